@@ -42,11 +42,14 @@ class Project:
         shutil.copy(ROOT / "matrix.lock", self.folder)
         return self.write("matrix.yaml", text)
 
-    def start(self, *arguments, env=None, engine=True):
+    def command_line(self, arguments, engine):
         chosen = ["--engine", self.engine] if engine else []
+        return [*chosen, *map(str, arguments)]
+
+    def start(self, *arguments, env=None, engine=True):
         variables = {**os.environ, "PYTHONPATH": str(ROOT), **(env or {})}
         return subprocess.Popen(
-            [sys.executable, "-m", "harness", *chosen, *map(str, arguments)],
+            [sys.executable, "-m", "harness", *self.command_line(arguments, engine)],
             cwd=self.folder,
             env={name: value for name, value in variables.items() if value is not None},
             stdin=subprocess.DEVNULL,
@@ -55,15 +58,19 @@ class Project:
             text=True,
         )
 
-    def run(self, *arguments, status=0, **options):
+    def execute(self, *arguments, **options):
         process = self.start(*arguments, **options)
         try:
             out, errors = process.communicate(timeout=1200)
         finally:
             process.kill()
-        assert process.returncode == status, f"{out[-3000:]}\n{errors[-3000:]}"
-        assert "This is a bug" not in errors
-        return subprocess.CompletedProcess(arguments, status, out, errors)
+        return subprocess.CompletedProcess(arguments, process.returncode, out, errors)
+
+    def run(self, *arguments, status=0, **options):
+        done = self.execute(*arguments, **options)
+        assert done.returncode == status, f"{done.stdout[-3000:]}\n{done.stderr[-3000:]}"
+        assert "This is a bug" not in done.stderr
+        return done
 
     def json(self, *arguments, **options):
         return json.loads(self.run("--json", *arguments, **options).stdout)

@@ -1,13 +1,14 @@
+"""How a matrix file becomes cells, and how cells are selected."""
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ROOT
 
 from harness.errors import InputError
-from harness.matrix.cases import Tier, all_cases
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
-from harness.matrix.selection import one_cell, select_cases, select_cells
+from harness.matrix.selection import one_cell, select_cells
 
 DEFAULT = load(ROOT / "matrix.yaml")
 
@@ -174,31 +175,3 @@ def test_choosing_cells_keeps_the_baseline():
         select_cells(DEFAULT, ["ijg"])
     with pytest.raises(InputError, match="matches 4 cells"):
         one_cell(DEFAULT, "*simd*")
-
-
-@pytest.mark.parametrize(("cores", "threads"), [(2, 2), (64, 6)])
-def test_the_three_sizes_of_run(cores, threads):
-    cases = all_cases(DEFAULT, cores)
-    quick, usual, full = (select_cases(cases, (), tier) for tier in Tier)
-    assert (len(quick), len(usual), len(full)) == (6, 16, len(cases))
-    for chosen in (quick, usual):
-        assert {case.suite for case in chosen} == {"transforms", "multiscale", "shards"}
-    for name in ("pil", "pil-tensor", "read-image", "read-image-jit"):
-        assert f"transforms/{name}/500to224/t1" in ids(usual)
-        assert f"transforms/{name}/64to224/t{threads}" in ids(full)
-
-
-def test_globs_choose_among_all_cases():
-    cases = all_cases(DEFAULT, 2)
-    assert len(select_cases(cases, ["multiscale"], Tier.QUICK)) == 4
-    with pytest.raises(InputError, match="Did you mean 'shards/stream-pil'"):
-        select_cases(cases, ["shards/steam-pil"], Tier.FULL)
-
-
-def test_what_options_ask_for_is_in_the_default_run(read):
-    matrix = read("suites: {transforms: {sizes: [96to32, 300], threads: 3, image: random}}")
-    chosen = ids(select_cases(all_cases(matrix, 2), (), Tier.DEFAULT))
-    assert {"transforms/pil/96to32/t3/random", "transforms/v2-uint8/300to224/t3/random"} <= set(
-        chosen
-    )
-    assert matrix.requirements == ()

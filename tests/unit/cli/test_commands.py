@@ -1,3 +1,5 @@
+"""`init` and `list`, and the errors for bad options."""
+
 import json
 
 import pytest

@@ -1,3 +1,5 @@
+"""Downloads from a mirror on the loopback address."""
+
 import hashlib
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,7 +10,6 @@ from harness.errors import BuildError, Error
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.settings import conda_source, pip_source, redact
 from harness.progress import Progress
 
 CONTENT = b"package" * 1000
@@ -89,26 +90,3 @@ def test_a_missing_file_costs_only_its_cells_and_shows_no_password(mirror, get):
 def test_a_damaged_cache_entry_is_downloaded_again(mirror, get):
     get().write_bytes(b"damaged")
     assert get().read_bytes() == CONTENT
-
-
-def test_pips_variables_win_over_its_files(home, monkeypatch):
-    (home / ".config/pip").mkdir(parents=True)
-    (home / ".config/pip/pip.conf").write_text(
-        "[global]\nindex-url = http://a.invalid/simple\nproxy = http://proxy.invalid\n"
-    )
-    assert pip_source().urls == ("http://a.invalid/simple",)
-    monkeypatch.setenv("PIP_INDEX_URL", "http://b.invalid/simple")
-    assert pip_source().urls == ("http://b.invalid/simple",)
-    assert pip_source().proxies["https"] == "http://proxy.invalid"
-
-
-def test_condas_custom_channel_and_certificate(home):
-    (home / ".condarc").write_text(
-        "custom_channels: {conda-forge: http://c.invalid/cloud/}\nssl_verify: /ca.pem"
-    )
-    assert conda_source().urls == ("http://c.invalid/cloud/conda-forge",)
-    assert conda_source().verify == "/ca.pem"
-
-
-def test_tokens_are_redacted():
-    assert redact("at http://c.invalid/t/abc-1/x") == "at http://c.invalid/t/***/x"

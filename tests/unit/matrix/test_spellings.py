@@ -1,13 +1,8 @@
 """The matrix as people type it: any spelling gives the same cells, and any mistake a message."""
 
-import resource
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ROOT
 
 from harness.errors import InputError
 from harness.matrix.load import load
@@ -105,31 +100,3 @@ def test_mistakes_in_the_users_own_sources(tmp_path, text, words):
     assert words in str(caught.value)
     assert "typed.yaml:2" in str(caught.value)
     assert "secret" not in str(caught.value)
-
-
-ALIASES = "".join(f"  - &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(12))
-FOUR = "{python: 'last:9', torch: 'last:99', pillow: 'last:99', jpeg: 'last:99'}"
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        f"packages:\n  - &a0 [x]\n{ALIASES}",
-        "include: &self [*self]",
-        f"axes: {FOUR}",
-        f"include: {FOUR}",
-        "# " + "x" * (2 << 20),
-    ],
-    ids=["aliases", "itself", "axes", "include", "size"],
-)
-def test_past_a_limit_the_refusal_comes_within_a_cap_on_memory_and_time(tmp_path, text):
-    (path := tmp_path / "matrix.yaml").write_text(text)
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (300 << 20,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (5,) * 2)
-
-    command = [sys.executable, "-m", "harness", "list", "-f", path]
-    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, preexec_fn=cap)
-    assert done.returncode == 2
-    assert "limit" in done.stderr

@@ -55,6 +55,7 @@ def test_the_wheel_holds_what_init_and_builds_read(wheel):
     shipped = {"matrix.yaml", "matrix.lock", "noxfile.py"}
     shipped |= {f"docker/{path.name}" for path in (ROOT / "docker").iterdir() if path.is_file()}
     assert {f"harness/_shipped/{name}" for name in shipped} <= names
+    assert "harness/py.typed" in names
     assert {name.partition("/")[0].partition("-")[0] for name in names} == {"harness", "imgmatrix"}
 
 

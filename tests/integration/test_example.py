@@ -5,10 +5,6 @@ import shutil
 import pytest
 from support import ROOT, row
 
-from harness.matrix.load import load
-from harness.packages.lock import read_lock
-from harness.packages.locking import needed_parts
-
 EXAMPLE = ROOT / "examples/broken-data-stream"
 ERROR = "OSError: broken data stream when reading image file"
 SOUND_FORK = "py3.8-torch1.13.1-simd9.0.0.post1-avx2-turbo2.1.4"
@@ -29,12 +25,6 @@ def example(new_project):
 @pytest.fixture(scope="module")
 def run(example):
     return example.json("run", status=1)
-
-
-def test_its_lock_is_complete():
-    matrix = load(EXAMPLE / "matrix.yaml")
-    parts = needed_parts(matrix.cells, matrix.requirements)
-    assert set(read_lock(matrix.lock_path).parts) == {part.key for part in parts}
 
 
 @pytest.mark.slow

@@ -1,0 +1,35 @@
+"""Stored searches."""
+
+import pytest
+
+from harness.errors import InputError
+from harness.packages.cache import Cache
+from harness.progress import Progress
+from harness.results.searches import open_search
+
+
+def test_a_stored_search_outlives_an_interruption_and_not_its_end(tmp_path):
+    def opened():
+        return open_search(Cache(tmp_path), {"bisect": "pillow"}, Progress())
+
+    def interrupt():
+        with opened() as search:
+            search.lock.impossible["part"] = "reason"
+            search.save_lock()
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupt()
+    with opened() as search:
+        assert search.lock.impossible == {"part": "reason"}
+    with opened() as search:
+        assert search.lock.impossible == {}
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupt()
+    (search.folder / "search.json").write_text('{"format": 2}')
+    with pytest.raises(InputError, match="newer imgmatrix"), opened():
+        pass
+    (search.folder / "search.json").write_text('{"form')
+    with opened() as search:
+        assert search.lock.impossible == {}

@@ -1,0 +1,43 @@
+"""Which errors count as the same fault."""
+
+import pytest
+
+from harness.diagnose import faults
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("ImportError: no X in 'PIL' (/a/1f/PIL/i.py)", "ImportError: no X in 'PIL' (/b/PIL/i.py)"),
+        ("OSError: cannot read <BytesIO at 0x7f3a>", "OSError: cannot read <BytesIO at 0x55e1b0>"),
+        ("ValueError: 9.0.0.post1 is too old", "ValueError: 10.1.0 is too old"),
+        ("AssertionError: peak 47 MiB", "AssertionError: peak 46.5 MiB"),
+        ("AssertionError: got deadbeefcafe", "AssertionError: got 0a1b2c3d4e5f"),
+        ("AttributeError: no 'A'", "AttributeError: no 'A'. Did you mean: 'B'?"),
+        ("AttributeError: no attribute 'float'", "AttributeError: no attribute 'float'."),
+        ("ValueError: bad mode", "ValueError: bad mode. Convert the image first."),
+    ],
+)
+def test_versions_paths_and_addresses_do_not_make_another_fault(one, other):
+    assert faults.signature(one, None) == faults.signature(other, None)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("ValueError: bad mode", "TypeError: bad mode"),
+        ("AttributeError: no attribute 'ANTIALIAS'", "AttributeError: no attribute 'Resampling'"),
+        ("exited with status 1", "exited with status 2"),
+        ("crashed: killed by SIGSEGV", "crashed: killed by SIGABRT"),
+    ],
+)
+def test_other_errors_are_other_faults(one, other):
+    assert faults.signature(one, None) != faults.signature(other, None)
+
+
+def test_bare_assertions_are_told_apart_by_their_line():
+    def at(line):
+        details = f'  File "./job.py", line {line}, in <module>\n    assert x\nAssertionError'
+        return faults.signature("AssertionError", details)
+
+    assert at(3) == at(3) != at(4)
