@@ -30,8 +30,8 @@ def make_inputs(work: Path) -> None:
     from harness.data.corpus import Corpus
     from harness.packages.cache import Cache
     from harness.packages.download import Downloads
-    from harness.packages.lock import read_lock
-    from harness.packages.parts import CORPUS
+    from harness.packages.locking.lock import read_lock
+    from harness.packages.locking.parts import CORPUS
     from harness.progress import Progress
 
     files = read_lock(ROOT / "matrix.lock").parts[CORPUS.key]

@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks import made_up
 from benchmarks.calibration.rates import rms
 from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
-from harness.report.history import History
-from harness.report.nights import Night, Reading
+from harness.history.change_points import History
+from harness.history.summaries import Night, Reading
 
 Result = dict[str, Any]
 

@@ -13,8 +13,9 @@ from benchmarks.common import IMGMATRIX, ROOT, Done, Scorecard, timed
 
 def make_inputs(work: Path) -> None:
     from benchmarks import made_up
-    from harness.report.document import document
-    from harness.report.nights import summarize
+    from harness.analysis.document.build import describe
+    from harness.analysis.run import RunAnalysis
+    from harness.analysis.summary import summarize
     from harness.results import store
     from harness.results.summary import write_summary
 
@@ -22,7 +23,7 @@ def make_inputs(work: Path) -> None:
         made_up.write_run(work / f"cells{cells}", cells, 50)
     # Each night is as large as a run of the default matrix.
     run = made_up.write_run(work / "night", 10, 16)
-    summary = summarize(run, document(run))
+    summary = summarize(run, describe(RunAnalysis(run)))
     for nights in (36, 365):
         for night in range(nights):
             folder, created = work / f"nights{nights}/{night}", made_up.created(night)

@@ -13,7 +13,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from harness.analysis.ratios import choose_clock, trimmed
-from harness.results.blocks import Blocks, Spell
+from harness.results.blocks import Blocks, BlockSeries
 from harness.results.run import Pair, Run
 
 NEIGHBOURS = 2
@@ -44,7 +44,7 @@ def steady_blocks(run: Run) -> dict[Pair, Blocks]:
     return steady
 
 
-def _steady_times(spells: Sequence[Spell], clock: str) -> NDArray[np.float64]:
+def _steady_times(spells: Sequence[BlockSeries], clock: str) -> NDArray[np.float64]:
     """Log times, with a row for each cell. Cells' levels and the drift are fitted in turn."""
     seconds, calls, orders = (
         np.array([spell.column(name) for spell in spells]) for name in (clock, "calls", "order")

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from statistics import fmean, median
 
 from harness.analysis import student
-from harness.results.blocks import Blocks, Spell
+from harness.results.blocks import Blocks, BlockSeries
 
 # A spell, and the places of some of its blocks.
-_Part = tuple[Spell, Sequence[int]]
+_Part = tuple[BlockSeries, Sequence[int]]
 
 # The most that the other cells of a case count for in one cell's variance, in degrees of freedom.
 BORROWED_FREEDOM = 6
@@ -65,7 +65,7 @@ def choose_clock(cells: Iterable[Blocks]) -> str:
 
 def seconds(blocks: Blocks, clock: str) -> float | None:
     """The typical time of one call."""
-    rounds: dict[int, list[Spell]] = defaultdict(list)
+    rounds: dict[int, list[BlockSeries]] = defaultdict(list)
     for (number, _), spell in blocks.items():
         rounds[number].append(spell)
     if not rounds:
@@ -102,7 +102,7 @@ def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[flo
     return found
 
 
-def _shared_turns(own: Spell, other: Spell) -> tuple[_Part, _Part]:
+def _shared_turns(own: BlockSeries, other: BlockSeries) -> tuple[_Part, _Part]:
     ours, theirs = own.column("turn"), other.column("turn")
     if ours == theirs:
         return (own, range(len(ours))), (other, range(len(ours)))

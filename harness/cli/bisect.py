@@ -57,10 +57,10 @@ def bisect(
 
     PACKAGE is pillow, pillow-simd, libjpeg-turbo, ijg, torch, torchvision or any other on PyPI.
     """
-    from harness.diagnose import bisect as search
-    from harness.diagnose.answer import render_bisect
-    from harness.diagnose.question import Limits
     from harness.matrix.selection import one_cell
+    from harness.search import bisect as search
+    from harness.search.options import Limits
+    from harness.search.terminal import render_bisect
 
     matrix = shared.matrix() if cell else None
     start = (matrix, one_cell(matrix, cell)) if matrix and cell else None
@@ -79,7 +79,7 @@ def _one_case(
     shared: Shared, script: Path | None, glob: str | None, matrix: "Matrix | None"
 ) -> tuple["Case", "Matrix | None"]:
     """The matrix is read only for a case that the suites do not have by themselves."""
-    from harness.diagnose.question import choose_cases
+    from harness.search.options import choose_cases
 
     if not script and not glob:
         raise InputError(

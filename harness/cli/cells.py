@@ -12,7 +12,7 @@ import click
 from harness.cli import output
 from harness.cli.options import Shared, cell_option, shared_options
 from harness.errors import BuildError
-from harness.report.words import count, printable
+from harness.words import count, printable
 
 
 @click.command("list")
@@ -24,7 +24,7 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
     from harness.engines.host import cpus
     from harness.matrix.cases import all_cases
     from harness.matrix.selection import select_cells
-    from harness.packages.lock import read_lock
+    from harness.packages.locking.lock import read_lock
 
     matrix = shared.matrix()
     matrix = read_lock(matrix.lock_path).narrow(matrix)
@@ -58,24 +58,24 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
 @cell_option
 def build(shared: Shared, cells: tuple[str, ...]) -> int:
     """Build the cells and prove what each one loads. After that, a run needs no network."""
+    from harness.analysis.document.build import cell_row
     from harness.engines.host import cpus
     from harness.matrix.cases import all_cases
     from harness.matrix.selection import select_cells
     from harness.report import terminal
-    from harness.report.document import cell_row
     from harness.results.run import FAILED, MISMATCH
+    from harness.runner.builder import CellBuilder
     from harness.runner.prove import prove_all
     from harness.runner.run import build_matrix
-    from harness.runner.workshop import Workshop
 
     matrix = shared.matrix()
     select_cells(matrix, cells)
-    workshop = Workshop(shared.engine, output.progress())
-    job = build_matrix(matrix, cells, workshop)
-    workshop.folders(all_cases(matrix, len(cpus())), job.lock)
-    outcomes = prove_all(job.built, workshop.cache, workshop.progress)
+    builder = CellBuilder(shared.engine, output.progress())
+    job = build_matrix(matrix, cells, builder)
+    builder.folders(all_cases(matrix, len(cpus())), job.lock)
+    outcomes = prove_all(job.built, builder.cache, builder.progress)
     rows = [cell_row(item.planned, outcomes[item.cell.id]) for item in job.built]
-    document = {"engine": workshop.engine.name, "cells": rows}
+    document = {"engine": builder.engine.name, "cells": rows}
     if shared.json:
         output.print_json(document)
     else:
@@ -91,18 +91,18 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
     """Open a shell in CELL, or run `-- COMMAND` there. In Docker this folder is read-only."""
     from harness.engines.target import Launch, Mount
     from harness.matrix.selection import one_cell
+    from harness.runner.builder import CellBuilder
     from harness.runner.run import build_matrix
-    from harness.runner.workshop import Workshop
 
     matrix = shared.matrix()
     chosen = one_cell(matrix, cell)
-    workshop = Workshop(shared.engine, output.progress())
-    (built,) = build_matrix(matrix, [chosen.id], workshop, keep_baseline=False).built
-    if built.subject is None:
+    builder = CellBuilder(shared.engine, output.progress())
+    (built,) = build_matrix(matrix, [chosen.id], builder, keep_baseline=False).built
+    if built.runtime is None:
         raise BuildError(f"{chosen.id} cannot be opened: {built.reason}")
     usual = ["sh"] if chosen.image else ["bash", "--norc"]
     launch = Launch(command or usual, [Mount("here", Path.cwd())], chosen.environment)
-    return built.subject.target.shell(launch)
+    return built.runtime.target.shell(launch)
 
 
 @click.command()
@@ -121,18 +121,18 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 )
 def export(shared: Shared, cell: str, base: str | None, folder: Path | None) -> None:
     """Write CELL as a Dockerfile and its context. Plain `docker build` rebuilds it."""
-    from harness.engines.export import Export
+    from harness.engines.docker.export import Export
     from harness.matrix.selection import one_cell
+    from harness.runner.builder import CellBuilder
     from harness.runner.locks import lock_matrix
-    from harness.runner.workshop import Workshop
 
     matrix = shared.matrix()
     chosen = one_cell(matrix, cell)
     plan = Export(chosen, base, folder or shared.file.parent / "export" / chosen.id)
-    workshop = Workshop(shared.engine, output.progress())
-    locked = lock_matrix(matrix, workshop.cache, workshop.progress)
+    builder = CellBuilder(shared.engine, output.progress())
+    locked = lock_matrix(matrix, builder.cache, builder.progress)
     locked.save()
-    plan.write(locked.recipe(one_cell(locked.matrix, chosen.id)), workshop.engine)
+    plan.write(locked.recipe(one_cell(locked.matrix, chosen.id)), builder.engine)
     if shared.json:
         output.print_json({"cell": chosen.id, "folder": str(plan.folder)})
     else:

@@ -31,9 +31,9 @@ def check(
 
     DATA may be a brace pattern or a glob. With none, the matrix's data is checked.
     """
+    from harness.check import scan
+    from harness.check.terminal import render
     from harness.data.sources import expand
-    from harness.diagnose.check import scan
-    from harness.diagnose.check.terminal import render
 
     if no_decode and (in_cells or cells):
         raise InputError("--no-decode and --cells contradict each other.", "Give one of them.")
@@ -43,10 +43,10 @@ def check(
     inventory = scan.take_inventory(expand(data.paths, data.base) if data else expand(paths))
     progress, part = output.progress(), shard or (1, 1)
     if in_cells or cells:
-        from harness.diagnose.check.cells import Cells
-        from harness.runner.workshop import Workshop
+        from harness.check.cells import Cells
+        from harness.runner.builder import CellBuilder
 
-        chosen = Cells(shared.matrix(), cells, Workshop(shared.engine, progress))
+        chosen = Cells(shared.matrix(), cells, CellBuilder(shared.engine, progress))
         document = scan.check(inventory, part, chosen.lanes, progress) | {"cells": chosen.ids}
     else:
         document = scan.check(inventory, part, None if no_decode else scan.host_lanes, progress)

@@ -8,10 +8,10 @@ import click
 
 from harness import __version__
 from harness.cli import options, output
+from harness.cli.init import noxfile_text
 from harness.cli.options import Shared, shared_options
-from harness.cli.starter import noxfile_text
 from harness.errors import InputError
-from harness.report.words import count
+from harness.words import count
 
 _FILES = {"github": ".github/workflows/imgmatrix.yml", "gitlab": ".gitlab-ci.yml"}
 _BESIDE_GITLABS = "imgmatrix.gitlab-ci.yml"
@@ -50,8 +50,8 @@ def ci(
     file: Path | None,
 ) -> None:
     """Write a nightly workflow that watches new releases. Run it at the repository's root."""
-    from harness.packages.lock import read_lock
-    from harness.report import workflows
+    from harness.ci import workflows
+    from harness.packages.locking.lock import read_lock
 
     matrix = shared.matrix()
     matrix = read_lock(matrix.lock_path).narrow(matrix)

@@ -41,8 +41,8 @@ def doctor(
     shared: Shared, python: str | None, image: str | None, imports: tuple[str, ...], timeout: float
 ) -> int:
     """Inspect the environment that you train in. It installs and changes nothing there."""
-    from harness.diagnose.doctor.diagnosis import diagnose
-    from harness.diagnose.doctor.terminal import render
+    from harness.doctor.diagnosis import diagnose
+    from harness.doctor.terminal import render
 
     diagnosis = diagnose(python, image, imports, timeout, output.progress())
     if shared.json:

@@ -30,10 +30,10 @@ def explain(
     timeout: float,
 ) -> None:
     """Find the axis behind a difference between two cells. Name each by its id or a glob."""
-    from harness.diagnose import explain as search
-    from harness.diagnose.answer import render_explain
-    from harness.diagnose.question import Limits, choose_cases
     from harness.matrix.selection import one_cell
+    from harness.search import explain as search
+    from harness.search.options import Limits, choose_cases
+    from harness.search.terminal import render_explain
 
     matrix = shared.matrix()
     request = search.Request(

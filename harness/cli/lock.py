@@ -7,7 +7,7 @@ import click
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
 from harness.errors import InputError
-from harness.report.words import count, printable
+from harness.words import count, printable
 
 
 @click.command()
@@ -27,10 +27,10 @@ def lock(
     shared: Shared, upgrade: bool, pre: bool, cells: tuple[str, ...], file: Path | None
 ) -> None:
     """Pin every file of every cell by SHA-256. Without --upgrade, what is pinned stays."""
+    from harness.analysis.moves import in_words, moves
     from harness.packages.cache import Cache
-    from harness.report.moves import in_words, moves
+    from harness.runner.builder import planned_cell
     from harness.runner.locks import lock_matrix, upgrade_matrix
-    from harness.runner.workshop import planned_cell
 
     if cells and not upgrade:
         raise InputError("A lock holds every cell.", "--cell chooses what --upgrade moves.")

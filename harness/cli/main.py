@@ -14,19 +14,7 @@ from typing import NoReturn
 import click
 
 from harness import __version__
-from harness.cli import (
-    bisect,
-    cells,
-    check,
-    ci,
-    doctor,
-    explain,
-    lock,
-    output,
-    reports,
-    run,
-    starter,
-)
+from harness.cli import bisect, cells, check, ci, doctor, explain, init, lock, output, reports, run
 from harness.cli.options import Shared, shared_options
 from harness.errors import Error, InputError
 
@@ -43,7 +31,7 @@ def imgmatrix(shared: Shared) -> None:
     """
 
 
-_JOBS = (starter.init, lock.lock, run.run, ci.ci)
+_JOBS = (init.init, lock.lock, run.run, ci.ci)
 _DIAGNOSES = (bisect.bisect, explain.explain, doctor.doctor, check.check)
 for command in (*_JOBS, *cells.COMMANDS, *reports.COMMANDS, *_DIAGNOSES):
     imgmatrix.add_command(command)

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from harness.progress import Advance, Progress
-from harness.report.words import printable
+from harness.words import printable
 
 if TYPE_CHECKING:
     from rich.text import Text

@@ -31,9 +31,9 @@ def report(
     file: Path | None,
 ) -> None:
     """Show a stored run: the one in the folder RUN, or else the latest."""
+    from harness.analysis.run import RunAnalysis
+    from harness.gate.regressions import gated_document
     from harness.matrix.model import results_beside
-    from harness.report.document import describe
-    from harness.report.study import Study
     from harness.results import store
 
     file = None if file == Path("-") else file
@@ -43,13 +43,13 @@ def report(
         raise InputError(
             f"--json and --format {name} both want standard output.", "Add -o FILE, or drop one."
         )
-    study = Study(store.read(folder or results_beside(shared.file)), threshold)
-    found = describe(study)
+    analysis = RunAnalysis(store.read(folder or results_beside(shared.file)), threshold)
+    found = gated_document(analysis)
     if file:
-        showing.write(file, formats.render(name, study, found))
+        showing.write(file, formats.render(name, analysis, found))
         output.say(f"Report: {file}")
     if shared.json or not file:
-        showing.show(formats.JSON if shared.json else name, study, found)
+        showing.show(formats.JSON if shared.json else name, analysis, found)
 
 
 @click.command()
@@ -59,7 +59,7 @@ def report(
 @options.threshold_option
 def compare(shared: Shared, first: Path, second: Path, threshold: float | None) -> None:
     """Say what changed between two runs. It covers packages, status, pixels and ratios."""
-    from harness.report import compare
+    from harness.history import compare
     from harness.results import store
 
     document = compare.compare(store.read(first), store.read(second), threshold)
@@ -101,10 +101,10 @@ def history(
     shared: Shared, folder: Path | None, threshold: float | None, file: Path | None
 ) -> None:
     """Find the change points in a FOLDER of runs, and draw the trends. The default is results/."""
+    from harness.history import trends
+    from harness.history.change_points import History
+    from harness.history.summaries import read_nights
     from harness.matrix.model import results_beside
-    from harness.report import trends
-    from harness.report.history import History
-    from harness.report.nights import read_nights
 
     folder = folder or results_beside(shared.file)
     found = History(read_nights(folder, output.progress()), threshold)

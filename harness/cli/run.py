@@ -12,8 +12,8 @@ from harness.cli.options import Shared, shared_options
 from harness.errors import InputError
 
 if TYPE_CHECKING:
+    from harness.runner.builder import CellBuilder
     from harness.runner.run import Request, Task
-    from harness.runner.workshop import Workshop
 
 # For --bisect, where no --budget is given.
 BISECT_SECONDS = 600
@@ -59,9 +59,9 @@ def run(shared: Shared, threshold: float | None, bisect: bool, resume: bool, **a
     """Measure the cells and report. What is missing is locked and built first."""
     from harness.matrix.data import Data
     from harness.results import store
+    from harness.runner.builder import CellBuilder
     from harness.runner.resume import Restated, resumable, resume_run
     from harness.runner.run import check, plan_run
-    from harness.runner.workshop import Workshop
 
     matrix, request = shared.matrix(), _request(asked, bisect)
     matrix = replace(matrix, threshold=threshold or matrix.threshold)
@@ -73,19 +73,19 @@ def run(shared: Shared, threshold: float | None, bisect: bool, resume: bool, **a
         plan = store.read_plan(stored)
         asked_anew = Restated(request, shared.engine, threshold, asked["data"])
         asked_anew.check(plan, matrix, stored)
-        workshop = Workshop(plan.engine, output.progress())
-        opened = resume_run(matrix, stored, request.effort, workshop)
+        builder = CellBuilder(plan.engine, output.progress())
+        opened = resume_run(matrix, stored, request.effort, builder)
     else:
         if request.output:
             showing.check_free(request.output)
         check(matrix, request)
-        workshop = Workshop(shared.engine, output.progress())
-        opened = plan_run(matrix, request, workshop)
+        builder = CellBuilder(shared.engine, output.progress())
+        opened = plan_run(matrix, request, builder)
     with opened as task:
         try:
-            task.carry_out(workshop)
+            task.carry_out(builder)
             if bisect:
-                _bisect(task, workshop, asked["budget"])
+                _bisect(task, builder, asked["budget"])
         except BaseException:
             words = ["imgmatrix", "run", "--resume", "-o", str(task.recorder.run.folder)]
             words += ["-f", str(shared.file)] * (shared.file != Shared.file) + ["--bisect"] * bisect
@@ -96,8 +96,8 @@ def run(shared: Shared, threshold: float | None, bisect: bool, resume: bool, **a
 
 def _request(asked: dict[str, Any], bisect: bool) -> "Request":
     from harness.matrix.cases import Tier
-    from harness.measure.lockstep import Pace
-    from harness.runner.rounds import Effort
+    from harness.measure.lockstep import CaseOptions
+    from harness.runner.rounds import RoundOptions
     from harness.runner.run import Request
 
     if asked["quick"] and asked["full"]:
@@ -117,7 +117,7 @@ def _request(asked: dict[str, Any], bisect: bool) -> "Request":
         cells=asked["cells"],
         cases=asked["cases"],
         tier=Tier.QUICK if asked["quick"] else Tier.FULL if asked["full"] else Tier.DEFAULT,
-        effort=Effort(one_round, budget, Pace(timeout=asked["timeout"])),
+        effort=RoundOptions(one_round, budget, CaseOptions(timeout=asked["timeout"])),
         output=asked["folder"],
         gate=gate,
         upgrade=upgrade,
@@ -127,14 +127,14 @@ def _request(asked: dict[str, Any], bisect: bool) -> "Request":
     )
 
 
-def _bisect(task: "Task", workshop: "Workshop", budget: float | None) -> None:
+def _bisect(task: "Task", builder: "CellBuilder", budget: float | None) -> None:
     """The searches have what the rounds have left of the budget."""
-    from harness.diagnose.culprits import bisect_regressions
-    from harness.report import gate
-    from harness.report.document import document
+    from harness.analysis.run import RunAnalysis
+    from harness.gate import regressions
+    from harness.search.regressions import bisect_regressions
 
     run = task.recorder.run
-    found = gate.regressions(run.plan, document(run))
+    found = regressions.find_regressions(run.plan, regressions.gated_document(RunAnalysis(run)))
     found = [row for row in found if row["kind"] in (run.plan.gate or options.GATES)]
     left = budget - sum(event["seconds"] for event in run.rounds) if budget else BISECT_SECONDS
-    bisect_regressions(task, found, workshop, left)
+    bisect_regressions(task, found, builder, left)

@@ -12,7 +12,7 @@ from harness.cli.options import Command, Shared
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from harness.runner.workshop import Workshop
+    from harness.runner.builder import CellBuilder
 
 Document = dict[str, Any]
 
@@ -63,13 +63,13 @@ def repeated(shared: Shared, script: Path | None, uses_matrix: bool) -> list[str
 
 def search_and_show(
     shared: Shared,
-    search: Callable[["Workshop"], Document],
+    search: Callable[["CellBuilder"], Document],
     render: Callable[[Document], Iterable["Text"]],
 ) -> None:
-    from harness.runner.workshop import Workshop
+    from harness.runner.builder import CellBuilder
 
     try:
-        document = search(Workshop(shared.engine, output.progress()))
+        document = search(CellBuilder(shared.engine, output.progress()))
     except KeyboardInterrupt:
         output.say("What was measured is kept. Give the same command to resume.")
         raise

@@ -11,8 +11,8 @@ from harness.errors import InputError
 from harness.report import formats
 
 if TYPE_CHECKING:
-    from harness.report.document import Document
-    from harness.report.study import Study
+    from harness.analysis.document.build import Document
+    from harness.analysis.run import RunAnalysis
     from harness.results.run import Run
 
 PAGE = "report.html"
@@ -20,23 +20,23 @@ PAGE = "report.html"
 
 def conclude(shared: Shared, run: "Run") -> int:
     """Write the run's page and summary, settle an upgrade, print it, and give the exit status."""
-    from harness.report import gate
-    from harness.report.document import describe
-    from harness.report.nights import summarize
-    from harness.report.study import Study
+    from harness.analysis.run import RunAnalysis
+    from harness.analysis.summary import summarize
+    from harness.gate import regressions
+    from harness.gate.regressions import gated_document
     from harness.results.summary import write_summary
     from harness.runner.locks import finish_upgrade
 
-    study, page = Study(run), run.folder / PAGE
-    found = {**describe(study), "html": str(page)}
+    analysis, page = RunAnalysis(run), run.folder / PAGE
+    found = {**gated_document(analysis), "html": str(page)}
     output.say(f"The run is in {run.folder}")
     write_summary(run.folder, summarize(run, found))
-    write(page, formats.render(formats.HTML, study, found))
+    write(page, formats.render(formats.HTML, analysis, found))
     if run.plan.upgrade and run.plan.shard is None and shared.file.is_file():
         output.say(finish_upgrade(run, found["gate"]["passed"], shared.file.with_suffix(".lock")))
-    show(formats.JSON if shared.json else formats.TERMINAL, study, found)
+    show(formats.JSON if shared.json else formats.TERMINAL, analysis, found)
     name_page(shared, page)
-    return int(gate.is_wrong(run.plan, found))
+    return int(regressions.is_wrong(run.plan, found))
 
 
 def check_free(folder: Path) -> None:
@@ -47,9 +47,9 @@ def check_free(folder: Path) -> None:
         raise InputError(f"{folder} already holds a run's {PAGE}.", "Give -o a new folder.")
 
 
-def show(name: str, study: "Study", document: "Document") -> None:
+def show(name: str, analysis: "RunAnalysis", document: "Document") -> None:
+    from harness.analysis.document.build import published
     from harness.report import terminal
-    from harness.report.document import published
 
     if name == formats.TERMINAL:
         output.print_lines(terminal.render(document))
@@ -57,7 +57,7 @@ def show(name: str, study: "Study", document: "Document") -> None:
         output.print_json(published(document))
     else:
         # These formats are UTF-8, whatever the locale.
-        click.echo(formats.render(name, study, document).encode(), nl=False)
+        click.echo(formats.render(name, analysis, document).encode(), nl=False)
 
 
 def name_page(shared: Shared, page: Path) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Self
 
-from harness.engines.local import LocalProcess
+from harness.engines.local.process import LocalProcess
 from harness.engines.process import Process, describe_exit
 from harness.engines.target import Launch, Mount, Target, Variables
 from harness.errors import Error

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from packaging.tags import sys_tags
 
-from harness.engines.layers import install_wheel
+from harness.engines.build.layers import install_wheel
 from harness.packages.download import Downloads
 from harness.packages.files import File, best_wheel
-from harness.packages.lock import read_lock
-from harness.packages.parts import CORPUS
+from harness.packages.locking.lock import read_lock
+from harness.packages.locking.parts import CORPUS
 from harness.shipped import shipped
 
 
@@ -21,7 +21,7 @@ def host_pillow(downloads: Downloads, files: Sequence[File] = ()) -> Path:
     tags = list(sys_tags())
     wheel = wheels.get(best_wheel(wheels, tags) or "")
     if wheel is None:
-        from harness.packages.pypi import PyPI
+        from harness.packages.indexes.pypi import PyPI
 
         # A lock has the wheels for Linux on x86-64 alone.
         wheel = PyPI().wheel_for("pillow", next(iter(wheels.values())).version, tags)

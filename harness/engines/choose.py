@@ -5,9 +5,9 @@ import platform
 from packaging.version import Version
 
 from harness.engines import host
-from harness.engines.connection import connect, engine_installed
-from harness.engines.engine import Engine
-from harness.engines.local import LocalEngine
+from harness.engines.build.engine import Engine
+from harness.engines.docker.connection import connect, engine_installed
+from harness.engines.local.engine import LocalEngine
 from harness.errors import Error
 from harness.packages.download import Downloads
 from harness.progress import Progress
@@ -31,7 +31,7 @@ def choose_engine(name: str | None, downloads: Downloads, progress: Progress) ->
 
 
 def _docker(downloads: Downloads, progress: Progress) -> Engine:
-    from harness.engines.images import DockerEngine
+    from harness.engines.docker.engine import DockerEngine
 
     connection = connect("run without containers: --engine local")
     info = connection.info

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 from harness.matrix.cases import Case
 from harness.matrix.cells import FORMER
-from harness.measure.worker import Subject
+from harness.measure.worker import Runtime
 
 MB = 1 << 20
 # Generous figures for a worker, for each process of a case, and for a script with its own imports.
@@ -16,16 +16,16 @@ LARGEST_GROUP = 24
 
 
 def split_into_groups(
-    subjects: Sequence[Subject],
+    runtimes: Sequence[Runtime],
     anchors: Collection[str],
     families: Iterable[Sequence[Case]],
     free_bytes: int,
-) -> list[list[Subject]]:
+) -> list[list[Runtime]]:
     """Every group has the anchors, which the others are compared with, and at least one more.
 
     A cell and its former self are always in the same group.
     """
-    costs = _WITHOUT_TORCH if all(s.lacks_torch for s in subjects) else _WITH_TORCH
+    costs = _WITHOUT_TORCH if all(s.lacks_torch for s in runtimes) else _WITH_TORCH
 
     def cost(case: Case) -> int:
         if case.suite == "script":
@@ -33,11 +33,11 @@ def split_into_groups(
         return costs["process"] * (1 + int(case.params.get("workers", 0)))
 
     each = costs["worker"] + max((sum(map(cost, family)) for family in families), default=0)
-    shared = [subject for subject in subjects if subject.id in anchors]
-    by_cell: dict[str, list[Subject]] = {}
-    for subject in subjects:
-        if subject.id not in anchors:
-            by_cell.setdefault(subject.id.removesuffix(FORMER), []).append(subject)
+    shared = [runtime for runtime in runtimes if runtime.id in anchors]
+    by_cell: dict[str, list[Runtime]] = {}
+    for runtime in runtimes:
+        if runtime.id not in anchors:
+            by_cell.setdefault(runtime.id.removesuffix(FORMER), []).append(runtime)
     units = list(by_cell.values())
     room = min(LARGEST_GROUP, int(USABLE_SHARE * free_bytes / each)) - len(shared)
     count = max(1, -(-len(units) // max(1, room // max(map(len, units), default=1))))

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from harness.analysis.proof import judge
 from harness.engines import host
 from harness.matrix.cases import Case
-from harness.measure.crew import Crew
+from harness.measure.expectations import judge
 from harness.measure.groups import split_into_groups
 from harness.measure.inputs import Inputs
-from harness.measure.worker import Reply, Subject, Worker
+from harness.measure.pool import WorkerPool
+from harness.measure.worker import Reply, Runtime, Worker
 from harness.progress import Advance
 from harness.results.recorder import Recorder
 from harness.results.run import FAILED, OK, SKIPPED, Pair
@@ -26,7 +26,7 @@ FEWEST_TURNS = 6
 
 
 @dataclass(frozen=True)
-class Pace:
+class CaseOptions:
     timeout: float = 60
     # Without timing, each case runs once, for its status, its outputs and its peak memory.
     timed: bool = True
@@ -35,14 +35,14 @@ class Pace:
 class Lockstep:
     def __init__(
         self,
-        subjects: Sequence[Subject],
+        runtimes: Sequence[Runtime],
         cases: Sequence[Case],
         folders: Mapping[str, Path],
         recorder: Recorder,
-        pace: Pace,
+        pace: CaseOptions,
     ) -> None:
         """`folders` has, by case, the one that it reads."""
-        self._subjects = {subject.id: subject for subject in subjects}
+        self._runtimes = {runtime.id: runtime for runtime in runtimes}
         self._cases = {case.id: case for case in cases}
         self._recorder = recorder
         self._run = recorder.run
@@ -54,7 +54,7 @@ class Lockstep:
         """What has not been tried yet, and what works and can be timed."""
         return {
             (cell, case)
-            for cell in self._subjects
+            for cell in self._runtimes
             for case in self._cases
             if self._run.cells.get(cell, {"status": OK})["status"] == OK
             and self._is_open(cell, case)
@@ -67,21 +67,21 @@ class Lockstep:
         """
         self._share = share
         cases = [case for case in self._cases.values() if any(case.id == c for _, c in pairs)]
-        subjects = [s for s in self._subjects.values() if any(s.id == c for c, _ in pairs)]
+        runtimes = [s for s in self._runtimes.values() if any(s.id == c for c, _ in pairs)]
         anchors = {self._run.against(case.id) for case in cases}
         families: dict[str, list[Case]] = {}
         for case in cases:
             families.setdefault(case.family or case.id, []).append(case)
-        self._random.shuffle(subjects)
-        groups = split_into_groups(subjects, anchors, families.values(), host.memory_bytes())
+        self._random.shuffle(runtimes)
+        groups = split_into_groups(runtimes, anchors, families.values(), host.memory_bytes())
         mounts = self._inputs.mounts(cases)
         for index, group in enumerate(groups):
-            with Crew(self._cell_failed) as crew:
+            with WorkerPool(self._cell_failed) as pool:
                 alive = [s for s in group if self._run.cells.get(s.id, {}).get("status", OK) == OK]
-                crew.start(alive, _preload(cases), mounts, partial(self._prove, crew, advance))
+                pool.start(alive, _preload(cases), mounts, partial(self._prove, pool, advance))
                 for family in families.values():
                     wanted = [(s.id, c.id) for s in alive for c in family if (s.id, c.id) in pairs]
-                    self._measure(crew, wanted, {"round": number, "group": index})
+                    self._measure(pool, wanted, {"round": number, "group": index})
                     advance(len(wanted))
 
     def _is_open(self, cell: str, case: str) -> bool:
@@ -91,26 +91,26 @@ class Lockstep:
     def _cell_failed(self, cell: str, reason: str) -> None:
         self._recorder.record("cell", cell=cell, status=FAILED, reason=reason)
 
-    def _prove(self, crew: Crew, advance: Advance, worker: Worker) -> None:
-        cell = worker.subject.id
+    def _prove(self, pool: WorkerPool, advance: Advance, worker: Worker) -> None:
+        cell = worker.runtime.id
         if cell not in self._run.cells:
             proof = worker.prove()
-            status, reason = judge(worker.subject.expected, proof)
-            image = worker.subject.target.name
+            status, reason = judge(worker.runtime.expected, proof)
+            image = worker.runtime.target.name
             self._recorder.record(
                 "cell", cell=cell, status=status, reason=reason, image=image, proof=proof
             )
             if status != OK:
-                crew.dismiss(cell)
+                pool.dismiss(cell)
         advance(1)
 
-    def _measure(self, crew: Crew, pairs: Sequence[Pair], place: Mapping[str, int]) -> None:
+    def _measure(self, pool: WorkerPool, pairs: Sequence[Pair], place: Mapping[str, int]) -> None:
         """The cases of a family take their turns together, so they too can be compared."""
         warmed: dict[Pair, Reply] = {}
         seed = self._random.getrandbits(32)
 
         def prepare(worker: Worker) -> None:
-            own = [pair for pair in pairs if pair[0] == worker.subject.id]
+            own = [pair for pair in pairs if pair[0] == worker.runtime.id]
             for pair in own:
                 if pair not in self._run.cases:
                     self._inspect(worker, self._cases[pair[1]])
@@ -122,15 +122,15 @@ class Lockstep:
                     warmed[pair] = reply
 
         cells = list(dict.fromkeys(cell for cell, _ in pairs))
-        crew.ask_each(cells, prepare)
+        pool.ask_each(cells, prepare)
         if warmed:
-            self._take_turns(crew, dict(sorted(warmed.items())), place)
-        crew.ask_each(cells, Worker.end_children)
+            self._take_turns(pool, dict(sorted(warmed.items())), place)
+        pool.ask_each(cells, Worker.end_children)
 
     def _inspect(self, worker: Worker, case: Case) -> None:
         """Outputs and peak memory come from a process of their own, with no padding in its heap."""
-        pair = {"cell": worker.subject.id, "case": case.id}
-        if case.needs_torch and worker.subject.lacks_torch:
+        pair = {"cell": worker.runtime.id, "case": case.id}
+        if case.needs_torch and worker.runtime.lacks_torch:
             return self._recorder.record(
                 "case", **pair, status=SKIPPED, reason="this cell has no torch"
             )
@@ -146,10 +146,12 @@ class Lockstep:
             self._recorder.record("case", **pair, status=OK, **found)
         worker.end_children()
 
-    def _take_turns(self, crew: Crew, warmed: dict[Pair, Reply], place: Mapping[str, int]) -> None:
+    def _take_turns(
+        self, pool: WorkerPool, warmed: dict[Pair, Reply], place: Mapping[str, int]
+    ) -> None:
         def ask(pair: Pair, call: Reply) -> Reply | None:
             action: Callable[[Worker], Reply | None] = partial(self._call, case=pair[1], call=call)
-            return crew.ask(pair[0], action) if self._is_open(*pair) else None
+            return pool.ask(pair[0], action) if self._is_open(*pair) else None
 
         cpus = host.cpus()
         if all(reply["serial"] for reply in warmed.values()):
@@ -175,7 +177,7 @@ class Lockstep:
         return max(int(reply.get("blocks", fitting)) for reply in warmed)
 
     def _fork(self, worker: Worker, case: Case, call: Reply) -> Reply | None:
-        call = {**call, "case": self._inputs.describe(case, worker.subject.target)}
+        call = {**call, "case": self._inputs.describe(case, worker.runtime.target)}
         reply = worker.fork(case.id, call, self._pace.timeout, fresh=case.suite == "script")
         return self._checked(worker, case.id, reply)
 
@@ -191,7 +193,7 @@ class Lockstep:
                     "reason": reply[status],
                     "details": reply.get("details"),
                 }
-                self._recorder.record("case", cell=worker.subject.id, case=case, **outcome)
+                self._recorder.record("case", cell=worker.runtime.id, case=case, **outcome)
                 return None
         return reply
 

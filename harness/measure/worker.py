@@ -23,7 +23,7 @@ class WorkerError(Error):
 
 
 @dataclass(frozen=True)
-class Subject:
+class Runtime:
     """A cell as proof and measurement see it."""
 
     id: str
@@ -40,17 +40,17 @@ class Subject:
 class Worker:
     def __init__(
         self,
-        subject: Subject,
+        runtime: Runtime,
         preload: Sequence[str] = (),
         mounts: Sequence[Mount] = (),
         memory_bytes: int | None = None,
     ) -> None:
-        self.subject = subject
-        start = f"{subject.target.inside(_PROBE)}/probe/start.py"
+        self.runtime = runtime
+        start = f"{runtime.target.inside(_PROBE)}/probe/start.py"
         launch = Launch(
-            [start, "worker", *preload], [_PROBE, *mounts], subject.variables, memory_bytes
+            [start, "worker", *preload], [_PROBE, *mounts], runtime.variables, memory_bytes
         )
-        self._process = subject.target.start(launch)
+        self._process = runtime.target.start(launch)
 
     def await_ready(self) -> None:
         """Whatever Python printed before the probe began is passed over."""

@@ -13,7 +13,7 @@ import platformdirs
 from filelock import FileLock
 
 from harness.errors import Error
-from harness.packages import tenancy
+from harness.packages import cache_lock
 
 # The ending of the file beside each entry that lists its contents.
 MANIFEST = ".files"
@@ -63,7 +63,7 @@ class Cache:
         path = self.root / kind
         try:
             path.mkdir(parents=True, exist_ok=True)
-            tenancy.hold(self.root)
+            cache_lock.hold(self.root)
         except OSError as error:
             raise Error(
                 f"Cannot write the cache at {self.root}: {error.strerror}.",
@@ -77,7 +77,7 @@ class Cache:
     def hold_alone(self) -> None:
         """To prune it. Raises if another process is at work here."""
         self.folder("mutex")
-        tenancy.hold(self.root, alone=True)
+        cache_lock.hold(self.root, alone=True)
 
     def has(self, kind: str, key: str) -> bool:
         """Whether the entry is there, and is as it was made."""

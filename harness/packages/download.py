@@ -16,8 +16,8 @@ from harness.packages.files import PYPI, File
 from harness.progress import Advance, Progress
 
 if TYPE_CHECKING:
-    from harness.packages.http import Session
-    from harness.packages.resolve import Resolver
+    from harness.packages.indexes.http import Session
+    from harness.packages.locking.resolve import Resolver
 
 ATTEMPTS = 3
 PARALLEL = 6
@@ -58,12 +58,12 @@ class Downloads:
 
     @cached_property
     def _indexes(self) -> "Resolver":
-        from harness.packages.resolve import Resolver
+        from harness.packages.locking.resolve import Resolver
 
         return Resolver(self.cache)
 
     def _download_all(self, files: list[File]) -> None:
-        from harness.packages import checkouts
+        from harness.packages.locking import checkouts
 
         indexes = self._indexes
         total = sum(file.size for file in files)
@@ -92,7 +92,7 @@ class Downloads:
     ) -> None:
         import requests
 
-        from harness.packages.http import unreachable
+        from harness.packages.indexes.http import unreachable
 
         with self.cache.lock(f"file-{file.sha256}"):
             for attempt in range(ATTEMPTS):

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.report.document import Document
-    from harness.report.study import Study
+    from harness.analysis.document.build import Document
+    from harness.analysis.run import RunAnalysis
 
 TERMINAL, JSON, HTML = "terminal", "json", "html"
 SUFFIXES = {
@@ -32,12 +32,12 @@ def from_suffix(path: Path) -> str:
     )
 
 
-def render(name: str, study: "Study", document: "Document") -> str:
+def render(name: str, analysis: "RunAnalysis", document: "Document") -> str:
+    from harness.analysis.document.build import published
     from harness.report import junit, markdown, page, spreadsheet, terminal
-    from harness.report.document import published
 
     if name == HTML:
-        return page.render(study, document)
+        return page.render(analysis, document)
     if name == JSON:
         return json.dumps(published(document), indent=1, allow_nan=False) + "\n"
     if name == TERMINAL:

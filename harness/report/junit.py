@@ -2,9 +2,10 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from harness.report import answer, words
-from harness.report.document import Document, Row
-from harness.report.fields import grouped
+from harness import words
+from harness.analysis.document.build import Document, Row
+from harness.analysis.document.fields import grouped
+from harness.report import advice, phrases
 from harness.results.run import FAILED, MISMATCH, OK, SKIPPED
 
 
@@ -28,7 +29,7 @@ def render(document: Document) -> str:
             else:
                 _outcome(test, row)
         if cell["id"] == document["baseline"]:
-            lines = (answer.headline(document), *(w["message"] for w in document["warnings"]))
+            lines = (advice.headline(document), *(w["message"] for w in document["warnings"]))
             SubElement(suite, "system-out").text = words.printable("\n".join(lines))
         _count(suite)
     if document["gate"]:
@@ -63,8 +64,8 @@ def _outcome(test: Element, row: Row) -> None:
 
 def _figures(row: Row) -> str:
     return (
-        f"time {words.duration(row['seconds'])}; ratio {words.ratio(row)} against "
-        f"{row['against']}; verdict {words.verdict(row)}; output: {words.difference(row)}; "
+        f"time {words.duration(row['seconds'])}; ratio {phrases.ratio(row)} against "
+        f"{row['against']}; verdict {phrases.verdict(row)}; output: {phrases.difference(row)}; "
         f"peak memory {words.memory(row['peak_bytes'])}; "
         f"page faults {words.amount(row['page_faults'])}"
     )

@@ -4,9 +4,11 @@ import html
 import re
 from collections.abc import Iterable, Sequence
 
+from harness import words
+from harness.analysis.document.build import Document, Row
+from harness.analysis.summary import upgrade_rows
 from harness.analysis.verdicts import FASTER, INCONCLUSIVE, SLOWER
-from harness.report import answer, digest, watch, words
-from harness.report.document import Document, Row
+from harness.report import advice, gate_summary, phrases, sections
 from harness.results.run import FAILED, OK
 
 # GitHub takes 65,536 characters in a comment. This leaves room for a bot's own words.
@@ -17,18 +19,18 @@ _MEASURED = ("case", "cell", "time", *_COMPARED, "memory", "faults")
 
 
 def render(document: Document) -> str:
-    details = (f"- **{label}:** {escape(text, 900)}" for label, text in answer.details(document))
+    details = (f"- **{label}:** {escape(text, 900)}" for label, text in advice.details(document))
     warnings = (f"- **Warning:** {escape(w['message'], 600)}" for w in document["warnings"])
     problems = (
         f"- **{problem.status}:** {escape(problem.subject, 600)}<br>{escape(problem.reason, 1500)}"
-        for problem in digest.problems(document)
+        for problem in sections.problems(document)
     )
     parts = [
         "## imgmatrix",
         *_watch(document),
-        f"**{escape(answer.headline(document), 500)}**",
+        f"**{escape(advice.headline(document), 500)}**",
         _fit(list(details), 2 * _SECTION_BYTES),
-        escape(answer.facts(document), 600),
+        escape(advice.facts(document), 600),
         _fit(list(warnings), _SECTION_BYTES),
         _titled("What did not run", _fit(list(problems), 2 * _SECTION_BYTES)),
         _titled("The best for the other cases", _others(document)),
@@ -37,9 +39,11 @@ def render(document: Document) -> str:
         _folded("What each cell loaded", _cells(document)),
     ]
     text = "\n\n".join(filter(None, parts))
-    room = LIMIT_BYTES - len(text.encode()) - len(digest.LEGEND) - 200
+    room = LIMIT_BYTES - len(text.encode()) - len(sections.LEGEND) - 200
     results = _folded("Each case in each cell", _results(document, room))
-    return "\n\n".join(filter(None, (text, results, results and escape(digest.LEGEND, 900)))) + "\n"
+    return (
+        "\n\n".join(filter(None, (text, results, results and escape(sections.LEGEND, 900)))) + "\n"
+    )
 
 
 def escape(text: str, most: int = 200) -> str:
@@ -53,11 +57,13 @@ def escape(text: str, most: int = 200) -> str:
 
 
 def _watch(document: Document) -> list[str]:
-    verdict = watch.headline(document)
+    verdict = gate_summary.headline(document)
     if verdict is None:
         return []
-    details = [f"- **{label}:** {escape(text, 900)}" for label, text in watch.details(document)]
-    rows = sorted(watch.upgrade_rows(document), key=_urgency)
+    details = [
+        f"- **{label}:** {escape(text, 900)}" for label, text in gate_summary.details(document)
+    ]
+    rows = sorted(upgrade_rows(document), key=_urgency)
     table = _table(_MEASURED, (_result(row, row["against"]) for row in rows))
     return [
         f"**{escape(verdict, 600)}**",
@@ -69,7 +75,7 @@ def _watch(document: Document) -> list[str]:
 
 def _others(document: Document) -> str:
     rows = (
-        (best["against_case"], answer.brief(document, best), *_compared(best))
+        (best["against_case"], advice.brief(document, best), *_compared(best))
         for best in document["other_recommendations"]
     )
     return _table(("instead of", "best", *_COMPARED), rows)
@@ -78,18 +84,21 @@ def _others(document: Document) -> str:
 def _effects(document: Document) -> str:
     rows = (
         ("" if number else title, row["case"], *_compared(row))
-        for title, own in digest.telling_effects(document).items()
+        for title, own in sections.telling_effects(document).items()
         for number, row in enumerate(own)
     )
     return _table(("change", "case", *_COMPARED), rows)
 
 
 def _pipelines(document: Document) -> str:
-    pipelines, results = digest.pipelines_of_one_cell(document), digest.results_by_pair(document)
+    pipelines, results = (
+        sections.pipelines_of_one_cell(document),
+        sections.results_by_pair(document),
+    )
     rows = (
         (
-            *(row["case"], words.ratio(row), words.verdict(row), words.difference(row)),
-            digest.stage_times(results[row["cell"], row["case"]]),
+            *(row["case"], phrases.ratio(row), phrases.verdict(row), phrases.difference(row)),
+            sections.stage_times(results[row["cell"], row["case"]]),
         )
         for row in pipelines
     )
@@ -98,7 +107,7 @@ def _pipelines(document: Document) -> str:
 
 
 def _cells(document: Document) -> str:
-    rows = ((cell["id"], cell["status"], words.loaded(cell)) for cell in document["cells"])
+    rows = ((cell["id"], cell["status"], phrases.loaded(cell)) for cell in document["cells"])
     return _table(("cell", "status", "loaded"), rows)
 
 
@@ -117,7 +126,7 @@ def _result(row: Row, baseline: str) -> Sequence[str]:
     against = f" against {row['against']}" if row["against"] not in (baseline, row["cell"]) else ""
     return (
         *(row["case"], row["cell"] + against),
-        ", ".join(filter(None, (words.duration(row["seconds"]), words.rate(row)))),
+        ", ".join(filter(None, (words.duration(row["seconds"]), phrases.rate(row)))),
         *_compared(row),
         *(words.memory(row["peak_bytes"]), words.amount(row["page_faults"])),
     )
@@ -132,10 +141,10 @@ def _urgency(row: Row) -> tuple[int, float]:
 
 
 def _compared(row: Row) -> tuple[str, str, str]:
-    pixels = words.largest(row)
+    pixels = phrases.largest(row)
     if row["output_changed"]:
         pixels += f" ({row['output_note'] or row['first_changed_stage']})"
-    return words.ratio(row), words.verdict(row), pixels
+    return phrases.ratio(row), phrases.verdict(row), pixels
 
 
 def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:

@@ -9,8 +9,8 @@ from html import escape
 
 from markupsafe import Markup
 
-from harness.report import words
-from harness.report.fields import Row
+from harness.analysis.document.fields import Row
+from harness.report import phrases
 
 MARKS = {"faster": "▼", "slower": "▲", "same": "=", "inconclusive": "?"}
 # Plots of ratios reach from a quarter to four, on a log scale.
@@ -24,9 +24,9 @@ def number(value: float | None, text: object) -> Markup:
 def compared(row: Row) -> Markup:
     """Three cells: the ratio with its plot, the verdict, and the largest difference."""
     verdict, mark = row["verdict"] or "", MARKS.get(row["verdict"], "")
-    judged = f'<td class="{verdict}">{mark} {escape(words.verdict(row))}</td>'
+    judged = f'<td class="{verdict}">{mark} {escape(phrases.verdict(row))}</td>'
     kind = "n changed" if row["output_changed"] else "n"
-    return Markup(_ratio(row) + judged + _number(row["max_abs_diff"], words.largest(row), kind))
+    return Markup(_ratio(row) + judged + _number(row["max_abs_diff"], phrases.largest(row), kind))
 
 
 def tags(row: Row) -> Markup:
@@ -49,7 +49,7 @@ def _ratio(row: Row) -> str:
         plot = f'<i style="left:{left:.1f}%;right:{right:.1f}%"></i>{plot}'
     return (
         f'<td class="ratio n" data-v="{row["ratio"]:.6g}">'
-        f'<span class="plot {row["verdict"] or ""}">{plot}</span>{words.ratio(row)}</td>'
+        f'<span class="plot {row["verdict"] or ""}">{plot}</span>{phrases.ratio(row)}</td>'
     )
 
 

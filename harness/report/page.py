@@ -8,26 +8,28 @@ from pathlib import Path
 
 import jinja2
 
-from harness.report import answer, digest, markup, pictures, watch, words
-from harness.report.document import Document, Row
-from harness.report.fields import grouped
-from harness.report.study import Study
+from harness import words
+from harness.analysis.document.build import Document, Row
+from harness.analysis.document.fields import grouped
+from harness.analysis.run import RunAnalysis
+from harness.report import advice, gate_summary, markup, phrases, pictures, sections
 
 
-def render(study: Study, document: Document) -> str:
-    figures, more_figures = pictures.figures(study, document)
+def render(analysis: RunAnalysis, document: Document) -> str:
+    figures, more_figures = pictures.figures(analysis, document)
     script = asset("page.js")
     return fill(
+        "harness.report",
         "page.html",
         doc=document,
         name=Path(document["run"]).name,
-        answer=answer,
-        digest=digest,
-        watch=watch,
+        advice=advice,
+        sections=sections,
+        gate_summary=gate_summary,
         by_cell=grouped(document["results"], "cell"),
         cases=list(grouped(document["results"], "case")),
-        results=digest.results_by_pair(document),
-        staged=_staged(study, document),
+        results=sections.results_by_pair(document),
+        staged=_staged(analysis, document),
         figures=figures,
         more_figures=more_figures,
         script=script,
@@ -39,15 +41,22 @@ def asset(name: str) -> str:
     return (files("harness.report") / "templates" / name).read_text("utf-8")
 
 
-def fill(template: str, **values: object) -> str:
+def fill(package: str, template: str, **values: object) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("harness.report"),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader(package), jinja2.PackageLoader("harness.report")]
+        ),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"words": words, "marks": markup.MARKS, "shade": _shade}
+    environment.globals |= {
+        "words": words,
+        "phrases": phrases,
+        "marks": markup.MARKS,
+        "shade": _shade,
+    }
     environment.globals["number"] = markup.number
     environment.filters |= {"compared": markup.compared, "tags": markup.tags}
     page = environment.get_template(template).render(style=asset("page.css"), **values)
@@ -64,9 +73,9 @@ def _shade(row: Row) -> str:
     return "plain"
 
 
-def _staged(study: Study, document: Document) -> list[tuple[Row, float]]:
+def _staged(analysis: RunAnalysis, document: Document) -> list[tuple[Row, float]]:
     """Results with several stages, each with its scale: the longest time in its family."""
-    family = {case: name for name, cases in study.families.items() for case in cases}
+    family = {case: name for name, cases in analysis.families.items() for case in cases}
     rows = [row for row in document["results"] if row["seconds"] and len(row["stages"]) > 1]
     longest: dict[str, float] = {}
     for row in rows:

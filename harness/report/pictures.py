@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.report.document import Document, Row
-from harness.report.study import Study
+from harness.analysis.document.build import Document, Row
+from harness.analysis.run import RunAnalysis
 from harness.results.run import Pair
 
 # Images are cropped and never scaled, as scaling would average the differences away.
@@ -33,18 +33,20 @@ class Figure:
     owners: list[Pair] = field(default_factory=list)
 
 
-def figures(study: Study, document: Document) -> tuple[list[Figure], int]:
+def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], int]:
     """Those shown, and the number of other pairs of images that differ."""
     shown: dict[tuple[str, str], Figure] = {}
     left_out = set()
     for row, reference in _comparisons(document):
         own = row["cell"], row["case"]
-        worst = study.pixels.worst(study.stages(own)[-1], study.stages(reference, own[0])[-1])
+        worst = analysis.pixels.worst(
+            analysis.stages(own)[-1], analysis.stages(reference, own[0])[-1]
+        )
         if worst is None:
             continue
         key = worst[0]["sha256"], worst[1]["sha256"]
         if key not in shown and key not in left_out and len(shown) < MOST_FIGURES:
-            both = study.pixels.both(*worst)
+            both = analysis.pixels.both(*worst)
             if drawn := both and _draw(*both):
                 shown[key] = Figure(row, reference, *drawn)
         if key not in shown:

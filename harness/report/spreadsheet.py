@@ -3,9 +3,9 @@
 import csv
 import io
 
+from harness import words
+from harness.analysis.document.build import Document, published
 from harness.matrix.axes import AXES
-from harness.report import words
-from harness.report.document import Document, published
 
 COLUMNS = (
     *("cell", "against", "case", "status", "seconds", "per_second"),

@@ -6,10 +6,12 @@ from collections.abc import Iterator, Sequence
 from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
+from harness import words
 from harness.analysis.choice import KEEP
-from harness.report import answer, digest, watch, words
-from harness.report.document import Document, Row
-from harness.report.fields import grouped
+from harness.analysis.document.build import Document, Row
+from harness.analysis.document.fields import grouped
+from harness.analysis.summary import upgrade_rows
+from harness.report import advice, gate_summary, phrases, sections
 from harness.results.run import OK, SKIPPED
 
 WIDTH = 100
@@ -22,17 +24,17 @@ Lines = Iterator[Text]
 
 
 def render(document: Document) -> Lines:
-    verdict = watch.headline(document)
+    verdict = gate_summary.headline(document)
     if verdict:
         yield from paragraph(verdict, style="bold")
-        for label, text in watch.details(document):
+        for label, text in gate_summary.details(document):
             yield from hanging(f"  {label:<14}", text, "bold")
         yield Text()
-    yield from paragraph(answer.headline(document), style="bold")
-    for label, text in answer.details(document):
+    yield from paragraph(advice.headline(document), style="bold")
+    for label, text in advice.details(document):
         yield from hanging(f"  {label:<14}", text, "bold")
     yield Text()
-    yield from paragraph(answer.facts(document))
+    yield from paragraph(advice.facts(document))
     for warning in document["warnings"]:
         yield from hanging("Warning: ", warning["message"], "yellow")
     sections = {
@@ -47,7 +49,7 @@ def render(document: Document) -> Lines:
         if lines := list(section):
             yield from (Text(), Text(title, "bold underline"), *lines)
     yield Text()
-    yield from paragraph(verdict or answer.one_line(document, WIDTH), style="bold")
+    yield from paragraph(verdict or advice.one_line(document, WIDTH), style="bold")
 
 
 def render_cells(cells: Sequence[Row]) -> Lines:
@@ -55,7 +57,7 @@ def render_cells(cells: Sequence[Row]) -> Lines:
         for line in paragraph(f"{cell['id']}  {cell['status']}", "  "):
             line.highlight_regex(r"  (failed|mismatch)$", "bold red")
             yield line
-        for text in filter(None, (words.loaded(cell), cell["reason"])):
+        for text in filter(None, (phrases.loaded(cell), cell["reason"])):
             yield from paragraph(text, "      ")
 
 
@@ -74,14 +76,14 @@ def hanging(label: str, text: str, style: str = "") -> Lines:
 
 
 def _problems(document: Document) -> Lines:
-    for problem in digest.problems(document):
+    for problem in sections.problems(document):
         style = _STYLES.get(problem.status, "")
         yield from hanging(f"{problem.status}: ", problem.subject, style)
         yield from paragraph(problem.reason, "    ")
 
 
 def _upgrades(document: Document) -> Lines:
-    rows = watch.upgrade_rows(document)
+    rows = upgrade_rows(document)
     table = _Table([_measured(row) for row in rows if row["status"] == OK])
     for cell, own in grouped(rows, "cell").items():
         yield from table.heading(cell)
@@ -97,15 +99,15 @@ def _others(document: Document) -> Lines:
             continue
         title = best["against_case"]
         if best["cell"]:
-            title += f": ratio {words.ratio(best)}, pixels {words.largest(best)}"
+            title += f": ratio {phrases.ratio(best)}, pixels {phrases.largest(best)}"
         yield from paragraph(title, "  ")
-        yield from paragraph(answer.brief(document, best), "      ")
+        yield from paragraph(advice.brief(document, best), "      ")
     if kept:
         yield from paragraph(f"Keep the baseline for {', '.join(kept)}.", "  ")
 
 
 def _effects(document: Document) -> Lines:
-    effects = list(digest.telling_effects(document).items())
+    effects = list(sections.telling_effects(document).items())
     table = _Table([_compared(row) for _, rows in effects[:MOST_EFFECTS] for row in rows])
     for title, rows in effects[:MOST_EFFECTS]:
         yield from table.heading(title)
@@ -116,7 +118,10 @@ def _effects(document: Document) -> Lines:
 
 
 def _pipelines(document: Document) -> Lines:
-    pipelines, results = digest.pipelines_of_one_cell(document), digest.results_by_pair(document)
+    pipelines, results = (
+        sections.pipelines_of_one_cell(document),
+        sections.results_by_pair(document),
+    )
     table = _Table([_compared(row) for row in pipelines])
     for (cell, family), rows in grouped(pipelines, "cell", "family").items():
         yield from table.heading(
@@ -124,9 +129,9 @@ def _pipelines(document: Document) -> Lines:
         )
         for row in rows:
             yield from table.row(row["case"], _compared(row))
-            yield from paragraph(digest.stage_times(results[cell, row["case"]]), "      ", "dim")
+            yield from paragraph(sections.stage_times(results[cell, row["case"]]), "      ", "dim")
             if row["max_abs_diff"] or row["output_note"]:
-                yield from paragraph(words.difference(row), "      ", "dim")
+                yield from paragraph(phrases.difference(row), "      ", "dim")
 
 
 def _results(document: Document) -> Lines:
@@ -137,7 +142,7 @@ def _results(document: Document) -> Lines:
         rows = by_cell.get(cell["id"], [])
         marks = ["baseline"] * (cell["id"] == document["baseline"]) + [cell["status"]]
         yield from paragraph(f"{cell['id']}  {', '.join(marks)}", style="bold")
-        yield from paragraph(words.loaded(cell), "  ", "dim")
+        yield from paragraph(phrases.loaded(cell), "  ", "dim")
         if any(row["status"] == OK for row in rows):
             yield from table.heading("  case", "dim")
         elif cell["status"] != OK:
@@ -146,7 +151,7 @@ def _results(document: Document) -> Lines:
             yield from _result(table, row, document["baseline"])
         yield Text()
     if table.widths:
-        yield from paragraph(digest.LEGEND, style="dim")
+        yield from paragraph(sections.LEGEND, style="dim")
 
 
 def _result(table: "_Table", row: Row, baseline: str) -> Lines:
@@ -155,16 +160,16 @@ def _result(table: "_Table", row: Row, baseline: str) -> Lines:
         yield from paragraph(f"{row['case']}  {row['status']}", "  ", style)
         return
     yield from table.row(row["case"], _measured(row))
-    notes = [words.rate(row)]
+    notes = [phrases.rate(row)]
     if row["against"] not in (baseline, row["cell"]):
         notes.append(f"against {row['against']}")
     if row["output_changed"]:
-        notes.append(words.difference(row))
+        notes.append(phrases.difference(row))
     yield from paragraph("; ".join(filter(None, notes)), "      ", "dim")
 
 
 def _compared(row: Row) -> dict[str, str]:
-    texts = words.ratio(row), words.verdict(row), words.largest(row)
+    texts = phrases.ratio(row), phrases.verdict(row), phrases.largest(row)
     return dict(zip(_HEADINGS[1:4], texts, strict=True))
 
 

@@ -7,7 +7,7 @@ from typing import Any
 _COLUMNS = {name: n for n, name in enumerate(("turn", "order", "calls", "wall", "cpu", "faults"))}
 
 
-class Spell:
+class BlockSeries:
     """The blocks of one case in one cell, in one round and group."""
 
     __slots__ = ("_rows", "_stages", "serial", "stage_names", "steady", "summed")
@@ -53,7 +53,7 @@ class Spell:
 
 
 # By round and group. Blocks with the same turn in such a place were taken side by side.
-Blocks = dict[tuple[int, int], Spell]
+Blocks = dict[tuple[int, int], BlockSeries]
 
 
 def rounds_of(blocks: Blocks) -> set[int]:

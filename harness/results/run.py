@@ -10,7 +10,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.matrix.accept import Accepted
 from harness.matrix.cells import FORMER
-from harness.results.blocks import Blocks, Spell
+from harness.results.blocks import Blocks, BlockSeries
 
 Event = dict[str, Any]
 Pair = tuple[str, str]  # cell, case
@@ -103,7 +103,7 @@ class Run:
                     (event["round"], event["group"]),
                 )
                 if place not in own:
-                    own[place] = Spell()
+                    own[place] = BlockSeries()
                 own[place].add(event, next(self._order))
             case "cell":
                 self.cells.setdefault(event["cell"], {}).update(event)

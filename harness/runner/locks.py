@@ -9,10 +9,10 @@ from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
-from harness.packages import checkouts, locking, upgrading
 from harness.packages.cache import Cache, digest, write_atomically
-from harness.packages.lock import Lock, read_lock
-from harness.packages.recipe import AnyRecipe
+from harness.packages.locking import checkouts, completing, upgrading
+from harness.packages.locking.lock import Lock, read_lock
+from harness.packages.locking.recipe import AnyRecipe
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
@@ -53,15 +53,15 @@ def upgrade_matrix(
     matrix: Matrix, cache: Cache, progress: Progress, pre: bool = False, globs: Sequence[str] = ()
 ) -> Locked:
     """Move the floating versions of the cells that the globs choose."""
-    from harness.packages.resolve import Resolver
+    from harness.packages.locking.resolve import Resolver
 
     former = _completed(matrix, cache, progress, pre, before_upgrade=True)
     chosen = select_cells(matrix, globs, keep_baseline=False)
     # All that stands on one floating Python has to move with it.
     pythons = {cell.python for cell in chosen if is_floating(cell.python)}
     cells = [cell for cell in matrix.cells if cell in chosen or cell.python in pythons]
-    parts = locking.needed_parts(matrix.cells, matrix.requirements)
-    moving = set(locking.needed_parts(cells, matrix.requirements))
+    parts = completing.needed_parts(matrix.cells, matrix.requirements)
+    moving = set(completing.needed_parts(cells, matrix.requirements))
     lock = upgrading.upgrade(
         former.only(parts),
         [part for part in parts if part in moving],
@@ -77,7 +77,7 @@ def upgrade_matrix(
 def upgrade_to(matrix: Matrix, path: Path, cache: Cache, progress: Progress) -> Locked:
     """To a lock that was worked out beforehand, so that several runners get the same one."""
     lock = read_lock(path)
-    if not all(map(lock.knows, locking.needed_parts(matrix.cells, matrix.requirements))):
+    if not all(map(lock.knows, completing.needed_parts(matrix.cells, matrix.requirements))):
         raise InputError(
             f"{path} is not a lock of {matrix.path}.",
             f"Write it with: imgmatrix lock --upgrade -o {path}",
@@ -107,16 +107,16 @@ def _completed(
     matrix: Matrix, cache: Cache, progress: Progress, pre: bool, before_upgrade: bool = False
 ) -> Lock:
     stored = read_lock(matrix.lock_path)
-    parts = locking.needed_parts(matrix.cells, matrix.requirements)
+    parts = completing.needed_parts(matrix.cells, matrix.requirements)
     lock = upgrading.inherit(stored, parts, before_upgrade)
     checkouts.pin_folders(matrix, lock, cache)
     resolver = None
     if pre:
-        from harness.packages.resolve import Resolver
+        from harness.packages.locking.resolve import Resolver
 
         resolver = Resolver(cache, pre)
     held = upgrading.packages_held(stored, parts)
-    locking.complete(lock, parts, cache, progress, matrix.origins, resolver, held)
+    completing.complete(lock, parts, cache, progress, matrix.origins, resolver, held)
     lock_torchdata(matrix, lock, stored, cache, progress)
     return lock
 

@@ -11,12 +11,12 @@ from harness.matrix.cases import Case
 from harness.matrix.model import Matrix
 from harness.measure import machine
 from harness.measure.lockstep import Lockstep
-from harness.packages.lock import Lock
+from harness.packages.locking.lock import Lock
 from harness.results import store
 from harness.results.recorder import Recorder
 from harness.results.run import Plan, PlannedCase, PlannedCell, Run
-from harness.runner.rounds import Effort, run_rounds
-from harness.runner.workshop import Built, Workshop
+from harness.runner.builder import BuildResult, CellBuilder
+from harness.runner.rounds import RoundOptions, run_rounds
 
 
 @dataclass(frozen=True)
@@ -25,44 +25,44 @@ class Job:
 
     matrix: Matrix
     lock: Lock
-    built: Sequence[Built]
+    built: Sequence[BuildResult]
     cases: Sequence[Case]
     # A search needs no verdicts between the pipelines of one cell.
     recommends: bool = False
 
 
 def make_plan(
-    matrix: Matrix, cells: list[PlannedCell], cases: Sequence[Case], workshop: Workshop
+    matrix: Matrix, cells: list[PlannedCell], cases: Sequence[Case], builder: CellBuilder
 ) -> Plan:
     data = next((case.data for case in cases if case.data), None)
     return Plan(
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
         imgmatrix=__version__,
-        engine=workshop.engine.name,
+        engine=builder.engine.name,
         baseline=matrix.baseline.id,
         cells=cells,
-        cases=[PlannedCase(case.id, case.family, workshop.fingerprint(case)) for case in cases],
+        cases=[PlannedCase(case.id, case.family, builder.fingerprint(case)) for case in cases],
         threshold=matrix.threshold,
         tolerance=matrix.tolerance,
         seed=random.getrandbits(32),
         machine=machine.describe(),
-        data=workshop.sample(data).record if data else None,
+        data=builder.sample(data).record if data else None,
     )
 
 
-def measure(job: Job, workshop: Workshop, effort: Effort, folder: Path) -> Run:
-    plan = make_plan(job.matrix, [item.planned for item in job.built], job.cases, workshop)
+def measure(job: Job, builder: CellBuilder, effort: RoundOptions, folder: Path) -> Run:
+    plan = make_plan(job.matrix, [item.planned for item in job.built], job.cases, builder)
     with Recorder.begin(folder, plan, {store.LOCK: job.lock.text()}) as recorder:
-        measure_into(recorder, job, workshop, effort)
+        measure_into(recorder, job, builder, effort)
     return recorder.run
 
 
-def measure_into(recorder: Recorder, job: Job, workshop: Workshop, effort: Effort) -> None:
-    folders = workshop.folders(job.cases, job.lock)
+def measure_into(recorder: Recorder, job: Job, builder: CellBuilder, effort: RoundOptions) -> None:
+    folders = builder.folders(job.cases, job.lock)
     for item in job.built:
-        if item.subject is None:
+        if item.runtime is None:
             recorder.record("cell", cell=item.cell.id, status=item.status, reason=item.reason)
-    subjects = [item.subject for item in job.built if item.subject]
-    lockstep = Lockstep(subjects, job.cases, folders, recorder, effort.pace)
-    run_rounds(lockstep, recorder, effort, workshop.progress, job.recommends)
+    runtimes = [item.runtime for item in job.built if item.runtime]
+    lockstep = Lockstep(runtimes, job.cases, folders, recorder, effort.pace)
+    run_rounds(lockstep, recorder, effort, builder.progress, job.recommends)
     recorder.record("end")

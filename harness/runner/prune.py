@@ -6,16 +6,16 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.engines.build.engine import Engine
+from harness.engines.build.pillow import compilation_key
 from harness.engines.choose import choose_engine
-from harness.engines.connection import engine_installed
-from harness.engines.engine import Engine
-from harness.engines.pillow import compilation_key
+from harness.engines.docker.connection import engine_installed
 from harness.matrix.model import Matrix
 from harness.packages.cache import MANIFEST, Cache
 from harness.packages.download import Downloads
-from harness.packages.lock import read_lock
-from harness.packages.parts import parts_of
-from harness.packages.recipe import Compilation, Recipe
+from harness.packages.locking.lock import read_lock
+from harness.packages.locking.parts import parts_of
+from harness.packages.locking.recipe import Compilation, Recipe
 from harness.progress import Progress
 from harness.runner.torchdata import recipe_of
 

@@ -13,16 +13,16 @@ from harness.matrix.data import Data
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure import machine
-from harness.packages import locking
-from harness.packages.lock import read_lock
-from harness.packages.recipe import AnyRecipe
+from harness.packages.locking import completing
+from harness.packages.locking.lock import read_lock
+from harness.packages.locking.recipe import AnyRecipe
 from harness.results import store
 from harness.results.recorder import Recorder
 from harness.results.run import Plan, Run
+from harness.runner.builder import CellBuilder
 from harness.runner.locks import Locked
-from harness.runner.rounds import Effort
+from harness.runner.rounds import RoundOptions
 from harness.runner.run import Request, Task, check_cases
-from harness.runner.workshop import Workshop
 
 
 def resumable(matrix: Matrix, folder: Path | None, shard: tuple[int, int] | None) -> Path | None:
@@ -72,30 +72,32 @@ def _left_out(matrix: Matrix, folder: Path) -> Iterable[Cell]:
 
 
 @contextmanager
-def resume_run(matrix: Matrix, folder: Path, effort: Effort, workshop: Workshop) -> Iterator[Task]:
+def resume_run(
+    matrix: Matrix, folder: Path, effort: RoundOptions, builder: CellBuilder
+) -> Iterator[Task]:
     with Recorder.reopen(folder) as recorder:
         run = recorder.run
-        matrix = replace(matrix, data=_data(run, workshop))
+        matrix = replace(matrix, data=_data(run, builder))
         former = read_lock(folder / store.FORMER_LOCK) if run.plan.upgrade else None
         locked = Locked(matrix, read_lock(folder / store.LOCK), former)
         recipes, cases = _recipes(run, locked), _cases(run, matrix)
-        fingerprints = {case.id: workshop.fingerprint(case) for case in cases}
+        fingerprints = {case.id: builder.fingerprint(case) for case in cases}
         if run.finished and not run.has_failures and fingerprints == run.fingerprints:
-            workshop.progress.say(f"The run in {folder} is complete: nothing is left to measure.")
+            builder.progress.say(f"The run in {folder} is complete: nothing is left to measure.")
         else:
-            workshop.progress.say(f"Resuming the run in {folder}.")
+            builder.progress.say(f"Resuming the run in {folder}.")
             recorder.record("machine", machine=machine.describe())
             recorder.record("resume", fingerprints=fingerprints)
         yield Task(recorder, locked, recipes, cases, effort.after(run.plan.effort))
 
 
-def _data(run: Run, workshop: Workshop) -> Data | None:
+def _data(run: Run, builder: CellBuilder) -> Data | None:
     """What the run began with, be it from the matrix or from --data."""
     stored = run.plan.data
     if stored is None:
         return None
     data = Data(tuple(stored["paths"]), Path(stored["base"]), stored["asked"], stored["seed"])
-    if workshop.sample(data).record["digest"] != stored["digest"]:
+    if builder.sample(data).record["digest"] != stored["digest"]:
         raise InputError(
             f"The run in {run.folder} cannot be resumed: its data has changed.",
             "Start a new run without --resume.",
@@ -110,7 +112,7 @@ def _recipes(run: Run, locked: Locked) -> dict[Cell, AnyRecipe]:
         cell = by_id.get(planned.id)
         if cell is None or cell.environment != planned.variables:
             raise _changed(run, matrix, f"the cell {planned.id}")
-        parts = locking.needed_parts([cell], matrix.requirements)
+        parts = completing.needed_parts([cell], matrix.requirements)
         if not all(part.key in locked.lock.parts for part in parts):
             raise _changed(run, matrix, "the same packages and suites")
         recipes[cell] = locked.recipe(cell)

@@ -6,16 +6,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
+from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
 from harness.analysis.verdicts import FIRST_LOOK, INCONCLUSIVE
 from harness.measure import machine
-from harness.measure.lockstep import Lockstep, Pace
+from harness.measure.lockstep import CaseOptions, Lockstep
 from harness.progress import Progress
-from harness.report.study import Study
-from harness.report.words import count
 from harness.results.blocks import rounds_of
 from harness.results.recorder import Recorder
 from harness.results.run import Pair, Run
+from harness.words import count
 
 # With no budget given, it grows with the work.
 SECONDS_PER_PAIR = 1.6
@@ -31,27 +31,31 @@ STARTING, LEAST_SHARE, MOST_SHARE = 0.12, 0.24, 0.72
 
 
 @dataclass(frozen=True)
-class Effort:
+class RoundOptions:
     quick: bool = False
     budget: float | None = None
-    pace: Pace = field(default_factory=Pace)
+    pace: CaseOptions = field(default_factory=CaseOptions)
 
     @property
     def stored(self) -> dict[str, Any]:
         return {"quick": self.quick, "budget": self.budget, "timeout": self.pace.timeout}
 
-    def after(self, stored: Mapping[str, Any]) -> "Effort":
+    def after(self, stored: Mapping[str, Any]) -> "RoundOptions":
         """For a resumed run: its own effort, but for what is asked anew."""
         timeout = self.pace.timeout
-        if timeout == Pace.timeout:
+        if timeout == CaseOptions.timeout:
             timeout = stored.get("timeout", timeout)
-        return Effort(
-            stored.get("quick", False), self.budget or stored.get("budget"), Pace(timeout)
+        return RoundOptions(
+            stored.get("quick", False), self.budget or stored.get("budget"), CaseOptions(timeout)
         )
 
 
 def run_rounds(
-    lockstep: Lockstep, recorder: Recorder, effort: Effort, progress: Progress, recommends: bool
+    lockstep: Lockstep,
+    recorder: Recorder,
+    effort: RoundOptions,
+    progress: Progress,
+    recommends: bool,
 ) -> None:
     """A run that is resumed goes on from the rounds, and the time, that it has had."""
     run, pairs = recorder.run, lockstep.open_pairs()
@@ -103,8 +107,8 @@ def _unsettled(
     run: Run, pairs: set[Pair], most_work: float, may_overrun: bool, recommends: bool
 ) -> set[Pair]:
     """What has no verdict, if there is time for it. An upgrade's comparisons come first."""
-    study = Study(run)
-    for timed in (study.upgrade_timed, study.timed):
+    analysis = RunAnalysis(run)
+    for timed in (analysis.upgrade_timed, analysis.timed):
         unsettled = {
             pair: timing
             for pair, timing in timed.items()
@@ -114,17 +118,17 @@ def _unsettled(
             unsettled = {p: t for p, t in unsettled.items() if may_overrun and _is_clear(t)}
         if unsettled:
             return _with_references(unsettled)
-    pipelines = _unsettled_pipelines(study) & pairs if recommends else set()
+    pipelines = _unsettled_pipelines(analysis) & pairs if recommends else set()
     return pipelines if _work(pipelines) <= most_work else set()
 
 
-def _unsettled_pipelines(study: Study) -> set[Pair]:
+def _unsettled_pipelines(analysis: RunAnalysis) -> set[Pair]:
     """The baseline's own, against the first of their family. The recommendation rests on them."""
     found: set[Pair] = set()
-    for firsts in study.first_pipelines.values():
+    for firsts in analysis.first_pipelines.values():
         for pair, first in firsts.items():
-            if pair[0] == study.run.plan.baseline:
-                contrast = study.contrasts.against([pair], first).get(pair)
+            if pair[0] == analysis.run.plan.baseline:
+                contrast = analysis.contrasts.against([pair], first).get(pair)
                 if contrast and contrast.verdict.word == INCONCLUSIVE:
                     found |= {pair, first}
     return found

@@ -11,14 +11,14 @@ from harness.matrix.cases import Case, Tier, all_cases
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases, select_cells
-from harness.packages.recipe import AnyRecipe
+from harness.packages.locking.recipe import AnyRecipe
 from harness.results import store
 from harness.results.recorder import Recorder
 from harness.results.run import Shard
+from harness.runner.builder import CellBuilder, planned_cell
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
-from harness.runner.rounds import Effort
-from harness.runner.workshop import Workshop, planned_cell
+from harness.runner.rounds import RoundOptions
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Request:
     cells: Sequence[str] = ()
     cases: Sequence[str] = ()
     tier: Tier = Tier.DEFAULT
-    effort: Effort = field(default_factory=Effort)
+    effort: RoundOptions = field(default_factory=RoundOptions)
     output: Path | None = None
     gate: Sequence[str] = ()
     upgrade: bool = False
@@ -45,22 +45,22 @@ class Task:
     locked: Locked
     recipes: dict[Cell, AnyRecipe]
     cases: Sequence[Case]
-    effort: Effort
+    effort: RoundOptions
 
-    def carry_out(self, workshop: Workshop) -> None:
+    def carry_out(self, builder: CellBuilder) -> None:
         if not self.recorder.run.finished:
-            built = workshop.build_recipes(self.recipes)
+            built = builder.build_recipes(self.recipes)
             job = Job(self.locked.matrix, self.locked.lock, built, self.cases, recommends=True)
-            measure_into(self.recorder, job, workshop, self.effort)
+            measure_into(self.recorder, job, builder, self.effort)
 
 
 def build_matrix(
-    matrix: Matrix, globs: Sequence[str], workshop: Workshop, keep_baseline: bool = True
+    matrix: Matrix, globs: Sequence[str], builder: CellBuilder, keep_baseline: bool = True
 ) -> Job:
-    locked = lock_matrix(matrix, workshop.cache, workshop.progress)
+    locked = lock_matrix(matrix, builder.cache, builder.progress)
     locked.save()
     cells = select_cells(locked.matrix, globs, keep_baseline)
-    built = workshop.build(cells, matrix.requirements, locked.lock)
+    built = builder.build(cells, matrix.requirements, locked.lock)
     return Job(locked.matrix, locked.lock, built, ())
 
 
@@ -77,12 +77,12 @@ def check_cases(matrix: Matrix, request: Request) -> list[Case]:
 
 
 @contextmanager
-def plan_run(matrix: Matrix, request: Request, workshop: Workshop) -> Iterator[Task]:
+def plan_run(matrix: Matrix, request: Request, builder: CellBuilder) -> Iterator[Task]:
     """The plan is stored before anything is built, so that a run can be resumed from then on."""
     cases = check(matrix, request)
     for data in {case.data for case in cases if case.data}:
-        workshop.sample(data)
-    locked = _lock(matrix, request, workshop)
+        builder.sample(data)
+    locked = _lock(matrix, request, builder)
     matrix = locked.matrix
     # A lock moves for all the cells that share a part, so all of those are measured.
     wanted = select_cells(matrix, request.cells)
@@ -98,7 +98,7 @@ def plan_run(matrix: Matrix, request: Request, workshop: Workshop) -> Iterator[T
     recipes = {cell: locked.recipe(cell) for cell in cells}
     formers = {replace(c, former=True): r for c in own if (r := locked.former_recipe(c))}
     plan = replace(
-        make_plan(matrix, [planned_cell(*item) for item in recipes.items()], cases, workshop),
+        make_plan(matrix, [planned_cell(*item) for item in recipes.items()], cases, builder),
         effort=request.effort.stored,
         gate=list(request.gate),
         accept=list(matrix.accept),
@@ -115,9 +115,9 @@ def plan_run(matrix: Matrix, request: Request, workshop: Workshop) -> Iterator[T
         yield Task(recorder, locked, recipes | formers, cases, request.effort)
 
 
-def _lock(matrix: Matrix, request: Request, workshop: Workshop) -> Locked:
+def _lock(matrix: Matrix, request: Request, builder: CellBuilder) -> Locked:
     """An upgrade leaves the lock file alone: that waits for the gate."""
-    cache, progress = workshop.cache, workshop.progress
+    cache, progress = builder.cache, builder.progress
     if request.to:
         return upgrade_to(matrix, request.to, cache, progress)
     if request.upgrade:

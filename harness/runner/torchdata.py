@@ -8,11 +8,11 @@ from packaging.version import Version
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.packages import locking
 from harness.packages.cache import Cache
-from harness.packages.lock import Lock
-from harness.packages.parts import Part, parts_of
-from harness.packages.recipe import AnyRecipe, AsItIs, Recipe
+from harness.packages.locking import completing
+from harness.packages.locking.lock import Lock
+from harness.packages.locking.parts import Part, parts_of
+from harness.packages.locking.recipe import AnyRecipe, Recipe, UserImageRecipe
 from harness.progress import Progress
 
 # The release for each torch and those after it. It imports torch's private names, which move, and
@@ -49,7 +49,7 @@ def lock_torchdata(
     lock.parts.update(known.parts)
     lock.impossible.update(known.impossible)
     try:
-        locking.complete(lock, parts, cache, progress, held=held)
+        completing.complete(lock, parts, cache, progress, held=held)
     except Error as error:
         progress.say(f"TorchData is left out: {error.cause}")
 
@@ -63,7 +63,7 @@ def with_torchdata(cell: Cell, requirements: Sequence[str], lock: Lock) -> Seque
 
 def recipe_of(cell: Cell, requirements: Sequence[str], lock: Lock) -> AnyRecipe:
     if cell.image:
-        return AsItIs(cell.image)
+        return UserImageRecipe(cell.image)
     return Recipe.of(cell, with_torchdata(cell, requirements, lock), lock)
 
 

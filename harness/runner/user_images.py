@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from harness.engines.engine import Engine
-from harness.engines.local import LocalEngine
+from harness.engines.build.engine import Engine
+from harness.engines.local.engine import LocalEngine
 from harness.engines.target import Target
 from harness.errors import InputError
 from harness.matrix.cells import Cell
@@ -19,8 +19,8 @@ def require(cells: Collection[Cell], engine: Engine) -> None:
                 "Use Docker, or remove that key.",
             )
     elif names:
-        from harness.engines.images import DockerEngine
-        from harness.engines.user_image import require_image
+        from harness.engines.docker.engine import DockerEngine
+        from harness.engines.docker.user_image import require_image
 
         assert isinstance(engine, DockerEngine)
         for name in sorted(names):
@@ -32,8 +32,8 @@ def why_not(cell: Cell, engine: Engine) -> str | None:
 
 
 def start(cell: Cell, engine: Engine) -> Target:
-    from harness.engines.images import DockerEngine
-    from harness.engines.user_image import as_cell
+    from harness.engines.docker.engine import DockerEngine
+    from harness.engines.docker.user_image import as_cell
 
     assert isinstance(engine, DockerEngine)
     return as_cell(engine, cell.image, cell.interpreter)

@@ -1,0 +1,1 @@
+"""Build the one JSON document that describes a run."""

@@ -1,0 +1,90 @@
+"""The document's `warnings`: what a reader must know before trusting its figures."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from harness import words
+from harness.analysis.document.fields import Row, grouped
+from harness.analysis.verdicts import FIRST_LOOK
+from harness.results.run import OK, Run
+
+# Load is sampled for a moment before each round, so one busy sample in many means little.
+HEAVY_LOAD = 0.3
+LOADED_ROUNDS = 1 / 3
+
+Warnings = Iterator[tuple[str, str]]
+
+
+def warnings(run: Run, results: Sequence[Row]) -> list[Row]:
+    found = (*_of_run(run, results), *_of_parts(run), *_of_load(run), *_of_machine(run))
+    return [{"kind": kind, "message": message} for kind, message in found]
+
+
+def _of_run(run: Run, results: Sequence[Row]) -> Warnings:
+    if not run.finished:
+        done = words.count(len(run.rounds), "whole round")
+        yield "incomplete", f"The run is incomplete: it stopped after {done}, or is still going."
+    working = [row for row in results if row["status"] == OK]
+    rounds = max((row["rounds"] or 0 for row in working), default=0)
+    if 0 < rounds < FIRST_LOOK:
+        yield "few-rounds", f"Verdicts need {FIRST_LOOK} rounds, and this run has {rounds}."
+    for cell, rows in grouped(working, "against").items():
+        if cell != run.plan.baseline:
+            cases = words.some(list(grouped(rows, "case")))
+            yield "against", f"The baseline did not run {cases}. There, {cell} stands in for it."
+    if any(row["output_changed"] is None for row in working):
+        yield "no-pixels", "Files are missing from the run's outputs, so some pixels are unknown."
+    if left_out := (run.plan.data or {}).get("left_out"):
+        named = words.some([f"{row['key']} ({row['reason']})" for row in left_out], 2)
+        yield "data", f"Left out of the sample: {named}. `imgmatrix check` finds all such images."
+    if run.plan.engine == "local":
+        yield "local-engine", "The local engine ran the cells: as processes, not in containers."
+
+
+def _of_parts(run: Run) -> Warnings:
+    if shard := run.plan.shard:
+        yield "shard", f"This is part {shard.index} of {shard.count}. `merge` joins the parts."
+    cpus = list(dict.fromkeys(str(machine.get("cpu")) for machine in run.machines))
+    if len(cpus) > 1:
+        yield (
+            "machines",
+            f"It was measured on {words.some(cpus)}. Each ratio comes from one machine, and the "
+            "times are scaled from them.",
+        )
+    for former in run.plan.formers:
+        status, reason = run.cell_status(former.id)
+        if status != OK and run.finished:
+            cause = (reason or status).partition("\n")[0]
+            yield "former", f"{former.id} did not run, so that move was not judged: {cause}"
+
+
+def _of_load(run: Run) -> Warnings:
+    heavy = [event["busy"] for event in run.rounds if (event.get("busy") or 0) >= HEAVY_LOAD]
+    if heavy and len(heavy) >= LOADED_ROUNDS * len(run.rounds):
+        yield (
+            "load",
+            f"Heavy load: others used up to {words.percent(max(heavy))} of the CPUs before "
+            f"{len(heavy)} of {words.count(len(run.rounds), 'round')}. Times may be too long, "
+            "and intervals wide.",
+        )
+
+
+def _of_machine(run: Run) -> Warnings:
+    machine = run.plan.machine
+    if quota := machine.get("cpu_quota"):
+        yield "cpu-quota", f"A CPU quota of {quota:g} cores applies. Throttling distorts times."
+    if machine.get("emulated"):
+        yield "emulation", "The CPU is emulated. Ratios, of SIMD above all, will not carry over."
+    cores = machine.get("cores")
+    crowded = [case.id for case in run.plan.cases if cores and _threads(case.id) > cores]
+    if cores and crowded:
+        yield (
+            "threads",
+            f"More threads or workers than cores ({cores}) in {words.some(crowded)}. "
+            "Those times measure the contention.",
+        )
+
+
+def _threads(case: str) -> int:
+    found = re.match(r"(?:transforms|multiscale)/.*/[tw](\d+)(?:/|$)", case)
+    return int(found[1]) if found else 1

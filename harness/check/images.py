@@ -1,0 +1,102 @@
+"""Decoding on all cores: images are gathered into batches, and each goes to a lane that is free."""
+
+import queue
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import NamedTuple, Self
+
+from harness.check.findings import Finding, Findings
+from harness.data.decoder import Answer, Decoder
+from harness.data.sources import IMAGE_FORMATS, extension
+
+BATCH_IMAGES, BATCH_BYTES = 32, 2 << 20
+_MODES = {
+    "cmyk": ("CMYK",),
+    "grey": ("L", "LA", "1", "I", "I;16", "I;16B", "F"),
+    "palette": ("P", "PA"),
+    "alpha": ("RGBA", "LA", "PA"),
+}
+
+
+class Encoded(NamedTuple):
+    shard: str
+    key: str
+    name: str
+    data: bytes
+
+    def finding(self, kind: str, message: str) -> Finding:
+        return Finding(self.shard, self.key, kind, f"{self.name}{message}")
+
+
+Lane = Callable[[Sequence[Encoded]], list[Finding]]
+
+
+class Lanes:
+    def __init__(self, lanes: Sequence[Lane], findings: Findings) -> None:
+        self._free: queue.SimpleQueue[Lane] = queue.SimpleQueue()
+        for lane in lanes:
+            self._free.put(lane)
+        self._findings = findings
+        self._pool = ThreadPoolExecutor(len(lanes))
+        self._most_waiting = 3 * len(lanes)
+        self._waiting: deque[Future[list[Finding]]] = deque()
+        self._batch: list[Encoded] = []
+        self._bytes = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, failure: object, *details: object) -> None:
+        try:
+            if failure is None:
+                self._send(most_waiting=0)
+        finally:
+            self._pool.shutdown(wait=False, cancel_futures=True)
+
+    def add(self, image: Encoded) -> None:
+        self._batch.append(image)
+        self._bytes += len(image.data)
+        if len(self._batch) >= BATCH_IMAGES or self._bytes >= BATCH_BYTES:
+            # Very large images are not queued, or memory would hold several for each lane.
+            self._send(self._most_waiting if self._bytes < 16 * BATCH_BYTES else 1)
+
+    def _send(self, most_waiting: int) -> None:
+        if self._batch:
+            self._waiting.append(self._pool.submit(self._work, self._batch))
+        self._batch, self._bytes = [], 0
+        while len(self._waiting) > most_waiting:
+            self._findings.add(self._waiting.popleft().result())
+
+    def _work(self, batch: Sequence[Encoded]) -> list[Finding]:
+        lane = self._free.get()
+        try:
+            return lane(batch)
+        finally:
+            self._free.put(lane)
+
+
+def describe(decoder: Decoder, batch: Sequence[Encoded]) -> list[Finding]:
+    answers = decoder.ask({"do": "describe"}, [image.data for image in batch])
+    return [
+        image.finding(*found)
+        for image, answer in zip(batch, answers, strict=True)
+        for found in _judge(image, answer)
+    ]
+
+
+def _judge(image: Encoded, answer: Answer) -> Iterator[tuple[str, str]]:
+    if "error" in answer:
+        yield "too-many-pixels" if "refused" in answer else "undecodable", f": {answer['error']}"
+        return
+    for kind, modes in _MODES.items():
+        if answer["mode"] in modes:
+            yield kind, f" decodes to the mode {answer['mode']}, and not to RGB"
+    if answer["deep"]:
+        yield "16-bit", " has more than 8 bits in a value"
+    if answer["orientation"] in range(2, 9):
+        yield "exif-rotation", f" has the EXIF orientation {answer['orientation']}"
+    if answer["format"] not in IMAGE_FORMATS[extension(image.name)]:
+        yield "wrong-extension", f" is a {answer['format']} file"
+    if answer["progressive"]:
+        yield "progressive", " is a progressive JPEG"

@@ -1,0 +1,1 @@
+"""Write workflows for CI services, and the noxfile that they call."""

@@ -1,0 +1,1 @@
+"""Build the layers of a cell from its locked files."""

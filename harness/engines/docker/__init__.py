@@ -1,0 +1,1 @@
+"""Run cells as containers, under Docker or Podman."""

@@ -1,0 +1,125 @@
+"""Find a container engine: the one that the Docker CLI would use, a rootless one, or Podman."""
+
+import atexit
+import os
+import shutil
+import subprocess
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import Error
+from harness.packages.indexes.settings import redact
+
+if TYPE_CHECKING:
+    from docker import APIClient
+
+SYSTEM_SOCKETS = {"docker": "/var/run/docker.sock", "podman": "/run/podman/podman.sock"}
+_SERVICE_SECONDS = 30
+# Each container holds one connection for as long as it lives.
+_CLIENT = {"timeout": 120, "max_pool_size": 256}
+
+
+@dataclass(frozen=True)
+class Connection:
+    api: "APIClient"
+    # What the engine says of itself.
+    info: dict[str, Any]
+    # None if the user's own settings chose it.
+    address: str | None = None
+
+    @property
+    def is_podman(self) -> bool:
+        parts = self.api.version().get("Components") or ()
+        return any("Podman" in part.get("Name", "") for part in parts)
+
+    @property
+    def command(self) -> list[str]:
+        """How a command line reaches the same engine. Empty if none is installed."""
+        if self.is_podman and shutil.which("podman"):
+            return ["podman"]
+        named = ["--host", self.address] if self.address else []
+        return ["docker", *named] if shutil.which("docker") else []
+
+
+def engine_installed() -> bool:
+    named = any(map(os.environ.get, ("DOCKER_HOST", "DOCKER_CONTEXT")))
+    return named or any(map(shutil.which, ("docker", "podman"))) or any(_sockets())
+
+
+def connect(alternative: str) -> Connection:
+    """An engine that the user has named is the only one tried. `alternative` does without any."""
+    import docker
+
+    from harness.engines.docker.container import DOCKER_ERRORS, explain
+
+    problems = []
+    try:
+        for address in [None] if _is_named() else _addresses():
+            try:
+                if address:
+                    api = docker.APIClient(address, **_CLIENT)  # type: ignore[arg-type]
+                else:
+                    api = docker.from_env(**_CLIENT).api  # type: ignore[arg-type]
+                return Connection(api, api.info(), address)
+            except DOCKER_ERRORS as error:
+                problems.append(f"{explain(error)} at {address}" if address else explain(error))
+    except Error as error:
+        problems.append(error.cause)
+    cause = redact("; ".join(problems)) or f"there is no socket at {SYSTEM_SOCKETS['docker']}"
+    cure = "Start it (`sudo systemctl start docker`), or check DOCKER_HOST and `docker context ls`"
+    if "Permission denied" in cause:
+        cure = "Join the docker group (`sudo usermod -aG docker $USER`) and log in again"
+    elif not engine_installed():
+        cure = "Install Docker Engine or Podman"
+    raise Error(f"Cannot reach the Docker engine: {cause}", f"{cure}. Or {alternative}.")
+
+
+def _is_named() -> bool:
+    from docker.context.api import ContextAPI
+    from docker.context.config import get_current_context_name
+
+    context = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
+    if os.environ.get("DOCKER_HOST"):
+        return True
+    # The SDK would fall back to the default engine without a word.
+    if ContextAPI.get_context(context) is None:
+        raise Error(f"there is no Docker context {context!r}")
+    return bool(context != "default")
+
+
+def _sockets() -> Iterator[str]:
+    own = os.environ.get("XDG_RUNTIME_DIR") or f"/run/user/{os.getuid()}"
+    paths = (SYSTEM_SOCKETS["docker"], f"{own}/docker.sock", f"{own}/podman/podman.sock")
+    return filter(os.path.exists, (*paths, SYSTEM_SOCKETS["podman"]))
+
+
+def _addresses() -> Iterator[str]:
+    yield from (f"unix://{path}" for path in _sockets())
+    if shutil.which("podman"):
+        yield _podman_service()
+
+
+def _podman_service() -> str:
+    """Podman has no daemon. This one serves us alone, and ends when our end of its input closes."""
+    folder = Path(tempfile.mkdtemp(prefix="imgmatrix-"))
+    address, log = f"unix://{folder}/podman.sock", folder / "log"
+    script = 'podman system service --time=0 "$1" 2>"$2/log" & read -r _; kill $!; wait; rm -r "$2"'
+    service = subprocess.Popen(
+        ["sh", "-c", script, "sh", address, folder],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    )
+    atexit.register(service.communicate)
+    deadline = time.monotonic() + _SERVICE_SECONDS
+    while not (folder / "podman.sock").exists():
+        said = log.read_text(errors="replace").strip() if log.exists() else ""
+        if "Error" in said or time.monotonic() > deadline:
+            raise Error(f"Podman's service did not start: {said[-500:] or 'it said nothing'}")
+        time.sleep(0.05)
+    return address

@@ -1,0 +1,77 @@
+"""A cell as a Dockerfile and its context, which need neither imgmatrix nor a network."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+from harness.engines.build.engine import Engine
+from harness.engines.docker.context import write_archive
+from harness.errors import InputError
+from harness.matrix.cells import PINNED_MALLOC, Cell
+from harness.matrix.sources import image_name
+from harness.packages.locking.recipe import AnyRecipe, Compilation, Recipe
+
+_FILES = ("Dockerfile", "stack.tar", "cell.tar")
+
+
+class Export:
+    def __init__(self, cell: Cell, base: str | None, folder: Path) -> None:
+        """Whatever stands in the way is found here, before any work."""
+        if cell.image:
+            raise InputError(f"{cell.id} is your own image, {cell.image}.", "Use it as it is.")
+        base = (cell.base_image or None) if base is None else image_name(base)
+        self.folder = folder
+        self._cell = cell
+        self._base = None if base == "scratch" else base
+        self._variables = [_env_line(k, v) for k, v in cell.environment.items() if v is not None]
+        for name in _FILES:
+            if (folder / name).exists():
+                raise InputError(f"{folder / name} already exists.", "Give -o a new folder.")
+
+    def write(self, recipe: AnyRecipe, engine: Engine) -> None:
+        assert isinstance(recipe, Recipe)
+        cell = engine.cell_layer(recipe)
+        assert cell.parent
+        stack = replace(cell.parent, base=() if self._base else recipe.base)
+        engine.downloads.fetch([*stack.base, *stack.files, *cell.files])
+        if isinstance(recipe.pillow, Compilation):
+            engine.compiled(recipe)
+        self.folder.mkdir(parents=True, exist_ok=True)
+        try:
+            for layer in (stack, cell):
+                with engine.progress.task(f"Writing {layer.title}"):
+                    write_archive(layer, engine.downloads, self.folder / f"{layer.kind}.tar")
+            (self.folder / "Dockerfile").write_text(self._dockerfile(recipe), encoding="utf-8")
+        except BaseException:
+            for name in _FILES:
+                (self.folder / name).unlink(missing_ok=True)
+            raise
+
+    def _dockerfile(self, recipe: Recipe) -> str:
+        pillow, versions = recipe.pillow, recipe.versions
+        main = [name for name in ("python", "pytorch", "torchvision", "numpy") if name in versions]
+        own = pillow.title if isinstance(pillow, Compilation) else f"pillow {pillow.version}"
+        lines = [
+            f"# The imgmatrix cell {self._cell.id}",
+            f"FROM {self._base or 'scratch'}",
+            "# " + ", ".join(f"{name} {versions[name]}" for name in main),
+            "ADD stack.tar /",
+            "# " + ", ".join([own, *(f"{file.name} {file.version}" for file in recipe.packages)]),
+            "ADD cell.tar /",
+            f"ENV PATH=/opt/cell/bin:/opt/stack/bin:{'$PATH' if self._base else '/bin'}",
+        ]
+        if any(self._cell.environment[name] for name in PINNED_MALLOC):
+            lines.append(
+                "# The cell was measured with these. MALLOC_* keep freed memory for reuse."
+            )
+        return "\n".join([*lines, *self._variables, 'CMD ["python"]', ""])
+
+
+def _env_line(name: str, value: str) -> str:
+    if re.search(r"[\r\n]", value):
+        raise InputError(
+            f"The variable {name} holds a line break, which a Dockerfile's ENV cannot.",
+            "Leave it out of this cell's env, and pass it with `docker run --env`.",
+        )
+    escaped = re.sub(r'(["$\\])', r"\\\1", value)
+    return f'ENV {name}="{escaped}"'

@@ -1,0 +1,1 @@
+"""Run cells as plain processes."""

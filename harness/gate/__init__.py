@@ -1,0 +1,1 @@
+"""Decide what counts as a regression, and whether it fails a run."""

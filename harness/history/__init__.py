@@ -1,0 +1,1 @@
+"""Compare stored runs: two with `compare`, and many with `history`."""

@@ -1,0 +1,1 @@
+"""Read PyPI and conda-forge, with the user's own settings."""

@@ -1,0 +1,58 @@
+"""One kind of HTTP session: retried, with a time limit, and with the user's settings."""
+
+from typing import Any
+from urllib.parse import SplitResult, unquote, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from harness import __version__
+from harness.errors import Error
+from harness.packages.indexes.settings import Source, redact
+
+TIMEOUT = (15, 120)
+LONGEST_WAIT = 60
+
+
+class _Retry(Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """A server may ask for hours, which would look like a hang."""
+        return min(super().parse_retry_after(retry_after), LONGEST_WAIT)
+
+
+class Session(requests.Session):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source = source
+        self.headers["User-Agent"] = f"imgmatrix/{__version__}"
+        retry = _Retry(
+            total=5, connect=2, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504)
+        )
+        for scheme in ("http://", "https://"):
+            self.mount(scheme, HTTPAdapter(max_retries=retry))
+
+    def request(self, method: str | bytes, url: str | bytes, *args: Any, **kwargs: Any) -> Any:
+        # Given with each request, because the environment would override the session's own.
+        address = urlsplit(str(url))
+        trusted = {address.hostname, address.netloc} & set(self._source.trusted_hosts)
+        kwargs["verify"] = False if trusted else self._source.verify
+        # An index may link to its files by whole addresses, which lack the password.
+        for index in map(urlsplit, (*self._source.urls, *self._source.extra_urls)):
+            if index.username and not address.username and _origin(index) == _origin(address):
+                kwargs["auth"] = (unquote(index.username), unquote(index.password or ""))
+        kwargs["proxies"] = dict(self._source.proxies)
+        kwargs["timeout"] = kwargs.get("timeout") or TIMEOUT
+        return super().request(method, url, *args, **kwargs)
+
+
+def _origin(address: SplitResult) -> tuple[str, str | None, int | None]:
+    return address.scheme, address.hostname, address.port
+
+
+def unreachable(what: str, error: object) -> Error:
+    return Error(
+        f"Could not fetch {what}: {redact(str(error))}",
+        "Check the network, and the mirror, proxy and certificate in your pip and conda settings. "
+        "Then run the command again: what is already downloaded is kept.",
+    )

@@ -1,0 +1,1 @@
+"""Pin every file of every cell, and move those pins."""

@@ -1,0 +1,138 @@
+"""Pillow from a checkout or from git, packed so that the same source always has the same hash."""
+
+import hashlib
+import io
+import os
+import re
+import shutil
+import subprocess
+import tarfile
+import tempfile
+from pathlib import Path
+
+from harness.errors import BuildError, Error, InputError, NoSuchVersionError
+from harness.matrix import sources
+from harness.matrix.axes import split
+from harness.matrix.model import Matrix
+from harness.packages.cache import Cache, file_sha256, write_atomically
+from harness.packages.files import File
+from harness.packages.indexes.settings import redact
+from harness.packages.locking.lock import Lock
+from harness.packages.locking.parts import parts_of
+
+FOLDER = "folder"
+# What a build reads. Tests, documents and what earlier builds left do not change a cell.
+_NEEDED = (
+    *("setup.py", "setup.cfg", "pyproject.toml", "MANIFEST.in", "README*", "LICENSE*"),
+    *("_custom_build/**/*", "src/**/*"),
+)
+_LEFT_BEHIND = re.compile(r"\.(so|o|a|pyc|pyd|dylib)$|\.egg-info/|(^|/)\.")
+# Wheels are zip files, whose dates begin in 1980.
+_MTIME = 946_684_800
+
+
+def pin_folders(matrix: Matrix, lock: Lock, cache: Cache) -> None:
+    """A checkout is taken as it is now, whatever the lock had."""
+    cells = {(cell.python, cell.pillow): cell for cell in matrix.cells}
+    for cell in cells.values():
+        place = sources.location(cell.pillow)
+        if place and not place.startswith(sources.GIT):
+            folder = matrix.path.parent / os.path.expanduser(place)
+            try:
+                file = _pack(split(cell.pillow)[0], folder, FOLDER, str(folder), cache)
+            except InputError as error:
+                where = matrix.origin("pillow", cell.pillow)
+                raise InputError(f"{where}: {error.cause}", error.next_step) from None
+            lock.parts[parts_of(cell, ())["pillow"].key] = (file,)
+
+
+def pin_ref(name: str, place: str, cache: Cache) -> File:
+    """The commit that the ref stands for now."""
+    url, ref = sources.url_and_ref(place)
+    with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
+        _git(folder, "init", "--quiet")
+        try:
+            _git(folder, "fetch", "--quiet", "--depth=1", "--", url, ref)
+            wanted = "FETCH_HEAD"
+        except Error as error:
+            # No server finds a commit by the start of its name.
+            if not re.fullmatch(r"[0-9a-f]{4,64}", ref):
+                if "find remote ref" in error.cause:
+                    raise _no_ref(url, ref) from None
+                raise
+            _git(
+                folder, "fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/all/*"
+            )
+            wanted = ref
+        try:
+            commit = _git(folder, "rev-parse", "--verify", "--quiet", f"{wanted}^{{commit}}")
+        except Error:
+            raise _no_ref(url, ref) from None
+        _git(folder, "checkout", "--quiet", "--detach", commit)
+        return _pack(name, Path(folder), f"{sources.GIT}{url}@{commit}", place, cache)
+
+
+def restore(file: File, cache: Cache) -> None:
+    """Put a locked source into the cache again."""
+    if file.source == FOLDER:
+        raise BuildError(
+            f"the checkout of {file.name} has changed since it was locked, and no copy is cached",
+            "Start a new run, which takes it as it is now.",
+        )
+    if pin_ref(file.name, file.source, cache).sha256 != file.sha256:
+        raise BuildError(
+            f"{file.source} does not have the SHA-256 that the lock says.",
+            "Check your git's settings for line endings, and the lock's history.",
+        )
+
+
+def _no_ref(url: str, ref: str) -> NoSuchVersionError:
+    return NoSuchVersionError(f"{url} has no ref {ref}.", "Name a branch, a tag or a commit.")
+
+
+def _git(folder: str, *arguments: str) -> str:
+    if not shutil.which("git"):
+        raise Error("A Pillow from git needs git, which is not installed.", "Install it.")
+    # Inside a hook, these would point at the user's own repository.
+    foreign = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    env = {name: value for name, value in os.environ.items() if name not in foreign}
+    done = subprocess.run(
+        ["git", "-c", "core.autocrlf=false", *arguments],
+        cwd=folder,
+        env={**env, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    if done.returncode:
+        cause = " ".join(redact(done.stderr).split())[:400]
+        raise Error(f"git {arguments[0]} failed: {cause}", "Check the address and your access.")
+    return done.stdout.strip()
+
+
+def _pack(name: str, folder: Path, source: str, title: str, cache: Cache) -> File:
+    marker = folder / "src/PIL/_version.py"
+    text = marker.read_text(encoding="utf-8", errors="replace") if marker.is_file() else ""
+    version = re.search(
+        r"""^__version__\s*=\s*['"](\d[\w.+!]*)['"]""", text, re.MULTILINE | re.ASCII
+    )
+    if not version or not (folder / "setup.py").is_file():
+        raise NoSuchVersionError(
+            f"{title} is no checkout of Pillow: it needs setup.py and src/PIL/_version.py.",
+            "Name the top of the checkout. Paths start at the matrix file.",
+        )
+    paths = {p for pattern in _NEEDED for p in folder.glob(pattern) if p.is_file()}
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT) as tar:
+        for inside in sorted(path.relative_to(folder).as_posix() for path in paths):
+            if not _LEFT_BEHIND.search(inside):
+                data, member = (folder / inside).read_bytes(), tarfile.TarInfo(f"source/{inside}")
+                member.size, member.mtime = len(data), _MTIME
+                tar.addfile(member, io.BytesIO(data))
+    filename, data = f"{name}-{version[1]}.tar", packed.getvalue()
+    sha256 = hashlib.sha256(data).hexdigest()
+    path = cache.folder("files") / sha256 / filename
+    if not path.is_file() or file_sha256(path) != sha256:
+        write_atomically(path, data)
+    return File(source, name, version[1], filename, sha256, len(data))

@@ -1,0 +1,142 @@
+"""Everything that one cell is built from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from harness.matrix.axes import BUNDLED, FROM_PYPI
+from harness.matrix.cells import Cell
+from harness.matrix.floating import is_floating
+from harness.matrix.sources import location
+from harness.packages.files import PYPI, File
+from harness.packages.locking.lock import Lock
+from harness.packages.locking.parts import parts_of
+
+Files = tuple[File, ...]
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """Pillow from source. It does not depend on the stack, so cells of any torch share it."""
+
+    source: File
+    toolchain: Files
+    jpeg: File
+    headers: File
+    simd: str
+
+    @property
+    def files(self) -> Files:
+        return (self.source, self.jpeg, self.headers, *self.toolchain)
+
+    @property
+    def title(self) -> str:
+        flags = "" if self.simd == "none" else f" for {self.simd}"
+        return f"{self.source.name} {self.source.version}{flags} with {jpeg_label(self.jpeg)}"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    base: Files
+    stack: Files
+    pillow: File | Compilation
+    packages: Files
+    # The user's image that takes the place of `base` under the stack.
+    base_image: str = ""
+
+    @classmethod
+    def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "Recipe":
+        files = {role: lock.parts[part.key] for role, part in parts_of(cell, requirements).items()}
+        pillow: File | Compilation = files["pillow"][0]
+        if "toolchain" in files:
+            jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]
+            pillow = Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, cell.simd)
+        return cls(
+            files["base"], files["stack"], pillow, files.get("packages", ()), cell.base_image
+        )
+
+    @property
+    def pillow_file(self) -> File:
+        return self.pillow if isinstance(self.pillow, File) else self.pillow.source
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """The version of each package in the cell. Extra packages hide the stack's."""
+        return {f.name: f.version for f in (*self.stack, *self.packages, self.pillow_file)}
+
+    @property
+    def releases(self) -> dict[str, str]:
+        """What a user chooses, under the names that `bisect` takes. The libjpeg is Pillow's."""
+        found = {self.pillow_file.name: self.pillow_file.version}
+        if self.pillow_file.source != PYPI:
+            _, in_git, commit = self.pillow_file.source.rpartition("@")
+            found["source"] = (commit if in_git else self.pillow_file.sha256)[:12]
+        if isinstance(self.pillow, Compilation):
+            name, version = jpeg_label(self.pillow.jpeg).split()
+            found[name] = version
+            if self.pillow.headers != self.pillow.jpeg:
+                found["jpeg_headers"] = jpeg_label(self.pillow.headers)
+        names = {"pytorch": "torch", "torchvision": "torchvision", "python": "python"}
+        names |= {name: name for name in ("numpy", *(file.name for file in self.packages))}
+        versions = self.versions
+        return found | {name: versions[key] for key, name in names.items() if key in versions}
+
+    def pinned(self, cell: Cell) -> Cell:
+        """The cell that names outright the releases at which this one is held."""
+        jpegs = [BUNDLED, BUNDLED]
+        if isinstance(self.pillow, Compilation):
+            files = (self.pillow.jpeg, self.pillow.headers)
+            jpegs = [jpeg_label(file).replace(" ", "==") for file in files]
+        ending = FROM_PYPI * cell.torch.endswith(FROM_PYPI)
+        release = f"{self.pillow_file.name}=={self.pillow_file.version}"
+        return replace(
+            cell,
+            python=self.python if is_floating(cell.python) else cell.python,
+            torch=self.versions["pytorch"] + ending if is_floating(cell.torch) else cell.torch,
+            pillow=cell.pillow if location(cell.pillow) else release,
+            jpeg=jpegs[0],
+            jpeg_headers=jpegs[1],
+        )
+
+    @property
+    def python(self) -> str:
+        return ".".join(self.versions["python"].split(".")[:2])
+
+    @property
+    def expected(self) -> dict[str, str | None]:
+        """What the proof must find. A wheel's libjpeg and SIMD are its own affair."""
+        expected = {
+            "python": self.versions["python"],
+            "distribution": self.pillow_file.name,
+            "pillow": self.pillow_file.version,
+            "torch": self.versions.get("pytorch"),
+        }
+        if isinstance(self.pillow, File):
+            return {**expected, "jpeg_bundled": "yes"}
+        expected["jpeg"] = jpeg_label(self.pillow.jpeg)
+        expected["jpeg_headers"] = jpeg_label(self.pillow.headers)
+        if self.pillow.simd != "none":
+            expected["simd"] = self.pillow.simd
+        return expected
+
+
+@dataclass(frozen=True)
+class UserImageRecipe:
+    """For a user's image: nothing is locked, and nothing is expected of its proof."""
+
+    image: str
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    releases = versions
+
+    def pinned(self, cell: Cell) -> Cell:
+        return cell
+
+
+AnyRecipe = Recipe | UserImageRecipe
+
+
+def jpeg_label(file: File) -> str:
+    return f"{'ijg' if file.name == 'jpeg' else file.name} {file.version}"

@@ -1,0 +1,73 @@
+"""Format numbers and names for people."""
+
+import re
+from collections.abc import Sequence
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    units = ((1, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
+    size, unit = next((pair for pair in units if seconds >= 0.9995 * pair[0]), units[-1])
+    return f"{significant(seconds / size)} {unit}"
+
+
+def significant(value: float) -> str:
+    return format(value, ".0f" if value >= 99.95 else ".1f" if value >= 9.995 else ".2f")
+
+
+def memory(size: int | None) -> str:
+    return "-" if size is None else f"{size / 2**20:.{0 if size >= 10 << 20 else 1}f} MiB"
+
+
+def levels(value: float | None) -> str:
+    if value is None:
+        return "-"
+    return (
+        "<0.01"
+        if 0 < value < 0.01
+        else f"{value:.0f}"
+        if value >= 100
+        else f"{round(value, 2):.3g}"
+    )
+
+
+def percent(value: float) -> str:
+    return f"{100 * value:.{0 if abs(value) >= 0.0995 else 1}f}%".replace(".0%", "%")
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], most: int = 3) -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def amount(value: float | None) -> str:
+    """A count that may be a fraction, or large."""
+    if value is None:
+        return "-"
+    if value >= 99_999.5:
+        return f"{value / 1e6:.1f}M" if value >= 999_500 else f"{value / 1e3:.0f}k"
+    return f"{value:.0f}" if value >= 9.95 or value < 0.05 else f"{value:.1f}"
+
+
+def share(value: float | None) -> str:
+    return "-" if value is None else "<0.1%" if 0 < value < 0.001 else percent(value)
+
+
+def decibels(value: float | None) -> str:
+    return "-" if value is None else f"{value:.1f} dB"
+
+
+def clip(text: str, most: int) -> str:
+    """Its start and its end, as a failure ends with its cause and the path of its log."""
+    return text if len(text) <= most else f"{text[: most // 3]} ... {text[-(most * 2 // 3) :]}"
+
+
+def printable(text: str) -> str:
+    """Control characters and lone surrogates as escapes, so that they act on nothing."""
+    unsafe = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
+    return re.sub(unsafe, lambda found: ascii(found[0])[1:-1], text)
