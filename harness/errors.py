@@ -21,6 +21,14 @@ class InputError(Error):
     exit_status = 2
 
 
+class DamagedFileError(InputError):
+    """A stored file is not what imgmatrix wrote."""
+
+
+class NewerFormatError(InputError):
+    """A stored file is from a later release of imgmatrix."""
+
+
 class NoSuchVersionError(InputError):
     """The index has no such release."""
 
@@ -34,7 +42,7 @@ class BuildError(Error):
 
 
 def suggest(name: str, valid: Iterable[str]) -> str:
-    """A next step for a name that is not among the valid ones."""
+    """Return the next step for an unknown name: the closest valid name, and the choices."""
     names = list(valid)
     listing = ", ".join(names[:12]) + (", ..." if len(names) > 12 else "")
     close = difflib.get_close_matches(name.lower(), names, n=1, cutoff=0.5)
