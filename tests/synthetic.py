@@ -6,6 +6,8 @@ import zlib
 
 import numpy as np
 
+from harness.analysis.run import RunAnalysis
+from harness.gate.regressions import gated_document
 from harness.matrix.cells import Cell
 from harness.results.recorder import Recorder
 from harness.results.run import Plan, PlannedCase, PlannedCell
@@ -14,6 +16,10 @@ PIL, V2, TENSOR = (f"transforms/{name}/500to224/t1" for name in ("pil", "v2-uint
 FORK = {"pillow": "pillow-simd==12.1.1.post0", "jpeg": "libjpeg-turbo==3.2.0"}
 IMAGE = np.random.default_rng(0).integers(40, 200, (24, 32, 3), dtype=np.uint8)
 HOSTILE = "=SUM(A1) <script>window.injected=1</script>|x|\n# **y** [a](http://b) \x1b[31m@z `c`"
+
+
+def document(run, threshold=None):
+    return gated_document(RunAnalysis(run, threshold))
 
 
 class Maker:

@@ -9,7 +9,7 @@ import shutil
 import pytest
 from support import ROOT
 
-from harness.packages.lock import read_lock
+from harness.packages.locking.lock import read_lock
 
 FORMATS = sorted((ROOT / "tests/released").iterdir())
 KEPT = ("cell", "against", "case", "status", "verdict", "max_abs_diff", "output_changed")

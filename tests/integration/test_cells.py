@@ -36,7 +36,7 @@ def cells(new_project):
 
 @pytest.fixture(scope="module")
 def run(cells):
-    """Built first, and then run with every download sent to a port where nothing listens."""
+    """BuildResult first, and then run with every download sent to a port where nothing listens."""
     cells.run("build")
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))

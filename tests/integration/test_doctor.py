@@ -317,10 +317,10 @@ def test_bad_input(project, arguments, words):
 
 @pytest.mark.slow
 def test_conda_forge_may_update_the_libjpeg_under_its_pillow(doctor, tmp_path):
-    from harness.engines.layers import write_prefix
+    from harness.engines.build.layers import write_prefix
     from harness.packages.cache import Cache
-    from harness.packages.conda import Conda
     from harness.packages.download import Downloads
+    from harness.packages.indexes.conda import Conda
     from harness.progress import Progress
 
     cache, prefix = Cache.default(), tmp_path / "conda"

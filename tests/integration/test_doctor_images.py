@@ -10,7 +10,7 @@ import pytest
 
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
-from harness.packages.pypi import PyPI
+from harness.packages.indexes.pypi import PyPI
 from harness.progress import Progress
 
 pytestmark = pytest.mark.docker

@@ -14,7 +14,7 @@ import pytest
 from support import ROOT, TWO_CELLS, WORK, write_tar
 from synthetic import typical
 
-from harness.engines import connection
+from harness.engines.docker import connection
 from harness.errors import Error
 from harness.packages.cache import Cache
 

@@ -3,7 +3,7 @@
 import pytest
 from support import row
 
-from harness.packages.lock import read_lock
+from harness.packages.locking.lock import read_lock
 
 CASE = "shards/torchdata-pil"
 

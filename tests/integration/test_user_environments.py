@@ -13,7 +13,7 @@ from support import ROOT, row
 
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
-from harness.packages.lock import read_lock
+from harness.packages.locking.lock import read_lock
 from harness.progress import Progress
 
 pytestmark = pytest.mark.network

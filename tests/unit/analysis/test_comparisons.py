@@ -4,10 +4,9 @@ import math
 import numpy as np
 import pytest
 from support import row
-from synthetic import FORK, IMAGE, PIL, TENSOR, Maker, typical
+from synthetic import FORK, IMAGE, PIL, TENSOR, Maker, document, typical
 
 from harness.analysis.pixels import Pixels
-from harness.report.document import document
 
 TURBO, IJG = "libjpeg-turbo==3.2.0", "ijg==9e"
 

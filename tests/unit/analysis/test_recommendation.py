@@ -1,15 +1,14 @@
 import shutil
 
 import pytest
-from synthetic import FORK, PIL, TENSOR, V2, Maker, typical
+from synthetic import FORK, PIL, TENSOR, V2, Maker, document, typical
 
-from harness.report import answer
-from harness.report.document import document
+from harness.report import advice
 
 
 def advice(run):
     found = document(run)
-    text = "\n".join([answer.headline(found), *(": ".join(d) for d in answer.details(found))])
+    text = "\n".join([advice.headline(found), *(": ".join(d) for d in advice.details(found))])
     return found["recommendation"], text
 
 
@@ -63,7 +62,7 @@ def test_a_cell_is_not_credited_with_the_gain_of_a_pipeline(tmp_path):
     best = found["recommendation"]
     assert (best["ranking"][0]["cell"], best["ranking"][0]["verdict"]) == ("other", "faster")
     assert (best["cell"], best["case"]) == ("base", V2)
-    assert "less time" not in answer.headline(found)
+    assert "less time" not in advice.headline(found)
     assert best["ratio_high"] == found["pipelines"][1]["ratio_high"]
 
 

@@ -9,13 +9,13 @@ import pytest
 from harness.analysis.ratios import Estimate, Sample, choose_clock, estimate, pair, seconds
 from harness.analysis.timings import timings
 from harness.analysis.verdicts import decide
-from harness.results.blocks import Spell
+from harness.results.blocks import BlockSeries
 from harness.results.run import Plan, PlannedCase, PlannedCell, Run
 
 
 def blocks(times, **fields):
     """From a list of times for each round."""
-    found = {(number, 0): Spell() for number in range(len(times))}
+    found = {(number, 0): BlockSeries() for number in range(len(times))}
     for spell, own in zip(found.values(), times, strict=True):
         for turn, time in enumerate(own):
             used = {"calls": 1, "wall": time, "cpu": time, "faults": 0, "serial": True}

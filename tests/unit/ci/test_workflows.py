@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
+from harness.ci import workflows
 from harness.matrix.load import load
-from harness.report import workflows
 
 
 def test_a_users_own_files_and_secrets_are_left_alone(project):

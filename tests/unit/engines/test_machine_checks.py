@@ -9,7 +9,7 @@ from support import ROOT
 from harness.cli.main import dispatch
 from harness.engines import choose
 from harness.progress import Progress
-from harness.runner.workshop import Workshop
+from harness.runner.builder import CellBuilder
 
 BUILD = ["build", "-f", str(ROOT / "matrix.yaml"), "--engine", "local"]
 
@@ -38,5 +38,5 @@ def test_with_no_docker_installed_the_local_engine_says_so(cache, monkeypatch):
     monkeypatch.setattr(choose, "engine_installed", lambda: False)
     said, progress = [], Progress()
     progress.say = said.append
-    assert Workshop(None, progress).engine.name == "local"
+    assert CellBuilder(None, progress).engine.name == "local"
     assert "local engine" in said[0]

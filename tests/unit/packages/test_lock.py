@@ -4,9 +4,9 @@ from support import ROOT
 from harness.errors import InputError, NoSuchVersionError
 from harness.matrix.load import load
 from harness.packages.files import best_wheel, find_version
-from harness.packages.lock import read_lock
-from harness.packages.locking import needed_parts
-from harness.packages.pypi import wheel_tags
+from harness.packages.indexes.pypi import wheel_tags
+from harness.packages.locking.completing import needed_parts
+from harness.packages.locking.lock import read_lock
 
 
 def test_the_default_lock_is_whole_and_holds_no_address():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.packages.settings import conda_source, pip_source, redact
+from harness.packages.indexes.settings import conda_source, pip_source, redact
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_tar
 
-from harness.diagnose.check.findings import NOTES, PROBLEMS
-from harness.diagnose.check.shard import survey
+from harness.check.findings import NOTES, PROBLEMS
+from harness.check.shard import survey
 from harness.probe.tarshards import ShardError, members, samples
 
 

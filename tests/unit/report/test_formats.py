@@ -8,19 +8,20 @@ import pytest
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 from support import ROOT, row
-from synthetic import HOSTILE, PIL, Maker, hostile, typical
+from synthetic import HOSTILE, PIL, Maker, document, hostile, typical
 
+from harness import words
+from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
-from harness.report import formats, words
-from harness.report.document import describe, document
-from harness.report.study import Study
+from harness.gate.regressions import gated_document
+from harness.report import formats
 
 SHOWN = words.printable(HOSTILE)
 
 
 def render(name, run):
-    study = Study(run)
-    return formats.render(name, study, describe(study))
+    analysis = RunAnalysis(run)
+    return formats.render(name, analysis, gated_document(analysis))
 
 
 def test_the_terminal_leads_and_ends_with_the_answer(tmp_path):

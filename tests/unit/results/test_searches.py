@@ -5,7 +5,7 @@ import pytest
 from harness.errors import InputError
 from harness.packages.cache import Cache
 from harness.progress import Progress
-from harness.results.searches import open_search
+from harness.search.store import open_search
 
 
 def test_a_stored_search_outlives_an_interruption_and_not_its_end(tmp_path):

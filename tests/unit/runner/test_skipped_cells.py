@@ -5,9 +5,9 @@ from support import ROOT
 
 from harness.engines import host
 from harness.matrix.load import load
-from harness.packages.lock import read_lock
+from harness.packages.locking.lock import read_lock
 from harness.progress import Progress
-from harness.runner.workshop import Workshop
+from harness.runner.builder import CellBuilder
 
 
 @pytest.fixture
@@ -21,6 +21,6 @@ def test_cells_that_the_cpu_cannot_run_are_skipped(cache, monkeypatch):
     monkeypatch.setattr(host, "cpu_info", lambda: {"flags": "sse4_1 sse4_2 avx"})
     matrix = load(ROOT / "matrix.yaml")
     cells = [cell for cell in matrix.cells if cell.simd == "avx2"]
-    built = Workshop("local", Progress()).build(cells, (), read_lock(matrix.lock_path))
+    built = CellBuilder("local", Progress()).build(cells, (), read_lock(matrix.lock_path))
     assert {(item.status, item.reason) for item in built} == {("skipped", "this CPU has no AVX2")}
     assert host.why_cpu_cannot_run("sse4") is None

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.diagnose.between import Between
 from harness.matrix.cells import Cell
+from harness.search.between import Between
 
 FORK = {"pillow": "pillow-simd==9.0.0.post1"}
 PLAIN = {"pillow": "pillow==9.0.0"}

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.diagnose import faults
+from harness.search import signatures
 
 
 @pytest.mark.parametrize(
@@ -19,7 +19,7 @@ from harness.diagnose import faults
     ],
 )
 def test_versions_paths_and_addresses_do_not_make_another_fault(one, other):
-    assert faults.signature(one, None) == faults.signature(other, None)
+    assert signatures.signature(one, None) == signatures.signature(other, None)
 
 
 @pytest.mark.parametrize(
@@ -32,12 +32,12 @@ def test_versions_paths_and_addresses_do_not_make_another_fault(one, other):
     ],
 )
 def test_other_errors_are_other_faults(one, other):
-    assert faults.signature(one, None) != faults.signature(other, None)
+    assert signatures.signature(one, None) != signatures.signature(other, None)
 
 
 def test_bare_assertions_are_told_apart_by_their_line():
     def at(line):
         details = f'  File "./job.py", line {line}, in <module>\n    assert x\nAssertionError'
-        return faults.signature("AssertionError", details)
+        return signatures.signature("AssertionError", details)
 
     assert at(3) == at(3) != at(4)

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.diagnose.question import fingerprint, needs_torch
 from harness.matrix.cases import script_case
+from harness.search.options import fingerprint, needs_torch
 
 
 def test_a_script_is_known_by_its_text_and_by_the_files_that_it_names(project):

@@ -5,7 +5,7 @@ import math
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harness.diagnose.search import blame, narrow
+from harness.search.algorithms import blame, narrow
 
 
 @st.composite

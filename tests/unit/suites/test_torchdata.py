@@ -4,7 +4,7 @@ from support import ROOT
 
 from harness.matrix.cases import Tier, all_cases
 from harness.matrix.load import load
-from harness.packages.lock import read_lock
+from harness.packages.locking.lock import read_lock
 from harness.runner.torchdata import with_torchdata
 
 CASE = "shards/torchdata-pil"
