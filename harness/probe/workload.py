@@ -7,18 +7,8 @@ import importlib.util
 from typing import Any, Callable, NamedTuple
 
 from .outputs import Outputs
-
-
-class Skip(Exception):
-    """The cell lacks something that the case needs. That is no fault of the cell."""
-
-
-class Failure(Exception):
-    """The case failed, and the message says all: it needs no traceback."""
-
-    def __init__(self, reason: str, details: str = "") -> None:
-        super().__init__(reason)
-        self.details = details
+from .protocol import Failure as Failure
+from .protocol import Skip as Skip
 
 
 def require(name: str) -> Any:

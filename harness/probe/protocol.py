@@ -1,0 +1,300 @@
+"""The requests that the host sends to the probe, and the replies that it gets.
+
+This file holds only types, so that the host can import it at no cost. wire.py sends them.
+"""
+
+from __future__ import annotations
+
+import re
+from enum import Enum
+from typing import Generic, Literal, Mapping, TypedDict, TypeVar
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+
+class Request(Generic[A, R]):
+    """A kind of request, whose argument has the type A and whose result has the type R."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+
+class FailureKind(str, Enum):
+    RAISED = "raised"
+    MISSING_MODULE = "missing-module"
+    EXITED = "exited"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    OUT_OF_MEMORY = "out-of-memory"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Failure(Exception):
+    """A failed request. The probe raises it, and the host raises it again from the reply."""
+
+    def __init__(
+        self,
+        reason: str,
+        details: str = "",
+        kind: FailureKind = FailureKind.RAISED,
+        signal: str | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.details = details
+        self.signal = signal  # After a crash: a name such as SIGILL.
+        # These are Python's words. From a script or a DataLoader's worker, only the text arrives.
+        missing = re.search(r"No module named '([\w.]+)'", reason)
+        self.module = missing[1] if missing else None
+        self.kind = FailureKind.MISSING_MODULE if missing else FailureKind(kind)
+
+
+class Skip(Exception):
+    """The cell lacks something that the case needs. That is not a failure."""
+
+
+class Call(TypedDict):
+    """A request as it is sent."""
+
+    name: str
+    argument: object
+
+
+class Failed(TypedDict):
+    reason: str
+    details: str
+    kind: FailureKind
+    signal: str | None
+
+
+class Reply(TypedDict, total=False):
+    """A reply as it is sent. It has exactly one of these keys."""
+
+    result: object
+    failed: Failed
+    skipped: str
+
+
+# Requests to a cell's worker (worker.py).
+
+
+class Fork(TypedDict):
+    child: str
+    # The module whose requests the child answers.
+    module: Literal["session", "checkup"]
+    # Whether it is a new interpreter, which has imported nothing.
+    fresh: bool
+
+
+class Relay(TypedDict):
+    child: str
+    call: Call
+    timeout: float
+    # With this, the child is started first.
+    fork: Fork | None
+
+
+RELAY: Request[Relay, Reply] = Request("relay")
+END_CHILDREN: Request[None, None] = Request("end_children")
+
+
+# Requests to the process of one case (session.py).
+
+
+class CaseSpec(TypedDict):
+    suite: str
+    params: Mapping[str, object]
+    # The folder that the case reads, as the cell sees it.
+    folder: str
+
+
+class ArrayInfo(TypedDict):
+    sha256: str
+    shape: list[int]
+    # The NumPy type of the stored bytes, and the type as users know it.
+    kept_as: str
+    dtype: str
+    # How many 0-255 levels one unit is. None if that is not known.
+    scale: float | None
+
+
+class _Stage(TypedDict):
+    name: str
+    arrays: list[ArrayInfo]
+
+
+class StageOutput(_Stage, total=False):
+    layout: str | None
+    text: str
+    text_sha256: str
+
+
+class Inspected(TypedDict, total=False):
+    peak_bytes: int | None
+    # The case runs once and has no blocks.
+    untimed: bool
+    stages: list[StageOutput]
+
+
+class Warm(TypedDict):
+    case: CaseSpec
+    seed: int
+    block_seconds: float
+
+
+class Warmed(TypedDict, total=False):
+    # Whether the work ran on one thread and never waited.
+    serial: bool
+    # The time of one call, and of one pass over all inputs.
+    call_seconds: float
+    pass_seconds: float
+    # A loader chooses its own number of blocks, and how many run before those.
+    blocks: int
+    dropped_blocks: int
+    # The ids of other processes that do a part of the work.
+    helpers: list[int]
+
+
+class LineUp(TypedDict):
+    cpus: list[int]
+    # The time of one call in the fastest cell.
+    fastest: float
+
+
+class Totals(TypedDict):
+    wall: float
+    cpu: float
+    faults: float
+    serial: bool
+
+
+class _Block(Totals):
+    calls: int
+
+
+class BlockTimes(_Block, total=False):
+    stages: dict[str, float]
+    # A loader's work spills into the next block, so only the sum of its blocks has a meaning.
+    summed: bool
+
+
+INSPECT: Request[CaseSpec, Inspected] = Request("inspect")
+# From the sha256 of an array to its bytes, compressed by zlib.
+BLOB: Request[str, bytes] = Request("blob")
+WARM: Request[Warm, Warmed] = Request("warm")
+LINE_UP: Request[LineUp, None] = Request("line_up")
+BLOCK: Request[None, BlockTimes] = Request("block")
+
+
+# The proof, and the steps of `doctor` (checkup.py).
+
+
+class Distribution(TypedDict):
+    name: str
+    version: str
+    folder: str
+    installer: str
+
+
+class Proof(TypedDict, total=False):
+    """What an interpreter loaded. Keys may be missing for each library that is in `errors`."""
+
+    python: str
+    errors: dict[str, str]
+    # The version of each installed distribution that is first on the path. Older runs lack it.
+    packages: dict[str, str]
+    distributions: list[Distribution]
+    distribution: str | None
+    pillow: str
+    pillow_file: str
+    simd: str
+    decode_error: str | None
+    jpeg_headers: str | None
+    jpeg: str | None
+    jpeg_file: str
+    jpeg_simd: bool
+    torch: str | None
+    torchvision: str | None
+    torchvision_jpeg: str | None
+    torchvision_jpeg_file: str
+    torchvision_jpeg_simd: bool
+    numpy: str | None
+    openmp: str | None
+    blas: str | None
+
+
+class Declared(TypedDict):
+    version: str
+    requires: list[str] | None
+
+
+class Survey(TypedDict):
+    executable: str
+    python: str
+    machine: str
+    avx2: bool | None
+    variables: dict[str, str]
+    distributions: list[Distribution]
+    conda_pillow: list[str]
+    base_prefix: str
+    declared: dict[str, Declared]
+
+
+class DecodeCheck(TypedDict):
+    error: str | None
+    # What the image becomes if LOAD_TRUNCATED_IMAGES hides the error.
+    hidden_as: Literal["wrong", "black"] | None
+    # Whether something had set LOAD_TRUNCATED_IMAGES.
+    tolerant: bool
+
+
+# The argument names what must not be tried: modules, or `decode`.
+PROVE: Request[list[str], Proof] = Request("prove")
+SURVEY: Request[None, Survey] = Request("survey")
+# Imports a module. The result is False if it is not installed.
+LOAD: Request[str, bool] = Request("load")
+DECODE: Request[None, DecodeCheck] = Request("decode")
+NUMPY_BRIDGE: Request[None, None] = Request("numpy_bridge")
+OPERATORS: Request[None, None] = Request("operators")
+TORCHVISION_DECODE: Request[None, None] = Request("torchvision_decode")
+
+
+# Requests to the process that decodes images (decoding.py).
+
+
+class ImageInfo(TypedDict):
+    format: str
+    mode: str
+    pixels: int
+    # Whether a value has more than 8 bits.
+    deep: bool
+    progressive: bool
+    orientation: int | None
+
+
+class Pixels(TypedDict):
+    shape: list[int]
+    dtype: str
+    hash: str
+    # Empty unless the whole image was asked for.
+    data: bytes
+
+
+class Undecoded(TypedDict):
+    error: str
+    # Whether the image has too many pixels to be tried.
+    refused: bool
+
+
+class Decode(TypedDict):
+    images: list[bytes]
+    decoder: str
+    whole: bool
+
+
+LIST_DECODERS: Request[None, list[str]] = Request("list_decoders")
+DESCRIBE: Request[list[bytes], list[ImageInfo | Undecoded]] = Request("describe")
+PIXELS: Request[Decode, list[Pixels | Undecoded]] = Request("pixels")
