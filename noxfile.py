@@ -42,12 +42,12 @@ COMMAND = [sys.executable, "-m", "harness"] if os.path.isdir("harness/probe") el
 
 def imgmatrix(session: nox.Session, command: str, *arguments: str) -> None:
     words = [*COMMAND, command, "-f", MATRIX, *arguments, *session.posargs]
-    # Left to itself, nox would mix the progress into the answer on standard output.
+    # By default nox merges standard error into standard output, which would break --json.
     session.run(*words, external=True, stderr=None)
 
 
 def cells() -> list[nox.param]:
-    """A broken matrix has no sessions for its cells, and leaves the other sessions alone."""
+    """Return a parameter for each cell, or none if the matrix is broken, so that nox still runs."""
     try:
         listing = subprocess.run(
             [*COMMAND, "list", "-f", MATRIX, "--json"], capture_output=True, check=True
@@ -87,7 +87,7 @@ def report(session: nox.Session) -> None:
 
 @nox.session(python=False, default=False)
 def bisect(session: nox.Session) -> None:
-    """Find the release at fault."""
+    """Find the release that introduced a change."""
     imgmatrix(session, "bisect")
 
 
@@ -100,11 +100,19 @@ def install(session: nox.Session, group: str) -> None:
 
 
 @nox.session(default=False, reuse_venv=True)
+def unit(session: nox.Session) -> None:
+    """Run the unit tests, which need no container and no network."""
+    install(session, "test")
+    session.run("pytest", "--override-ini=testpaths=tests/unit", *session.posargs)
+
+
+@nox.session(default=False, reuse_venv=True)
 def tests(session: nox.Session) -> None:
-    """Run the tests, with real containers."""
+    """Run the unit and integration tests, with real containers, and report coverage."""
     install(session, "test")
     # The tests of one file share their cells.
-    session.run("pytest", "--numprocesses=2", "--dist=loadfile", *session.posargs)
+    parallel = ("--numprocesses=2", "--dist=loadfile")
+    session.run("pytest", *parallel, "--cov", "--cov-report=term", *session.posargs)
 
 
 @nox.session(default=False, reuse_venv=True)
