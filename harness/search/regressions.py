@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from packaging.requirements import Requirement
 
+from harness.analysis.run import RunAnalysis
 from harness.errors import Error
+from harness.gate.regressions import find_regressions, gated_document
 from harness.matrix.cells import Cell
 from harness.packages.indexes.releases import JPEGS
 from harness.results.run import PlannedCell
@@ -18,9 +20,19 @@ from harness.search.evidence import FOUND, INCONCLUSIVE, RANGE, Row
 from harness.search.options import TIME, Limits
 from harness.search.terminal import findings
 
+DEFAULT_SECONDS = 600
 _AXES_PACKAGES = ("pillow", "pillow-simd", "torch", *JPEGS)
 # The most that one comparison of times may have of the time that is left.
 _SHARE = 1 / 4
+
+
+def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
+    """Bisect each regression of a run, in the part of `budget` that its rounds have left."""
+    run = task.recorder.run
+    found = find_regressions(run.plan, gated_document(RunAnalysis(run)))
+    found = [row for row in found if not run.plan.gate or row["kind"] in run.plan.gate]
+    left = budget - sum(event["seconds"] for event in run.rounds) if budget else DEFAULT_SECONDS
+    bisect_regressions(task, found, builder, left)
 
 
 def bisect_regressions(
