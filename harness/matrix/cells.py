@@ -69,6 +69,20 @@ class Cell:
         own = cls.of({**dict.fromkeys(AXES, AS_IS), "env": env}, variables)
         return replace(own, simd=AS_IS, image=image, interpreter=interpreter)
 
+    def with_values(
+        self,
+        values: Mapping[str, str],
+        variables: Variables | None = None,
+        torchvision: str | None = None,
+    ) -> "Cell":
+        """Return this cell with other values. Values that only follow from others follow again."""
+        following = {"jpeg_headers": self.jpeg, "jpeg": BUNDLED, "simd": NONE}
+        chosen = {axis: value for axis, value in self.axes.items() if following.get(axis) != value}
+        variables = self.variables if variables is None else variables
+        cell = Cell.of({**chosen, **values}, variables, self.base_image)
+        vision = self.torchvision if torchvision is None else torchvision
+        return replace(cell, torchvision=vision, former=self.former)
+
     @property
     def id(self) -> str:
         """It depends on this cell's axes alone, so no other change to the matrix moves it."""

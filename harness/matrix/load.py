@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from harness.errors import InputError, suggest
 from harness.matrix import nodes
 from harness.matrix.accept import read_accepted
+from harness.matrix.cells import Cell
 from harness.matrix.data import read_data
 from harness.matrix.expand import Grid
 from harness.matrix.model import Matrix
@@ -58,7 +59,7 @@ def load(path: Path) -> Matrix:
         accept=tuple(map(read_accepted, items("accept"))),
         origins=origins,
     )
-    return matrix.without({cell: why for cell in cells if (why := cell.why_impossible())})
+    return matrix.without(Cell.why_impossible)
 
 
 def parse_threshold(text: str) -> float:

@@ -1,6 +1,6 @@
 """What a matrix file says, once it is read."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -60,7 +60,9 @@ class Matrix:
     def origin(self, key: str, value: str) -> str:
         return self.origins.get((key, value), str(self.path))
 
-    def without(self, impossible: Mapping[Cell, str]) -> "Matrix":
+    def without(self, why_impossible: Callable[[Cell], str | None]) -> "Matrix":
+        """Move each cell for which the function gives a reason to `impossible`."""
+        impossible = {cell: reason for cell in self.cells if (reason := why_impossible(cell))}
         cells = tuple(cell for cell in self.cells if cell not in impossible)
         return replace(self, cells=cells, impossible={**self.impossible, **impossible})
 

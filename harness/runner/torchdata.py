@@ -39,10 +39,10 @@ def lock_torchdata(
         for cell, own in wanted.items()
         if own
     }
-    parts, held = list(plain), {part.key: lock.parts[own.key] for part, own in plain.items()}
+    parts, held = list(plain), {part: lock.parts[own] for part, own in plain.items()}
 
     def is_unmoved(part: Part) -> bool:
-        keys = (part.stack.key, plain[part].key)
+        keys = (part.stack, plain[part])
         return all(stored.parts.get(key) == lock.parts[key] for key in keys)
 
     known = stored.only(filter(is_unmoved, parts))
@@ -57,7 +57,7 @@ def lock_torchdata(
 def with_torchdata(cell: Cell, requirements: Sequence[str], lock: Lock) -> Sequence[str]:
     """The cell's requirements, and TorchData if the lock holds it for this cell."""
     wanted = _wanted(cell, requirements, lock)
-    locked = wanted and parts_of(cell, wanted)["packages"].key in lock.parts
+    locked = wanted and parts_of(cell, wanted)["packages"] in lock.parts
     return wanted if locked else requirements
 
 
@@ -71,7 +71,7 @@ def _wanted(cell: Cell, requirements: Sequence[str], lock: Lock) -> tuple[str, .
     """Nothing where no release fits, or where the user has chosen one."""
     if cell.image or any(Requirement(text).name == "torchdata" for text in requirements):
         return ()
-    stack = lock.parts.get(parts_of(cell, ())["stack"].key, ())
+    stack = lock.parts.get(parts_of(cell, ())["stack"], ())
     torch = Version(next((file.version for file in stack if file.name == "pytorch"), "0"))
     fitting = [release for first, release in _RELEASES.items() if torch >= Version(first)]
     return (*requirements, f"torchdata=={fitting[-1]}") if fitting else ()

@@ -19,7 +19,7 @@ def test_a_cell_that_it_does_not_fit_stays(project):
     )
     assert len(project.json("lock")["cells"]) == 1
     lock = read_lock(project.folder / "matrix.lock")
-    assert ["torchdata" in key for key in lock.impossible] == [True]
+    assert ["torchdata" in str(part) for part in lock.impossible] == [True]
     assert project.json("list")["impossible"] == []
 
 

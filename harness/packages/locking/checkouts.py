@@ -43,7 +43,7 @@ def pin_folders(matrix: Matrix, lock: Lock, cache: Cache) -> None:
             except InputError as error:
                 where = matrix.origin("pillow", cell.pillow)
                 raise InputError(f"{where}: {error.cause}", error.next_step) from None
-            lock.parts[parts_of(cell, ())["pillow"].key] = (file,)
+            lock.parts[parts_of(cell, ())["pillow"]] = (file,)
 
 
 def pin_ref(name: str, place: str, cache: Cache) -> File:

@@ -32,7 +32,7 @@ def complete(
     progress: Progress,
     origins: Mapping[tuple[str, str], str] | None = None,
     resolver: "Resolver | None" = None,
-    held: Mapping[str, Sequence[File]] | None = None,
+    held: Mapping[Part, Sequence[File]] | None = None,
 ) -> None:
     """Add the parts that the lock lacks. With none lacking, the network is not touched.
 
@@ -54,17 +54,15 @@ def complete(
 
     with progress.task("Resolving versions", len(missing)) as advance:
         for part in missing:
-            stack = part.stack.key
+            stack = part.stack
             try:
                 if part.kind == "packages" and stack in lock.impossible:
                     raise ImpossibleError(lock.impossible[stack])
                 definite, kept = replace(part, python=python(part.python)), held or {}
-                files = resolver.resolve(
-                    definite, lock.parts.get(stack, ()), kept.get(part.key, ())
-                )
-                lock.parts[part.key] = tuple(files)
+                files = resolver.resolve(definite, lock.parts.get(stack, ()), kept.get(part, ()))
+                lock.parts[part] = tuple(files)
             except ImpossibleError as error:
-                lock.impossible[part.key] = error.cause
+                lock.impossible[part] = error.cause
             except MissingValueError as error:
                 where = (origins or {}).get((error.key, error.value))
                 cause = f"{where}: {error.cause}" if where else error.cause

@@ -1,86 +1,93 @@
-"""The lock file: each part of each cell, as files pinned by SHA-256."""
+"""Read and write the lock file, which pins the files of each part by SHA-256."""
 
 import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import TypedDict
 
-from harness.errors import Error, InputError
+from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.files import File
 from harness.packages.locking.parts import Part, parts_of
+from harness.versioned import read_versioned
 
 FORMAT = 1
 
 
 @dataclass
 class Lock:
-    parts: dict[str, tuple[File, ...]] = field(default_factory=dict)
-    impossible: dict[str, str] = field(default_factory=dict)
+    parts: dict[Part, tuple[File, ...]] = field(default_factory=dict)
+    # The parts that no index can supply, each with the reason.
+    impossible: dict[Part, str] = field(default_factory=dict)
 
     def knows(self, part: Part) -> bool:
-        return part.key in self.parts or part.key in self.impossible
+        return part in self.parts or part in self.impossible
 
     def version(self, part: Part, name: str) -> str | None:
-        return next((f.version for f in self.parts.get(part.key, ()) if f.name == name), None)
+        return next((f.version for f in self.parts.get(part, ()) if f.name == name), None)
 
     def python(self, version: str) -> str | None:
-        """The minor version at which the lock holds a floating Python."""
-        parts = (part for part in map(Part.of_key, self.parts) if part.python == version)
-        found = next(filter(None, (self.version(part, "python") for part in parts)), None)
-        return found and ".".join(found.split(".")[:2])
+        """Return the minor version at which the lock holds a floating Python."""
+        held = (self.version(part, "python") for part in self.parts if part.python == version)
+        return next(map(minor_version, filter(None, held)), None)
 
     def why_impossible(self, cell: Cell, requirements: Sequence[str]) -> str | None:
-        keys = (part.key for part in parts_of(cell, requirements).values())
-        return next(filter(None, map(self.impossible.get, keys)), None)
+        reasons = map(self.impossible.get, parts_of(cell, requirements).values())
+        return next(filter(None, reasons), None)
 
     def narrow(self, matrix: Matrix) -> Matrix:
-        """The matrix without the cells that the indexes cannot supply."""
-        reasons = {cell: self.why_impossible(cell, matrix.requirements) for cell in matrix.cells}
-        return matrix.without({cell: reason for cell, reason in reasons.items() if reason})
+        """Return the matrix without the cells that the indexes cannot supply."""
+        return matrix.without(lambda cell: self.why_impossible(cell, matrix.requirements))
 
     def only(self, parts: Iterable[Part]) -> "Lock":
-        keys = {part.key for part in parts}
+        kept = set(parts)
         return Lock(
-            {key: files for key, files in self.parts.items() if key in keys},
-            {key: reason for key, reason in self.impossible.items() if key in keys},
+            {part: files for part, files in self.parts.items() if part in kept},
+            {part: reason for part, reason in self.impossible.items() if part in kept},
         )
 
     def text(self) -> str:
-        """JSON with one file to a line, so that a diff shows what moved."""
+        """Return JSON with one file on each line, so that a diff shows what changed."""
         parts = ",\n".join(
-            f"  {json.dumps(key)}: [\n"
-            + ",\n".join(f"   {json.dumps(asdict(file))}" for file in files)
+            f"  {json.dumps(str(part))}: [\n"
+            + ",\n".join(f"   {json.dumps(asdict(file))}" for file in self.parts[part])
             + "\n  ]"
-            for key, files in sorted(self.parts.items())
+            for part in sorted(self.parts, key=str)
         )
-        impossible = json.dumps(self.impossible, indent=2, sort_keys=True)
+        reasons = {str(part): reason for part, reason in self.impossible.items()}
+        impossible = json.dumps(reasons, indent=2, sort_keys=True)
         head = f'"format": {FORMAT},\n "impossible": {impossible}'
         return f'{{\n {head},\n "parts": {{\n{parts}\n }}\n}}\n'
 
 
+def minor_version(python: str) -> str:
+    return ".".join(python.split(".")[:2])
+
+
 def read_lock(path: Path) -> Lock:
-    """An empty lock if there is no file yet."""
+    """Read a lock file. Return an empty lock if there is no file yet."""
+    if_damaged = "Restore it from version control, or delete it and run `imgmatrix lock`."
     try:
-        stored = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise InputError(
-                f"{path} is from a newer imgmatrix (lock format {stored['format']}).",
-                "Upgrade imgmatrix.",
-            )
-        parts = {key: tuple(map(_file, files)) for key, files in stored["parts"].items()}
-        return Lock(parts, dict(stored["impossible"]))
+        return read_versioned(path, FORMAT, _parse, if_damaged)
     except FileNotFoundError:
         return Lock()
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
-    except (ValueError, TypeError, KeyError, AttributeError) as error:
-        raise InputError(
-            f"{path} is damaged: {error}.",
-            "Restore it from version control, or delete it and run `imgmatrix lock`.",
-        ) from None
+
+
+class _Stored(TypedDict):
+    parts: dict[str, list[dict[str, str]]]
+    impossible: dict[str, str]
+
+
+def _parse(stored: _Stored) -> Lock:
+    return Lock(
+        {Part.parse(key): tuple(map(_file, files)) for key, files in stored["parts"].items()},
+        {Part.parse(key): reason for key, reason in stored["impossible"].items()},
+    )
 
 
 def _file(entry: dict[str, str]) -> File:

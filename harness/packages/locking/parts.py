@@ -1,65 +1,86 @@
-"""The parts that a cell is made of. Each is locked once, however many cells share it."""
+"""Split a cell into parts. Each part is locked once, however many cells share it."""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from enum import StrEnum
 
 from harness.matrix.axes import BUNDLED
 from harness.matrix.cells import Cell
 
+_KEY = r"(?s)(\w+)(?: python=(\S+))?(?: torch=(\S+))?(?: torchvision=(\S+))?(?: (.+))?"
+# Spaces separate the requirements of a key, but a marker has spaces too.
+_OPERAND = r"""(?:"[^"]*"|'[^']*'|\w+)"""
+_COMPARISON = rf"\(*{_OPERAND} (?:not in|\S+) {_OPERAND}\)*"
+_REQUIREMENT = rf"\S+; {_COMPARISON}(?: (?:and|or) {_COMPARISON})*|\S+"
+
+
+class Kind(StrEnum):
+    BASE = "base"
+    CORPUS = "corpus"
+    STACK = "stack"
+    TOOLCHAIN = "toolchain"
+    JPEG = "jpeg"
+    WHEEL = "wheel"
+    SDIST = "sdist"
+    PACKAGES = "packages"
+
 
 @dataclass(frozen=True)
 class Part:
-    kind: str
+    """What a lock holds files for. `str(part)` is its key in the lock file."""
+
+    kind: Kind
     python: str = ""
     torch: str = ""
     requirements: tuple[str, ...] = ()
     torchvision: str = ""
 
     @classmethod
-    def of_key(cls, key: str) -> "Part":
-        """Its requirements come back as one text."""
-        found = re.fullmatch(
-            r"(\S*)(?: python=(\S+))?(?: torch=(\S+))?(?: torchvision=(\S+))?(.*)", key, re.DOTALL
-        )
-        assert found, "every group may be empty"
+    def parse(cls, key: str) -> "Part":
+        if not (found := re.fullmatch(_KEY, key)):
+            raise ValueError(f"{key!r} is not the key of a part")
         kind, python, torch, torchvision, rest = found.groups("")
-        return cls(kind, python, torch, (rest[1:],) if rest else (), torchvision)
+        requirements = re.findall(_REQUIREMENT if kind == Kind.PACKAGES else "(?s).+", rest)
+        return cls(Kind(kind), python, torch, tuple(requirements), torchvision)
+
+    def __str__(self) -> str:
+        versions = {"python": self.python, "torch": self.torch, "torchvision": self.torchvision}
+        named = (f"{name}={version}" for name, version in versions.items() if version)
+        return " ".join((self.kind, *named, *self.requirements))
 
     @property
     def stack(self) -> "Part":
-        """The stack that a part of extra packages is laid over."""
-        return Part("stack", self.python, self.torch, torchvision=self.torchvision)
+        """Return the stack that a part of extra packages is installed on."""
+        return replace(self, kind=Kind.STACK, requirements=())
 
     @property
-    def key(self) -> str:
-        """The part's name in a lock."""
-        words = [self.kind]
-        words += [f"python={self.python}"] if self.python else []
-        words += [f"torch={self.torch}"] if self.torch else []
-        words += [f"torchvision={self.torchvision}"] if self.torchvision else []
-        return " ".join((*words, *self.requirements))
+    def key(self) -> "Part":  # SHIM
+        return self
+
+    def startswith(self, text: str) -> bool:  # SHIM
+        return str(self).startswith(text)
 
 
-BASE = Part("base")
-CORPUS = Part("corpus")
+BASE = Part(Kind.BASE)
+CORPUS = Part(Kind.CORPUS)
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
     """The cell's parts, by their role in its recipe. A user's image has none."""
     if cell.image:
         return {}
-    stack = Part("stack", cell.python, cell.torch, torchvision=cell.torchvision)
+    stack = Part(Kind.STACK, cell.python, cell.torch, torchvision=cell.torchvision)
     parts = {"base": BASE, "stack": stack}
     if cell.jpeg == BUNDLED:
-        parts["pillow"] = Part("wheel", cell.python, requirements=(cell.pillow,))
+        parts["pillow"] = Part(Kind.WHEEL, cell.python, requirements=(cell.pillow,))
     else:
-        parts["pillow"] = Part("sdist", cell.python, requirements=(cell.pillow,))
-        parts["jpeg"] = Part("jpeg", requirements=(cell.jpeg,))
-        parts["jpeg_headers"] = Part("jpeg", requirements=(cell.jpeg_headers,))
-        parts["toolchain"] = Part("toolchain", cell.python)
+        parts["pillow"] = Part(Kind.SDIST, cell.python, requirements=(cell.pillow,))
+        parts["jpeg"] = Part(Kind.JPEG, requirements=(cell.jpeg,))
+        parts["jpeg_headers"] = Part(Kind.JPEG, requirements=(cell.jpeg_headers,))
+        parts["toolchain"] = Part(Kind.TOOLCHAIN, cell.python)
     if requirements:
         parts["packages"] = replace(
-            stack, kind="packages", requirements=tuple(sorted(requirements))
+            stack, kind=Kind.PACKAGES, requirements=tuple(sorted(requirements))
         )
     return parts

@@ -45,7 +45,7 @@ class Recipe:
 
     @classmethod
     def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "Recipe":
-        files = {role: lock.parts[part.key] for role, part in parts_of(cell, requirements).items()}
+        files = {role: lock.parts[part] for role, part in parts_of(cell, requirements).items()}
         pillow: File | Compilation = files["pillow"][0]
         if "toolchain" in files:
             jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]

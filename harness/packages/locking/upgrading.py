@@ -27,7 +27,7 @@ def inherit(stored: Lock, parts: Sequence[Part], before_upgrade: bool = False) -
     that it could follow, so that loosening a pin is measured like any other move.
     """
     lock = stored.only(parts)
-    dropped = [Part.of_key(key) for key in stored.parts if key not in lock.parts]
+    dropped = [part for part in stored.parts if part not in lock.parts]
     for part in parts:
         name, version = _subject(part)
         if lock.knows(part) or not floating.is_floating(version):
@@ -44,15 +44,15 @@ def inherit(stored: Lock, parts: Sequence[Part], before_upgrade: bool = False) -
             fitting = [old for old, r in releases.items() if floating.could_follow(version, r)]
         if fitting and (before_upgrade or floating.is_range(version)):
             newest = max(fitting, key=lambda old: version_key(releases[old]))
-            lock.parts[part.key] = stored.parts[newest.key]
+            lock.parts[part] = stored.parts[newest]
     return lock
 
 
-def packages_held(stored: Lock, parts: Sequence[Part]) -> dict[str, Sequence[File]]:
+def packages_held(stored: Lock, parts: Sequence[Part]) -> dict[Part, Sequence[File]]:
     """A change to `packages` leaves the others at their versions."""
-    known = {replace(Part.of_key(key), requirements=()): f for key, f in stored.parts.items()}
+    known = {replace(part, requirements=()): f for part, f in stored.parts.items()}
     return {
-        part.key: known.get(replace(part, requirements=()), ())
+        part: known.get(replace(part, requirements=()), ())
         for part in parts
         if part.kind == "packages"
     }
@@ -71,8 +71,8 @@ def upgrade(
     Whatever lies under those releases stays unless it must move, or each night's new build of
     some library would move every cell.
     """
-    floats = {part.key: part for part in parts if _floats(part)}
-    lock = former.only(part for part in map(Part.of_key, _keys(former)) if part.key not in floats)
+    floats = {part: part for part in parts if _floats(part)}
+    lock = former.only(part for part in _keys(former) if part not in floats)
     held = {
         key: [file for file in former.parts.get(key, ()) if file.name not in _named(part)]
         for key, part in floats.items()
@@ -81,12 +81,12 @@ def upgrade(
         chosen = [part for part in floats.values() if (part.kind == "packages") == layer]
         completing.complete(lock, chosen, cache, progress, origins, resolver, held)
         for part in chosen:
-            if part.key in lock.parts and _is_unmoved(part, former, lock):
-                lock.parts[part.key] = former.parts[part.key]
+            if part in lock.parts and _is_unmoved(part, former, lock):
+                lock.parts[part] = former.parts[part]
     return lock
 
 
-def _keys(lock: Lock) -> list[str]:
+def _keys(lock: Lock) -> list[Part]:
     return [*lock.parts, *lock.impossible]
 
 
@@ -125,10 +125,10 @@ def _is_pinned(text: str) -> bool:
 
 
 def _is_unmoved(part: Part, former: Lock, lock: Lock) -> bool:
-    if part.key not in former.parts or former.python(part.python) != lock.python(part.python):
+    if part not in former.parts or former.python(part.python) != lock.python(part.python):
         return False
-    if part.kind == "packages" and former.parts.get(part.stack.key) != lock.parts[part.stack.key]:
+    if part.kind == "packages" and former.parts.get(part.stack) != lock.parts[part.stack]:
         return False
     if _origin(part).startswith(GIT):
-        return former.parts[part.key][0].sha256 == lock.parts[part.key][0].sha256
+        return former.parts[part][0].sha256 == lock.parts[part][0].sha256
     return all(former.version(part, name) == lock.version(part, name) for name in _named(part))

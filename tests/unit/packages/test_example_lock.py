@@ -12,4 +12,4 @@ EXAMPLE = ROOT / "examples/broken-data-stream"
 def test_its_lock_is_complete():
     matrix = load(EXAMPLE / "matrix.yaml")
     parts = needed_parts(matrix.cells, matrix.requirements)
-    assert set(read_lock(matrix.lock_path).parts) == {part.key for part in parts}
+    assert set(read_lock(matrix.lock_path).parts) == set(parts)

@@ -12,11 +12,11 @@ from harness.packages.locking.lock import read_lock
 def test_the_default_lock_is_whole_and_holds_no_address():
     matrix, text = load(ROOT / "matrix.yaml"), (ROOT / "matrix.lock").read_text()
     lock = read_lock(matrix.lock_path)
-    required = {key for key in lock.parts if "torchdata" not in key}
-    assert required == {p.key for p in needed_parts(matrix.cells, matrix.requirements)}
+    required = {part for part in lock.parts if "torchdata" not in str(part)}
+    assert required == set(needed_parts(matrix.cells, matrix.requirements))
     assert "://" not in text
     assert lock.text() == text
-    stacks = [files for key, files in lock.parts.items() if key.startswith("stack")]
+    stacks = [files for part, files in lock.parts.items() if part.kind == "stack"]
     assert not [file for files in stacks for file in files if file.name == "pillow"]
 
 
