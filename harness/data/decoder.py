@@ -1,44 +1,41 @@
-"""The host's side of a process that decodes images. One that kills it costs that image alone."""
+"""The host's side of a process that decodes images. An image that kills it fails alone."""
 
-import json
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from harness.engines.local.process import LocalProcess
-from harness.engines.process import Process, describe_exit
-from harness.engines.target import Launch, Mount, Target, Variables
+from harness.engines.probe import Probe, ProbeEndedError, start_probe
+from harness.engines.process import Process
+from harness.engines.target import Target, Variables
 from harness.errors import Error
+from harness.probe import protocol
+from harness.probe.protocol import Decode, Failure, ImageInfo, Pixels, Undecoded
 from harness.shipped import PACKAGE
 
-Answer = dict[str, Any]
+T = TypeVar("T")
+Answer = Any  # SHIM
 
 TIMEOUT_SECONDS = 120
-
-
-class _EndedError(Error):
-    """The process died or hung."""
 
 
 class Decoder:
     def __init__(self, start: Callable[[], Process]) -> None:
         self._start = start
-        self._process: Process | None = None
+        self._probe: Probe | None = None
         self._closed = False
         self.names: list[str] = []
 
     @classmethod
     def on_host(cls, pillow: Path) -> Self:
-        """Isolated, so that whatever Pillow the user has cannot stand in for the pinned one."""
+        """Decode with the Pillow in this folder. Python runs isolated from the user's own."""
         start = [sys.executable, "-I", "-S", str(PACKAGE / "probe/start.py")]
         return cls(lambda: LocalProcess([*start, "decoding", str(pillow)], {}))
 
     @classmethod
     def in_cell(cls, target: Target, variables: Variables, memory_bytes: int) -> Self:
-        probe = Mount("harness", PACKAGE)
-        arguments = [f"{target.inside(probe)}/probe/start.py", "decoding"]
-        return cls(lambda: target.start(Launch(arguments, [probe], variables, memory_bytes)))
+        return cls(lambda: start_probe(target, ["decoding"], variables, memory_bytes))
 
     def __enter__(self) -> Self:
         return self
@@ -47,45 +44,47 @@ class Decoder:
         self._closed = True
         self._stop()
 
-    def ready(self) -> None:
-        """Start the process, and learn the `names` of the decoders that it has."""
+    def ready(self) -> Probe:
+        """Start the process if it is not running, and learn the `names` of its decoders."""
         if self._closed:
             raise Error("The decoder was closed.")
-        if self._process is None:
-            self._process = self._start()
+        if self._probe is None:
+            self._probe = Probe(self._start(), "the decoder")
             try:
-                self.names = self._exchange({"do": "decoders"}, ())
-            except _EndedError as error:
+                self.names = self._probe.ask(protocol.LIST_DECODERS, None, TIMEOUT_SECONDS)
+            except (ProbeEndedError, Failure) as error:
+                self._stop()
                 raise Error(f"Decoding could not start: {error}") from None
+        return self._probe
 
-    def ask(self, request: Answer, images: Sequence[bytes]) -> list[Answer]:
-        self.ready()
+    def describe(self, images: Sequence[bytes]) -> list[ImageInfo | Undecoded]:
+        return self._ask(protocol.DESCRIBE, list, images)
+
+    def pixels(
+        self, images: Sequence[bytes], decoder: str, whole: bool = False
+    ) -> list[Pixels | Undecoded]:
+        """Decode with the named decoder. Without `whole`, only the pixels' hash comes back."""
+
+        def argument(some: Sequence[bytes]) -> Decode:
+            return Decode(images=list(some), decoder=decoder, whole=whole)
+
+        return self._ask(protocol.PIXELS, argument, images)
+
+    def _ask(
+        self,
+        request: protocol.Request[protocol.A, list[T | Undecoded]],
+        argument: Callable[[Sequence[bytes]], protocol.A],
+        images: Sequence[bytes],
+    ) -> list[T | Undecoded]:
         try:
-            return self._exchange(request, images)
-        except _EndedError as error:
+            return self.ready().ask(request, argument(images), TIMEOUT_SECONDS)
+        except ProbeEndedError as error:
+            self._stop()
             if len(images) == 1:
-                return [{"error": error.cause}]
-        return [answer for image in images for answer in self.ask(request, [image])]
-
-    def _exchange(self, request: Answer, images: Sequence[bytes]) -> list[Any]:
-        process = self._process
-        assert process
-        head = json.dumps({**request, "sizes": list(map(len, images))}).encode() + b"\n"
-        try:
-            process.write(b"".join((head, *images)))
-            # Whatever Python printed before the probe began is passed over.
-            while (line := process.read_line(TIMEOUT_SECONDS)) is not None:
-                if line.startswith(b"=["):
-                    return list(json.loads(line[1:]))
-            status = process.wait(10)
-        except TimeoutError:
-            status = None
-        except OSError:
-            status = process.wait(10)
-        self._stop()
-        raise _EndedError(f"the decoder {describe_exit(status)}", process.error_tail[-500:])
+                return [Undecoded(error=error.cause, refused=False)]
+        return [answer for image in images for answer in self._ask(request, argument, [image])]
 
     def _stop(self) -> None:
-        process, self._process = self._process, None
-        if process:
-            process.close()
+        probe, self._probe = self._probe, None
+        if probe:
+            probe.close()

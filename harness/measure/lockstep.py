@@ -1,22 +1,27 @@
 """One round: fresh workers in all cells, then blocks in turns, so that drift cancels."""
 
-import base64
 import random
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from harness.engines import host
 from harness.matrix.cases import Case
-from harness.measure.expectations import judge
 from harness.measure.groups import split_into_groups
 from harness.measure.inputs import Inputs
 from harness.measure.pool import WorkerPool
-from harness.measure.worker import Reply, Runtime, Worker
+from harness.measure.proving import prove
+from harness.measure.worker import Runtime, Worker
+from harness.probe import protocol
+from harness.probe.protocol import Failure, Request, Skip, Warmed
 from harness.progress import Advance
 from harness.results.recorder import Recorder
 from harness.results.run import FAILED, OK, SKIPPED, Pair
+
+A = TypeVar("A")
+R = TypeVar("R")
 
 # A busy neighbour changes the machine's speed within some 50 ms. Blocks must be much shorter.
 BLOCK_SECONDS = 0.005
@@ -94,19 +99,15 @@ class Lockstep:
     def _prove(self, pool: WorkerPool, advance: Advance, worker: Worker) -> None:
         cell = worker.runtime.id
         if cell not in self._run.cells:
-            proof = worker.prove()
-            status, reason = judge(worker.runtime.expected, proof)
-            image = worker.runtime.target.name
-            self._recorder.record(
-                "cell", cell=cell, status=status, reason=reason, image=image, proof=proof
-            )
-            if status != OK:
+            proved = prove(worker)
+            self._recorder.record("cell", cell=cell, **proved)
+            if proved["status"] != OK:
                 pool.dismiss(cell)
         advance(1)
 
     def _measure(self, pool: WorkerPool, pairs: Sequence[Pair], place: Mapping[str, int]) -> None:
         """The cases of a family take their turns together, so they too can be compared."""
-        warmed: dict[Pair, Reply] = {}
+        warmed: dict[Pair, Warmed] = {}
         seed = self._random.getrandbits(32)
 
         def prepare(worker: Worker) -> None:
@@ -115,11 +116,11 @@ class Lockstep:
                 if pair not in self._run.cases:
                     self._inspect(worker, self._cases[pair[1]])
             for pair in own if self._pace.timed else ():
-                call = {"do": "warm", "seed": seed, "block_seconds": BLOCK_SECONDS}
-                if self._is_open(*pair) and (
-                    reply := self._fork(worker, self._cases[pair[1]], call)
-                ):
-                    warmed[pair] = reply
+                if self._is_open(*pair):
+                    case = self._fork(worker, self._cases[pair[1]])
+                    warm = protocol.Warm(case=case, seed=seed, block_seconds=BLOCK_SECONDS)
+                    if reply := self._ask(worker, pair[1], protocol.WARM, warm):
+                        warmed[pair] = reply
 
         cells = list(dict.fromkeys(cell for cell, _ in pairs))
         pool.ask_each(cells, prepare)
@@ -134,12 +135,12 @@ class Lockstep:
             return self._recorder.record(
                 "case", **pair, status=SKIPPED, reason="this cell has no torch"
             )
-        found = self._fork(worker, case, {"do": "inspect"})
+        found = self._ask(worker, case.id, protocol.INSPECT, self._fork(worker, case))
         for stage in found["stages"] if found else ():
             for sha256 in (array["sha256"] for array in stage["arrays"]):
                 if found and not self._recorder.has_blob(sha256):
-                    if blob := self._call(worker, case.id, {"do": "blob", "sha256": sha256}):
-                        self._recorder.keep_blob(sha256, base64.b64decode(blob["zlib"]))
+                    if blob := self._ask(worker, case.id, protocol.BLOB, sha256):
+                        self._recorder.keep_blob(sha256, blob)
                     else:
                         found = None
         if found:
@@ -147,55 +148,51 @@ class Lockstep:
         worker.end_children()
 
     def _take_turns(
-        self, pool: WorkerPool, warmed: dict[Pair, Reply], place: Mapping[str, int]
+        self, pool: WorkerPool, warmed: dict[Pair, Warmed], place: Mapping[str, int]
     ) -> None:
-        def ask(pair: Pair, call: Reply) -> Reply | None:
-            action: Callable[[Worker], Reply | None] = partial(self._call, case=pair[1], call=call)
-            return pool.ask(pair[0], action) if self._is_open(*pair) else None
+        def ask(pair: Pair, request: Request[A, R], argument: A) -> R | None:
+            if not self._is_open(*pair):
+                return None
+            return pool.ask(pair[0], lambda worker: self._ask(worker, pair[1], request, argument))
 
         cpus = host.cpus()
         if all(reply["serial"] for reply in warmed.values()):
             cpus = [self._random.choice(cpus)]
         for pair in warmed:
             calls = (r.get("call_seconds", 0) for (_, case), r in warmed.items() if case == pair[1])
-            ask(pair, {"do": "line_up", "cpus": cpus, "fastest": min(calls)})
+            ask(pair, protocol.LINE_UP, protocol.LineUp(cpus=cpus, fastest=min(calls)))
 
         dropped = max(reply.get("dropped_blocks", 0) for reply in warmed.values())
         order = list(warmed)
         for number in range(-dropped, self._count_turns(warmed.values())):
             self._random.shuffle(order)
             for cell, case in order:
-                if (block := ask((cell, case), {"do": "block"})) and number >= 0:
+                if (block := ask((cell, case), protocol.BLOCK, None)) and number >= 0:
                     self._recorder.record(
                         "block", cell=cell, case=case, **place, turn=number, **block
                     )
 
-    def _count_turns(self, warmed: Collection[Reply]) -> int:
+    def _count_turns(self, warmed: Collection[Warmed]) -> int:
         longest = max(BLOCK_SECONDS, *(reply.get("pass_seconds", 0) for reply in warmed))
         # An even number, since two blocks share each layout of the heap.
         fitting = max(FEWEST_TURNS, 2 * round(self._share / (longest + _AROUND_A_BLOCK) / 2))
         return max(int(reply.get("blocks", fitting)) for reply in warmed)
 
-    def _fork(self, worker: Worker, case: Case, call: Reply) -> Reply | None:
-        call = {**call, "case": self._inputs.describe(case, worker.runtime.target)}
-        reply = worker.fork(case.id, call, self._pace.timeout, fresh=case.suite == "script")
-        return self._checked(worker, case.id, reply)
+    def _fork(self, worker: Worker, case: Case) -> protocol.CaseSpec:
+        worker.fork(case.id, fresh=case.suite == "script")
+        return self._inputs.describe(case, worker.runtime.target)  # type: ignore[return-value]
 
-    def _call(self, worker: Worker, case: str, call: Reply) -> Reply | None:
-        return self._checked(worker, case, worker.call(case, call, self._pace.timeout))
-
-    def _checked(self, worker: Worker, case: str, reply: Reply) -> Reply | None:
-        """The reply, unless it ends the case in this cell."""
-        for status in (FAILED, SKIPPED):
-            if status in reply:
-                outcome = {
-                    "status": status,
-                    "reason": reply[status],
-                    "details": reply.get("details"),
-                }
-                self._recorder.record("case", cell=worker.runtime.id, case=case, **outcome)
-                return None
-        return reply
+    def _ask(self, worker: Worker, case: str, request: Request[A, R], argument: A) -> R | None:
+        """Return the result, or record that the case has ended in this cell and return None."""
+        record = partial(self._recorder.record, "case", cell=worker.runtime.id, case=case)
+        try:
+            return worker.ask(case, request, argument, self._pace.timeout)
+        except Skip as skip:
+            record(status=SKIPPED, reason=str(skip), details=None)
+        except Failure as failure:
+            known = {"kind": failure.kind, "module": failure.module}
+            record(status=FAILED, reason=failure.reason, details=failure.details, **known)
+        return None
 
 
 def _preload(cases: Sequence[Case]) -> list[str]:

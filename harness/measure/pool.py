@@ -6,16 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import Self, TypeVar
 
 from harness.engines import host
+from harness.engines.probe import ProbeEndedError
 from harness.engines.target import Mount
 from harness.errors import BuildError
-from harness.measure.worker import Runtime, Worker, WorkerError
+from harness.measure.worker import Runtime, Worker
 
 T = TypeVar("T")
 
 
 class WorkerPool:
     def __init__(self, failed: Callable[[str, str], None]) -> None:
-        """`failed` is told the cell and the reason."""
+        """`failed` is called with the cell and the reason."""
         self._failed = failed
         self._started: list[Worker] = []
         self._pool = ThreadPoolExecutor(len(host.cpus()))
@@ -44,7 +45,7 @@ class WorkerPool:
         mounts: Sequence[Mount],
         then: Callable[[Worker], None],
     ) -> None:
-        """No more start at once than there are cores, since importing is all CPU."""
+        """Start a worker in each cell, as many at once as there are cores, and call `then`."""
         memory = host.memory_limit()
 
         def start_one(runtime: Runtime) -> None:
@@ -57,23 +58,23 @@ class WorkerPool:
                     return worker.close()
                 self._started.append(worker)
             self.workers[runtime.id] = worker
-            self.ask(runtime.id, Worker.await_ready)
+            self.ask(runtime.id, Worker.end_children)
             self.ask(runtime.id, then)
 
         list(self._pool.map(start_one, runtimes))
 
     def ask(self, cell: str, action: Callable[[Worker], T]) -> T | None:
-        """None if the cell has dropped out."""
+        """Call `action` with the cell's worker. Return None if the cell has dropped out."""
         try:
             return action(self.workers[cell]) if cell in self.workers else None
-        except WorkerError as error:
+        except ProbeEndedError as error:
             self.dismiss(cell)
             if not self._closing.is_set():
                 self._failed(cell, str(error))
             return None
 
     def ask_each(self, cells: Iterable[str], action: Callable[[Worker], object]) -> None:
-        """Side by side: for work that is not timed."""
+        """Call `action` in all these cells in parallel. Use it only for work that is not timed."""
         list(self._pool.map(lambda cell: self.ask(cell, action), list(cells)))
 
     def dismiss(self, cell: str) -> None:

@@ -1,30 +1,25 @@
 """The host's side of one cell's worker."""
 
-import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.engines.process import describe_exit
-from harness.engines.target import Launch, Mount, Target, Variables
-from harness.errors import Error
-from harness.shipped import PACKAGE
+from harness.engines.probe import Probe, start_probe
+from harness.engines.target import Mount, Target, Variables
+from harness.probe.protocol import END_CHILDREN, FORK, RELAY, Call, Fork, Relay, Request
 
-Reply = dict[str, Any]
+A = TypeVar("A")
+R = TypeVar("R")
+Reply = Any  # SHIM
 
 START_SECONDS = 300
 # The worker enforces each time limit itself. This much later, it is the worker that has hung.
 GRACE_SECONDS = 30
-_PROBE = Mount("harness", PACKAGE)
-
-
-class WorkerError(Error):
-    """The worker itself has ended or hung, so its cell can do no more."""
 
 
 @dataclass(frozen=True)
 class Runtime:
-    """A cell as proof and measurement see it."""
+    """A built cell, ready to start."""
 
     id: str
     target: Target
@@ -39,62 +34,24 @@ class Runtime:
 
 class Worker:
     def __init__(
-        self,
-        runtime: Runtime,
-        preload: Sequence[str] = (),
-        mounts: Sequence[Mount] = (),
-        memory_bytes: int | None = None,
+        self, runtime: Runtime, preload: Sequence[str], mounts: Sequence[Mount], memory: int | None
     ) -> None:
         self.runtime = runtime
-        start = f"{runtime.target.inside(_PROBE)}/probe/start.py"
-        launch = Launch(
-            [start, "worker", *preload], [_PROBE, *mounts], runtime.variables, memory_bytes
-        )
-        self._process = runtime.target.start(launch)
+        arguments = ["worker", *preload]
+        process = start_probe(runtime.target, arguments, runtime.variables, memory, mounts)
+        self._probe = Probe(process, "its worker")
+        self.close = self._probe.close
 
-    def await_ready(self) -> None:
-        """Whatever Python printed before the probe began is passed over."""
-        while not self._line(START_SECONDS).endswith(b"{}"):
-            pass
+    def fork(self, child: str, fresh: bool = False, checkup: bool = False) -> None:
+        """Start a process under the name `child`. See `protocol.Fork` for the options."""
+        self._probe.ask(FORK, Fork(child=child, fresh=fresh, checkup=checkup), START_SECONDS)
 
-    def fork(self, child: str, call: Reply, timeout: float, fresh: bool = False) -> Reply:
-        """Start a process and put the first call to it."""
-        request = {"op": "fork", "child": child, "fresh": fresh, "call": call}
-        return self._ask(request, timeout)
-
-    def call(self, child: str, call: Reply, timeout: float) -> Reply:
-        return self._ask({"op": "call", "child": child, "call": call}, timeout)
+    def ask(self, child: str, request: Request[A, R], argument: A, timeout: float) -> R:
+        """Return the child's result, or raise its `Failure` or `Skip`."""
+        relay = Relay(child=child, call=Call(name=request.name, argument=argument), timeout=timeout)
+        result: R = self._probe.ask(RELAY, relay, timeout + GRACE_SECONDS)
+        return result
 
     def end_children(self) -> None:
-        self._ask({"op": "close"}, 0)
-
-    def prove(self) -> Reply:
-        proof = self.fork("proof", {"do": "prove"}, START_SECONDS)
-        self.end_children()
-        if "failed" in proof:
-            raise WorkerError(f"loading its libraries {proof['failed']}", proof["details"][-1000:])
-        return proof
-
-    def close(self) -> None:
-        self._process.close()
-
-    def _ask(self, request: Reply, timeout: float) -> Reply:
-        try:
-            self._process.write(json.dumps({**request, "timeout": timeout}).encode() + b"\n")
-        except OSError:
-            raise self._ended(self._process.wait(10)) from None
-        reply: Reply = json.loads(self._line(timeout + GRACE_SECONDS))
-        return reply
-
-    def _line(self, timeout: float) -> bytes:
-        try:
-            line = self._process.read_line(timeout)
-        except TimeoutError:
-            raise self._ended(None) from None
-        if line is None:
-            raise self._ended(self._process.wait(10))
-        return line
-
-    def _ended(self, status: int | None) -> WorkerError:
-        last_words = "\n".join(self._process.error_tail.splitlines()[-8:])
-        return WorkerError(f"its worker {describe_exit(status)}", last_words)
+        """End every child. After a start, this also waits until the imports are done."""
+        self._probe.ask(END_CHILDREN, None, START_SECONDS)

@@ -1,9 +1,8 @@
-"""The worker's handle on one case's processes, which are frozen whenever it is not their turn."""
+"""Start, ask and end the processes of one case. They are frozen whenever it is not their turn."""
 
 from __future__ import annotations
 
 import contextlib
-import json
 import os
 import select
 import shutil
@@ -13,18 +12,15 @@ import tempfile
 import time
 from typing import Any
 
-from . import usage
+from . import failures, usage, wire
+from .protocol import BLOCK, WARM, Call, Failure, FailureKind, Fork
 
 TAIL_BYTES = 4096
 
 
-class HostGone(Exception):
-    """The host closed our input in the middle of a request."""
-
-
 class Child:
-    def __init__(self, fresh: bool, host: int, not_its_own: list[int]) -> None:
-        """A fresh child is a new interpreter, which has imported nothing."""
+    def __init__(self, how: Fork, host: int, to_close: list[int]) -> None:
+        """`host` is the worker's input. `to_close` are descriptors that the child must not keep."""
         self._host = host
         self._scratch = tempfile.mkdtemp(prefix="case-")
         self._oom_kills = usage.oom_kills()
@@ -37,9 +33,9 @@ class Child:
         self.pid = os.fork()
         if self.pid == 0:
             try:
-                for descriptor in (host, *not_its_own, *self.descriptors):
+                for descriptor in (*to_close, *self.descriptors):
                     os.close(descriptor)
-                self._become_case(fresh, its_requests, its_replies, its_prints)
+                self._become_case(how, its_requests, its_replies, its_prints)
             finally:
                 os._exit(1)
         # Both sides set the group, so that it exists whichever runs first.
@@ -48,59 +44,57 @@ class Child:
         for descriptor in (its_requests, its_replies, its_prints):
             os.close(descriptor)
 
-    def _become_case(self, fresh: bool, requests: int, replies: int, prints: int) -> None:
+    def _become_case(self, how: Fork, requests: int, replies: int, prints: int) -> None:
         os.setpgid(0, 0)
         os.dup2(prints, 1)
         os.dup2(prints, 2)
         os.chdir(self._scratch)
-        if fresh:
+        arguments = [str(requests), str(replies), "checkup" * how["checkup"]]
+        if how["fresh"]:
             os.set_inheritable(requests, True)
             os.set_inheritable(replies, True)
             start = os.path.join(os.path.dirname(__file__), "start.py")
-            os.execv(
-                sys.executable, [sys.executable, start, "session", str(requests), str(replies)]
-            )
+            os.execv(sys.executable, [sys.executable, start, "session", *arguments])
         from . import session
 
-        session.main(requests, replies)
+        session.main(*arguments)
 
-    def call(self, request: dict[str, Any], timeout: float) -> bytes:
-        """Thaw, ask, wait for the answer and freeze."""
+    def call(self, call: Call, timeout: float) -> Any:
+        """Resume the child, send the request, wait for the result and freeze it again."""
         group = [self.pid, *self._helpers]
         before = usage.of_processes(group) if self._helpers else {}
         start = time.perf_counter()
         with contextlib.suppress(BrokenPipeError):
-            os.write(self._requests, json.dumps(request).encode() + b"\n")
+            os.write(self._requests, wire.encode(call))
         self._signal(signal.SIGCONT)
         line = self._await_reply(start + timeout)
         self._signal(signal.SIGSTOP)
         wall = time.perf_counter() - start
         if not line:
-            return json.dumps(self._failure(None if line is not None else timeout)).encode()
-        if request["do"] == "blob":
-            return line
-        reply = json.loads(line)
-        if before and "calls" in reply:
-            # Helpers go on working outside the child's own clock, but only from thaw to freeze.
+            raise self._failure(None if line is not None else timeout)
+        result = wire.result_of(line)
+        if call["name"] == WARM.name:
+            self._helpers = result.get("helpers", [])
+        elif call["name"] == BLOCK.name and before:
+            # Helper processes work outside the child's own clock, but only while it is resumed.
             after = usage.of_processes(group)
-            reply.update({name: after[name] - before[name] for name in after}, wall=wall)
-        self._helpers = reply.pop("helpers", self._helpers)
-        return json.dumps(reply).encode()
+            result.update({name: after[name] - before[name] for name in after}, wall=wall)
+        return result
 
     def _await_reply(self, deadline: float) -> bytes | None:
-        """Empty if the child has died, and None if its time ran out."""
+        """Return the reply: empty if the child has died, and None if its time ran out."""
         pieces: list[bytes] = []
         watched = [self._replies, self._prints, self._host]
         while time.perf_counter() < deadline:
             ready = select.select(watched, [], [], 0.25)[0]
             if self._host in ready:
-                raise HostGone
+                raise Failure("the host has gone")  # Nothing else arrives during a request.
             if self._replies in ready:
                 pieces.append(os.read(self._replies, 1 << 20))
                 if not pieces[-1]:
                     return b""
                 if pieces[-1].endswith(b"\n"):
-                    return b"".join(pieces)[:-1]
+                    return b"".join(pieces)
             # Its own children may keep the pipe open after it has died.
             elif self._has_died():
                 return b""
@@ -119,16 +113,15 @@ class Child:
         self._tail = (self._tail + data)[-TAIL_BYTES:]
         return bool(data)
 
-    def _failure(self, timeout: float | None) -> dict[str, str]:
+    def _failure(self, timeout: float | None) -> Failure:
         if select.select([self._prints], [], [], 0)[0]:
             self._read_prints()
-        status = self.kill()
+        status, printed = self.kill(), self._tail.decode(errors="replace").strip()
         if timeout is not None:
             reason = f"hung: no answer in {timeout:g} s (--timeout allows longer)"
-        else:
-            code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
-            reason = usage.describe_end(code, self._oom_kills)
-        return {"failed": reason, "details": self._tail.decode(errors="replace").strip()}
+            return Failure(reason, printed, FailureKind.HUNG)
+        code = -os.WTERMSIG(status) if os.WIFSIGNALED(status) else os.WEXITSTATUS(status)
+        return failures.from_exit(code, usage.oom_kills() > self._oom_kills, printed)
 
     def kill(self) -> int:
         if not self.descriptors:
@@ -145,6 +138,6 @@ class Child:
         return status
 
     def _signal(self, number: int) -> None:
-        # macOS refuses to signal a group that holds only the dead.
+        # macOS refuses to signal a group that holds only dead processes.
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self.pid, number)

@@ -1,20 +1,19 @@
-"""Decode the images that arrive on standard input, and say what each one is.
-
-A request is a line of JSON with `do` and the images' `sizes`, and then their bytes. The reply is
-a line of JSON with an answer for each image.
-"""
+"""The process that decodes images for `check` and `--data`."""
 
 from __future__ import annotations
 
-import base64
 import hashlib
 import importlib.util
 import io
-import json
 import os
 import sys
 import warnings
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
+
+from . import protocol, wire
+from .failures import one_line
+
+T = TypeVar("T")
 
 # Beyond this, Pillow itself refuses an image.
 MAX_PIXELS = 178_956_970
@@ -36,7 +35,7 @@ def _open(data: bytes) -> Any:
             raise
         raise OSError(f"cannot identify the image, which begins with {data[:12]!r}") from None
     if image.format == "EPS":
-        raise OSError("it is PostScript, which only running it would decode")
+        raise OSError("it is PostScript, which cannot be decoded without running it")
     if image.width * image.height > MAX_PIXELS:
         raise _TooManyPixels(
             f"it has {image.width} x {image.height} pixels, and the limit is {MAX_PIXELS:,}"
@@ -44,7 +43,7 @@ def _open(data: bytes) -> Any:
     return image
 
 
-def describe(data: bytes) -> dict[str, Any]:
+def describe(data: bytes) -> protocol.ImageInfo:
     image = _open(data)
     image.load()
     tagged = "exif" in image.info or image.format == "TIFF"
@@ -79,10 +78,10 @@ def _torchvision(data: bytes) -> tuple[list[int], str, bytes]:
     return list(array.shape), array.dtype.str, array.tobytes()
 
 
-def _pixels(data: bytes, decoder: str, whole: bool) -> dict[str, Any]:
-    shape, dtype, raw = {"pil": _pil, "torchvision": _torchvision}[decoder](data)
-    answer = {"shape": shape, "dtype": dtype, "hash": hashlib.sha1(raw).hexdigest()}
-    return {**answer, "base64": base64.b64encode(raw).decode()} if whole else answer
+def _pixels(data: bytes, how: protocol.Decode) -> protocol.Pixels:
+    shape, dtype, raw = {"pil": _pil, "torchvision": _torchvision}[how["decoder"]](data)
+    digest = hashlib.sha1(raw).hexdigest()
+    return {"shape": shape, "dtype": dtype, "hash": digest, "data": raw if how["whole"] else b""}
 
 
 def _has_torchvision() -> bool:
@@ -91,31 +90,27 @@ def _has_torchvision() -> bool:
     return hasattr(importlib.import_module("torchvision.io"), "ImageReadMode")
 
 
-def _answer(work: Callable[..., dict[str, Any]], data: bytes, options: Any) -> dict[str, Any]:
-    try:
-        return work(data, **options)
-    except _TooManyPixels as error:
-        return {"error": str(error), "refused": True}
-    except Exception as error:
-        cause = (str(error).strip().splitlines() or [""])[0][:300]
-        return {"error": f"{type(error).__name__}: {cause}".rstrip(": ")}
+def _each(work: Callable[[bytes], T], images: list[bytes]) -> list[T | protocol.Undecoded]:
+    def answer(data: bytes) -> T | protocol.Undecoded:
+        try:
+            return work(data)
+        except _TooManyPixels as error:
+            return {"error": str(error), "refused": True}
+        except Exception as error:
+            return {"error": one_line(error)[:300], "refused": False}
+
+    return [answer(data) for data in images]
 
 
 def main(*folders: str) -> None:
-    """`folders` go before all others on the path."""
+    """Serve on the standard streams. `folders` go first on the import path."""
     sys.path[:0] = folders
     warnings.simplefilter("ignore")
-    requests, replies = os.fdopen(os.dup(0), "rb", 1 << 16), os.fdopen(os.dup(1), "wb")
-    os.dup2(2, 1)
+    streams = wire.take_standard_streams()
     importlib.import_module("PIL.Image")
-    for line in requests:
-        request = json.loads(line)
-        action, images = request.pop("do"), map(requests.read, request.pop("sizes"))
-        if action == "decoders":
-            answers: list[Any] = ["pil", *["torchvision"] * _has_torchvision()]
-        else:
-            work = {"describe": describe, "pixels": _pixels}[action]
-            answers = [_answer(work, data, request) for data in list(images)]  # type: ignore[arg-type]
-        replies.write(b"\n=" + json.dumps(answers).encode() + b"\n")
-        replies.flush()
+    server = wire.Server()
+    server.on(protocol.LIST_DECODERS, lambda _: ["pil", *["torchvision"] * _has_torchvision()])
+    server.on(protocol.DESCRIBE, lambda images: _each(describe, images))
+    server.on(protocol.PIXELS, lambda how: _each(lambda data: _pixels(data, how), how["images"]))
+    server.serve(*streams)
     os._exit(0)

@@ -1,9 +1,11 @@
-"""Adds up what the timed parts of a block used."""
+"""Add up the time and the page faults of the timed parts of a block."""
 
 from __future__ import annotations
 
 import resource
 import time
+
+from .protocol import BlockTimes
 
 
 class Meter:
@@ -26,15 +28,19 @@ class Meter:
         self._waits += now.ru_nvcsw - before.ru_nvcsw
 
     @property
-    def parallel(self) -> bool:
-        """Whether other threads did a part of the work."""
-        return self._cpu > 1.02 * self._thread
+    def serial(self) -> bool:
+        """Whether the work ran on one thread and never waited."""
+        return self._cpu <= 1.02 * self._thread and not self._waits
 
-    def totals(self) -> dict[str, float]:
-        """`serial` says that the work ran on one thread and never waited."""
+    def block(self, calls: int, stages: dict[str, float]) -> BlockTimes:
         return {
             "wall": self._wall,
             "cpu": self._cpu,
             "faults": self._faults,
-            "serial": not self.parallel and not self._waits,
+            "serial": self.serial,
+            "calls": calls,
+            "stages": stages,
         }
+
+    def totals(self) -> BlockTimes:  # SHIM
+        return self.block(0, {})

@@ -1,4 +1,4 @@
-"""A case's outputs, as descriptions that name their pixels by hash.
+"""Describe a case's outputs, naming each array by its hash.
 
 The host then asks only for the pixels that it has not yet seen from another cell.
 """
@@ -14,6 +14,8 @@ import types
 from collections.abc import Mapping
 from typing import Any
 
+from .protocol import StageOutput
+
 TEXT_CHARACTERS = 2000
 # Of a generator, which may have no end.
 MOST_ITEMS = 1000
@@ -23,15 +25,15 @@ _PIL_TYPES = {"I": "<i4", "F": "<f4", "I;16": "<u2", "I;16L": "<u2", "I;16B": ">
 class Outputs:
     def __init__(self) -> None:
         self.blobs: dict[str, bytes] = {}
-        self._stages: dict[str, dict[str, Any]] = {}
+        self._stages: dict[str, StageOutput] = {}
 
-    def stages(self) -> list[dict[str, Any]]:
+    def stages(self) -> list[StageOutput]:
         return list(self._stages.values())
 
     def add_pixels(
         self, stage: str, image: Any, levels: tuple[float, float], layout: str | None = None
     ) -> None:
-        """An image or a CHW tensor, kept as height x width x channels of 0-255 levels."""
+        """Keep an image or a CHW tensor as height x width x channels of 0-255 levels."""
         if _is_image(image):
             shape, kept_as, dtype, data = _image(image)
         else:
@@ -40,14 +42,14 @@ class Outputs:
         self._stage(stage)["layout"] = layout
 
     def add_value(self, stage: str, value: Any) -> None:
-        """Anything: the images, arrays and tensors in it are kept as pixels, the rest as text."""
+        """Keep any value: its images, arrays and tensors as pixels, and the rest as text."""
         self.add_text(stage, self._text(stage, value, ()))
 
     def add_text(self, stage: str, text: str, digest: str | None = None) -> None:
         digest = digest or hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
-        self._stage(stage).update(text=text[:TEXT_CHARACTERS], text_sha256=digest)
+        self._stage(stage).update({"text": text[:TEXT_CHARACTERS], "text_sha256": digest})
 
-    def _stage(self, name: str) -> dict[str, Any]:
+    def _stage(self, name: str) -> StageOutput:
         return self._stages.setdefault(name, {"name": name, "arrays": []})
 
     def _keep(
@@ -99,7 +101,7 @@ class Outputs:
 
 
 def _content(value: Any) -> Any:
-    """What a buffer, a generator or `getdata()` holds, of which its repr tells nothing."""
+    """Return the content of a buffer, a generator or `getdata()`, which their repr hides."""
     if isinstance(value, (io.BytesIO, io.StringIO)) and not value.closed:
         return value.getvalue()
     if isinstance(value, (types.GeneratorType, map, filter, zip, enumerate)):
@@ -116,7 +118,7 @@ def _is_image(value: Any) -> bool:
 
 
 def _image(image: Any) -> tuple[Any, str, str, bytes]:
-    """Shape, stored type, the type as users know it, and the bytes. It needs no NumPy."""
+    """Return the shape, the stored type, the type as users know it and the bytes, without NumPy."""
     mode = image.mode
     if mode in ("P", "PA", "1"):
         clear = mode == "PA" or "transparency" in image.info

@@ -1,4 +1,4 @@
-"""A workload that passes each of a few inputs through a row of stages."""
+"""A workload that passes each of a few inputs through a sequence of stages."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from typing import Any, Sequence
 from .heap import SHIFTS, Heap
 from .meter import Meter
 from .outputs import Outputs
+from .protocol import BlockTimes, Inspected, Warmed
 from .usage import Peak
 from .workload import Stage, Workload, layout
 
@@ -26,13 +27,13 @@ class Pipeline(Workload):
         self._stages = stages
         self._steps = list(enumerate(stage.apply for stage in stages))
 
-    def inspect(self, outputs: Outputs) -> dict[str, Any]:
+    def inspect(self, outputs: Outputs) -> Inspected:
         for value in self._inputs:
             for stage in self._stages:
                 value = stage.apply(value)
                 if stage.levels:
                     outputs.add_pixels(stage.name, value, stage.levels, layout(value))
-        # Each call by itself: over several, the peak would hold the heap's chance fragmentation.
+        # One peak for each call. A peak over several would include random fragmentation.
         peaks = []
         for item in self._inputs:
             peak = Peak()
@@ -41,7 +42,7 @@ class Pipeline(Workload):
         known = sorted(size for size in peaks if size is not None)
         return {"peak_bytes": known[len(known) // 2] if known else None}
 
-    def warm(self, seed: int, block_seconds: float) -> dict[str, Any]:
+    def warm(self, seed: int, block_seconds: float) -> Warmed:
         self._heap = Heap()
         self._seed = seed
         self._blocks = 0
@@ -57,23 +58,23 @@ class Pipeline(Workload):
         self._each = math.inf
         self._size_block(min(times))
         seconds = self._each * len(self._inputs)
-        serial = meter.totals()["serial"]
+        serial = meter.serial
         return {"call_seconds": self._each, "pass_seconds": seconds, "serial": serial}
 
-    def match(self, fastest: float) -> None:
-        """A spare call is worth its time only before short ones. Cells that are near must agree."""
+    def choose_warmup(self, fastest: float) -> None:
+        """Only short calls need it. Cells of similar speed must decide alike, hence `fastest`."""
         short = self._block_seconds / 2 * min(2, len(self._inputs))
         self._spare_call = fastest < short and self._each < 2 * short
 
     def _size_block(self, each: float) -> None:
-        """By the fastest calls so far, since warm-up shares the machine with other cells."""
+        """Size the block by the fastest calls so far: other cells run during the warm-up."""
         self._each = max(min(self._each, each), 1e-7)
         self._repeat = math.ceil(SHORTEST_SECONDS / self._each)
         # Whole passes over the inputs, so that every cell's block does the same mix of work.
         one_pass = (self._each * self._repeat + LAYOUT_SECONDS) * len(self._inputs)
         self._passes = max(1, round(self._block_seconds / one_pass))
 
-    def block(self) -> dict[str, Any]:
+    def block(self) -> BlockTimes:
         # The other cells have had the caches meanwhile, and our threads have been stopped.
         if self._spare_call:
             self._call(self._inputs[0])
@@ -101,7 +102,7 @@ class Pipeline(Workload):
         calls = self._repeat * len(draws)
         stages = {stage.name: seconds for stage, seconds in zip(self._stages, spent)}
         self._size_block(sum(spent) / calls)
-        return {**meter.totals(), "calls": calls, "stages": stages}
+        return meter.block(calls, stages)
 
     def _call(self, value: Any) -> Any:
         for _, apply in self._steps:

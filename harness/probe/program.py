@@ -9,7 +9,7 @@ import itertools
 import os
 import sys
 import types
-from typing import Any, Callable
+from typing import Any, Callable, Mapping
 
 from .usage import Peak
 
@@ -36,11 +36,11 @@ class Program:
 
     @property
     def peak_bytes(self) -> int | None:
-        """The most that any stretch between imports took, above the level at its start."""
+        """The highest peak of any part between two imports, above the level at its start."""
         last = self._peak.read() if self._peak else None
         return None if last is None else max(last, self._earlier_bytes)
 
-    def execute(self, name: str) -> dict[str, Any]:
+    def execute(self, name: str) -> Mapping[str, Callable[[], object]]:
         body: list[ast.stmt] = []
         began = False
         for importing, nodes in itertools.groupby(self._tree.body, _is_import):
@@ -70,7 +70,7 @@ class Program:
 
 
 def passing_exit(call: Callable[[], Any]) -> Any:
-    """`sys.exit(0)` is how a script for `git bisect run` says that all is well."""
+    """Call it, and treat `sys.exit(0)` as success, as a script for `git bisect run` expects."""
     try:
         return call()
     except SystemExit as ending:

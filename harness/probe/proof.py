@@ -1,8 +1,10 @@
-"""What this interpreter really loads. No label is taken at its word."""
+"""Find out which libraries this interpreter really loads, from the loaded files themselves."""
 
 from __future__ import annotations
 
 import base64
+import contextlib
+import functools
 import hashlib
 import importlib
 import importlib.util
@@ -14,6 +16,7 @@ from importlib import metadata
 from typing import Any, Callable, Collection
 
 from .elf import Library, mapped_files
+from .protocol import Distribution, Proof
 
 # 32x16 pixels: the left half has the first of these colours, and the right half the second.
 KNOWN_COLOURS = {(4, 8): (200, 40, 60), (28, 8): (30, 90, 220)}
@@ -32,14 +35,13 @@ _PMADDWD = {
     "sse4": rb"(?:\x66[\x40-\x4f]?\x0f|\xc5%b|\xc4%b%b)\xf5",
 }
 _LEAST_INSTRUCTIONS = 4
+_PILLOWS = ("pillow", "pillow-simd")
 
 
-def prove(leave_out: Collection[str] = ()) -> dict[str, Any]:
-    """`errors` has what could not be imported or read; every other key may be missing then.
-
-    `leave_out` names what must not be tried: modules, or `decode`.
-    """
-    found: dict[str, Any] = {"python": platform.python_version(), "errors": {}}
+def prove(leave_out: Collection[str] = ()) -> Proof:
+    """Inspect the libraries. `leave_out` names what must not be tried: modules, or `decode`."""
+    found: Proof = {"python": platform.python_version(), "errors": {}}
+    found["installed"] = {name: d.version for name, d in reversed(_installed())}
     for name, inspect in (("pillow", _pillow), ("torch", _torch), ("numpy", _numpy)):
         try:
             inspect(found, leave_out)
@@ -52,7 +54,7 @@ def prove(leave_out: Collection[str] = ()) -> dict[str, Any]:
     return found
 
 
-def _pillow(found: dict[str, Any], leave_out: Collection[str]) -> None:
+def _pillow(found: Proof, leave_out: Collection[str]) -> None:
     if "PIL.Image" in leave_out:
         return
     found["distributions"] = distributions()
@@ -66,20 +68,23 @@ def _pillow(found: dict[str, Any], leave_out: Collection[str]) -> None:
     found["decode_error"] = None if "decode" in leave_out else decode_error(Image)
     imaging = Library(path)
     found["simd"] = simd_level(imaging.code("Resample")) if imaging.is_x86 else "none"
-    found.update({f"jpeg{key}": value for key, value in _libjpeg(imaging).items()})
+    found["jpeg"], file, simd = _libjpeg(imaging)
+    if found["jpeg"]:
+        found["jpeg_file"], found["jpeg_simd"] = file, simd
 
 
-def _torch(found: dict[str, Any], leave_out: Collection[str]) -> None:
+def _torch(found: Proof, leave_out: Collection[str]) -> None:
     found["torch"] = found["torchvision"] = None
-    for name in ("torch", "torchvision"):
-        found[name] = _version(name, leave_out)
+    found["torch"] = _version("torch", leave_out)
+    found["torchvision"] = _version("torchvision", leave_out)
     for path in {path for _, _, path in mapped_files()}:
         if re.search(r"/torchvision/image[^/]*\.so$", path):
-            jpeg = _libjpeg(Library(path))
-            found.update({f"torchvision_jpeg{key}": value for key, value in jpeg.items()})
+            found["torchvision_jpeg"], file, simd = _libjpeg(Library(path))
+            if found["torchvision_jpeg"]:
+                found["torchvision_jpeg_file"], found["torchvision_jpeg_simd"] = file, simd
 
 
-def _numpy(found: dict[str, Any], leave_out: Collection[str]) -> None:
+def _numpy(found: Proof, leave_out: Collection[str]) -> None:
     found["numpy"] = _version("numpy", leave_out)
 
 
@@ -89,51 +94,45 @@ def _version(module: str, leave_out: Collection[str]) -> str | None:
     return str(importlib.import_module(module).__version__)
 
 
-def _installed() -> list[metadata.Distribution]:
-    return [d for d in metadata.distributions() if _is_pillow(d)]
+@functools.lru_cache(None)
+def _installed() -> list[tuple[str, metadata.Distribution]]:
+    """List the installed distributions with their normalized names, in the order of the path."""
+    found = []
+    for each in metadata.distributions():
+        # A failed uninstall leaves a folder with no metadata, and an old package's may be Latin-1.
+        with contextlib.suppress(UnicodeError, OSError):
+            if each.read_text("METADATA") or each.read_text("PKG-INFO"):
+                found.append((re.sub(r"[-_.]+", "-", str(each.metadata["Name"]).lower()), each))
+    return found
 
 
-def _is_pillow(found: metadata.Distribution) -> bool:
-    """A failed uninstall leaves a folder with no metadata, and an old package's may be Latin-1."""
-    try:
-        whole = found.read_text("METADATA") or found.read_text("PKG-INFO")
-    except (UnicodeError, OSError):
-        return False
-    return bool(whole) and _name(found) in ("pillow", "pillow-simd")
-
-
-def _name(distribution: metadata.Distribution) -> str:
-    return str(distribution.metadata["Name"]).lower().replace("_", "-")
-
-
-def distributions() -> list[dict[str, str]]:
-    """Every installed distribution that lays claim to PIL."""
+def distributions() -> list[Distribution]:
+    """List the installed distributions that provide PIL."""
     return [
         {
-            "name": _name(d),
+            "name": name,
             "version": d.version,
             "folder": os.path.realpath(str(d.locate_file(""))),
             "installer": (d.read_text("INSTALLER") or "").strip(),
         }
-        for d in _installed()
+        for name, d in _installed()
         # Users of the fork install an empty "pillow" so that pip leaves the fork alone.
-        if re.search(r"PIL/|\.pth,", d.read_text("RECORD") or "PIL/")
+        if name in _PILLOWS and re.search(r"PIL/|\.pth,", d.read_text("RECORD") or "PIL/")
     ]
 
 
 def _owner(imaging: str, version: str) -> str | None:
-    """The distribution whose record has the hash of the loaded code, or else has its version."""
+    """Name the distribution whose RECORD has the loaded file's hash, or else its version."""
     with open(imaging, "rb") as stream:
         digest = hashlib.sha256(stream.read()).digest()
     recorded = base64.urlsafe_b64encode(digest).decode().rstrip("=")
-    installed = _installed()
-    by_hash = [d for d in installed if recorded in (d.read_text("RECORD") or "")]
-    owners = by_hash or [d for d in installed if d.version == version]
-    return _name(owners[0]) if owners else None
+    pillows = [(name, d) for name, d in _installed() if name in _PILLOWS]
+    by_hash = [name for name, d in pillows if recorded in (d.read_text("RECORD") or "")]
+    return next(iter(by_hash or [name for name, d in pillows if d.version == version]), None)
 
 
 def _headers(imaging: Any) -> str | None:
-    """IJG's headers tell only their major version, and Pillow before 7.2 tells none of turbo's."""
+    """Name the headers. IJG's give only a major version, and turbo's none before Pillow 7.2."""
     if getattr(imaging, "HAVE_LIBJPEGTURBO", False):
         return f"libjpeg-turbo {getattr(imaging, 'libjpeg_turbo_version', '')}".strip()
     if hasattr(imaging, "HAVE_LIBJPEGTURBO") and hasattr(imaging, "jpeglib_version"):
@@ -156,16 +155,16 @@ def colour_error(pixel: Callable[[tuple[int, int]], Any]) -> str | None:
     return None
 
 
-def _libjpeg(user: Library) -> dict[str, Any]:
+def _libjpeg(user: Library) -> tuple[str | None, str, bool]:
+    """Return the name of the libjpeg that a library calls, its file, and whether it has SIMD."""
     # A library that needs none from outside has either linked one in, or none at all.
     path = user.supplier("jpeg_CreateDecompress") or user.path
     data = user.data if path == user.path else Library(path).data
-    label = jpeg_label(data)
-    return {"": label, "_file": path, "_simd": b"JSIMD_FORCE" in data} if label else {"": None}
+    return jpeg_label(data), path, b"JSIMD_FORCE" in data
 
 
 def jpeg_label(library: bytes) -> str | None:
-    """Flavour and version, from the library's own strings. turbo has IJG's string too."""
+    """Read the flavour and version from the library's strings. turbo has IJG's string too."""
     fork = re.search(rb"(libjpeg-turbo|mozjpeg) version (\d[\w.]*)", library)
     if fork:
         return f"{fork[1].decode()} {fork[2].decode()}"

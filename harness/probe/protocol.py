@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 from enum import Enum
-from typing import Generic, Literal, Mapping, TypedDict, TypeVar
+from typing import Any, Generic, Literal, Mapping, TypedDict, TypeVar, final
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -83,8 +83,8 @@ class Reply(TypedDict, total=False):
 
 class Fork(TypedDict):
     child: str
-    # The module whose requests the child answers.
-    module: Literal["session", "checkup"]
+    # Whether it also answers the steps of `doctor`.
+    checkup: bool
     # Whether it is a new interpreter, which has imported nothing.
     fresh: bool
 
@@ -93,11 +93,11 @@ class Relay(TypedDict):
     child: str
     call: Call
     timeout: float
-    # With this, the child is started first.
-    fork: Fork | None
 
 
-RELAY: Request[Relay, Reply] = Request("relay")
+FORK: Request[Fork, None] = Request("fork")
+# Its result is that of the call.
+RELAY: Request[Relay, Any] = Request("relay")
 END_CHILDREN: Request[None, None] = Request("end_children")
 
 
@@ -164,15 +164,12 @@ class LineUp(TypedDict):
     fastest: float
 
 
-class Totals(TypedDict):
+class _Block(TypedDict):
+    calls: int
     wall: float
     cpu: float
     faults: float
     serial: bool
-
-
-class _Block(Totals):
-    calls: int
 
 
 class BlockTimes(_Block, total=False):
@@ -205,7 +202,7 @@ class Proof(TypedDict, total=False):
     python: str
     errors: dict[str, str]
     # The version of each installed distribution that is first on the path. Older runs lack it.
-    packages: dict[str, str]
+    installed: dict[str, str]
     distributions: list[Distribution]
     distribution: str | None
     pillow: str
@@ -265,6 +262,7 @@ TORCHVISION_DECODE: Request[None, None] = Request("torchvision_decode")
 # Requests to the process that decodes images (decoding.py).
 
 
+@final
 class ImageInfo(TypedDict):
     format: str
     mode: str
@@ -275,6 +273,7 @@ class ImageInfo(TypedDict):
     orientation: int | None
 
 
+@final
 class Pixels(TypedDict):
     shape: list[int]
     dtype: str
@@ -283,6 +282,7 @@ class Pixels(TypedDict):
     data: bytes
 
 
+@final
 class Undecoded(TypedDict):
     error: str
     # Whether the image has too many pixels to be tried.

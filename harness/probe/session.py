@@ -2,21 +2,16 @@
 
 from __future__ import annotations
 
-import base64
 import contextlib
 import gc
 import importlib
-import json
 import os
-import traceback
 import warnings
 import zlib
-from typing import Any
 
+from . import protocol, wire
 from .outputs import Outputs
-from .workload import Failure, Skip, Workload
-
-DETAIL_CHARACTERS = 4000
+from .workload import Workload
 
 
 class Session:
@@ -26,73 +21,57 @@ class Session:
         self._silence.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
 
-    def prove(self) -> dict[str, Any]:
+    def prove(self, leave_out: list[str]) -> protocol.Proof:
         from .proof import prove
 
-        gc.disable()  # This process only imports, and then ends.
-        return prove()
+        gc.disable()  # Importing makes many objects and little garbage.
+        return prove(leave_out)
 
-    def checkup(self, step: str, arguments: list[Any]) -> dict[str, Any]:
-        from .checkup import STEPS
+    def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
+        found = self._make(case).inspect(self._outputs)
+        found["stages"] = self._outputs.stages()
+        return found
 
-        return STEPS[step](*arguments)
+    def blob(self, sha256: str) -> bytes:
+        return zlib.compress(self._outputs.blobs[sha256], 1)
 
-    def inspect(self, case: dict[str, Any]) -> dict[str, Any]:
-        found = self._make(**case).inspect(self._outputs)
-        return {**found, "stages": self._outputs.stages()}
+    def warm(self, how: protocol.Warm) -> protocol.Warmed:
+        self._workload = self._make(how["case"])
+        warmed = self._workload.warm(how["seed"], how["block_seconds"])
+        self._helpers = warmed.get("helpers", [])
+        return warmed
 
-    def blob(self, sha256: str) -> dict[str, Any]:
-        return {"zlib": base64.b64encode(zlib.compress(self._outputs.blobs[sha256], 1)).decode()}
-
-    def warm(self, case: dict[str, Any], seed: int, block_seconds: float) -> dict[str, Any]:
-        self._workload = self._make(**case)
-        reply = self._workload.warm(seed, block_seconds)
-        self._helpers = reply.get("helpers", [])
-        return reply
-
-    def line_up(self, cpus: list[int], fastest: float) -> dict[str, Any]:
-        self._workload.match(fastest)
-        for thread in (*os.listdir("/proc/self/task"), *self._helpers):
+    def line_up(self, how: protocol.LineUp) -> None:
+        self._workload.choose_warmup(how["fastest"])
+        for thread in (*map(int, os.listdir("/proc/self/task")), *self._helpers):
             with contextlib.suppress(OSError):
-                os.sched_setaffinity(int(thread), cpus)
-        return {}
+                os.sched_setaffinity(thread, how["cpus"])
 
-    def block(self) -> dict[str, Any]:
+    def block(self, _: None) -> protocol.BlockTimes:
         return self._workload.block()
 
-    def _make(self, suite: str, params: dict[str, Any], folder: str) -> Workload:
-        module = importlib.import_module(f"{__package__}.suites.{suite}")
-        if suite == "script":
+    def _make(self, case: protocol.CaseSpec) -> Workload:
+        module = importlib.import_module(f"{__package__}.suites.{case['suite']}")
+        if case["suite"] == "script":
             self._silence.close()  # A script may be about a warning.
-        workload: Workload = module.make(params, folder)
+        workload: Workload = module.make(case["params"], case["folder"])
         return workload
 
 
-def main(requests: int | str, replies: int | str) -> None:
+def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
+    """Serve on these two descriptors. With `checkup`, also answer the steps of `doctor`."""
     for descriptor in (requests, replies):
         os.set_inheritable(int(descriptor), False)
-    session, pid = Session(), os.getpid()
-    with os.fdopen(int(requests), "rb") as source, os.fdopen(int(replies), "wb") as sink:
-        for line in source:
-            reply = _answer(session, json.loads(line))
-            if os.getpid() != pid:
-                break  # A fork that a script made and left running must not answer.
-            sink.write(json.dumps(reply).encode() + b"\n")
-            sink.flush()
+    session, server = Session(), wire.Server()
+    server.on(protocol.PROVE, session.prove)
+    server.on(protocol.INSPECT, session.inspect)
+    server.on(protocol.BLOB, session.blob)
+    server.on(protocol.WARM, session.warm)
+    server.on(protocol.LINE_UP, session.line_up)
+    server.on(protocol.BLOCK, session.block)
+    if checkup:
+        from .checkup import add_steps
+
+        add_steps(server)
+    server.serve(int(requests), int(replies))
     os._exit(0)
-
-
-def _answer(session: Session, request: dict[str, Any]) -> dict[str, Any]:
-    try:
-        reply: dict[str, Any] = getattr(session, request.pop("do"))(**request)
-    except Skip as skip:
-        return {"skipped": str(skip)}
-    except Failure as failure:
-        return {"failed": str(failure), "details": failure.details[-DETAIL_CHARACTERS:]}
-    except BaseException as error:
-        # An error from a DataLoader's worker holds a whole traceback, and ends with the cause.
-        lines = str(error).strip().splitlines() or [""]
-        relayed = "Original Traceback" in str(error)
-        reason = lines[-1] if relayed else f"{type(error).__name__}: {lines[0]}".rstrip(": ")
-        return {"failed": reason[:500], "details": traceback.format_exc()[-DETAIL_CHARACTERS:]}
-    return reply

@@ -1,4 +1,4 @@
-"""What processes have used, as the kernel tells it."""
+"""Read from the kernel how much CPU time and memory processes have used."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ def _fields(path: str) -> dict[str, int]:
 
 
 def of_processes(pids: Iterable[int]) -> dict[str, float]:
-    """CPU seconds and page faults so far."""
+    """Return the CPU seconds and page faults so far."""
     total = {"cpu": 0.0, "faults": 0.0}
     for pid in pids:
         stat = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
@@ -33,7 +33,7 @@ def of_processes(pids: Iterable[int]) -> dict[str, float]:
 
 
 def oom_kills() -> int:
-    """Docker's own flag misses the death of a child, and this counter does not."""
+    """Count the processes killed for lack of memory. Docker's own flag misses a child's death."""
     names = ("memory.events", "memory/memory.oom_control")
     return sum(_fields(f"/sys/fs/cgroup/{name}").get("oom_kill", 0) for name in names)
 
@@ -63,11 +63,11 @@ class Peak:
         self._start = _fields("/proc/self/status")
 
     def read(self, helpers: Iterable[int] = ()) -> int | None:
-        """In bytes, with what these other processes hold of their own at this moment."""
+        """Return the peak in bytes, plus the private memory that the helpers hold now."""
         if not self._start:
             return None
         now = _fields("/proc/self/status")
-        # Library code that was paged in on first use is shared, and is not the case's doing.
+        # Library code that was paged in on first use is shared, and does not belong to the case.
         code = max(0, now["RssFile"] - self._start["RssFile"])
         own = max(0, now["VmHWM"] - self._start["VmRSS"] - code)
         others = (_fields(f"/proc/{pid}/smaps_rollup").get("Private_Dirty", 0) for pid in helpers)

@@ -1,7 +1,6 @@
-"""The long-lived process of a cell. It imports, and then only forks and relays.
+"""The long-lived process of a cell. It imports the libraries, and then only forks and relays.
 
-It must never run a torch operation: the children of a process that has do hang in OpenMP.
-Requests arrive on standard input and replies leave on standard output, one JSON object to a line.
+It must never run a torch operation, because its children would then hang in OpenMP.
 """
 
 from __future__ import annotations
@@ -9,49 +8,37 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
-import json
 import os
 import sys
 import warnings
 
-from .child import Child, HostGone
+from . import protocol, wire
+from .child import Child
 
 
 def main(*preload: str) -> None:
-    # The protocol moves to descriptors that no library's prints or reads can reach.
-    requests, replies = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-
-    def send(line: bytes) -> None:
-        replies.write(line + b"\n")
-        replies.flush()
-
+    streams = wire.take_standard_streams()
     _import(preload)
     children: dict[str, Child] = {}
 
-    def close_all() -> None:
+    def fork(how: protocol.Fork) -> None:
+        open_here = [*streams, *(d for child in children.values() for d in child.descriptors)]
+        children[how["child"]] = Child(how, streams[0], open_here)
+
+    def end_children(_: None = None) -> None:
         while children:
             children.popitem()[1].kill()
 
+    server = wire.Server()
+    server.on(protocol.FORK, fork)
+    server.on(protocol.RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
+    server.on(protocol.END_CHILDREN, end_children)
     try:
-        send(b"{}")
-        for line in requests:
-            request = json.loads(line)
-            if request["op"] == "close":
-                close_all()
-                send(b"{}")
-                continue
-            if request["op"] == "fork":
-                ours = [replies.fileno(), *(d for c in children.values() for d in c.descriptors)]
-                children[request["child"]] = Child(request["fresh"], requests.fileno(), ours)
-            send(children[request["child"]].call(request["call"], request["timeout"]))
-    except (HostGone, BrokenPipeError):
-        pass
+        with contextlib.suppress(BrokenPipeError):
+            server.serve(*streams)
     finally:
-        close_all()
-    # Unloading torch takes a second that nobody needs.
-    os._exit(0)
+        end_children()
+    os._exit(0)  # An ordinary exit takes a second to unload torch.
 
 
 def _import(names: tuple[str, ...]) -> None:
@@ -59,7 +46,7 @@ def _import(names: tuple[str, ...]) -> None:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         for name in (*names, f"{__package__}.session"):
-            # What cannot be imported fails again in the proof or the case, which report it.
+            # A failed import fails again in the proof or in the case, which report it.
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
     sys.stdout.flush()

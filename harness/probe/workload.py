@@ -1,4 +1,4 @@
-"""What a suite hands to the probe."""
+"""The interface between a suite and the probe."""
 
 from __future__ import annotations
 
@@ -7,12 +7,13 @@ import importlib.util
 from typing import Any, Callable, NamedTuple
 
 from .outputs import Outputs
-from .protocol import Failure as Failure
+from .protocol import BlockTimes, Inspected, Warmed
+from .protocol import Failure as Failure  # SHIM
 from .protocol import Skip as Skip
 
 
 def require(name: str) -> Any:
-    """A module that is absent skips the case. One that is there but broken fails it."""
+    """Import a module. If it is missing the case is skipped, and if it is broken the case fails."""
     if importlib.util.find_spec(name.partition(".")[0]) is None:
         raise Skip(f"this cell has no {name.partition('.')[0]}")
     return importlib.import_module(name)
@@ -26,24 +27,24 @@ class Stage(NamedTuple):
 
 
 class Workload:
-    def inspect(self, outputs: Outputs) -> dict[str, Any]:
-        """Run once, untimed: check what must hold, keep the outputs, and give the peak memory."""
+    def inspect(self, outputs: Outputs) -> Inspected:
+        """Run once, untimed: check the result, keep the outputs, and return the peak memory."""
         raise NotImplementedError
 
-    def warm(self, seed: int, block_seconds: float) -> dict[str, Any]:
-        """Get ready for blocks, and say how they are to be taken."""
+    def warm(self, seed: int, block_seconds: float) -> Warmed:
+        """Warm up, and tell the host how to time the blocks."""
         raise NotImplementedError
 
-    def match(self, fastest: float) -> None:
-        """Learn how long a call takes in the fastest of the cells that take their turns too."""
+    def choose_warmup(self, fastest: float) -> None:
+        """Decide whether each block starts with an untimed call, given the fastest cell's time."""
 
-    def block(self) -> dict[str, Any]:
-        """One timed turn."""
+    def block(self) -> BlockTimes:
+        """Run and time one block."""
         raise NotImplementedError
 
 
 def layout(value: Any) -> str | None:
-    """How a tensor lies in memory."""
+    """Return the memory layout of a tensor."""
     if not hasattr(value, "is_contiguous"):
         return None
     if value.is_contiguous():

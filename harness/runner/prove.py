@@ -5,8 +5,8 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from harness.measure.expectations import judge
 from harness.measure.pool import WorkerPool
+from harness.measure.proving import check_proof, prove
 from harness.measure.worker import Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
 from harness.progress import Progress
@@ -20,20 +20,18 @@ def prove_all(built: Sequence[BuildResult], cache: Cache, progress: Progress) ->
     outcomes: dict[str, Event] = {
         b.cell.id: {"status": b.status, "reason": b.reason} for b in built
     }
-    probe = [file_sha256(PACKAGE / "probe" / name) for name in ("proof.py", "elf.py")]
+    probe = [
+        file_sha256(PACKAGE / f"{name}.py") for name in ("probe/proof", "probe/elf", "platforms")
+    ]
 
     def stored(runtime: Runtime) -> Path:
         return cache.folder("proofs") / digest(runtime.target.id, dict(runtime.variables), probe)
-
-    def accept(runtime: Runtime, proof: Event) -> None:
-        status, reason = judge(runtime.expected, proof)
-        outcomes[runtime.id].update(status=status, reason=reason, proof=proof)
 
     runtimes = [item.runtime for item in built if item.runtime]
     for runtime in runtimes:
         outcomes[runtime.id]["image"] = runtime.target.name
         with contextlib.suppress(FileNotFoundError, ValueError):
-            accept(runtime, json.loads(stored(runtime).read_bytes()))
+            outcomes[runtime.id] |= check_proof(runtime, json.loads(stored(runtime).read_bytes()))
     unproved = [runtime for runtime in runtimes if "proof" not in outcomes[runtime.id]]
     if not unproved:
         return outcomes
@@ -46,13 +44,12 @@ def prove_all(built: Sequence[BuildResult], cache: Cache, progress: Progress) ->
         WorkerPool(failed) as pool,
     ):
 
-        def prove(worker: Worker) -> None:
-            proof = worker.prove()
-            accept(worker.runtime, proof)
-            if not proof["errors"]:
+        def prove_and_store(worker: Worker) -> None:
+            outcomes[worker.runtime.id] |= (proved := prove(worker))
+            if not (proof := proved["proof"])["errors"]:
                 write_atomically(stored(worker.runtime), json.dumps(proof).encode())
             pool.dismiss(worker.runtime.id)
             advance(1)
 
-        pool.start(unproved, (), (), prove)
+        pool.start(unproved, (), (), prove_and_store)
     return outcomes

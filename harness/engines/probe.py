@@ -1,0 +1,56 @@
+"""The host's end of the protocol: start a module of the probe, and send it typed requests."""
+
+from collections.abc import Sequence
+from typing import TypeVar
+
+from harness.engines.process import Process, describe_exit
+from harness.engines.target import Launch, Mount, Target, Variables
+from harness.errors import Error
+from harness.probe import wire
+from harness.probe.protocol import Call, Request
+from harness.shipped import PACKAGE
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+_SOURCE = Mount("harness", PACKAGE)
+
+
+class ProbeEndedError(Error):
+    """The probe's own process has ended or hung, so it answers no more requests."""
+
+
+def start_probe(
+    target: Target,
+    arguments: Sequence[str],
+    variables: Variables,
+    memory_bytes: int | None,
+    mounts: Sequence[Mount] = (),
+) -> Process:
+    """Start the module of the probe that the first argument names."""
+    command = [f"{target.inside(_SOURCE)}/probe/start.py", *arguments]
+    return target.start(Launch(command, [_SOURCE, *mounts], variables, memory_bytes))
+
+
+class Probe:
+    def __init__(self, process: Process, name: str) -> None:
+        """`name` is what an error calls the process."""
+        self.close = process.close
+        self._process = process
+        self._name = name
+
+    def ask(self, request: Request[A, R], argument: A, timeout: float) -> R:
+        """Return the result. Raise the probe's `Failure` or `Skip`, or a `ProbeEndedError`."""
+        try:
+            self._process.write(wire.encode(Call(name=request.name, argument=argument)))
+            while (line := self._process.read_line(timeout)) is not None:
+                if wire.MARK in line:
+                    result: R = wire.result_of(line)
+                    return result
+            status = self._process.wait(10)
+        except TimeoutError:
+            status = None
+        except OSError:
+            status = self._process.wait(10)
+        last_lines = "\n".join(self._process.error_tail.splitlines()[-8:])
+        raise ProbeEndedError(f"{self._name} {describe_exit(status)}", last_lines)

@@ -1,0 +1,31 @@
+"""Prove a cell: ask it what it loaded, and compare that with what it should have loaded."""
+
+from typing import TypedDict
+
+from harness.engines.probe import ProbeEndedError
+from harness.measure.expectations import judge
+from harness.measure.worker import START_SECONDS, Runtime, Worker
+from harness.probe.protocol import PROVE, Failure, Proof
+
+
+class Proved(TypedDict):
+    status: str
+    reason: str | None
+    image: str
+    proof: Proof
+
+
+def prove(worker: Worker) -> Proved:
+    worker.fork("proof")
+    try:
+        proof = worker.ask("proof", PROVE, [], START_SECONDS)
+    except Failure as failure:
+        cause = f"loading its libraries {failure.reason}"
+        raise ProbeEndedError(cause, failure.details[-1000:]) from None
+    worker.end_children()
+    return check_proof(worker.runtime, proof)
+
+
+def check_proof(runtime: Runtime, proof: Proof) -> Proved:
+    status, reason = judge(runtime.expected, proof)
+    return Proved(status=status, reason=reason, image=runtime.target.name, proof=proof)
