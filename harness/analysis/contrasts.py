@@ -1,4 +1,4 @@
-"""The ratio between any two things that took their turns together, or beside the same third."""
+"""Compute the ratio of any two cases that were timed together, or beside the same third one."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,8 +8,9 @@ from typing import TypeVar
 from harness.analysis import ratios
 from harness.analysis.ratios import Estimate, Sample
 from harness.analysis.timings import Timing
-from harness.analysis.verdicts import SAME, Verdict, decide
+from harness.analysis.verdicts import Decision, decide
 from harness.results.blocks import Blocks
+from harness.results.kinds import Verdict
 from harness.results.run import Pair
 
 K = TypeVar("K", bound=Hashable)
@@ -18,10 +19,10 @@ K = TypeVar("K", bound=Hashable)
 @dataclass(frozen=True)
 class Contrast:
     estimate: Estimate
-    verdict: Verdict
+    verdict: Decision
 
 
-ITSELF = Contrast(Estimate(0.0, 0), Verdict(SAME))
+ITSELF = Contrast(Estimate(0.0, 0), Decision(Verdict.SAME))
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class _Link:
 
 
 class Contrasts:
-    """Each cell is linked to the one that its case is compared with, and those to each other.
+    """Links each cell to the reference cell of its case, and the references to each other.
 
     A ratio is the sum of links within a round. That also joins cells that were measured in
     different groups, and costs one pass over the blocks however many ratios are asked for.
@@ -53,7 +54,7 @@ class Contrasts:
         }
 
     def sample(self, pairs: Sequence[tuple[Pair, Pair]]) -> Sample:
-        """The mean of each first over its second, in the rounds that measured them all."""
+        """Average the log ratios of the pairs, in each round that measured all of them."""
         links = [link for own, other in pairs if (link := self._chain(own, other)).rounds]
         if not links:
             return Sample([])
@@ -61,23 +62,21 @@ class Contrasts:
         return Sample(list(total.rounds.values()), total.block_variance / len(links))
 
     def against(self, pairs: Sequence[Pair], other: Pair) -> dict[Pair, Contrast]:
-        """A comparison that has been judged before keeps its answer, so that no two differ."""
+        """Compare each pair with `other`. Reuse earlier verdicts, to keep a report consistent."""
         new = [pair for pair in pairs if pair != other and (pair, other) not in self._judged]
         self.settle([[(pair, other) for pair in new]])
         found = {p: self._judged[p, other] for p in pairs if (p, other) in self._judged}
         return {**found, other: ITSELF}
 
     def settle(self, groups: Sequence[Sequence[tuple[Pair, Pair]]]) -> None:
-        """Judge these comparisons together, for `against` to give later."""
+        """Judge these comparisons together, and keep the verdicts for `against`."""
         self._judged |= self.judge([{key: self.sample([key]) for key in keys} for keys in groups])
 
     def judge(self, groups: Sequence[Mapping[K, Sample]]) -> dict[K, Contrast]:
-        """Samples share their variance within a group, and the error rate across all groups."""
+        """Judge samples. They share their variance within a group, and one error rate overall."""
         estimates: dict[K, Estimate] = {}
         for group in groups:
-            keys = list(group)
-            found = ratios.estimate({str(n): group[key] for n, key in enumerate(keys)})
-            estimates |= {keys[int(n)]: estimate for n, estimate in found.items()}
+            estimates |= ratios.estimate(group)
         verdicts = decide(estimates, self.threshold)
         return {key: Contrast(estimate, verdicts[key]) for key, estimate in estimates.items()}
 
@@ -99,7 +98,7 @@ class Contrasts:
 
 
 def _add(terms: Sequence[tuple[float, _Link]]) -> _Link:
-    """The cell in the middle of two links cancels, so their variances do not add."""
+    """Add weighted links. The cell between two links cancels, so their variances do not add."""
     shared = set.intersection(*(set(link.rounds) for _, link in terms))
     return _Link(
         {n: sum(weight * link.rounds[n] for weight, link in terms) for n in sorted(shared)},

@@ -23,31 +23,32 @@ FEWEST_PAIRS = 3
 
 
 def steady_blocks(run: Run) -> dict[Pair, Blocks]:
-    """By (cell, case). A loader's blocks, which mean nothing singly, come back as they are."""
+    """Return the blocks without drift. A loader's are unchanged, since only their sum counts."""
     steady = {pair: dict(blocks) for pair, blocks in run.blocks.items()}
     together: dict[tuple[str, str, tuple[int, int]], list[Pair]] = defaultdict(list)
     for case in run.plan.cases:
-        cells = (*run.cells_with(case.id), *run.formers_with(case.id))
+        cells = run.cells_with(case.id, formers=True)
         pairs = [(cell, case.id) for cell in cells if steady.get((cell, case.id))]
         clock = choose_clock(steady[pair] for pair in pairs)
         for pair in pairs:
-            for place, spell in steady[pair].items():
-                if not spell.summed:
+            for place, series in steady[pair].items():
+                if not series.summed:
                     together[case.family or case.id, clock, place].append(pair)
     for (_, clock, place), pairs in together.items():
-        spells = [steady[pair][place] for pair in pairs]
-        # An interrupted spell has a last turn that not every cell took.
-        if len(spells) >= FEWEST_PAIRS and len(set(map(len, spells))) == 1:
-            for pair, times in zip(pairs, _steady_times(spells, clock).tolist(), strict=True):
+        all_series = [steady[pair][place] for pair in pairs]
+        # An interrupted series has a last turn that not every cell took.
+        if len(all_series) >= FEWEST_PAIRS and len(set(map(len, all_series))) == 1:
+            for pair, times in zip(pairs, _steady_times(all_series, clock).tolist(), strict=True):
                 steady[pair][place] = copy.copy(steady[pair][place])
                 steady[pair][place].steady = clock, times
     return steady
 
 
-def _steady_times(spells: Sequence[BlockSeries], clock: str) -> NDArray[np.float64]:
-    """Log times, with a row for each cell. Cells' levels and the drift are fitted in turn."""
+def _steady_times(all_series: Sequence[BlockSeries], clock: str) -> NDArray[np.float64]:
+    """Return log times with a row for each cell. Fit the cells' levels and the drift in turn."""
     seconds, calls, orders = (
-        np.array([spell.column(name) for spell in spells]) for name in (clock, "calls", "order")
+        np.array([series.column(name) for series in all_series])
+        for name in (clock, "calls", "order")
     )
     times, order = np.log(np.maximum(seconds, 1e-9) / calls), np.argsort(orders.ravel())
     drift = np.zeros(times.size)
@@ -55,7 +56,7 @@ def _steady_times(spells: Sequence[BlockSeries], clock: str) -> NDArray[np.float
     for _ in range(REFINEMENTS):
         ranked = np.sort(times - drift.reshape(times.shape), axis=1)
         levels = ranked[:, cut : times.shape[1] - cut].mean(axis=1, keepdims=True)
-        surprises = np.pad((times - levels).ravel()[order], NEIGHBOURS, mode="reflect")
-        drift[order] = np.sort(sliding_window_view(surprises, 2 * NEIGHBOURS + 1))[:, NEIGHBOURS]
+        residuals = np.pad((times - levels).ravel()[order], NEIGHBOURS, mode="reflect")
+        drift[order] = np.sort(sliding_window_view(residuals, 2 * NEIGHBOURS + 1))[:, NEIGHBOURS]
     steady: NDArray[np.float64] = times - (drift - np.median(drift)).reshape(times.shape)
     return steady

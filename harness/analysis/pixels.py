@@ -1,22 +1,23 @@
-"""How two outputs differ, in 0-255 levels."""
+"""Measure how the outputs of two stages differ, in 0-255 levels."""
 
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-Stage = dict[str, Any]
-Array = dict[str, Any]
+from harness.probe.protocol import ArrayInfo, StageOutput
+
+Stage = StageOutput  # SHIM
 ReadBlob = Callable[[str], bytes | None]
 
-# A script's floats say nothing of their scale. Up to this size they are taken as 0-1 or
-# normalized, and beyond it as levels already.
+# The scale of a script's floats is unknown. Values up to this size are taken as 0-1 or
+# normalized, and larger ones as levels.
 LARGEST_UNIT_VALUE = 5
-# Less than this is the rounding of float32 in a suite's pipeline.
+# A smaller difference is the rounding of float32 in a suite's pipeline.
 ROUNDING_LEVELS = 1e-3
 # Enough for the stages of one reference, which every cell is compared with in turn.
 BLOBS_IN_MEMORY = 32
@@ -24,7 +25,7 @@ BLOBS_IN_MEMORY = 32
 
 @dataclass(frozen=True)
 class Difference:
-    """The figures are None where there are no pixels, or none that can be laid side by side."""
+    """The figures are None where there are no pixels, or where their shapes differ."""
 
     max: float | None = None
     mean: float | None = None
@@ -47,15 +48,17 @@ class _Sums:
     note: str | None = None
 
 
-class Pixels:
-    """Compares outputs, and remembers each pair: most cells give the same few."""
+class PixelComparer:
+    """Compares arrays and caches the results, because most cells give the same few outputs."""
 
     def __init__(self, read_blob: ReadBlob) -> None:
         self._read_blob = lru_cache(BLOBS_IN_MEMORY)(read_blob)
         self._sums: dict[tuple[object, ...], _Sums | None] = {}
 
-    def compare(self, own: Stage, other: Stage, types: bool = True) -> Difference | None:
-        """`own` against `other`. None if the pixels were not kept.
+    def compare(
+        self, own: StageOutput, other: StageOutput, types: bool = True
+    ) -> Difference | None:
+        """Compare `own` with `other`. Return None if the pixels were not stored.
 
         Without `types`, only shapes and levels count, as between two pipelines.
         """
@@ -85,9 +88,9 @@ class Pixels:
         )
 
     def levels(
-        self, array: Array, scale: float | None = None
+        self, array: ArrayInfo, scale: float | None = None
     ) -> tuple[NDArray[np.float64], float] | None:
-        """The values in levels, and the scale that made them so."""
+        """Return the values in levels, and the scale that was applied."""
         data = self._read_blob(array["sha256"])
         if data is None:
             return None
@@ -96,17 +99,17 @@ class Pixels:
         return raw.astype(np.float64) * scale, scale
 
     def both(
-        self, own: Array, other: Array
+        self, own: ArrayInfo, other: ArrayInfo
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
-        """Both in levels. Arrays of one type get one scale, which the reference decides."""
+        """Return both arrays in levels. If they have the same type, `other` decides the scale."""
         theirs = self.levels(other)
         ours = theirs and self.levels(
             own, theirs[1] if own["kept_as"] == other["kept_as"] else None
         )
         return (ours[0], theirs[0]) if ours and theirs else None
 
-    def worst(self, own: Stage, other: Stage) -> tuple[Array, Array] | None:
-        """The two images that differ most, if any of equal shape differ."""
+    def worst(self, own: StageOutput, other: StageOutput) -> tuple[ArrayInfo, ArrayInfo] | None:
+        """Return the two images of equal shape that differ most, or None if none differ."""
         found = [
             (sums.largest, pair)
             for pair in zip(own["arrays"], other["arrays"], strict=False)
@@ -114,7 +117,7 @@ class Pixels:
         ]
         return max(found, key=lambda item: item[0])[1] if found else None
 
-    def _pair(self, own: Array, other: Array) -> _Sums | None:
+    def _pair(self, own: ArrayInfo, other: ArrayInfo) -> _Sums | None:
         key = own["sha256"], other["sha256"], own["kept_as"], other["kept_as"], own["scale"]
         if own["sha256"] == other["sha256"] and own["kept_as"] == other["kept_as"]:
             return _Sums(math.prod(own["shape"]))
@@ -122,7 +125,7 @@ class Pixels:
             self._sums[key] = self._measure(own, other)
         return self._sums[key]
 
-    def _measure(self, own: Array, other: Array) -> _Sums | None:
+    def _measure(self, own: ArrayInfo, other: ArrayInfo) -> _Sums | None:
         if own["kept_as"] == other["kept_as"] == "|u1":
             return self._measure_bytes(own, other)
         if (both := self.both(own, other)) is None:
@@ -142,8 +145,8 @@ class Pixels:
             note=None if same else "values became, or ceased to be, NaN or infinite",
         )
 
-    def _measure_bytes(self, own: Array, other: Array) -> _Sums | None:
-        """Most outputs are bytes, and need none of the care that floats do."""
+    def _measure_bytes(self, own: ArrayInfo, other: ArrayInfo) -> _Sums | None:
+        """Compare bytes without a conversion to floats, which is slow. Most outputs are bytes."""
         ours, theirs = self._read_blob(own["sha256"]), self._read_blob(other["sha256"])
         if ours is None or theirs is None:
             return None
@@ -158,15 +161,20 @@ class Pixels:
         )
 
 
-def _changed(field: str, pairs: Sequence[tuple[Array, Array]]) -> str | None:
-    def text(array: Array) -> str:
-        return "x".join(map(str, array[field])) if field == "shape" else str(array[field])
+Pixels = PixelComparer  # SHIM
+
+
+def _changed(
+    field: Literal["shape", "dtype"], pairs: Sequence[tuple[ArrayInfo, ArrayInfo]]
+) -> str | None:
+    def text(array: ArrayInfo) -> str:
+        return "x".join(map(str, array["shape"])) if field == "shape" else array["dtype"]
 
     changes = (f"the {field} {text(b)} became {text(a)}" for a, b in pairs if a[field] != b[field])
     return next(changes, None)
 
 
-def _guess_scale(raw: NDArray[Any]) -> float:
+def _guess_scale(raw: NDArray[np.generic]) -> float:
     if raw.dtype.kind == "f":
         largest = np.abs(raw[np.isfinite(raw)]).max(initial=0)
         return 255.0 if largest <= LARGEST_UNIT_VALUE else 1.0

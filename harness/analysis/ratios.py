@@ -1,20 +1,22 @@
-"""From blocks to one log ratio a round, and from rounds to an estimate.
+"""Reduce blocks to one log ratio for each round, and rounds to an estimate.
 
-Rounds are the evidence. Blocks of one round share a process and its luck, so they are never
-pooled across rounds.
+Only rounds are independent. The blocks of one round share a process and its memory layout, so
+they are never pooled across rounds.
 """
 
 import math
 import operator
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
+from typing import TypeVar
 
 from harness.analysis import student
 from harness.results.blocks import Blocks, BlockSeries
 
-# A spell, and the places of some of its blocks.
+K = TypeVar("K", bound=Hashable)
+# A series, and the positions of some of its blocks.
 _Part = tuple[BlockSeries, Sequence[int]]
 
 # The most that the other cells of a case count for in one cell's variance, in degrees of freedom.
@@ -26,7 +28,7 @@ SERIAL_SHARE = 0.9
 
 @dataclass(frozen=True)
 class Sample:
-    """What each round found, and the variance that its blocks alone would explain."""
+    """The log ratio of each round, and the variance that its blocks alone would explain."""
 
     log_ratios: Sequence[float]
     block_variance: float = 0.0
@@ -36,7 +38,7 @@ class Sample:
 class Estimate:
     log_ratio: float
     rounds: int
-    # One round gives neither.
+    # These need two rounds.
     error: float | None = None
     freedom: float = 0
 
@@ -46,7 +48,7 @@ class Estimate:
 
     @property
     def interval(self) -> tuple[float, float] | tuple[None, None]:
-        """The plain 95% interval of the ratio."""
+        """Return the uncorrected 95% interval of the ratio."""
         if self.error is None:
             return None, None
         half = student.quantile(self.freedom, 0.975) * self.error
@@ -54,9 +56,9 @@ class Estimate:
 
 
 def choose_clock(cells: Iterable[Blocks]) -> str:
-    """CPU time ignores other processes, but is fair only to one thread that never waits."""
+    """Choose CPU time, which ignores other processes, if each cell ran one thread with no waits."""
     shares = [
-        sum(spell.serial for spell in blocks.values()) / sum(map(len, blocks.values()))
+        sum(series.serial for series in blocks.values()) / sum(map(len, blocks.values()))
         for blocks in cells
         if blocks
     ]
@@ -64,16 +66,18 @@ def choose_clock(cells: Iterable[Blocks]) -> str:
 
 
 def seconds(blocks: Blocks, clock: str) -> float | None:
-    """The typical time of one call."""
+    """Return the typical time of one call."""
     rounds: dict[int, list[BlockSeries]] = defaultdict(list)
-    for (number, _), spell in blocks.items():
-        rounds[number].append(spell)
+    for (number, _), series in blocks.items():
+        rounds[number].append(series)
     if not rounds:
         return None
     return median(
-        _rate([(spell, range(len(spell))) for spell in own], clock)
+        _rate([(series, range(len(series))) for series in own], clock)
         if own[0].summed
-        else _middle([math.exp(value) for spell in own for value in spell.log_times(clock)])[0]
+        else _trimmed_mean(
+            [math.exp(value) for series in own for value in series.log_times(clock)]
+        )[0]
         for own in rounds.values()
     )
 
@@ -84,10 +88,10 @@ def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
 
 
 def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[float, float]]:
-    """The log ratio over the turns that both took, and the variance that its blocks explain."""
+    """Return each round's log ratio over the shared turns, and the variance of its blocks."""
     rounds: dict[int, list[tuple[_Part, _Part]]] = defaultdict(list)
-    for place, spell in blocks.items():
-        if place in against and (parts := _shared_turns(spell, against[place]))[0][1]:
+    for place, series in blocks.items():
+        if place in against and (parts := _shared_turns(series, against[place]))[0][1]:
             rounds[place[0]].append(parts)
     found = {}
     for number, pairs in rounds.items():
@@ -98,7 +102,7 @@ def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[flo
             log_ratios: list[float] = []
             for sides in pairs:
                 log_ratios += map(operator.sub, *(_log_times(part, clock) for part in sides))
-            found[number] = _middle(log_ratios)
+            found[number] = _trimmed_mean(log_ratios)
     return found
 
 
@@ -115,8 +119,8 @@ def _log_times(part: _Part, clock: str) -> list[float]:
     return values if isinstance(part[1], range) else [values[place] for place in part[1]]
 
 
-def estimate(samples: Mapping[str, Sample]) -> dict[str, Estimate]:
-    """A moderated t estimate for each cell of one case.
+def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
+    """Return a moderated t estimate for each cell of one case.
 
     A few rounds say little about a variance, so each cell's is drawn towards that of the others.
     They share the baseline's noise, so they count for half.
@@ -146,25 +150,25 @@ def estimate(samples: Mapping[str, Sample]) -> dict[str, Estimate]:
 
 
 def trimmed(count: int) -> int:
-    """How many values to drop at each end. Times often have two modes, so it is not the median."""
+    """Return how many values to drop at each end. A median is unstable if times have two modes."""
     return (count + 5) // 8
 
 
 def _variance(values: Sequence[float]) -> float:
-    """The standard library's is exact, and so slow that it was most of a large report's time."""
+    """Return the sample variance. `statistics.variance` is too slow for a large report."""
     mean = sum(values) / len(values)
     return math.dist(values, [mean] * len(values)) ** 2 / (len(values) - 1)
 
 
 def _rate(parts: Sequence[_Part], clock: str) -> float:
     def total(name: str) -> float:
-        return sum(sum(map(spell.column(name).__getitem__, places)) for spell, places in parts)
+        return sum(sum(map(series.column(name).__getitem__, places)) for series, places in parts)
 
     return max(total(clock), 1e-9) / total("calls")
 
 
-def _middle(values: Sequence[float]) -> tuple[float, float]:
-    """The mean without the extremes, which a burst of load makes, and its variance."""
+def _trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
+    """Return the trimmed mean and its variance. Trimming removes bursts of load."""
     cut = trimmed(len(values))
     middle = sorted(values)[cut : len(values) - cut]
     if len(middle) < 2:

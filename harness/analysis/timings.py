@@ -1,4 +1,4 @@
-"""The time, ratio and verdict of every case in every cell of a run."""
+"""Compute the time, ratio and verdict of every case in every cell of a run."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -6,8 +6,9 @@ from dataclasses import dataclass, field, replace
 from harness.analysis import ratios
 from harness.analysis.drift import steady_blocks
 from harness.analysis.ratios import Estimate
-from harness.analysis.verdicts import SAME, Verdict, decide
+from harness.analysis.verdicts import Decision, decide
 from harness.results.blocks import Blocks, rounds_of
+from harness.results.kinds import Verdict
 from harness.results.run import Pair, Run
 
 
@@ -19,13 +20,13 @@ class Timing:
     rounds: int
     # None for the cell that the others are compared with, and for one never measured beside it.
     estimate: Estimate | None = None
-    verdict: Verdict = field(default_factory=Verdict)
+    verdict: Decision = field(default_factory=Decision)
 
 
 def timings(
     run: Run, threshold: float | None = None, steady: Mapping[Pair, Blocks] | None = None
 ) -> dict[Pair, Timing]:
-    """By (cell, case), for whatever was timed."""
+    """Compare each timed case in each cell with the baseline."""
     steady = steady or steady_blocks(run)
     found = {
         (cell, case.id): timing
@@ -38,13 +39,13 @@ def timings(
 def upgrade_timings(
     run: Run, threshold: float | None = None, steady: Mapping[Pair, Blocks] | None = None
 ) -> dict[Pair, Timing]:
-    """Each cell that moved against its former self, and that former self."""
+    """Compare each cell that moved with its former self. The former self gets a timing too."""
     if not run.plan.formers:
         return {}
     steady = steady or steady_blocks(run)
     found = {}
     for case in (case.id for case in run.plan.cases):
-        working = (*run.cells_with(case), *run.formers_with(case))
+        working = run.cells_with(case, formers=True)
         blocks = {cell: own for cell in working if (own := steady.get((cell, case)))}
         clock = ratios.choose_clock(blocks.values())
         moved = {cell: former for cell, former in run.plan.moved.items() if former in blocks}
@@ -54,7 +55,9 @@ def upgrade_timings(
         for cell, former in moved.items():
             seconds = ratios.seconds(blocks[former], clock) or 0.0
             rounds = len(rounds_of(blocks[former]))
-            found[former, case] = Timing(former, clock, seconds, rounds, None, Verdict(SAME))
+            found[former, case] = Timing(
+                former, clock, seconds, rounds, None, Decision(Verdict.SAME)
+            )
             if estimate := estimates.get(cell):
                 now = seconds * estimate.ratio
                 found[cell, case] = Timing(former, clock, now, estimate.rounds, estimate)
@@ -84,12 +87,12 @@ def _of_case(run: Run, case: str, steady: Mapping[Pair, Blocks]) -> dict[str, Ti
     found = {}
     for cell, own in blocks.items():
         if estimate := estimates.get(cell):
-            # Cells are measured in different rounds, and their own times would hold that drift.
+            # Cells are measured in different rounds, so their own times would include drift.
             seconds = reference_seconds * estimate.ratio
             found[cell] = Timing(against, clock, seconds, estimate.rounds, estimate)
         else:
             rounds = len(rounds_of(own))
-            verdict = Verdict(SAME if cell == against else None)
+            verdict = Decision(Verdict.SAME if cell == against else None)
             seconds = ratios.seconds(own, clock) or 0.0
             found[cell] = Timing(against, clock, seconds, rounds, None, verdict)
     return found

@@ -1,30 +1,30 @@
-"""`faster`, `slower`, `same` or `inconclusive`, for all the comparisons of a run at once."""
+"""Give all the comparisons of a run their verdicts together, to control the error rate."""
 
 import math
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from harness.analysis import student
 from harness.analysis.ratios import Estimate
+from harness.results.kinds import Verdict
 
 K = TypeVar("K", bound=Hashable)
 
-FASTER, SLOWER, SAME, INCONCLUSIVE = "faster", "slower", "same", "inconclusive"
+FASTER, SLOWER, SAME, INCONCLUSIVE = Verdict  # SHIM
+# The fewest rounds that give a verdict. Each later test of the same comparison is another look.
 FIRST_LOOK = 3
-# The expected share of false ones among `faster` and `slower`, over all looks together.
+# The expected share of false verdicts among `faster` and `slower`, over all looks together.
 FALSE_DISCOVERY_RATE = 0.05
 _POWER_80 = 0.84
 
 
-@dataclass(frozen=True)
-class Verdict:
-    word: str | None = None
-    # For an inconclusive one: the change that would have been called four times in five.
+class Decision(NamedTuple):
+    word: Verdict | None = None
+    # If inconclusive: the size of a change that would have been found four times in five.
     detectable: float | None = None
 
 
-def decide(estimates: Mapping[K, Estimate], threshold: float) -> dict[K, Verdict]:
+def decide(estimates: Mapping[K, Estimate], threshold: float) -> dict[K, Decision]:
     margin = math.log1p(threshold)
     ready = {key: e for key, e in estimates.items() if e.rounds >= FIRST_LOOK}
     different, level = _discoveries(
@@ -35,26 +35,26 @@ def decide(estimates: Mapping[K, Estimate], threshold: float) -> dict[K, Verdict
         {k: _p_outside(e, margin) / _same_share(e) for k, e in ready.items() if k not in changed}
     )
 
-    def verdict(key: K, estimate: Estimate) -> Verdict:
+    def verdict(key: K, estimate: Estimate) -> Decision:
         low, high = estimate.interval
         if estimate.error is None or low is None or high is None:
-            return Verdict()
+            return Decision()
         if key in changed:
-            return Verdict(SLOWER if estimate.log_ratio > 0 else FASTER)
+            return Decision(Verdict.SLOWER if estimate.log_ratio > 0 else Verdict.FASTER)
         if key in equivalent and -margin < math.log(low) and math.log(high) < margin:
-            return Verdict(SAME)
+            return Decision(Verdict.SAME)
         needed = (
             student.quantile(estimate.freedom, 1 - level * _share(estimate) / 2) * estimate.error
         )
-        # Capped, as two rounds can put it beyond what a float holds.
+        # Capped, because after two rounds it can overflow a float.
         change = min(max(margin, needed) + _POWER_80 * estimate.error, 10)
-        return Verdict(INCONCLUSIVE, math.expm1(change))
+        return Decision(Verdict.INCONCLUSIVE, math.expm1(change))
 
     return {key: verdict(key, estimate) for key, estimate in estimates.items()}
 
 
 def _share(estimate: Estimate) -> float:
-    """The part of the error rate that this look may spend.
+    """Return the part of the error rate that this look may spend.
 
     A look after one more round mostly repeats the last, so the chances to err grow only with the
     logarithm of the rounds, and this share keeps their sum bounded however long a run goes on.
@@ -63,7 +63,7 @@ def _share(estimate: Estimate) -> float:
 
 
 def _same_share(estimate: Estimate) -> float:
-    """A wrong `same` is nearly always a change just past the threshold, so it may spend more."""
+    """Allow `same` more errors: a wrong one is nearly always a change just past the threshold."""
     return math.sqrt(_share(estimate))
 
 
@@ -73,13 +73,13 @@ def _p_no_difference(estimate: Estimate) -> float:
 
 
 def _p_outside(estimate: Estimate, margin: float) -> float:
-    """Two one-sided tests: only the nearer edge of the margin matters."""
+    """Apply two one-sided tests. Only the nearer edge of the margin matters."""
     assert estimate.error
     return student.below(estimate.freedom, (abs(estimate.log_ratio) - margin) / estimate.error)
 
 
 def _discoveries(p_values: Mapping[K, float]) -> tuple[set[K], float]:
-    """Benjamini and Hochberg's procedure: what passes, and the level that one more would need."""
+    """Apply Benjamini-Hochberg. Return what passes, and the level that one more would need."""
     ordered = sorted(p_values, key=p_values.__getitem__)
     step = FALSE_DISCOVERY_RATE / max(1, len(ordered))
     passing = (rank for rank, key in enumerate(ordered, 1) if p_values[key] <= rank * step)

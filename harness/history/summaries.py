@@ -125,4 +125,4 @@ def _cell(stored: dict[str, Any], known: dict[str, list[PlannedCell]]) -> Planne
 
 
 def _reading(row: list[Any]) -> Reading:
-    return Reading._make((*map(sys.intern, row[:4]), *row[4 : len(COLUMNS)]))
+    return Reading._make((*map(sys.intern, row[:3]), *row[3 : len(COLUMNS)]))

@@ -1,8 +1,9 @@
-"""A run's blocks, as columns. A large run has half a million, too many to keep as events."""
+"""Keep a run's blocks as columns. A large run has half a million, too many to keep as events."""
 
 import math
 from array import array
-from typing import Any
+
+from harness.results.events import BlockEvent
 
 _COLUMNS = {name: n for n, name in enumerate(("turn", "order", "calls", "wall", "cpu", "faults"))}
 
@@ -16,15 +17,15 @@ class BlockSeries:
         self._rows = array("d")
         self._stages = array("f")
         self.stage_names: tuple[str, ...] = ()
-        # How many ran on one thread and never waited.
+        # How many blocks ran on one thread and never waited.
         self.serial = 0
-        # A loader's work spills from one block into the next, so only its sums mean anything.
+        # A loader's work spills from one block into the next, so only its sums have a meaning.
         self.summed = False
         # A clock, and its log times with the machine's drift divided out.
         self.steady: tuple[str, list[float]] | None = None
 
-    def add(self, block: dict[str, Any], order: int) -> None:
-        """`order` is its place among all the run's blocks."""
+    def add(self, block: BlockEvent, order: int) -> None:
+        """Add a block. `order` is its position among all the blocks of the run."""
         if not self._rows:
             self.stage_names, self.summed = tuple(block.get("stages", ())), "summed" in block
         used = block["calls"], block["wall"], block["cpu"], block["faults"]
@@ -40,19 +41,19 @@ class BlockSeries:
         return self._rows[_COLUMNS[name] :: len(_COLUMNS)]
 
     def stage_seconds(self) -> list["array[float]"]:
-        """A column for each of `stage_names`."""
+        """Return a column for each of `stage_names`."""
         count = len(self.stage_names)
         return [self._stages[place::count] for place in range(count)]
 
     def log_times(self, clock: str) -> list[float]:
-        """Of one call, in each block."""
+        """Return the log of the time of one call, for each block."""
         if self.steady and self.steady[0] == clock:
             return self.steady[1]
         totals = zip(self.column(clock), self.column("calls"), strict=True)
         return [math.log((seconds if seconds > 0 else 1e-9) / calls) for seconds, calls in totals]
 
 
-# By round and group. Blocks with the same turn in such a place were taken side by side.
+# By round and group. Within those, blocks with the same turn were measured side by side.
 Blocks = dict[tuple[int, int], BlockSeries]
 
 

@@ -8,14 +8,17 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.results import store
-from harness.results.run import OK, Event, Plan, Run
+from harness.results.events import BlockEvent, Event, MachineEvent, RoundEvent
+from harness.results.kinds import Status
+from harness.results.plan import Plan
+from harness.results.run import Run
 
-# Each part's groups get numbers of their own, so that no two parts seem to have shared a turn.
+# Each part gets its own group numbers, so that blocks of different parts are never paired.
 GROUPS_PER_PART = 10_000
 
 
 def checked_parts(paths: Sequence[Path]) -> list[Run]:
-    """All the parts of one job, in their order. A path may be a folder that holds several."""
+    """Read all the parts of one job, in order. A path may be a folder that holds several."""
     folders = [
         folder
         for path in paths
@@ -73,35 +76,40 @@ def merge(parts: Sequence[Run], folder: Path) -> Run:
 
 
 def _events(parts: Sequence[Run]) -> Iterator[Event]:
-    """Of a cell that every part has, a failure in any part stays, or else the first's result."""
-    rounds: dict[int, Event] = {}
-    outcomes = [e for part in parts[::-1] for e in (*part.cells.values(), *part.cases.values())]
-    yield from sorted(outcomes, key=lambda event: event["status"] != OK)
+    """Yield the merged events. A shared cell keeps any failure, or else the first part's result."""
+    outcomes = [event for part in parts[::-1] for event in part.outcomes]
+    yield from sorted(outcomes, key=lambda event: event["status"] != Status.OK)
     yield from (event for part in parts[1:] for event in _own_outputs(part, parts[0]))
+    rounds: dict[int, RoundEvent] = {}
     for index, part in enumerate(parts):
-        yield from ({"event": "machine", "machine": machine} for machine in part.machines)
-        # Not those that a resume has withdrawn.
-        spells = (spell for own in part.blocks.values() for spell in own.values())
-        kept = {order for spell in spells for order in spell.column("order")}
-        for order, block in enumerate(
-            e for e in store.events(part.folder) if e["event"] == "block"
-        ):
-            if order in kept:
-                yield {**block, "group": index * GROUPS_PER_PART + block["group"]}
+        yield from (MachineEvent(event="machine", machine=machine) for machine in part.machines)
+        for block in _blocks(part):
+            yield block | {"group": index * GROUPS_PER_PART + block["group"]}
         for event in part.rounds:
-            known = rounds.setdefault(event["round"], dict(event))
-            known.update({key: max(known[key], event[key]) for key in ("seconds", "busy")})
+            known = rounds.setdefault(event["round"], event.copy())
+            known["seconds"] = max(known["seconds"], event["seconds"])
+            known["busy"] = max(known["busy"], event["busy"])
     yield from (rounds[number] for number in sorted(rounds))
     yield {"event": "end"}
     yield from (event for part in parts for event in part.bisections)
 
 
+def _blocks(part: Run) -> list[BlockEvent]:
+    """Return a part's blocks, without those that a resume has dropped."""
+    events: list[Event] = []
+    store.read_events(part.folder, events.append)
+    blocks = (event for event in events if event["event"] == "block")
+    all_series = (series for own in part.blocks.values() for series in own.values())
+    kept = {order for series in all_series for order in series.column("order")}
+    return [block for order, block in enumerate(blocks) if order in kept]
+
+
 def _own_outputs(part: Run, first: Run) -> Iterator[Event]:
-    """Float code gives other last digits on another CPU, in the baseline as in any cell."""
+    """Keep a shared cell's outputs where they differ: another CPU rounds floats differently."""
     beside = [cell for cell in part.cells if cell not in first.cells]
     for (cell, case), event in part.cases.items():
-        usual = first.cases.get((cell, case), event).get("stages")
-        if event["status"] == OK and (stages := event.get("stages")) != usual:
+        usual = first.cases.get((cell, case), event).get("stages", [])
+        if event["status"] == Status.OK and (stages := event.get("stages", [])) != usual:
             yield {"event": "beside", "cells": beside, "cell": cell, "case": case, "stages": stages}
 
 

@@ -1,4 +1,4 @@
-"""Writes each event of a run as it arrives."""
+"""Write each event of a run as it arrives."""
 
 import os
 import threading
@@ -9,11 +9,13 @@ from typing import Any, Self
 from harness.errors import InputError
 from harness.packages.cache import write_atomically
 from harness.results import store
-from harness.results.run import Plan, Run
+from harness.results.events import Event
+from harness.results.plan import Plan
+from harness.results.run import Run
 
 
 class Recorder:
-    """It keeps `run` up to date, and other processes out of the folder. Threads may share it."""
+    """Keeps `run` up to date, and locks its folder against other processes. Thread-safe."""
 
     run: Run
 
@@ -45,7 +47,7 @@ class Recorder:
 
     @classmethod
     def reopen(cls, folder: Path) -> Self:
-        """A last line that was cut goes, or the next event would join it."""
+        """Open a stored run. Remove an incomplete last line, which would damage the next one."""
         recorder = cls(folder)
         recorder.run = store.read(folder)
         recorder._file.truncate(recorder._path.read_bytes().rfind(b"\n") + 1)
@@ -57,8 +59,9 @@ class Recorder:
     def __exit__(self, *details: object) -> None:
         self._file.close()
 
-    def record(self, kind: str, /, **fields: Any) -> None:
-        event = {"event": kind, **fields}
+    def record(self, event: Event | str, /, **fields: Any) -> None:
+        if isinstance(event, str):  # SHIM
+            return self.record({"event": event, **fields})  # type: ignore[arg-type]  # SHIM
         line = store.event_line(event)
         with self._mutex:
             end = self._file.seek(0, os.SEEK_END)

@@ -1,27 +1,38 @@
-"""A run's folder: `plan.json`, `events.jsonl`, `outputs/` and the locks that it ran with."""
+"""Find, read and write a run's folder: `plan.json`, `events.jsonl`, `outputs/` and its locks."""
 
 import itertools
 import json
-import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from harness.errors import InputError
+from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import write_atomically
-from harness.results.run import Event, Plan, Run
+from harness.probe.protocol import Failure, FailureKind
+from harness.results.events import CaseEvent, Event
+from harness.results.kinds import Status
+from harness.results.plan import Plan
+from harness.results.run import Run
+from harness.versioned import read_versioned
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 FORMAT = 1
 PLAN, EVENTS, LOCK, FORMER_LOCK = "plan.json", "events.jsonl", "matrix.lock", "former.lock"
+_IF_DAMAGED = "Restore the folder from a copy, or delete the damaged line."
+_OLD_REASONS = {
+    "hung: ": FailureKind.HUNG,
+    "crashed: ": FailureKind.CRASHED,
+    "exited with status ": FailureKind.EXITED,
+    "ran out of memory": FailureKind.OUT_OF_MEMORY,
+}
 
 
 def write_plan(folder: Path, plan: Plan, locks: Mapping[str, str]) -> None:
-    """`locks` has the text of each lock by its file's name. The plan, last, makes it a run."""
+    """Write each lock under its file name. Write the plan last, since it marks a run's folder."""
     for name, text in locks.items():
         write_atomically(folder / name, text.encode())
     stored = {"format": FORMAT, **asdict(plan)}
@@ -37,12 +48,11 @@ def holds_run(folder: Path) -> bool:
 
 
 def has_events(folder: Path) -> bool:
-    """A run has none until its cells are built."""
     return (folder / EVENTS).is_file() and (folder / EVENTS).stat().st_size > 0
 
 
 def check_free(folder: Path) -> None:
-    """A run never writes over anything, but for a run that ended before it had any result."""
+    """Refuse a folder in which a new run would overwrite anything but a run with no results."""
     if holds_run(folder) and (folder / EVENTS).is_file() and not has_events(folder):
         return
     if holds_run(folder):
@@ -67,13 +77,13 @@ def new_folder(results: Path, created: str) -> Path:
 
 
 def runs_in(results: Path) -> list[Path]:
-    """From the oldest to the newest."""
+    """Return the folders of the runs, from the oldest to the newest."""
     folders = [plan.parent for plan in results.glob(f"*/{PLAN}")]
     return sorted(folders, key=lambda folder: (_created(folder / PLAN), folder.name))
 
 
 def find(path: Path) -> Path:
-    """A run's folder, or in a folder of runs the latest that has results."""
+    """Return the run at `path` or, in a folder of runs, the latest one that has results."""
     folder = path.parent if path.name in (PLAN, EVENTS) else path
     if holds_run(folder):
         return folder
@@ -86,7 +96,7 @@ def find(path: Path) -> Path:
 
 
 def _created(plan: Path) -> str:
-    """From the plan itself, since copies and checkouts do not keep the times of files."""
+    """Read the time from the plan, because copies and checkouts change the times of files."""
     try:
         return str(json.loads(plan.read_bytes())["created"])
     except (OSError, ValueError, KeyError, TypeError):
@@ -96,46 +106,50 @@ def _created(plan: Path) -> str:
 def read(path: Path) -> Run:
     folder = find(path)
     run = Run(folder, read_plan(folder))
-    for number, event in enumerate(events(folder), 1):
-        try:
-            run.apply(event)
-        except (KeyError, TypeError) as error:
-            raise _damaged(f"{folder / EVENTS}:{number}", error) from None
+    read_events(folder, run.apply)
     return run
 
 
 def read_plan(folder: Path) -> Plan:
     try:
-        stored = json.loads((folder / PLAN).read_bytes())
-        if stored["format"] > FORMAT:
-            raise InputError(
-                f"{folder} is from a newer imgmatrix (run format {stored['format']}).",
-                "Upgrade imgmatrix.",
-            )
-        return _plans().validate_python(stored)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise _damaged(folder / PLAN, error) from None
+        return read_versioned(folder / PLAN, FORMAT, _plans().validate_python, _IF_DAMAGED)
+    except OSError as error:
+        raise DamagedFileError(f"Cannot read {folder / PLAN}: {error}", _IF_DAMAGED) from None
 
 
-def events(folder: Path) -> Iterator[Event]:
-    """One for each line. A last line with no end was being written when the host died."""
+def read_events(folder: Path, accept: Callable[[Event], None]) -> None:
+    """Pass each event to `accept`. Skip an incomplete last line, which a crash leaves behind."""
     from pydantic_core import from_json
 
-    def parse(line: str) -> Any:
-        """The quick parser refuses a lone surrogate, which a script's output may hold."""
-        try:
-            return from_json(line)
-        except ValueError:
-            return {"event": None} if line.isspace() else json.loads(line)
-
+    event: Event
     number = 0
     try:
         with (folder / EVENTS).open(encoding="utf-8", errors="replace") as lines:
             for number, line in enumerate(lines, 1):  # noqa: B007
-                if line.endswith("\n"):
-                    yield parse(line)
-    except (OSError, ValueError) as error:
-        raise _damaged(f"{folder / EVENTS}:{number}", error) from None
+                if not line.endswith("\n") or line.isspace():
+                    continue
+                try:
+                    event = from_json(line)
+                except ValueError:
+                    # The fast parser refuses a lone surrogate, which a script's output may hold.
+                    event = json.loads(line)
+                if event["event"] == "cell" or event["event"] == "case":
+                    event["status"] = Status(event["status"])
+                if event["event"] == "case" and event["status"] == Status.FAILED:
+                    _complete_failure(event)
+                accept(event)
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        cause = f"{folder / EVENTS}:{number}: the run is damaged: {type(error).__name__}: {error}"
+        raise DamagedFileError(cause, _IF_DAMAGED) from None
+
+
+def _complete_failure(event: CaseEvent) -> None:
+    """Derive what older runs did not store from the words that they used."""
+    failure = Failure(event.get("reason") or "")
+    kinds = (kind for start, kind in _OLD_REASONS.items() if failure.reason.startswith(start))
+    event["kind"] = FailureKind(event.get("kind") or next(kinds, failure.kind))
+    if failure.module:
+        event.setdefault("module", failure.module)
 
 
 @cache
@@ -143,10 +157,3 @@ def _plans() -> "TypeAdapter[Plan]":
     from pydantic import TypeAdapter
 
     return TypeAdapter(Plan)
-
-
-def _damaged(where: str | os.PathLike[str], error: Exception) -> InputError:
-    return InputError(
-        f"{where}: the run is damaged: {type(error).__name__}: {str(error).splitlines()[0]}",
-        "Restore the folder from a copy, or delete the damaged line.",
-    )

@@ -14,7 +14,7 @@ def record(folder, created="2026-01-01T00:00:00+00:00"):
     recorder = Recorder.begin(folder, plan, {})
     for cell in "ab":
         recorder.record("cell", cell=cell, status="ok")
-    recorder.record("case", cell="a", case="x", status="failed", reason="no")
+    recorder.record("case", cell="a", case="x", status="failed", reason="no", kind="raised")
     recorder.record("case", cell="b", case="x", status="ok", stages=[])
     return recorder
 

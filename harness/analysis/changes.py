@@ -1,0 +1,58 @@
+"""Decide what changed between two sides, for the gate, searches, `compare` and `history`."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from harness.results.kinds import ChangeKind, Status, Verdict
+
+# A peak of memory must grow by more than both of these.
+MEMORY_SHARE, MEMORY_BYTES = 0.10, 5 << 20
+_TIME_CHANGES = {Verdict.SLOWER: ChangeKind.SLOWER, Verdict.FASTER: ChangeKind.FASTER}
+
+
+class Side(NamedTuple):
+    """One case in one environment."""
+
+    status: Status = Status.OK
+    peak_bytes: int | None = None
+
+
+class Changes(NamedTuple):
+    """The change in each respect. None means that no change was found."""
+
+    status: ChangeKind | None = None
+    time: ChangeKind | None = None
+    output: ChangeKind | None = None
+    memory: ChangeKind | None = None
+
+    def kinds(self) -> Iterator[ChangeKind]:
+        return filter(None, self)
+
+
+def find_changes(
+    before: Side, after: Side, verdict: Verdict | None = None, output_changed: bool | None = None
+) -> Changes:
+    """Return how `after` differs from `before`.
+
+    Time and output are known only for the pair: `verdict` comes from verdicts.py, and
+    `output_changed` from outputs.py. They count only if the case works on both sides.
+    """
+    if before.status == after.status == Status.OK:
+        return Changes(
+            time=_TIME_CHANGES.get(verdict) if verdict else None,
+            output=ChangeKind.OUTPUT if output_changed else None,
+            memory=_memory_change(before.peak_bytes, after.peak_bytes),
+        )
+    if before.status == Status.OK:
+        return Changes(ChangeKind.ERROR)
+    if after.status == Status.OK:
+        return Changes(ChangeKind.FIXED)
+    return Changes(ChangeKind.STATUS if before.status != after.status else None)
+
+
+def _memory_change(before: int | None, after: int | None) -> ChangeKind | None:
+    if before is None or after is None:
+        return None
+    if abs(after - before) <= max(MEMORY_BYTES, MEMORY_SHARE * min(before, after)):
+        return None
+    return ChangeKind.MEMORY if after > before else ChangeKind.LESS_MEMORY

@@ -1,0 +1,194 @@
+"""The types of a run's JSON document. docs/reports.md explains each key."""
+
+from typing import NotRequired, TypedDict
+
+from harness.results.events import Bisection
+from harness.results.kinds import Advice, ChangeKind, Status, Verdict
+from harness.results.plan import DataUsed, Machine
+
+# What a cell loaded: the version or file of each library, or None.
+Loaded = dict[str, str | None]
+
+
+class RatioFields(TypedDict):
+    ratio: float | None
+    ratio_low: float | None
+    ratio_high: float | None
+    verdict: Verdict | None
+    detectable: float | None
+
+
+class DifferenceFields(TypedDict):
+    max_abs_diff: float | None
+    mean_abs_diff: float | None
+    differing_share: float | None
+    psnr: float | None
+    output_changed: bool | None
+    output_note: str | None
+
+
+class OutputFields(DifferenceFields):
+    first_changed_stage: str | None
+
+
+class Comparison(RatioFields, OutputFields):
+    """The time and the output of one thing against those of another."""
+
+
+class StatusFields(TypedDict):
+    status: Status
+    reason: str | None
+
+
+class CellRow(StatusFields):
+    id: str
+    axes: dict[str, str]
+    releases: dict[str, str]
+    loaded: Loaded
+    variables: dict[str, str]
+    image: str | None
+
+
+class StageRow(DifferenceFields):
+    name: str
+    seconds: float | None
+    layout: str | None
+
+
+class ResultRow(StatusFields, Comparison):
+    cell: str
+    against: str
+    case: str
+    seconds: float | None
+    per_second: float | None
+    clock: str | None
+    rounds: int | None
+    page_faults: float | None
+    peak_bytes: int | None
+    layout: str | None
+    stages: list[StageRow]
+    details: NotRequired[str | None]  # Only if the status is not `ok`.
+    output: NotRequired[str | None]  # Only for a script.
+
+
+class EffectRow(Comparison):
+    axis: str
+    value: str
+    against: str
+    case: str
+    pairs: int
+
+
+class PipelineStage(TypedDict):
+    name: str
+    max_abs_diff: float | None
+
+
+class PipelineRow(Comparison):
+    cell: str
+    family: str
+    case: str
+    against_case: str
+    stages: list[PipelineStage]
+
+
+class Tie(RatioFields):
+    cell: str
+    case: str
+
+
+class RankedRow(Tie, OutputFields):
+    seconds: float
+
+
+class Recommendation(Comparison):
+    outcome: Advice
+    family: str | None
+    against: str | None
+    against_case: str | None
+    cell: str | None
+    case: str | None
+    seconds: float | None
+    ties: list[Tie]
+    faster_with_other_pixels: RankedRow | None
+    ranking: NotRequired[list[RankedRow]]  # Only in the leading recommendation.
+
+
+class WarningRow(TypedDict):
+    kind: str
+    message: str
+
+
+class Move(TypedDict):
+    name: str
+    before: str | None
+    after: str | None
+    underneath: bool  # True for a dependency, False for a package that the user chose.
+
+
+class MovedCell(TypedDict):
+    cell: str
+    former: str
+    packages: list[Move]
+
+
+class PublishedUpgrade(TypedDict):
+    moved: list[MovedCell]
+
+
+class Upgrade(PublishedUpgrade):
+    cells: list[CellRow]
+    results: list[ResultRow]
+
+
+class Regression(TypedDict):
+    kind: ChangeKind
+    cell: str
+    against: str
+    case: str | None
+    message: str
+    accepted: str | None  # The reason that `accept` gives, which may be empty.
+
+
+class Gate(TypedDict):
+    fail_on: list[ChangeKind]
+    passed: bool
+    regressions: list[Regression]
+
+
+class ShardRow(TypedDict):
+    index: int
+    count: int
+
+
+class _Document(TypedDict):
+    format: int
+    run: str
+    created: str
+    complete: bool
+    engine: str
+    baseline: str
+    threshold: float
+    tolerance: float
+    rounds: int
+    machine: Machine
+    recommendation: Recommendation
+    other_recommendations: list[Recommendation]
+    warnings: list[WarningRow]
+    cells: list[CellRow]
+    results: list[ResultRow]
+    effects: list[EffectRow]
+    pipelines: list[PipelineRow]
+    data: DataUsed | None
+    shard: ShardRow | None
+    bisections: list[Bisection]
+    gate: Gate | None
+    html: NotRequired[str]
+
+
+class Document(_Document):
+    upgrade: Upgrade | None
+
+
+class PublishedDocument(_Document):
+    upgrade: PublishedUpgrade | None

@@ -1,0 +1,99 @@
+"""The events of a run. Each is one line of `events.jsonl`."""
+
+from collections.abc import Sequence
+from typing import Literal, NotRequired, TypedDict
+
+from typing_extensions import ReadOnly
+
+from harness.probe.protocol import BlockTimes, FailureKind, Inspected, Proof, StageOutput
+from harness.results.kinds import ChangeKind, SearchOutcome, Status
+from harness.results.plan import Machine
+
+
+class CellOutcome(TypedDict):
+    status: Status
+    reason: NotRequired[str | None]
+    image: NotRequired[str]
+    proof: NotRequired[Proof | None]
+
+
+class CellEvent(CellOutcome):
+    event: Literal["cell"]
+    cell: str
+
+
+class CaseEvent(Inspected):
+    event: Literal["case"]
+    cell: str
+    case: str
+    status: Status
+    reason: NotRequired[str | None]
+    details: NotRequired[str | None]
+    kind: NotRequired[FailureKind]  # Every failed case has it.
+    module: NotRequired[str | None]  # The name of a missing module.
+
+
+class BlockEvent(BlockTimes):
+    event: Literal["block"]
+    cell: str
+    case: str
+    round: int
+    group: int
+    turn: int
+
+
+class RoundEvent(TypedDict):
+    event: Literal["round"]
+    round: int
+    seconds: float
+    busy: float  # The share of the CPUs that other processes used just before the round.
+
+
+class BesideEvent(TypedDict):
+    """In a merged run: the output that a shared cell gave on the machine of `cells`."""
+
+    event: Literal["beside"]
+    cells: list[str]
+    cell: str
+    case: str
+    stages: list[StageOutput]
+
+
+class MachineEvent(TypedDict):
+    event: Literal["machine"]
+    machine: Machine
+
+
+class ResumeEvent(TypedDict):
+    event: Literal["resume"]
+    fingerprints: dict[str, str]
+
+
+class EndEvent(TypedDict):
+    event: Literal["end"]
+
+
+class ReleasePair(TypedDict):
+    before: str
+    after: str
+
+
+class Bisection(TypedDict):
+    """The keys of a search's answer that reports read. Its other keys are stored too."""
+
+    kind: ChangeKind
+    cell: str
+    case: str
+    package: str
+    outcome: SearchOutcome
+    changes: ReadOnly[Sequence[ReleasePair]]
+    summary: str
+    command: str
+
+
+class BisectEvent(Bisection):
+    event: Literal["bisect"]
+
+
+_Measured = CellEvent | CaseEvent | BlockEvent | RoundEvent | BesideEvent
+Event = _Measured | MachineEvent | ResumeEvent | EndEvent | BisectEvent
