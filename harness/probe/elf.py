@@ -1,6 +1,6 @@
-"""Just enough of 64-bit ELF to ask what a loaded library is bound to, and what its code holds.
+"""Read 64-bit ELF files, to find what a loaded library is bound to and what code it holds.
 
-A cell has no binutils and may get no packages of ours, so this reads the tables itself.
+A cell has no binutils and gets no extra packages, so this reads the tables itself.
 """
 
 from __future__ import annotations
@@ -12,7 +12,6 @@ from typing import Iterator, NamedTuple
 _SYMTAB, _RELA, _DYNSYM = 2, 4, 11
 _EXECUTABLE = 4
 _FUNCTION = 2
-_X86_64 = b"\x3e\x00"
 
 
 class _Section(NamedTuple):
@@ -34,7 +33,7 @@ class _Symbol(NamedTuple):
 
 
 def mapped_files() -> list[tuple[int, int, str]]:
-    """Start, end and path of each file mapping of this process, from the lowest address."""
+    """Return the start, end and path of each file mapping of this process, lowest first."""
     found = []
     with open("/proc/self/maps", errors="surrogateescape") as maps:
         for line in maps:
@@ -52,7 +51,8 @@ class Library:
             self.data = stream.read()
         if self.data[:6] != b"\x7fELF\x02\x01":
             raise ValueError(f"{path} is not a 64-bit little-endian ELF file")
-        self.is_x86 = self.data[0x12:0x14] == _X86_64
+        (self.machine,) = struct.unpack_from("<H", self.data, 0x12)
+        self.is_x86 = self.machine == 62  # SHIM
         (table,) = struct.unpack_from("<Q", self.data, 0x28)
         step, count = struct.unpack_from("<HH", self.data, 0x3A)
         self._sections = [
@@ -61,7 +61,7 @@ class Library:
         ]
 
     def supplier(self, name: str) -> str | None:
-        """The file whose function this loaded library calls under that name.
+        """Return the file that supplies the function `name` to this loaded library.
 
         It follows the address that the dynamic linker wrote, so it is right whatever was preloaded
         and however many libraries define the name.
@@ -78,7 +78,7 @@ class Library:
         return None
 
     def code(self, word: str) -> bytes:
-        """The functions with this word in their names, or all code where no names are left."""
+        """Return the code of the functions with `word` in their names, or all code if stripped."""
         pieces = {}
         for table in self._sections:
             for symbol in self._symbols(table) if table.type in (_SYMTAB, _DYNSYM) else ():

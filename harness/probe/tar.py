@@ -1,6 +1,6 @@
-"""A streaming reader of tar files that tells of every fault, and goes on after it where it can.
+"""Read a tar file as a stream. Report every fault, and continue after it where possible.
 
-Python's tarfile ends quietly at a cut or damaged header, and so loses members.
+Python's tarfile stops without an error at a truncated or damaged header, and so loses members.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import zlib
 from typing import IO, Callable, Iterator, NamedTuple, Union
 
 BLOCK = 512
-# For a member that is read. One that is passed over may have any size.
+# The limit for a member that is read. One that is skipped may have any size.
 MAX_MEMBER_BYTES = 256 << 20
 CUT, DAMAGED, JOINED, NOT_A_TAR = "cut", "damaged-header", "joined", "not-a-tar"
 TOO_LARGE, LINK, UNREADABLE = "too-large", "link", "unreadable"
@@ -19,7 +19,7 @@ TOO_LARGE, LINK, UNREADABLE = "too-large", "link", "unreadable"
 _MAX_EXTENSION_BYTES = 8 << 20
 _CHUNK = 1 << 20
 _USUAL_RECORD = 20 * BLOCK
-# What people give to `tar -b`.
+# Common values of `tar -b`.
 _LARGER_RECORDS = [blocks * BLOCK for blocks in (126, *(1 << power for power in range(5, 14)))]
 _EMPTY = bytes(BLOCK)
 _FILES = b"0\x007"
@@ -48,7 +48,7 @@ Entry = Union[Member, Fault]
 
 
 class _Cut(Exception):
-    """Its arguments are the place, and the name of the member if there is one."""
+    """The file ends early. The arguments say where, and name the member if there is one."""
 
 
 def too_large(name: str, size: int) -> Fault:
@@ -64,7 +64,7 @@ def compression(path: str) -> str | None:
 
 
 def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
-    """Each regular file and each fault, in order. Only the content that is wanted is read."""
+    """Yield each regular file and each fault, in order. Read only the wanted content."""
     try:
         packed = compression(path)
         with open(path, "rb", buffering=1 << 13) as file:
@@ -75,9 +75,8 @@ def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
             try:
                 yield from reader.entries(wanted)
             except _Cut as cut:
-                yield Fault(
-                    CUT, f"the tar is cut at byte {reader.at}, {cut.args[0]}", *cut.args[1:]
-                )
+                where, *name = cut.args
+                yield Fault(CUT, f"the tar is cut at byte {reader.at}, {where}", *name)
     except EOFError:
         yield Fault(CUT, "the compressed stream is cut")
     except (OSError, zlib.error, ImportError) as error:
@@ -91,7 +90,7 @@ def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
 
 class _Reader:
     def __init__(self, stream: IO[bytes], length: int | None) -> None:
-        """With a length, the stream can seek."""
+        """Pass `length` only for a stream that can seek."""
         self._stream = stream
         self._length = length
         self.at = 0
@@ -101,8 +100,7 @@ class _Reader:
         header = self._block()
         while True:
             if not _is_header(header):
-                start = self.at - len(header)
-                fault, header = self._recover(header, start)
+                fault, header = self._recover(header, self.at - len(header))
                 if fault:
                     yield fault
                 if not header:
@@ -110,9 +108,8 @@ class _Reader:
                 overrides = {}
             kind = header[156]
             sparse = overrides.get(b"GNU.sparse.name")
-            name = (sparse or overrides.get(b"path") or _name(header)).decode(
-                errors="surrogateescape"
-            )
+            raw_name = sparse or overrides.get(b"path") or _name(header)
+            name = raw_name.decode(errors="surrogateescape")
             size = _number(overrides[b"size"], 10) if b"size" in overrides else _size(header)
             if size < 0:
                 yield Fault(DAMAGED, f"the header at byte {self.at - BLOCK} has no size", name)
@@ -125,26 +122,23 @@ class _Reader:
             else:
                 overrides = {}
                 # A sparse member's content is not the file's, so it is never read.
-                yield from self._member(kind, name, size, _nothing if sparse else wanted)
+                yield from self._member(kind, name, size, not sparse and wanted(name))
             header = self._block()
 
-    def _member(
-        self, kind: int, name: str, size: int, wanted: Callable[[str], bool]
-    ) -> Iterator[Entry]:
+    def _member(self, kind: int, name: str, size: int, keep: bool) -> Iterator[Entry]:
         if kind in _FILES and not name.endswith("/"):
-            keep = wanted(name)
             if keep and size > MAX_MEMBER_BYTES:
                 yield too_large(name, size)
                 self._content(size, False, name)
             else:
                 yield Member(name, size, self._content(size, keep, name))
         elif kind in _LINKS:
-            yield Fault(LINK, f"{name} is a link, which readers pass over", name)
+            yield Fault(LINK, f"{name} is a link, which readers skip", name)
         elif kind not in _NO_CONTENT:
             self._content(size, False, name)
 
     def _extension(self, kind: int, size: int, overrides: dict[bytes, bytes]) -> Iterator[Fault]:
-        """A header that holds the long name, or more, of the member after it."""
+        """Read an extended header, which holds the long name or the size of the next member."""
         start = self.at - BLOCK
         data = self._content(size, size <= _MAX_EXTENSION_BYTES, None)
         try:
@@ -179,12 +173,12 @@ class _Reader:
         return data
 
     def _recover(self, block: bytes, start: int) -> tuple[Fault | None, bytes]:
-        """What stands where a header should, and the next good header if there is one."""
+        """Explain a block that is not a header. Return the fault and the next good header."""
         if not start and block != _EMPTY and (len(block) == BLOCK or not _begins_tar(block)):
             following = self._next_header()
             if following or block[257:262] == b"ustar":
                 return Fault(DAMAGED, "the header at byte 0 is damaged"), following
-            what = f"it begins with {block[:16]!r}" if block else "it has no bytes"
+            what = f"it begins with {block[:16]!r}" if block else "it is empty"
             return Fault(NOT_A_TAR, f"it is not a tar file: {what}"), b""
         if len(block) < BLOCK:
             raise _Cut("inside a header" if block else "between members, with no end-of-archive")
@@ -198,7 +192,7 @@ class _Reader:
                 raise _Cut("inside the end-of-archive blocks")
             if start and not _is_padding(zeros, self.at):
                 message = f"it has only zeros from byte {start:,} to its end at {self.at:,}"
-                return Fault(CUT, f"{message}, as an unfinished download leaves"), b""
+                return Fault(CUT, f"{message}, like an unfinished download"), b""
             return None, b""
         if _is_header(block) and zeros >= 2 * BLOCK:
             return Fault(JOINED, f"two tars are joined: readers stop at byte {start}"), block
@@ -213,14 +207,10 @@ class _Reader:
 
 
 def _is_padding(zeros: int, length: int) -> bool:
-    """After its two empty blocks, a tar is filled up to a whole record."""
+    """Return whether the zeros are two empty blocks and the padding to a whole record."""
     return zeros - 2 * BLOCK < _USUAL_RECORD or any(
         zeros - 2 * BLOCK < record and not length % record for record in _LARGER_RECORDS
     )
-
-
-def _nothing(name: str) -> bool:
-    return False
 
 
 def _is_header(block: bytes) -> bool:
@@ -236,7 +226,7 @@ def _is_header(block: bytes) -> bool:
 
 
 def _begins_tar(start: bytes) -> bool:
-    """Whether less than a block could be the start of a header, whose name is padded with zeros."""
+    """Return whether a partial block looks like a header, whose name is padded with zeros."""
     return start[257:262] == b"ustar" or (start[:1] > b" " and b"\0" * 8 in start[:100])
 
 
@@ -248,14 +238,14 @@ def _name(header: bytes) -> bytes:
 
 
 def _size(header: bytes) -> int:
-    """Octal, or GNU's base 256."""
+    """Parse the size, which is octal or in GNU's base 256."""
     if header[124] == 0x80:
         return int.from_bytes(header[125:136], "big")
     return _number(header[124:136], 8)
 
 
 def _number(field: bytes, base: int) -> int:
-    """-1 if it is none."""
+    """Parse a number. Return -1 if the field is not one."""
     try:
         return int(field.partition(b"\0")[0].strip() or b"0", base)
     except ValueError:

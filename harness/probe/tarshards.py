@@ -1,9 +1,9 @@
-"""The samples of a WebDataset shard. Where other readers would lose some, this one raises."""
+"""Read the samples of a WebDataset shard. Raise where other readers would lose some."""
 
 from __future__ import annotations
 
 import re
-from typing import Any, Iterator
+from typing import Iterator
 
 from .tar import Fault, scan
 
@@ -11,11 +11,11 @@ _METADATA = re.compile(r"__[^/]*__($|/)")
 
 
 class ShardError(Exception):
-    pass
+    """A shard is damaged."""
 
 
 def key_and_field(name: str) -> tuple[str, str] | None:
-    """None for a member of no sample: metadata, a hidden file, or one with no extension."""
+    """Split a member's name. Return None for metadata, a hidden file, or no extension."""
     folder, slash, base = name.rpartition("/")
     stem, dot, field = base.partition(".")
     if not stem or not dot or (name.startswith("__") and _METADATA.match(name)):
@@ -24,16 +24,16 @@ def key_and_field(name: str) -> tuple[str, str] | None:
 
 
 def members(shard: str) -> Iterator[tuple[str, bytes]]:
-    """The name and content of each regular file."""
+    """Yield the name and content of each regular file."""
     for entry in scan(shard, lambda name: True):
         if isinstance(entry, Fault):
             raise ShardError(f"shard {shard}: {entry.message}")
         yield entry.name, entry.data or b""
 
 
-def samples(shard: str) -> Iterator[dict[str, Any]]:
-    """Each run of members with one key, as webdataset gives it: fields, `__key__`, `__url__`."""
-    sample: dict[str, Any] = {}
+def samples(shard: str) -> Iterator[dict[str, str | bytes]]:
+    """Yield each sample as webdataset does: its fields, `__key__` and `__url__`."""
+    sample: dict[str, str | bytes] = {}
     for name, data in members(shard):
         parts = key_and_field(name)
         if parts is None:
