@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Iterable, Sequence
 
-from harness.matrix.cases import Case
 from harness.matrix.cells import FORMER
 from harness.measure.worker import Runtime
+from harness.suites import Case
 
 MB = 1 << 20
-# Generous figures for a worker, for each process of a case, and for a script with its own imports.
+# Upper estimates of the memory for a worker, for each process of a case, and for a script.
 _WITH_TORCH = {"worker": 300 * MB, "process": 120 * MB, "script": 400 * MB}
 _WITHOUT_TORCH = {"worker": 50 * MB, "process": 80 * MB, "script": 150 * MB}
 USABLE_SHARE = 0.8
@@ -21,16 +21,14 @@ def split_into_groups(
     families: Iterable[Sequence[Case]],
     free_bytes: int,
 ) -> list[list[Runtime]]:
-    """Every group has the anchors, which the others are compared with, and at least one more.
+    """Split the cells into groups. Each has the anchors, which the others are compared with.
 
-    A cell and its former self are always in the same group.
+    Each has at least one other cell. A cell and its former self are always in the same group.
     """
     costs = _WITHOUT_TORCH if all(s.lacks_torch for s in runtimes) else _WITH_TORCH
 
     def cost(case: Case) -> int:
-        if case.suite == "script":
-            return costs["script"]
-        return costs["process"] * (1 + int(case.params.get("workers", 0)))
+        return costs["script"] if case.script else costs["process"] * (1 + case.workers)
 
     each = costs["worker"] + max((sum(map(cost, family)) for family in families), default=0)
     shared = [runtime for runtime in runtimes if runtime.id in anchors]

@@ -3,33 +3,33 @@
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from harness.engines.target import Mount, Target
-from harness.matrix.cases import Case
+from harness.probe.protocol import CaseSpec
+from harness.suites import Case
 
-# Each is a mount of its own.
+# The limit on symbolic links beside a script, because each needs its own mount.
 MOST_LINKS = 64
 
 
 class Inputs:
     def __init__(self, cases: Sequence[Case], folders: Mapping[str, Path]) -> None:
-        """`folders` has, by case, the one that it reads."""
+        """Plan the mounts. `folders` maps the id of each case to the folder that it reads."""
         self._mounts: dict[Path, Mount] = {}
         self._folders = {case.id: self._mount(folders[case.id]) for case in cases}
         # A link beside a script would dangle in a container that had only the script's folder.
         self._links = {
             case.id: {link.name: self._mount(link.resolve()) for link in _links(folders[case.id])}
             for case in cases
-            if case.suite == "script"
+            if case.script
         }
 
     def mounts(self, cases: Sequence[Case]) -> list[Mount]:
         links = (mount for case in cases for mount in self._links.get(case.id, {}).values())
         return list(dict.fromkeys((*(self._folders[case.id] for case in cases), *links)))
 
-    def describe(self, case: Case, target: Target) -> dict[str, Any]:
-        """The case as the probe takes it."""
+    def describe(self, case: Case, target: Target) -> CaseSpec:
+        """Describe a case for the probe, with paths as the cell sees them."""
         links = {name: target.inside(m) for name, m in self._links.get(case.id, {}).items()}
         params = {**case.params, "links": links} if links else case.params
         folder = target.inside(self._folders[case.id])

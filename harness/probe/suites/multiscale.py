@@ -1,4 +1,4 @@
-"""The multi-scale batch sampler under a real DataLoader."""
+"""Time the multi-scale batch sampler in a real DataLoader."""
 
 from __future__ import annotations
 
@@ -7,13 +7,14 @@ import math
 import multiprocessing
 import os
 import random
-from typing import Any, Callable
+from typing import Any, Callable, TypedDict
 
 from ..heap import SHIFTS, Heap
 from ..meter import Meter
 from ..outputs import Outputs
+from ..protocol import BlockTimes, Failure, Inspected, Warmed
 from ..usage import Peak
-from ..workload import Failure, Workload, layout, require
+from ..workload import Workload, layout, require
 
 SIZES = range(320, 609, 32)
 BILINEAR = 2
@@ -21,11 +22,17 @@ BILINEAR = 2
 TIMED_ITEMS = 20_000
 DROPPED_BLOCKS = 2
 FEWEST_BLOCKS = 4
-# A layout is inside the timed part here. So it adds about a hundredth, to every cell alike.
+# The heap layout changes inside the timed part here. That adds about 1% to every cell.
 ITEMS_PER_LAYOUT = 10
 
 
-def make(params: dict[str, Any], folder: str) -> Workload:
+class Params(TypedDict):
+    batch_size: int
+    workers: int
+    fixed: bool
+
+
+def make(params: Params, folder: str) -> Workload:
     require("torch").set_num_threads(1)
     paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
     return Loader(paths, params["batch_size"], params["workers"], params["fixed"])
@@ -60,7 +67,7 @@ class Loader(Workload):
         self._batches_per_block = workers or 2
 
     def loader(self, images: Images) -> Any:
-        """The seeds are fixed, so every cell gets the same images at the same sizes."""
+        """Make the DataLoader. Fixed seeds give every cell the same images at the same sizes."""
         from ...multiscale import BatchSampler
 
         order = random.Random(0).sample(range(len(images)), len(images))
@@ -72,7 +79,7 @@ class Loader(Workload):
             multiprocessing_context="fork" if self._workers else None,
         )
 
-    def inspect(self, outputs: Outputs) -> dict[str, Any]:
+    def inspect(self, outputs: Outputs) -> Inspected:
         # One batch of each size, the last of them short.
         length = len(SIZES) * self._batch_size - (self._batch_size > 1)
         loader = self.loader(Images(self._paths, length))
@@ -87,12 +94,12 @@ class Loader(Workload):
             if len(sizes) == len(SIZES) // 2 or len(seen) == length:
                 peaks.append(peak.read(_helpers()) or 0)
         check_epoch(seen, length)
-        for image, lies in samples:
-            outputs.add_pixels("batch", image, (1.0, 0.0), lies)
+        for image, memory_layout in samples:
+            outputs.add_pixels("batch", image, (1.0, 0.0), memory_layout)
         outputs.add_value("batch", {"sizes": sizes, "indices": seen})
         return {"peak_bytes": max(peaks) or None}
 
-    def warm(self, seed: int, block_seconds: float) -> dict[str, Any]:
+    def warm(self, seed: int, block_seconds: float) -> Warmed:
         images = Images(
             self._paths, max(TIMED_ITEMS, 8 * self._batches_per_block * self._batch_size)
         )
@@ -105,12 +112,12 @@ class Loader(Workload):
 
         images.before_item = lay_out_now_and_then
         self._batches = iter(self.loader(images))
-        # The timed blocks begin and end with a deck of sizes, so their rate is a long epoch's.
-        deck, batches = len(SIZES), self._batches_per_block
-        for _ in range(-DROPPED_BLOCKS * batches % deck):
+        # The timed blocks cover whole cycles of the sizes, so their rate is that of a long epoch.
+        cycle, batches = len(SIZES), self._batches_per_block
+        for _ in range(-DROPPED_BLOCKS * batches % cycle):
             next(self._batches)
-        least = max(FEWEST_BLOCKS, deck * (2 if self._workers else 1) / batches)
-        step = deck // math.gcd(deck, batches)
+        least = max(FEWEST_BLOCKS, cycle * (2 if self._workers else 1) / batches)
+        step = cycle // math.gcd(cycle, batches)
         return {
             "blocks": step * math.ceil(least / step),
             "dropped_blocks": DROPPED_BLOCKS,
@@ -118,7 +125,7 @@ class Loader(Workload):
             "helpers": _helpers(),
         }
 
-    def block(self) -> dict[str, Any]:
+    def block(self) -> BlockTimes:
         meter, calls = Meter(), 0
         with meter:
             for _ in range(self._batches_per_block):
@@ -126,12 +133,8 @@ class Loader(Workload):
                 check_batch(pixels, asked.tolist())
                 calls += len(pixels)
         totals = meter.totals()
-        return {
-            **totals,
-            "serial": totals["serial"] and not self._workers,
-            "calls": calls,
-            "summed": True,
-        }
+        serial = totals["serial"] and not self._workers
+        return {**totals, "serial": serial, "calls": calls, "summed": True}
 
 
 def _helpers() -> list[int]:

@@ -1,4 +1,4 @@
-"""A user's own file. The process that this runs in is a new interpreter."""
+"""Run a user's own file, in a new interpreter."""
 
 from __future__ import annotations
 
@@ -12,31 +12,37 @@ import tempfile
 import threading
 import warnings
 from functools import partial
-from typing import IO, Any
+from typing import IO, TypedDict
 
 from .. import usage
 from ..outputs import TEXT_CHARACTERS, Outputs
 from ..pipeline import Pipeline
 from ..program import Program, passing_exit
-from ..workload import Failure, Stage, Workload
+from ..protocol import Failure, Inspected
+from ..workload import Stage, Workload
 
 COPIED_BYTES = 32 << 20
 
 
-def make(params: dict[str, Any], folder: str) -> Workload:
-    path = _furnish(folder, os.path.basename(params["path"]), params.get("links", {}))
+class Params(TypedDict, total=False):
+    path: str
+    # By the name of each symbolic link beside the script, where its target is mounted.
+    links: dict[str, str]
+
+
+def make(params: Params, folder: str) -> Workload:
+    path = _copy_inputs(folder, os.path.basename(params["path"]), params.get("links", {}))
     try:
         program = Program(path)
     except (SyntaxError, ValueError):
-        return Plain(path)  # Python's own words for it are the best.
-    return Timed(program) if program.has_run else Plain(path)
+        return UntimedScript(path)  # Running it gives Python's own error message.
+    return TimedScript(program) if program.has_run else UntimedScript(path)
 
 
-def _furnish(folder: str, script: str, links: dict[str, str]) -> str:
+def _copy_inputs(folder: str, script: str, links: dict[str, str]) -> str:
     """Fill the working folder with the script and its neighbours.
 
-    Small files are copies, so that a script can write over one and the user's own stays whole.
-    `links` says where the targets of the folder's symbolic links are mounted.
+    Small files are copied, so that a script can overwrite one without changing the user's file.
     """
     room = COPIED_BYTES
     shutil.copyfile(os.path.join(folder, script), script)
@@ -51,33 +57,33 @@ def _furnish(folder: str, script: str, links: dict[str, str]) -> str:
 
 
 def _portable(text: str) -> str:
-    """The working folder has another name in every cell, and that is no change in the output."""
+    """Replace the working folder by `.`, because its name differs in every cell."""
     return text.replace(os.getcwd(), ".")
 
 
-class Timed(Pipeline):
+class TimedScript(Pipeline):
     def __init__(self, program: Program) -> None:
         self._program = program
         if not sys.warnoptions:
-            # Python does as much for `__main__`.
+            # Show these warnings, as Python does for `__main__`.
             warnings.filterwarnings("default", category=DeprecationWarning, module="__script__")
         self._run = run = partial(passing_exit, program.execute("__script__")["run"])
         super().__init__([None], [Stage("run", lambda _: run())])
 
-    def inspect(self, outputs: Outputs) -> dict[str, Any]:
+    def inspect(self, outputs: Outputs) -> Inspected:
         value = self._run()
         peak_bytes = self._program.peak_bytes
         outputs.add_value("run", _portable(value) if isinstance(value, str) else value)
         return {"peak_bytes": peak_bytes}
 
 
-class Plain(Workload):
+class UntimedScript(Workload):
     """A script with no run(): it is run once, and is not timed."""
 
     def __init__(self, path: str) -> None:
         self._path = path
 
-    def inspect(self, outputs: Outputs) -> dict[str, Any]:
+    def inspect(self, outputs: Outputs) -> Inspected:
         start = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
         oom_kills = usage.oom_kills()
         with tempfile.TemporaryFile() as peak:
@@ -88,7 +94,7 @@ class Plain(Workload):
                 pass_fds=[peak.fileno()],
             )
             assert process.stdout and process.stderr  # noqa: PT018
-            printed, errors = Stream(process.stdout), Stream(process.stderr)
+            printed, errors = PipeReader(process.stdout), PipeReader(process.stderr)
             code = process.wait()
             printed.join(5)
             errors.join(5)
@@ -103,8 +109,8 @@ class Plain(Workload):
         return {"peak_bytes": peak_bytes if peak_bytes >= 0 else None, "untimed": True}
 
 
-class Stream(threading.Thread):
-    """The hash and the two ends of what a pipe carries, however much that is."""
+class PipeReader(threading.Thread):
+    """Reads a pipe to its end, and keeps only the hash, the head and the tail of its text."""
 
     def __init__(self, pipe: IO[bytes]) -> None:
         super().__init__(daemon=True)
@@ -122,8 +128,8 @@ class Stream(threading.Thread):
 
 
 def _cause(errors: str, ending: str) -> str:
-    """The exception that ended a script, or else its status with its last words."""
+    """Return the exception that ended a script, or else its status and its last line of stderr."""
     raised = re.findall(r'^  File ".*\n(?: .*\n)*(\S.*)', errors, re.MULTILINE)
-    # Only some releases warn, and that would make one fault look like two.
+    # Drop warnings. Only some releases print them, so one error would look like two.
     last = re.sub(r"(?m)^.*:\d+: \w*Warning: .*\n(?:  .*\n)?", "", errors).strip().splitlines()[-1:]
     return str(raised[-1] if raised else ": ".join([ending, *last]))[:500]

@@ -1,30 +1,44 @@
-"""Reading and decoding WebDataset shards of `.jpg` and `.cls`."""
+"""Read and decode WebDataset shards of `.jpg` and `.cls`."""
 
 from __future__ import annotations
 
 import contextlib
 import importlib.util
-import io
+import itertools
 import json
 import os
 import sys
 import traceback
 import types
-from typing import Any, Callable, Iterable, Iterator
+from typing import Any, Callable, Iterable, Iterator, TypedDict
 
 from .. import tarshards
+from ..decoders import DECODERS, PIL, Decoder
 from ..outputs import Outputs
 from ..pipeline import Pipeline
-from ..workload import Failure, Skip, Stage, Workload, require
-from .transforms import torchvision_io
+from ..protocol import Failure, Inspected, Skip
+from ..workload import Stage, Workload, require
 
 # The corpus repeats its photographs in this period, so any such run of samples is equal work.
 PERIOD = 5
 
 
-def make(params: dict[str, Any], folder: str) -> Workload:
+class Params(TypedDict):
+    reader: str
+    decoder: str
+
+
+class Sample(TypedDict):
+    __key__: str
+    __url__: str
+    # Bytes as they are read. After decoding, an image and a number.
+    jpg: Any
+    cls: Any
+
+
+def make(params: Params, folder: str) -> Workload:
     shards = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if ".tar" in name]
-    read, decode = _READERS[params["reader"]](shards, params["decoder"])
+    read, decode = _READERS[params["reader"]](shards, DECODERS[params["decoder"]])
     origins = []
     with contextlib.suppress(FileNotFoundError), open(os.path.join(folder, "origins.json")) as file:
         origins = json.load(file)
@@ -35,29 +49,25 @@ class Shards(Pipeline):
     def __init__(
         self, read: Callable[[], Iterable[Any]], decode: Callable[[Any], Any], origins: list[Any]
     ) -> None:
-        """A sample of the user's data is numbered anew: `origins` has each one's shard and key."""
+        # Samples of the user's data are renumbered. This has each one's original shard and key.
         self._origins = origins
         self._read = read
         self._decode = decode
-        endless = self._endless()
+        endless = (sample for _ in itertools.count() for sample in read())
         stages = [Stage("read", lambda _: next(endless), None), Stage("decode", self._image)]
         super().__init__([None] * (len(origins) or PERIOD), stages)
 
-    def inspect(self, outputs: Outputs) -> dict[str, Any]:
+    def inspect(self, outputs: Outputs) -> Inspected:
         found = super().inspect(outputs)
         decoded = map(self._decoded, self._read())
         labels = [(os.path.basename(sample["__key__"]), sample["cls"]) for sample in decoded]
         outputs.add_value("decode", labels)
         return found
 
-    def _endless(self) -> Iterator[Any]:
-        while True:
-            yield from self._read()
-
-    def _image(self, sample: dict[str, Any]) -> Any:
+    def _image(self, sample: Sample) -> Any:
         return self._decoded(sample)["jpg"]
 
-    def _decoded(self, sample: dict[str, Any]) -> Any:
+    def _decoded(self, sample: Sample) -> Any:
         try:
             return self._decode(sample)
         except Exception as error:
@@ -70,54 +80,32 @@ class Shards(Pipeline):
             raise Failure(reason, traceback.format_exc()) from error
 
 
-def _pil_decoder() -> Callable[[bytes], Any]:
-    open_image = require("PIL.Image").open
-
-    def decode(data: bytes) -> Any:
-        image = open_image(io.BytesIO(data))
-        image.load()
-        return image if image.mode == "RGB" else image.convert("RGB")
-
-    return decode
-
-
-def _torchvision_decoder() -> Callable[[bytes], Any]:
-    torch, numpy, images = require("torch"), require("numpy"), torchvision_io()
-    torch.set_num_threads(1)
-
-    def decode(data: bytes) -> Any:
-        encoded = torch.from_numpy(numpy.frombuffer(bytearray(data), numpy.uint8))
-        return images.decode_image(encoded, images.ImageReadMode.RGB)
-
-    return decode
-
-
-def _stream(shards: list[str], decoder: str) -> tuple[Any, Any]:
-    decode = _pil_decoder() if decoder == "pil" else _torchvision_decoder()
+def _stream(shards: list[str], decoder: Decoder) -> tuple[Any, Any]:
+    decode = decoder.from_bytes()
     return (
         lambda: (sample for shard in shards for sample in tarshards.samples(shard)),
         lambda sample: {**sample, "jpg": decode(sample["jpg"]), "cls": int(sample["cls"])},
     )
 
 
-def _sample_decoder(decoder: str) -> Any:
+def _sample_decoder(decoder: Decoder) -> Any:
     wds = require("webdataset")
-    if decoder == "pil":
+    if decoder is PIL:  # webdataset has a handler of its own for PIL, and people use that.
         return wds.Decoder([wds.imagehandler("pil")])
-    return wds.Decoder([wds.handle_extension("jpg", _torchvision_decoder())])
+    return wds.Decoder([wds.handle_extension("jpg", decoder.from_bytes())])
 
 
-def _webdataset(shards: list[str], decoder: str) -> tuple[Any, Any]:
+def _webdataset(shards: list[str], decoder: Decoder) -> tuple[Any, Any]:
     wds = require("webdataset")
     return lambda: wds.WebDataset(shards, shardshuffle=False), _sample_decoder(decoder)
 
 
-def _torchdata(shards: list[str], decoder: str) -> tuple[Any, Any]:
+def _torchdata(shards: list[str], decoder: Decoder) -> tuple[Any, Any]:
     pipes = _datapipes()
     members = pipes.FileOpener(pipes.FileLister(shards), mode="b").load_from_tar()
     samples = members.map(_read_member).webdataset()
 
-    def read() -> Iterator[dict[str, Any]]:
+    def read() -> Iterator[object]:
         # TorchData keeps each field's dot and case, and puts the shard's path before the key.
         for sample in samples:
             path = sample.pop("__key__")
@@ -133,7 +121,7 @@ def _read_member(member: tuple[str, Any]) -> tuple[str, bytes]:
 
 
 def _datapipes() -> Any:
-    """TorchData is discontinued in this form, so a torch that it does not fit is not at fault."""
+    """Import TorchData's DataPipes. They are discontinued, so a torch that breaks them skips."""
     torch = require("torch").__version__
     if importlib.util.find_spec("torchdata") is None:
         raise Skip(

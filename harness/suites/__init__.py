@@ -1,0 +1,59 @@
+"""The suites and their cases. The rest of the host imports them from here."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from harness.probe.pipelines import TransformPipeline
+from harness.suites.case import Case, Data, Tier
+from harness.suites.definitions import SUITES, script_case
+from harness.suites.fingerprints import same_work
+from harness.suites.options import SuiteOptions
+
+__all__ = ["SUITES", "Case", "Data", "SuiteOptions", "Tier", "same_work", "script_case"]
+
+# What the `suites` key of a matrix may name, and what it means if it is left out.
+BUILT_IN_SUITES = {name: suite for name, suite in SUITES.items() if suite.cases}
+DEFAULT_SUITES: Mapping[str, SuiteOptions] = {n: {} for n, s in SUITES.items() if s.by_default}
+
+
+def make_cases(
+    suites: Mapping[str, SuiteOptions], scripts: Iterable[Path], data: Data | None, cores: int
+) -> list[Case]:
+    """List the cases of every tier, each id once."""
+    cases: list[Case] = []
+    for name, options in suites.items():
+        if make := SUITES[name].cases:
+            cases += make(cores, data, **options)
+    return list({case.id: case for case in (*cases, *map(script_case, scripts))}.values())
+
+
+def requirements_of(suites: Iterable[str]) -> tuple[str, ...]:
+    """List what these suites need from PyPI."""
+    return tuple(dict.fromkeys(text for name in suites for text in SUITES[name].requirements))
+
+
+@dataclass(frozen=True)
+class CaseTraits:
+    """What the id of a case tells. A stored run has ids, and no `Case`."""
+
+    suite: str
+    # The parts of the id after the suite.
+    parts: tuple[str, ...]
+    # What tells it from the others of its family, such as `pil-tensor`.
+    variant: str
+    is_user_code: bool = False
+    rate_unit: str | None = None
+    pipeline: TransformPipeline | None = None
+
+
+@cache
+def parse_case_id(case_id: str) -> CaseTraits:
+    """Parse a stored id. A later release may have written it, so an unknown suite is no error."""
+    name, *parts = case_id.split("/")
+    variant = parts[0] if parts else name
+    if (suite := SUITES.get(name)) is None:
+        return CaseTraits(name, tuple(parts), variant)
+    pipeline = suite.pipelines.get(variant)
+    return CaseTraits(name, tuple(parts), variant, not suite.cases, suite.rate_unit, pipeline)

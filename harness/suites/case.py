@@ -1,0 +1,68 @@
+"""A case: one piece of work that runs in every cell."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+
+from harness.suites import fingerprints
+
+# The folders of a sample of the user's data, which holds the same images in two forms.
+DATA_IMAGES, DATA_SHARDS = "images", "shards"
+
+
+class Tier(IntEnum):
+    """The smallest run that has a case."""
+
+    QUICK = 0
+    DEFAULT = 1
+    FULL = 2
+
+
+@dataclass(frozen=True)
+class Data:
+    """Where the user's images are, and how they are sampled."""
+
+    paths: tuple[str, ...]
+    base: Path = Path()
+    # With None, the number depends on the size of the images.
+    samples: int | None = None
+    seed: int = 0
+    # "file:line", if it comes from a matrix.
+    where: str = field(default="", compare=False)
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    suite: str
+    # For the suite's `make` in the probe. The host reads the fields below instead.
+    params: Mapping[str, object]
+    tier: Tier = Tier.QUICK
+    # The set of the corpus that it reads. With `data`, the folder of the sample.
+    images: str | None = None
+    data: Data | None = None
+    # Cases of one family make the same thing, and each is compared with the first of them.
+    family: str | None = None
+    # The user's own file.
+    script: Path | None = None
+    # The number of DataLoader processes that it starts.
+    workers: int = 0
+    needs_torch: bool = False
+    needs_torchdata: bool = False
+    # What it needs from PyPI, and the modules of those that a worker imports ahead.
+    requirements: tuple[str, ...] = ()
+    imports: tuple[str, ...] = ()
+
+    @property
+    def preload(self) -> tuple[str, ...]:
+        """List the modules to import once, before forking. A script gets a new interpreter."""
+        torch = ("torch", "torchvision", "torchvision.transforms.v2") if self.needs_torch else ()
+        return () if self.script else ("PIL.Image", "PIL.JpegImagePlugin", *torch, *self.imports)
+
+    @property
+    def fingerprint(self) -> str:
+        """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
+        if self.script:
+            return fingerprints.of_script(self.script)
+        return fingerprints.of_value([self.params, self.images])

@@ -1,0 +1,158 @@
+"""One definition for each suite. Its workload is the module of the same name in probe/suites/."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.probe.decoders import DECODERS, PIL
+from harness.probe.pipelines import PIPELINES, TransformPipeline
+from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Data, Tier
+from harness.suites.options import Option, one_of, source_and_target, whole_number
+
+
+@dataclass(frozen=True)
+class Suite:
+    # Called with the number of cores, the user's data or None, and the chosen options by name.
+    # It is None for the user's own code, which the matrix lists under a key of its own.
+    cases: Callable[..., Iterable[Case]] | None
+    options: tuple[Option[object], ...] = ()
+    # What every cell gets from PyPI if the matrix has this suite.
+    requirements: tuple[str, ...] = ()
+    needs_torchdata: bool = False
+    # Whether it runs if the matrix names no suites.
+    by_default: bool = False
+    # For reports: the unit of throughput, if its users think in one, and the pipelines to advise.
+    rate_unit: str | None = None
+    pipelines: Mapping[str, TransformPipeline] = field(default_factory=dict)
+
+
+_TARGET_SIDE = 224
+_READERS = ("stream", "webdataset", "torchdata")
+_DECODER_REQUIREMENTS = tuple(text for each in DECODERS.values() for text in each.requirements)
+
+
+def _tier(quick: object, default: object) -> Tier:
+    return Tier.QUICK if quick else Tier.DEFAULT if default else Tier.FULL
+
+
+def _transforms(
+    cores: int,
+    data: Data | None,
+    sizes: Sequence[tuple[int | str, int]] = (),
+    threads: Sequence[int] = (),
+    image: Sequence[str] = (),
+) -> Iterator[Case]:
+    if data:
+        sizes, image = [("data", target) for _, target in sizes or [(0, _TARGET_SIDE)]], ()
+    pairs = sizes or ((500, _TARGET_SIDE), (64, _TARGET_SIDE))
+    counts, kinds = threads or (1, min(6, cores)), image or ("photos",)
+    suffixes = {kind: "" if kind == "photos" else f"/{kind}" for kind in kinds}
+
+    for kind, size, count, name in itertools.product(kinds, pairs, counts, PIPELINES):
+        # What the user chose always runs. Of the rest, the default run has the first size and
+        # thread count, and tries the others with one or two pipelines.
+        first = (kind, size, count) == (kinds[0], pairs[0], counts[0])
+        usual_size, usual_count = sizes or size == pairs[0], threads or count == counts[0]
+        tries_size = usual_count and (usual_size or name in ("pil-tensor", "read-image"))
+        tries_count = usual_size and name == "read-image"
+        family = f"{'data-' if data else size[0]}to{size[1]}/t{count}{suffixes[kind]}"
+        yield Case(
+            f"transforms/{name}/{family}",
+            "transforms",
+            {"name": name, "size": size[1], "threads": count},
+            _tier(first and name in ("pil", "read-image"), tries_size or tries_count),
+            DATA_IMAGES if data else f"{kind}-{size[0]}",
+            data,
+            family,
+            needs_torch=True,
+            requirements=PIPELINES[name].decoder.requirements,
+        )
+    for kind, (side, _), decoder in itertools.product(kinds, pairs, DECODERS.values()):
+        yield Case(
+            f"transforms/decode-{decoder.name}/{side}{suffixes[kind]}",
+            "transforms",
+            {"name": f"decode-{decoder.name}"},
+            _tier(side == pairs[0][0] and decoder is PIL, side == pairs[0][0] or sizes),
+            DATA_IMAGES if data else f"{kind}-{side}",
+            data,
+            f"decode/{side}{suffixes[kind]}",
+            needs_torch=decoder.needs_torch,
+            requirements=decoder.requirements,
+        )
+    source, images = ("data-", DATA_IMAGES) if data else ("2560x1600", "large")
+    for name, tier in (("resize", Tier.QUICK), ("draft", Tier.DEFAULT)):
+        case_id = f"transforms/{name}/{source}to320x200"
+        yield Case(case_id, "transforms", {"name": name}, tier, images, data)
+
+
+def _multiscale(
+    cores: int, data: Data | None, workers: Sequence[int] = (), batch_size: Sequence[int] = ()
+) -> Iterator[Case]:
+    combinations = list(
+        itertools.product(workers or (min(4, cores), 0), batch_size or (4,), ("320to608", "416"))
+    )
+    for count, batch, sizes in combinations:
+        yield Case(
+            f"multiscale/{sizes}/b{batch}/w{count}",
+            "multiscale",
+            {"workers": count, "batch_size": batch, "fixed": sizes == "416"},
+            _tier((count, batch, sizes) == combinations[0], workers or count > 0),
+            DATA_IMAGES if data else "scenes",
+            data,
+            workers=count,
+            needs_torch=True,
+        )
+
+
+def _shards(cores: int, data: Data | None, readers: Sequence[str] = ()) -> Iterator[Case]:
+    for decoder, reader in itertools.product(DECODERS.values(), readers or _READERS):
+        tier = _tier(reader == (readers or _READERS)[0], readers or reader == "webdataset")
+        modules = ("webdataset",) if reader == "webdataset" else ()
+        yield Case(
+            f"shards/{reader}-{decoder.name}",
+            "shards",
+            {"reader": reader, "decoder": decoder.name},
+            tier if decoder is PIL else Tier.FULL,
+            DATA_SHARDS if data else "shards",
+            data,
+            "shards",
+            needs_torch=decoder.needs_torch or reader == "torchdata",
+            needs_torchdata=reader == "torchdata",
+            requirements=modules + decoder.requirements,
+            imports=modules,
+        )
+
+
+def script_case(path: Path) -> Case:
+    return Case(f"script/{path.stem}", "script", {"path": str(path)}, script=path)
+
+
+SUITES = {
+    "transforms": Suite(
+        _transforms,
+        (
+            source_and_target("sizes", 8, 4096, _TARGET_SIDE),
+            whole_number("threads", 1, 1024),
+            one_of("image", "image", ("photos", "random")),
+        ),
+        requirements=_DECODER_REQUIREMENTS,
+        by_default=True,
+        pipelines=PIPELINES,
+    ),
+    "multiscale": Suite(
+        _multiscale,
+        (whole_number("workers", 0, 64), whole_number("batch_size", 1, 256)),
+        by_default=True,
+        rate_unit="images/s",
+    ),
+    "shards": Suite(
+        _shards,
+        (one_of("readers", "reader", _READERS),),
+        requirements=("webdataset", *_DECODER_REQUIREMENTS),
+        needs_torchdata=True,
+        by_default=True,
+        rate_unit="samples/s",
+    ),
+    "script": Suite(cases=None),
+}
