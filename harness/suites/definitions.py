@@ -8,11 +8,12 @@ from pathlib import Path
 from harness.probe.decoders import DECODERS, PIL
 from harness.probe.pipelines import PIPELINES, TransformPipeline
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Data, Tier
-from harness.suites.options import Option, one_of, source_and_target, whole_number
+from harness.suites.options import DEFAULT_SIDE, Option, one_of, source_and_target, whole_number
 
 
 @dataclass(frozen=True)
 class Suite:
+    help: str
     # Called with the number of cores, the user's data or None, and the chosen options by name.
     # It is None for the user's own code, which the matrix lists under a key of its own.
     cases: Callable[..., Iterable[Case]] | None
@@ -27,7 +28,6 @@ class Suite:
     pipelines: Mapping[str, TransformPipeline] = field(default_factory=dict)
 
 
-_TARGET_SIDE = 224
 _READERS = ("stream", "webdataset", "torchdata")
 _DECODER_REQUIREMENTS = tuple(text for each in DECODERS.values() for text in each.requirements)
 
@@ -44,8 +44,8 @@ def _transforms(
     image: Sequence[str] = (),
 ) -> Iterator[Case]:
     if data:
-        sizes, image = [("data", target) for _, target in sizes or [(0, _TARGET_SIDE)]], ()
-    pairs = sizes or ((500, _TARGET_SIDE), (64, _TARGET_SIDE))
+        sizes, image = [("data", target) for _, target in sizes or [(0, DEFAULT_SIDE)]], ()
+    pairs = sizes or ((500, DEFAULT_SIDE), (64, DEFAULT_SIDE))
     counts, kinds = threads or (1, min(6, cores)), image or ("photos",)
     suffixes = {kind: "" if kind == "photos" else f"/{kind}" for kind in kinds}
 
@@ -130,29 +130,35 @@ def script_case(path: Path) -> Case:
 
 SUITES = {
     "transforms": Suite(
+        "Decode, resize and normalize one image at a time.",
         _transforms,
         (
-            source_and_target("sizes", 8, 4096, _TARGET_SIDE),
-            whole_number("threads", 1, 1024),
-            one_of("image", "image", ("photos", "random")),
+            source_and_target("sizes", 8, 4096, "The sides of source and target, as in 500to224."),
+            whole_number("threads", 1, 1024, "The number of threads for torch."),
+            one_of("image", "image", ("photos", "random"), "Photographs, or random noise."),
         ),
         requirements=_DECODER_REQUIREMENTS,
         by_default=True,
         pipelines=PIPELINES,
     ),
     "multiscale": Suite(
+        "Load multi-scale batches with a DataLoader.",
         _multiscale,
-        (whole_number("workers", 0, 64), whole_number("batch_size", 1, 256)),
+        (
+            whole_number("workers", 0, 64, "The number of DataLoader processes."),
+            whole_number("batch_size", 1, 256, "The number of images in a batch."),
+        ),
         by_default=True,
         rate_unit="images/s",
     ),
     "shards": Suite(
+        "Read and decode WebDataset shards.",
         _shards,
-        (one_of("readers", "reader", _READERS),),
+        (one_of("readers", "reader", _READERS, "The libraries that read the tar files."),),
         requirements=("webdataset", *_DECODER_REQUIREMENTS),
         needs_torchdata=True,
         by_default=True,
         rate_unit="samples/s",
     ),
-    "script": Suite(cases=None),
+    "script": Suite("Run your own Python file.", cases=None),
 }

@@ -132,9 +132,8 @@ class Loader(Workload):
                 pixels, _, asked = next(self._batches)
                 check_batch(pixels, asked.tolist())
                 calls += len(pixels)
-        totals = meter.totals()
-        serial = totals["serial"] and not self._workers
-        return {**totals, "serial": serial, "calls": calls, "summed": True}
+        serial = meter.serial and not self._workers
+        return {**meter.block(calls, {}), "serial": serial, "summed": True}
 
 
 def _helpers() -> list[int]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -14,11 +13,11 @@ import warnings
 from functools import partial
 from typing import IO, TypedDict
 
-from .. import usage
+from .. import failures, usage
 from ..outputs import TEXT_CHARACTERS, Outputs
 from ..pipeline import Pipeline
 from ..program import Program, passing_exit
-from ..protocol import Failure, Inspected
+from ..protocol import Inspected
 from ..workload import Stage, Workload
 
 COPIED_BYTES = 32 << 20
@@ -101,10 +100,8 @@ class UntimedScript(Workload):
             peak.seek(0)
             peak_bytes = int(peak.readline() or -1)
         if code:
-            reason = usage.describe_end(code, oom_kills)
-            raise Failure(
-                _cause(errors.tail, reason) if code > 0 else reason, errors.tail or printed.tail
-            )
+            oom_killed = usage.oom_kills() > oom_kills
+            raise failures.from_script(code, oom_killed, errors.tail, printed.tail)
         outputs.add_text("stdout", printed.head, printed.sha256.hexdigest())
         return {"peak_bytes": peak_bytes if peak_bytes >= 0 else None, "untimed": True}
 
@@ -125,11 +122,3 @@ class PipeReader(threading.Thread):
             self.sha256.update(text.encode())
             self.head += text[: TEXT_CHARACTERS - len(self.head)]
             self.tail = (self.tail + text)[-2 * TEXT_CHARACTERS :]
-
-
-def _cause(errors: str, ending: str) -> str:
-    """Return the exception that ended a script, or else its status and its last line of stderr."""
-    raised = re.findall(r'^  File ".*\n(?: .*\n)*(\S.*)', errors, re.MULTILINE)
-    # Drop warnings. Only some releases print them, so one error would look like two.
-    last = re.sub(r"(?m)^.*:\d+: \w*Warning: .*\n(?:  .*\n)?", "", errors).strip().splitlines()[-1:]
-    return str(raised[-1] if raised else ": ".join([ending, *last]))[:500]

@@ -2,16 +2,16 @@
 
 from dataclasses import replace
 
-from harness.matrix.cases import Case
 from harness.measure.groups import split_into_groups
 from harness.measure.machine import is_emulated
 from harness.measure.worker import Runtime
+from harness.suites import Case
 
 
 def test_cells_that_do_not_fit_together_go_in_groups_with_the_baseline():
     runtimes = [Runtime(f"c{number}", None) for number in range(10)]
-    light = Case("x", "multiscale", {"workers": 0})
-    heavy = replace(light, params={"workers": 8})
+    light = Case("x", "multiscale", {})
+    heavy = replace(light, workers=8)
     assert split_into_groups(runtimes, {"c3"}, [[light]], 8 << 30) == [
         [runtimes[3], *runtimes[:3], *runtimes[4:]]
     ]
