@@ -1,35 +1,111 @@
-"""The axes, and the one spelling of each of their values."""
+"""Define the axes of a matrix: one record for each in `AXES`. To add an axis, add a record."""
 
 import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
 
 from packaging.version import InvalidVersion, Version
 
 from harness.errors import InputError, suggest
 from harness.matrix import floating, sources
 from harness.matrix.floating import LATEST as LATEST
+from harness.platforms import cell_platform
 
-AXES = ("python", "torch", "pillow", "jpeg", "jpeg_headers", "simd", "env")
 BUNDLED = "bundled"
 NONE = "none"
-# What a user's image has on each axis, and the ending of a torch that comes from PyPI.
-AS_IS = "as-is"
+# The ending of a torch that comes from PyPI.
 FROM_PYPI = "+pypi"
 
-_JPEG_NAMES = ("libjpeg-turbo", "ijg", BUNDLED)
-_NAMES = {"pillow": ("pillow", "pillow-simd"), "jpeg": _JPEG_NAMES, "jpeg_headers": _JPEG_NAMES}
 _ALIASES = {"jpeg": "ijg", "libjpeg": "ijg", "turbo": "libjpeg-turbo"}
-_EXAMPLES = {
-    "pillow": "pillow==12.1.1",
-    "pillow-simd": "pillow-simd==12.1.1.post0",
-    "libjpeg-turbo": "libjpeg-turbo==3.2.0",
-    "ijg": "ijg==9e",
-    "torch": "2.13.0",
-}
+_IN_IDS = {"pillow-simd": "simd", "libjpeg-turbo": "turbo"}
 _IJG_VERSION = r"\d+[a-z]"
+
+# The value of each axis, by its name.
+Values = Mapping[str, str]
+
+
+class Form(Enum):
+    """How the values of an axis are written."""
+
+    WORD = auto()  # default
+    VERSION = auto()  # 2.13.0, latest, >=2.6
+    PACKAGE = auto()  # pillow==12.1.1, pillow>=11
+
+
+@dataclass(frozen=True)
+class Axis:
+    name: str
+    help: str
+    form: Form = Form.WORD
+    examples: tuple[str, ...] = ()
+    # The PyPI package that is installed at the value's version. The proof checks that version.
+    pypi: str = ""
+    # The environment variable that is set to the value.
+    variable: str = ""
+    # The packages that the axis chooses, if they need more than `pypi` to be installed.
+    packages: tuple[str, ...] = ()
+    # Replaces the usual parser of the form.
+    parser: Callable[["Axis", str], str] | None = None
+    # The value that chooses nothing. Ids leave it out, so a new axis changes no existing id.
+    unset: str = NONE
+    always_in_id: bool = False
+    # What stands before the value in an id. None means the name of the axis.
+    prefix: str | None = None
+    # These two get the values of the earlier axes. Where an axis does not apply, it is unset.
+    default: Callable[[Values], str] | None = None
+    applies: Callable[[Values], bool] = lambda _: True
+    # The axis that this one is a detail of.
+    leader: str = ""
+    # What a failed proof calls it, if not by its name.
+    title: str = ""
+
+    def parse_pattern(self, text: str) -> str:
+        """Parse a value of `exclude` or `baseline`, where a package needs no version."""
+        usual = {Form.WORD: _word, Form.VERSION: _release, Form.PACKAGE: _package}
+        return (self.parser or usual[self.form])(self, text.strip())
+
+    def parse(self, text: str) -> str:
+        """Return the one spelling of a value. A package with no version is its newest release."""
+        value = self.parse_pattern(text)
+        return (
+            f"{value}=={LATEST}" if self.form is Form.PACKAGE and value in self.packages else value
+        )
+
+    def split(self, value: str) -> tuple[str, str]:
+        """Return a value's name and version. Either may be empty."""
+        if self.form is Form.PACKAGE:
+            return split(value)
+        return (value, "") if self.form is Form.WORD else ("", value)
+
+    def without_version(self, value: str) -> str | None:
+        """Return a value's name, or None if the axis has no versions."""
+        return None if self.form is Form.WORD else self.split(value)[0]
+
+    def is_chosen(self, values: Values) -> bool:
+        return values[self.name] not in (self.unset, values.get(self.leader))
+
+    def word(self, value: str) -> str:
+        """Return the value as a cell's id spells it."""
+        name, version = self.split(value)
+        if version == NONE:
+            return f"no{self.name}"
+        if version.startswith("@"):
+            version = f".{sources.word(version[2:])}"
+        elif floating.is_floating(version):
+            version = f".{floating.word(version)}"
+        name = _IN_IDS.get(name, name) if self.packages else name
+        return (self.name if self.prefix is None else self.prefix) + name + version
+
+    def requirement(self, value: str) -> str:
+        """Return the PyPI requirement for a value of an axis that has `pypi`."""
+        if value == LATEST:
+            return self.pypi
+        return self.pypi + (value if floating.is_range(value) else f"=={value}")
 
 
 def split(value: str) -> tuple[str, str]:
-    """`pillow==12.1.1` as its name and version, and `pillow>=11` as its name and range."""
+    """Split `pillow==12.1.1` into name and version, and `pillow>=11` into name and range."""
     name = re.split("[<>=!~ ]", value)[0]
     version = value[len(name) :]
     if sources.location(value):
@@ -37,32 +113,28 @@ def split(value: str) -> tuple[str, str]:
     return name, version if floating.is_range(version[2:]) or "==" not in version else version[2:]
 
 
-def normalize(axis: str, text: str) -> str:
-    """A value as a cell holds it. A package with no version is its newest release."""
-    value = normalize_pattern(axis, text)
-    if axis in _NAMES and value != BUNDLED and not split(value)[1]:
-        return f"{value}=={LATEST}"
-    return value
+def _word(axis: Axis, text: str) -> str:
+    if not re.fullmatch(r"\w[\w.+-]{0,63}", text):
+        raise InputError(
+            f"{text!r} cannot be a value of {axis.name}, because it becomes part of a cell's id.",
+            "Use up to 64 letters, digits, dots, dashes and underscores.",
+        )
+    return text
 
 
-def normalize_pattern(axis: str, text: str) -> str:
-    """A value as `exclude` and `baseline` hold it: a package may come without a version."""
-    if axis == "env":
-        return _env_name(text)
-    if axis == "pillow" and (source := sources.normalize(text)):
-        return source
-    text = text.strip().lower()
-    if axis in _NAMES:
-        return _package(axis, text)
-    return {"python": _python, "torch": _torch, "simd": _simd}[axis](text)
+def _release(axis: Axis, text: str) -> str:
+    text = re.sub(rf"^(py)?{re.escape(axis.name)}\s*(==\s*|(?=[<>!~]))", "", text.lower())
+    version = NONE if text in (NONE, "null", "~") else _version(axis, axis.name, text)
+    if axis.pypi and floating.behind(version):
+        raise InputError(f"{axis.name} does not support last:N.", "List the versions.")
+    return version
 
 
-def _python(text: str) -> str:
-    text = re.sub(r"^(python|py)\s*(==)?\s*", "", text)
+def _python(_: Axis, text: str) -> str:
+    text = re.sub(r"^(python|py)\s*(==)?\s*", "", text.lower())
     if floating.is_floating(text):
         return floating.normalize(text)
-    found = re.fullmatch(r"3\.([1-9]\d?)(\.\d+)?", text, re.ASCII)
-    if not found or int(found[1]) < 8:
+    if not re.fullmatch(r"3\.([89]|[1-9]\d)(\.\d+)?", text, re.ASCII):
         raise InputError(
             f"'{text}' is not a Python version that cells can run.",
             "Write 3.8 or newer, as in 3.11.",
@@ -70,87 +142,177 @@ def _python(text: str) -> str:
     return text
 
 
-def _torch(text: str) -> str:
-    text = re.sub(r"^(py)?torch\s*(==\s*|(?=[<>!~]))", "", text)
-    if text.endswith(FROM_PYPI):
-        return _version("torch", text.removesuffix(FROM_PYPI).strip()) + FROM_PYPI
-    if "+" in text:
+def _torch(axis: Axis, text: str) -> str:
+    release, plus, build = text.lower().partition("+")
+    version = _release(axis, release.strip())
+    if plus and (plus + build != FROM_PYPI or version == NONE):
         raise InputError(
-            f"'{text}' names a build of torch that no index here has.",
-            f"Write {text.partition('+')[0]} for conda-forge's CPU build, or add +pypi for PyPI's.",
+            f"'{text}' names a build of torch that imgmatrix cannot install.",
+            f"Write {version} for conda-forge's CPU build, or add +pypi for PyPI's.",
         )
-    return NONE if text in (NONE, "null", "~") else _version("torch", text)
+    return version + plus + build
 
 
-def _simd(text: str) -> str:
-    if text not in ("avx2", "sse4", NONE):
-        raise InputError(f"unknown simd '{text}'.", suggest(text, ("avx2", "sse4")))
-    return text
+def _simd(_: Axis, text: str) -> str:
+    if text.lower() not in (*cell_platform().simd_levels, NONE):
+        raise InputError(f"unknown simd '{text}'.", suggest(text, cell_platform().simd_levels))
+    return text.lower()
 
 
-def _env_name(text: str) -> str:
-    if not re.fullmatch(r"\w[\w.+-]{0,63}", text):
+def _pillow(axis: Axis, text: str) -> str:
+    if re.match(r"[\d<>~!=].*post", text.lower()):
         raise InputError(
-            f"{text!r} cannot name an env, because the name becomes part of a cell's id.",
-            "Use up to 64 letters, digits, dots, dashes and underscores.",
+            f"'{text}' looks like a version of Pillow-SIMD, but a bare version means Pillow.",
+            f"Write pillow-simd=={text.lstrip('<>~!= ')}.",
         )
-    return text
+    return sources.normalize(text, axis.packages) or _package(axis, text)
 
 
-def _package(axis: str, text: str) -> str:
-    if text[:1].isdigit() or text.startswith(LATEST):
-        text = f"{_implied_name(axis, text)}=={text}"
-    elif text.startswith(("<", ">", "~=", "!=", "==")):
-        text = _implied_name(axis, text.lstrip("<>~!= ")) + text
-    name, operator, version = _requirement(text)
-    name = _ALIASES.get(name, name)
-    if name not in _NAMES[axis]:
-        raise InputError(f"unknown {axis} '{name or text}'.", suggest(name, _NAMES[axis]))
+def _package(axis: Axis, text: str) -> str:
+    text, names = text.lower(), (*axis.packages, *[BUNDLED] * ("ijg" in axis.packages))
+    if re.match(rf"\d|{LATEST}|[<>]|[~!=]=", text):
+        # A version alone belongs to the first package, unless it is written as only IJG does.
+        is_ijg = "ijg" in names and re.fullmatch(_IJG_VERSION, text.lstrip("<>~!= "))
+        text = ("ijg" if is_ijg else names[0]) + "==" * text[0].isalnum() + text
+    _, name, operator, version, _ = re.split(r"(?s)^([a-z_-]*)\s*([=<>!~@]*)\s*(.*)", text)
+    name = _ALIASES.get(name, name.replace("_", "-"))
+    if name not in names:
+        raise InputError(f"unknown {axis.name} '{name or text}'.", suggest(name, names))
     if not operator and not version:
         return name
     if name == BUNDLED:
         raise InputError("bundled takes no version: the wheel decides.", "Write bundled alone.")
     if operator not in ("==", ">=", "<=", ">", "<", "!=", "~="):
-        raise InputError(
-            f"'{text}' names neither a release nor a range.",
-            f"Write it as in {_EXAMPLES[name]}, or {name}=={LATEST}.",
-        )
-    version = _version(name, version if operator == "==" else operator + version)
+        raise InputError(f"'{text}' is neither a release nor a range.", _how_to_write(axis, name))
+    version = _version(axis, name, version if operator == "==" else operator + version)
     return name + (version if floating.is_range(version) else f"=={version}")
 
 
-def _requirement(text: str) -> tuple[str, str, str]:
-    found = re.fullmatch(r"([a-z_-]*)\s*([=<>!~@]*)\s*(.*)", text, re.DOTALL)
-    assert found, "every group may be empty"
-    return found[1].replace("_", "-"), found[2], found[3]
-
-
-def _implied_name(axis: str, version: str) -> str:
-    if axis != "pillow":
-        return "ijg" if re.fullmatch(_IJG_VERSION, version) else "libjpeg-turbo"
-    if "post" in version:
-        raise InputError(
-            f"'{version}' looks like a version of Pillow-SIMD, but a bare version means Pillow.",
-            f"Write pillow-simd=={version}.",
-        )
-    return "pillow"
-
-
-def _version(name: str, text: str) -> str:
-    problem = InputError(
-        f"'{text}' is not a version of {name}.", f"Write one release, as in {_EXAMPLES[name]}."
-    )
+def _version(axis: Axis, name: str, text: str) -> str:
     if floating.is_floating(text):
         return floating.normalize(text)
-    if name == "ijg":
-        if not re.fullmatch(_IJG_VERSION, text, re.ASCII):
-            raise problem
+    if name == "ijg" and re.fullmatch(_IJG_VERSION, text, re.ASCII):
         return text
     try:
-        version = Version(text)
+        if name != "ijg" and not (version := Version(text)).local:
+            padded = version.base_version + ".0" * (3 - len(version.release))
+            return str(version).replace(version.base_version, padded, 1)
     except InvalidVersion:
-        raise problem from None
-    if version.local:
-        raise problem
-    padding = ".0" * (3 - len(version.release))
-    return str(version).replace(version.base_version, version.base_version + padding, 1)
+        pass
+    raise InputError(f"'{text}' is not a version of {name}.", _how_to_write(axis, name))
+
+
+def _how_to_write(axis: Axis, name: str) -> str:
+    fitting = (text for text in axis.examples if axis.split(text)[0] in (name, ""))
+    return f"Write one release, as in {next(fitting, '1.2.0')}, or a range, or {LATEST}."
+
+
+def _is_fork(values: Values) -> bool:
+    return split(values["pillow"])[0] == "pillow-simd"
+
+
+def _default_jpeg(values: Values) -> str:
+    compiled = _is_fork(values) or sources.location(values["pillow"])
+    return f"libjpeg-turbo=={LATEST}" if compiled else BUNDLED
+
+
+_RECORDS = (
+    Axis(
+        "python",
+        "The version of Python, 3.8 or newer.",
+        Form.VERSION,
+        examples=("3.11", LATEST),
+        parser=_python,
+        default=lambda _: "3.11",
+        prefix="py",
+        title="Python",
+    ),
+    Axis(
+        "torch",
+        "The version of torch, or none. torchvision and NumPy follow it.",
+        Form.VERSION,
+        examples=("2.13.0", "2.13.0+pypi", LATEST, NONE),
+        packages=("torch", "torchvision"),
+        parser=_torch,
+        always_in_id=True,
+    ),
+    Axis(
+        "pillow",
+        "A release of Pillow or Pillow-SIMD, a checkout, or a git ref.",
+        Form.PACKAGE,
+        examples=("pillow==12.1.1", "pillow-simd==12.1.1.post0", "pillow @ ../Pillow"),
+        packages=("pillow", "pillow-simd"),
+        parser=_pillow,
+        default=lambda _: f"pillow=={LATEST}",
+        prefix="",
+        title="Pillow",
+    ),
+    Axis(
+        "jpeg",
+        "The libjpeg that Pillow is compiled against, or bundled for Pillow's own wheel.",
+        Form.PACKAGE,
+        examples=("libjpeg-turbo==3.2.0", "ijg==9e", BUNDLED),
+        packages=("libjpeg-turbo", "ijg"),
+        unset=BUNDLED,
+        default=_default_jpeg,
+        always_in_id=True,
+        prefix="",
+        title="the libjpeg",
+    ),
+    Axis(
+        "jpeg_headers",
+        "The libjpeg whose headers Pillow is compiled with. The default is the value of jpeg.",
+        Form.PACKAGE,
+        examples=("libjpeg-turbo==3.2.0", "ijg==9e"),
+        packages=("libjpeg-turbo", "ijg"),
+        default=lambda values: values["jpeg"],
+        leader="jpeg",
+        prefix="headers.",
+        title="the headers of",
+    ),
+    Axis(
+        "simd",
+        "The instruction set that Pillow-SIMD is compiled for. Plain Pillow ignores it.",
+        examples=tuple(cell_platform().simd_levels),
+        parser=_simd,
+        default=lambda _: next(iter(cell_platform().simd_levels), NONE),
+        applies=_is_fork,
+        leader="pillow",
+        prefix="",
+        title="SIMD",
+    ),
+    Axis("env", "A named set of environment variables.", unset="default", prefix=""),
+)
+AXES: dict[str, Axis] = {axis.name: axis for axis in _RECORDS}
+
+
+def normalize(axis: str, text: str) -> str:
+    return AXES[axis].parse(text)
+
+
+def with_defaults(given: Values) -> dict[str, str]:
+    """Return a value for every axis. An unknown axis is an error."""
+    if unknown := sorted(given.keys() - AXES.keys()):
+        raise InputError(f"unknown axis '{unknown[0]}'.", suggest(unknown[0], AXES))
+    values: dict[str, str] = {}
+    for name, axis in AXES.items():
+        default = axis.default(values) if axis.default else axis.unset
+        values[name] = given.get(name, default) if axis.applies(values) else axis.unset
+    return values
+
+
+def axis_of_package(name: str) -> str | None:
+    return next((axis.name for axis in AXES.values() if name in (*axis.packages, axis.pypi)), None)
+
+
+def tied_axes(*cells: Values) -> dict[str, str]:
+    """Return the leader of each axis that cannot change by itself between these cells."""
+    return {
+        name: axis.leader
+        for name, axis in AXES.items()
+        if axis.leader
+        and (
+            not any(map(axis.is_chosen, cells))
+            or any(v[name] == axis.unset or not AXES[axis.leader].is_chosen(v) for v in cells)
+        )
+    }

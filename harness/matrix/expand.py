@@ -1,15 +1,15 @@
-"""From `axes`, `exclude`, `include` and `baseline` to cells."""
+"""Turn `axes`, `exclude`, `include` and `baseline` into cells."""
 
 import itertools
 import math
 import re
-from functools import partial
+from collections.abc import Iterator
 
-from harness.errors import InputError, suggest
-from harness.matrix.axes import AXES, normalize, normalize_pattern
-from harness.matrix.cells import Cell, Variables
+from harness.errors import suggest
+from harness.matrix.axes import AXES
+from harness.matrix.cells import Cell, Variables, fits_image
 from harness.matrix.floating import spread
-from harness.matrix.nodes import Node
+from harness.matrix.nodes import Node, located
 from harness.matrix.sources import image_name
 
 MAX_COMBINATIONS = 20_000
@@ -20,52 +20,35 @@ class Grid:
     """The axes of one matrix file."""
 
     def __init__(self, axes: Node | None, base_image: str = "") -> None:
-        self._base_image = base_image
-        self.values: dict[str, list[str]] = {}
-        self.envs: dict[str, Variables] = {}
         self.origins: dict[tuple[str, str], str] = {}
-        self._combinations = 0
+        self._base_image = base_image
+        self._values: dict[str, list[str]] = {}
+        self._envs: dict[str, Variables] = {}
         self._images: dict[str, Cell] = {}
-        if axes is None:
-            return
-        for axis, node in axes.mapping("axes", _KEYS).items():
+        self._combinations = 0
+        for axis, node in axes.mapping("axes", _KEYS).items() if axes else ():
             if axis == "image":
                 raise node.error("an image is no axis.", "Write  include: [{image: NAME}]")
-            self.values[axis] = list(dict.fromkeys(self._read_values(axis, node)))
-            if not self.values[axis]:
+            self._values[axis] = list(dict.fromkeys(self._read_values(axis, node)))
+            if not self._values[axis]:
                 raise node.error(f"the axis {axis} has no value.", "Give it one, or remove it.")
-        self._count(self.values, axes)
-
-    def _count(self, values: dict[str, list[str]], node: Node) -> None:
-        self._combinations += math.prod(map(len, values.values()))
-        if self._combinations > MAX_COMBINATIONS:
-            raise node.error(
-                f"this makes {self._combinations:,} combinations, "
-                f"and the limit is {MAX_COMBINATIONS:,}.",
-                "Give the axes fewer values, and name the cells that you want under `include`.",
-            )
+        self._product = self._combine(self._values, axes) if axes else iter([self._cell({})])
 
     def cells(self, include: list[Node], exclude: list[Node]) -> list[Cell]:
         included = [cell for entry in include for cell in self._included(entry)]
+        # Grouped by their axes, so that thousands of entries cost no more than a few.
         patterns: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
         for entry in exclude:
-            axes, values = zip(
-                *sorted(self._pattern(entry, "an `exclude` entry").items()), strict=True
-            )
-            patterns.setdefault(axes, set()).add(values)
+            pattern = dict(sorted(self._pattern(entry, "an `exclude` entry").items()))
+            patterns.setdefault(tuple(pattern), set()).add(tuple(pattern.values()))
 
-        def is_excluded(cell: Cell) -> bool:
-            return any(
-                not values.isdisjoint(itertools.product(*map(cell.names, axes)))
+        def is_kept(cell: Cell) -> bool:
+            return all(
+                values.isdisjoint(itertools.product(*map(cell.names, axes)))
                 for axes, values in patterns.items()
             )
 
-        product = (
-            self._cell(dict(zip(self.values, values, strict=True)))
-            for values in itertools.product(*self.values.values())
-        )
-        kept = [cell for cell in product if not is_excluded(cell)]
-        return list(dict.fromkeys(kept + included))
+        return list(dict.fromkeys([*filter(is_kept, self._product), *included]))
 
     def baseline(self, node: Node, cells: list[Cell]) -> Cell:
         pattern = self._pattern(node, "baseline")
@@ -74,7 +57,7 @@ class Grid:
         if len(matching) == 1:
             return matching[0]
         if matching:
-            differing = [axis for axis in _KEYS if len({getattr(c, axis) for c in matching}) > 1]
+            differing = [key for key in _KEYS if len({c.axes.get(key) for c in matching}) > 1]
             raise node.error(
                 f"the baseline matches {len(matching)} cells, and must match one.",
                 f"They differ in {', '.join(differing)}: add that to the baseline.",
@@ -83,55 +66,49 @@ class Grid:
             if cells and not any(cell.matches({axis: value}) for cell in cells):
                 raise node.error(
                     f"the baseline matches no cell: none has {axis} {value}.",
-                    suggest(value, filter(None, dict.fromkeys(getattr(c, axis) for c in cells))),
+                    suggest(value, filter(None, dict.fromkeys(c.axes.get(axis) for c in cells))),
                 )
         raise node.error("the baseline matches no cell.", "Choose one that `exclude` leaves.")
 
+    def _combine(self, values: dict[str, list[str]], node: Node) -> Iterator[Cell]:
+        self._combinations += math.prod(map(len, values.values()))
+        if self._combinations > MAX_COMBINATIONS:
+            raise node.error(
+                f"this makes {self._combinations:,} combinations, "
+                f"and the limit is {MAX_COMBINATIONS:,}.",
+                "Give the axes fewer values, and name the cells that you want under `include`.",
+            )
+        rows = itertools.product(*values.values())
+        return (self._cell(dict(zip(values, row, strict=True))) for row in rows)
+
     def _cell(self, axes: dict[str, str]) -> Cell:
-        return Cell.of(axes, self.envs.get(axes.get("env", "default")), self._base_image)
+        return Cell.of(axes, self._envs.get(axes.get("env", "default")), self._base_image)
 
-    def _included(self, entry: Node) -> list[Cell]:
-        nodes, given = entry.mapping("an `include` entry", _KEYS), {}
+    def _included(self, entry: Node) -> Iterator[Cell]:
+        nodes = entry.mapping("an `include` entry", _KEYS)
+        values = {axis: own[:1] for axis, own in self._values.items()}
         if env := nodes.pop("env", None):
-            given["env"] = self._read_envs(env) if env.is_mapping else [self._env_name(env)]
-        if "image" in nodes:
-            envs = given.get("env") or self.values.get("env", ["default"])[:1]
-            self._count({"env": envs}, entry)
-            return [self._image(nodes, name) for name in envs]
-        given |= {axis: self._read_value(axis, node) for axis, node in nodes.items()}
-        values = {axis: values[:1] for axis, values in self.values.items()} | given
-        self._count(values, entry)
-        return [
-            self._cell(dict(zip(values, chosen, strict=True)))
-            for chosen in itertools.product(*values.values())
-        ]
+            values["env"] = self._read_envs(env) if env.is_mapping else [self._env_name(env)]
+        image = nodes.pop("image", None)
+        interpreter = _pop_interpreter(nodes) if image else ""
+        values |= {axis: self._read_value(axis, node) for axis, node in nodes.items()}
+        for cell in self._combine(values, entry):
+            yield self._image(image, interpreter, cell) if image else cell
 
-    def _image(self, nodes: dict[str, Node], env: str) -> Cell:
-        if nodes["image"].is_null:
-            raise nodes["image"].error("this image has no name.", "Name one, or remove the key.")
-        name, python = nodes["image"].parse("image", image_name), ""
-        for axis, node in nodes.items():
-            if axis == "python" and not node.text(axis).strip()[:1].isdigit():
-                python = node.text(axis).strip()
-            elif axis != "image":
-                raise node.error(
-                    f"an image is taken as it is, so its {axis} cannot be chosen.",
-                    "Beside `image`, give only `env`, and as `python` the path of its interpreter.",
-                )
-        cell = Cell.of_image(name, python, env, self.envs.get(env, {}))
+    def _image(self, node: Node, interpreter: str, cell: Cell) -> Cell:
+        if node.is_null:
+            raise node.error("this image has no name.", "Name one, or remove the key.")
+        cell = cell.as_image(node.parse("image", image_name), interpreter)
         if self._images.setdefault(cell.id, cell) != cell:
-            raise nodes["image"].error(f"two images would be {cell.id}.", "Tag one anew.")
-        self.origins.setdefault(("image", name), nodes["image"].where)
+            raise node.error(f"two images would have the id {cell.id}.", "Give one another tag.")
         return cell
 
     def _pattern(self, entry: Node, what: str) -> dict[str, str]:
         pattern = {
-            axis: self._env_name(node)
-            if axis == "env"
-            else node.parse(
-                axis, image_name if axis == "image" else partial(normalize_pattern, axis)
-            )
-            for axis, node in entry.mapping(what, _KEYS).items()
+            key: self._env_name(node)
+            if key == "env"
+            else node.parse(key, AXES[key].parse_pattern if key in AXES else image_name)
+            for key, node in entry.mapping(what, _KEYS).items()
         }
         if not pattern:
             raise entry.error(f"{what} is empty, so it matches every cell.", "Name an axis in it.")
@@ -149,34 +126,45 @@ class Grid:
                 )
         return [value for item in items for value in self._read_value(axis, item)]
 
-    def _read_value(self, axis: str, node: Node) -> list[str]:
-        """One value, or several for `last:N`."""
-        values = node.parse(
-            f"a value of {axis}", lambda text: [normalize(axis, each) for each in spread(text)]
-        )
+    def _read_value(self, name: str, node: Node) -> list[str]:
+        """Read one value, or several for `last:N`."""
+        axis = AXES[name]
+        values = node.parse(f"a value of {name}", lambda text: [*map(axis.parse, spread(text))])
         for value in values:
-            self.origins.setdefault(("jpeg" if axis == "jpeg_headers" else axis, value), node.where)
+            asked = ("packages", axis.requirement(value)) if axis.pypi else None
+            self.origins.setdefault(asked or (axis.leader or name, value), node.where)
         return values
 
     def _env_name(self, node: Node) -> str:
         name = node.text("env").strip()
-        if name != "default" and name not in self.envs:
-            raise node.error(f"unknown env '{name}'.", suggest(name, {"default": {}, **self.envs}))
+        if name != "default" and name not in self._envs:
+            raise node.error(f"unknown env '{name}'.", suggest(name, {"default": {}, **self._envs}))
         return name
 
     def _read_envs(self, node: Node) -> list[str]:
         entries = node.mapping("env (a name for each set of variables)")
         for name, value in entries.items():
-            try:
-                normalize("env", name)
-            except InputError as error:
-                raise value.error(error.cause, error.next_step) from None
+            with located(value.where):
+                AXES["env"].parse(name)
             variables = _variables(name, value)
-            if self.envs.setdefault(name, variables) != variables:
+            if self._envs.setdefault(name, variables) != variables:
                 raise value.error(
                     f"the env '{name}' is already defined, with other variables.", "Rename one."
                 )
         return list(entries)
+
+
+def _pop_interpreter(nodes: dict[str, Node]) -> str:
+    """Remove `python` from the keys beside an `image` if it is a path, and check the other keys."""
+    is_path = "python" in nodes and not nodes["python"].text("python").strip()[:1].isdigit()
+    interpreter = nodes.pop("python").text("python").strip() if is_path else ""
+    for axis, node in nodes.items():
+        if not fits_image(axis):
+            raise node.error(
+                f"an image is taken as it is, so its {axis} cannot be chosen.",
+                "Beside `image`, give only `env`, and as `python` the path of its interpreter.",
+            )
+    return interpreter
 
 
 def _variables(env: str, node: Node) -> Variables:

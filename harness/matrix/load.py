@@ -9,6 +9,7 @@ from packaging.utils import canonicalize_name
 from harness.errors import InputError, suggest
 from harness.matrix import nodes
 from harness.matrix.accept import read_accepted
+from harness.matrix.axes import axis_of_package
 from harness.matrix.cells import Cell
 from harness.matrix.data import read_data
 from harness.matrix.expand import Grid
@@ -20,12 +21,6 @@ _KEYS = (
     *("axes", "include", "exclude", "baseline", "packages", "suites", "scripts"),
     *("threshold", "tolerance", "accept", "data", "base_image"),
 )
-AXIS_OF_PACKAGE = {
-    "pillow": "pillow",
-    "pillow-simd": "pillow",
-    "torch": "torch",
-    "torchvision": "torch",
-}
 
 
 def load(path: Path) -> Matrix:
@@ -88,10 +83,9 @@ def parse_requirement(text: str) -> str:
             f"{requirement.name} is given by URL, which a lock cannot hold.",
             "Name a release on the index.",
         )
-    if requirement.name in AXIS_OF_PACKAGE:
+    if axis := axis_of_package(requirement.name):
         raise InputError(
-            f"{requirement.name} cannot be an extra package.",
-            f"Choose it with the axis `{AXIS_OF_PACKAGE[requirement.name]}`.",
+            f"{requirement.name} cannot be an extra package.", f"Choose it with the axis `{axis}`."
         )
     return str(requirement)
 

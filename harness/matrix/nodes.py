@@ -5,7 +5,8 @@ nodes instead.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -24,6 +25,15 @@ TOP = "the matrix"
 _SPARE = ("x-", ".", "_")
 _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
+
+
+@contextmanager
+def located(where: str) -> Iterator[None]:
+    """Add a file and line to any InputError that the block raises."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{where}: {error.cause}", error.next_step) from None
 
 
 @dataclass(frozen=True)
@@ -62,10 +72,8 @@ class Node:
     def parse(self, what: str, parser: Callable[[str], T]) -> T:
         """The parsed text, with this file and line added to whatever the parser objects to."""
         text = self.text(what).strip()
-        try:
+        with located(self.where):
             return parser(text)
-        except InputError as error:
-            raise self.error(error.cause, error.next_step) from None
 
     def items(self) -> list["Node"]:
         """A list's items. One value stands for a list of one."""
@@ -96,6 +104,7 @@ class Node:
             )
         own: dict[str, Node] = {}
         merged: list[Node] = []
+        spellings = {_plain(key): key for key in keys or ()}
         for raw_key, raw_value in self.raw.value if self.is_mapping else []:
             key, value = Node(raw_key, self.file), Node(raw_value, self.file)
             if raw_key.tag == _MERGE:
@@ -105,14 +114,18 @@ class Node:
             if keys is not None and what == TOP and name.lower().startswith(_SPARE):
                 continue
             if keys is not None:
-                if name.lower().replace("-", "_") not in keys:
+                if _plain(name) not in spellings:
                     advice = suggest(name, keys) if keys else "It takes none."
                     raise key.error(f"unknown key '{name}' in {what}.", advice)
-                name = name.lower().replace("-", "_")
+                name = spellings[_plain(name)]
             if name in own:
                 raise key.error(f"'{name}' is given twice in {what}.", "Keep one of the two.")
             own[name] = value
         return own, merged
+
+
+def _plain(key: str) -> str:
+    return key.lower().replace("-", "_")
 
 
 def read(path: Path) -> Node:

@@ -8,18 +8,17 @@ from urllib.parse import urlsplit
 from harness.errors import InputError, suggest
 
 GIT = "git+"
-_NAMES = ("pillow", "pillow-simd")
 _SCHEMES = ("https", "http", "ssh", "git", "file")
 
 
-def normalize(text: str) -> str | None:
+def normalize(text: str, names: tuple[str, ...]) -> str | None:
     """`pillow @ PATH` or `pillow @ git+URL@REF` in one spelling. None for any other value."""
     found = re.fullmatch(r"\s*([\w-]+)\s*@\s*(.*?)\s*", text, re.DOTALL)
     if not found:
         return None
     name, place = found[1].lower().replace("_", "-"), found[2]
-    if name not in _NAMES:
-        raise InputError(f"unknown pillow '{name}'.", suggest(name, _NAMES))
+    if name not in names:
+        raise InputError(f"unknown pillow '{name}'.", suggest(name, names))
     if not place or not place.isprintable() or re.fullmatch(r"\d+(\.\d+)+", place):
         raise InputError(
             f"{text!r} names no source.", f"Write {name} @ PATH, {name} @ git+URL@REF or {name}==V."

@@ -79,7 +79,7 @@ def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
         parts["jpeg"] = Part(Kind.JPEG, requirements=(cell.jpeg,))
         parts["jpeg_headers"] = Part(Kind.JPEG, requirements=(cell.jpeg_headers,))
         parts["toolchain"] = Part(Kind.TOOLCHAIN, cell.python)
-    if requirements:
+    if requirements := [*requirements, *cell.requirements.values()]:
         parts["packages"] = replace(
             stack, kind=Kind.PACKAGES, requirements=tuple(sorted(requirements))
         )

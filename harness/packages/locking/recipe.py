@@ -1,9 +1,9 @@
 """Everything that one cell is built from."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
-from harness.matrix.axes import BUNDLED, FROM_PYPI
+from harness.matrix.axes import AXES, FROM_PYPI, NONE
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 from harness.matrix.sources import location
@@ -30,7 +30,7 @@ class Compilation:
 
     @property
     def title(self) -> str:
-        flags = "" if self.simd == "none" else f" for {self.simd}"
+        flags = "" if self.simd == NONE else f" for {self.simd}"
         return f"{self.source.name} {self.source.version}{flags} with {jpeg_label(self.jpeg)}"
 
 
@@ -42,6 +42,8 @@ class Recipe:
     packages: Files
     # The user's image that takes the place of `base` under the stack.
     base_image: str = ""
+    # The axes that asked for one of `packages`.
+    pypi_axes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "Recipe":
@@ -50,9 +52,8 @@ class Recipe:
         if "toolchain" in files:
             jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]
             pillow = Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, cell.simd)
-        return cls(
-            files["base"], files["stack"], pillow, files.get("packages", ()), cell.base_image
-        )
+        packages, axes = files.get("packages", ()), tuple(cell.requirements)
+        return cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes)
 
     @property
     def pillow_file(self) -> File:
@@ -81,21 +82,24 @@ class Recipe:
         return found | {name: versions[key] for key, name in names.items() if key in versions}
 
     def pinned(self, cell: Cell) -> Cell:
-        """The cell that names outright the releases at which this one is held."""
-        jpegs = [BUNDLED, BUNDLED]
-        if isinstance(self.pillow, Compilation):
-            files = (self.pillow.jpeg, self.pillow.headers)
-            jpegs = [jpeg_label(file).replace(" ", "==") for file in files]
-        ending = FROM_PYPI * cell.torch.endswith(FROM_PYPI)
-        release = f"{self.pillow_file.name}=={self.pillow_file.version}"
-        return replace(
-            cell,
-            python=self.python if is_floating(cell.python) else cell.python,
-            torch=self.versions["pytorch"] + ending if is_floating(cell.torch) else cell.torch,
-            pillow=cell.pillow if location(cell.pillow) else release,
-            jpeg=jpegs[0],
-            jpeg_headers=jpegs[1],
-        )
+        """Return the cell with each floating version replaced by the locked release."""
+        versions = self.versions
+        values = {name: versions[AXES[name].pypi] for name in self.pypi_axes}
+        values["python"] = self.python
+        if "pytorch" in versions:
+            values["torch"] = versions["pytorch"] + FROM_PYPI * cell.torch.endswith(FROM_PYPI)
+        values = {name: value for name, value in values.items() if is_floating(cell.axes[name])}
+        if not location(cell.pillow):
+            values["pillow"] = f"{self.pillow_file.name}=={self.pillow_file.version}"
+        jpegs = {name: label.replace(" ", "==") for name, label in self._jpegs.items()}
+        return cell.with_values(values | jpegs)
+
+    @property
+    def _jpegs(self) -> dict[str, str]:
+        if isinstance(self.pillow, File):
+            return {}
+        library, headers = map(jpeg_label, (self.pillow.jpeg, self.pillow.headers))
+        return {"jpeg": library, "jpeg_headers": headers}
 
     @property
     def python(self) -> str:
@@ -109,14 +113,12 @@ class Recipe:
             "distribution": self.pillow_file.name,
             "pillow": self.pillow_file.version,
             "torch": self.versions.get("pytorch"),
+            **{name: self.versions[AXES[name].pypi] for name in self.pypi_axes},
+            **self._jpegs,
         }
         if isinstance(self.pillow, File):
             return {**expected, "jpeg_bundled": "yes"}
-        expected["jpeg"] = jpeg_label(self.pillow.jpeg)
-        expected["jpeg_headers"] = jpeg_label(self.pillow.headers)
-        if self.pillow.simd != "none":
-            expected["simd"] = self.pillow.simd
-        return expected
+        return expected if self.pillow.simd == NONE else {**expected, "simd": self.pillow.simd}
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from uv import find_uv_bin
 
 from harness.errors import ImpossibleError, NoSuchVersionError
-from harness.matrix.load import AXIS_OF_PACKAGE
+from harness.matrix.axes import AXES
 from harness.packages.cache import Cache
 from harness.packages.files import File, find_version
 from harness.packages.indexes.http import unreachable
@@ -69,7 +69,7 @@ def _compile(
     held: Sequence[str],
     preferred: Sequence[File],
     python: str,
-    excluded: Iterable[str] = tuple(AXIS_OF_PACKAGE),
+    excluded: Iterable[str] = (*AXES["pillow"].packages, *AXES["torch"].packages),
 ) -> list[str]:
     with tempfile.TemporaryDirectory() as folder:
         lists = {"in": requirements, "constraints": held, "excludes": excluded}
