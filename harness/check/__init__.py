@@ -1,1 +1,1 @@
-"""Find what is wrong in shards or a folder of images."""
+"""Find problems in shards or a folder of images."""

@@ -1,113 +1,95 @@
-"""Decode each image in every cell, with each decoder, and find those on which they disagree."""
+"""Decode each image with every decoder in every cell, and report where the results differ."""
 
-import base64
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Executor
-from functools import cache
 
 import numpy as np
-from numpy.typing import NDArray
 
 from harness import words
-from harness.check import images
+from harness.analysis.pixels import PixelComparer
 from harness.check.findings import Finding
-from harness.check.images import Encoded
-from harness.data.decoder import Answer, Decoder
+from harness.check.images import Checker, Encoded
+from harness.data.decoder import Decoder
+from harness.probe.decoders import DECODERS, PIL
+from harness.probe.protocol import ArrayInfo, Pixels, StageOutput, Undecoded
 
-# A cell, and a decoder in it.
-Voice = tuple[str, str]
-_SPOKEN = {"pil": "PIL", "torchvision": "torchvision"}
-
-
-class Panel:
-    """One lane. Hashes are compared first, and pixels are fetched only where those differ."""
-
-    def __init__(
-        self, host: Decoder, cells: Mapping[str, Decoder], tolerance: float, pool: Executor
-    ) -> None:
-        """The first of the cells is the one that the others are compared with."""
-        self._host = host
-        self._cells = cells
-        self._tolerance = tolerance
-        self._pool = pool
-
-    def __call__(self, batch: Sequence[Encoded]) -> list[Finding]:
-        found = images.describe(self._host, batch)
-        refused = {f[:2] for f in found if f.kind == "too-many-pixels"}
-        reported = {f[:2] for f in found if f.kind == "undecodable"}
-        batch = [image for image in batch if image[:2] not in refused]
-        data = [image.data for image in batch]
-
-        def ask(cell: str) -> dict[Voice, list[Answer]]:
-            decoder = self._cells[cell]
-            decoder.ready()
-            return {(cell, name): decoder.ask(_request(name), data) for name in decoder.names}
-
-        asked = self._pool.map(ask, self._cells)
-        by_voice = {voice: answers for own in asked for voice, answers in own.items()}
-        for number, image in enumerate(batch):
-            answers = {voice: own[number] for voice, own in by_voice.items()}
-            if any("error" not in answer for answer in answers.values()):
-                found += self._disagreements(image, answers)
-            elif answers and image[:2] not in reported:
-                error = next(iter(answers.values()))["error"]
-                found.append(image.finding("undecodable", f" fails in every cell: {error}"))
-        return found
-
-    def _disagreements(self, image: Encoded, answers: Mapping[Voice, Answer]) -> Iterator[Finding]:
-        speaker = {answer.get("hash"): voice for voice, answer in answers.items()}
-
-        @cache
-        def pixels(digest: str) -> NDArray[np.int32] | None:
-            cell, decoder = speaker[digest]
-            (answer,) = self._cells[cell].ask(_request(decoder, whole=True), [image.data])
-            if "error" in answer:
-                return None
-            return np.frombuffer(base64.b64decode(answer["base64"]), answer["dtype"]).astype("i4")
-
-        def told(pairs: Mapping[str, tuple[Voice, Voice]]) -> dict[str, list[str]]:
-            """By what is to be said, the cells of which it is true."""
-            said: dict[str, list[str]] = {}
-            for cell, (own, other) in pairs.items():
-                if text := self._difference(answers[own], answers[other], pixels):
-                    said.setdefault(text, []).append(cell)
-            return said
-
-        between = []
-        for name, spoken in _SPOKEN.items():
-            cells = [cell for cell, decoder in answers if decoder == name]
-            pairs = {cell: ((cell, name), (cells[0], name)) for cell in cells[1:]}
-            between += [
-                f"against {cells[0]}, {spoken} in {words.some(own)} {text}"
-                for text, own in told(pairs).items()
-            ]
-        pairs = {c: ((c, d), (c, "pil")) for c, d in answers if d == "torchvision"}
-        within = [
-            f"against PIL, torchvision in {words.some(own)} {text}"
-            for text, own in told(pairs).items()
-        ]
-        for kind, texts in (("cells-disagree", between), ("decoders-disagree", within)):
-            if texts:
-                yield image.finding(kind, f": {'; '.join(texts)}")
-
-    def _difference(
-        self, own: Answer, other: Answer, pixels: Callable[[str], NDArray[np.int32] | None]
-    ) -> str | None:
-        if "error" in own:
-            return None if "error" in other else f"fails: {own['error']}"
-        if "error" in other:
-            return f"decodes what fails there: {other['error']}"
-        if own["shape"] != other["shape"] or own["dtype"] != other["dtype"]:
-            forms = (f"{np.dtype(a['dtype'])} {tuple(a['shape'])}" for a in (own, other))
-            return "gives {} and not {}".format(*forms)
-        if own["hash"] == other["hash"]:
-            return None
-        ours, theirs = pixels(own["hash"]), pixels(other["hash"])
-        if ours is None or theirs is None:
-            return "gives other pixels, and one of the two failed at a second try"
-        largest = int(np.abs(ours - theirs).max())
-        return f"differs by up to {largest} levels" if largest > self._tolerance else None
+# A cell, and the name of a decoder in it.
+Source = tuple[str, str]
+Result = Pixels | Undecoded
 
 
-def _request(decoder: str, whole: bool = False) -> Answer:
-    return {"do": "pixels", "decoder": decoder, "whole": whole}
+def compare_cells(
+    on_host: Checker,
+    cells: Mapping[str, Decoder],
+    tolerance: float,
+    pool: Executor,
+    batch: Sequence[Encoded],
+) -> list[Finding]:
+    """Check a batch on the host, then compare each cell with the first one."""
+    found = on_host(batch)
+    refused = {f[:2] for f in found if f.kind == "too-many-pixels"}
+    reported = {f[:2] for f in found if f.kind == "undecodable"}
+    batch = [image for image in batch if image[:2] not in refused]
+    data = [image.data for image in batch]
+
+    def decode(cell: str) -> dict[Source, list[Result]]:
+        cells[cell].ready()
+        return {(cell, name): cells[cell].pixels(data, name) for name in cells[cell].names}
+
+    by_source = {source: rows for own in pool.map(decode, cells) for source, rows in own.items()}
+    for number, image in enumerate(batch):
+        results = {source: rows[number] for source, rows in by_source.items()}
+        errors = [result["error"] for result in results.values() if "error" in result]
+        if len(errors) < len(results):
+            found += _disagreements(image, results, cells, tolerance)
+        elif errors and image[:2] not in reported:
+            found.append(image.finding("undecodable", f" fails in every cell: {errors[0]}"))
+    return found
+
+
+def _disagreements(
+    image: Encoded, results: Mapping[Source, Result], cells: Mapping[str, Decoder], tolerance: float
+) -> Iterator[Finding]:
+    def fetch(digest: str) -> bytes | None:
+        cell, name = next(source for source, r in results.items() if r.get("hash") == digest)
+        (whole,) = cells[cell].pixels([image.data], name, whole=True)
+        return None if "error" in whole else whole["data"]
+
+    def describe(against: str, name: str, others: Mapping[str, Source]) -> list[str]:
+        """Compare a decoder in each cell with `others[cell]`. Group cells that differ alike."""
+        groups: dict[str, list[str]] = {}
+        for cell, other in others.items():
+            if text := _difference(results[cell, name], results[other], comparer, tolerance):
+                groups.setdefault(text, []).append(cell)
+        start = f"against {against}, {DECODERS[name].title} in"
+        return [f"{start} {words.some(own)} {text}" for text, own in groups.items()]
+
+    comparer, between, within = PixelComparer(fetch), [], []
+    for name in DECODERS:
+        if having := [cell for cell, decoder in results if decoder == name]:
+            between += describe(having[0], name, dict.fromkeys(having, (having[0], name)))
+            within += describe(PIL.title, name, {cell: (cell, PIL.name) for cell in having})
+    for kind, texts in (("cells-disagree", between), ("decoders-disagree", within)):
+        if texts:
+            yield image.finding(kind, f": {'; '.join(texts)}")
+
+
+def _difference(own: Result, other: Result, comparer: PixelComparer, tolerance: float) -> str:
+    if own == other:
+        return ""
+    if "error" in own:
+        return "" if "error" in other else f"fails: {own['error']}"
+    if "error" in other:
+        return f"decodes what fails there: {other['error']}"
+    found = comparer.compare(_as_stage(own), _as_stage(other))
+    if found is None:
+        return "gives other pixels, and one of the two failed when it was repeated"
+    if found.note:
+        return f"differs: {found.note}"
+    return f"differs by up to {words.levels(found.max)} levels" if found.beyond(tolerance) else ""
+
+
+def _as_stage(pixels: Pixels) -> StageOutput:
+    digest, shape, dtype = pixels["hash"], pixels["shape"], np.dtype(pixels["dtype"])
+    array = ArrayInfo(sha256=digest, shape=shape, kept_as=dtype.str, dtype=dtype.name, scale=1.0)
+    return {"name": "decode", "arrays": [array]}

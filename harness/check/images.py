@@ -1,4 +1,4 @@
-"""Decoding on all cores: images are gathered into batches, and each goes to a lane that is free."""
+"""Decode images in batches on all cores, and report those that fail or need care."""
 
 import queue
 from collections import deque
@@ -7,8 +7,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple, Self
 
 from harness.check.findings import Finding, Findings
-from harness.data.decoder import Answer, Decoder
+from harness.data.decoder import Decoder
 from harness.data.sources import IMAGE_FORMATS, extension
+from harness.probe.protocol import ImageInfo, Undecoded
 
 BATCH_IMAGES, BATCH_BYTES = 32, 2 << 20
 _MODES = {
@@ -29,17 +30,19 @@ class Encoded(NamedTuple):
         return Finding(self.shard, self.key, kind, f"{self.name}{message}")
 
 
-Lane = Callable[[Sequence[Encoded]], list[Finding]]
+Checker = Callable[[Sequence[Encoded]], list[Finding]]
 
 
-class Lanes:
-    def __init__(self, lanes: Sequence[Lane], findings: Findings) -> None:
-        self._free: queue.SimpleQueue[Lane] = queue.SimpleQueue()
-        for lane in lanes:
-            self._free.put(lane)
+class CheckerPool:
+    """Collects images into batches, and gives each batch to a checker that is free."""
+
+    def __init__(self, checkers: Sequence[Checker], findings: Findings) -> None:
+        self._free: queue.SimpleQueue[Checker] = queue.SimpleQueue()
+        for checker in checkers:
+            self._free.put(checker)
         self._findings = findings
-        self._pool = ThreadPoolExecutor(len(lanes))
-        self._most_waiting = 3 * len(lanes)
+        self._pool = ThreadPoolExecutor(len(checkers))
+        self._most_waiting = 3 * len(checkers)
         self._waiting: deque[Future[list[Finding]]] = deque()
         self._batch: list[Encoded] = []
         self._bytes = 0
@@ -58,7 +61,7 @@ class Lanes:
         self._batch.append(image)
         self._bytes += len(image.data)
         if len(self._batch) >= BATCH_IMAGES or self._bytes >= BATCH_BYTES:
-            # Very large images are not queued, or memory would hold several for each lane.
+            # Do not queue very large images: they would fill the memory.
             self._send(self._most_waiting if self._bytes < 16 * BATCH_BYTES else 1)
 
     def _send(self, most_waiting: int) -> None:
@@ -69,31 +72,31 @@ class Lanes:
             self._findings.add(self._waiting.popleft().result())
 
     def _work(self, batch: Sequence[Encoded]) -> list[Finding]:
-        lane = self._free.get()
+        checker = self._free.get()
         try:
-            return lane(batch)
+            return checker(batch)
         finally:
-            self._free.put(lane)
+            self._free.put(checker)
 
 
-def describe(decoder: Decoder, batch: Sequence[Encoded]) -> list[Finding]:
-    answers = decoder.ask({"do": "describe"}, [image.data for image in batch])
+def check_images(decoder: Decoder, batch: Sequence[Encoded]) -> list[Finding]:
+    answers = decoder.describe([image.data for image in batch])
     return [
         image.finding(*found)
         for image, answer in zip(batch, answers, strict=True)
-        for found in _judge(image, answer)
+        for found in _problems(image, answer)
     ]
 
 
-def _judge(image: Encoded, answer: Answer) -> Iterator[tuple[str, str]]:
+def _problems(image: Encoded, answer: ImageInfo | Undecoded) -> Iterator[tuple[str, str]]:
     if "error" in answer:
-        yield "too-many-pixels" if "refused" in answer else "undecodable", f": {answer['error']}"
+        yield "too-many-pixels" if answer["refused"] else "undecodable", f": {answer['error']}"
         return
     for kind, modes in _MODES.items():
         if answer["mode"] in modes:
-            yield kind, f" decodes to the mode {answer['mode']}, and not to RGB"
+            yield kind, f" decodes to mode {answer['mode']}, not RGB"
     if answer["deep"]:
-        yield "16-bit", " has more than 8 bits in a value"
+        yield "16-bit", " has more than 8 bits per channel"
     if answer["orientation"] in range(2, 9):
         yield "exif-rotation", f" has the EXIF orientation {answer['orientation']}"
     if answer["format"] not in IMAGE_FORMATS[extension(image.name)]:

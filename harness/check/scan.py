@@ -1,152 +1,102 @@
-"""The whole check: find the shards and the images, go through this part of them, and sum up."""
+"""Run every check on the files, and return one report."""
 
 import multiprocessing
 import os
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING
 
 from harness import words
-from harness.check import across, images
-from harness.check.findings import NOTES, PROBLEMS, Finding, Findings
-from harness.check.folder import inspect_file
-from harness.check.images import Encoded, Lane, Lanes
-from harness.check.shard import Census, is_from_macos, survey
-from harness.data import sources
+from harness.check import across
+from harness.check.files import FileList, check_file
+from harness.check.findings import NOTES, PROBLEMS, CheckReport, Findings
+from harness.check.images import Checker, CheckerPool, Encoded, check_images
+from harness.check.shard import ShardSummary, is_from_macos, read_shard
 from harness.data.decoder import Decoder
 from harness.data.pillow import host_pillow
 from harness.engines import host
-from harness.errors import InputError
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
-from harness.probe.tar import UNREADABLE
-from harness.progress import Advance, Progress
+from harness.progress import Progress
+
+if TYPE_CHECKING:
+    from harness.check.cells import Cells
 
 FORMAT = 1
 
-# Given a way to start the host's decoder, it makes the lanes. The stack ends them.
-MakeLanes = Callable[[Callable[[], Decoder], ExitStack, Findings], Sequence[Lane]]
 
-
-@dataclass
-class Inventory:
-    shards: list[str] = field(default_factory=list)
-    # By the folder that the user named, its images' paths in it, in one text for each subfolder.
-    images: list[tuple[str, str]] = field(default_factory=list)
-    unreadable: list[Finding] = field(default_factory=list)
-
-    def files(self, part: tuple[int, int]) -> Iterator[tuple[str, str]]:
-        everything = ((root, key) for root, keys in self.images for key in keys.split("\0"))
-        return (file for n, file in enumerate(everything) if n % part[1] == part[0] - 1)
-
-
-def take_inventory(paths: Sequence[str]) -> Inventory:
-    found = Inventory()
-    for path in paths:
-        if os.path.isdir(path):
-            for folder, listing in sources.walk(path):
-                inside = "" if folder == path else os.path.relpath(folder, path) + os.sep
-                if listing.error:
-                    message = f"{folder} cannot be read: {listing.error}"
-                    found.unreadable.append(Finding(path, inside or None, UNREADABLE, message))
-                for key in (inside + name for name in listing.dangling):
-                    message = f"{key} is a link that leads nowhere"
-                    found.unreadable.append(Finding(path, key, UNREADABLE, message))
-                names = listing.files
-                found.shards += (os.path.join(folder, n) for n in names if sources.is_shard(n))
-                if keys := "\0".join(inside + name for name in names if sources.is_image(name)):
-                    found.images.append((path, keys))
-        elif sources.is_image(path):
-            found.images.append((os.path.dirname(path) or ".", os.path.basename(path)))
-        else:
-            found.shards.append(path)
-    found.shards = list(dict.fromkeys(found.shards))
-    if not found.shards and not found.images and not found.unreadable:
-        raise InputError(
-            f"{paths[0]} holds no image and no tar shard.",
-            f"Images end in {', '.join(sources.IMAGE_FORMATS)}; shards in .tar, .tar.gz or .tgz.",
-        )
-    return found
-
-
-def host_lanes(start: Callable[[], Decoder], stack: ExitStack, findings: Findings) -> list[Lane]:
-    return [partial(images.describe, stack.enter_context(start())) for _ in host.cpus()]
-
-
-def check(
-    inventory: Inventory, part: tuple[int, int], make_lanes: MakeLanes | None, progress: Progress
-) -> dict[str, Any]:
-    """With no lanes, nothing is decoded."""
-    findings, shards = Findings(), inventory.shards[part[0] - 1 :: part[1]]
-    findings.add(inventory.unreadable if part[0] == 1 else ())
-    sizes = [os.path.getsize(shard) if os.path.isfile(shard) else 0 for shard in shards]
-    samples, censuses = 0, []
+def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progress) -> CheckReport:
+    findings, samples, summaries = Findings(), 0, []
+    findings.add([*files.unreadable, *(cells.findings if cells else ())])
     with ExitStack() as stack:
         add = None
-        if make_lanes:
-            pillow = host_pillow(Downloads(Cache.default(progress.say), progress))
-            lanes = make_lanes(partial(Decoder.on_host, pillow), stack, findings)
-            add = stack.enter_context(Lanes(lanes, findings)).add
-        if shards:
-            # Begun before the progress is, since a process with threads must not fork.
-            surveys = None if add else _side_by_side(shards, stack)
-            with progress.task(
-                f"Checking {words.count(len(shards), 'shard')}", sum(sizes) or None
-            ) as advance:
-                for number, shard in enumerate(shards):
-                    meter = _Meter(sizes[number], advance, add)
-                    census = next(surveys) if surveys else survey(shard, meter.add)
-                    meter.finish()
-                    findings.add(census.findings)
-                    census.findings = []
-                    censuses.append(census)
-        if count := sum(1 for _ in inventory.files(part)):
+        if decode:
+            add = stack.enter_context(CheckerPool(_checkers(cells, stack, progress), findings)).add
+        for summary in _read_shards(files.shards, add, stack, progress) if files.shards else ():
+            findings.add(summary.findings)
+            summary.findings = []
+            summaries.append(summary)
+        if count := sum(1 for _ in files.images()):
             with progress.task(f"Checking {words.count(count, 'image')}", count) as advance:
-                for root, key in inventory.files(part):
-                    findings.add(inspect_file(root, key, add))
+                for root, key in files.images():
+                    findings.add(check_file(root, key, add))
                     samples += not is_from_macos(key)
                     advance(1)
-    findings.add(across.missing_fields(censuses))
-    findings.add(across.repeated_keys(censuses))
-    return {
-        "format": FORMAT,
-        "samples": samples + sum(census.samples for census in censuses),
-        "shards": len(shards),
-        "decoded": make_lanes is not None,
-        "problems": findings.rows(PROBLEMS),
-        "notes": findings.rows(NOTES),
-        "counts": dict(sorted(findings.counts.items())),
-    }
+    findings.add(across.missing_fields(summaries))
+    findings.add(across.repeated_keys(summaries))
+    report = CheckReport(
+        format=FORMAT,
+        samples=samples + sum(summary.samples for summary in summaries),
+        shards=len(files.shards),
+        decoded=decode,
+        problems=findings.rows(PROBLEMS),
+        notes=findings.rows(NOTES),
+        counts=dict(sorted(findings.counts.items())),
+    )
+    return {**report, "cells": list(cells.runtimes)} if cells else report
 
 
-class _Meter:
-    """Progress through one shard, by the images that pass."""
+def _checkers(cells: "Cells | None", stack: ExitStack, progress: Progress) -> list[Checker]:
+    pillow = host_pillow(Downloads(Cache.default(progress.say), progress))
 
-    def __init__(self, size: int, advance: Advance, then: Callable[[Encoded], None] | None) -> None:
-        self._left, self._advance, self._then = size, advance, then
+    def on_host() -> Checker:
+        return partial(check_images, stack.enter_context(Decoder.on_host(pillow)))
 
-    def add(self, image: Encoded) -> None:
-        step = min(self._left, len(image.data))
-        self._left -= step
-        self._advance(step)
-        if self._then:
-            self._then(image)
-
-    def finish(self) -> None:
-        self._advance(self._left)
+    return cells.checkers(on_host, stack) if cells else [on_host() for _ in host.cpus()]
 
 
-def _side_by_side(shards: Sequence[str], stack: ExitStack) -> Iterator[Census]:
-    count = min(len(shards), len(host.cpus()))
-    if count < 2:
-        return map(survey, shards)
-    return stack.enter_context(multiprocessing.Pool(count, _leave_signals)).imap(survey, shards)
+def _read_shards(
+    shards: Sequence[str],
+    decode: Callable[[Encoded], None] | None,
+    stack: ExitStack,
+    progress: Progress,
+) -> Iterator[ShardSummary]:
+    """Read the shards in order. If nothing is decoded, use all cores to read them."""
+    sizes = [os.path.getsize(shard) if os.path.isfile(shard) else 0 for shard in shards]
+    ready, left = None, 0
+    if not decode and (count := min(len(shards), len(host.cpus()))) > 1:
+        # Fork before the progress bar starts its thread.
+        pool = stack.enter_context(multiprocessing.Pool(count, _reset_signals))
+        ready = pool.imap(read_shard, shards)
+
+    def on_image(image: Encoded) -> None:
+        nonlocal left
+        advance(step := min(left, len(image.data)))
+        left -= step
+        if decode:
+            decode(image)
+
+    title = f"Checking {words.count(len(shards), 'shard')}"
+    with progress.task(title, sum(sizes) or None) as advance:
+        for shard, size in zip(shards, sizes, strict=True):
+            left = size
+            yield next(ready) if ready else read_shard(shard, on_image if decode else None)
+            advance(left)
 
 
-def _leave_signals() -> None:
-    """Ctrl-C is for the parent, which then ends its workers."""
+def _reset_signals() -> None:
+    """Leave Ctrl-C to the parent, which then ends its workers."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)

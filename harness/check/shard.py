@@ -1,11 +1,11 @@
-"""The structure of one shard: its samples, and what is wrong with them short of decoding."""
+"""Read one shard, and find the problems that show without decoding an image."""
 
 import hashlib
 import json
 import os
 import zlib
 from array import array
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
@@ -18,81 +18,83 @@ from harness.words import some
 
 # webdataset decodes these with int().
 _LABELS = ("cls", "cls2", "class", "index", "inx", "id")
-_MARKS = 64
-# Among a sample's fields, it stands for the extension of any image.
+_MOST_CHECKSUMS = 64
+# Replaces the extension of any image in a field's name.
 IMAGE = "<image>"
 
 
 @dataclass
-class Census:
-    """What is kept of a shard until all are read: a few bytes for each sample."""
+class ShardSummary:
+    """Holds a few bytes for each sample, for the checks that need all shards."""
 
     shard: str
     findings: list[Finding] = field(default_factory=list)
     samples: int = 0
-    # For each key, in order: its hash, and its place among `shapes`. -1 if a fault touches it.
+    # For each key, in order: its hash, and its index in `field_sets` (-1 if it is damaged).
     hashes: "array[int]" = field(default_factory=lambda: array("Q"))
-    shape_of: "array[int]" = field(default_factory=lambda: array("i"))
-    shapes: list[frozenset[str]] = field(default_factory=list)
+    field_set_of: "array[int]" = field(default_factory=lambda: array("i"))
+    field_sets: list[frozenset[str]] = field(default_factory=list)
     packed_keys: bytes = b""
-    # Of the first members' sizes and content. They tell a copy from a shard numbered alike.
-    marks: "array[int]" = field(default_factory=lambda: array("L"))
+    # Checksums of the first members. They tell a copy from another shard with the same keys.
+    checksums: "array[int]" = field(default_factory=lambda: array("L"))
+
+    def report(self, key: str | None, kind: str, message: str) -> None:
+        self.findings.append(Finding(self.shard, key, kind, message))
 
     def keys(self) -> list[str]:
         return list(json.loads(zlib.decompress(self.packed_keys))) if self.packed_keys else []
 
 
 @lru_cache(1024)
-def role(name: str) -> str:
-    """A field's name, with any image's extension made alike."""
+def generic_name(name: str) -> str:
+    """Return a field's name, with an image extension replaced by IMAGE."""
     ending = extension(name)
     return name.removesuffix(ending) + IMAGE if ending in IMAGE_FORMATS else name
 
 
-def _roles(fields: frozenset[str]) -> frozenset[str]:
-    return frozenset(map(role, fields))
+def _generic_names(fields: frozenset[str]) -> frozenset[str]:
+    return frozenset(map(generic_name, fields))
 
 
-def survey(shard: str, decode: Callable[[Encoded], None] | None = None) -> Census:
-    """Without `decode`, no content is read but the labels."""
-    census = Census(shard)
+def read_shard(shard: str, decode: Callable[[Encoded], None] | None = None) -> ShardSummary:
+    """Check a shard, and pass each image to `decode`. Without that, read only the labels."""
+    summary = ShardSummary(shard)
     if not os.path.isfile(shard):
-        missing = not os.path.exists(shard)
-        kind, why = (
-            ("missing-shard", "does not exist") if missing else (tar.UNREADABLE, "is no file")
-        )
-        census.findings.append(Finding(shard, None, kind, f"the shard {why}"))
-        return census
+        if os.path.exists(shard):
+            summary.report(None, tar.UNREADABLE, "the shard is not a file")
+        else:
+            summary.report(None, "missing-shard", "the shard does not exist")
+        return summary
     read = {*_LABELS, *(("json", *IMAGE_FORMATS) if decode else ())}
-    samples = _Samples(census)
-    for entry in tar.scan(shard, lambda name: name.rpartition(".")[2].lower() in read):
+    samples = _SampleGrouper(summary)
+    for entry in tar.scan(shard, lambda name: extension(name) in read):
         if isinstance(entry, tar.Fault):
-            samples.interrupt(entry)
+            samples.add_fault(entry)
         elif parts := key_and_field(entry.name):
             samples.add(*parts)
-            if len(census.marks) < _MARKS:
-                census.marks.append(zlib.crc32(entry.data or b"%d" % entry.size))
-            if trouble := _check_content(parts[1], entry):
-                census.findings.append(Finding(shard, parts[0], *trouble))
-            elif decode and entry.data and role(parts[1]).endswith(IMAGE):
+            if len(summary.checksums) < _MOST_CHECKSUMS:
+                summary.checksums.append(zlib.crc32(entry.data or b"%d" % entry.size))
+            if problem := _check_content(parts[1], entry):
+                summary.report(parts[0], *problem)
+            elif decode and entry.data and generic_name(parts[1]).endswith(IMAGE):
                 decode(Encoded(shard, parts[0], entry.name, entry.data))
-        else:
-            census.findings += _stray(shard, entry.name)
+        elif problem := _check_unused_file(entry.name):
+            summary.report(entry.name, *problem)
     samples.finish()
-    if not census.samples and not any(f.key is None for f in census.findings):
-        census.findings.append(Finding(shard, None, "empty-shard", "the shard has no sample"))
-    return census
+    if not summary.samples and not any(f.key is None for f in summary.findings):
+        summary.report(None, "empty-shard", "the shard has no sample")
+    return summary
 
 
 def _check_content(name: str, member: tar.Member) -> tuple[str, str] | None:
-    ending = name.rpartition(".")[2]
+    ending = extension(name)
     if ending in _LABELS:
         try:
             int(member.data or b"")
         except ValueError:
-            return "bad-label", f"its {name} is {(member.data or b'')[:40]!r}, which is no number"
+            return "bad-label", f"its {name} is {(member.data or b'')[:40]!r}, not a number"
     elif not member.size and (ending in IMAGE_FORMATS or ending == "json"):
-        return "empty-file", f"{member.name} has no bytes"
+        return "empty-file", f"{member.name} is empty"
     elif member.size > tar.MAX_MEMBER_BYTES and ending in IMAGE_FORMATS:
         return tar.TOO_LARGE, tar.too_large(member.name, member.size).message
     elif ending == "json" and member.data:
@@ -103,9 +105,9 @@ def _check_content(name: str, member: tar.Member) -> tuple[str, str] | None:
     return None
 
 
-def _are_several(roles: frozenset[str]) -> bool:
-    """Whether the fields hold more than one image with a label of its own."""
-    return sum(f"{name[:-3]}{IMAGE}" in roles for name in roles if name.endswith("cls")) > 1
+def _holds_several_samples(names: frozenset[str]) -> bool:
+    """Return whether the fields hold more than one image with a label of its own."""
+    return sum(f"{name[:-3]}{IMAGE}" in names for name in names if name.endswith("cls")) > 1
 
 
 def is_from_macos(name: str) -> bool:
@@ -113,85 +115,80 @@ def is_from_macos(name: str) -> bool:
     return base.startswith("._") or base == ".DS_Store" or "__MACOSX/" in name
 
 
-def _stray(shard: str, name: str) -> Iterator[Finding]:
+def _check_unused_file(name: str) -> tuple[str, str] | None:
     folder, _, base = name.rpartition("/")
     if is_from_macos(name):
-        harm = "which readers can take for a sample, splitting the real one around it"
-        yield Finding(shard, name, "macos-file", f"{name} is macOS's metadata, {harm}")
-    elif base.startswith(".") and folder.strip("./"):
-        yield Finding(shard, name, "hidden-file", f"webdataset takes {name} for a sample")
-    elif not name.startswith("__"):
-        yield Finding(shard, name, "ignored-file", f"{name} belongs to no sample")
+        return "macos-file", f"{name} is macOS metadata, which can split a sample in two"
+    if base.startswith(".") and folder.strip("./"):
+        return "hidden-file", f"webdataset reads {name} as a sample"
+    return None if name.startswith("__") else ("ignored-file", f"{name} belongs to no sample")
 
 
-class _Samples:
-    """Gathers adjacent members into samples, as readers do."""
+class _SampleGrouper:
+    """Groups adjacent members into samples, as WebDataset readers do."""
 
-    def __init__(self, census: Census) -> None:
-        self._census = census
+    def __init__(self, summary: ShardSummary) -> None:
+        self._summary = summary
         self._places: dict[str, int] = {}
-        self._shapes: dict[frozenset[str], int] = {}
+        self._field_sets: dict[frozenset[str], int] = {}
         self._fields_of: list[int] = []
         self._key: str | None = None
         self._fields: list[str] = []
-        # Whether a fault may have cost this sample a field, and whether it may the next.
-        self._touched = self._touches_next = False
+        # A fault in the tar may have removed a field from this sample, or from the next.
+        self._damaged = self._next_is_damaged = False
 
     def add(self, key: str, name: str) -> None:
         if key != self._key:
-            self._close()
-            self._key, self._touched = key, self._touches_next
-        self._touches_next = False
+            self._end_sample()
+            self._key, self._damaged = key, self._next_is_damaged
+        self._next_is_damaged = False
         if name in self._fields:
-            self._found("repeated-field", f"its {name} comes twice, at which webdataset raises")
-            self._touched = True
+            self._report("repeated-field", f"its {name} comes twice, so webdataset raises")
+            self._damaged = True
         else:
             self._fields.append(name)
 
-    def interrupt(self, fault: tar.Fault) -> None:
+    def add_fault(self, fault: tar.Fault) -> None:
         parts = key_and_field(fault.name or "")
         if parts:
             if parts[0] != self._key:
                 self.add(*parts)
-            self._touched = True
+            self._damaged = True
         elif fault.kind not in (tar.JOINED, tar.LINK):
-            self._touched = self._touches_next = True
+            self._damaged = self._next_is_damaged = True
         after = f"; the last key before it is {self._key}" if self._key and not fault.name else ""
-        key = parts[0] if parts else fault.name
-        self._census.findings.append(
-            Finding(self._census.shard, key, fault.kind, fault.message + after)
-        )
+        self._summary.report(parts[0] if parts else fault.name, fault.kind, fault.message + after)
 
     def finish(self) -> None:
-        self._close()
-        census, keys = self._census, list(self._places)
-        census.shapes = list(self._shapes)
-        census.packed_keys = zlib.compress(json.dumps(keys).encode(), 1)
-        encoded = (key.encode(errors="surrogateescape") for key in keys)
-        census.hashes.frombytes(
-            b"".join(hashlib.blake2b(k, digest_size=8).digest() for k in encoded)
-        )
+        self._end_sample()
+        summary, keys = self._summary, list(self._places)
+        summary.field_sets = list(self._field_sets)
+        summary.packed_keys = zlib.compress(json.dumps(keys).encode(), 1)
+        hashes = (hashlib.blake2b(k.encode(errors="surrogateescape"), digest_size=8) for k in keys)
+        summary.hashes.frombytes(b"".join(each.digest() for each in hashes))
 
-    def _close(self) -> None:
+    def _end_sample(self) -> None:
         if self._key is None:
             return
-        census, fields = self._census, frozenset(self._fields)
-        if fields not in self._shapes and _are_several(_roles(fields)):
+        summary, fields = self._summary, frozenset(self._fields)
+        if fields not in self._field_sets and _holds_several_samples(_generic_names(fields)):
             message = f"a key ends at the first dot, so {some(self._fields, 4)} are one sample"
-            self._found("dotted-names", message)
-        shape = self._shapes.setdefault(fields, len(self._shapes))
+            self._report("dotted-names", message)
+        field_set = self._field_sets.setdefault(fields, len(self._field_sets))
         place = self._places.setdefault(self._key, len(self._places))
         self._fields = []
         if place == len(self._fields_of):
-            census.samples += 1
-            self._fields_of.append(shape)
-            census.shape_of.append(-1 if self._touched else shape)
-        elif _roles(fields) & _roles(list(self._shapes)[self._fields_of[place]]):
-            census.samples += 1
-            self._found("repeated-key", "an earlier sample of this shard has the same key")
+            summary.samples += 1
+            self._fields_of.append(field_set)
+            summary.field_set_of.append(-1 if self._damaged else field_set)
+        elif _generic_names(fields) & _generic_names(
+            list(self._field_sets)[self._fields_of[place]]
+        ):
+            summary.samples += 1
+            self._report("repeated-key", "an earlier sample of this shard has the same key")
         else:
-            census.shape_of[place] = -1
-            self._found("split-sample", "its members are not adjacent, so readers give it in parts")
+            summary.field_set_of[place] = -1
+            self._report("split-sample", "its members are not adjacent, so readers split it")
 
-    def _found(self, kind: str, message: str) -> None:
-        self._census.findings.append(Finding(self._census.shard, self._key, kind, message))
+    def _report(self, kind: str, message: str) -> None:
+        self._summary.report(self._key, kind, message)

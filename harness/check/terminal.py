@@ -1,36 +1,30 @@
-"""The answer of `check` for people: each kind with its cure, and its places."""
+"""Format the report of `check` for the terminal."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from harness.check.findings import NOTES, PROBLEMS
+from harness.check.findings import NOTES, PROBLEMS, CheckReport
 from harness.words import printable, some
 
-MOST_PROBLEMS, MOST_NOTES = 100, 5
 
-
-def render(document: dict[str, Any]) -> Iterator[str]:
-    counts = document["counts"]
-    for title, cures, most in (("Problem", PROBLEMS, MOST_PROBLEMS), ("Note", NOTES, MOST_NOTES)):
-        for kind in (kind for kind in cures if kind in counts):
-            rows = [row for row in document[f"{title.lower()}s"] if row["kind"] == kind][:most]
-            yield f"{title}: {kind} ({counts[kind]:,})"
-            yield from (f"  {_one_line(row)}" for row in rows)
-            if counts[kind] > len(rows):
-                yield f"  and {counts[kind] - len(rows):,} more; --json lists them"
-            yield from (f"  Cure: {cures[kind]}", "")
-    problems, notes = (sum(counts.get(kind, 0) for kind in kinds) for kinds in (PROBLEMS, NOTES))
-    where = f" in {_number(document['shards'], 'shard')}" if document["shards"] else ""
-    how = "" if document["decoded"] else " Nothing was decoded."
-    how += f" Decoded in {some(document['cells'])}." if document.get("cells") else ""
-    found = f"{_number(problems, 'problem')}, {_number(notes, 'note')}"
-    yield f"{_number(document['samples'], 'sample')}{where}: {found}.{how}"
-
-
-def _one_line(row: dict[str, Any]) -> str:
-    place = ", key ".join(filter(None, (row["shard"], row["key"])))
-    return printable(f"{place}: {row['message']}".removeprefix(": ")).replace("\n", "\\n")
+def render(report: CheckReport) -> Iterator[str]:
+    counts, totals = report["counts"], []
+    groups = ("problem", PROBLEMS, report["problems"], 100), ("note", NOTES, report["notes"], 5)
+    for noun, fixes, rows, most in groups:
+        totals.append(_number(sum(counts.get(kind, 0) for kind in fixes), noun))
+        for kind in filter(counts.get, fixes):
+            yield f"{noun.title()}: {kind} ({counts[kind]:,})"
+            for row in [row for row in rows if row["kind"] == kind][:most]:
+                place = ", key ".join(filter(None, (row["shard"], row["key"])))
+                line = f"{place}: {row['message']}" if place else row["message"]
+                yield "  " + printable(line).replace("\n", "\\n")
+            if counts[kind] > most:
+                yield f"  and {counts[kind] - most:,} more; --json lists them"
+            yield from (f"  Fix: {fixes[kind]}", "")
+    where = f" in {_number(report['shards'], 'shard')}" if report["shards"] else ""
+    how = "" if report["decoded"] else " Nothing was decoded."
+    how += f" Decoded in {some(report['cells'])}." if report.get("cells") else ""
+    yield f"{_number(report['samples'], 'sample')}{where}: {', '.join(totals)}.{how}"
 
 
 def _number(count: int, noun: str) -> str:
-    return f"{count or 'no':{',' * bool(count)}} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'s' * (count != 1)}" if count else f"no {noun}s"

@@ -1,4 +1,4 @@
-"""The command `check`."""
+"""Define the command `check`."""
 
 import click
 
@@ -10,15 +10,10 @@ from harness.errors import InputError
 @click.command()
 @shared_options
 @click.argument("paths", metavar="[DATA]...", nargs=-1)
-@click.option("--no-decode", is_flag=True, help="Check the structure alone.")
-@click.option(
-    "--cells",
-    "in_cells",
-    is_flag=True,
-    help="Decode in every cell too, with PIL and torchvision, and list where they disagree.",
-)
+@click.option("--no-decode", is_flag=True, help="Check only the structure. Decode no image.")
+@click.option("--cells", "in_cells", is_flag=True, help="Also compare every decoder in every cell.")
 @options.cell_option
-@click.option("--shard", type=options.shard, metavar="I/N", help="Take part I of N of the data.")
+@click.option("--shard", type=options.shard, metavar="I/N", help="Check only part I of N.")
 def check(
     shared: Shared,
     paths: tuple[str, ...],
@@ -27,31 +22,23 @@ def check(
     cells: tuple[str, ...],
     shard: tuple[int, int] | None,
 ) -> int:
-    """Find what is wrong in tar shards or a folder of images.
+    """Find problems in tar shards or a folder of images.
 
-    DATA may be a brace pattern or a glob. With none, the matrix's data is checked.
+    DATA may be a brace pattern or a glob. The default is the `data` of the matrix.
     """
-    from harness.check import scan
-    from harness.check.terminal import render
-    from harness.data.sources import expand
+    from harness.check import files, scan, terminal
 
     if no_decode and (in_cells or cells):
         raise InputError("--no-decode and --cells contradict each other.", "Give one of them.")
-    data = shared.matrix().data if not paths and shared.file.is_file() else None
-    if not paths and not data:
-        raise InputError("There is nothing to check.", "Name shards or a folder of images.")
-    inventory = scan.take_inventory(expand(data.paths, data.base) if data else expand(paths))
-    progress, part = output.progress(), shard or (1, 1)
+    found = files.FileList(paths, shared.matrix if shared.file.is_file() else None, shard or (1, 1))
+    progress, chosen = output.progress(), None
     if in_cells or cells:
         from harness.check.cells import Cells
-        from harness.runner.builder import CellBuilder
 
-        chosen = Cells(shared.matrix(), cells, CellBuilder(shared.engine, progress))
-        document = scan.check(inventory, part, chosen.lanes, progress) | {"cells": chosen.ids}
-    else:
-        document = scan.check(inventory, part, None if no_decode else scan.host_lanes, progress)
+        chosen = Cells(shared.matrix(), cells, shared.engine, progress)
+    report = scan.check(found, not no_decode, chosen, progress)
     if shared.json:
-        output.print_json(document)
+        output.print_json(report)
     else:
-        print("\n".join(render(document)))
-    return int(bool(document["problems"]))
+        print("\n".join(terminal.render(report)))
+    return int(bool(report["problems"]))

@@ -1,4 +1,4 @@
-"""The command `doctor`."""
+"""Define the command `doctor`."""
 
 import click
 
@@ -18,16 +18,16 @@ def _module(text: str) -> str:
 @click.option(
     "--python",
     metavar="PATH",
-    help="The interpreter, or its environment's folder. The default is python on PATH.",
+    help="Inspect this interpreter or virtual environment. The default is python on PATH.",
 )
-@click.option("--image", metavar="NAME", help="A Docker image. --python is then a path inside it.")
+@click.option("--image", metavar="NAME", help="Inspect this Docker image. --python is inside it.")
 @click.option(
     "--import",
     "imports",
     multiple=True,
     type=_module,
     metavar="MODULE",
-    help="Also try importing this before Pillow. It may be repeated.",
+    help="Also try importing this before Pillow. Repeatable.",
 )
 @click.option(
     "--timeout",
@@ -35,7 +35,7 @@ def _module(text: str) -> str:
     default="60s",
     show_default=True,
     metavar="TIME",
-    help="An import that takes this long has hung.",
+    help="Stop an import that takes longer than this.",
 )
 def doctor(
     shared: Shared, python: str | None, image: str | None, imports: tuple[str, ...], timeout: float
@@ -44,9 +44,9 @@ def doctor(
     from harness.doctor.diagnosis import diagnose
     from harness.doctor.terminal import render
 
-    diagnosis = diagnose(python, image, imports, timeout, output.progress())
+    report = diagnose(python, image, imports, timeout, output.progress())
     if shared.json:
-        output.print_json(diagnosis)
+        output.print_json(report)
     else:
-        output.print_lines(render(diagnosis))
-    return int(bool(diagnosis["problems"]))
+        output.print_lines(render(report))
+    return int(bool(report["problems"]))

@@ -1,1 +1,1 @@
-"""The images that the suites read."""
+"""Provide the images that the suites read."""

@@ -1,4 +1,4 @@
-"""The built-in corpus: real photographs, encoded once on the host by a pinned Pillow."""
+"""Make the built-in corpus: real photographs, encoded once on the host by a pinned Pillow."""
 
 import subprocess
 import sys
@@ -13,11 +13,12 @@ from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.progress import Progress
 
+# Its hash is part of the cache key, so any edit to it encodes the corpus again.
 _ENCODER = Path(__file__).with_name("encode.py")
 
 
 class Corpus:
-    """`files` is the lock's corpus part. Each set of images is a folder of its own."""
+    """Keeps each set of images in a cache folder. `files` is the corpus part of the lock."""
 
     def __init__(self, files: Sequence[File], downloads: Downloads, progress: Progress) -> None:
         self._files = files
@@ -39,9 +40,11 @@ class Corpus:
         pillow = host_pillow(self._downloads, self._files)
         arguments = [pillow, self._downloads.get(photographs), name, folder]
         with self._progress.task(f"Encoding the corpus: {name}"):
-            # Isolated, so that whatever Pillow the user has cannot stand in for the pinned one.
+            # -I and -S keep the user's own Pillow from replacing the pinned one.
             command = [sys.executable, "-I", "-S", str(_ENCODER), *map(str, arguments)]
             done = subprocess.run(command, capture_output=True, text=True, check=False)
         if done.returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
-            raise Error(f"Could not encode the corpus: {cause}", "Try `imgmatrix prune`.")
+            raise Error(
+                f"Could not encode the corpus: {cause}", "Run `imgmatrix prune`, and retry."
+            )

@@ -1,4 +1,4 @@
-"""Draw images from the user's data by a seed, reading as little of it as can be."""
+"""Draw random images from the user's data, and read as little of it as possible."""
 
 import itertools
 import os
@@ -16,14 +16,15 @@ from harness.probe.tarshards import key_and_field
 
 T = TypeVar("T")
 
-# Of a shard, only the headers of this many samples are read: from its start, as tar has no index.
+# A tar has no index, so only the first this many samples of a shard can be drawn.
 WINDOW = 1000
 _LARGEST_LABEL = 1 << 10
+_RUN_CHECK = "Run `imgmatrix check` to list each problem and its fix."
 
 
 @dataclass(frozen=True)
 class Place:
-    """`shard` is a tar file, or the folder that `key` starts at. Only a tar's has a `member`."""
+    """Locates an image: `member` in the tar `shard`, or the path `key` in the folder `shard`."""
 
     shard: str
     key: str
@@ -38,19 +39,17 @@ class Drawn:
 
 
 def places(paths: Sequence[str], seed: int) -> Iterator[Place]:
-    """Shards and folders take turns, so that a few draws come from many of them."""
+    """Yield images in random order, one from each shard or folder in turn."""
     for path in paths:
         if not os.path.exists(path):
-            raise InputError(
-                f"There is no data at {path}.", "`imgmatrix check` lists what is lost."
-            )
+            raise InputError(f"There is no data at {path}.", _RUN_CHECK)
     generator = random.Random(seed)
     shuffled = generator.sample(paths, len(paths))
-    return _in_turns(_of_path(path, path, frozenset(), generator) for path in shuffled)
+    return _round_robin(_places_in(path, path, frozenset(), generator) for path in shuffled)
 
 
-def _in_turns(sources: Iterable[Iterator[T]]) -> Iterator[T]:
-    """A source is opened only when its first turn comes."""
+def _round_robin(sources: Iterable[Iterator[T]]) -> Iterator[T]:
+    """Yield one item from each source in turn. Open a source only when it is needed."""
     waiting: deque[Iterator[T]] = deque()
     again = iter(lambda: waiting.popleft() if waiting else None, None)
     for source in itertools.chain(sources, again):
@@ -59,46 +58,44 @@ def _in_turns(sources: Iterable[Iterator[T]]) -> Iterator[T]:
             waiting.append(source)
 
 
-def _of_path(path: str, root: str, above: frozenset[str], draw: random.Random) -> Iterator[Place]:
+def _places_in(path: str, root: str, above: frozenset[str], draw: random.Random) -> Iterator[Place]:
     if os.path.isdir(path):
-        found = listing(path, set(above))
+        found = listing(path, above)
         names = [n for n in found.files if (is_image(n) or is_shard(n)) and not n.startswith(".")]
         names += [name for name in found.folders if name != "__MACOSX"]
         draw.shuffle(names)
         above |= {os.path.realpath(path)}
-        yield from _in_turns(_of_path(os.path.join(path, n), root, above, draw) for n in names)
-    elif not os.path.isfile(path):
-        return
-    elif is_image(path):
+        yield from _round_robin(_places_in(os.path.join(path, n), root, above, draw) for n in names)
+    elif os.path.isfile(path) and is_image(path):
         root = os.path.dirname(path) if path == root else root
         yield Place(root, os.path.relpath(path, root or None))
-    else:
-        own = list(dict.fromkeys(itertools.islice(_of_shard(path), WINDOW)))
+    elif os.path.isfile(path):
+        own = list(dict.fromkeys(itertools.islice(_places_in_shard(path), WINDOW)))
         yield from draw.sample(own, len(own))
 
 
-def _of_shard(shard: str) -> Iterator[Place]:
-    """Of a sample with several images, the one that is likeliest to be the photograph."""
+def _places_in_shard(shard: str) -> Iterator[Place]:
+    """Yield one image for each sample: the one that is most likely the photograph."""
 
     def images() -> Iterator[Place]:
         for entry in tar.scan(shard, lambda name: False):
             if isinstance(entry, tar.Fault):
                 if entry.kind != tar.LINK:
-                    raise _damaged(shard, entry)
+                    raise InputError(f"{shard}: {entry.message}.", _RUN_CHECK)
             elif is_image(entry.name) and (parts := key_and_field(entry.name)):
                 yield Place(shard, parts[0], entry.name)
 
-    def unlikely(place: Place) -> tuple[bool, bool]:
+    def preference(place: Place) -> tuple[bool, bool]:
         field = (place.member or "")[len(place.key) :].lower()
         plain = field.count(".") == 1 or re.search("rgb|colou?r|image|img", field)
         return not plain, extension(field) not in ("jpg", "jpeg")
 
     for _, own in itertools.groupby(images(), lambda place: place.key):
-        yield min(own, key=unlikely)
+        yield min(own, key=preference)
 
 
 def read(chosen: Sequence[Place]) -> Iterator[Drawn]:
-    """In the same order. Each shard is passed through once."""
+    """Read the chosen images, in order. Read each shard only once."""
     contents = {
         shard: _members(shard, [place for place in chosen if place.shard == shard])
         for shard in dict.fromkeys(place.shard for place in chosen if place.member)
@@ -113,7 +110,7 @@ def read(chosen: Sequence[Place]) -> Iterator[Drawn]:
 
 
 def _members(shard: str, chosen: Sequence[Place]) -> dict[str, bytes]:
-    """Images by their names, and labels by their keys."""
+    """Return the chosen images by member name, and their labels by key."""
     names, keys = {place.member for place in chosen}, {place.key for place in chosen}
     found: dict[str, bytes] = {}
 
@@ -127,11 +124,5 @@ def _members(shard: str, chosen: Sequence[Place]) -> dict[str, bytes]:
             if (key_and_field(entry.name or "") or ("",))[0] not in keys:
                 break
         elif isinstance(entry, tar.Fault) and entry.kind != tar.LINK:
-            raise _damaged(shard, entry)
+            raise InputError(f"{shard}: {entry.message}.", _RUN_CHECK)
     return found
-
-
-def _damaged(shard: str, fault: tar.Fault) -> InputError:
-    return InputError(
-        f"{shard}: {fault.message}.", "`imgmatrix check` lists each fault and its cure."
-    )

@@ -1,4 +1,4 @@
-"""The pinned Pillow with which the host does its own image work. It lives in the cache alone."""
+"""Install into the cache the pinned Pillow that the host uses for its own image work."""
 
 import sys
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ from harness.shipped import shipped
 
 
 def host_pillow(downloads: Downloads, files: Sequence[File] = ()) -> Path:
-    """The folder to import it from. `files` is a lock's corpus part, by default the shipped one."""
-    files = files or read_lock(shipped("matrix.lock")).parts[CORPUS.key]
+    """Return the folder to import from. `files` is the corpus part of a lock."""
+    files = files or read_lock(shipped("matrix.lock")).parts[CORPUS]
     wheels = {file.filename: file for file in files if file.name == "pillow"}
     tags = list(sys_tags())
     wheel = wheels.get(best_wheel(wheels, tags) or "")
     if wheel is None:
         from harness.packages.indexes.pypi import PyPI
 
-        # A lock has the wheels for Linux on x86-64 alone.
+        # A lock has wheels only for the platform of cells.
         wheel = PyPI().wheel_for("pillow", next(iter(wheels.values())).version, tags)
 
     def install(folder: Path) -> None:

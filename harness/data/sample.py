@@ -1,4 +1,4 @@
-"""A sample of the user's data, laid out as the suites read it."""
+"""Take a sample of the user's data, and write it in the layout that the suites read."""
 
 import hashlib
 import io
@@ -8,29 +8,32 @@ import tarfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 from harness.data import draw, sources
-from harness.data.decoder import Answer, Decoder
+from harness.data.decoder import Decoder
 from harness.data.draw import Drawn
 from harness.errors import InputError
 from harness.matrix.cases import DATA_IMAGES, DATA_SHARDS
 from harness.matrix.data import Data
 from harness.packages.cache import digest
 from harness.probe import tar
+from harness.probe.decoders import DECODERS
+from harness.probe.protocol import ImageInfo, Undecoded
+from harness.results.plan import DataRecord
 
-# A block is a pass over the sample, and must stay short. Large images make the sample smaller.
+# A timed block reads the whole sample and must stay short, so large images make it smaller.
 USUAL_SAMPLES, FEWEST_SAMPLES, USUAL_PIXELS = 24, 3, 16_000_000
-# How many times the number that is wanted may be drawn, where some are of no use.
+# Some images are unusable, so up to this many times the wanted number are drawn.
 _ATTEMPTS = 4
 _AT_ONCE = 8
+
+_Described = tuple[Drawn, ImageInfo | Undecoded]
 
 
 @dataclass(frozen=True)
 class Sample:
     folder: Path
-    # As the run stores it.
-    record: dict[str, Any]
+    record: DataRecord
 
 
 def take_sample(data: Data, decoder: Decoder, folder: Path) -> Sample:
@@ -39,71 +42,73 @@ def take_sample(data: Data, decoder: Decoder, folder: Path) -> Sample:
     except InputError as error:
         cause = f"{data.where}: {error.cause}" if data.where else error.cause
         raise InputError(cause, error.next_step) from None
-    # A reader of shards meets the broken samples too, and the shards suite is there to show it.
-    in_shards = good + [item for item, why in left_out if item.place.member and why.get("error")]
+    # A real reader of shards meets the broken samples too, so the shards suite keeps them.
+    in_shards = good + [item for item, info in left_out if item.place.member and "error" in info]
     _write(good, in_shards, folder)
     hashes = [[hashlib.sha256(i.image).hexdigest() for i in items] for items in (good, in_shards)]
-    record = {
+    record: DataRecord = {
         "paths": list(data.paths),
         "base": str(data.base.absolute()),
         "seed": data.seed,
         "asked": data.samples,
         "digest": digest(hashes),
-        "samples": [_row(i) | {"sha256": own} for i, own in zip(good, hashes[0], strict=True)],
-        "left_out": [_row(item) | {"reason": _why_unfit(why)} for item, why in left_out],
+        "samples": [
+            {"shard": item.place.shard, "key": item.place.key, "sha256": sha256}
+            for item, sha256 in zip(good, hashes[0], strict=True)
+        ],
+        "left_out": [
+            {"shard": item.place.shard, "key": item.place.key, "reason": _why_unusable(info)}
+            for item, info in left_out
+        ],
     }
     return Sample(folder, record)
 
 
-def _row(item: Drawn) -> dict[str, Any]:
-    return {"shard": item.place.shard, "key": item.place.key}
-
-
-def _choose(data: Data, decoder: Decoder) -> tuple[list[Drawn], list[tuple[Drawn, Answer]]]:
+def _choose(data: Data, decoder: Decoder) -> tuple[list[Drawn], list[_Described]]:
+    """Return the images to measure, and those that were drawn but left out."""
     wanted = data.samples or USUAL_SAMPLES
     places = draw.places(sources.expand(data.paths, data.base), data.seed)
-    seen: list[tuple[Drawn, Answer]] = []
+    seen: list[_Described] = []
 
-    def enough(items: Sequence[tuple[Drawn, Answer]]) -> bool:
-        large = sum(answer["pixels"] for _, answer in items) >= USUAL_PIXELS
+    def enough(items: Sequence[_Described]) -> bool:
+        large = sum(info["pixels"] for _, info in items if "pixels" in info) >= USUAL_PIXELS
         return len(items) >= wanted or (large and not data.samples and len(items) >= FEWEST_SAMPLES)
 
-    for item in _described(itertools.islice(places, _ATTEMPTS * wanted), decoder):
+    usable: list[_Described] = []
+    for item in _describe(itertools.islice(places, _ATTEMPTS * wanted), decoder):
         seen.append(item)
-        if enough([each for each in seen if not _why_unfit(each[1])]):
-            break
-    fit = [item for item in seen if not _why_unfit(item[1])]
-    sound = [item for item in seen if "error" not in item[1]]
-    if 2 * len(fit) < len(sound):
-        # A set that is mostly of an uncommon kind is measured as it is.
-        fit = []
-        for item in sound:
-            fit += [] if enough(fit) else [item]
-        seen = fit + [item for item in seen if "error" in item[1]]
-    if not fit:
-        first = f" {seen[0][0].place.key}: {seen[0][1]['error']}." if seen else ""
+        if not _why_unusable(item[1]):
+            usable.append(item)
+            if enough(usable):
+                break
+    decoded = [item for item in seen if "error" not in item[1]]
+    if 2 * len(usable) < len(decoded):
+        # Most of the data has an uncommon format, so measure that.
+        count = next((n for n in range(len(decoded)) if enough(decoded[:n])), len(decoded))
+        usable, seen = decoded[:count], [item for item in seen if "error" in item[1]]
+    if not usable:
+        first = f" {seen[0][0].place.key}: {_why_unusable(seen[0][1])}." if seen else ""
         raise InputError(
             f"No image that decodes was found in {', '.join(data.paths)}.{first}",
-            "Name a folder of images, or tar shards that hold some. `imgmatrix check` tells more.",
+            "Name a folder of images, or tar shards with images. `imgmatrix check` lists problems.",
         )
-    return [item for item, _ in fit], [item for item in seen if item not in fit]
+    return [item for item, _ in usable], [item for item in seen if item not in usable]
 
 
-def _described(places: Iterator[draw.Place], decoder: Decoder) -> Iterator[tuple[Drawn, Answer]]:
+def _describe(places: Iterator[draw.Place], decoder: Decoder) -> Iterator[_Described]:
     while batch := list(draw.read(list(itertools.islice(places, _AT_ONCE)))):
-        answers = decoder.ask({"do": "describe"}, [item.image for item in batch])
-        yield from zip(batch, answers, strict=True)
+        yield from zip(batch, decoder.describe([item.image for item in batch]), strict=True)
 
 
-def _why_unfit(answer: Answer) -> str | None:
-    """Every cell must be able to do the same work on it."""
-    if "error" in answer:
-        return str(answer["error"])
-    if answer["format"] not in ("JPEG", "MPO", "PNG"):
-        return f"not every decoder reads {answer['format']}"
-    if answer["mode"] == "CMYK" or answer["deep"]:
-        return f"not every decoder reads {'16-bit' if answer['deep'] else 'CMYK'} images"
-    return None
+def _why_unusable(info: ImageInfo | Undecoded) -> str:
+    """Return why some cell could not do the same work on the image. Empty if all can."""
+    if "error" in info:
+        return info["error"]
+    if any(d.formats and info["format"] not in d.formats for d in DECODERS.values()):
+        return f"not every decoder reads {info['format']}"
+    if info["mode"] == "CMYK" or info["deep"]:
+        return f"not every decoder reads {'16-bit' if info['deep'] else 'CMYK'} images"
+    return ""
 
 
 def _write(images: Sequence[Drawn], samples: Sequence[Drawn], folder: Path) -> None:
@@ -122,6 +127,6 @@ def _write(images: Sequence[Drawn], samples: Sequence[Drawn], folder: Path) -> N
                 shard.addfile(member, io.BytesIO(content))
     origins = [[item.place.shard, item.place.key] for item in samples]
     (folder / DATA_SHARDS / "origins.json").write_text(json.dumps(origins))
-    # A user's image runs as its own user.
+    # A user's Docker image may run as another user, who must be able to read these.
     for path in folder.rglob("*"):
         path.chmod(0o755 if path.is_dir() else 0o644)

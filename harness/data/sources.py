@@ -1,4 +1,4 @@
-"""What the user names as data, as tar shards and folders of images."""
+"""Expand the user's patterns into tar shards and folders of images."""
 
 import glob
 import itertools
@@ -13,7 +13,7 @@ from pathlib import Path
 from harness.errors import InputError
 
 MAX_SHARDS = 1_000_000
-# By extension, the formats that a file so named may hold, as Pillow calls them.
+# For each extension, Pillow's names of the formats that such a file may hold.
 IMAGE_FORMATS = {
     **dict.fromkeys(("jpg", "jpeg", "jpe", "jfif"), ("JPEG", "MPO")),
     **dict.fromkeys(("ppm", "pgm", "pbm", "pnm"), ("PPM",)),
@@ -39,7 +39,7 @@ def is_shard(name: str) -> bool:
 
 @dataclass
 class Listing:
-    """One folder, in the order of its names. Links count as what they point to."""
+    """Holds the sorted names in one folder. A link counts as its target."""
 
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
@@ -47,10 +47,10 @@ class Listing:
     error: str | None = None
 
 
-def listing(folder: str, seen: set[str]) -> Listing:
-    """`seen` has the folders above this one, so that a link to one of them is no loop."""
+def listing(folder: str, above: frozenset[str]) -> Listing:
+    """List a folder. Treat a link to a folder in `above` as empty, to avoid a loop."""
     found = Listing()
-    if os.path.realpath(folder) in seen:
+    if os.path.realpath(folder) in above:
         return found
     try:
         with os.scandir(folder) as entries:
@@ -69,7 +69,7 @@ def listing(folder: str, seen: set[str]) -> Listing:
 
 
 def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[tuple[str, Listing]]:
-    found = listing(folder, set(above))
+    found = listing(folder, above)
     yield folder, found
     above |= {os.path.realpath(folder)}
     for name in found.folders:
@@ -77,9 +77,8 @@ def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[tuple[str
 
 
 def expand(texts: Sequence[str], base: Path = Path()) -> list[str]:
-    """The files and folders that the patterns name, missing ones too. Raises if all are."""
-    paths = itertools.islice((p for text in texts for p in _expand(text, base)), MAX_SHARDS + 1)
-    found = list(paths)
+    """Return the paths that the patterns name, even missing ones. Raise if all are missing."""
+    found = list(itertools.islice((p for t in texts for p in _expand(t, base)), MAX_SHARDS + 1))
     if len(found) > MAX_SHARDS:
         raise _too_many(texts[0])
     if not any(map(os.path.lexists, found)):
@@ -88,11 +87,11 @@ def expand(texts: Sequence[str], base: Path = Path()) -> list[str]:
             f"There is no data at {found[0] if found else repr(texts[0])}{more}.",
             "Name a folder of images, or tar shards as in 'train-{000000..000019}.tar'.",
         )
-    return _each_once(found)
+    return _without_duplicates(found)
 
 
-def _each_once(paths: Sequence[str]) -> list[str]:
-    """Without other spellings of a path, or what a folder among them holds anyway."""
+def _without_duplicates(paths: Sequence[str]) -> list[str]:
+    """Drop other spellings of a path, and paths inside a folder that is also listed."""
     real = cache(os.path.realpath)
     places: dict[str, str] = {}
     for path in paths:
@@ -100,18 +99,18 @@ def _each_once(paths: Sequence[str]) -> list[str]:
         places.setdefault(real(path) if os.path.isdir(path) else f"{real(folder)}/{name}", path)
     folders = set(filter(os.path.isdir, places))
 
-    def is_held(place: str) -> bool:
+    def is_inside_another(place: str) -> bool:
         walked = place in folders or (
             (is_image(place) or is_shard(place)) and os.path.exists(place)
         )
         above = (str(parent) for parent in Path(place).parents)
         return walked and "/." not in place and not folders.isdisjoint(above)
 
-    return [path for place, path in places.items() if not (folders and is_held(place))]
+    return [path for place, path in places.items() if not (folders and is_inside_another(place))]
 
 
 def _expand(text: str, base: Path) -> Iterator[str]:
-    """A path that exists is taken as it stands, whatever signs it holds."""
+    """Expand one pattern. A path that exists is never a pattern, whatever characters it has."""
 
     def placed(name: str) -> str:
         return str(base / os.path.expanduser(name))
@@ -122,7 +121,7 @@ def _expand(text: str, base: Path) -> Iterator[str]:
         yield placed(text)
     elif re.match(r"pipe:|[a-z][a-z0-9+]*://", text):
         raise InputError(
-            "Data is read from files, and this is an address or a command.",
+            "The data must be files, not an address or a command.",
             "Download the shards or mount their bucket, and name the files.",
         )
     elif "::" in text:
@@ -133,7 +132,7 @@ def _expand(text: str, base: Path) -> Iterator[str]:
             pattern = os.path.expanduser(name)
             found = glob.glob(pattern, root_dir=base, recursive=True) if is_glob else []
             paths = list(map(placed, sorted(found)))
-            # What lies beside the data, such as img2dataset's tables, is no shard.
+            # Skip other files beside the data, such as img2dataset's tables.
             known = [p for p in paths if is_shard(p) or is_image(p) or os.path.isdir(p)]
             yield from known or paths or [placed(name)]
 
@@ -143,7 +142,7 @@ def _braces(text: str) -> Iterator[str]:
 
     if "{" not in text:
         return iter([text])
-    # The library lays each range out in memory before it gives the first name.
+    # Check the size first, since braceexpand builds each range in memory.
     ranges = [(a, b) for a, b, _ in _RANGE.findall(text)]
     if any(len(a + b) > 40 for a, b in ranges) or text.count("{") > 100:
         raise _too_many(text)

@@ -1,1 +1,1 @@
-"""What is wrong in an environment that imgmatrix did not build."""
+"""Find problems in an environment that imgmatrix did not build."""

@@ -1,23 +1,45 @@
-"""Examine an environment, and give its proof and its problems as one document."""
+"""Inspect an environment, and return what it loads and its problems as one report."""
 
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
-from typing import Any
+from typing import TypedDict
 
 from harness.analysis.document.build import loaded
+from harness.analysis.document.types import Loaded
 from harness.doctor.findings import Finding, Note, Problem
 from harness.doctor.imports import check_imports
-from harness.doctor.interpreter import Patient, find_patient
+from harness.doctor.interpreter import Interpreter, choose_interpreter
 from harness.doctor.jpeg import check_jpeg
 from harness.doctor.pairing import check_pairing
 from harness.doctor.pillow import check_pillow
-from harness.doctor.trials import Examination, examine
-from harness.errors import Error, InputError
+from harness.doctor.trials import Environment, inspect
+from harness.errors import Error
+from harness.probe.protocol import DECODE
 from harness.progress import Progress
 
 _CHECKS = (check_pillow, check_jpeg, check_imports, check_pairing)
+
+
+class ProblemRow(TypedDict):
+    kind: str
+    message: str
+    cure: str
+    details: str | None
+
+
+class NoteRow(TypedDict):
+    kind: str
+    message: str
+
+
+class DoctorReport(TypedDict):
+    image: str | None
+    executable: str | None
+    variables: dict[str, str]
+    loaded: Loaded
+    problems: list[ProblemRow]
+    notes: list[NoteRow]
 
 
 def diagnose(
@@ -26,48 +48,44 @@ def diagnose(
     imports: Sequence[str],
     timeout: float,
     progress: Progress,
-) -> dict[str, Any]:
+) -> DoctorReport:
     if not hasattr(os, "fork"):
         raise Error("doctor does not run on Windows.", "Run it in WSL 2.")
-    patient = find_patient(python, image, timeout)
-    found = Examination()
-    if not patient.startup_fault:
-        with progress.task(f"Examining {patient.target.name}"):
-            found = examine(patient.target, imports, timeout)
-        for trial in found.others:
-            if trial.order[0] in trial.absent.intersection(imports):
-                raise InputError(
-                    f"{patient.target.name} has no module {trial.order[0]}.",
-                    "Give --import a name that your code imports, as in --import tensorflow.",
-                )
-    findings = list(_findings(patient, found))
+    interpreter = choose_interpreter(python, image, timeout)
+    env, libraries = None, loaded({})
+    if not interpreter.startup_error:
+        with progress.task(f"Inspecting {interpreter.target.name}"):
+            env = inspect(interpreter.target, imports, timeout)
+        libraries = loaded({**env.main.proof, "python": env.survey["python"]})
+        libraries["decode_error"] = env.main.error(DECODE)
+    findings = list(_findings(interpreter, env))
     return {
-        "image": patient.image,
-        "executable": found.survey.get("executable"),
-        "variables": found.survey.get("variables", {}),
-        "loaded": {
-            **loaded({"python": found.survey.get("python"), **found.main.proof}),
-            "decode_error": found.main.error("decode"),
-        },
-        "problems": [asdict(f) for f in findings if isinstance(f, Problem)],
-        "notes": [asdict(f) for f in findings if isinstance(f, Note)],
+        "image": image,
+        "executable": env.survey["executable"] if env else None,
+        "variables": env.survey["variables"] if env else {},
+        "loaded": libraries,
+        "problems": [
+            {"kind": f.kind, "message": f.message, "cure": f.fix, "details": f.details}
+            for f in findings
+            if isinstance(f, Problem)
+        ],
+        "notes": [{"kind": f.kind, "message": f.message} for f in findings if isinstance(f, Note)],
     }
 
 
-def _findings(patient: Patient, found: Examination) -> Iterator[Finding]:
-    if patient.startup_fault:
+def _findings(interpreter: Interpreter, env: Environment | None) -> Iterator[Finding]:
+    if env:
+        yield from (finding for check in _CHECKS for finding in check(env))
+    else:
         yield Problem(
             "startup-fails",
-            f"Python starts only with -E -S. Without them it {patient.startup_fault}",
+            f"Python starts only with -E -S. Without them it {interpreter.startup_error}",
             "Look at PYTHONHOME and PYTHONPATH, at sitecustomize.py, and at the .pth files in "
             "site-packages. `python -v -c pass` shows how far it gets.",
         )
-    else:
-        for check in _CHECKS:
-            yield from check(found)
-    if patient.entrypoint:
+    if interpreter.entrypoint:
         yield Note(
             "unchecked",
-            f"The image's entrypoint ({shlex.join(patient.entrypoint)}) was not run. If it "
+            f"The image's entrypoint ({shlex.join(interpreter.entrypoint)}) was not run. If it "
             "activates an environment, name that environment's interpreter with --python.",
         )

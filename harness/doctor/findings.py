@@ -1,20 +1,19 @@
-"""What a check hands back."""
+"""Define what a check of `doctor` can find."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(NamedTuple):
     kind: str
     message: str
-    cure: str
+    # One line of advice, then a command on each further line.
+    fix: str
     # A traceback, or what the process printed before it died.
     details: str | None = None
 
 
-@dataclass(frozen=True)
-class Note:
-    """Worth knowing, and no reason to fail."""
+class Note(NamedTuple):
+    """Is worth knowing, but does not fail the command."""
 
     kind: str
     message: str

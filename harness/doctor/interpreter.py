@@ -1,4 +1,4 @@
-"""Find the interpreter to examine, and make sure that it is a Python that the probe runs on."""
+"""Find the interpreter to inspect, and check that the probe can run on it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,15 +9,14 @@ from harness.errors import BuildError, InputError
 
 
 @dataclass(frozen=True)
-class Patient:
+class Interpreter:
     target: Target
-    image: str | None = None
-    entrypoint: Sequence[str] = ()
-    # How it ends, if it starts only without its site packages and PYTHON variables.
-    startup_fault: str | None = None
+    entrypoint: Sequence[str]
+    # How it fails, if it starts only without its site packages and PYTHON variables.
+    startup_error: str | None
 
 
-def find_patient(python: str | None, image: str | None, timeout: float) -> Patient:
+def choose_interpreter(python: str | None, image: str | None, timeout: float) -> Interpreter:
     targets: Sequence[Target]
     entrypoint: Sequence[str]
     if image is None:
@@ -32,10 +31,10 @@ def find_patient(python: str | None, image: str | None, timeout: float) -> Patie
     reasons = []
     for target in targets:
         try:
-            fault = check_python(target, [], timeout)
-            if fault is None or check_python(target, ["-E", "-S"], timeout) is None:
-                return Patient(target, image, entrypoint, fault)
-            reasons.append(f"it {fault}")
+            problem = check_python(target, [], timeout)
+            if problem is None or check_python(target, ["-E", "-S"], timeout) is None:
+                return Interpreter(target, entrypoint, problem)
+            reasons.append(f"it {problem}")
         except (BuildError, TooOldError) as error:
             reasons.append(error.cause)
     if image is None:

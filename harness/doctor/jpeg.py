@@ -1,49 +1,50 @@
-"""Checks of the libjpeg that Pillow loads, and of decoding with it."""
+"""Check the libjpeg that Pillow loads, and that Pillow can decode with it."""
 
 from collections.abc import Iterator
 from itertools import takewhile
 
 from harness.doctor.findings import Finding, Note, Problem
-from harness.doctor.pillow import FORK, build_fork, pip
-from harness.doctor.trials import PILLOW, Examination, Trial
-from harness.measure.worker import Reply
+from harness.doctor.pillow import build_fork
+from harness.doctor.trials import FORK, PILLOW, Environment, Trial
+from harness.probe.protocol import DECODE, PROVE, Proof
 
 _SYSTEM = ("/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
 
 
-def check_jpeg(found: Examination) -> Iterator[Finding]:
-    trial = found.main
+def check_jpeg(env: Environment) -> Iterator[Finding]:
+    trial = env.main
     if PILLOW not in trial.passed:
         return
-    proof = trial.proof
-    mismatch = list(_headers(found, proof)) if proof.get("jpeg") else []
+    proof, library = trial.proof, trial.proof.get("jpeg")
+    mismatch = list(_headers(env, proof, library)) if library else []
     yield from mismatch
-    if error := trial.error("decode"):
+    if error := trial.error(DECODE):
         caused = any(isinstance(finding, Problem) for finding in mismatch)
+        crash = trial.failed[DECODE].signal if DECODE in trial.failed else None
         yield Problem(
             "decode-fails",
-            f"Pillow cannot decode and resize a sound JPEG: {error}.{hidden_by_remedy(trial)}",
-            "Mend the libjpeg, as above." if caused else _rebuild(found, error),
-            trial.failed.get("decode", {}).get("details"),
+            f"Pillow cannot decode and resize a valid JPEG: {error}.{hidden_error_note(trial)}",
+            "Fix the libjpeg first. See above." if caused else _rebuild(env, crash),
+            trial.details(DECODE),
         )
-    if proof.get("jpeg"):
-        yield from _simd(found, proof)
+    if library:
+        yield from _simd(env, proof, library)
     elif "jpeg" not in proof:
-        why = trial.error("prove") or proof["errors"].get("pillow")
+        why = trial.error(PROVE) or proof["errors"].get("pillow")
         what = "its SIMD" if "simd" in proof else "its SIMD, or Pillow's own"
         yield Note(
             "unchecked",
-            f"Not checked: which libjpeg Pillow loads, its headers, {what}. That takes Linux's "
+            f"Not checked: which libjpeg Pillow loads, its headers, {what}. That needs Linux's "
             f"/proc and ELF files ({why}).",
         )
     elif not error:
-        yield Note("unchecked", "Pillow's libjpeg is of no known kind, so it was not checked.")
+        yield Note("unchecked", "Pillow's libjpeg is of an unknown kind, so it was not checked.")
 
 
-def hidden_by_remedy(trial: Trial) -> str:
-    """A sentence on what LOAD_TRUNCATED_IMAGES did in this very trial, if it hid the error."""
-    decode = trial.passed.get("decode", {})
-    if not decode.get("hidden_as"):
+def hidden_error_note(trial: Trial) -> str:
+    """Return a warning if LOAD_TRUNCATED_IMAGES hid the decoding error in this trial."""
+    decode = trial.decoded
+    if not decode or not decode["hidden_as"]:
         return ""
     outcome = f"the same JPEG decodes to a {decode['hidden_as']} image, with no error."
     if decode["tolerant"]:
@@ -51,12 +52,12 @@ def hidden_by_remedy(trial: Trial) -> str:
     return f" Do not set ImageFile.LOAD_TRUNCATED_IMAGES: with it, {outcome}"
 
 
-def _headers(found: Examination, proof: Reply) -> Iterator[Finding]:
-    headers, library = proof["jpeg_headers"], proof["jpeg"]
+def _headers(env: Environment, proof: Proof, library: str) -> Iterator[Finding]:
+    headers = proof["jpeg_headers"]
     if headers is None:
-        yield Note("unchecked", "This Pillow does not tell which headers it was compiled with.")
+        yield Note("unchecked", "This Pillow does not report which headers it was built with.")
         return
-    # mozjpeg's headers call themselves libjpeg-turbo, and IJG's tell no letter.
+    # mozjpeg's headers call themselves libjpeg-turbo, and IJG's omit the version's letter.
     flavour, _, version = library.replace("mozjpeg", "libjpeg-turbo").partition(" ")
     major = "".join(takewhile(str.isdigit, version)) if flavour == "ijg" else version
     if headers in (flavour, f"{flavour} {major}"):
@@ -65,23 +66,19 @@ def _headers(found: Examination, proof: Reply) -> Iterator[Finding]:
         f"Pillow was compiled with the headers of {headers}, and loads {library} "
         f"from {proof['jpeg_file']}."
     )
-    if (
-        headers.startswith(flavour)
-        and _is_packaged(found, proof)
-        and not found.main.error("decode")
-    ):
-        yield Note("jpeg-updated", f"{message} One package manager supplied both, as a fit pair.")
+    if headers.startswith(flavour) and _is_packaged(env, proof) and not env.main.error(DECODE):
+        yield Note("jpeg-updated", f"{message} One package manager supplied both, so they match.")
     else:
         yield Problem(
             "jpeg-mismatch",
             f"{message} PIL.features reports the headers, and not the library.",
-            _unload(found, proof) or _rebuild(found),
+            _unload(env, proof) or _rebuild(env),
         )
 
 
-def _is_packaged(found: Examination, proof: Reply) -> bool:
-    """conda and Linux distributions update a library under its users, where its ABI allows."""
-    files, survey = (proof["pillow_file"], proof["jpeg_file"]), found.survey
+def _is_packaged(env: Environment, proof: Proof) -> bool:
+    """Return whether conda or the system installed both. They update libjpeg compatibly."""
+    files, survey = (proof["pillow_file"], proof["jpeg_file"]), env.survey
     folder = files[0].rpartition("/PIL/")[0]
     installer = next((d["installer"] for d in survey["distributions"] if d["folder"] == folder), "")
     if installer == "conda" or (
@@ -91,9 +88,9 @@ def _is_packaged(found: Examination, proof: Reply) -> bool:
     return installer not in ("pip", "uv") and all(file.startswith(_SYSTEM) for file in files)
 
 
-def _unload(found: Examination, proof: Reply) -> str | None:
-    """The cure, if a variable brings the library in."""
-    variables = found.survey["variables"]
+def _unload(env: Environment, proof: Proof) -> str | None:
+    """Return the fix, if an environment variable loads the library."""
+    variables = env.survey["variables"]
     if "jpeg" in variables.get("LD_PRELOAD", "").lower():
         return f"Take the libjpeg out of LD_PRELOAD, which is {variables['LD_PRELOAD']}"
     folder = proof["jpeg_file"].rpartition("/")[0]
@@ -102,30 +99,30 @@ def _unload(found: Examination, proof: Reply) -> str | None:
     return None
 
 
-def _rebuild(found: Examination, error: str = "") -> str:
-    if found.main.proof.get("distribution") == FORK:
-        if "SIGILL" in error:
-            return f"It has instructions that this CPU lacks. Build it here:\n{build_fork(found)}"
+def _rebuild(env: Environment, signal: str | None = None) -> str:
+    if env.main.proof.get("distribution") == FORK:
+        if signal == "SIGILL":
+            return f"It has instructions that this CPU lacks. Build it here:\n{build_fork(env)}"
         return (
             "Leave libjpeg-turbo as the environment's only libjpeg, with its headers (in conda it "
-            f"must replace the package `jpeg`), and build the fork again:\n{build_fork(found)}"
+            f"must replace the package `jpeg`), and rebuild Pillow-SIMD:\n{build_fork(env)}"
         )
     return (
         "Install a current wheel, which brings its own libjpeg-turbo:\n"
-        f"{pip(found)} install --upgrade --force-reinstall --only-binary :all: pillow"
+        f"{env.pip} install --upgrade --force-reinstall --only-binary :all: pillow"
     )
 
 
-def _simd(found: Examination, proof: Reply) -> Iterator[Problem]:
-    library = f"{proof['jpeg']} ({proof['jpeg_file']})"
+def _simd(env: Environment, proof: Proof, name: str) -> Iterator[Problem]:
+    library = f"{name} ({proof['jpeg_file']})"
     if not proof["jpeg_simd"]:
-        why = "has no SIMD code" if proof["jpeg"].startswith("ijg") else "was built without SIMD"
+        why = "has no SIMD code" if name.startswith("ijg") else "was built without SIMD"
         yield Problem(
             "jpeg-no-simd",
             f"Pillow's libjpeg, {library}, {why}, so it decodes more slowly than it could.",
-            _unload(found, proof) or _rebuild(found),
+            _unload(env, proof) or _rebuild(env),
         )
-    elif found.survey["variables"].get("JSIMD_FORCENONE") == "1":
+    elif env.survey["variables"].get("JSIMD_FORCENONE") == "1":
         yield Problem(
             "jpeg-no-simd",
             f"JSIMD_FORCENONE=1 turns off the SIMD code of {library}.",

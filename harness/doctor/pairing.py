@@ -1,4 +1,4 @@
-"""Whether torch, torchvision and NumPy belong together."""
+"""Check that the installed torch, torchvision and NumPy work with each other."""
 
 from collections.abc import Iterator
 
@@ -6,51 +6,47 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
 from harness.doctor.findings import Problem
-from harness.doctor.pillow import pip
-from harness.doctor.trials import NUMPY, TORCH, TORCHVISION, Examination
+from harness.doctor.trials import NUMPY, TORCH, TORCHVISION, Environment
 from harness.packages.files import version_key
+from harness.probe.protocol import NUMPY_BRIDGE, OPERATORS
 
 _FIRST_FOR_NUMPY_2 = Version("2.3")
 
 
-def check_pairing(found: Examination) -> Iterator[Problem]:
-    trial = found.main
-    if problem := torchvision_mismatch(found):
+def check_pairing(env: Environment) -> Iterator[Problem]:
+    trial = env.main
+    if problem := torchvision_mismatch(env):
         yield problem
-    if error := trial.error("numpy_bridge"):
-        torch, numpy = _version(found, TORCH), _version(found, NUMPY)
+    if error := trial.error(NUMPY_BRIDGE):
+        torch, numpy = _version(env, TORCH), _version(env, NUMPY)
         too_new = _release(numpy).major >= 2 and _release(torch) < _FIRST_FOR_NUMPY_2
         yield Problem(
             "numpy-mismatch",
             f"torch {torch} cannot exchange arrays with NumPy {numpy}, so ToTensor fails: {error}",
-            f"NumPy 2 needs torch 2.3. Upgrade torch, or:\n{pip(found)} install 'numpy<2'"
+            f"NumPy 2 needs torch 2.3. Upgrade torch, or:\n{env.pip} install 'numpy<2'"
             if too_new
-            else f"Let pip choose a NumPy for this torch:\n{pip(found)} install --upgrade numpy",
-            trial.failed["numpy_bridge"]["details"],
+            else f"Let pip choose a NumPy for this torch:\n{env.pip} install --upgrade numpy",
+            trial.details(NUMPY_BRIDGE),
         )
 
 
-def torchvision_mismatch(found: Examination) -> Problem | None:
-    """Numbers alone prove nothing, since conda-forge rebuilds a torchvision for later torches."""
-    trial = found.main
-    torch, vision = _version(found, TORCH), _version(found, TORCHVISION)
+def torchvision_mismatch(env: Environment) -> Problem | None:
+    """Look for a broken pin or a failure. Versions prove nothing: conda-forge rebuilds old ones."""
+    trial = env.main
+    torch, vision = _version(env, TORCH), _version(env, TORCHVISION)
     if not torch or not vision or TORCH not in trial.passed:
         return None
-    pinned = _broken_pin(found, torch)
-    step = next((step for step in (TORCHVISION, "operators") if step in trial.failed), None)
+    pinned = _broken_pin(env, torch)
+    step = next((step for step in (TORCHVISION, OPERATORS) if step in trial.failed), None)
     if not pinned and not step:
         return None
     from harness.packages.locking.resolve import torchvision_series
 
     series = torchvision_series(str(_release(torch)))
     paired = _release(vision).release[:2] == Version(series).release
-    if (
-        step == TORCHVISION
-        and paired
-        and not pinned
-        and "torchvision::" not in str(trial.error(step))
-    ):
-        return None  # Its import fails for a reason of its own.
+    lacks_operator = "torchvision::" in (trial.error(TORCHVISION) or "")
+    if step == TORCHVISION and paired and not pinned and not lacks_operator:
+        return None  # The import fails for another reason.
     facts = [f"it requires torch{pinned}"] if pinned else []
     if step:
         what = "its import fails" if step == TORCHVISION else "its compiled operators fail"
@@ -59,14 +55,15 @@ def torchvision_mismatch(found: Examination) -> Problem | None:
         "torchvision-mismatch",
         f"torchvision {vision} was not built for torch {torch}: {', and '.join(facts)}",
         "Install the two in one command, from one index and for one CUDA version:\n"
-        f"{pip(found)} install --force-reinstall "
+        f"{env.pip} install --force-reinstall "
         f"torch=={_release(torch)} 'torchvision=={series}.*'",
-        trial.failed[step]["details"] if step else None,
+        trial.details(step) if step else None,
     )
 
 
-def _broken_pin(found: Examination, torch: str) -> str | None:
-    for text in found.survey["declared"].get(TORCHVISION, {}).get("requires") or ():
+def _broken_pin(env: Environment, torch: str) -> str | None:
+    declared = env.survey["declared"].get(TORCHVISION)
+    for text in (declared["requires"] or ()) if declared else ():
         try:
             requirement = Requirement(text)
         except InvalidRequirement:
@@ -79,9 +76,9 @@ def _broken_pin(found: Examination, torch: str) -> str | None:
     return None
 
 
-def _version(found: Examination, name: str) -> str:
-    declared = found.survey["declared"].get(name, {})
-    return found.main.proof.get(name) or declared.get("version") or ""
+def _version(env: Environment, name: str) -> str:
+    declared = env.survey["declared"].get(name)
+    return str(env.main.proof.get(name) or (declared["version"] if declared else ""))
 
 
 def _release(version: str) -> Version:

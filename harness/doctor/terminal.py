@@ -1,56 +1,55 @@
-"""A diagnosis as lines: the proof, then each problem with its cure."""
+"""Format the report of `doctor` for the terminal: what is loaded, then each problem."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from rich.text import Text
 
 from harness import words
+from harness.analysis.document.types import Loaded
+from harness.doctor.diagnosis import DoctorReport
 from harness.report.terminal import paragraph
 
 _DETAIL_LINES = 6
 
 
-def render(diagnosis: dict[str, Any]) -> Iterator[Text]:
-    place = (diagnosis["executable"] or "Python", diagnosis["image"])
+def render(report: DoctorReport) -> Iterator[Text]:
+    place = (report["executable"] or "Python", report["image"])
     yield Text(words.printable(" in ".join(filter(None, place))), "bold")
-    for name, value in (*_proof(diagnosis["loaded"]), *diagnosis["variables"].items()):
+    for name, value in (*_proof(report["loaded"]), *report["variables"].items()):
         yield Text(words.printable(f"  {name:<16} {value}"))
-    for problem in diagnosis["problems"]:
+    for problem in report["problems"]:
         yield Text()
         yield Text(problem["kind"], "bold red")
         yield from paragraph(problem["message"], "  ")
         for line in (problem["details"] or "").strip().splitlines()[-_DETAIL_LINES:]:
             yield Text(words.printable(f"    | {line}"), "dim")
         advice, *commands = problem["cure"].split("\n")
-        yield from paragraph(f"Cure: {advice}", "  ")
+        yield from paragraph(f"Fix: {advice}", "  ")
         # A command stays on one line, so that it can be copied.
         yield from (Text(words.printable(f"    {command}"), "cyan") for command in commands)
-    for note in diagnosis["notes"]:
+    for note in report["notes"]:
         yield Text()
         yield from paragraph(f"Note: {note['message']}")
     yield Text()
-    number = len(diagnosis["problems"])
+    number = len(report["problems"])
     yield Text(f"{words.count(number, 'problem') if number else 'No problems'} found.", "bold")
 
 
-def _proof(loaded: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    def along(key: str, template: str) -> str:
+def _proof(loaded: Loaded) -> Iterator[tuple[str, str]]:
+    def part(key: str, template: str) -> str:
         return template.format(loaded[key]) if loaded[key] not in (None, "none") else ""
 
     if loaded["python"]:
         yield "Python", loaded["python"]
     if loaded["pillow"]:
-        yield "PIL", along("distribution", "{} ") + loaded["pillow"] + along("simd", ", with {}")
-        yield "libjpeg loaded", (loaded["jpeg"] or "unknown") + along("jpeg_file", ", from {}")
+        yield "PIL", part("distribution", "{} ") + loaded["pillow"] + part("simd", ", with {}")
+        yield "libjpeg loaded", (loaded["jpeg"] or "unknown") + part("jpeg_file", ", from {}")
         yield "libjpeg headers", loaded["jpeg_headers"] or "unknown"
         yield "a known JPEG", loaded["decode_error"] or "decodes"
     if loaded["torch"]:
-        yield (
-            "torch",
-            loaded["torch_build"] + along("openmp", ", OpenMP {}") + along("blas", ", BLAS {}"),
-        )
+        libraries = part("openmp", ", OpenMP {}") + part("blas", ", BLAS {}")
+        yield "torch", f"{loaded['torch_build']}{libraries}"
     if loaded["torchvision"]:
-        yield "torchvision", loaded["torchvision"] + along("torchvision_jpeg", ", with {}")
+        yield "torchvision", loaded["torchvision"] + part("torchvision_jpeg", ", with {}")
     if loaded["numpy"]:
         yield "NumPy", loaded["numpy"]

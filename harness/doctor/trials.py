@@ -1,122 +1,136 @@
 """Import the libraries in several orders, each in a fresh interpreter, and record what happens."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from harness.engines.target import Target
-from harness.errors import Error
+from harness.errors import Error, InputError
 from harness.measure.pool import WorkerPool
-from harness.measure.worker import Reply, Runtime, Worker
+from harness.measure.worker import Runtime, Worker
+from harness.probe import protocol
+from harness.probe.protocol import DECODE, PROVE, Failure, FailureKind, Proof, Request, Survey
 
+FORK = "pillow-simd"
 PILLOW, NUMPY, TORCH, TORCHVISION = LIBRARIES = ("PIL.Image", "numpy", "torch", "torchvision")
-# Besides torch, what often comes before Pillow and brings a libjpeg of its own.
-USUAL_SUSPECTS = ("cv2",)
+# Like torch, these bring their own libjpeg and are often imported before Pillow.
+_ALSO_TRIED = ("cv2",)
 
-# How the worker begins its reason when a process is gone.
-_FATAL = ("crashed", "hung", "exited", "ran out")
-# A step is a module to import, or one of the probe's. It is left out unless these have passed.
-_NEEDS = {
-    "decode": (PILLOW,),
-    "numpy_bridge": (NUMPY, TORCH),
-    "operators": (TORCH, TORCHVISION),
-    "torchvision_decode": (TORCH, TORCHVISION, "operators"),
-    "prove": (),
+# A module to import, or a request to the probe.
+Step = str | Request[Any, Any]
+# The steps after the imports. Each runs only if those that it needs have passed.
+_NEEDS: dict[Step, set[Step]] = {
+    DECODE: {PILLOW},
+    protocol.NUMPY_BRIDGE: {NUMPY, TORCH},
+    protocol.OPERATORS: {TORCH, TORCHVISION},
+    protocol.TORCHVISION_DECODE: {TORCH, TORCHVISION, protocol.OPERATORS},
+    PROVE: set(),
 }
 
 
 @dataclass
 class Trial:
+    """Holds the results of one order of imports."""
+
     order: Sequence[str]
-    passed: dict[str, Reply] = field(default_factory=dict)
-    # Each has `failed`, which is the reason, and `details`.
-    failed: dict[str, Reply] = field(default_factory=dict)
+    passed: set[Step] = field(default_factory=set)
+    failed: dict[Step, Failure] = field(default_factory=dict)
     absent: set[str] = field(default_factory=set)
+    decoded: protocol.DecodeCheck | None = None
+    proof: Proof = field(default_factory=Proof)
 
-    @property
-    def proof(self) -> Reply:
-        return self.passed.get("prove", {})
+    def tried(self, step: Step) -> bool:
+        return step in self.passed or step in self.failed
 
-    def error(self, step: str) -> str | None:
-        reply = self.failed.get(step) or self.passed.get(step, {})
-        return reply.get("failed") or reply.get("error")
+    def error(self, step: Step) -> str | None:
+        if step in self.failed:
+            return self.failed[step].reason
+        return self.decoded["error"] if step is DECODE and self.decoded else None
 
-
-@dataclass
-class Examination:
-    survey: dict[str, Any] = field(default_factory=dict)
-    # Pillow comes first in the main trial, and last in the others.
-    main: Trial = field(default_factory=lambda: Trial(LIBRARIES))
-    others: list[Trial] = field(default_factory=list)
+    def details(self, step: Step) -> str | None:
+        return self.failed[step].details if step in self.failed else None
 
 
-def examine(target: Target, imports: Sequence[str], timeout: float) -> Examination:
-    """Importing torch is most of the time, so the two orders run side by side."""
-    suspects = [
-        name for name in dict.fromkeys((*USUAL_SUSPECTS, *imports)) if name not in LIBRARIES
-    ]
-    found = Examination()
-    found.others = [Trial((TORCH, TORCHVISION, PILLOW)), *(Trial((s, PILLOW)) for s in suspects)]
-    failures: list[str] = []
+class Environment:
+    """Holds what was found. Pillow is imported first in `main`, and last in `others`."""
+
+    def __init__(self, survey: Survey, main: Trial, others: Sequence[Trial]) -> None:
+        self.survey, self.main, self.others = survey, main, others
+        self.pip = f"{shlex.quote(survey['executable'])} -m pip"
+        self.fork = next((d for d in survey["distributions"] if d["name"] == FORK), None)
+
+
+def inspect(target: Target, imports: Sequence[str], timeout: float) -> Environment:
+    """Run the trials in two workers at once, because importing torch is slow."""
+    extra = [name for name in dict.fromkeys((*_ALSO_TRIED, *imports)) if name not in LIBRARIES]
+    main = Trial(LIBRARIES)
+    others = [Trial((TORCH, TORCHVISION, PILLOW)), *(Trial((name, PILLOW)) for name in extra)]
+    surveys: list[Survey] = []
+    reasons: list[str] = []
 
     def work(worker: Worker) -> None:
-        if worker.runtime.id == "main":
-            found.survey = worker.fork("survey", _call("survey"), timeout)
-            while not _take_steps(worker, found.main, timeout):
-                pass
-        else:
-            for trial in found.others:
-                _take_steps(worker, trial, timeout, only_to_compare=True)
+        try:
+            if worker.runtime.id == "main":
+                worker.fork("survey", checkup=True)
+                surveys.append(worker.ask("survey", protocol.SURVEY, None, timeout))
+                while not _run(worker, main, timeout):
+                    pass
+            else:
+                for trial in others:
+                    _run(worker, trial, timeout)
+        except Failure as failure:
+            reasons.append(failure.reason)
 
-    with WorkerPool(lambda _, reason: failures.append(reason)) as pool:
+    with WorkerPool(lambda _, reason: reasons.append(reason)) as pool:
         pool.start([Runtime(name, target) for name in ("main", "others")], (), (), work)
-    if reason := next(iter(failures), found.survey.get("failed")):
+    if reasons:
         raise Error(
-            f"Could not examine {target.name}: {reason}",
-            "Check that this Python runs a script of your own.",
+            f"Could not inspect {target.name}: {reasons[0]}",
+            "Check that this Python can run one of your own scripts.",
         )
-    return found
+    for trial in others:
+        if trial.order[0] in trial.absent.intersection(imports):
+            raise InputError(
+                f"{target.name} has no module {trial.order[0]}.",
+                "Give --import a name that your code imports, as in --import tensorflow.",
+            )
+    return Environment(surveys[0], main, others)
 
 
-def _take_steps(
-    worker: Worker, trial: Trial, timeout: float, only_to_compare: bool = False
-) -> bool:
-    """False if a step spoilt the process. Another try goes on without that step."""
+def _run(worker: Worker, trial: Trial, timeout: float) -> bool:
+    """Run the steps that have not failed yet. Return False if one left the process unusable."""
     worker.end_children()
-    trial.passed.clear()
-    started = False
+    worker.fork("trial", fresh=True, checkup=True)
+    trial.passed, trial.decoded = set(), None
     for step in (*trial.order, *_NEEDS):
         if step in trial.failed or not _is_possible(step, trial):
             continue
-        if step in trial.order:
-            call = _call("load", step)
-        elif step == "prove":
-            call = _call(step, [s for s in (*LIBRARIES, "decode") if s not in trial.passed])
-        else:
-            call = _call(step)
-        if started:
-            reply = worker.call("trial", call, timeout)
-        else:
-            reply, started = worker.fork("trial", call, timeout, fresh=True), True
-        if reply.get("absent"):
-            trial.absent.add(step)
-            if only_to_compare and step == trial.order[0]:
-                break
-        elif "failed" not in reply:
-            trial.passed[step] = reply
-        else:
-            trial.failed[step] = reply
-            if step in trial.order or reply["failed"].startswith(_FATAL):
+        try:
+            if step is PROVE:
+                left_out = [name for name in LIBRARIES if name not in trial.passed]
+                left_out += [] if trial.decoded else [DECODE.name]
+                trial.proof = worker.ask("trial", PROVE, left_out, timeout)
+            elif step is DECODE:
+                trial.decoded = worker.ask("trial", DECODE, None, timeout)
+            elif isinstance(step, Request):
+                worker.ask("trial", step, None, timeout)
+            elif not worker.ask("trial", protocol.LOAD, step, timeout):
+                trial.absent.add(step)
+                if step == trial.order[0] != PILLOW:
+                    break  # Without its first module, this order shows nothing new.
+                continue
+            trial.passed.add(step)
+        except Failure as failure:
+            trial.failed[step] = failure
+            survived = failure.kind in (FailureKind.RAISED, FailureKind.MISSING_MODULE)
+            if step in trial.order or not survived:
                 return False
     return True
 
 
-def _is_possible(step: str, trial: Trial) -> bool:
+def _is_possible(step: Step, trial: Trial) -> bool:
     if step == TORCHVISION:
-        # It imports the other three, and would only fail or hang again for their reasons.
+        # It imports the other three, so it would only repeat their failure.
         return not {PILLOW, NUMPY, TORCH} & trial.failed.keys() and PILLOW not in trial.absent
-    return all(need in trial.passed for need in _NEEDS.get(step, ()))
-
-
-def _call(step: str, *arguments: object) -> Reply:
-    return {"do": "checkup", "step": step, "arguments": arguments}
+    return _NEEDS.get(step, set()) <= trial.passed

@@ -147,7 +147,7 @@ def test_each_bad_sample_is_named_and_the_scan_goes_on(check, tmp_path):
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.tar", "b.tar"]
 
 
-def test_a_copied_shard_is_a_problem_and_one_that_counts_afresh_is_a_note(check, tmp_path):
+def test_a_copied_shard_is_a_problem_and_one_that_restarts_its_keys_is_a_note(check, tmp_path):
     write_tar(tmp_path / "a.tar", clean(4))
     write_tar(tmp_path / "copy.tar", clean(3))
     write_tar(tmp_path / "shorter.tar", [*clean(1), *sample("0001", label=b"4")])
@@ -245,13 +245,13 @@ def test_the_parts_of_a_job_array_cover_everything_once(check, tmp_path):
     assert sorted(joined) == sorted(kinds(check(".")["problems"]))
 
 
-def test_the_terminal_shows_place_kind_and_cure_as_text(project):
+def test_the_terminal_shows_place_kind_and_fix_as_text(project):
     write_tar(project.folder / "a.tar", [*clean(2), *sample("x\x1b[2J\ny", TRUNCATED)])
     project.write("matrix.yaml", "data: a.tar")
     lines = project.run("check", status=1).stdout.splitlines()
     assert lines[0] == "Problem: undecodable (1)"
     assert lines[1].startswith("  a.tar, key x\\x1b[2J\\ny: ")
-    assert lines[2].startswith("  Cure: ")
+    assert lines[2].startswith("  Fix: ")
     assert lines[-1] == "3 samples in 1 shard: 1 problem, no notes."
 
 
@@ -300,7 +300,7 @@ sys.argv[1:] = ["decoding"]
 runpy.run_path({str(ROOT / "harness/probe/start.py")!r}, run_name="__main__")
 """
     with Decoder(lambda: LocalProcess([sys.executable, "-c", crashing], {})) as decoder:
-        answers = decoder.ask({"do": "describe"}, [JPEG, b"fatal", JPEG])
+        answers = decoder.describe([JPEG, b"fatal", JPEG])
     assert [a.get("format") or a["error"] for a in answers] == [
         "JPEG",
         "the decoder was killed by SIGSEGV",

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from support import write_tar
 
 from harness.check.findings import NOTES, PROBLEMS
-from harness.check.shard import survey
+from harness.check.shard import read_shard
 from harness.probe.tarshards import ShardError, members, samples
 
 
@@ -70,8 +70,8 @@ def test_it_gives_the_samples_that_webdataset_gives(tmp_path_factory, content, m
     for sample in theirs:
         sample.pop("__local_path__", None)
     assert list(samples(shard)) == theirs
-    census = survey(shard)
-    assert (census.samples, census.findings) == (len(theirs), [])
+    summary = read_shard(shard)
+    assert (summary.samples, summary.findings) == (len(theirs), [])
 
 
 EDIT = st.tuples(
@@ -113,8 +113,8 @@ def test_damage_gives_findings_and_never_a_silent_loss(
     for each in edits:
         edit(data, *each)
     path.write_bytes(data)
-    census = survey(str(path), lambda image: None)
-    assert {finding.kind for finding in census.findings} <= {*PROBLEMS, *NOTES}
+    summary = read_shard(str(path), lambda image: None)
+    assert {finding.kind for finding in summary.findings} <= {*PROBLEMS, *NOTES}
     # A header that is believed, or content that is changed, may be well formed.
-    if not census.findings and all(how != "header" and any(piece) for how, _, piece in edits):
-        assert census.samples == len(content)
+    if not summary.findings and all(how != "header" and any(piece) for how, _, piece in edits):
+        assert summary.samples == len(content)
