@@ -33,19 +33,19 @@ _BILINEAR = 2
 
 
 class _Seen(int):
-    """An inner sampler's epoch that has had its pass. Any `set_epoch` puts a plain int back."""
+    """Marks an inner sampler's epoch as used. A call of `set_epoch` puts a plain int back."""
 
 
 class BatchSampler(data.BatchSampler):  # type: ignore[misc]
     """Yields batches of `[index, size]`, with one size for each batch.
 
-    A size is a number or `(height, width)`, and changes every `multiscale_step` batches. Sizes are
-    dealt from `img_sizes` as from a shuffled deck, so each comes equally often. With no step there
-    is one size: 416, or the first of `img_sizes` if 416 is not among them.
+    A size is a number or `(height, width)`, and changes every `multiscale_step` batches. Sizes come
+    in shuffled cycles of `img_sizes`, so each is used equally often. With no step there is one
+    size: 416, or the first of `img_sizes` if 416 is not among them.
 
-    Each pass is a new epoch, unless `set_epoch`, here or on the inner sampler, says which. The
-    sizes follow from `seed` and the epoch alone, so every rank has the same. So does the order of
-    torch's random samplers, which with no `seed` follows from `torch.manual_seed`.
+    Each pass is a new epoch, unless you call `set_epoch` here or on the inner sampler. The sizes,
+    and the order of torch's random samplers, depend only on `seed` and the epoch, so every rank
+    has the same. With no `seed`, the order depends on `torch.manual_seed`.
 
     With `constant_pixels`, `batch_size` is for the largest size, and smaller ones get more images.
     """
@@ -72,8 +72,8 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         self.multiscale_step = multiscale_step
         self.constant_pixels = constant_pixels
         self.seed = 0 if seed is None else operator.index(seed)
-        self._order_seed = _peek_at_global_generator() if seed is None else self.seed
-        # Each is an epoch and a count of batches: where the next pass begins, and the last one is.
+        self._order_seed = _seed_from_torch() if seed is None else self.seed
+        # Each is an epoch and a count of batches: the next pass's start, and the current place.
         self._next = (0, 0)
         self._place: list[int] | None = None
         self._seen: _Seen | None = None
@@ -82,9 +82,9 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         self._record_for_lightning(seed)
 
     def _record_for_lightning(self, seed: int | None) -> None:
-        """Under DDP it rebuilds a batch sampler, from three arguments unless it finds these.
+        """Record the arguments where Lightning looks when it rebuilds a batch sampler for DDP.
 
-        It records them itself only for one that is made inside its own hooks.
+        Otherwise it passes only three, unless the sampler was made inside one of its hooks.
         """
         names = ("batch_size", "drop_last", "multiscale_step", "img_sizes", "constant_pixels")
         arguments = {name: getattr(self, name) for name in ("sampler", *names)}
@@ -98,7 +98,7 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
             self.__dict__.setdefault(f"__pl_saved_{name}", value)
 
     def set_epoch(self, epoch: int) -> None:
-        """Make the next pass this epoch, for the inner sampler too if it knows epochs."""
+        """Set the epoch of the next pass, also on the inner sampler if it has `set_epoch`."""
         epoch = operator.index(epoch)
         if epoch != self._next[0]:
             self._next = (epoch, 0)
@@ -108,7 +108,7 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         self._told = epoch
 
     def state_dict(self, batches_done: int | None = None) -> dict[str, int]:
-        """Where to go on. A loader with workers draws batches ahead, so tell how many you have had.
+        """Return the state to resume from. With workers, which fetch ahead, pass `batches_done`.
 
         `batches_done` counts from the start of the epoch, also in an epoch that was resumed.
         """
@@ -122,20 +122,20 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         return {"epoch": epoch, "batches": done, "told": self._told, **seeds}
 
     def load_state_dict(self, state: Mapping[str, int]) -> None:
-        """The next pass yields what was left of that epoch. Build the sampler as it was built."""
+        """Resume the saved epoch in the next pass. Make the sampler with the same arguments."""
         self.seed, self._order_seed = state["seed"], state["order_seed"]
-        # An inner sampler that hides its epoch has had none but those that it was told.
+        # An inner sampler without an `epoch` attribute knows only what `set_epoch` gave it.
         inner = state["epoch"] if hasattr(self.sampler, "epoch") else state["told"]
         if inner >= 0:
             self.set_epoch(inner)
         self._next, self._place = (state["epoch"], state["batches"]), None
 
     def __len__(self) -> int:
-        """The batches of a whole epoch. Every epoch has as many."""
-        if not self._is_level:
+        """Return the number of batches in a whole epoch. It is the same for every epoch."""
+        if not self._batches_vary:
             return int(super().__len__())
-        decks, rest, short = self._level_plan()
-        return decks * len(self.img_sizes) * (self.multiscale_step or 1) + sum(rest) + len(short)
+        cycles, rest, short = self._plan_epoch()
+        return cycles * len(self.img_sizes) * (self.multiscale_step or 1) + sum(rest) + len(short)
 
     def __iter__(self) -> Iterator[list[list[Any]]]:
         # A generator, so the epoch moves only once a batch is taken: a DataLoader calls iter()
@@ -160,14 +160,14 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
             yield batch
 
     def _start(self) -> tuple[int, int]:
-        """Lightning, and most DDP code, tell the epoch to the inner sampler alone."""
+        """Return the next epoch and batch. Most DDP code sets only the inner sampler's epoch."""
         told = getattr(self.sampler, "epoch", None)
         if not isinstance(told, int) or told is self._seen or told == self._next[0]:
             return self._next
         return int(told), 0
 
     def _inner(self, epoch: int) -> Any:
-        """The inner sampler for one epoch: a copy, wherever the user's own would have to change."""
+        """Return the inner sampler for one epoch. Copy it if the user's own would change."""
         sampler = self.sampler
         if isinstance(sampler, _SHUFFLERS):
             own = sampler.generator
@@ -181,42 +181,42 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         return sampler
 
     @property
-    def _is_level(self) -> bool:
+    def _batches_vary(self) -> bool:
         return self.constant_pixels and self.multiscale_step is not None
 
     def _counts(self) -> dict[Size, int]:
-        """The batch size for each size."""
-        if not self._is_level:
+        """Return the batch size for each image size."""
+        if not self._batches_vary:
             return dict.fromkeys(self.img_sizes, int(self.batch_size))
         pixels = {size: operator.mul(*_sides(size)) for size in self.img_sizes}
         budget = self.batch_size * max(pixels.values())
         return {size: budget // own for size, own in pixels.items()}
 
-    def _level_plan(self) -> tuple[int, list[int], list[Size]]:
-        """Whole decks; then by size, the full batches of the rest; and the size of a short batch.
+    def _plan_epoch(self) -> tuple[int, list[int], list[Size]]:
+        """Plan an epoch: whole cycles, more full batches of each size, and a short batch's size.
 
-        It is the same for each epoch, because trainers ask for the length once.
+        The plan is the same for each epoch, because trainers ask for the length once.
         """
         counts = list(map(self._counts().__getitem__, self.img_sizes))
-        decks, left = divmod(len(self.sampler), sum(counts) * (self.multiscale_step or 1))
+        cycles, left = divmod(len(self.sampler), sum(counts) * (self.multiscale_step or 1))
         turns, left = divmod(left, sum(counts))
         rest = [turns] * len(counts)
         for place, count in enumerate(counts):
             if count <= left:
                 rest[place], left = turns + 1, left - count
         smallest = self.img_sizes[counts.index(max(counts))]
-        return decks, rest, [smallest] if left and not self.drop_last else []
+        return cycles, rest, [smallest] if left and not self.drop_last else []
 
     def _sizes(self, epoch: int) -> Iterator[Size]:
-        deck, step = list(self.img_sizes), self.multiscale_step
+        cycle, step = list(self.img_sizes), self.multiscale_step
         if step is None:
-            yield from itertools.repeat(DEFAULT_SIZE if DEFAULT_SIZE in deck else deck[0])
+            yield from itertools.repeat(DEFAULT_SIZE if DEFAULT_SIZE in cycle else cycle[0])
             return
         generator = random.Random(f"{self.seed}/{epoch}")
-        decks, rest, short = self._level_plan() if self._is_level else (None, [], [])
-        for _ in itertools.count() if decks is None else range(decks):
-            generator.shuffle(deck)
-            yield from [size for size in deck for _ in range(step)]
+        cycles, rest, short = self._plan_epoch() if self._batches_vary else (None, [], [])
+        for _ in itertools.count() if cycles is None else range(cycles):
+            generator.shuffle(cycle)
+            yield from [size for size in cycle for _ in range(step)]
         runs = list(zip(self.img_sizes, rest))
         generator.shuffle(runs)
         yield from [size for size, count in runs for _ in range(count)] + short
@@ -250,7 +250,7 @@ def _resized(sample: Any, size: Size) -> Any:
         return sample.resize((width, height), _BILINEAR)
     if not isinstance(sample, torch.Tensor) or sample.dim() < 2:
         raise TypeError(f"cannot resize a {type(sample).__name__}: give transform(sample, size)")
-    # As PIL does. torch has had it since 1.11.
+    # Antialias as PIL does. torch has the option since 1.11.
     smooth = {"antialias": True} if _torch_series() >= (1, 11) else {}
     planes = sample.reshape(1, -1, *sample.shape[-2:]).float()
     planes = torch.nn.functional.interpolate(
@@ -260,11 +260,11 @@ def _resized(sample: Any, size: Size) -> Any:
     return planes.to(sample.dtype).reshape(*sample.shape[:-2], height, width)
 
 
-def _peek_at_global_generator() -> int:
-    """Not the initial seed, or a sampler that is made anew each epoch would repeat its order."""
-    twin = torch.Generator()
-    twin.set_state(torch.get_rng_state())
-    return int(torch.randint(1 << 62, (), generator=twin, device="cpu"))
+def _seed_from_torch() -> int:
+    """Draw a seed without advancing torch's generator. Its initial seed would repeat the order."""
+    generator = torch.Generator()
+    generator.set_state(torch.get_rng_state())
+    return int(torch.randint(1 << 62, (), generator=generator, device="cpu"))
 
 
 def _torch_series() -> tuple[int, ...]:
@@ -278,12 +278,12 @@ def _sides(size: Size) -> tuple[int, int]:
 def _size(value: Any) -> Size:
     if getattr(value, "ndim", 0) or isinstance(value, (tuple, list)):
         if len(value) != 2:
-            raise ValueError(f"a size is a number or (height, width), and one is {value!r}")
+            raise ValueError(f"a size is a number or (height, width), not {value!r}")
         return _positive("a height", value[0]), _positive("a width", value[1])
     return _positive("each of img_sizes", value)
 
 
 def _positive(what: str, value: Any) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__") or operator.index(value) < 1:
-        raise ValueError(f"{what} must be a positive integer, and is {value!r}")
+        raise ValueError(f"{what} must be a positive integer, not {value!r}")
     return operator.index(value)

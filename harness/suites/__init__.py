@@ -1,7 +1,7 @@
 """The suites and their cases. The rest of the host imports them from here."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
@@ -24,8 +24,9 @@ def make_cases(
     """List the cases of every tier, each id once."""
     cases: list[Case] = []
     for name, options in suites.items():
-        if make := SUITES[name].cases:
-            cases += make(cores, data, **options)
+        suite = BUILT_IN_SUITES[name]
+        for case in suite.cases(cores, bool(data), **options) if suite.cases else ():
+            cases.append(replace(case, images=suite.data_folder, data=data) if data else case)
     return list({case.id: case for case in (*cases, *map(script_case, scripts))}.values())
 
 

@@ -7,17 +7,19 @@ from pathlib import Path
 
 from harness.probe.decoders import DECODERS, PIL
 from harness.probe.pipelines import PIPELINES, TransformPipeline
-from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Data, Tier
+from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Tier
 from harness.suites.options import DEFAULT_SIDE, Option, one_of, source_and_target, whole_number
 
 
 @dataclass(frozen=True)
 class Suite:
     help: str
-    # Called with the number of cores, the user's data or None, and the chosen options by name.
+    # Called with the number of cores, whether the user gave data, and the options by name.
     # It is None for the user's own code, which the matrix lists under a key of its own.
     cases: Callable[..., Iterable[Case]] | None
     options: tuple[Option[object], ...] = ()
+    # The form of the user's data that its cases read, in place of the corpus.
+    data_folder: str = DATA_IMAGES
     # What every cell gets from PyPI if the matrix has this suite.
     requirements: tuple[str, ...] = ()
     needs_torchdata: bool = False
@@ -38,12 +40,12 @@ def _tier(quick: object, default: object) -> Tier:
 
 def _transforms(
     cores: int,
-    data: Data | None,
+    data: bool,
     sizes: Sequence[tuple[int | str, int]] = (),
     threads: Sequence[int] = (),
     image: Sequence[str] = (),
 ) -> Iterator[Case]:
-    if data:
+    if data:  # The user's images have their own sizes, so ids say `data` in place of one.
         sizes, image = [("data", target) for _, target in sizes or [(0, DEFAULT_SIDE)]], ()
     pairs = sizes or ((500, DEFAULT_SIDE), (64, DEFAULT_SIDE))
     counts, kinds = threads or (1, min(6, cores)), image or ("photos",)
@@ -62,9 +64,8 @@ def _transforms(
             "transforms",
             {"name": name, "size": size[1], "threads": count},
             _tier(first and name in ("pil", "read-image"), tries_size or tries_count),
-            DATA_IMAGES if data else f"{kind}-{size[0]}",
-            data,
-            family,
+            f"{kind}-{size[0]}",
+            family=family,
             needs_torch=True,
             requirements=PIPELINES[name].decoder.requirements,
         )
@@ -74,20 +75,18 @@ def _transforms(
             "transforms",
             {"name": f"decode-{decoder.name}"},
             _tier(side == pairs[0][0] and decoder is PIL, side == pairs[0][0] or sizes),
-            DATA_IMAGES if data else f"{kind}-{side}",
-            data,
-            f"decode/{side}{suffixes[kind]}",
+            f"{kind}-{side}",
+            family=f"decode/{side}{suffixes[kind]}",
             needs_torch=decoder.needs_torch,
             requirements=decoder.requirements,
         )
-    source, images = ("data-", DATA_IMAGES) if data else ("2560x1600", "large")
     for name, tier in (("resize", Tier.QUICK), ("draft", Tier.DEFAULT)):
-        case_id = f"transforms/{name}/{source}to320x200"
-        yield Case(case_id, "transforms", {"name": name}, tier, images, data)
+        case_id = f"transforms/{name}/{'data-' if data else '2560x1600'}to320x200"
+        yield Case(case_id, "transforms", {"name": name}, tier, "large")
 
 
 def _multiscale(
-    cores: int, data: Data | None, workers: Sequence[int] = (), batch_size: Sequence[int] = ()
+    cores: int, data: bool, workers: Sequence[int] = (), batch_size: Sequence[int] = ()
 ) -> Iterator[Case]:
     combinations = list(
         itertools.product(workers or (min(4, cores), 0), batch_size or (4,), ("320to608", "416"))
@@ -98,14 +97,13 @@ def _multiscale(
             "multiscale",
             {"workers": count, "batch_size": batch, "fixed": sizes == "416"},
             _tier((count, batch, sizes) == combinations[0], workers or count > 0),
-            DATA_IMAGES if data else "scenes",
-            data,
+            "scenes",
             workers=count,
             needs_torch=True,
         )
 
 
-def _shards(cores: int, data: Data | None, readers: Sequence[str] = ()) -> Iterator[Case]:
+def _shards(cores: int, data: bool, readers: Sequence[str] = ()) -> Iterator[Case]:
     for decoder, reader in itertools.product(DECODERS.values(), readers or _READERS):
         tier = _tier(reader == (readers or _READERS)[0], readers or reader == "webdataset")
         modules = ("webdataset",) if reader == "webdataset" else ()
@@ -114,9 +112,8 @@ def _shards(cores: int, data: Data | None, readers: Sequence[str] = ()) -> Itera
             "shards",
             {"reader": reader, "decoder": decoder.name},
             tier if decoder is PIL else Tier.FULL,
-            DATA_SHARDS if data else "shards",
-            data,
             "shards",
+            family="shards",
             needs_torch=decoder.needs_torch or reader == "torchdata",
             needs_torchdata=reader == "torchdata",
             requirements=modules + decoder.requirements,
@@ -155,6 +152,7 @@ SUITES = {
         "Read and decode WebDataset shards.",
         _shards,
         (one_of("readers", "reader", _READERS, "The libraries that read the tar files."),),
+        data_folder=DATA_SHARDS,
         requirements=("webdataset", *_DECODER_REQUIREMENTS),
         needs_torchdata=True,
         by_default=True,

@@ -31,7 +31,7 @@ def same_work(first: str, second: str) -> bool:
 def of_named_files(script: Path) -> str:
     """Hash the sizes and times of the files beside a script that its code names, such as images.
 
-    It holds only on one machine, so runs do not store it. Other files may be logs, and are ignored.
+    It holds only on one machine, so runs do not store it. Unnamed files may be logs.
     """
     sources = _source_files(script)
     text = "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in sources)

@@ -1,0 +1,70 @@
+"""What follows from the tables of suites, decoders and pipelines."""
+
+import importlib
+
+import pytest
+
+from harness.errors import InputError
+from harness.probe.pipelines import PIPELINES
+from harness.probe.suites import shards, transforms
+from harness.suites import DEFAULT_SUITES, SUITES, Data, make_cases, parse_case_id
+
+CASES = {case.id: case for case in make_cases(DEFAULT_SUITES, (), None, 2)}
+
+
+@pytest.mark.parametrize("name", SUITES)
+def test_each_suite_has_its_workload_in_the_probe(name):
+    assert callable(importlib.import_module(f"harness.probe.suites.{name}").make)
+
+
+def test_an_id_gives_the_traits_that_reports_need():
+    assert all(parse_case_id(case.id).suite == case.suite for case in CASES.values())
+    traits = parse_case_id("transforms/v2-uint8/500to224/t1")
+    assert (traits.variant, traits.parts) == ("v2-uint8", ("v2-uint8", "500to224", "t1"))
+    assert (traits.pipeline, traits.is_user_code) == (PIPELINES["v2-uint8"], False)
+    assert parse_case_id("shards/stream-pil").rate_unit == "samples/s"
+    script = parse_case_id("script/pil")
+    assert (script.is_user_code, script.pipeline, script.rate_unit) == (True, None, None)
+
+
+def test_a_stored_id_of_an_unknown_suite_can_still_be_shown():
+    traits = parse_case_id("later/kind/1")
+    assert (traits.suite, traits.variant, traits.is_user_code) == ("later", "kind", False)
+
+
+def test_a_case_says_what_it_needs():
+    plain, library = CASES["shards/stream-pil"], CASES["shards/webdataset-torchvision"]
+    assert (plain.requirements, plain.preload) == ((), ("PIL.Image", "PIL.JpegImagePlugin"))
+    assert library.requirements == ("webdataset",)
+    assert {"torch", "webdataset"} <= set(library.preload)
+    assert CASES["shards/torchdata-pil"].needs_torchdata
+    assert CASES["multiscale/416/b4/w2"].workers == 2
+
+
+def test_with_data_each_suite_reads_its_form_of_the_sample():
+    data = Data(("photos",))
+    cases = make_cases(DEFAULT_SUITES, (), data, 2)
+    assert {(case.suite, case.images, case.data) for case in cases} == {
+        ("transforms", "images", data),
+        ("multiscale", "images", data),
+        ("shards", "shards", data),
+    }
+    assert {
+        ("transforms/pil/data-to224/t1", "data-to224/t1"),
+        ("transforms/decode-pil/data", "decode/data"),
+        ("transforms/draft/data-to320x200", None),
+    } <= {(case.id, case.family) for case in cases}
+
+
+def test_an_option_refuses_what_its_schema_excludes():
+    (option,) = (option for option in SUITES["multiscale"].options if option.name == "batch_size")
+    assert option.parse(str(option.schema["maximum"])) == 256
+    with pytest.raises(InputError, match="batch_size must be from 1 to 256, not '0'"):
+        option.parse(str(option.schema["minimum"] - 1))
+
+
+def test_an_unknown_decoder_is_an_error(tmp_path):
+    with pytest.raises(KeyError, match="opencv"):
+        transforms.make({"name": "decode-opencv"}, str(tmp_path))
+    with pytest.raises(KeyError, match="opencv"):
+        shards.make({"reader": "stream", "decoder": "opencv"}, str(tmp_path))

@@ -1,0 +1,81 @@
+"""When a script counts as the same work."""
+
+import hashlib
+
+import pytest
+
+from harness.suites import same_work, script_case
+from harness.suites.fingerprints import of_named_files
+
+
+def released_fingerprint(path):
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+
+
+@pytest.mark.parametrize(
+    "text", ["import os.path", "from torch.utils import data", "open('data.py')", "def ("]
+)
+def test_without_local_imports_it_is_what_older_runs_stored(project, text):
+    project.write("data.py", "")
+    script = project.write("job.py", text)
+    assert script_case(script).fingerprint == released_fingerprint(script)
+
+
+@pytest.mark.parametrize(
+    ("text", "edited"),
+    [
+        ("import helper", "helper.py"),
+        ("def run():\n    from helper import work", "helper.py"),
+        ("import helper", "tools/deep.py"),
+        ("import tools.deep as deep", "tools/__init__.py"),
+        ("from tools import deep", "tools/sibling.py"),
+        ("from bare.module import work", "bare/module.py"),
+    ],
+)
+def test_it_follows_imports(project, text, edited):
+    project.write("helper.py", "import job, tools.deep")
+    project.write("tools/deep.py", "from . import sibling")
+    for name in ("tools/__init__.py", "tools/sibling.py", "bare/module.py"):
+        project.write(name, "")
+    case = script_case(project.write("job.py", text))
+    before = case.fingerprint
+    project.write("tools/unused.py", "x = 1")
+    assert case.fingerprint == before
+    project.write(edited, (project.folder / edited).read_text() + "\nx = 1")
+    assert not same_work(before, case.fingerprint)
+
+
+def test_it_does_not_depend_on_the_folder(project):
+    found = set()
+    for folder in ("here", "some/where/else"):
+        project.write(f"{folder}/helper.py", "x = 1")
+        found.add(script_case(project.write(f"{folder}/job.py", "import helper")).fingerprint)
+    assert len(found) == 1
+
+
+def test_an_older_run_matches_until_the_script_itself_changes(project):
+    project.write("helper.py", "")
+    script = project.write("job.py", "import helper")
+    stored, now = released_fingerprint(script), script_case(script).fingerprint
+    assert now.startswith(f"{stored}+")
+    assert same_work(stored, now)
+    assert same_work(now, stored)
+    project.write("job.py", "import helper, os")
+    assert not same_work(stored, script_case(script).fingerprint)
+
+
+def test_a_script_is_known_by_its_text_and_by_the_files_that_it_names(project):
+    case = script_case(project.write("job.py", "import helper"))
+    project.write("helper.py", "open('photo.jpg')")
+    project.write("photo.jpg", "one")
+
+    def identity():
+        return case.fingerprint, of_named_files(case.script)
+
+    seen = [identity()]
+    project.write("search.log", "a line of progress")
+    assert identity() == seen[0]
+    for name in ("photo.jpg", "helper.py", "job.py"):
+        project.write(name, (project.folder / name).read_text() + " ")
+        seen.append(identity())
+    assert len(set(seen)) == 4
