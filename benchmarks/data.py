@@ -34,7 +34,7 @@ def make_inputs(work: Path) -> None:
     from harness.packages.locking.parts import CORPUS
     from harness.progress import Progress
 
-    files = read_lock(ROOT / "matrix.lock").parts[CORPUS.key]
+    files = read_lock(ROOT / "matrix.lock").parts[CORPUS]
     sets = Corpus(files, Downloads(Cache.default(), Progress()), Progress())
     for name, folder in sets.folders(["scenes", "photos-64"]).items():
         images = [path.read_bytes() for path in sorted(folder.iterdir())]

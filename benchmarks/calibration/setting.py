@@ -27,7 +27,7 @@ class Setting:
         self.folder = folder
         self._random = random.Random(seed)
         downloads = Downloads(Cache.default(), Progress())
-        corpus = Corpus(read_lock(ROOT / "matrix.lock").parts[CORPUS.key], downloads, Progress())
+        corpus = Corpus(read_lock(ROOT / "matrix.lock").parts[CORPUS], downloads, Progress())
         for name, images in corpus.folders(["photos-500", "scenes"]).items():
             shutil.copytree(images, folder / name)
         shutil.copy(Path(__file__).with_name("reference.py"), folder)

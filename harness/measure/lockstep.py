@@ -1,40 +1,29 @@
-"""One round: fresh workers in all cells, then blocks in turns, so that drift cancels."""
+"""Run one round: all cells time short blocks in turns, so that the machine's drift cancels."""
 
 import random
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from harness.engines import host
-from harness.matrix.cases import Case
+from harness.measure.case_runner import A, CaseRunner, R
+from harness.measure.case_runner import CaseOptions as CaseOptions  # SHIM
 from harness.measure.groups import split_into_groups
-from harness.measure.inputs import Inputs
 from harness.measure.pool import WorkerPool
 from harness.measure.proving import prove
 from harness.measure.worker import Runtime, Worker
-from harness.probe import protocol
-from harness.probe.protocol import Failure, Request, Skip, Warmed
+from harness.probe.protocol import BLOCK, LINE_UP, WARM, LineUp, Request, Warm, Warmed
 from harness.progress import Advance
+from harness.results.kinds import Status
 from harness.results.recorder import Recorder
-from harness.results.run import FAILED, OK, SKIPPED, Pair
-
-A = TypeVar("A")
-R = TypeVar("R")
+from harness.results.run import Pair
+from harness.suites import Case
 
 # A busy neighbour changes the machine's speed within some 50 ms. Blocks must be much shorter.
 BLOCK_SECONDS = 0.005
-# Thawing, asking, laying out the heap and freezing.
+# Resuming, asking, laying out the heap and freezing.
 _AROUND_A_BLOCK = 0.003
 FEWEST_TURNS = 6
-
-
-@dataclass(frozen=True)
-class CaseOptions:
-    timeout: float = 60
-    # Without timing, each case runs once, for its status, its outputs and its peak memory.
-    timed: bool = True
 
 
 class Lockstep:
@@ -44,25 +33,24 @@ class Lockstep:
         cases: Sequence[Case],
         folders: Mapping[str, Path],
         recorder: Recorder,
-        pace: CaseOptions,
+        options: CaseOptions,
     ) -> None:
-        """`folders` has, by case, the one that it reads."""
+        """`folders` maps the id of each case to the folder that it reads."""
         self._runtimes = {runtime.id: runtime for runtime in runtimes}
         self._cases = {case.id: case for case in cases}
         self._recorder = recorder
         self._run = recorder.run
-        self._pace = pace
+        self._timed = options.timed
         self._random = random.Random(self._run.plan.seed + len(self._run.rounds))
-        self._inputs = Inputs(cases, folders)
+        self._runner = CaseRunner(cases, folders, recorder, options.timeout)
 
     def open_pairs(self) -> set[Pair]:
-        """What has not been tried yet, and what works and can be timed."""
+        """Return the pairs that have not been tried yet, and those that work and can be timed."""
         return {
             (cell, case)
             for cell in self._runtimes
             for case in self._cases
-            if self._run.cells.get(cell, {"status": OK})["status"] == OK
-            and self._is_open(cell, case)
+            if self._is_alive(cell) and self._is_open(cell, case)
         }
 
     def round(self, number: int, pairs: Collection[Pair], share: float, advance: Advance) -> None:
@@ -79,34 +67,40 @@ class Lockstep:
             families.setdefault(case.family or case.id, []).append(case)
         self._random.shuffle(runtimes)
         groups = split_into_groups(runtimes, anchors, families.values(), host.memory_bytes())
-        mounts = self._inputs.mounts(cases)
+        mounts = self._runner.inputs.mounts(cases)
+        preload = list(dict.fromkeys(module for case in cases for module in case.preload))
         for index, group in enumerate(groups):
             with WorkerPool(self._cell_failed) as pool:
-                alive = [s for s in group if self._run.cells.get(s.id, {}).get("status", OK) == OK]
-                pool.start(alive, _preload(cases), mounts, partial(self._prove, pool, advance))
+                alive = [s for s in group if self._is_alive(s.id)]
+                pool.start(alive, preload, mounts, partial(self._prove, pool, advance))
                 for family in families.values():
                     wanted = [(s.id, c.id) for s in alive for c in family if (s.id, c.id) in pairs]
-                    self._measure(pool, wanted, {"round": number, "group": index})
+                    self._measure(pool, wanted, (number, index))
                     advance(len(wanted))
 
+    def _is_alive(self, cell: str) -> bool:
+        return cell not in self._run.cells or self._run.cells[cell]["status"] == Status.OK
+
     def _is_open(self, cell: str, case: str) -> bool:
-        found = self._run.cases.get((cell, case), {"status": OK})
-        return found["status"] == OK and not found.get("untimed")
+        found = self._run.cases.get((cell, case))
+        return not found or (found["status"] == Status.OK and not found.get("untimed"))
 
     def _cell_failed(self, cell: str, reason: str) -> None:
-        self._recorder.record("cell", cell=cell, status=FAILED, reason=reason)
+        self._recorder.record(
+            {"event": "cell", "cell": cell, "status": Status.FAILED, "reason": reason}
+        )
 
     def _prove(self, pool: WorkerPool, advance: Advance, worker: Worker) -> None:
         cell = worker.runtime.id
         if cell not in self._run.cells:
             proved = prove(worker)
-            self._recorder.record("cell", cell=cell, **proved)
-            if proved["status"] != OK:
+            self._recorder.record({"event": "cell", "cell": cell, **proved})
+            if proved["status"] != Status.OK:
                 pool.dismiss(cell)
         advance(1)
 
-    def _measure(self, pool: WorkerPool, pairs: Sequence[Pair], place: Mapping[str, int]) -> None:
-        """The cases of a family take their turns together, so they too can be compared."""
+    def _measure(self, pool: WorkerPool, pairs: Sequence[Pair], place: tuple[int, int]) -> None:
+        """Time the cases of one family together, so that they can be compared with each other."""
         warmed: dict[Pair, Warmed] = {}
         seed = self._random.getrandbits(32)
 
@@ -114,12 +108,12 @@ class Lockstep:
             own = [pair for pair in pairs if pair[0] == worker.runtime.id]
             for pair in own:
                 if pair not in self._run.cases:
-                    self._inspect(worker, self._cases[pair[1]])
-            for pair in own if self._pace.timed else ():
+                    self._runner.inspect(worker, self._cases[pair[1]])
+            for pair in own if self._timed else ():
                 if self._is_open(*pair):
-                    case = self._fork(worker, self._cases[pair[1]])
-                    warm = protocol.Warm(case=case, seed=seed, block_seconds=BLOCK_SECONDS)
-                    if reply := self._ask(worker, pair[1], protocol.WARM, warm):
+                    case = self._runner.fork(worker, self._cases[pair[1]])
+                    warm = Warm(case=case, seed=seed, block_seconds=BLOCK_SECONDS)
+                    if reply := self._runner.ask(worker, pair[1], WARM, warm):
                         warmed[pair] = reply
 
         cells = list(dict.fromkeys(cell for cell, _ in pairs))
@@ -128,48 +122,37 @@ class Lockstep:
             self._take_turns(pool, dict(sorted(warmed.items())), place)
         pool.ask_each(cells, Worker.end_children)
 
-    def _inspect(self, worker: Worker, case: Case) -> None:
-        """Outputs and peak memory come from a process of their own, with no padding in its heap."""
-        pair = {"cell": worker.runtime.id, "case": case.id}
-        if case.needs_torch and worker.runtime.lacks_torch:
-            return self._recorder.record(
-                "case", **pair, status=SKIPPED, reason="this cell has no torch"
-            )
-        found = self._ask(worker, case.id, protocol.INSPECT, self._fork(worker, case))
-        for stage in found["stages"] if found else ():
-            for sha256 in (array["sha256"] for array in stage["arrays"]):
-                if found and not self._recorder.has_blob(sha256):
-                    if blob := self._ask(worker, case.id, protocol.BLOB, sha256):
-                        self._recorder.keep_blob(sha256, blob)
-                    else:
-                        found = None
-        if found:
-            self._recorder.record("case", **pair, status=OK, **found)
-        worker.end_children()
-
     def _take_turns(
-        self, pool: WorkerPool, warmed: dict[Pair, Warmed], place: Mapping[str, int]
+        self, pool: WorkerPool, warmed: dict[Pair, Warmed], place: tuple[int, int]
     ) -> None:
         def ask(pair: Pair, request: Request[A, R], argument: A) -> R | None:
             if not self._is_open(*pair):
                 return None
-            return pool.ask(pair[0], lambda worker: self._ask(worker, pair[1], request, argument))
+            return pool.ask(pair[0], lambda it: self._runner.ask(it, pair[1], request, argument))
 
         cpus = host.cpus()
         if all(reply["serial"] for reply in warmed.values()):
             cpus = [self._random.choice(cpus)]
         for pair in warmed:
             calls = (r.get("call_seconds", 0) for (_, case), r in warmed.items() if case == pair[1])
-            ask(pair, protocol.LINE_UP, protocol.LineUp(cpus=cpus, fastest=min(calls)))
+            ask(pair, LINE_UP, LineUp(cpus=cpus, fastest=min(calls)))
 
         dropped = max(reply.get("dropped_blocks", 0) for reply in warmed.values())
         order = list(warmed)
         for number in range(-dropped, self._count_turns(warmed.values())):
             self._random.shuffle(order)
             for cell, case in order:
-                if (block := ask((cell, case), protocol.BLOCK, None)) and number >= 0:
+                if (block := ask((cell, case), BLOCK, None)) and number >= 0:
                     self._recorder.record(
-                        "block", cell=cell, case=case, **place, turn=number, **block
+                        {
+                            "event": "block",
+                            "cell": cell,
+                            "case": case,
+                            "round": place[0],
+                            "group": place[1],
+                            "turn": number,
+                            **block,
+                        }
                     )
 
     def _count_turns(self, warmed: Collection[Warmed]) -> int:
@@ -177,31 +160,3 @@ class Lockstep:
         # An even number, since two blocks share each layout of the heap.
         fitting = max(FEWEST_TURNS, 2 * round(self._share / (longest + _AROUND_A_BLOCK) / 2))
         return max(int(reply.get("blocks", fitting)) for reply in warmed)
-
-    def _fork(self, worker: Worker, case: Case) -> protocol.CaseSpec:
-        worker.fork(case.id, fresh=case.suite == "script")
-        return self._inputs.describe(case, worker.runtime.target)  # type: ignore[return-value]
-
-    def _ask(self, worker: Worker, case: str, request: Request[A, R], argument: A) -> R | None:
-        """Return the result, or record that the case has ended in this cell and return None."""
-        record = partial(self._recorder.record, "case", cell=worker.runtime.id, case=case)
-        try:
-            return worker.ask(case, request, argument, self._pace.timeout)
-        except Skip as skip:
-            record(status=SKIPPED, reason=str(skip), details=None)
-        except Failure as failure:
-            known = {"kind": failure.kind, "module": failure.module}
-            record(status=FAILED, reason=failure.reason, details=failure.details, **known)
-        return None
-
-
-def _preload(cases: Sequence[Case]) -> list[str]:
-    """What a worker imports once, so that no fork has to. Scripts start afresh, and need none."""
-    modules = (
-        ["PIL.Image", "PIL.JpegImagePlugin"] if any(c.suite != "script" for c in cases) else []
-    )
-    if any(case.needs_torch for case in cases):
-        modules += ["torch", "torchvision", "torchvision.transforms.v2"]
-    if any(case.params.get("reader") == "webdataset" for case in cases):
-        modules.append("webdataset")
-    return modules

@@ -1,21 +1,21 @@
-"""The machine of a run, and how busy others kept it."""
+"""Describe the machine of a run, and measure how busy other processes keep it."""
 
 import os
 import platform
 import time
-from typing import Any
 
 from harness.engines import host
 from harness.packages.cache import digest
+from harness.results.plan import Machine
 
 
-def describe() -> dict[str, Any]:
+def describe() -> Machine:
     cpu = host.cpu_info()
     flags = cpu.get("flags", "").split()
     model = cpu.get("model name", platform.processor())
     governor = host.read_text("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
     return {
-        # It tells whether two runs had the same machine, and not which.
+        # A hash: it shows whether two runs had the same machine, without naming it.
         "id": digest(host.read_text("/etc/machine-id"), platform.node()),
         "cpu": model,
         "cpu_id": "-".join(cpu.get(name, "") for name in ("vendor_id", "cpu family", "model")),
@@ -37,7 +37,7 @@ def is_emulated(cpu: dict[str, str]) -> bool:
 
 
 def busy_share(seconds: float = 0.25) -> float:
-    """The share of our CPUs that others use, or the hypervisor withholds, while we do nothing."""
+    """Sleep, and return the share of our CPUs that others used or the hypervisor withheld."""
 
     def idle_ticks() -> int:
         ours = {f"cpu{number}" for number in host.cpus()}

@@ -1,21 +1,13 @@
 """Prove a cell: ask it what it loaded, and compare that with what it should have loaded."""
 
-from typing import TypedDict
-
 from harness.engines.probe import ProbeEndedError
 from harness.measure.expectations import judge
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.probe.protocol import PROVE, Failure, Proof
+from harness.results.events import CellOutcome
 
 
-class Proved(TypedDict):
-    status: str
-    reason: str | None
-    image: str
-    proof: Proof
-
-
-def prove(worker: Worker) -> Proved:
+def prove(worker: Worker) -> CellOutcome:
     worker.fork("proof")
     try:
         proof = worker.ask("proof", PROVE, [], START_SECONDS)
@@ -26,6 +18,6 @@ def prove(worker: Worker) -> Proved:
     return check_proof(worker.runtime, proof)
 
 
-def check_proof(runtime: Runtime, proof: Proof) -> Proved:
+def check_proof(runtime: Runtime, proof: Proof) -> CellOutcome:
     status, reason = judge(runtime.expected, proof)
-    return Proved(status=status, reason=reason, image=runtime.target.name, proof=proof)
+    return CellOutcome(status=status, reason=reason, image=runtime.target.name, proof=proof)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import hashlib
-import importlib.util
+import importlib
 import io
 import os
 import sys
@@ -11,7 +13,9 @@ import warnings
 from typing import Any, Callable, TypeVar
 
 from . import protocol, wire
+from .decoders import DECODERS, PIL
 from .failures import one_line
+from .outputs import as_pixels
 
 T = TypeVar("T")
 
@@ -62,32 +66,26 @@ def describe(data: bytes) -> protocol.ImageInfo:
     }
 
 
-def _pil(data: bytes) -> tuple[list[int], str, bytes]:
-    image = _open(data).convert("RGB")
-    return [image.height, image.width, 3], "|u1", image.tobytes()
+@functools.lru_cache(None)
+def _decoder(name: str) -> Callable[[bytes], Any]:
+    return DECODERS[name].from_bytes()
 
 
-def _torchvision(data: bytes) -> tuple[list[int], str, bytes]:
-    import numpy
-    import torch
-    from torchvision.io import ImageReadMode, decode_image
-
-    torch.set_num_threads(1)
-    encoded = torch.from_numpy(numpy.frombuffer(bytearray(data), numpy.uint8))
-    array = numpy.moveaxis(decode_image(encoded, ImageReadMode.RGB).numpy(), -3, -1)
-    return list(array.shape), array.dtype.str, array.tobytes()
+def _list_decoders(_: None) -> list[str]:
+    names = []
+    for name in DECODERS:
+        with contextlib.suppress(protocol.Skip):
+            _decoder(name)
+            names.append(name)
+    return names
 
 
 def _pixels(data: bytes, how: protocol.Decode) -> protocol.Pixels:
-    shape, dtype, raw = {"pil": _pil, "torchvision": _torchvision}[how["decoder"]](data)
-    digest = hashlib.sha1(raw).hexdigest()
-    return {"shape": shape, "dtype": dtype, "hash": digest, "data": raw if how["whole"] else b""}
-
-
-def _has_torchvision() -> bool:
-    if importlib.util.find_spec("torchvision") is None:
-        return False
-    return hasattr(importlib.import_module("torchvision.io"), "ImageReadMode")
+    if how["decoder"] == PIL.name:
+        _open(data)
+    shape, dtype, _, raw = as_pixels(_decoder(how["decoder"])(data))
+    digest, whole = hashlib.sha1(raw).hexdigest(), raw if how["whole"] else b""
+    return {"shape": list(shape), "dtype": dtype, "hash": digest, "data": whole}
 
 
 def _each(work: Callable[[bytes], T], images: list[bytes]) -> list[T | protocol.Undecoded]:
@@ -109,7 +107,7 @@ def main(*folders: str) -> None:
     streams = wire.take_standard_streams()
     importlib.import_module("PIL.Image")
     server = wire.Server()
-    server.on(protocol.LIST_DECODERS, lambda _: ["pil", *["torchvision"] * _has_torchvision()])
+    server.on(protocol.LIST_DECODERS, _list_decoders)
     server.on(protocol.DESCRIBE, lambda images: _each(describe, images))
     server.on(protocol.PIXELS, lambda how: _each(lambda data: _pixels(data, how), how["images"]))
     server.serve(*streams)

@@ -41,6 +41,3 @@ class Meter:
             "calls": calls,
             "stages": stages,
         }
-
-    def totals(self) -> BlockTimes:  # SHIM
-        return self.block(0, {})

@@ -33,12 +33,8 @@ class Outputs:
     def add_pixels(
         self, stage: str, image: Any, levels: tuple[float, float], layout: str | None = None
     ) -> None:
-        """Keep an image or a CHW tensor as height x width x channels of 0-255 levels."""
-        if _is_image(image):
-            shape, kept_as, dtype, data = _image(image)
-        else:
-            shape, kept_as, dtype, data = _tensor_levels(image, *levels)
-        self._keep(stage, shape, kept_as, dtype, data, scale=1.0)
+        """Keep an image as height x width x channels of 0-255 levels."""
+        self._keep(stage, *as_pixels(image, levels), scale=1.0)
         self._stage(stage)["layout"] = layout
 
     def add_value(self, stage: str, value: Any) -> None:
@@ -127,13 +123,16 @@ def _image(image: Any) -> tuple[Any, str, str, bytes]:
     return shape, _PIL_TYPES.get(mode, "|u1"), "uint8" if mode == "RGB" else mode, image.tobytes()
 
 
-def _tensor_levels(tensor: Any, scale: float, offset: float) -> tuple[Any, str, str, bytes]:
+def as_pixels(image: Any, levels: tuple[float, float] | None = None) -> tuple[Any, str, str, bytes]:
+    """Read a PIL image, a CHW tensor or an HWC array. `levels` are a scale and an offset."""
+    if _is_image(image):
+        return _image(image)
     import numpy
 
-    array = tensor.numpy().transpose(1, 2, 0)
+    array = numpy.moveaxis(image.numpy(), -3, -1) if hasattr(image, "numpy") else image
     dtype = str(array.dtype)
-    if dtype != "uint8":
-        array = (array.astype("f8") * scale + offset).astype("<f4")
+    if levels and dtype != "uint8":
+        array = (array.astype("f8") * levels[0] + levels[1]).astype("<f4")
         whole = numpy.rint(array).clip(0, 255)
         # Whole levels but for rounding: a quarter of the size, and mostly stored already.
         if numpy.abs(array - whole).max() < 1e-3:

@@ -15,6 +15,7 @@ import re
 from importlib import metadata
 from typing import Any, Callable, Collection
 
+from ..platforms import simd_levels_of
 from .elf import Library, mapped_files
 from .protocol import Distribution, Proof
 
@@ -28,12 +29,6 @@ KNOWN_JPEG = base64.b64decode(
     "AAAAAP/aAAwDAQACEQMRAD8AzOAnZOEYBcARv//Z"
 )
 
-# Both resize kernels of the fork are built around pmaddwd, which compilers do not make from
-# Pillow's 32-bit arithmetic. These are its encodings: VEX with 256 bits, then with 128 or none.
-_PMADDWD = {
-    "avx2": rb"(?:\xc5%b|\xc4%b%b)\xf5",
-    "sse4": rb"(?:\x66[\x40-\x4f]?\x0f|\xc5%b|\xc4%b%b)\xf5",
-}
 _LEAST_INSTRUCTIONS = 4
 _PILLOWS = ("pillow", "pillow-simd")
 
@@ -67,7 +62,7 @@ def _pillow(found: Proof, leave_out: Collection[str]) -> None:
     found["jpeg_headers"] = _headers(_imaging)
     found["decode_error"] = None if "decode" in leave_out else decode_error(Image)
     imaging = Library(path)
-    found["simd"] = simd_level(imaging.code("Resample")) if imaging.is_x86 else "none"
+    found["simd"] = simd_level(imaging)
     found["jpeg"], file, simd = _libjpeg(imaging)
     if found["jpeg"]:
         found["jpeg_file"], found["jpeg_simd"] = file, simd
@@ -172,15 +167,11 @@ def jpeg_label(library: bytes) -> str | None:
     return f"ijg {ijg[1].decode()}" if ijg else None
 
 
-def simd_level(code: bytes) -> str:
-    def any_byte(mask: int, value: int) -> bytes:
-        return b"[" + b"".join(b"\\x%02x" % b for b in range(256) if b & mask == value) + b"]"
-
-    for level, length_and_prefix in (("avx2", 0b101), ("sse4", 0b001)):
-        last = any_byte(0b111, length_and_prefix)
-        pattern = _PMADDWD[level] % (last, any_byte(0b11111, 1), last)
-        if len(re.findall(pattern, code)) >= _LEAST_INSTRUCTIONS:
-            return level
+def simd_level(imaging: Library) -> str:
+    code = imaging.code("Resample")
+    for name, level in simd_levels_of(imaging.machine).items():
+        if len(re.findall(level.instruction, code)) >= _LEAST_INSTRUCTIONS:
+            return name
     return "none"
 
 

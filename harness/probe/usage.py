@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ctypes
 import os
-import signal
 from typing import Iterable
 
 
@@ -36,16 +35,6 @@ def oom_kills() -> int:
     """Count the processes killed for lack of memory. Docker's own flag misses a child's death."""
     names = ("memory.events", "memory/memory.oom_control")
     return sum(_fields(f"/sys/fs/cgroup/{name}").get("oom_kill", 0) for name in names)
-
-
-def describe_end(code: int, earlier_oom_kills: int) -> str:
-    """`code` is an exit status, or minus the number of a signal."""
-    if code >= 0:
-        return f"exited with status {code}"
-    if -code == signal.SIGKILL and oom_kills() > earlier_oom_kills:
-        return "ran out of memory"
-    names = {number.value: number.name for number in signal.Signals}
-    return f"crashed: killed by {names.get(-code, f'signal {-code}')}"
 
 
 class Peak:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import importlib
 import importlib.util
-from typing import Any, Callable, NamedTuple
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
-from .outputs import Outputs
-from .protocol import BlockTimes, Inspected, Warmed
-from .protocol import Failure as Failure  # SHIM
-from .protocol import Skip as Skip
+from .protocol import BlockTimes, Inspected, Skip, Warmed
+
+if TYPE_CHECKING:
+    from .outputs import Outputs
 
 
 def require(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""From built cells to a stored run."""
+"""Measure built cells, and store the run."""
 
 import random
 from collections.abc import Sequence
@@ -7,16 +7,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import __version__
-from harness.matrix.cases import Case
 from harness.matrix.model import Matrix
 from harness.measure import machine
 from harness.measure.lockstep import Lockstep
 from harness.packages.locking.lock import Lock
 from harness.results import store
+from harness.results.plan import Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder
-from harness.results.run import Plan, PlannedCase, PlannedCell, Run
+from harness.results.run import Run
 from harness.runner.builder import BuildResult, CellBuilder
 from harness.runner.rounds import RoundOptions, run_rounds
+from harness.suites import Case
 
 
 @dataclass(frozen=True)
@@ -61,8 +62,15 @@ def measure_into(recorder: Recorder, job: Job, builder: CellBuilder, effort: Rou
     folders = builder.folders(job.cases, job.lock)
     for item in job.built:
         if item.runtime is None:
-            recorder.record("cell", cell=item.cell.id, status=item.status, reason=item.reason)
+            recorder.record(
+                {
+                    "event": "cell",
+                    "cell": item.cell.id,
+                    "status": item.status,
+                    "reason": item.reason,
+                }
+            )
     runtimes = [item.runtime for item in job.built if item.runtime]
-    lockstep = Lockstep(runtimes, job.cases, folders, recorder, effort.pace)
+    lockstep = Lockstep(runtimes, job.cases, folders, recorder, effort.cases)
     run_rounds(lockstep, recorder, effort, builder.progress, job.recommends)
-    recorder.record("end")
+    recorder.record({"event": "end"})

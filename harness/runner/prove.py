@@ -10,16 +10,17 @@ from harness.measure.proving import check_proof, prove
 from harness.measure.worker import Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
 from harness.progress import Progress
-from harness.results.run import FAILED, Event
+from harness.results.events import CellOutcome
+from harness.results.kinds import Status
 from harness.runner.builder import BuildResult
 from harness.shipped import PACKAGE
 
 
-def prove_all(built: Sequence[BuildResult], cache: Cache, progress: Progress) -> dict[str, Event]:
-    """Each cell's status, reason and proof."""
-    outcomes: dict[str, Event] = {
-        b.cell.id: {"status": b.status, "reason": b.reason} for b in built
-    }
+def prove_all(
+    built: Sequence[BuildResult], cache: Cache, progress: Progress
+) -> dict[str, CellOutcome]:
+    """Return each cell's status, reason and proof."""
+    outcomes = {b.cell.id: CellOutcome(status=b.status, reason=b.reason) for b in built}
     probe = [
         file_sha256(PACKAGE / f"{name}.py") for name in ("probe/proof", "probe/elf", "platforms")
     ]
@@ -37,7 +38,7 @@ def prove_all(built: Sequence[BuildResult], cache: Cache, progress: Progress) ->
         return outcomes
 
     def failed(cell: str, reason: str) -> None:
-        outcomes[cell].update(status=FAILED, reason=reason)
+        outcomes[cell] |= {"status": Status.FAILED, "reason": reason}
 
     with (
         progress.task("Proving what each cell loads", len(unproved)) as advance,
@@ -46,7 +47,7 @@ def prove_all(built: Sequence[BuildResult], cache: Cache, progress: Progress) ->
 
         def prove_and_store(worker: Worker) -> None:
             outcomes[worker.runtime.id] |= (proved := prove(worker))
-            if not (proof := proved["proof"])["errors"]:
+            if (proof := proved["proof"]) and not proof["errors"]:
                 write_atomically(stored(worker.runtime), json.dumps(proof).encode())
             pool.dismiss(worker.runtime.id)
             advance(1)

@@ -1,18 +1,19 @@
-"""Which rounds are run: a few for everything, then more for whatever has no verdict yet."""
+"""Choose the rounds: a few for everything, then more for whatever has no verdict yet."""
 
 import math
 import time
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
-from harness.analysis.verdicts import FIRST_LOOK, INCONCLUSIVE
+from harness.analysis.verdicts import FIRST_LOOK
 from harness.measure import machine
-from harness.measure.lockstep import CaseOptions, Lockstep
+from harness.measure.case_runner import CaseOptions
+from harness.measure.lockstep import Lockstep
 from harness.progress import Progress
 from harness.results.blocks import rounds_of
+from harness.results.kinds import Verdict
+from harness.results.plan import Effort
 from harness.results.recorder import Recorder
 from harness.results.run import Pair, Run
 from harness.words import count
@@ -34,15 +35,19 @@ STARTING, LEAST_SHARE, MOST_SHARE = 0.12, 0.24, 0.72
 class RoundOptions:
     quick: bool = False
     budget: float | None = None
-    pace: CaseOptions = field(default_factory=CaseOptions)
+    cases: CaseOptions = field(default_factory=CaseOptions)
 
     @property
-    def stored(self) -> dict[str, Any]:
-        return {"quick": self.quick, "budget": self.budget, "timeout": self.pace.timeout}
+    def pace(self) -> CaseOptions:  # SHIM
+        return self.cases
 
-    def after(self, stored: Mapping[str, Any]) -> "RoundOptions":
-        """For a resumed run: its own effort, but for what is asked anew."""
-        timeout = self.pace.timeout
+    @property
+    def stored(self) -> Effort:
+        return {"quick": self.quick, "budget": self.budget, "timeout": self.cases.timeout}
+
+    def after(self, stored: Effort) -> "RoundOptions":
+        """Return the options of a resumed run: the stored ones, unless new ones were given."""
+        timeout = self.cases.timeout
         if timeout == CaseOptions.timeout:
             timeout = stored.get("timeout", timeout)
         return RoundOptions(
@@ -70,7 +75,7 @@ def run_rounds(
     for number in range(first, first + MOST_ROUNDS):
         pairs = lockstep.open_pairs()
         title = f"Round {number + 1}"
-        if lacking := _lacking_rounds(run, pairs, required if effort.pace.timed else 0):
+        if lacking := _lacking_rounds(run, pairs, required if effort.cases.timed else 0):
             pairs &= lacking
             title += f" of {required}" * (number < required)
         elif required < FIRST_LOOK:
@@ -88,7 +93,9 @@ def run_rounds(
         ) as bar:
             lockstep.round(number, pairs, share, bar)
         seconds = time.monotonic() - start
-        recorder.record("round", round=number, seconds=round(seconds, 2), busy=busy)
+        recorder.record(
+            {"event": "round", "round": number, "seconds": round(seconds, 2), "busy": busy}
+        )
 
 
 def _lacking_rounds(run: Run, pairs: set[Pair], required: int) -> set[Pair]:
@@ -112,7 +119,7 @@ def _unsettled(
         unsettled = {
             pair: timing
             for pair, timing in timed.items()
-            if pair in pairs and timing.verdict.word == INCONCLUSIVE
+            if pair in pairs and timing.verdict.word == Verdict.INCONCLUSIVE
         }
         if _work(_with_references(unsettled)) > most_work:
             unsettled = {p: t for p, t in unsettled.items() if may_overrun and _is_clear(t)}
@@ -129,7 +136,7 @@ def _unsettled_pipelines(analysis: RunAnalysis) -> set[Pair]:
         for pair, first in firsts.items():
             if pair[0] == analysis.run.plan.baseline:
                 contrast = analysis.contrasts.against([pair], first).get(pair)
-                if contrast and contrast.verdict.word == INCONCLUSIVE:
+                if contrast and contrast.verdict.word == Verdict.INCONCLUSIVE:
                     found |= {pair, first}
     return found
 
