@@ -1,4 +1,4 @@
-"""How long work tells its user what it is doing. The command line decides how that looks."""
+"""Report the progress of long work. The command line decides how it looks."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,12 +7,12 @@ Advance = Callable[[float], None]
 
 
 class Progress:
-    """The silent form, and the interface."""
+    """Show nothing. Subclasses show lines or bars."""
 
     def say(self, message: str) -> None:
-        """Show a line that stays."""
+        """Show a message that stays on the screen."""
 
     @contextmanager
     def task(self, title: str, total: float | None = None) -> Iterator[Advance]:
-        """Show a piece of work while it lasts. Call the result with each amount that is done."""
+        """Show a task while it lasts. Yield a function to call with each amount that is done."""
         yield lambda amount: None

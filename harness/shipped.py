@@ -1,4 +1,4 @@
-"""Files that stand at the top of the repository, and inside the package once it is a wheel."""
+"""Find the data files: at the root of a checkout, or inside the installed package."""
 
 from pathlib import Path
 

@@ -1,4 +1,7 @@
-"""The `imgmatrix` command. Every error meant for users is caught here, once."""
+"""Run the `imgmatrix` command, and turn each error into a message and an exit status.
+
+Each command imports what it needs when it runs, so that `list` and `--help` start quickly.
+"""
 
 import atexit
 import contextlib
@@ -14,7 +17,7 @@ from typing import NoReturn
 import click
 
 from harness import __version__
-from harness.cli import bisect, cells, check, ci, doctor, explain, init, lock, output, reports, run
+from harness.cli import bisect, cells, check, doctor, explain, output, project, reports, run
 from harness.cli.options import Shared, shared_options
 from harness.errors import Error, InputError
 
@@ -31,27 +34,27 @@ def imgmatrix(shared: Shared) -> None:
     """
 
 
-_JOBS = (init.init, lock.lock, run.run, ci.ci)
-_DIAGNOSES = (bisect.bisect, explain.explain, doctor.doctor, check.check)
-for command in (*_JOBS, *cells.COMMANDS, *reports.COMMANDS, *_DIAGNOSES):
-    imgmatrix.add_command(command)
+for module in (project, cells, run, reports, bisect, explain, doctor, check):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            imgmatrix.add_command(command)
 
 
 def main() -> NoReturn:
-    # A CI service cancels a job with SIGTERM, which deserves the same tidy end as Ctrl-C.
+    # A CI service cancels a job with SIGTERM, which must clean up as Ctrl-C does.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    # A large report makes millions of objects and next to no cycles.
+    # A large report makes millions of objects but few cycles, so collect less often.
     gc.set_threshold(100_000)
     status = Error.exit_status
-    # Registered first, so it runs after all else that is due at exit.
+    # Registered first, so that it runs after every other exit handler.
     atexit.register(lambda: _leave_early(status))
     status = dispatch(sys.argv[1:])
     sys.exit(status)
 
 
 def _leave_early(status: int) -> None:
-    """A thread of rattler's that wakes while Python is being taken apart aborts the process."""
+    """Skip Python's shutdown, during which a thread of rattler can abort the process."""
     if "rattler" in sys.modules:
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()
@@ -59,7 +62,7 @@ def _leave_early(status: int) -> None:
 
 
 def dispatch(arguments: Sequence[str]) -> int:
-    """Run one command, and give its exit status."""
+    """Run one command, and return its exit status."""
     try:
         return int(imgmatrix.main(arguments, "imgmatrix", standalone_mode=False) or 0)
     except (KeyboardInterrupt, click.Abort):
@@ -77,7 +80,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     except Exception as problem:
         traceback.print_exc()
         error = Error(
-            f"This is a bug in imgmatrix: {problem!r}", "Please report it with the above."
+            f"This is a bug in imgmatrix: {problem!r}", "Please report it with the traceback above."
         )
     output.say(f"error: {error}")
     if "--json" in arguments:
@@ -88,7 +91,7 @@ def dispatch(arguments: Sequence[str]) -> int:
 def _from_system(problem: OSError) -> Error:
     place = f" at {os.fsdecode(problem.filename)}" if problem.filename else ""
     if problem.errno in (errno.ENOSPC, errno.EDQUOT):
-        return Error(f"The disk is full{place}.", "Free some space; `imgmatrix prune` frees ours.")
+        return Error(f"The disk is full{place}.", "Free some space, or run `imgmatrix prune`.")
     if problem.filename:
         return Error(f"{problem.strerror}{place}.", "Check that path and its permissions.")
     return Error(str(problem), "Check that the engine is still running, and try again.")

@@ -1,26 +1,31 @@
-"""The options that all commands share. They may stand before or after the command's name."""
+"""Define the options that several commands have, and parse their values."""
 
-import functools
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from harness.cli.verbose import start_logging
 from harness.errors import InputError, suggest
+from harness.results.kinds import REGRESSIONS, ChangeKind
 
 if TYPE_CHECKING:
     from harness.matrix.model import Matrix
 
 Command = Callable[..., Any]
 
-GATES = ("slower", "output", "memory", "error")
+PATH = click.Path(path_type=Path)
+flag = partial(click.option, is_flag=True)
 
 
 @dataclass
 class Shared:
+    """The options that every command takes, before or after its name."""
+
     file: Path = Path("matrix.yaml")
     engine: str | None = None
     json: bool = False
@@ -30,22 +35,34 @@ class Shared:
 
         return load(self.file)
 
+    def possible_matrix(self) -> "Matrix":
+        """Return the matrix without the cells that its lock found impossible to install."""
+        from harness.packages.locking.lock import read_lock
 
-def _remember(context: click.Context, option: click.Parameter, value: Any) -> None:
-    if value and option.name:
+        matrix = self.matrix()
+        return read_lock(matrix.lock_path).narrow(matrix)
+
+
+def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value and option.name == "verbose":
+        start_logging()
+    elif value and option.name:
         setattr(context.ensure_object(Shared), option.name.removeprefix("matrix_"), value)
 
 
 def shared_options(command: Command) -> Command:
-    """The command gets a `Shared` as its first argument."""
-    option = functools.partial(click.option, expose_value=False, callback=_remember)
+    """Add the shared options to a command, which gets a `Shared` as its first argument."""
+    option = partial(click.option, expose_value=False, callback=_remember)
     for decorate in (
         click.make_pass_decorator(Shared, ensure=True),
+        option(
+            "-v", "--verbose", is_flag=True, help="Log each subprocess, download and container."
+        ),
         option("--json", is_flag=True, help="Print one JSON document on standard output."),
         option(
             "--engine",
             type=click.Choice(["docker", "local"]),
-            help="Where cells run. The default is docker, if it is installed.",
+            help="Run cells with this engine. The default is docker, if it is installed.",
         ),
         option(
             "-f",
@@ -54,20 +71,15 @@ def shared_options(command: Command) -> Command:
             "matrix_file",
             type=click.Path(path_type=Path, readable=False),
             metavar="FILE",
-            help="The matrix file. The default is matrix.yaml.",
+            help="Use this matrix file. The default is matrix.yaml.",
         ),
     ):
         command = decorate(command)
     return command
 
 
-cell_option = click.option(
-    "--cell", "cells", multiple=True, metavar="GLOB", help="Only these cells. It may be repeated."
-)
-
-
 def duration(text: str) -> float:
-    """Seconds, from `90`, `90s`, `10m`, `1h` or `1m30s`."""
+    """Parse `90`, `90s`, `10m`, `1h` or `1m30s` into seconds."""
     number = r"(\d+(?:\.\d+)?)"
     pattern = rf"(?:{number}h)?(?:{number}m(?:in)?)?(?:{number}s?)?"
     found = re.fullmatch(pattern, text.lower().replace(" ", ""), re.ASCII)
@@ -85,55 +97,40 @@ def shard(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2])
 
 
-def threshold(text: str) -> float:
+def _threshold(text: str) -> float:
     from harness.matrix.load import parse_threshold
 
     return parse_threshold(text.strip())
 
 
-def gate(texts: Iterable[str]) -> tuple[str, ...]:
-    """The kinds that `--fail-on` names."""
+def _kinds(context: object, option: object, texts: Iterable[str]) -> list[ChangeKind]:
     named = [name.strip().lower() for text in texts for name in text.split(",")]
     for name in named:
-        if name not in GATES:
-            raise InputError(f"--fail-on does not know '{name}'.", suggest(name, GATES))
-    return tuple(kind for kind in GATES if kind in named)
+        if name not in REGRESSIONS:
+            raise InputError(f"--fail-on does not know '{name}'.", suggest(name, REGRESSIONS))
+    return [kind for kind in REGRESSIONS if kind in named]
 
 
+output_folder = partial(click.option, "-o", "--output", "folder", type=PATH, metavar="DIR")
+_FILE = click.Path(path_type=Path, dir_okay=False, readable=False, allow_dash=True)
+output_file = partial(click.option, "-o", "--output", "file", type=_FILE, metavar="FILE")
+run_folder_option = output_folder(help="Store the run in DIR. The default is under results/.")
+pre_option = flag("--pre", help="Let floating versions take pre-releases.")
+cell_option = click.option(
+    "--cell", "cells", multiple=True, metavar="GLOB", help="Use only matching cells. Repeatable."
+)
 fail_on_option = click.option(
     "--fail-on",
     multiple=True,
+    callback=_kinds,
     metavar="KINDS",
-    help=f"The gate: any of {','.join(GATES)}. An upgrade has them all by default.",
-)
-pre_option = click.option("--pre", is_flag=True, help="Floating versions take pre-releases too.")
-run_folder_option = click.option(
-    "-o",
-    "--output",
-    "folder",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="Store the run in this folder, and not under results/.",
-)
-file_or_print_option = functools.partial(
-    click.option,
-    "-o",
-    "--output",
-    "file",
-    type=click.Path(path_type=Path, dir_okay=False, readable=False, allow_dash=True),
-    metavar="FILE",
+    help=f"Fail on these regressions: {','.join(REGRESSIONS)}. An upgrade uses all by default.",
 )
 threshold_option = click.option(
     "--threshold",
-    type=threshold,
-    metavar="SHARE",
-    help="A smaller change in time counts as the same, as in 3%.",
-)
-budget_option = click.option(
-    "--budget",
-    type=duration,
-    metavar="TIME",
-    help="How long to measure, as in 90s or 10m. The first three rounds always run.",
+    type=_threshold,
+    metavar="PERCENT",
+    help="Ignore a change in time that is smaller than this, as in 3%.",
 )
 timeout_option = click.option(
     "--timeout",
@@ -141,5 +138,5 @@ timeout_option = click.option(
     default="60s",
     show_default=True,
     metavar="TIME",
-    help="A case that gives no answer for this long has hung.",
+    help="Stop a case that gives no answer for this long.",
 )

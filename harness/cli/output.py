@@ -1,18 +1,23 @@
-"""Standard output holds the answer alone. Progress and messages go to standard error."""
+"""Print the answer on standard output, and progress and messages on standard error."""
 
 import json
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
 
 from harness.progress import Advance, Progress
 from harness.words import printable
 
 if TYPE_CHECKING:
     from rich.text import Text
+
+    from harness.runner.finish import Report
 
 LINE_SECONDS = 15
 
@@ -21,7 +26,7 @@ def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 
 
-def print_json(document: dict[str, Any]) -> None:
+def print_json(document: Mapping[str, object]) -> None:
     print(json.dumps(document, indent=1, allow_nan=False), flush=True)
 
 
@@ -32,12 +37,30 @@ def print_lines(lines: Iterable["Text"]) -> None:
     Console(highlight=False).print(Text("\n").join(lines), soft_wrap=True)
 
 
+def print_answer(document: Mapping[str, object], lines: Iterable["Text"], as_json: bool) -> None:
+    return print_json(document) if as_json else print_lines(lines)
+
+
+def print_report(name: str, report: "Report") -> None:
+    from harness.report import formats, terminal
+
+    if name == formats.TERMINAL:
+        return print_lines(terminal.render(report.document))
+    # The other formats are UTF-8, whatever the locale.
+    click.echo(report.render(name).encode(), nl=False)
+
+
+def print_page_path(page: Path, as_json: bool) -> None:
+    near = page.relative_to(Path.cwd()) if page.is_relative_to(Path.cwd()) else page
+    (say if as_json else click.echo)(f"Report: {click.format_filename(near)}")
+
+
 def progress() -> Progress:
     return Bars() if sys.stderr.isatty() else Lines()
 
 
 class Lines(Progress):
-    """For logs: a line at the start, and another every so often while the work lasts."""
+    """Show progress in a log: one line when a task starts, and more while it lasts."""
 
     def say(self, message: str) -> None:
         say(message)

@@ -1,28 +1,26 @@
-"""The commands that work on stored runs: `report`, `compare`, `merge` and `history`."""
+"""The commands that read stored runs: `report`, `compare` and `history`."""
 
 from pathlib import Path
 
 import click
 
-from harness.cli import options, output, showing
-from harness.cli.options import Shared, shared_options
+from harness.cli import options, output
+from harness.cli.options import PATH, Shared, shared_options
 from harness.errors import InputError
 from harness.report import formats
-
-_FOLDER = click.Path(path_type=Path)
 
 
 @click.command()
 @shared_options
-@click.argument("folder", metavar="[RUN]", required=False, type=click.Path(path_type=Path))
+@click.argument("folder", metavar="[RUN]", required=False, type=PATH)
 @options.threshold_option
 @click.option(
     "--format",
     "name",
     type=click.Choice(list(formats.SUFFIXES), case_sensitive=False),
-    help="The default follows the suffix of -o, and is terminal without it.",
+    help="Use this format. The default follows the suffix of -o, or else is terminal.",
 )
-@options.file_or_print_option(help="Write the report to this file, and not to standard output.")
+@options.output_file(help="Write the report to FILE instead of standard output.")
 def report(
     shared: Shared,
     folder: Path | None,
@@ -30,92 +28,58 @@ def report(
     name: str | None,
     file: Path | None,
 ) -> None:
-    """Show a stored run: the one in the folder RUN, or else the latest."""
-    from harness.analysis.run import RunAnalysis
-    from harness.gate.regressions import gated_document
-    from harness.matrix.model import results_beside
-    from harness.results import store
+    """Show the report of a stored run. RUN is its folder; the default is the latest run."""
+    from harness.runner.finish import read_report, write_report
 
     file = None if file == Path("-") else file
     printed = formats.JSON if shared.json else formats.TERMINAL
     name = name or (formats.from_suffix(file) if file else printed)
     if shared.json and name != formats.JSON and not file:
         raise InputError(
-            f"--json and --format {name} both want standard output.", "Add -o FILE, or drop one."
+            f"--json and --format {name} both write to standard output.",
+            "Add -o FILE, or drop one.",
         )
-    analysis = RunAnalysis(store.read(folder or results_beside(shared.file)), threshold)
-    found = gated_document(analysis)
+    found = read_report(folder, shared.file, threshold)
     if file:
-        showing.write(file, formats.render(name, analysis, found))
+        write_report(file, found.render(name))
         output.say(f"Report: {file}")
     if shared.json or not file:
-        showing.show(formats.JSON if shared.json else name, analysis, found)
+        output.print_report(formats.JSON if shared.json else name, found)
 
 
 @click.command()
 @shared_options
-@click.argument("first", metavar="RUN", type=_FOLDER)
-@click.argument("second", metavar="RUN", type=_FOLDER)
+@click.argument("first", metavar="RUN", type=PATH)
+@click.argument("second", metavar="RUN", type=PATH)
 @options.threshold_option
 def compare(shared: Shared, first: Path, second: Path, threshold: float | None) -> None:
-    """Say what changed between two runs. It covers packages, status, pixels and ratios."""
+    """Show what changed between two runs. It compares packages, statuses, pixels and ratios."""
     from harness.history import compare
     from harness.results import store
 
     document = compare.compare(store.read(first), store.read(second), threshold)
-    if shared.json:
-        output.print_json(document)
-    else:
-        output.print_lines(compare.render(document))
+    output.print_answer(document, compare.render(document), shared.json)
 
 
 @click.command()
 @shared_options
-@click.argument("parts", metavar="RUN...", nargs=-1, required=True, type=_FOLDER)
-@options.run_folder_option
-def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
-    """Join the parts that `run --shard` made. The whole is judged as `run` would judge it."""
-    from harness.matrix.model import results_beside
-    from harness.results import merge, store
-
-    runs = merge.checked_parts(parts)
-    if folder:
-        showing.check_free(folder)
-    folder = folder or store.new_folder(results_beside(shared.file), runs[0].plan.created)
-    return showing.conclude(shared, merge.merge(runs, folder))
-
-
-@click.command()
-@shared_options
-@click.argument("folder", metavar="[FOLDER]", required=False, type=_FOLDER)
+@click.argument("folder", metavar="[FOLDER]", required=False, type=PATH)
 @options.threshold_option
-@click.option(
-    "-o",
-    "--output",
-    "file",
-    type=click.Path(path_type=Path, dir_okay=False, readable=False),
-    metavar="FILE",
-    help="Where the page goes. The default is history.html in FOLDER.",
-)
+@options.output_file(help="Write the page to FILE. The default is history.html in FOLDER.")
 def history(
     shared: Shared, folder: Path | None, threshold: float | None, file: Path | None
 ) -> None:
-    """Find the change points in a FOLDER of runs, and draw the trends. The default is results/."""
+    """Show trends and change points over many runs. The default FOLDER is results/."""
     from harness.history import trends
     from harness.history.change_points import History
     from harness.history.summaries import read_nights
     from harness.matrix.model import results_beside
+    from harness.runner.finish import write_report
 
     folder = folder or results_beside(shared.file)
     found = History(read_nights(folder, output.progress()), threshold)
     file = file or folder / "history.html"
-    showing.write(file, trends.render_page(found))
-    document = {**found.document(), "html": str(file)}
-    if shared.json:
-        output.print_json(document)
-    else:
-        output.print_lines(trends.render_lines(document))
-    showing.name_page(shared, file)
-
-
-COMMANDS = (report, compare, merge, history)
+    write_report(file, trends.render_page(found))
+    document = found.document()
+    output.print_answer({**document, "html": str(file)}, trends.render_lines(document), shared.json)
+    output.print_page_path(file, shared.json)

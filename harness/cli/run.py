@@ -1,47 +1,46 @@
-"""The command `run`."""
+"""The commands `run` and `merge`, which each end with a stored run and its verdict."""
 
 import shlex
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness.cli import options, output, showing
-from harness.cli.options import Shared, shared_options
-from harness.errors import InputError
+from harness.cli import options, output
+from harness.cli.options import Shared, flag, shared_options
 
 if TYPE_CHECKING:
-    from harness.runner.builder import CellBuilder
-    from harness.runner.run import Request, Task
-
-# For --bisect, where no --budget is given.
-BISECT_SECONDS = 600
+    from harness.results.run import Run
 
 
 @click.command()
 @shared_options
 @options.cell_option
 @click.option(
-    "--case", "cases", multiple=True, metavar="GLOB", help="These cases, of all there are."
+    "--case",
+    "cases",
+    multiple=True,
+    metavar="GLOB",
+    help="Run only the cases that match GLOB. Repeatable. See `list --cases`.",
 )
 @click.option(
     "--data",
     multiple=True,
     metavar="PATH",
-    help="Your own images: a folder, or tar shards. It may be repeated.",
+    help="Measure on your own images: a folder, or tar shards. Repeatable.",
 )
-@click.option("--quick", is_flag=True, help="A few cases in one round: ratios, but no verdicts.")
-@click.option("--full", is_flag=True, help="Every case.")
-@options.budget_option
+@flag("--quick", help="Run a few cases for one round. This gives ratios, but no verdicts.")
+@flag("--full", help="Run every case.")
+@click.option(
+    "--budget",
+    type=options.duration,
+    metavar="TIME",
+    help="Measure for about this long, as in 90s or 10m. The first three rounds always run.",
+)
 @options.threshold_option
 @options.timeout_option
 @options.fail_on_option
-@click.option(
-    "--upgrade",
-    is_flag=True,
-    help="Move the lock, and gate each cell that moved against its former self.",
-)
+@flag("--upgrade", help="Compare the newest releases with the lock, and update it if they pass.")
 @click.option(
     "--to",
     type=click.Path(path_type=Path, exists=True, dir_okay=False),
@@ -49,92 +48,50 @@ BISECT_SECONDS = 600
     help="Upgrade to this lock, which `lock --upgrade -o` wrote.",
 )
 @options.pre_option
-@click.option("--bisect", is_flag=True, help="Find the first bad release of each regression.")
+@flag("--bisect", help="Find the first bad release of each regression.")
 @click.option(
-    "--shard", type=options.shard, metavar="I/N", help="Take part I of N; `merge` joins them."
+    "--shard", type=options.shard, metavar="I/N", help="Run part I of N. `merge` joins the parts."
 )
-@click.option("--resume", is_flag=True, help="Finish the latest run, or the one in -o.")
+@flag("--resume", help="Finish the latest run, or the one that -o names.")
 @options.run_folder_option
-def run(shared: Shared, threshold: float | None, bisect: bool, resume: bool, **asked: Any) -> int:
-    """Measure the cells and report. What is missing is locked and built first."""
-    from harness.matrix.data import Data
-    from harness.results import store
-    from harness.runner.builder import CellBuilder
-    from harness.runner.resume import Restated, resumable, resume_run
-    from harness.runner.run import check, plan_run
+def run(shared: Shared, **given: Any) -> int:
+    """Measure the cells and print a report. Missing cells are locked and built first."""
+    from harness.runner.request import Request
+    from harness.runner.run import open_run
 
-    matrix, request = shared.matrix(), _request(asked, bisect)
-    matrix = replace(matrix, threshold=threshold or matrix.threshold)
-    if paths := asked["data"]:
-        data = replace(matrix.data or Data(paths), paths=paths, base=Path(), where="")
-        matrix = replace(matrix, data=data)
-    stored = resumable(matrix, request.output, request.shard) if resume else None
-    if stored:
-        plan = store.read_plan(stored)
-        asked_anew = Restated(request, shared.engine, threshold, asked["data"])
-        asked_anew.check(plan, matrix, stored)
-        builder = CellBuilder(plan.engine, output.progress())
-        opened = resume_run(matrix, stored, request.effort, builder)
-    else:
-        if request.output:
-            showing.check_free(request.output)
-        check(matrix, request)
-        builder = CellBuilder(shared.engine, output.progress())
-        opened = plan_run(matrix, request, builder)
-    with opened as task:
+    matrix, request = shared.matrix(), Request(shared.engine, **given)
+    with open_run(matrix, request, output.progress()) as task:
         try:
-            task.carry_out(builder)
-            if bisect:
-                _bisect(task, builder, asked["budget"])
+            task.measure()
+            if request.bisect:
+                from harness.search.regressions import bisect_run
+
+                bisect_run(task, task.builder, request.budget)
         except BaseException:
             words = ["imgmatrix", "run", "--resume", "-o", str(task.recorder.run.folder)]
-            words += ["-f", str(shared.file)] * (shared.file != Shared.file) + ["--bisect"] * bisect
+            words += ["-f", str(shared.file)] * (shared.file != Shared.file)
+            words += ["--bisect"] * request.bisect
             output.say(f"What was measured is kept. Finish the run with: {shlex.join(words)}")
             raise
-    return showing.conclude(shared, task.recorder.run)
+    return _finish(shared, task.recorder.run)
 
 
-def _request(asked: dict[str, Any], bisect: bool) -> "Request":
-    from harness.matrix.cases import Tier
-    from harness.measure.lockstep import CaseOptions
-    from harness.runner.rounds import RoundOptions
-    from harness.runner.run import Request
+@click.command()
+@shared_options
+@click.argument("parts", metavar="RUN...", nargs=-1, required=True, type=options.PATH)
+@options.run_folder_option
+def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
+    """Join the parts of `run --shard` into one run. It passes or fails as `run` would."""
+    from harness.runner.finish import merge_parts
 
-    if asked["quick"] and asked["full"]:
-        raise InputError(
-            "--quick and --full contradict each other.",
-            "For every case in one round, use --quick --case '*'.",
-        )
-    upgrade = asked["upgrade"] or asked["to"] is not None
-    gate = options.gate(asked["fail_on"]) or (options.GATES if upgrade else ())
-    if upgrade and "error" not in gate:
-        # Once locked in, a release that fails would never be compared with one that works.
-        gate = (*gate, "error")
-    # One round gives no verdict, so a gate on time could never fail.
-    one_round = asked["quick"] and "slower" not in gate
-    budget = asked["budget"] and asked["budget"] / (2 if bisect else 1)
-    return Request(
-        cells=asked["cells"],
-        cases=asked["cases"],
-        tier=Tier.QUICK if asked["quick"] else Tier.FULL if asked["full"] else Tier.DEFAULT,
-        effort=RoundOptions(one_round, budget, CaseOptions(timeout=asked["timeout"])),
-        output=asked["folder"],
-        gate=gate,
-        upgrade=upgrade,
-        to=asked["to"],
-        pre=asked["pre"],
-        shard=asked["shard"],
-    )
+    return _finish(shared, merge_parts(parts, folder, shared.file))
 
 
-def _bisect(task: "Task", builder: "CellBuilder", budget: float | None) -> None:
-    """The searches have what the rounds have left of the budget."""
-    from harness.analysis.run import RunAnalysis
-    from harness.gate import regressions
-    from harness.search.regressions import bisect_regressions
+def _finish(shared: Shared, run: "Run") -> int:
+    from harness.report import formats
+    from harness.runner.finish import PAGE, finish
 
-    run = task.recorder.run
-    found = regressions.find_regressions(run.plan, regressions.gated_document(RunAnalysis(run)))
-    found = [row for row in found if row["kind"] in (run.plan.gate or options.GATES)]
-    left = budget - sum(event["seconds"] for event in run.rounds) if budget else BISECT_SECONDS
-    bisect_regressions(task, found, builder, left)
+    report = finish(run, shared.file, output.progress())
+    output.print_report(formats.JSON if shared.json else formats.TERMINAL, report)
+    output.print_page_path(run.folder / PAGE, shared.json)
+    return int(report.failed)

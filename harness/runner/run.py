@@ -1,90 +1,76 @@
-"""The main job: lock, plan, build, prove, measure and store."""
+"""Plan a run or resume one, and then build, prove, measure and store it."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from dataclasses import dataclass, replace
 
-from harness.engines import host
 from harness.matrix import sharding
-from harness.matrix.cases import Case, Tier, all_cases
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.matrix.selection import select_cases, select_cells
+from harness.matrix.selection import select_cells
+from harness.measure.case_runner import CaseOptions
 from harness.packages.locking.recipe import AnyRecipe
+from harness.progress import Progress
 from harness.results import store
+from harness.results.plan import Shard
 from harness.results.recorder import Recorder
-from harness.results.run import Shard
+from harness.runner import resume
 from harness.runner.builder import CellBuilder, planned_cell
+from harness.runner.cells import build_matrix as build_matrix  # SHIM
+from harness.runner.finish import check_free
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
+from harness.runner.request import Request
 from harness.runner.rounds import RoundOptions
-
-
-@dataclass(frozen=True)
-class Request:
-    cells: Sequence[str] = ()
-    cases: Sequence[str] = ()
-    tier: Tier = Tier.DEFAULT
-    effort: RoundOptions = field(default_factory=RoundOptions)
-    output: Path | None = None
-    gate: Sequence[str] = ()
-    upgrade: bool = False
-    # The lock to upgrade to, where that is not to be worked out now.
-    to: Path | None = None
-    pre: bool = False
-    # Which part, from 1, and of how many.
-    shard: tuple[int, int] | None = None
+from harness.suites import Case
 
 
 @dataclass(frozen=True)
 class Task:
-    """A run that is planned and stored, and what it takes to carry it out."""
+    """A run whose plan is stored, with all that is needed to measure it."""
 
     recorder: Recorder
+    builder: CellBuilder
+    effort: RoundOptions
     locked: Locked
     recipes: dict[Cell, AnyRecipe]
     cases: Sequence[Case]
-    effort: RoundOptions
 
-    def carry_out(self, builder: CellBuilder) -> None:
+    def measure(self) -> None:
         if not self.recorder.run.finished:
-            built = builder.build_recipes(self.recipes)
+            built = self.builder.build_recipes(self.recipes)
             job = Job(self.locked.matrix, self.locked.lock, built, self.cases, recommends=True)
-            measure_into(self.recorder, job, builder, self.effort)
-
-
-def build_matrix(
-    matrix: Matrix, globs: Sequence[str], builder: CellBuilder, keep_baseline: bool = True
-) -> Job:
-    locked = lock_matrix(matrix, builder.cache, builder.progress)
-    locked.save()
-    cells = select_cells(locked.matrix, globs, keep_baseline)
-    built = builder.build(cells, matrix.requirements, locked.lock)
-    return Job(locked.matrix, locked.lock, built, ())
-
-
-def check(matrix: Matrix, request: Request) -> list[Case]:
-    """Find whatever can be wrong with the request before any work, and give its cases."""
-    select_cells(matrix, request.cells)
-    if request.output:
-        store.check_free(request.output)
-    return check_cases(matrix, request)
-
-
-def check_cases(matrix: Matrix, request: Request) -> list[Case]:
-    return select_cases(all_cases(matrix, len(host.cpus())), request.cases, request.tier)
+            measure_into(self.recorder, job, self.builder, self.effort)
 
 
 @contextmanager
-def plan_run(matrix: Matrix, request: Request, builder: CellBuilder) -> Iterator[Task]:
-    """The plan is stored before anything is built, so that a run can be resumed from then on."""
-    cases = check(matrix, request)
+def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[Task]:
+    """Reopen the stored run if the request resumes one, or else plan a new run."""
+    matrix = request.applied_to(matrix)
+    effort = RoundOptions(request.one_round, request.rounds_budget, CaseOptions(request.timeout))
+    if request.resume and (folder := resume.find_run(matrix, request)):
+        plan = store.read_plan(folder)
+        resume.check_options(request, plan, matrix, folder)
+        builder, effort = CellBuilder(plan.engine, progress), effort.after(plan.effort)
+        with Recorder.reopen(folder) as recorder:
+            yield Task(recorder, builder, effort, *resume.restore(recorder, matrix, builder))
+    else:
+        task = _plan_run(matrix, request, effort, progress)
+        with task.recorder:
+            yield task
+
+
+def _plan_run(matrix: Matrix, request: Request, effort: RoundOptions, progress: Progress) -> Task:
+    """Store the plan before anything is built, so that the run can be resumed from then on."""
+    # Refuse a bad folder, glob or data set before anything is locked.
+    check_free(request.folder)
+    select_cells(matrix, request.cells)
+    cases, builder = request.select_cases(matrix), CellBuilder(request.engine, progress)
     for data in {case.data for case in cases if case.data}:
         builder.sample(data)
     locked = _lock(matrix, request, builder)
     matrix = locked.matrix
-    # A lock moves for all the cells that share a part, so all of those are measured.
+    # An upgrade moves every cell that shares a part of the lock, so all of those are measured.
     wanted = select_cells(matrix, request.cells)
     cells = [cell for cell in matrix.cells if cell in wanted or locked.former_recipe(cell)]
     own, shard = cells, None
@@ -99,24 +85,24 @@ def plan_run(matrix: Matrix, request: Request, builder: CellBuilder) -> Iterator
     formers = {replace(c, former=True): r for c in own if (r := locked.former_recipe(c))}
     plan = replace(
         make_plan(matrix, [planned_cell(*item) for item in recipes.items()], cases, builder),
-        effort=request.effort.stored,
-        gate=list(request.gate),
+        effort=effort.stored,
+        gate=request.gate,
         accept=list(matrix.accept),
-        upgrade=request.upgrade,
-        replaces=lock_digest(matrix.lock_path) if request.upgrade else "",
+        upgrade=request.is_upgrade,
+        replaces=lock_digest(matrix.lock_path) if request.is_upgrade else "",
         formers=[planned_cell(*item) for item in formers.items()],
         shard=shard,
     )
     locks = {store.LOCK: locked.lock.text()}
     if locked.former:
         locks[store.FORMER_LOCK] = locked.former.text()
-    folder = request.output or store.new_folder(matrix.results_path, plan.created)
-    with Recorder.begin(folder, plan, locks) as recorder:
-        yield Task(recorder, locked, recipes | formers, cases, request.effort)
+    folder = request.folder or store.new_folder(matrix.results_path, plan.created)
+    recorder = Recorder.begin(folder, plan, locks)
+    return Task(recorder, builder, effort, locked, recipes | formers, cases)
 
 
 def _lock(matrix: Matrix, request: Request, builder: CellBuilder) -> Locked:
-    """An upgrade leaves the lock file alone: that waits for the gate."""
+    """Lock the matrix. An upgrade is not saved yet, because it must pass the gate first."""
     cache, progress = builder.cache, builder.progress
     if request.to:
         return upgrade_to(matrix, request.to, cache, progress)

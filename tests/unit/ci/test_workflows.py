@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from harness.ci import workflows
+from harness.ci import runners
 from harness.matrix.load import load
 
 
@@ -28,9 +28,9 @@ def test_jobs_keep_within_the_services_limits(project, service, torches, envs):
         "env": {f"e{n}": {} for n in range(envs)},
     }
     matrix = load(project.write("matrix.yaml", f"axes: {axes}"))
-    count = workflows.count_shards(matrix.cells, matrix.baseline, service, None)
+    count = runners.count_shards(matrix.cells, matrix.baseline, service, None)
     assert 3 <= count <= {"github": 256, "gitlab": 200}[service]
-    assert workflows.largest_gb(matrix.cells, matrix.baseline, count) < 14
+    assert runners.largest_gb(matrix.cells, matrix.baseline, count) < 14
 
 
 def test_two_floating_torches_fit_one_runner(project):

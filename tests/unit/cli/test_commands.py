@@ -1,10 +1,11 @@
-"""`init` and `list`, and the errors for bad options."""
+"""`init`, `schema` and `list`, and the errors for bad options."""
 
 import json
 
 import pytest
 from support import ROOT
 
+from harness.cli.main import imgmatrix
 from harness.cli.options import duration
 
 
@@ -33,6 +34,9 @@ def test_list_shows_cells_and_what_cannot_exist(project):
         (["run", "--quick", "--full"], "contradict"),
         (["run", "--budget", "soon"], "90s or 10m"),
         (["run", "--threshold", "3"], "3% or 0.03"),
+        (["run", "--fail-on", "output,slow"], "Did you mean 'slower'?"),
+        (["ci", "github", "--fail-on", "faster"], "--fail-on does not know 'faster'"),
+        (["lock", "--cell", "*"], "Add --upgrade"),
         (["run", "--cell", "*simd*"], "No cell matches"),
         (["run", "--case", "nothing"], "No case matches"),
         (["run", "-o", "bad.yaml"], "is a file"),
@@ -53,3 +57,10 @@ def test_bad_input_exits_2_with_one_json_error(project, arguments, words):
 )
 def test_lengths_of_time(text, seconds):
     assert duration(text) == seconds
+
+
+@pytest.mark.parametrize("name", sorted(imgmatrix.commands))
+def test_every_command_and_option_has_help(name):
+    command = imgmatrix.commands[name]
+    options = [param for param in command.params if param.param_type_name == "option"]
+    assert [item.name for item in (command, *options) if not item.help] == []

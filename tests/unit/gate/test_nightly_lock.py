@@ -6,9 +6,9 @@ import shutil
 import pytest
 from support import ROOT
 
-from harness.cli import showing
-from harness.cli.options import Shared
+from harness.progress import Progress
 from harness.results import store
+from harness.runner.finish import finish
 from harness.runner.locks import lock_digest
 
 NOW = "py3.8-notorch-pillow.ge9.1.lt9.3-bundled"
@@ -48,5 +48,5 @@ def test_the_lock_moves_only_when_waiting_would_tell_no_more(tmp_path, events, s
     (night / "run/plan.json").write_text(json.dumps(plan))
     with (night / "run/events.jsonl").open("ab") as stream:
         stream.writelines(map(store.event_line, events))
-    found = showing.conclude(Shared(file=night / "matrix.yaml"), store.read(night / "run"))
+    found = int(finish(store.read(night / "run"), night / "matrix.yaml", Progress()).failed)
     assert (found, lock.read_text() != before) == (status, moves)

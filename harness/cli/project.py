@@ -1,0 +1,59 @@
+"""The commands that set up a project: `init` and `ci`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options, output
+from harness.cli.options import Shared, shared_options
+
+
+@click.command()
+@shared_options
+def init(shared: Shared) -> None:
+    """Write a starter matrix, its lock and a noxfile. Nothing is overwritten."""
+    from harness.ci.starter import write_starter
+
+    files = write_starter(shared.file)
+    for path, is_new in files.items():
+        output.say(f"Wrote {path}" if is_new else f"Kept your {path}")
+    output.say("Next: `imgmatrix list` shows the cells, and `imgmatrix run` compares them.")
+    if shared.json:
+        written, kept = ([str(p) for p in files if files[p] is new] for new in (True, False))
+        output.print_json({"written": written, "kept": kept})
+
+
+@click.command()
+@shared_options
+@click.argument("service", type=click.Choice(["github", "gitlab"], case_sensitive=False))
+@click.option(
+    "--install", metavar="SPEC", help="Make the jobs get imgmatrix by `pip install SPEC`."
+)
+@click.option(
+    "--shards",
+    type=click.IntRange(1),
+    metavar="N",
+    help="Measure in N jobs. The default is the fewest that fit the usual runners.",
+)
+@click.option(
+    "--schedule", default="17 3 * * *", show_default=True, metavar="CRON", help="Run then, in UTC."
+)
+@options.fail_on_option
+@options.pre_option
+@options.flag("--force", help="Replace the workflow file if it exists.")
+@options.output_file(help="Write to FILE, or print with -. The default is where the service looks.")
+def ci(shared: Shared, **given: Any) -> None:
+    """Write a nightly workflow that tests new releases. Run this at the repository's root."""
+    from harness.ci.setup import Setup
+
+    setup = Setup(shared.possible_matrix(), **given)
+    workflow = setup.workflow()
+    text = workflow.text()
+    written = list(map(str, setup.write(text)))
+    for line in (*(f"Wrote {path}" for path in written), *setup.notes(workflow)):
+        output.say(line)
+    if shared.json:
+        output.print_json({"written": written, "shards": workflow.shards, "workflow": text})
+    elif setup.file == Path("-"):
+        click.echo(text.encode(), nl=False)

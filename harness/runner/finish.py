@@ -1,0 +1,84 @@
+"""Finish a run: merge its parts, write its reports, and move the lock if an upgrade passed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis.document.types import Document
+from harness.analysis.run import RunAnalysis
+from harness.analysis.summary import summarize
+from harness.errors import InputError
+from harness.gate import regressions
+from harness.matrix.model import results_beside
+from harness.progress import Progress
+from harness.report import formats
+from harness.results import merge, store
+from harness.results.run import Run
+from harness.results.summary import SUMMARY, write_summary
+from harness.runner.locks import finish_upgrade
+
+PAGE = "report.html"
+
+
+@dataclass(frozen=True)
+class Report:
+    analysis: RunAnalysis
+    document: Document
+
+    @property
+    def failed(self) -> bool:
+        return regressions.is_wrong(self.analysis.run.plan, self.document)
+
+    def render(self, name: str) -> str:
+        return formats.render(name, self.analysis, self.document)
+
+
+def read_report(folder: Path | None, matrix_file: Path, threshold: float | None) -> Report:
+    """Analyse the run in the folder, or else the latest run of the matrix."""
+    analysis = RunAnalysis(store.read(folder or results_beside(matrix_file)), threshold)
+    return Report(analysis, regressions.gated_document(analysis))
+
+
+def merge_parts(parts: Sequence[Path], folder: Path | None, matrix_file: Path) -> Run:
+    runs = merge.checked_parts(parts)
+    check_free(folder)
+    folder = folder or store.new_folder(results_beside(matrix_file), runs[0].plan.created)
+    return merge.merge(runs, folder)
+
+
+def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
+    analysis = RunAnalysis(run)
+    report = Report(analysis, regressions.gated_document(analysis))
+    report.document["html"] = str(run.folder / PAGE)
+    progress.say(f"The run is in {run.folder}")
+    write_summary(run.folder, summarize(run, report.document))
+    write_report(run.folder / PAGE, report.render(formats.HTML))
+    gate = report.document["gate"]
+    if gate and run.plan.upgrade and run.plan.shard is None and matrix_file.is_file():
+        progress.say(finish_upgrade(run, gate["passed"], matrix_file.with_suffix(".lock")))
+    return report
+
+
+def check_free(folder: Path | None) -> None:
+    """Raise if a new run in this folder would overwrite something."""
+    if folder:
+        store.check_free(folder)
+        if (folder / PAGE).exists():
+            raise InputError(f"{folder} already holds a run's {PAGE}.", "Give -o a new folder.")
+
+
+def write_report(file: Path, text: str) -> None:
+    stored = (store.PLAN, store.EVENTS, store.LOCK, store.FORMER_LOCK, SUMMARY)
+    if file.name in stored and file.exists():
+        raise InputError(
+            f"{file} belongs to a stored run, and would be lost.", "Give -o another name."
+        )
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(text, encoding="utf-8")
+    except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(
+            f"Cannot write {file}: {error.strerror}.", "Give -o a file in a folder you can write."
+        ) from None
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, file) from None

@@ -1,0 +1,228 @@
+"""Resuming a run: what is kept, what is measured again, and what is refused."""
+
+import json
+import platform
+import shutil
+
+import pytest
+from support import ROOT, TWO_CELLS
+
+from harness.data.sample import Sample
+from harness.errors import InputError
+from harness.matrix.load import load
+from harness.progress import Progress
+from harness.results import store
+from harness.runner.builder import CellBuilder
+from harness.runner.request import Request
+from harness.runner.run import open_run
+
+A, B = (f"py3.11-notorch-pillow13.0.0-bundled-{name}" for name in "ab")
+FIRST, SECOND = "script/first", "script/second"
+PAIRS = {(cell, case) for cell in (A, B) for case in (FIRST, SECOND)}
+
+
+@pytest.fixture(autouse=True)
+def files(project, monkeypatch):
+    monkeypatch.setenv("IMGMATRIX_CACHE", str(project.folder / "cache"))
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setattr(platform, "processor", lambda: "")  # It would start `uname`.
+    project.matrix(TWO_CELLS)
+    project.write("first.py", "import helper")
+    project.write("helper.py", "SIZE = 1")
+    project.write("second.py", "print(2)")
+
+
+def opened(project, **options):
+    """Plan or resume a run, measure nothing, and return its task."""
+    request = Request(**{"engine": "local", "folder": project.folder / "out", **options})
+    with open_run(load(project.folder / "matrix.yaml"), request, Progress()) as task:
+        return task
+
+
+def append(project, *events):
+    with (project.folder / "out" / store.EVENTS).open("ab") as stream:
+        stream.writelines(map(store.event_line, events))
+
+
+def measured(project, *more, **options):
+    """Store a run in which every case has worked once in every cell, and then `more` events."""
+    opened(project, **options)
+    block = {"round": 0, "group": 0, "turn": 0, "wall": 1.0, "cpu": 1.0, "calls": 1, "faults": 0}
+    append(project, *({"event": "cell", "cell": cell, "status": "ok"} for cell in (A, B)))
+    for cell, case in sorted(PAIRS):
+        pair = {"cell": cell, "case": case}
+        append(project, {"event": "case", **pair, "status": "ok", "stages": []})
+        append(project, {"event": "block", **pair, **block, "serial": True, "stages": {}})
+    append(project, {"event": "round", "round": 0, "seconds": 1.0, "busy": 0.0}, *more)
+
+
+def resumed(project, **options):
+    return opened(project, resume=True, **options).recorder.run
+
+
+def stored_events(project):
+    return (project.folder / "out" / store.EVENTS).read_bytes()
+
+
+def refusal(project, **options):
+    """Return the cause of the refusal, which must leave the run as it was."""
+    before = stored_events(project)
+    with pytest.raises(InputError) as raised:
+        resumed(project, **options)
+    assert "without --resume" in raised.value.next_step
+    assert stored_events(project) == before
+    return raised.value.cause
+
+
+def test_an_interrupted_run_keeps_its_plan_and_all_that_it_measured(project):
+    measured(project)
+    plan, run = store.read_plan(project.folder / "out"), resumed(project)
+    assert run.plan == plan
+    assert set(run.cases) == set(run.blocks) == PAIRS
+    assert (len(run.rounds), run.finished) == (1, False)
+
+
+def test_a_half_written_line_is_dropped(project):
+    measured(project)
+    whole = stored_events(project)
+    (project.folder / "out" / store.EVENTS).write_bytes(whole + b'{"event":"blo')
+    resumed(project)
+    added = stored_events(project).removeprefix(whole).splitlines()
+    assert [json.loads(line)["event"] for line in added] == ["machine", "resume"]
+
+
+def test_a_complete_run_is_left_as_it_is(project):
+    measured(project, {"event": "end"})
+    before = stored_events(project)
+    task = opened(project, resume=True)
+    task.measure()
+    assert task.recorder.run.finished
+    assert stored_events(project) == before
+
+
+def test_the_run_keeps_its_own_lock(project):
+    recipes = opened(project).recipes
+    (project.folder / "matrix.lock").unlink()
+    assert opened(project, resume=True).recipes == recipes
+
+
+def test_cells_and_cases_that_were_added_since_are_not_measured(project):
+    measured(project)
+    project.write("third.py", "print(3)")
+    more = TWO_CELLS.replace("second.py", "second.py, third.py").replace("b: {", "c: {}, b: {")
+    project.matrix(more)
+    task = opened(project, resume=True)
+    assert [cell.id for cell in task.recipes] == [A, B]
+    assert [case.id for case in task.cases] == [FIRST, SECOND]
+
+
+def test_an_upgrade_keeps_the_former_self_of_each_cell_that_moved(project):
+    shutil.copytree(ROOT / "tests/released/format-1", project.folder, dirs_exist_ok=True)
+    shutil.copy(ROOT / "tests/regressions/thumbnail_draft_slow.py", project.folder)
+    (project.folder / "run").rename(project.folder / "out")
+    plan = json.loads((project.folder / "out" / store.PLAN).read_text())
+    project.write(f"out/{store.PLAN}", json.dumps(plan | {"engine": "local"}))
+    task = opened(project, resume=True)
+    assert plan["formers"]
+    assert {cell.id for cell in task.recipes} == {c["id"] for c in plan["cells"] + plan["formers"]}
+
+
+def test_the_budget_and_the_timeout_are_kept_unless_they_are_given_again(project):
+    first = opened(project, quick=True, budget=30, timeout=5).effort
+    assert opened(project, resume=True).effort == first
+    other = opened(project, folder=project.folder / "other", quick=True, budget=90, timeout=7)
+    assert opened(project, resume=True, budget=90, timeout=7).effort == other.effort != first
+
+
+def test_a_failed_case_is_tried_again_and_a_skipped_one_is_not(project):
+    event = {"event": "case", "case": FIRST, "reason": "why"}
+    failed = event | {"cell": A, "status": "failed", "kind": "raised"}
+    measured(project, failed, event | {"cell": B, "status": "skipped"}, {"event": "end"})
+    run = resumed(project)
+    assert set(run.cases) == PAIRS - {(A, FIRST)}
+    assert set(run.blocks) == PAIRS
+    assert not run.finished
+
+
+def test_a_failed_cell_is_tried_again(project):
+    measured(project, {"event": "cell", "cell": B, "status": "failed"}, {"event": "end"})
+    run = resumed(project)
+    assert (set(run.cells), run.finished) == ({A}, False)
+
+
+@pytest.mark.parametrize("name", ["first.py", "helper.py"])
+def test_a_script_starts_again_if_it_or_a_module_that_it_imports_was_edited(project, name):
+    measured(project, {"event": "end"})
+    project.write(name, "SIZE = 2")
+    run = resumed(project)
+    assert set(run.cases) == set(run.blocks) == {(A, SECOND), (B, SECOND)}
+    assert not run.finished
+    assert set(store.read(run.folder).blocks) == set(run.blocks)
+
+
+def test_options_may_be_repeated(project):
+    options = {"cells": ["*-b"], "cases": ["script/*"], "threshold": 0.1, "fail_on": ["output"]}
+    measured(project, shard=(1, 1), **options)
+    assert set(resumed(project, shard=(1, 1), **options).blocks) == PAIRS
+
+
+@pytest.mark.parametrize(
+    ("options", "flags"),
+    [
+        ({"engine": "docker"}, "--engine"),
+        ({"threshold": 0.2}, "--threshold"),
+        ({"data": ("images",)}, "--data"),
+        ({"upgrade": True}, "--upgrade and --fail-on"),
+        ({"fail_on": ["output"]}, "--fail-on"),
+        ({"shard": (1, 2)}, "--shard"),
+        ({"cells": ["*-b"]}, "--cell"),
+        ({"cases": [SECOND]}, "--case"),
+    ],
+)
+def test_a_changed_option_is_refused(project, options, flags):
+    opened(project, cells=["*-a"], cases=[FIRST])
+    assert refusal(project, **options).endswith(f"was not begun with this {flags}.")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "lost"),
+    [
+        ("b: {", "c: {", f"the cell {B}"),
+        ("N: 4", "N: 5", f"the cell {B}"),
+        (", second.py", "", f"the case {SECOND}"),
+        ("suites: []", "suites: []\n    packages: six", "the same packages and suites"),
+    ],
+)
+def test_a_matrix_that_lost_a_part_of_the_run_is_refused(project, old, new, lost):
+    measured(project)
+    project.matrix(TWO_CELLS.replace(old, new))
+    assert refusal(project).endswith(f"no longer has {lost}.")
+
+
+def test_the_data_is_kept_and_changed_data_is_refused(project, monkeypatch):
+    def sample(builder, data):
+        """Stand in for the real sampling, which decodes the images in a process."""
+        record = {"paths": list(data.paths), "base": str(data.base), "seed": data.seed}
+        content = (data.base / data.paths[0]).read_text()
+        lists = {"samples": [], "left_out": []}
+        return Sample(project.folder, {**record, **lists, "asked": data.samples, "digest": content})
+
+    monkeypatch.setattr(CellBuilder, "sample", sample)
+    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: [transforms]")
+    project.write("train.tar", "one")
+    cases = opened(project, data=("train.tar",)).cases
+    assert opened(project, resume=True).cases == cases
+    project.write("train.tar", "two")
+    assert refusal(project).endswith("its data has changed.")
+
+
+def test_with_no_folder_the_latest_run_of_the_shard_is_resumed(project):
+    first, second = (opened(project, folder=None, shard=(n, 2)).recorder.run for n in (1, 2))
+    assert resumed(project, folder=None).folder == second.folder
+    assert resumed(project, folder=None, shard=(1, 2)).folder == first.folder
+
+
+def test_with_nothing_to_resume_a_new_run_is_planned(project):
+    run = resumed(project)
+    assert [cell.id for cell in store.read_plan(run.folder).cells] == [A, B]
+    assert stored_events(project) == b""
