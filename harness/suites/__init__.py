@@ -1,5 +1,6 @@
 """The suites and their cases. The rest of the host imports them from here."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache
@@ -14,7 +15,7 @@ from harness.suites.options import SuiteOptions
 __all__ = ["SUITES", "Case", "Data", "SuiteOptions", "Tier", "same_work", "script_case"]
 
 # What the `suites` key of a matrix may name, and what it means if it is left out.
-BUILT_IN_SUITES = {name: suite for name, suite in SUITES.items() if suite.cases}
+BUILT_IN_SUITES = {name: suite for name, suite in SUITES.items() if not suite.is_user_code}
 DEFAULT_SUITES: Mapping[str, SuiteOptions] = {n: {} for n, s in SUITES.items() if s.by_default}
 
 
@@ -25,7 +26,7 @@ def make_cases(
     cases: list[Case] = []
     for name, options in suites.items():
         suite = BUILT_IN_SUITES[name]
-        for case in suite.cases(cores, bool(data), **options) if suite.cases else ():
+        for case in suite.cases(cores, bool(data), **options):
             cases.append(replace(case, images=suite.data_folder, data=data) if data else case)
     return list({case.id: case for case in (*cases, *map(script_case, scripts))}.values())
 
@@ -44,6 +45,8 @@ class CaseTraits:
     parts: tuple[str, ...]
     # What tells it from the others of its family, such as `pil-tensor`.
     variant: str
+    # The number of threads or of DataLoader workers, from a part such as `t6` or `w4`.
+    threads: int = 1
     is_user_code: bool = False
     rate_unit: str | None = None
     pipeline: TransformPipeline | None = None
@@ -56,5 +59,6 @@ def parse_case_id(case_id: str) -> CaseTraits:
     variant = parts[0] if parts else name
     if (suite := SUITES.get(name)) is None:
         return CaseTraits(name, tuple(parts), variant)
-    pipeline = suite.pipelines.get(variant)
-    return CaseTraits(name, tuple(parts), variant, not suite.cases, suite.rate_unit, pipeline)
+    threads = next((int(part[1:]) for part in parts[1:] if re.fullmatch(r"[tw]\d+", part)), 1)
+    traits = threads, suite.is_user_code, suite.rate_unit, suite.pipelines.get(variant)
+    return CaseTraits(name, tuple(parts), variant, *traits)

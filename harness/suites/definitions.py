@@ -15,8 +15,7 @@ from harness.suites.options import DEFAULT_SIDE, Option, one_of, source_and_targ
 class Suite:
     help: str
     # Called with the number of cores, whether the user gave data, and the options by name.
-    # It is None for the user's own code, which the matrix lists under a key of its own.
-    cases: Callable[..., Iterable[Case]] | None
+    cases: Callable[..., Iterable[Case]]
     options: tuple[Option[object], ...] = ()
     # The form of the user's data that its cases read, in place of the corpus.
     data_folder: str = DATA_IMAGES
@@ -25,6 +24,8 @@ class Suite:
     needs_torchdata: bool = False
     # Whether it runs if the matrix names no suites.
     by_default: bool = False
+    # The matrix lists the user's own code under a key of its own, and not under `suites`.
+    is_user_code: bool = False
     # For reports: the unit of throughput, if its users think in one, and the pipelines to advise.
     rate_unit: str | None = None
     pipelines: Mapping[str, TransformPipeline] = field(default_factory=dict)
@@ -158,5 +159,5 @@ SUITES = {
         by_default=True,
         rate_unit="samples/s",
     ),
-    "script": Suite("Run your own Python file.", cases=None),
+    "script": Suite("Run your own Python file.", lambda cores, data: (), is_user_code=True),
 }

@@ -27,6 +27,14 @@ def test_an_id_gives_the_traits_that_reports_need():
     assert (script.is_user_code, script.pipeline, script.rate_unit) == (True, None, None)
 
 
+@pytest.mark.parametrize(
+    ("case_id", "threads"),
+    [("transforms/pil/64to224/t6/random", 6), ("multiscale/416/b4/w3", 3), ("script/t8", 1)],
+)
+def test_an_id_gives_the_number_of_threads_or_workers(case_id, threads):
+    assert parse_case_id(case_id).threads == threads
+
+
 def test_a_stored_id_of_an_unknown_suite_can_still_be_shown():
     traits = parse_case_id("later/kind/1")
     assert (traits.suite, traits.variant, traits.is_user_code) == ("later", "kind", False)
