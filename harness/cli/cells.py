@@ -14,7 +14,7 @@ from harness.words import count, printable
 @click.command("list")
 @shared_options
 @cell_option
-@flag("--cases", "show_cases", help="List the cases instead, and which runs include each.")
+@flag("--cases", "show_cases", help="List the cases instead of the cells.")
 def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None:
     """List the cells, and the combinations that cannot exist."""
     from harness.matrix.selection import select_cells

@@ -27,9 +27,7 @@ def init(shared: Shared) -> None:
 @click.command()
 @shared_options
 @click.argument("service", type=click.Choice(["github", "gitlab"], case_sensitive=False))
-@click.option(
-    "--install", metavar="SPEC", help="Make the jobs get imgmatrix by `pip install SPEC`."
-)
+@click.option("--install", metavar="SPEC", help="Install imgmatrix with `pip install SPEC`.")
 @click.option(
     "--shards",
     type=click.IntRange(1),
@@ -37,7 +35,11 @@ def init(shared: Shared) -> None:
     help="Measure in N jobs. The default is the fewest that fit the usual runners.",
 )
 @click.option(
-    "--schedule", default="17 3 * * *", show_default=True, metavar="CRON", help="Run then, in UTC."
+    "--schedule",
+    default="17 3 * * *",
+    show_default=True,
+    metavar="CRON",
+    help="Run at this time, in UTC.",
 )
 @options.fail_on_option
 @options.pre_option
