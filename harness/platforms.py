@@ -89,10 +89,6 @@ CELL_MACHINE = "x86_64"
 
 def cell_platform() -> Platform:
     """Return the platform that cells are locked and built for."""
-    if CELL_MACHINE not in PLATFORMS:
-        from .errors import Error, suggest
-
-        raise Error(f"unknown CPU architecture '{CELL_MACHINE}'.", suggest(CELL_MACHINE, PLATFORMS))
     return PLATFORMS[CELL_MACHINE]
 
 

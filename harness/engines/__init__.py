@@ -1,1 +1,1 @@
-"""From a locked cell to something that runs: a Docker image, or local processes."""
+"""Build locked cells, and start Python in them: in a container or as a local process."""

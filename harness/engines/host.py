@@ -1,22 +1,33 @@
-"""What this machine is, and whether it can run cells."""
+"""Read this machine's CPU, memory and disk, and check that it can run cells."""
 
+import errno
 import math
 import os
 import platform
 import re
 import shutil
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
-from harness.errors import Error, InputError
+from harness.errors import BuildError, Error, InputError
+from harness.platforms import cell_platform
 
 GB = 10**9
 _LEAST_MEMORY = 64 << 20
 
 
+class DiskFullError(BuildError):
+    """A build ran out of disk space, so every other build would fail too."""
+
+
+def tool_error(what: str, output: str, next_step: str = "") -> BuildError:
+    """Make the error for a failed tool. Only its output tells that the disk is full."""
+    full = os.strerror(errno.ENOSPC).lower() in output.lower()
+    return (DiskFullError if full else BuildError)(what + output, next_step)
+
+
 def read_text(path: str) -> str:
-    """A file of /proc or /sys, or nothing where the system lacks it."""
+    """Read a file of /proc or /sys. Return "" if the system lacks it."""
     try:
         return Path(path).read_text(encoding="utf-8", errors="replace")
     except OSError:
@@ -40,14 +51,14 @@ def cpus() -> list[int]:
 
 
 def why_cpu_cannot_run(simd: str) -> str | None:
-    flag = {"avx2": "avx2", "sse4": "sse4_2"}.get(simd)
-    if flag and flag not in cpu_info().get("flags", "").split():
+    level = cell_platform().simd_levels.get(simd)
+    if level and level.cpu_flag not in cpu_info().get("flags", "").split():
         return f"this CPU has no {simd.upper()}"
     return None
 
 
 def cpu_quota() -> float | None:
-    """How many CPUs' worth of time our cgroup may use, if it is limited."""
+    """Return the CPU limit of our cgroup, in CPUs, or None if it has none."""
     words = read_text("/sys/fs/cgroup/cpu.max").split() or [
         read_text(f"/sys/fs/cgroup/cpu/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
     ]
@@ -55,7 +66,7 @@ def cpu_quota() -> float | None:
 
 
 def memory_bytes(field: str = "MemAvailable") -> int:
-    """A figure of /proc/meminfo, but no more than our cgroup allows."""
+    """Return a field of /proc/meminfo, or the limit of our cgroup if that is lower."""
     limits = [
         read_text(f"/sys/fs/cgroup/{name}").strip()
         for name in ("memory.max", "memory/memory.limit_in_bytes")
@@ -65,7 +76,7 @@ def memory_bytes(field: str = "MemAvailable") -> int:
 
 
 def memory_limit() -> int:
-    """For one cell's container."""
+    """Return the memory limit of one cell's container, in bytes."""
     text = os.environ.get("IMGMATRIX_MEMORY", "").strip()
     if not text:
         return int(0.8 * memory_bytes("MemTotal"))
@@ -80,24 +91,20 @@ def memory_limit() -> int:
 
 
 def require_platform() -> None:
-    system, machine = platform.system(), platform.machine()
-    if (system, machine) != ("Linux", "x86_64"):
+    system, machine, wanted = platform.system(), platform.machine(), cell_platform()
+    if (system, machine) != ("Linux", wanted.machine):
         raise Error(
-            f"Cells run on Linux on x86-64, and this is {system} on {machine}.",
+            f"Cells run on Linux on {wanted.title}, and this is {system} on {machine}.",
             "Use such a machine, a virtual one or WSL 2. These commands work here: doctor, "
             "check, init, list, lock, ci, report, compare, merge and history.",
         )
 
 
-def require_disk(needed: int, cache_folder: Path, others: Iterable[Path | None] = ()) -> None:
-    for folder in (cache_folder, *filter(None, others)):
-        free = shutil.disk_usage(folder).free
-        if free < needed:
-            move = "set IMGMATRIX_CACHE to a larger disk"
-            if folder != cache_folder:
-                move = "move Docker's data-root to a larger disk"
-            raise Error(
-                f"The work needs about {math.ceil(needed / GB * 10) / 10} GB of disk at {folder}, "
-                f"and {free / GB:.1f} GB are free.",
-                f"Free some (`imgmatrix prune` frees ours), {move}, or choose fewer cells.",
-            )
+def require_disk(needed: int, folder: Path | None, how_to_move: str) -> None:
+    if folder and (free := shutil.disk_usage(folder).free) < needed:
+        raise Error(
+            f"The work needs about {math.ceil(needed / GB * 10) / 10} GB of disk at {folder}, "
+            f"and {free / GB:.1f} GB are free.",
+            f"Free some (`imgmatrix prune` frees ours), {how_to_move} to a larger disk, "
+            "or choose fewer cells.",
+        )

@@ -1,4 +1,4 @@
-"""A running program, wherever it runs: lines in, lines out, and how it ended."""
+"""Talk to a running program, in a container or not, and learn how it ended."""
 
 import queue
 import signal
@@ -9,7 +9,7 @@ TAIL_BYTES = 8192
 
 
 class Process(ABC):
-    """Its program ends when its standard input closes, so it cannot outlive the host."""
+    """A program that ends when its standard input closes, so that it cannot outlive the host."""
 
     def __init__(self) -> None:
         self._lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
@@ -18,18 +18,18 @@ class Process(ABC):
 
     @abstractmethod
     def write(self, data: bytes) -> None:
-        """Raises OSError once the program has ended."""
+        """Write to standard input. Raise OSError if the program has ended."""
 
     @abstractmethod
     def wait(self, timeout: float) -> int | None:
-        """The exit status, with 128 added to a fatal signal. None if it is not known in time."""
+        """Return the exit status (128 + N after signal N), or None after the timeout."""
 
     @abstractmethod
     def close(self) -> None:
-        """End the program and remove what it ran in. It may be called again, from any thread."""
+        """Stop the program and clean up. It is safe to call this again, from any thread."""
 
     def read_line(self, timeout: float | None = None) -> bytes | None:
-        """None at the end of the output. Raises TimeoutError."""
+        """Return the next line of output, or None at its end. May raise TimeoutError."""
         try:
             line = self._lines.get(timeout=timeout)
         except queue.Empty:

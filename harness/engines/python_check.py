@@ -1,4 +1,4 @@
-"""Whether a target starts as a Python that the probe runs on."""
+"""Check that a target starts a Python that is new enough for the probe."""
 
 import re
 
@@ -7,17 +7,17 @@ from harness.engines.target import Launch, Target
 from harness.errors import InputError
 
 _OLDEST = (3, 8)
-_GREETING = "import sys; print('imgmatrix python %d.%d' % sys.version_info[:2])"
+_PRINT_VERSION = "import sys; print('imgmatrix python %d.%d' % sys.version_info[:2])"
 _MOST_LINES = 1000
 
 
 class TooOldError(InputError):
-    """An image may have a newer Python under another name."""
+    """The Python is too old. An image may have a newer one under another name."""
 
 
 def check_python(target: Target, flags: list[str], timeout: float) -> str | None:
-    """What happened instead, if it does not tell its version."""
-    with target.start(Launch([*flags, "-c", _GREETING])) as process:
+    """Return None if Python prints its version. Otherwise describe what it did."""
+    with target.start(Launch([*flags, "-c", _PRINT_VERSION])) as process:
         try:
             for _ in range(_MOST_LINES):
                 line = process.read_line(timeout)
@@ -26,8 +26,7 @@ def check_python(target: Target, flags: list[str], timeout: float) -> str | None
                     return "\n".join([ending, *process.error_tail.splitlines()[-4:]])
                 if found := re.search(rb"imgmatrix python (\d+)\.(\d+)", line):
                     if (int(found[1]), int(found[2])) < _OLDEST:
-                        version = b".".join(found.groups()).decode()
-                        raise TooOldError(f"it is Python {version}")
+                        raise TooOldError(f"it is Python {int(found[1])}.{int(found[2])}")
                     return None
         except TimeoutError:
             return f"gave no answer in {timeout:g} s"

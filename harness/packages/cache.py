@@ -7,7 +7,6 @@ import shutil
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import platformdirs
 from filelock import FileLock
@@ -20,8 +19,8 @@ MANIFEST = ".files"
 _HASHED_BYTES = 64 << 20
 
 
-def digest(*content: Any) -> str:
-    """A short name for anything that JSON can hold."""
+def digest(*content: object) -> str:
+    """Return a short hash of anything that JSON can hold."""
     return hashlib.sha256(json.dumps(content, sort_keys=True).encode()).hexdigest()[:16]
 
 
@@ -43,14 +42,14 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def _silence(message: str) -> None:
-    """For a cache whose repairs nobody needs to hear of."""
+    """Drop a message about a repair of the cache."""
 
 
 @dataclass(frozen=True)
 class Cache:
     root: Path
     say: Callable[[str], None] = _silence
-    _whole: set[Path] = field(default_factory=set)
+    _verified: set[Path] = field(default_factory=set)
 
     @classmethod
     def default(cls, say: Callable[[str], None] = _silence) -> "Cache":
@@ -59,7 +58,7 @@ class Cache:
         return cls(Path(base).expanduser().resolve() / "imgmatrix-1", say)
 
     def folder(self, kind: str) -> Path:
-        """A place to write. From here on, no other process sweeps or prunes this cache."""
+        """Return a folder to write in. From now on, no other process cleans or prunes the cache."""
         path = self.root / kind
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -74,20 +73,20 @@ class Cache:
     def lock(self, name: str) -> FileLock:
         return FileLock(self.folder("mutex") / name)
 
-    def hold_alone(self) -> None:
-        """To prune it. Raises if another process is at work here."""
+    def lock_exclusively(self) -> None:
+        """Take the whole cache, to prune it. Raise if another process is using it."""
         self.folder("mutex")
-        cache_lock.hold(self.root, alone=True)
+        cache_lock.hold(self.root, exclusive=True)
 
     def has(self, kind: str, key: str) -> bool:
-        """Whether the entry is there, and is as it was made."""
+        """Tell whether the entry exists and is undamaged."""
         folder = self.root / kind / key
-        if folder not in self._whole and folder.is_dir() and not _damage(folder):
-            self._whole.add(folder)
-        return folder in self._whole
+        if folder not in self._verified and folder.is_dir() and not _damage(folder):
+            self._verified.add(folder)
+        return folder in self._verified
 
     def entry(self, kind: str, key: str, make: Callable[[Path], None]) -> Path:
-        """A folder that `make` fills once. It gets its name only when it is complete."""
+        """Return a folder that `make` fills once. It gets its name only when it is complete."""
         final = self.folder(kind) / key
         if self.has(kind, key):
             return final
@@ -105,7 +104,7 @@ class Cache:
                     partial.rename(final)
                 finally:
                     shutil.rmtree(partial, ignore_errors=True)
-                self._whole.add(final)
+                self._verified.add(final)
         return final
 
     def log(self, name: str) -> Path:
@@ -117,7 +116,7 @@ def _manifest_path(folder: Path) -> Path:
 
 
 def _manifest(folder: Path) -> dict[str, int | str]:
-    """Each file's hash, or in a large entry its size. Python may write its bytecode again."""
+    """Return each file's hash, or its size in a large entry. Skip bytecode, which may change."""
     paths = (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
     sizes = {p: p.stat().st_size for p in paths if p.suffix != ".pyc" and not p.is_symlink()}
     hashed = sum(sizes.values()) <= _HASHED_BYTES

@@ -1,4 +1,4 @@
-"""Who is at work in a cache. Whoever finds it idle clears away what killed processes left."""
+"""Lock a cache while it is in use. The first user removes what killed processes left behind."""
 
 import os
 import shutil
@@ -8,15 +8,15 @@ from pathlib import Path
 
 from harness.errors import Error
 
-# By cache, a descriptor whose lock lasts until this process ends, however it ends.
+# The descriptor of each cache's lock. The system releases it however this process ends.
 _held: dict[Path, int] = {}
 _mutex = threading.Lock()
 
 
-def hold(root: Path, alone: bool = False) -> None:
-    """Share the cache with other processes from now on, or have it alone."""
+def hold(root: Path, exclusive: bool = False) -> None:
+    """Take a shared or an exclusive lock on the cache, until this process ends."""
     with _mutex:
-        if sys.platform == "win32" or (root in _held and not alone):
+        if sys.platform == "win32" or (root in _held and not exclusive):
             return
         import fcntl
 
@@ -26,7 +26,7 @@ def hold(root: Path, alone: bool = False) -> None:
         try:
             fcntl.flock(_held[root], fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            if alone:
+            if exclusive:
                 raise Error(
                     f"Another imgmatrix is using the cache at {root}.", "Prune when it has ended."
                 ) from None
@@ -35,5 +35,5 @@ def hold(root: Path, alone: bool = False) -> None:
         else:
             for path in (*root.glob("scratch/*"), *root.glob("*/*.partial")):
                 shutil.rmtree(path, ignore_errors=True)
-        if not alone:
+        if not exclusive:
             fcntl.flock(_held[root], fcntl.LOCK_SH)

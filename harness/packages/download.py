@@ -1,11 +1,12 @@
-"""Locked files into the cache: in parallel, retried and verified."""
+"""Download locked files into the cache, in parallel, with retries and a check of the hash."""
 
 import hashlib
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,8 @@ from harness.packages.files import PYPI, File
 from harness.progress import Advance, Progress
 
 if TYPE_CHECKING:
-    from harness.packages.indexes.http import Session
+    from harness.packages.indexes.conda import Conda
+    from harness.packages.indexes.pypi import PyPI
     from harness.packages.locking.resolve import Resolver
 
 ATTEMPTS = 3
@@ -39,7 +41,7 @@ class Downloads:
         return self.path(file)
 
     def fetch(self, files: Iterable[File]) -> None:
-        """Make sure of every file. One that fails does not stop the others."""
+        """Download each file that is missing or damaged. One failure does not stop the others."""
         wanted = list(dict.fromkeys(files))
         missing = [file for file in wanted if file not in self._failed and not self._intact(file)]
         for path in filter(Path.exists, map(self.path, missing)):
@@ -68,28 +70,29 @@ class Downloads:
         indexes = self._indexes
         total = sum(file.size for file in files)
         title = f"Downloading {len(files)} file{'s' * (len(files) > 1)}, {total / 1e6:.0f} MB"
-        with self._progress.task(title, total or None) as advance:
 
-            def download(file: File) -> None:
-                index = indexes.pypi if file.source == PYPI else indexes.conda
-                try:
-                    if file.source.startswith((checkouts.FOLDER, GIT)):
-                        checkouts.restore(file, self.cache)
-                    else:
-                        self._download(file, index.session, index.url, advance)
-                except Error as error:
-                    self._failed[file] = error
+        def download(file: File) -> None:
+            try:
+                if file.source.startswith((checkouts.FOLDER, GIT)):
+                    checkouts.restore(file, self.cache)
+                else:
+                    self._retry(
+                        file, indexes.pypi if file.source == PYPI else indexes.conda, advance
+                    )
+            except Error as error:
+                self._failed[file] = error
 
-            with ThreadPoolExecutor(PARALLEL) as pool:
-                try:
-                    list(pool.map(download, files))
-                except BaseException:
-                    self._stop.set()
-                    raise
+        with (
+            self._progress.task(title, total or None) as advance,
+            ThreadPoolExecutor(PARALLEL) as pool,
+        ):
+            try:
+                list(pool.map(download, files))
+            except BaseException:
+                self._stop.set()
+                raise
 
-    def _download(
-        self, file: File, session: "Session", locate: Callable[[File], str], advance: Advance
-    ) -> None:
+    def _retry(self, file: File, index: "PyPI | Conda", advance: Advance) -> None:
         import requests
 
         from harness.packages.indexes.http import unreachable
@@ -100,13 +103,13 @@ class Downloads:
                     return
                 time.sleep(attempt / 2)
                 try:
-                    found = self._transfer(file, session, locate(file), advance)
+                    found = self._save(file, index.session.chunks(index.url(file)), advance)
                 except requests.RequestException as error:
                     problem = unreachable(file.filename, error)
                     if error.response is not None and error.response.status_code in (403, 404, 410):
-                        # The index works, so only the cells that need this file are lost.
+                        # The index works, so only the cells that need this file fail.
                         problem = BuildError(problem.cause, problem.next_step)
-                    # The session has retried everything but a transfer that broke midway.
+                    # The session has retried everything except a transfer that broke midway.
                     if error.request is not None or error.response is not None:
                         break
                 else:
@@ -119,22 +122,16 @@ class Downloads:
                     )
             raise problem
 
-    def _transfer(self, file: File, session: "Session", url: str, advance: Advance) -> str:
+    def _save(self, file: File, chunks: Iterable[bytes], advance: Advance) -> str:
+        """Return the SHA-256 of the chunks. Keep them as the file only if it is the locked one."""
         target = self.path(file)
         target.parent.mkdir(parents=True, exist_ok=True)
-        # Caches that share their `files` by a link have a lock each, so they need a name each.
+        # Caches that share `files` through a symlink have separate locks, so need separate names.
         partial = target.with_name(f"partial-{digest(str(self.cache.root))}")
         sha256 = hashlib.sha256()
         try:
-            headers = {"Accept-Encoding": "identity"}
-            with (
-                session.get(url, stream=True, headers=headers) as response,
-                partial.open("wb") as out,
-            ):
-                response.raise_for_status()
-                for chunk in response.iter_content(1 << 20):
-                    if self._stop.is_set():
-                        break
+            with partial.open("wb") as out:
+                for chunk in takewhile(lambda _: not self._stop.is_set(), chunks):
                     out.write(chunk)
                     sha256.update(chunk)
                     advance(len(chunk))

@@ -1,4 +1,4 @@
-"""A locked file, and the choice among an index's releases and wheels."""
+"""Describe a locked file, order versions, and pick the best wheel."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -15,9 +15,9 @@ PYPI = "pypi"
 
 @dataclass(frozen=True)
 class File:
-    """It names its source and holds no index's URL, so a lock works behind any mirror."""
+    """A locked file. It has no index URL, so that a lock works with any mirror."""
 
-    # "pypi"; a channel and its platform, as in "conda-forge/linux-64"; "folder"; "git+URL@COMMIT".
+    # "pypi"; "CHANNEL/SUBDIR" for conda; "folder"; "git+URL@COMMIT".
     source: str
     name: str
     version: str
@@ -27,7 +27,7 @@ class File:
 
 
 def version_key(version: str) -> tuple[Version, str]:
-    """An order that also fits IJG's versions, in which 9b follows 9 and is no beta."""
+    """Return a sort key. It also orders IJG's versions, where 9b follows 9 and is not a beta."""
     if letter := re.fullmatch(r"(\d+)([a-z])", version):
         return Version(letter[1]), letter[2]
     try:
@@ -37,7 +37,7 @@ def version_key(version: str) -> tuple[Version, str]:
 
 
 def find_version(name: str, wanted: str, versions: Iterable[str], index: str) -> str:
-    """The index's own spelling of a version. If it has none such, the error names the nearest."""
+    """Return the index's own spelling of a version, or raise an error that names the nearest."""
     ordered = sorted(set(versions), key=version_key)
     key = version_key(wanted)
     for version in ordered:

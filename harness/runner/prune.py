@@ -1,4 +1,4 @@
-"""Free the disk that imgmatrix took: its images and its cache. Runs and locks are never touched."""
+"""Remove imgmatrix's images and cache to free disk space. Runs and locks are never touched."""
 
 import contextlib
 import os
@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.engines.build.engine import Engine
-from harness.engines.build.pillow import compilation_key
 from harness.engines.choose import choose_engine
 from harness.engines.docker.connection import engine_installed
 from harness.matrix.model import Matrix
@@ -15,11 +14,11 @@ from harness.packages.cache import MANIFEST, Cache
 from harness.packages.download import Downloads
 from harness.packages.locking.lock import read_lock
 from harness.packages.locking.parts import parts_of
-from harness.packages.locking.recipe import Compilation, Recipe
+from harness.packages.locking.recipe import Recipe
 from harness.progress import Progress
 from harness.runner.torchdata import recipe_of
 
-# Small, and of use to any matrix.
+# These are small, and any matrix can use them.
 _SHARED = ("base", "corpus", "host-pillow", "proofs", "ccache")
 
 
@@ -38,7 +37,7 @@ def prune(
     names = ["local", "docker"] if engine_name != "local" and engine_installed() else ["local"]
     engines = [choose_engine(name, downloads, progress) for name in names]
     if not dry_run:
-        cache.hold_alone()
+        cache.lock_exclusively()
     needed = _needed(keep, engines) if keep else set()
     pruned = Pruned()
     for engine in engines:
@@ -49,9 +48,9 @@ def prune(
                 pruned.kept_images[image] = reason
             else:
                 pruned.images.append(image)
-    spared = ("mutex", *_SHARED) if keep else ("mutex",)
+    kept = ("mutex", *_SHARED) if keep else ("mutex",)
     for entry in cache.root.glob("*/*"):
-        if entry.parent.name not in spared and entry.name.removesuffix(MANIFEST) not in needed:
+        if entry.parent.name not in kept and entry.name.removesuffix(MANIFEST) not in needed:
             pruned.cache_bytes += _size(entry)
             if not dry_run:
                 _remove(entry)
@@ -59,22 +58,19 @@ def prune(
 
 
 def _needed(matrix: Matrix, engines: list[Engine]) -> set[str]:
-    """The names of the layers, compilations and downloads of the matrix's locked cells."""
+    """Return the names of the layers, compilations and downloads of the matrix's locked cells."""
     lock = read_lock(matrix.lock_path)
     names = {file.sha256 for files in lock.parts.values() for file in files}
     for cell in matrix.cells:
-        if all(part.key in lock.parts for part in parts_of(cell, matrix.requirements).values()):
+        if all(part in lock.parts for part in parts_of(cell, matrix.requirements).values()):
             recipe = recipe_of(cell, matrix.requirements, lock)
-            if not isinstance(recipe, Recipe):
-                continue
-            names |= {layer.key for engine in engines for layer in engine.layers_of(recipe)}
-            if isinstance(recipe.pillow, Compilation):
-                names.add(compilation_key(recipe.pillow))
+            if isinstance(recipe, Recipe):
+                names.update(*(engine.cache_keys(recipe) for engine in engines))
     return names
 
 
 def _size(entry: Path) -> int:
-    """In a dry run, another process may be removing its scratch meanwhile."""
+    """Add up the file sizes. In a dry run, another process may remove some meanwhile."""
     total = 0
     inside = (Path(top, n) for top, folders, files in os.walk(entry) for n in (*folders, *files))
     for path in (entry, *inside):

@@ -1,39 +1,31 @@
-"""Cells that are an image of the user's, or stand on one. Only Docker can have either."""
+"""Check the images that the user named in the matrix. Only Docker can use them."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 from harness.engines.build.engine import Engine
-from harness.engines.local.engine import LocalEngine
+from harness.engines.local.build import LocalEngine
 from harness.engines.target import Target
 from harness.errors import InputError
 from harness.matrix.cells import Cell
 
 
-def require(cells: Collection[Cell], engine: Engine) -> None:
-    """An image that is missing is a mistake in the matrix, and is found before any download."""
-    names = {name for cell in cells for name in (cell.image, cell.base_image) if name}
+def find_images(cells: Collection[Cell], engine: Engine) -> dict[Cell, Callable[[], Target]]:
+    """Return how to start each cell that is an image. Raise at once if any image is missing."""
+    if not any(cell.image or cell.base_image for cell in cells):
+        return {}
     if isinstance(engine, LocalEngine):
         if any(cell.base_image for cell in cells):
             raise InputError(
                 "`base_image` needs Docker: the local engine runs on this machine's own system.",
                 "Use Docker, or remove that key.",
             )
-    elif names:
-        from harness.engines.docker.engine import DockerEngine
-        from harness.engines.docker.user_image import require_image
-
-        assert isinstance(engine, DockerEngine)
-        for name in sorted(names):
-            require_image(engine, name)
-
-
-def why_not(cell: Cell, engine: Engine) -> str | None:
-    return "an image needs Docker" if cell.image and isinstance(engine, LocalEngine) else None
-
-
-def start(cell: Cell, engine: Engine) -> Target:
-    from harness.engines.docker.engine import DockerEngine
-    from harness.engines.docker.user_image import as_cell
+        return {}
+    from harness.engines.docker.build import DockerEngine
+    from harness.engines.docker.user_image import find_pythons, first_working
 
     assert isinstance(engine, DockerEngine)
-    return as_cell(engine, cell.image, cell.interpreter)
+    find = partial(find_pythons, connection=engine.connection)
+    for name in sorted({cell.base_image for cell in cells if cell.base_image}):
+        find(name, None)
+    return {c: partial(first_working, find(c.image, c.interpreter)) for c in cells if c.image}

@@ -58,13 +58,13 @@ def test_contexts_and_docker_host_rank_as_in_the_cli(unnamed, monkeypatch):
     with pytest.raises(Error, match="Cannot reach"):
         connection.connect("")
     monkeypatch.setenv("DOCKER_CONTEXT", "good")
-    assert connection.connect("").info["OSType"] == "linux"
+    assert connection.connect("").system == "linux"
     monkeypatch.setenv("DOCKER_CONTEXT", "misspelt")
     with pytest.raises(Error, match="misspelt"):
         connection.connect("")
     monkeypatch.delenv("DOCKER_CONTEXT")
     monkeypatch.setenv("DOCKER_HOST", f"unix://{SOCKET}")
-    assert connection.connect("").info["OSType"] == "linux"
+    assert connection.connect("").system == "linux"
 
 
 @pytest.fixture

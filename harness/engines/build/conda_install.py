@@ -1,6 +1,6 @@
-"""Install conda packages from their files, as the JSON on standard input orders it.
+"""Install the conda packages that the JSON on standard input lists.
 
-This is a program of its own, because unpacking takes some 300 MB that a process never gives back.
+It is a separate program, because unpacking takes about 300 MB that a process never frees.
 """
 
 import asyncio
@@ -28,17 +28,17 @@ def record(package: dict[str, str]) -> rattler.RepoDataRecord:
 
 
 def main() -> int:
-    order = json.load(sys.stdin)
+    request = json.load(sys.stdin)
     install = rattler.install(
-        list(map(record, order["packages"])),
-        order["folder"],
-        cache_dir=Path(order["scratch"]),
-        platform=rattler.Subdir("linux-64"),
+        list(map(record, request["packages"])),
+        request["folder"],
+        cache_dir=Path(request["scratch"]),
+        platform=rattler.Subdir(request["subdir"]),
         execute_link_scripts=False,
         show_progress=False,
         # Each package that is being unpacked holds a zstd window of up to 128 MB.
         config=rattler.Config.from_toml("concurrency.downloads = 2"),
-        alternative_target_prefix=Path(order["prefix"]),
+        alternative_target_prefix=Path(request["prefix"]),
     )
     try:
         asyncio.run(install)
@@ -49,5 +49,5 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    # A thread of rattler's that wakes while Python is being taken apart aborts the process.
+    # Skip Python's shutdown: a thread of rattler that wakes during it aborts the process.
     os._exit(main())

@@ -1,12 +1,12 @@
-"""What the engines share: the order in which a cell is built, and what may be reused."""
+"""Split a cell into layers, and build those that are missing. Each engine stores them its way."""
 
 import contextlib
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from harness.engines.build import layers
 from harness.engines.build.pillow import compilation_key, compile_pillow
@@ -21,23 +21,33 @@ from harness.progress import Progress
 
 @dataclass(frozen=True)
 class Layer:
-    """`stack`, `toolchain` or `cell`, named by a hash of all that it is built from."""
-
-    kind: str
-    key: str
+    kind: Literal["stack", "toolchain", "cell"]
     title: str
     files: Sequence[File]
-    # A cell stands on its stack, and the other two on the files of the base.
-    parent: "Layer | None"
-    base: Sequence[File]
     # write(folder, prefix, parent's prefix) fills a folder for use at a prefix.
     write: Callable[[Path, Path, Path], None]
-    # The user's image that a stack stands on, in place of a base.
+    # What the content depends on besides the files: first for this engine, then for this layer.
+    engine_input: str
+    own_input: str = ""
+    # A cell is built on its stack. The others are built on glibc and a shell, or a user's image.
+    parent: "Layer | None" = None
+    base: Sequence[File] = ()
     base_image: str = ""
+
+    @property
+    def key(self) -> str:
+        """Return a hash of everything that the layer is built from."""
+        hashes = sorted(file.sha256 for file in (*self.files, *self.base))
+        parent = self.parent and self.parent.key
+        return digest(layers.LAYOUT, self.engine_input, hashes, parent, self.own_input)
 
 
 class Engine(ABC):
     name: ClassVar[str]
+    # Whether layers bring their own glibc and shell, or use those of this machine.
+    has_base: ClassVar[bool] = False
+    # The folder outside the cache that layers are stored in, if it is visible from here.
+    storage: Path | None = None
 
     def __init__(self, downloads: Downloads, progress: Progress) -> None:
         self.downloads = downloads
@@ -47,141 +57,113 @@ class Engine(ABC):
 
     @abstractmethod
     def _find(self, layer: Layer) -> Target | None:
-        """The layer, if it is built."""
+        """Return the layer if it is built."""
 
     @abstractmethod
     def _create(self, layer: Layer) -> None:
         """Build a layer whose parent is built."""
 
-    def _base(self, recipe: Recipe) -> Sequence[File]:
-        """The glibc and shell under stacks and toolchains, unless the machine's own serve."""
-        return ()
-
-    def _salt(self, kind: str) -> str:
-        """What else a layer of this kind depends on."""
-        return ""
+    @abstractmethod
+    def _key_input(self, kind: str) -> str:
+        """Return what else a layer of this kind depends on."""
 
     def image_id(self, name: str) -> str | None:
-        """Of an image of the user's, if the engine has it."""
-        return None
-
-    def storage(self) -> Path | None:
-        """Where layers take up disk, if that is outside the cache and can be seen from here."""
+        """Return the id of a user's image, if the engine has it."""
         return None
 
     def own_images(self) -> list[str]:
-        """What the engine keeps outside the cache, in an order in which it can be removed."""
+        """List the images that the engine has built, in an order in which they can be removed."""
         return []
 
     def remove_image(self, name: str) -> str | None:
-        """Why one of `own_images` could not be removed, if so."""
+        """Remove one of `own_images` unless it is in use. Return the reason if it stays."""
         return None
 
-    def find(self, recipe: Recipe) -> Target | None:
-        return self._find(self.cell_layer(recipe))
-
     def build(self, recipe: Recipe) -> Target:
-        if found := self.find(recipe):
+        cell = self.cell_layer(recipe)
+        if found := self._find(cell):
             return found
-        if isinstance(recipe.pillow, Compilation):
-            self.compiled(recipe)
-        return self._ensure(self.cell_layer(recipe))
+        self.compile(recipe)
+        return self._ensure(cell)
 
     def build_stacks(self, recipes: Sequence[Recipe]) -> None:
-        """Ahead of their cells, each of which gets any error again when its turn comes."""
+        """Build stacks early. Errors are ignored here, because `build` raises them again."""
         for recipe in recipes:
-            stack = self.cell_layer(recipe).parent
             with contextlib.suppress(Error, OSError):
-                if stack and not self._find(stack):
-                    self._ensure(stack)
+                self._ensure(self.stack_layer(recipe))
 
-    def missing_files(self, recipe: Recipe) -> list[File]:
-        """What building the recipe would read."""
-        files = self._unbuilt_files(self.cell_layer(recipe))
-        pillow = recipe.pillow
-        if isinstance(pillow, Compilation) and not self.find(recipe):  # noqa: SIM102
-            if not self.cache.has("pillow", compilation_key(pillow)):
-                files += [pillow.source, pillow.jpeg, pillow.headers]
-                files += self._unbuilt_files(self._toolchain(recipe, pillow))
-        return files
+    def missing_files(self, recipe: Recipe) -> set[File]:
+        """Return the files that building the recipe would read."""
+        cell, pillow = self.cell_layer(recipe), recipe.pillow
+        if self._find(cell):
+            return set()
+        files, needed = set(cell.files), [self.stack_layer(recipe)]
+        if isinstance(pillow, Compilation) and not self.cache.has(
+            "pillow", compilation_key(pillow)
+        ):
+            files |= {pillow.source, pillow.jpeg, pillow.headers}
+            needed.append(self._toolchain_layer(recipe, pillow))
+        return files.union(*((*own.files, *own.base) for own in needed if not self._find(own)))
 
-    def layers_of(self, recipe: Recipe) -> list[Layer]:
-        """Every layer that the recipe uses, the toolchain included."""
-        cell = self.cell_layer(recipe)
-        found = [cell, cell.parent]
-        if isinstance(recipe.pillow, Compilation):
-            found.append(self._toolchain(recipe, recipe.pillow))
-        return [layer for layer in found if layer]
+    def cache_keys(self, recipe: Recipe) -> list[str]:
+        """Return the keys of the recipe's layers, its toolchain and its compiled Pillow."""
+        keys, pillow = [self.cell_layer(recipe).key, self.stack_layer(recipe).key], recipe.pillow
+        if isinstance(pillow, Compilation):
+            keys += [self._toolchain_layer(recipe, pillow).key, compilation_key(pillow)]
+        return keys
 
-    def compiled(self, recipe: Recipe) -> Path:
-        compilation = recipe.pillow
-        assert isinstance(compilation, Compilation)
-        key = compilation_key(compilation)
+    def compile(self, recipe: Recipe) -> Path | None:
+        """Return the cache folder of the compiled Pillow, or None if Pillow is a wheel."""
+        if isinstance(pillow := recipe.pillow, File):
+            return None
+        key = compilation_key(pillow)
 
         def make(result: Path) -> None:
-            toolchain = self._ensure(self._toolchain(recipe, compilation))
-            work = partial(compile_pillow, compilation, toolchain, self.downloads, result)
-            self._attempt(key, f"Compiling {compilation.title}", work)
+            toolchain = self._ensure(self._toolchain_layer(recipe, pillow))
+            work = partial(compile_pillow, pillow, toolchain, self.downloads, result)
+            self._attempt(key, f"Compiling {pillow.title}", work)
 
         return self.cache.entry("pillow", key, make)
 
-    def cell_layer(self, recipe: Recipe) -> Layer:
-        versions, pillow = recipe.versions, recipe.pillow
-        torch = f", torch {versions['pytorch']}" if "pytorch" in versions else ""
-        stack = self._layer(
+    def stack_layer(self, recipe: Recipe) -> Layer:
+        image = recipe.base_image
+        return Layer(
             "stack",
-            f"the stack of Python {recipe.python}{torch}",
+            f"the stack of Python {recipe.python}{_torch_suffix(recipe)}",
             recipe.stack,
-            () if recipe.base_image else self._base(recipe),
             lambda folder, at, _: layers.write_stack(recipe.stack, self.downloads, folder, at),
-            f"{self.image_id(recipe.base_image)} {self._salt('based')}"
-            if recipe.base_image
-            else "",
+            self._key_input("stack"),
+            f"{self.image_id(image)} {self._key_input('based')}" if image else "",
+            base=recipe.base if self.has_base and not image else (),
+            base_image=image,
         )
-        stack = replace(stack, base_image=recipe.base_image)
-        wheels = (*recipe.packages, pillow) if isinstance(pillow, File) else recipe.packages
+
+    def cell_layer(self, recipe: Recipe) -> Layer:
+        pillow, wheels = recipe.pillow, recipe.packages
+        if isinstance(pillow, File):
+            title, own_input, wheels = f"{pillow.name} {pillow.version}", "", (*wheels, pillow)
+        else:
+            title, own_input = pillow.title, compilation_key(pillow)
 
         def write(folder: Path, prefix: Path, stack_prefix: Path) -> None:
-            paths, libs = [self.downloads.get(wheel) for wheel in wheels], None
-            if isinstance(pillow, Compilation):
-                paths += self.compiled(recipe).glob("dist/*.whl")
-                libs = self.compiled(recipe) / "libs"
-            layers.write_cell(folder, prefix, stack_prefix, recipe.python, paths, libs)
+            paths = [self.downloads.get(wheel) for wheel in wheels]
+            layers.write_cell(
+                folder, prefix, stack_prefix, recipe.python, paths, self.compile(recipe)
+            )
 
-        if isinstance(pillow, File):
-            title, extra = f"{pillow.name} {pillow.version}", ""
-        else:
-            title, extra = pillow.title, compilation_key(pillow)
-        return self._layer("cell", f"the cell of {title}{torch}", wheels, stack, write, extra)
+        title, stack = f"the cell of {title}{_torch_suffix(recipe)}", self.stack_layer(recipe)
+        return Layer("cell", title, wheels, write, self._key_input("cell"), own_input, stack)
 
-    def _toolchain(self, recipe: Recipe, compilation: Compilation) -> Layer:
-        files = compilation.toolchain
-        return self._layer(
+    def _toolchain_layer(self, recipe: Recipe, pillow: Compilation) -> Layer:
+        files = pillow.toolchain
+        return Layer(
             "toolchain",
             f"the toolchain for Python {recipe.python}",
             files,
-            self._base(recipe),
             lambda folder, at, _: layers.write_toolchain(files, self.downloads, folder, at),
+            self._key_input("toolchain"),
+            base=recipe.base if self.has_base else (),
         )
-
-    def _layer(
-        self,
-        kind: str,
-        title: str,
-        files: Sequence[File],
-        under: Layer | Sequence[File],
-        write: Callable[[Path, Path, Path], None],
-        extra: str = "",
-    ) -> Layer:
-        parent, base = (under, ()) if isinstance(under, Layer) else (None, under)
-        hashes = sorted(file.sha256 for file in (*files, *base))
-        key = digest(layers.LAYOUT, self._salt(kind), hashes, parent and parent.key, extra)
-        return Layer(kind, key, title, files, parent, base, write)
-
-    def _unbuilt_files(self, layer: Layer | None) -> list[File]:
-        if layer is None or self._find(layer):
-            return []
-        return [*layer.files, *layer.base, *self._unbuilt_files(layer.parent)]
 
     def _ensure(self, layer: Layer) -> Target:
         with self.cache.lock(f"build-{layer.key}"):
@@ -189,13 +171,12 @@ class Engine(ABC):
                 if layer.parent:
                     self._ensure(layer.parent)
                 self._attempt(layer.key, f"Building {layer.title}", partial(self._create, layer))
-        target = self._find(layer)
-        if target is None:
-            raise Error(f"{layer.title} vanished after it was built.", "Run the command again.")
-        return target
+        if target := self._find(layer):
+            return target
+        raise Error(f"{layer.title} was removed after it was built.", "Run the command again.")
 
     def _attempt(self, key: str, title: str, work: Callable[[], None]) -> None:
-        """What failed for one cell is not tried again for each cell that shares it."""
+        """Do the work, unless it has failed already for another cell that shares it."""
         if key not in self._failures:
             try:
                 with self.progress.task(title):
@@ -203,3 +184,7 @@ class Engine(ABC):
             except Error as error:
                 self._failures[key] = error
         raise self._failures[key]
+
+
+def _torch_suffix(recipe: Recipe) -> str:
+    return f", torch {recipe.versions['pytorch']}" if "pytorch" in recipe.versions else ""

@@ -1,4 +1,4 @@
-"""Lay locked files out on disk. Both engines are built from these folders."""
+"""Install locked files into folders. Both engines make their layers from these folders."""
 
 import compileall
 import contextlib
@@ -14,56 +14,59 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from harness.engines.host import tool_error
 from harness.errors import BuildError
 from harness.packages.download import Downloads
 from harness.packages.files import PYPI, File
+from harness.platforms import cell_platform
 
 # Raise it when the same files would be laid out differently, so that nothing stale is reused.
 LAYOUT = 1
 
 _INSTALLER = Path(__file__).with_name("conda_install.py")
-_SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 _SYSTEM_LIBRARIES = ("libz.so.1", "libstdc++.so.6", "libgcc_s.so.1")
-# Half of a stack's files, and under some storage drivers a cell's build time grows with them.
-_DOCUMENTS = ("share/doc", "share/info", "share/man")
+# These are half of a stack's files. With some storage drivers, each file slows every build.
+_UNUSED = ("share/doc", "share/info", "share/man", "share/terminfo")
 _NOT_FOR_RUNNING = (
-    *("include", "lib/*.a", "lib/cmake", "lib/pkgconfig", "share/terminfo"),
+    *("include", "lib/*.a", "lib/cmake", "lib/pkgconfig"),
     *("lib/python3.*/idlelib", "lib/python3.*/site-packages/torch/include"),
     *(f"lib/python3.*/site-packages/{name}/**/tests" for name in ("sympy", "networkx")),
 )
 _NOT_FOR_C = (
-    *("libexec/gcc/*/*/cc1obj*", "lib/gcc/*/*/lib*san.*", "lib/gcc/*/*/plugin", "share/terminfo"),
-    *(f"{_SYSROOT}/usr/lib64/locale", f"{_SYSROOT}/usr/share"),
+    *("libexec/gcc/*/*/cc1obj*", "lib/gcc/*/*/lib*san.*", "lib/gcc/*/*/plugin"),
+    *("*-linux-gnu/sysroot/usr/lib64/locale", "*-linux-gnu/sysroot/usr/share"),
 )
 
 
 def write_prefix(files: Sequence[File], downloads: Downloads, folder: Path, prefix: Path) -> None:
-    """Install conda packages into `folder`, for use once that folder stands at `prefix`."""
+    """Install conda packages into `folder`, to be used after it is moved to `prefix`."""
     downloads.fetch(files)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=downloads.cache.folder("scratch")) as unpacked:
-        order = {"folder": str(folder), "prefix": str(prefix), "scratch": unpacked}
+        request = {"folder": str(folder), "prefix": str(prefix), "scratch": unpacked}
         packages = [{**asdict(file), "path": str(downloads.path(file))} for file in files]
         done = subprocess.run(
             [sys.executable, "-P", str(_INSTALLER)],
-            input=json.dumps({**order, "packages": packages}),
+            input=json.dumps(
+                {**request, "subdir": cell_platform().conda_subdir, "packages": packages}
+            ),
             capture_output=True,
             text=True,
             check=False,
         )
     if done.returncode:
         cause = done.stderr.strip()[-600:] or f"the installer ended with {done.returncode}"
-        raise BuildError(f"could not unpack the packages: {cause}")
+        raise tool_error("could not unpack the packages: ", cause)
     # The records hold paths of this machine, and nothing in a cell reads them.
     shutil.rmtree(folder / "conda-meta")
 
 
 def write_base(files: Sequence[File], downloads: Downloads, root: Path) -> None:
-    """A root file system that holds little but glibc and a shell."""
-    prefix = root / "opt/base"
+    """Write a minimal root file system: glibc and a shell."""
+    prefix, triple = root / "opt/base", cell_platform().target_triple
     write_prefix(files, downloads, prefix, Path("/opt/base"))
-    (prefix / _SYSROOT / "lib64").rename(root / "lib64")
-    _remove(prefix, (*_DOCUMENTS, _SYSROOT.partition("/")[0], "include", "share/terminfo"))
+    (prefix / triple / "sysroot/lib64").rename(root / "lib64")
+    _remove(prefix, (*_UNUSED, triple, "include"))
     for folder in ("etc", "tmp", "usr"):
         (root / folder).mkdir()
     (root / "tmp").chmod(0o1777)
@@ -83,10 +86,9 @@ def write_stack(files: Sequence[File], downloads: Downloads, folder: Path, prefi
         # NVIDIA's wheels each bring the same nvidia/__init__.py.
         python = str(prefix / "bin/python")
         install_wheel(wheel, library / "site-packages", folder, python, overwrite=True)
-    _remove(folder, (*_DOCUMENTS, *_NOT_FOR_RUNNING))
-    # Cells run on a read-only root, where each start would otherwise compile torch again. If the
-    # host cannot run this Python, that is all it costs. Some packages hold files that do not
-    # compile and are never imported, so the exit status says nothing.
+    _remove(folder, (*_UNUSED, *_NOT_FOR_RUNNING))
+    # Write bytecode now: cells are read-only, so each start would compile torch again. Failures
+    # are ignored: they cost only that time, and some packages have files that never compile.
     command = [f"{folder}/bin/python", "-I", "-m", "compileall", "-qq", "-j0", "-x", "/tests/"]
     with contextlib.suppress(OSError):
         subprocess.run([*command, "."], cwd=library, env={}, capture_output=True, check=False)
@@ -96,7 +98,7 @@ def write_toolchain(
     files: Sequence[File], downloads: Downloads, folder: Path, prefix: Path
 ) -> None:
     write_prefix(files, downloads, folder, prefix)
-    _remove(folder, (*_DOCUMENTS, *_NOT_FOR_C))
+    _remove(folder, (*_UNUSED, *_NOT_FOR_C))
 
 
 def _remove(folder: Path, patterns: Sequence[str]) -> None:
@@ -108,9 +110,14 @@ def _remove(folder: Path, patterns: Sequence[str]) -> None:
 
 
 def write_cell(
-    folder: Path, prefix: Path, stack: Path, python: str, wheels: Sequence[Path], libs: Path | None
+    folder: Path,
+    prefix: Path,
+    stack: Path,
+    python: str,
+    wheels: Sequence[Path],
+    compiled: Path | None,
 ) -> None:
-    """A virtual environment, for use at `prefix`, whose packages hide those of the stack."""
+    """Write a virtual environment for use at `prefix`. Its packages override the stack's."""
     site = folder / f"lib/python{python}/site-packages"
     site.mkdir(parents=True)
     (folder / "bin").mkdir()
@@ -119,12 +126,12 @@ def write_cell(
     (folder / "pyvenv.cfg").write_text(
         f"home = {stack / 'bin'}\ninclude-system-site-packages = true\n", encoding="utf-8"
     )
-    for wheel in wheels:
+    for wheel in (*wheels, *(compiled.glob("dist/*.whl") if compiled else ())):
         install_wheel(wheel, site, folder, str(prefix / "bin/python"))
-    # Half of a cell's size. It serves S3 alone, and needs a system's libcurl, which cells lack.
+    # This is half of a cell's size. Only S3 uses it, and it needs libcurl, which cells lack.
     _remove(site, ["torchdata/_torchdata*.so"])
-    if libs:
-        shutil.copytree(libs, site / "pillow.libs")
+    if compiled:
+        shutil.copytree(compiled / "libs", site / "pillow.libs")
     # Where the host's Python can write the cell's bytecode, each script starts 0.2 s sooner.
     if python == f"{sys.version_info.major}.{sys.version_info.minor}":
         with warnings.catch_warnings(action="ignore"):

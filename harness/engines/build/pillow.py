@@ -7,6 +7,7 @@ import zipfile
 from pathlib import Path
 
 from harness.engines.build.layers import LAYOUT
+from harness.engines.host import tool_error
 from harness.engines.process import describe_exit
 from harness.engines.target import Launch, Mount, Target
 from harness.errors import BuildError
@@ -48,8 +49,7 @@ def compile_pillow(
         ]
         scripts, *folders = map(toolchain.inside, mounts)
         soname = f"libjpeg-{compilation.jpeg.sha256[:8]}.so"
-        # The setup.py of 9.5 takes JPEG_ROOT apart letter by letter, but it reads these as well.
-        # To every other release they name folders that it has already.
+        # The setup.py of 9.5 splits JPEG_ROOT into letters, but reads these variables correctly.
         jpeg = {"INCLUDE": f"{folders[0]}/jpeg/include", "LIB": f"{folders[0]}/jpeg/lib"}
         launch = Launch([f"{scripts}/{SCRIPT}", *folders, compilation.simd, soname], mounts, jpeg)
         status = _run_logged(toolchain, launch, log)
@@ -64,7 +64,7 @@ def failed_build(what: str, log: Path) -> BuildError:
     # With compilers in parallel, the message that matters may be far from the end.
     first_error = [line for line in lines[:-TAIL_LINES] if " error: " in line][:1]
     tail = "\n".join(f"  {line[:300]}" for line in first_error + lines[-TAIL_LINES:])
-    return BuildError(f"{what}. Its last lines:\n{tail}", f"The whole log is at {log}")
+    return tool_error(f"{what}. Its last lines:\n", tail, f"The whole log is at {log}")
 
 
 def _run_logged(target: Target, launch: Launch, log: Path) -> int | None:
@@ -105,7 +105,7 @@ def _unpack_conda(file: File, downloads: Downloads, folder: Path) -> Path:
     if file.filename.endswith(".conda"):
         extract(downloads.get(file), folder)
     else:
-        # Whatever its annotations say, this one takes an open file, and its folder as text.
+        # Its annotations are wrong: it takes an open file, and the folder as a string.
         with downloads.get(file).open("rb") as archive:
             extract_tar_bz2(archive, str(folder))  # type: ignore[arg-type]
     return folder

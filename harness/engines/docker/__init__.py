@@ -1,1 +1,1 @@
-"""Run cells as containers, under Docker or Podman."""
+"""Docker and Podman. Building: build, archive, export. Running: run, user_image."""

@@ -2,16 +2,16 @@
 
 import atexit
 import os
+import re
 import shutil
 import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from harness.errors import Error
+from harness.errors import Error, InputError
 from harness.packages.indexes.settings import redact
 
 if TYPE_CHECKING:
@@ -23,13 +23,16 @@ _SERVICE_SECONDS = 30
 _CLIENT = {"timeout": 120, "max_pool_size": 256}
 
 
-@dataclass(frozen=True)
 class Connection:
-    api: "APIClient"
-    # What the engine says of itself.
-    info: dict[str, Any]
-    # None if the user's own settings chose it.
-    address: str | None = None
+    def __init__(self, api: "APIClient", address: str | None) -> None:
+        """`address` is None if the user's own settings chose the engine."""
+        self.api, self.address = api, address
+        info = api.info()
+        self.system, self.machine = str(info.get("OSType")), str(info.get("Architecture"))
+        self.root_folder = Path(info.get("DockerRootDir") or "")
+        # Containers run as the caller. Under a rootless engine, their root is the caller.
+        rootless = any("rootless" in option for option in info.get("SecurityOptions") or [])
+        self.user = "0:0" if rootless or info.get("Rootless") else f"{os.getuid()}:{os.getgid()}"
 
     @property
     def is_podman(self) -> bool:
@@ -38,7 +41,7 @@ class Connection:
 
     @property
     def command(self) -> list[str]:
-        """How a command line reaches the same engine. Empty if none is installed."""
+        """Return the command line for the same engine, or [] if no client is installed."""
         if self.is_podman and shutil.which("podman"):
             return ["podman"]
         named = ["--host", self.address] if self.address else []
@@ -51,12 +54,13 @@ def engine_installed() -> bool:
 
 
 def connect(alternative: str) -> Connection:
-    """An engine that the user has named is the only one tried. `alternative` does without any."""
+    """Connect to the engine that the user has named, or else to the first one that answers.
+
+    `alternative` tells the user how to work without an engine.
+    """
     import docker
 
-    from harness.engines.docker.container import DOCKER_ERRORS, explain
-
-    problems = []
+    problems, denied = [], False
     try:
         for address in [None] if _is_named() else _addresses():
             try:
@@ -64,18 +68,40 @@ def connect(alternative: str) -> Connection:
                     api = docker.APIClient(address, **_CLIENT)  # type: ignore[arg-type]
                 else:
                     api = docker.from_env(**_CLIENT).api  # type: ignore[arg-type]
-                return Connection(api, api.info(), address)
-            except DOCKER_ERRORS as error:
+                return Connection(api, address)
+            except (docker.errors.DockerException, OSError) as error:
                 problems.append(f"{explain(error)} at {address}" if address else explain(error))
+                denied |= _is_denied(error)
     except Error as error:
         problems.append(error.cause)
     cause = redact("; ".join(problems)) or f"there is no socket at {SYSTEM_SOCKETS['docker']}"
-    cure = "Start it (`sudo systemctl start docker`), or check DOCKER_HOST and `docker context ls`"
-    if "Permission denied" in cause:
-        cure = "Join the docker group (`sudo usermod -aG docker $USER`) and log in again"
+    fix = "Start it (`sudo systemctl start docker`), or check DOCKER_HOST and `docker context ls`"
+    if denied:
+        fix = "Join the docker group (`sudo usermod -aG docker $USER`) and log in again"
     elif not engine_installed():
-        cure = "Install Docker Engine or Podman"
-    raise Error(f"Cannot reach the Docker engine: {cause}", f"{cure}. Or {alternative}.")
+        fix = "Install Docker Engine or Podman"
+    raise Error(f"Cannot reach the Docker engine: {cause}", f"{fix}. Or {alternative}.")
+
+
+def explain(error: BaseException) -> str:
+    """Return the daemon's own message, without what the SDK adds."""
+    return str(getattr(error, "explanation", None) or error)
+
+
+def _is_denied(error: BaseException) -> bool:
+    cause = error.__context__
+    return isinstance(error, PermissionError) or (cause is not None and _is_denied(cause))
+
+
+def namespace() -> str:
+    """Return the prefix of our images' and containers' names. It is also their label."""
+    name = os.environ.get("IMGMATRIX_NAMESPACE") or "imgmatrix"
+    if not re.fullmatch(r"[a-z0-9]+([_-][a-z0-9]+)*", name):
+        raise InputError(
+            f"IMGMATRIX_NAMESPACE is {name!r}, which cannot begin an image's name.",
+            "Use lower-case letters, digits and dashes.",
+        )
+    return name
 
 
 def _is_named() -> bool:
@@ -85,7 +111,7 @@ def _is_named() -> bool:
     context = os.environ.get("DOCKER_CONTEXT") or get_current_context_name()
     if os.environ.get("DOCKER_HOST"):
         return True
-    # The SDK would fall back to the default engine without a word.
+    # The SDK would fall back to the default engine silently.
     if ContextAPI.get_context(context) is None:
         raise Error(f"there is no Docker context {context!r}")
     return bool(context != "default")
@@ -104,7 +130,7 @@ def _addresses() -> Iterator[str]:
 
 
 def _podman_service() -> str:
-    """Podman has no daemon. This one serves us alone, and ends when our end of its input closes."""
+    """Start a private API service, as Podman has no daemon. It ends when this process does."""
     folder = Path(tempfile.mkdtemp(prefix="imgmatrix-"))
     address, log = f"unix://{folder}/podman.sock", folder / "log"
     script = 'podman system service --time=0 "$1" 2>"$2/log" & read -r _; kill $!; wait; rm -r "$2"'

@@ -1,11 +1,11 @@
-"""A cell as a Dockerfile and its context, which need neither imgmatrix nor a network."""
+"""Write a cell as a Dockerfile and its context, which build without imgmatrix or a network."""
 
 import re
 from dataclasses import replace
 from pathlib import Path
 
 from harness.engines.build.engine import Engine
-from harness.engines.docker.context import write_archive
+from harness.engines.docker.archive import write_archive
 from harness.errors import InputError
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.sources import image_name
@@ -16,7 +16,7 @@ _FILES = ("Dockerfile", "stack.tar", "cell.tar")
 
 class Export:
     def __init__(self, cell: Cell, base: str | None, folder: Path) -> None:
-        """Whatever stands in the way is found here, before any work."""
+        """Check the request before any work is done."""
         if cell.image:
             raise InputError(f"{cell.id} is your own image, {cell.image}.", "Use it as it is.")
         base = (cell.base_image or None) if base is None else image_name(base)
@@ -31,11 +31,9 @@ class Export:
     def write(self, recipe: AnyRecipe, engine: Engine) -> None:
         assert isinstance(recipe, Recipe)
         cell = engine.cell_layer(recipe)
-        assert cell.parent
-        stack = replace(cell.parent, base=() if self._base else recipe.base)
+        stack = replace(engine.stack_layer(recipe), base=() if self._base else recipe.base)
         engine.downloads.fetch([*stack.base, *stack.files, *cell.files])
-        if isinstance(recipe.pillow, Compilation):
-            engine.compiled(recipe)
+        engine.compile(recipe)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             for layer in (stack, cell):

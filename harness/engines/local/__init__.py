@@ -1,1 +1,1 @@
-"""Run cells as plain processes."""
+"""Cells as plain processes, without containers. Building: build. Running: run, interpreter."""

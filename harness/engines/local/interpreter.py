@@ -1,18 +1,14 @@
-"""A Python of the user's on this machine, as a target. It runs as it would from their shell."""
+"""Run a user's own Python on this machine, as it would run from their shell."""
 
 import os
-import re
 import shutil
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.engines.local.process import LocalProcess, Prefix
+from harness.engines.local.run import LocalProcess, Prefix
 from harness.engines.process import Process
-from harness.engines.target import Launch
+from harness.engines.target import Launch, user_overrides
 from harness.errors import InputError
-
-_PYTHONS = ("bin/python", "bin/python3")
 
 
 @dataclass(frozen=True)
@@ -24,24 +20,23 @@ class Interpreter(Prefix):
         return str(self.folder / self.program)
 
     def start(self, launch: Launch) -> Process:
-        # Without TMPDIR, what an import leaves among the temporary files goes with the process.
+        # Without the user's TMPDIR, temporary files are removed when the process ends.
         own = {name: value for name, value in os.environ.items() if name != "TMPDIR"}
-        merged = {**own, **undisturbed(own, Path.cwd()), **launch.variables}
-        environment = {name: value for name, value in merged.items() if value is not None}
-        # pyenv and its like choose the interpreter by the working folder.
+        environment = launch.environment(own | user_overrides(own, Path.cwd()))
+        # pyenv and similar tools choose the interpreter by the working folder.
         return LocalProcess([self.name, *launch.args], environment, Path.cwd())
 
 
 def find_interpreter(given: str | None) -> Interpreter:
-    """A program, a name on PATH or the folder of an environment.
+    """Find Python from a path, a name on PATH or the folder of an environment.
 
-    Links stay as they are: a virtual environment is known by where its link lies.
+    Symlinks are not resolved: Python finds its virtual environment from the place of the link.
     """
     if given is None:
         names = ["python", "python3"]
     else:
         names = [os.path.expanduser(given)]
-        names += [os.path.join(names[0], program) for program in _PYTHONS if given]
+        names += [os.path.join(names[0], "bin", name) for name in ("python", "python3") if given]
     found = next(filter(None, map(shutil.which, names)), None)
     if found is None:
         raise InputError(
@@ -52,21 +47,3 @@ def find_interpreter(given: str | None) -> Interpreter:
         )
     path = Path(found).absolute()
     return Interpreter(path.parent, path.name)
-
-
-def undisturbed(variables: Mapping[str, str], folder: Path) -> dict[str, str]:
-    """The variables to set so that the probe writes no bytecode, and finds in its own working
-    folder what the user's relative paths find in theirs."""
-    changed = {"PYTHONDONTWRITEBYTECODE": "1"}
-
-    def anchored(entry: str) -> str:
-        # The dynamic linker expands $ORIGIN and $LIB itself.
-        return entry if entry.startswith("$") else str(folder / entry)
-
-    for name in ("PYTHONPATH", "LD_LIBRARY_PATH"):
-        if variables.get(name):
-            changed[name] = ":".join(map(anchored, variables[name].split(":")))
-    if variables.get("LD_PRELOAD"):
-        entries = re.split(r"[:\s]+", variables["LD_PRELOAD"].strip())
-        changed["LD_PRELOAD"] = ":".join(anchored(e) if "/" in e else e for e in entries)
-    return changed

@@ -1,4 +1,4 @@
-"""Which of an index's releases a version of the matrix stands for."""
+"""Choose the release that a floating version, such as `latest`, means."""
 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -18,7 +18,7 @@ def is_early(name: str, version: str) -> bool:
 
 
 def candidates(name: str, version: str, releases: Iterable[str], pre: bool) -> list[str]:
-    """The releases that a floating version allows, the newest first."""
+    """List the releases that a floating version allows, the newest first."""
     known = sorted(set(releases), key=version_key, reverse=True)
     pre = pre or floating.names_prerelease(version)
     found = [r for r in known if floating.allows(version, r) and (pre or not is_early(name, r))]
@@ -29,12 +29,12 @@ def candidates(name: str, version: str, releases: Iterable[str], pre: bool) -> l
 
 
 def newest_usable(version: str, releases: Iterable[str], attempt: Callable[[str], T]) -> T | None:
-    """What `attempt` makes of the first release that it can use, or a later one for `latest-2`."""
-    passed_over = 0
+    """Return the first result of `attempt` that is possible. For `latest-N`, skip N of them."""
+    skipped = 0
     for release in releases:
         with suppress(ImpossibleError):
             found = attempt(release)
-            if passed_over == floating.behind(version):
+            if skipped == floating.behind(version):
                 return found
-            passed_over += 1
+            skipped += 1
     return None

@@ -1,12 +1,13 @@
-"""Releases and solves on conda-forge, or on the user's mirror of it."""
+"""Find releases and solve dependencies on conda-forge, or on the user's mirror of it."""
 
 import asyncio
 import json
+import logging
 import os
 import re
 from collections.abc import Coroutine, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import rattler
 from rattler.exceptions import GatewayError, SolverError
@@ -15,12 +16,13 @@ from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
 from harness.packages.files import File, version_key
 from harness.packages.indexes.http import Session, unreachable
-from harness.packages.indexes.pypi import GLIBC_MINOR
-from harness.packages.indexes.settings import CHANNEL, conda_source
+from harness.packages.indexes.settings import CHANNEL, conda_source, redact
+from harness.platforms import cell_platform
+
+_log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 OLDEST_MINOR = 8
-_PLATFORMS = (rattler.Subdir("linux-64"), rattler.Subdir("noarch"))
 
 
 class Conda:
@@ -30,22 +32,25 @@ class Conda:
         self._source = conda_source()
         self.session = Session(self._source)
         self._channel = rattler.Channel(self._source.urls[0] if self._source.urls else CHANNEL)
+        self._subdirs = (rattler.Subdir(cell_platform().conda_subdir), rattler.Subdir("noarch"))
+        self._url = (self._source.urls[0] if self._source.urls else self._channel.base_url).rstrip(
+            "/"
+        )
 
     def url(self, file: File) -> str:
-        base = self._source.urls[0] if self._source.urls else self._channel.base_url
-        return f"{base.rstrip('/')}/{file.source.partition('/')[2]}/{file.filename}"
+        return f"{self._url}/{file.source.partition('/')[2]}/{file.filename}"
 
     def versions(self, name: str) -> list[str]:
         return sorted({str(record.version) for record in self._records(name)}, key=version_key)
 
     def pythons(self) -> list[str]:
-        """The minor versions that have had a final release, and that cells can run."""
+        """List the minor versions that have a final release and that cells can run."""
         final = (version_key(version)[0] for version in self.versions("python"))
         minors = {v.minor for v in final if v.major == 3 and not v.is_prerelease}
         return [f"3.{minor}" for minor in sorted(minors) if minor >= OLDEST_MINOR]
 
     def cpu_builds(self, name: str, python: str) -> dict[str, list[list[str]]]:
-        """By version, the dependencies of each build for this Python that needs no GPU."""
+        """Return, by version, the dependencies of each CPU build for this Python."""
         tag = "py" + "".join(python.split(".")[:2]) + r"(?!\d)"
         found: dict[str, list[list[str]]] = {}
         for record in self._records(name):
@@ -54,7 +59,7 @@ class Conda:
         return found
 
     def single(self, name: str, version: str) -> File:
-        """The latest build of one release, without its dependencies."""
+        """Return the latest build of one release, without its dependencies."""
         builds = [record for record in self._records(name) if str(record.version) == version]
         return _file(max(builds, key=lambda record: (record.build_number, record.file_name)))
 
@@ -62,11 +67,12 @@ class Conda:
         self,
         specs: Sequence[str],
         without: str = "",
-        glibc_minor: int = GLIBC_MINOR,
+        glibc_minor: int | None = None,
         preferred: Sequence[File] = (),
     ) -> list[File]:
-        """Everything that `specs` need, less one package and what only that one needs."""
-        machine = {"__glibc": f"2.{glibc_minor}", "__linux": "4.18", "__unix": "0"}
+        """Return all that `specs` need, except `without` and the packages that only it needs."""
+        glibc = f"2.{glibc_minor or cell_platform().glibc_minor}"
+        machine = {"__glibc": glibc, "__linux": "4.18", "__unix": "0"}
         virtual = [
             rattler.GenericVirtualPackage(
                 rattler.PackageName(name), rattler.Version(version), rattler.BuildString("0")
@@ -74,20 +80,12 @@ class Conda:
             for name, version in machine.items()
         ]
         ours = {file.filename: file.name for file in preferred if file.source.startswith(CHANNEL)}
-        kept_still = (
-            [r for r in self._records(*ours.values()) if r.file_name in ours] if ours else []
+        locked = [r for r in self._records(*ours.values()) if r.file_name in ours] if ours else []
+        request = rattler.solve(
+            [self._channel], specs, self._gateway, self._subdirs, locked, virtual_packages=virtual
         )
         try:
-            records = self._wait(
-                rattler.solve(
-                    [self._channel],
-                    specs,
-                    self._gateway,
-                    _PLATFORMS,
-                    locked_packages=kept_still,
-                    virtual_packages=virtual,
-                )
-            )
+            records = self._wait(request, specs)
         except SolverError as error:
             raise ImpossibleError(
                 f"{CHANNEL} cannot solve {', '.join(specs)}", str(error)
@@ -103,13 +101,13 @@ class Conda:
 
     def _records(self, *names: str) -> list[rattler.RepoDataRecord]:
         if names not in self._found:
-            found = self._wait(
-                self._gateway.query([self._channel], _PLATFORMS, names, recursive=False)
-            )
+            query = self._gateway.query([self._channel], self._subdirs, names, recursive=False)
+            found = self._wait(query, names)
             self._found[names] = [record for each in found for record in each if record.sha256]
         return self._found[names]
 
-    def _wait(self, request: Coroutine[Any, Any, T]) -> T:
+    def _wait(self, request: Coroutine[object, object, T], packages: Sequence[str]) -> T:
+        _log.debug("ask %s for %s", redact(self._url), ", ".join(packages))
         try:
             return asyncio.run(request)
         except GatewayError as error:

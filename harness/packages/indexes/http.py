@@ -1,5 +1,7 @@
-"""One kind of HTTP session: retried, with a time limit, and with the user's settings."""
+"""Make HTTP requests with retries, a timeout and the user's settings."""
 
+import logging
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
@@ -11,13 +13,15 @@ from harness import __version__
 from harness.errors import Error
 from harness.packages.indexes.settings import Source, redact
 
+_log = logging.getLogger(__name__)
+
 TIMEOUT = (15, 120)
 LONGEST_WAIT = 60
 
 
 class _Retry(Retry):
     def parse_retry_after(self, retry_after: str) -> float:
-        """A server may ask for hours, which would look like a hang."""
+        """Limit the wait: a server may ask for hours, which would look like a hang."""
         return min(super().parse_retry_after(retry_after), LONGEST_WAIT)
 
 
@@ -33,17 +37,25 @@ class Session(requests.Session):
             self.mount(scheme, HTTPAdapter(max_retries=retry))
 
     def request(self, method: str | bytes, url: str | bytes, *args: Any, **kwargs: Any) -> Any:
-        # Given with each request, because the environment would override the session's own.
+        # The query is left out, because a signed link has its secret there.
+        _log.debug("%s %s", method, redact(str(url).partition("?")[0]))
+        # Settings go with each request, because the environment would override the session's own.
         address = urlsplit(str(url))
         trusted = {address.hostname, address.netloc} & set(self._source.trusted_hosts)
         kwargs["verify"] = False if trusted else self._source.verify
-        # An index may link to its files by whole addresses, which lack the password.
+        # An index may link to its files by absolute URLs, which lack the password.
         for index in map(urlsplit, (*self._source.urls, *self._source.extra_urls)):
             if index.username and not address.username and _origin(index) == _origin(address):
                 kwargs["auth"] = (unquote(index.username), unquote(index.password or ""))
         kwargs["proxies"] = dict(self._source.proxies)
         kwargs["timeout"] = kwargs.get("timeout") or TIMEOUT
         return super().request(method, url, *args, **kwargs)
+
+    def chunks(self, url: str) -> Iterator[bytes]:
+        """Download a file piece by piece."""
+        with self.get(url, stream=True, headers={"Accept-Encoding": "identity"}) as response:
+            response.raise_for_status()
+            yield from response.iter_content(1 << 20)
 
 
 def _origin(address: SplitResult) -> tuple[str, str | None, int | None]:

@@ -1,4 +1,4 @@
-"""Where the user's pip and conda would download from, and how."""
+"""Read the user's pip and conda settings: mirrors, proxies and certificates."""
 
 import configparser
 import os
@@ -6,7 +6,7 @@ import re
 import sys
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypedDict
 
 import yaml
 
@@ -17,7 +17,7 @@ CHANNEL = "conda-forge"
 
 @dataclass(frozen=True)
 class Source:
-    """`urls` is empty where the client's own default applies."""
+    """Where to download from, and how. `urls` is empty if the default index applies."""
 
     urls: tuple[str, ...] = ()
     extra_urls: tuple[str, ...] = ()
@@ -26,8 +26,17 @@ class Source:
     trusted_hosts: tuple[str, ...] = ()
 
 
+class _CondaSettings(TypedDict, total=False):
+    mirrored_channels: dict[str, list[str]] | None
+    custom_channels: dict[str, str] | None
+    channel_alias: str | None
+    channels: list[str] | None
+    ssl_verify: bool | str
+    proxy_servers: dict[str, str] | None
+
+
 def redact(text: str) -> str:
-    """Text without the passwords and conda tokens that its URLs may hold."""
+    """Hide the passwords and conda tokens in the URLs of a text."""
     return re.sub(r"/t/[^/\s]+/", "/t/***/", re.sub(r"://[^/\s]+@", "://***@", text))
 
 
@@ -50,17 +59,15 @@ def pip_source() -> Source:
 
 def conda_source() -> Source:
     options = _conda_files()
-    for name in ("channel_alias", "ssl_verify"):
-        if value := os.environ.get(f"CONDA_{name.upper()}"):
-            options[name] = value
+    alias = os.environ.get("CONDA_CHANNEL_ALIAS") or options.get("channel_alias")
     urls = (options.get("mirrored_channels") or {}).get(CHANNEL) or []
-    root = (options.get("custom_channels") or {}).get(CHANNEL) or options.get("channel_alias")
+    root = (options.get("custom_channels") or {}).get(CHANNEL) or alias
     if root and not urls:
         urls = [f"{root.rstrip('/')}/{CHANNEL}"]
     if not urls:
         channels = [str(name).rstrip("/") for name in options.get("channels") or []]
         urls = [name for name in channels if "://" in name and name.endswith(f"/{CHANNEL}")]
-    setting = str(options.get("ssl_verify", True))
+    setting = os.environ.get("CONDA_SSL_VERIFY") or str(options.get("ssl_verify", True))
     choices = {"true": _default_verify(), "truststore": _default_verify(), "false": False}
     return Source(
         urls=tuple(os.path.expandvars(url).rstrip("/") for url in urls),
@@ -92,7 +99,7 @@ def _pip_files() -> dict[str, str]:
         parser.read(paths, encoding="utf-8")
     except (configparser.Error, UnicodeError) as error:
         cause = f"Cannot read pip's configuration: {redact(str(error))}"
-        raise InputError(cause, "Mend that file; `pip config debug` lists them.") from None
+        raise InputError(cause, "Fix that file; `pip config debug` lists them.") from None
     return {
         name.replace("_", "-"): value
         for section in ("global", "install")
@@ -101,16 +108,16 @@ def _pip_files() -> dict[str, str]:
     }
 
 
-def _conda_files() -> dict[str, Any]:
+def _conda_files() -> _CondaSettings:
     folders = [Path("/etc/conda"), _config_home() / "conda", Path.home() / ".conda"]
     folders += map(Path, filter(None, map(os.environ.get, ("CONDA_ROOT", "CONDA_PREFIX"))))
     paths = [folder / name for folder in folders for name in (".condarc", "condarc")]
     paths += [Path.home() / ".condarc", Path.home() / ".mambarc"]
     paths += map(Path, filter(None, map(os.environ.get, ("CONDARC", "MAMBARC"))))
-    options: dict[str, Any] = {}
+    options: _CondaSettings = {}
     for path in filter(os.path.isfile, paths):
         try:
             options |= yaml.safe_load(path.read_bytes()) or {}
         except (OSError, yaml.YAMLError, TypeError, ValueError):
-            raise InputError(f"{path} is not a conda configuration.", "Mend that file.") from None
+            raise InputError(f"{path} is not a conda configuration.", "Fix that file.") from None
     return options

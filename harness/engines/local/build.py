@@ -1,24 +1,24 @@
-"""The local engine: each layer is a folder in the cache."""
+"""Build each layer as a folder in the cache."""
 
 from pathlib import Path
 
 from harness.engines.build.engine import Engine, Layer
-from harness.engines.local.process import Prefix
+from harness.engines.local.run import Prefix
 
 
 class LocalEngine(Engine):
     name = "local"
 
-    def _salt(self, kind: str) -> str:
-        # A prefix holds its own path, so a cache that was moved must be built again.
+    def _key_input(self, kind: str) -> str:
+        # An environment contains its own path, so a cache that was moved must be built again.
         return str(self.cache.root)
 
     def _prefix(self, layer: Layer | None) -> Path:
         return self.cache.root / layer.kind / layer.key if layer else Path("/")
 
     def _find(self, layer: Layer) -> Prefix | None:
-        whole = all(self.cache.has(own.kind, own.key) for own in (layer, layer.parent) if own)
-        return Prefix(self._prefix(layer)) if whole else None
+        built = all(self.cache.has(own.kind, own.key) for own in (layer, layer.parent) if own)
+        return Prefix(self._prefix(layer)) if built else None
 
     def _create(self, layer: Layer) -> None:
         def make(folder: Path) -> None:

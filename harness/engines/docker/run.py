@@ -1,0 +1,171 @@
+"""Run a program in a container, and remove the container however the program or the host ends."""
+
+import contextlib
+import logging
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import docker.errors
+import docker.types
+from docker.utils.socket import STDERR, SocketError, frames_iter
+
+from harness.engines.docker.connection import Connection, explain, namespace
+from harness.engines.host import tool_error
+from harness.engines.process import Process
+from harness.engines.target import CELL_VARIABLES, Launch, Mount
+from harness.errors import Error
+
+_log = logging.getLogger(__name__)
+
+CONTAINER_LABEL = "imgmatrix.container"
+DOCKER_ERRORS = (docker.errors.DockerException, OSError)
+_VARIABLES = {**CELL_VARIABLES, "HOME": "/tmp"}
+_SHM_BYTES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Image:
+    """A target that is an image with a Python."""
+
+    connection: Connection
+    id: str
+    name: str
+
+    def inside(self, mount: Mount) -> str:
+        return f"/imgmatrix/{mount.name}"
+
+    def start(self, launch: Launch) -> Process:
+        return Container(self, launch, "python", self.connection.user, _VARIABLES)
+
+    def shell(self, launch: Launch) -> int:
+        engine = self.connection
+        # The SDK cannot drive a terminal, but the command can.
+        if not (command := engine.command):
+            raise Error("A shell needs the docker command.", "Install it, or use --engine local.")
+        command += ["run", "--rm", "--interactive", "--network=none", f"--shm-size={_SHM_BYTES}"]
+        command += [f"--user={engine.user}", f"--label={CONTAINER_LABEL}={namespace()}"]
+        command += ["--entrypoint=", *["--tty"] * (sys.stdin.isatty() and sys.stdout.isatty())]
+        command += [f"--env={k}={v}" for k, v in launch.environment(_VARIABLES).items()]
+        for mount in launch.mounts:
+            source = str(mount.path.absolute()).replace('"', '""')
+            spec = f'type=bind,"source={source}",target={self.inside(mount)}'
+            command += [f"--mount={spec}{'' if mount.writable else ',readonly'}"]
+        command += [f"--workdir={self.inside(mount)}" for mount in launch.mounts[:1]]
+        return subprocess.call([*command, self.name, *launch.args])
+
+
+class Container(Process):
+    def __init__(
+        self, image: Image, launch: Launch, python: str, user: str, defaults: Mapping[str, str]
+    ) -> None:
+        super().__init__()
+        self._engine, self._api = image.connection, image.connection.api
+        self._status: int | None = None
+        self._removed = threading.Event()
+        self._socket: Any = None
+        # Named here, so that it can be removed even if the answer to `create` never arrives.
+        self._name = f"{namespace()}-{os.getpid()}-{os.urandom(4).hex()}"
+        try:
+            _log.debug("create container %s from %s", self._name, image.name)
+            # With stdin_open and without detach, the SDK sets StdinOnce. So when our socket closes,
+            # the program's input closes too: it exits, and the container removes itself.
+            self._api.create_container(
+                image.id,
+                list(launch.args),
+                entrypoint=[python],
+                name=self._name,
+                user=user,
+                working_dir="/tmp",
+                stdin_open=True,
+                environment=launch.environment(defaults),
+                labels={CONTAINER_LABEL: namespace()},
+                host_config=_host_config(image, launch),
+                use_config_proxy=False,
+            )
+            # Attached before the start, so that no early output is lost.
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            self._socket = self._api.attach_socket(self._name, streams)
+            threading.Thread(target=self._read, daemon=True).start()
+            threading.Thread(target=self._await_removal, daemon=True).start()
+            _log.debug("start container %s: %s %s", self._name, python, " ".join(launch.args))
+            self._api.start(self._name)
+        except BaseException as error:
+            _remove(image.connection, self._name, force=True)
+            if isinstance(error, DOCKER_ERRORS):
+                raise tool_error(f"Docker could not start {image.name}: ", explain(error)) from None
+            raise
+
+    def _read(self) -> None:
+        with contextlib.suppress(OSError, ValueError, SocketError):
+            for stream, data in frames_iter(self._socket, tty=False):
+                (self._got_errors if stream == STDERR else self._got_output)(data)
+        self._got_end()
+
+    def _await_removal(self) -> None:
+        """Wait from before the start, because a removed container has no exit status to ask for."""
+        with contextlib.suppress(*DOCKER_ERRORS):
+            self._status = self._api.wait(self._name, condition="removed")["StatusCode"]
+            _log.debug("container %s exited with %s and was removed", self._name, self._status)
+        self._removed.set()
+
+    @property
+    def _connection(self) -> socket.socket:
+        connection: socket.socket = getattr(self._socket, "_sock", self._socket)
+        return connection
+
+    def write(self, data: bytes) -> None:
+        self._connection.sendall(data)
+
+    def wait(self, timeout: float) -> int | None:
+        self._removed.wait(timeout)
+        return self._status
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):
+            self._connection.shutdown(socket.SHUT_WR)
+        if not self._removed.wait(1) or self._status is None:
+            _remove(self._engine, self._name, force=True)
+            self._removed.wait(20)
+        with contextlib.suppress(OSError):
+            self._connection.close()
+
+
+def _host_config(image: Image, launch: Launch) -> docker.types.HostConfig:
+    return image.connection.api.create_host_config(
+        auto_remove=True,
+        network_mode="none",
+        read_only=True,
+        tmpfs={"/tmp": "rw,exec,mode=1777"},
+        cap_drop=["ALL"],
+        # SELinux would otherwise refuse the mounts, or have the user's files relabelled.
+        security_opt=["no-new-privileges", "label=disable"],
+        mem_limit=launch.memory_bytes,
+        memswap_limit=launch.memory_bytes,
+        shm_size=_SHM_BYTES,
+        mounts=[
+            docker.types.Mount(image.inside(m), str(m.path.absolute()), "bind", not m.writable)
+            for m in launch.mounts
+        ],
+        log_config=docker.types.LogConfig(type="none"),
+    )
+
+
+def remove_abandoned(connection: Connection) -> None:
+    """Remove containers that never started. Keep new ones: another process may start them."""
+    filters = {"label": f"{CONTAINER_LABEL}={namespace()}", "status": "created"}
+    for container in connection.api.containers(all=True, filters=filters):
+        if time.time() - container["Created"] > 60:
+            _remove(connection, container["Id"], force=False)
+
+
+def _remove(connection: Connection, container: str, force: bool) -> None:
+    _log.debug("remove container %s", container)
+    with contextlib.suppress(*DOCKER_ERRORS):
+        connection.api.remove_container(container, force=force)

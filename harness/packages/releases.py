@@ -1,0 +1,103 @@
+"""List the releases of a package, and tell which of them can be installed for a Python."""
+
+import re
+from contextlib import suppress
+
+import rattler
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from harness.errors import ImpossibleError, NoSuchVersionError
+from harness.matrix.axes import LATEST
+from harness.packages.files import find_version, version_key
+from harness.packages.indexes.choice import is_early
+from harness.packages.indexes.settings import CHANNEL
+from harness.packages.locking.resolve import CONDA_NAMES, Resolver, torchvision_series
+
+JPEGS = ("libjpeg-turbo", "ijg")
+TORCHES = ("torch", "torchvision")
+
+
+class Releases:
+    def __init__(self, resolver: Resolver) -> None:
+        self._pypi = resolver.pypi
+        self._conda = resolver.conda
+        self._pairs: dict[str, list[tuple[str, str]]] = {}
+
+    def published(self, name: str) -> list[str]:
+        """List releases from old to new, without pre-releases and yanked releases."""
+        final = {version_key(v): v for v in self._all(name, False) if not is_early(name, v)}
+        return [final[key] for key in sorted(final)]
+
+    def named(self, name: str, version: str) -> str:
+        """Return the index's own spelling of a release, which may be yanked or a pre-release."""
+        known = self._all(name, yanked=True)
+        if not known:
+            raise NoSuchVersionError(f"PyPI has no package {name}.", "Check its name.")
+        if version == LATEST:
+            return (self.published(name) or known)[-1]
+        return find_version(name, version, known, CHANNEL if name in JPEGS else "PyPI")
+
+    def matching(self, requirement: Requirement) -> list[str]:
+        known = self._all(requirement.name, yanked=True)
+        return list(requirement.specifier.filter(known, prereleases=True))
+
+    def pythons(self) -> list[str]:
+        return self._conda.pythons()
+
+    def why_not(self, name: str, version: str, python: str, compiled: bool = False) -> str | None:
+        """Say why a release cannot be installed. This does not solve, so a build may still fail."""
+        if name in TORCHES:
+            with suppress(ImpossibleError):
+                self.pair(name, version, python)
+                return None
+            return _no_pair(name, version, python)
+        kind = "sdist" if compiled else "wheel"
+        if name in JPEGS or self._pypi.fits(name, version, python, kind):
+            return None
+        return f"{name} {version} has no {kind} for Python {python}"
+
+    def pair(self, name: str, version: str, python: str) -> tuple[str, str]:
+        """Return the versions of torch and torchvision for a release of either.
+
+        Prefer two with the same last number, which were published together. Else take the newest.
+        """
+        side = TORCHES.index(name)
+        pairs = [
+            (Version(pair[0]), Version(pair[1]), pair)
+            for pair in self._pairs_for(python)
+            if version == LATEST or version_key(pair[side]) == version_key(version)
+        ]
+        if not pairs:
+            raise ImpossibleError(_no_pair(name, version, python))
+        return max(pairs, key=lambda p: (p[side], p[0].micro == p[1].micro, p[1 - side]))[2]
+
+    def _pairs_for(self, python: str) -> list[tuple[str, str]]:
+        if python not in self._pairs:
+            visions = self._conda.cpu_builds("torchvision", python)
+            self._pairs[python] = [
+                (torch, vision)
+                for torch in self._conda.cpu_builds("pytorch", python)
+                for vision, builds in visions.items()
+                if vision.startswith(f"{torchvision_series(torch)}.")
+                and any(_accepts(depends, torch) for depends in builds)
+            ]
+        return self._pairs[python]
+
+    def _all(self, name: str, yanked: bool) -> list[str]:
+        """List all releases. torch's come from PyPI, so that gaps in conda-forge are seen."""
+        if name in JPEGS:
+            return self._conda.versions(CONDA_NAMES[name])
+        return self._pypi.versions(name, yanked)
+
+
+def _no_pair(name: str, version: str, python: str) -> str:
+    other = TORCHES[1 - TORCHES.index(name)]
+    return f"{CHANNEL} has no CPU build of {name} {version} with its {other} for Python {python}"
+
+
+def _accepts(depends: list[str], torch: str) -> bool:
+    limits = [words[1] for words in map(str.split, depends) if words[0] == "pytorch" and words[1:]]
+    # A bare 2.1 in a dependency stands for the whole series.
+    specs = (re.sub(r"^\d+\.\d+$", r"\g<0>.*", limit) for limit in limits)
+    return all(rattler.VersionSpec(spec).matches(rattler.Version(torch)) for spec in specs)
