@@ -1,4 +1,4 @@
-"""The `accept` key: known changes that pass a gate."""
+"""Read the `accept` key: known changes that pass a gate."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Accepted:
     reason: str = ""
 
     def covers(self, cell_ids: Iterable[str], case: str | None) -> bool:
-        """With no case, the whole cell is in question. A suite's name covers its cases."""
+        """Tell whether this accepts the case, or with None the cell. A suite covers its cases."""
         cases = (self.case, f"{self.case.rstrip('/')}/*")
         return any(_matches(name, self.cell) for name in cell_ids) and (
             any(_matches(case, glob) for glob in cases) if case else self.case == "*"

@@ -28,7 +28,10 @@ class Grid:
         self._combinations = 0
         for axis, node in axes.mapping("axes", _KEYS).items() if axes else ():
             if axis == "image":
-                raise node.error("an image is no axis.", "Write  include: [{image: NAME}]")
+                raise node.error(
+                    "image is no axis, because an image cannot be combined with others.",
+                    "Write  include: [{image: NAME}]",
+                )
             self._values[axis] = list(dict.fromkeys(self._read_values(axis, node)))
             if not self._values[axis]:
                 raise node.error(f"the axis {axis} has no value.", "Give it one, or remove it.")
@@ -52,6 +55,7 @@ class Grid:
 
     def baseline(self, node: Node, cells: list[Cell]) -> Cell:
         pattern = self._pattern(node, "baseline")
+        self.origins["baseline", ""] = node.where
         matching = [cell for cell in cells if cell.matches(pattern)]
         matching = [cell for cell in matching if not cell.why_impossible()] or matching[:1]
         if len(matching) == 1:

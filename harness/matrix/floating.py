@@ -1,4 +1,4 @@
-"""Versions that float: `latest`, `last:3` and ranges. A lock holds each at one release."""
+"""Parse floating versions: `latest`, `last:3` and ranges. A lock pins each to one release."""
 
 import re
 
@@ -22,12 +22,12 @@ def is_range(version: str) -> bool:
 
 
 def behind(version: str) -> int:
-    """How many newer releases it passes over: 2 for `latest-2`."""
+    """Count the newer releases that a version skips: 2 for `latest-2`."""
     return int(version.partition("-")[2] or 0) if version.startswith(LATEST) else 0
 
 
 def spread(text: str) -> list[str]:
-    """`pillow==last:3` as its three values, the oldest first. Any other value stays one."""
+    """Expand `pillow==last:3` to three values, the oldest first. Leave any other value alone."""
     found = re.fullmatch(
         r"(.*?)\blast\s*:\s*(.*?)(\+pypi)?", text.strip(), re.DOTALL | re.IGNORECASE
     )
@@ -35,14 +35,14 @@ def spread(text: str) -> list[str]:
         return [text]
     if not re.fullmatch(r"\d{1,3}", found[2], re.ASCII) or not 1 <= int(found[2]) <= MOST_LAST:
         raise InputError(
-            f"'{text}' does not count releases.", f"Write it as in last:3, up to last:{MOST_LAST}."
+            f"'{text}' needs a number from 1 to {MOST_LAST}.", "Write it as in last:3."
         )
     steps = (f"-{n}" if n else "" for n in reversed(range(int(found[2]))))
     return [f"{found[1]}{LATEST}{step}{found[3] or ''}" for step in steps]
 
 
 def normalize(text: str) -> str:
-    """One spelling: no spaces, and the lower bound first."""
+    """Return the one spelling of a range: no spaces, and the lower bound first."""
     if re.fullmatch(rf"{LATEST}(-[1-9]\d?)?", text, re.ASCII):
         return text
     clauses = _clauses("".join(text.split()))
@@ -58,7 +58,7 @@ def normalize(text: str) -> str:
 
 
 def word(version: str) -> str:
-    """For a cell's id, which must do in a shell and in a glob: `>=11,<13` is `ge11.lt13`."""
+    """Spell a version so that it is safe in a shell and in a glob: `>=11,<13` is `ge11.lt13`."""
     if not is_range(version):
         return version
     return ".".join(_WORDS[sign] + bound.replace("*", "x") for sign, bound in _clauses(version))
@@ -78,7 +78,7 @@ def names_prerelease(version: str) -> bool:
 
 
 def could_follow(version: str, release: str) -> bool:
-    """Whether getting from the release to this floating version is no step back."""
+    """Tell whether the floating version allows the release or a newer one."""
     if not is_range(version):
         return version == LATEST
     return all(
@@ -98,6 +98,6 @@ def _specifiers(clauses: list[tuple[str, str]]) -> SpecifierSet:
 
 
 def _numeric(version: str) -> str:
-    """IJG's 9b follows 9, and is no beta."""
+    """Turn IJG's 9b into 9.2, because it follows 9 and is not a beta."""
     letter = re.fullmatch(r"(\d+)([a-z])", version)
     return f"{letter[1]}.{ord(letter[2]) - ord('a') + 1}" if letter else version

@@ -11,20 +11,35 @@ from harness.matrix import nodes
 from harness.matrix.accept import read_accepted
 from harness.matrix.axes import axis_of_package
 from harness.matrix.cells import Cell
-from harness.matrix.data import read_data
 from harness.matrix.expand import Grid
 from harness.matrix.model import Matrix
 from harness.matrix.sources import image_name
 from harness.matrix.suites import read_suites
+from harness.suites import Data
+from harness.suites.options import whole_number
 
-_KEYS = (
-    *("axes", "include", "exclude", "baseline", "packages", "suites", "scripts"),
-    *("threshold", "tolerance", "accept", "data", "base_image"),
+KEYS = {
+    "axes": "The values of each axis. Each combination of them is a cell.",
+    "include": "More cells. An axis that is left out has its first value.",
+    "exclude": "Drop each combination that matches all keys of an entry.",
+    "baseline": "The one cell that the others are compared with.",
+    "packages": "More PyPI requirements, for every cell.",
+    "suites": "The suites to run, and their options.",
+    "scripts": "Your own Python files. A top-level run() is timed, and its result is compared.",
+    "threshold": "A smaller change in time counts as the same, as in 5%.",
+    "tolerance": "A pixel that differs by up to this many 0-255 levels counts as the same.",
+    "accept": "Known changes that pass `run --fail-on`.",
+    "data": "Your own images: a folder, tar shards, or a list of these.",
+    "base_image": "A Docker image of your own to build the cells on.",
+}
+DATA_OPTIONS = (
+    whole_number("samples", 1, 1000, "How many images to sample."),
+    whole_number("seed", 0, 10**9 - 1, "The seed of the sample."),
 )
 
 
 def load(path: Path) -> Matrix:
-    top = nodes.read(path).mapping(nodes.TOP, _KEYS)
+    top = nodes.read(path).mapping(nodes.TOP, KEYS)
     top = {key: node for key, node in top.items() if not node.is_null}
 
     def items(key: str) -> list[nodes.Node]:
@@ -34,27 +49,21 @@ def load(path: Path) -> Matrix:
     grid = Grid(top.get("axes"), base_image)
     cells = grid.cells(items("include"), items("exclude"))
     packages = {node.parse("a package", parse_requirement): node for node in items("packages")}
-    origins = grid.origins | {("packages", text): node.where for text, node in packages.items()}
-    baseline = None
-    if "baseline" in top:
-        baseline = grid.baseline(top["baseline"], cells)
-        origins["baseline", ""] = top["baseline"].where
     numbers = {"threshold": parse_threshold, "tolerance": parse_tolerance}
     limits = {key: top[key].parse(key, parser) for key, parser in numbers.items() if key in top}
-    matrix = Matrix(
+    return Matrix(
         path=path,
         cells=tuple(cells),
-        named_baseline=baseline,
+        named_baseline=grid.baseline(top["baseline"], cells) if "baseline" in top else None,
         packages=tuple(packages),
         suites=read_suites(top.get("suites")),
         scripts=_scripts(items("scripts"), path.parent),
-        data=read_data(top["data"], path.parent) if "data" in top else None,
+        data=_data(top["data"], path.parent) if "data" in top else None,
         threshold=limits.get("threshold", Matrix.threshold),
         tolerance=limits.get("tolerance", Matrix.tolerance),
         accept=tuple(map(read_accepted, items("accept"))),
-        origins=origins,
-    )
-    return matrix.without(Cell.why_impossible)
+        origins=grid.origins | {("packages", text): node.where for text, node in packages.items()},
+    ).without(Cell.why_impossible)
 
 
 def parse_threshold(text: str) -> float:
@@ -111,7 +120,9 @@ def _scripts(items: list[nodes.Node], folder: Path) -> tuple[Path, ...]:
         path = folder / Path(text).expanduser()
         if not path.is_file():
             others = sorted(other.name for other in path.parent.glob("*.py"))
-            advice = suggest(path.name, others) if others else "Paths start at the matrix file."
+            advice = (
+                suggest(path.name, others) if others else "Paths are relative to the matrix file."
+            )
             raise node.error(f"there is no script at {path}.", advice)
         path = path.absolute()
         if by_stem.setdefault(path.stem, path) != path:
@@ -119,3 +130,14 @@ def _scripts(items: list[nodes.Node], folder: Path) -> tuple[Path, ...]:
                 f"two scripts would both be the case script/{path.stem}.", "Rename one of them."
             )
     return tuple(by_stem.values())
+
+
+def _data(node: nodes.Node, folder: Path) -> Data | None:
+    parsers = {option.name: option.parse for option in DATA_OPTIONS}
+    entries = node.mapping("data", ("path", *parsers)) if node.is_mapping else {"path": node}
+    items = entries.pop("path").items() if "path" in entries else []
+    paths = tuple(item.text("a path of data") for item in items)
+    if node.is_mapping and not paths:
+        raise node.error("data has no path.", "Write it as in  data: {path: images/, seed: 1}")
+    numbers = {key: value.parse(key, parsers[key]) for key, value in entries.items()}
+    return Data(paths, folder, where=node.where, **numbers) if paths else None

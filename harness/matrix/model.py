@@ -1,4 +1,4 @@
-"""What a matrix file says, once it is read."""
+"""The contents of a matrix file, after parsing."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -7,8 +7,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.matrix.accept import Accepted
 from harness.matrix.cells import Cell
-from harness.matrix.data import Data
-from harness.matrix.suites import SuiteOptions
+from harness.suites import Case, Data, SuiteOptions, make_cases, requirements_of
 
 
 @dataclass(frozen=True)
@@ -24,12 +23,12 @@ class Matrix:
     threshold: float = 0.05
     tolerance: float = 2
     accept: tuple[Accepted, ...] = ()
-    # "file:line" for (key, value), so that a mistake found in an index points to its line.
+    # "file:line" for each (key, value), so that an error from an index can name the line.
     origins: Mapping[tuple[str, str], str] = field(default_factory=dict)
 
     @property
     def baseline(self) -> Cell:
-        """Raises when the matrix leaves nothing to compare with, which `list` can still show."""
+        """Return the baseline. Only this fails if there is none, so that `list` still works."""
         if self.named_baseline and self.named_baseline in self.impossible:
             raise InputError(
                 f"{self.origin('baseline', '')}: the baseline cannot exist: "
@@ -54,8 +53,11 @@ class Matrix:
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        """What every cell gets from PyPI: the user's packages, and what the suites need."""
-        return (*self.packages, "webdataset") if "shards" in self.suites else self.packages
+        """Return what every cell gets from PyPI: the user's packages, and what the suites need."""
+        return (*self.packages, *requirements_of(self.suites))
+
+    def cases(self, cores: int) -> list[Case]:
+        return make_cases(self.suites, self.scripts, self.data, cores)
 
     def origin(self, key: str, value: str) -> str:
         return self.origins.get((key, value), str(self.path))

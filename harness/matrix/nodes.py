@@ -1,4 +1,4 @@
-"""YAML as text with line numbers.
+"""Read YAML as text with line numbers.
 
 A loader would read `3.10` as 3.1 and keep the last of two equal keys, so this walks the composed
 nodes instead.
@@ -22,7 +22,7 @@ MAX_MERGES = 1000
 MAX_VALUES = 200_000
 TOP = "the matrix"
 # Top-level keys that only hold anchors, as people write them for Compose and GitLab.
-_SPARE = ("x-", ".", "_")
+ANCHOR_PREFIXES = ("x-", ".", "_")
 _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
 
@@ -54,7 +54,7 @@ class Node:
         return isinstance(self.raw, yaml.MappingNode)
 
     def touches(self, following: "Node") -> bool:
-        """Whether only a comma parts two values without quotes, as in [pillow>=11,<13]."""
+        """Tell whether two values are on one line without quotes, as in [pillow>=11,<13]."""
         plain = all(
             isinstance(n.raw, yaml.ScalarNode) and not n.raw.style for n in (self, following)
         )
@@ -70,19 +70,19 @@ class Node:
         return str(self.raw.value)
 
     def parse(self, what: str, parser: Callable[[str], T]) -> T:
-        """The parsed text, with this file and line added to whatever the parser objects to."""
+        """Parse the text, and add this file and line to any error."""
         text = self.text(what).strip()
         with located(self.where):
             return parser(text)
 
     def items(self) -> list["Node"]:
-        """A list's items. One value stands for a list of one."""
+        """Return a list's items. A single value counts as a list of one."""
         if isinstance(self.raw, yaml.SequenceNode):
             return [Node(item, self.file) for item in self.raw.value]
         return [] if self.is_null else [self]
 
     def mapping(self, what: str, keys: Collection[str] | None = None) -> dict[str, "Node"]:
-        """A mapping's entries. With `keys`, names are checked and their letter case is free."""
+        """Return a mapping's entries. With `keys`, allow only those names, in any letter case."""
         entries: dict[str, Node] = {}
         pending = [self]
         for _ in range(MAX_MERGES):
@@ -111,7 +111,7 @@ class Node:
                 merged += value.items()
                 continue
             name = key.text(f"a key of {what}").strip()
-            if keys is not None and what == TOP and name.lower().startswith(_SPARE):
+            if what == TOP and name.lower().startswith(ANCHOR_PREFIXES):
                 continue
             if keys is not None:
                 if _plain(name) not in spellings:
@@ -155,7 +155,7 @@ def read(path: Path) -> Node:
 
 
 def _check_expansion(root: Node) -> None:
-    """A few lines of aliases can stand for billions of values, or for themselves."""
+    """Limit the size. A few lines of aliases can expand to billions of values, or to a loop."""
     pending = [root.raw]
     for _ in range(MAX_VALUES):
         raw = pending.pop()
@@ -176,38 +176,34 @@ def _check_expansion(root: Node) -> None:
 def _compose(data: bytes, path: Path) -> yaml.Node | None:
     try:
         root: yaml.Node | None = yaml.compose(data, yaml.SafeLoader)
+        return root
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        if "'\\t'" in str(error.problem):
-            raise InputError(f"{path}:{line}: YAML allows no tab here.", "Use spaces.") from None
-        for pasted, what in ((b"\xc2\xa0", "a no-break space"), (b"```", "a Markdown fence")):
-            for number, text in enumerate(data.splitlines()[:line], 1):
-                if pasted in text.partition(b"#")[0]:
-                    raise InputError(
-                        f"{path}:{number}: this line has {what}, as text pasted from a page can.",
-                        "Retype the line without it.",
-                    ) from None
-        if re.search(rb"[:\[,-]\s*(>=?|!=)\s*\d", b"".join(data.splitlines()[line - 1 : line])):
-            raise InputError(
-                f"{path}:{line}: YAML does not let a value begin with > or !.",
-                'Put the range in quotes, as in ">=2.6".',
-            ) from None
-        if re.search(rb"\{\d+\.\.\d+\}", b"".join(data.splitlines()[line - 1 : line])):
-            raise InputError(
-                f"{path}:{line}: inside [ ] or {{ }}, YAML takes a pattern's braces for its own.",
-                'Put it in quotes, as in ["train-{000..019}.tar"].',
-            ) from None
-        opened = error.context_mark
-        context = f" ({error.context}, line {opened.line + 1})" if opened else ""
-        raise InputError(
-            f"{path}:{line}: this is not valid YAML: {error.problem}{context}.",
-            "Check the brackets, quotes and indentation there.",
-        ) from None
+        line, cause, next_step = _explain(error, data.splitlines())
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
-        raise InputError(
-            f"{path}:{line}: this is not UTF-8 text: {error.reason}.", "Save the file as UTF-8."
-        ) from None
+        cause, next_step = f"this is not UTF-8 text: {error.reason}.", "Save the file as UTF-8."
     except RecursionError:
-        raise InputError(f"{path}:1: the file is nested too deeply.", "Flatten it.") from None
-    return root
+        line, cause, next_step = 1, "the file is nested too deeply.", "Flatten it."
+    raise InputError(f"{path}:{line}: {cause}", next_step)
+
+
+def _explain(error: yaml.MarkedYAMLError, lines: list[bytes]) -> tuple[int, str, str]:
+    """Return the line, the cause and the next step for a syntax error."""
+    line = error.problem_mark.line + 1 if error.problem_mark else 1
+    if "'\\t'" in str(error.problem):
+        return line, "YAML allows no tab here.", "Use spaces."
+    for pasted, what in ((b"\xc2\xa0", "a no-break space"), (b"```", "a Markdown fence")):
+        for number, text in enumerate(lines[:line], 1):
+            if pasted in text.partition(b"#")[0]:
+                return number, f"this line has {what}, perhaps from a web page.", "Remove it."
+    text = b"".join(lines[line - 1 : line])
+    if re.search(rb"[:\[,-]\s*(>=?|!=)\s*\d", text):
+        return line, "a YAML value cannot begin with > or !.", 'Put it in quotes, as in ">=2.6".'
+    if re.search(rb"\{\d+\.\.\d+\}", text):
+        cause = "inside [ ] or { }, YAML reads the braces of a pattern as a mapping."
+        return line, cause, 'Put it in quotes, as in ["train-{000..019}.tar"].'
+    context = (
+        f" ({error.context}, line {error.context_mark.line + 1})" if error.context_mark else ""
+    )
+    cause = f"this is not valid YAML: {error.problem}{context}."
+    return line, cause, "Check the brackets, quotes and indentation there."

@@ -1,12 +1,12 @@
-"""Choosing cells and cases by globs. A glob that matches nothing is an error."""
+"""Choose cells and cases by globs. A glob that matches nothing is an error."""
 
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
 from harness.errors import InputError, suggest
-from harness.matrix.cases import Case, Tier
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
+from harness.suites import Case, Tier
 
 
 def select_cells(matrix: Matrix, globs: Sequence[str], keep_baseline: bool = True) -> list[Cell]:
@@ -26,7 +26,7 @@ def one_cell(matrix: Matrix, glob: str) -> Cell:
 
 
 def select_cases(cases: Sequence[Case], globs: Sequence[str], tier: Tier) -> list[Case]:
-    """Globs choose among all cases; without any, the tier does."""
+    """Return the cases of any tier that match the globs, or without globs those of the tier."""
     if not cases:
         raise InputError("The matrix has nothing to run.", "Add `suites` or `scripts` to it.")
     if not globs:

@@ -1,4 +1,4 @@
-"""Values that name no release: Pillow from a checkout or from git, and a user's image."""
+"""Parse the values that name no release: Pillow from a checkout or from git, and a user's image."""
 
 import hashlib
 import posixpath
@@ -12,7 +12,7 @@ _SCHEMES = ("https", "http", "ssh", "git", "file")
 
 
 def normalize(text: str, names: tuple[str, ...]) -> str | None:
-    """`pillow @ PATH` or `pillow @ git+URL@REF` in one spelling. None for any other value."""
+    """Normalize `pillow @ PATH` or `pillow @ git+URL@REF`. Return None for any other value."""
     found = re.fullmatch(r"\s*([\w-]+)\s*@\s*(.*?)\s*", text, re.DOTALL)
     if not found:
         return None
@@ -36,7 +36,7 @@ def normalize(text: str, names: tuple[str, ...]) -> str | None:
 
 
 def location(value: str) -> str:
-    """Empty for a value that names a release."""
+    """Return the path or address of a source, or nothing for a release."""
     return value.partition(" @ ")[2]
 
 
@@ -53,25 +53,26 @@ def url_and_ref(place: str) -> tuple[str, str]:
         or re.search("[#?]", place)
     ):
         raise InputError(
-            "this is no address of a git repository.", "Write it as in git+https://HOST/PATH@REF."
+            "no address of a git repository can be read from this.",
+            "Write it as in git+https://HOST/PATH@REF.",
         )
     if parts.password or (parts.username and parts.scheme.startswith("http")):
         raise InputError(
-            "the address holds a password or a token, which would reach the lock.",
+            "the address holds a password or a token, which would be written to the lock.",
             "Leave it out, and give it to git by a credential helper or an SSH key.",
         )
     return f"{parts.scheme}://{parts.netloc}{path}", ref or "HEAD"
 
 
 def word(place: str) -> str:
-    """For a cell's id: the ref or the folder's name, and a mark that tells places apart."""
+    """Spell a source for a cell's id: its ref or folder, and a hash of the whole location."""
     name = url_and_ref(place)[1] if place.startswith(GIT) else place.rstrip("/").rpartition("/")[2]
     mark = hashlib.sha256(place.encode()).hexdigest()[:4]
     return ".".join(filter(None, (plain(name)[:24], mark)))
 
 
 def plain(text: str) -> str:
-    """Text that needs no quotes in a shell, and means nothing to a glob."""
+    """Replace the characters that are special in a shell or a glob."""
     return re.sub(r"[^\w.-]+", ".", text, flags=re.ASCII).strip(".")
 
 

@@ -1,16 +1,8 @@
 """Read the `suites` key: which suites run, and their options."""
 
-from collections.abc import Callable
-
 from harness.matrix.nodes import Node
-from harness.suites import BUILT_IN_SUITES, DEFAULT_SUITES
-from harness.suites import SuiteOptions as SuiteOptions  # SHIM
-from harness.suites import options as _shim
+from harness.suites import BUILT_IN_SUITES, DEFAULT_SUITES, SuiteOptions
 from harness.suites.options import one_of
-
-
-def whole_number(low: int, high: int) -> Callable[[str], int]:  # SHIM
-    return _shim.whole_number("the number", low, high).parse
 
 
 def read_suites(node: Node | None) -> dict[str, SuiteOptions]:

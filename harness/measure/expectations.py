@@ -1,54 +1,45 @@
-"""Whether what a cell loaded is what it asked for."""
+"""Check that a cell loaded what it asked for."""
 
 from collections.abc import Mapping
-from typing import Any
 
+from harness.matrix.axes import AXES
 from harness.packages.files import version_key
-from harness.results.run import FAILED, MISMATCH, OK
-
-_NAMES = {
-    "python": "Python",
-    "distribution": "the distribution",
-    "pillow": "Pillow",
-    "jpeg": "the libjpeg",
-    "jpeg_headers": "the headers of",
-    "simd": "SIMD",
-    "torch": "torch",
-}
+from harness.probe.protocol import Proof
+from harness.results.kinds import Status
 
 
-def judge(expected: Mapping[str, str | None], proof: Mapping[str, Any]) -> tuple[str, str | None]:
-    """A cell's status and reason. One that cannot decode is still `ok`: its cases will fail."""
-    if proof["errors"]:
-        return FAILED, "; ".join(
-            f"{name} does not load: {e}" for name, e in proof["errors"].items()
-        )
-    differences = [
-        f"asked for {name} {expected[key] or 'none'} and loaded {proof.get(key) or 'none'}"
-        for key, name in _NAMES.items()
-        if key in expected and not _agrees(key, expected[key], proof.get(key))
-    ]
-    if expected.get("jpeg_bundled") and not _from_wheel(proof):
-        differences.append(f"asked for the wheel's own libjpeg and loaded {proof.get('jpeg')}")
-    if not differences:
-        return OK, None
-    source = f" (from {proof.get('jpeg_file')})" if "libjpeg" in differences[-1] else ""
-    return MISMATCH, "; ".join(differences) + source
+def judge(expected: Mapping[str, str | None], proof: Proof) -> tuple[Status, str | None]:
+    """Return a cell's status and reason. A cell that cannot decode is `ok`, but its cases fail."""
+    if errors := proof["errors"].items():
+        return Status.FAILED, "; ".join(f"{name} does not load: {text}" for name, text in errors)
+    loaded = {key: text for key, text in proof.items() if isinstance(text, str)}
+    installed = proof.get("installed", {})
+    loaded |= {name: installed.get(axis.pypi, "none") for name, axis in AXES.items() if axis.pypi}
+    titles = {"distribution": "the distribution"} | {n: a.title or n for n, a in AXES.items()}
+    differences = {
+        key: f"asked for {title} {expected[key] or 'none'} and loaded {loaded.get(key, 'none')}"
+        for key, title in titles.items()
+        if key in expected and not _agrees(key, expected[key], loaded.get(key))
+    }
+    if expected.get("jpeg_bundled") and not _has_jpeg_of_wheel(proof):
+        differences["jpeg"] = f"asked for the wheel's own libjpeg and loaded {proof.get('jpeg')}"
+    if "jpeg" in differences:
+        differences["jpeg"] += f" (from {proof.get('jpeg_file')})"
+    return (Status.MISMATCH, "; ".join(differences.values())) if differences else (Status.OK, None)
 
 
-def _from_wheel(proof: Mapping[str, Any]) -> bool:
-    site = str(proof["pillow_file"]).rpartition("/PIL/")[0]
-    inside = str(proof.get("jpeg_file")).removeprefix(site).lower()
+def _has_jpeg_of_wheel(proof: Proof) -> bool:
+    site = proof["pillow_file"].rpartition("/PIL/")[0]
+    inside = proof.get("jpeg_file", "").removeprefix(site).lower()
     return inside.startswith(("/pil/", "/pillow.libs/"))
 
 
 def _agrees(key: str, expected: str | None, loaded: str | None) -> bool:
-    if key == "jpeg_headers" and loaded is None:
-        return True  # Pillow before 5.4 does not tell.
     if expected is None or loaded is None:
-        return expected == loaded
-    if key.startswith("jpeg"):
-        # Headers may tell no version or no letter, and conda-forge calls IJG's 10 "10e".
+        # Pillow before 5.4 does not tell its headers.
+        return expected == loaded or key == "jpeg_headers"
+    if key in ("jpeg", "jpeg_headers"):
+        # Headers may have no version or no letter, and conda-forge calls IJG's 10 "10e".
         return loaded in (expected, expected.rstrip("abcdefghij"), expected.partition(" ")[0])
     if key == "torch":
         # Builds call themselves 2.1.2.post104, or 1.10.0a0+git36449ea.

@@ -1,4 +1,4 @@
-"""A matrix's lock file: bring it up to date, or work out where an upgrade would take it."""
+"""Bring a matrix's lock up to date, or upgrade it."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from harness.runner.torchdata import lock_torchdata, recipe_of
 
 @dataclass(frozen=True)
 class Locked:
-    """`matrix` is without what cannot be installed. Only an upgrade has a `former` lock."""
+    """A matrix with only the cells that can be installed. Only an upgrade has a `former` lock."""
 
     matrix: Matrix
     lock: Lock
@@ -31,7 +31,7 @@ class Locked:
         return recipe_of(cell, self.matrix.requirements, self.lock)
 
     def former_recipe(self, cell: Cell) -> AnyRecipe | None:
-        """None unless the cell existed before, and has moved."""
+        """Return the recipe before the upgrade, if the cell existed and has changed."""
         if self.former is None or self.former.why_impossible(cell, self.matrix.requirements):
             return None
         recipe = recipe_of(cell, self.matrix.requirements, self.former)
@@ -44,7 +44,7 @@ class Locked:
 
 
 def lock_matrix(matrix: Matrix, cache: Cache, progress: Progress, pre: bool = False) -> Locked:
-    """Nothing is written: see `Locked.save`."""
+    """Add what the matrix's lock lacks. Nothing is written until `Locked.save`."""
     lock = _completed(matrix, cache, progress, pre)
     return Locked(_narrowed(matrix, lock, progress), lock)
 
@@ -52,30 +52,22 @@ def lock_matrix(matrix: Matrix, cache: Cache, progress: Progress, pre: bool = Fa
 def upgrade_matrix(
     matrix: Matrix, cache: Cache, progress: Progress, pre: bool = False, globs: Sequence[str] = ()
 ) -> Locked:
-    """Move the floating versions of the cells that the globs choose."""
-    from harness.packages.locking.resolve import Resolver
-
+    """Upgrade the floating versions of the cells that the globs choose."""
     former = _completed(matrix, cache, progress, pre, before_upgrade=True)
     chosen = select_cells(matrix, globs, keep_baseline=False)
-    # All that stands on one floating Python has to move with it.
+    # All cells on one floating Python must be upgraded together.
     pythons = {cell.python for cell in chosen if is_floating(cell.python)}
     cells = [cell for cell in matrix.cells if cell in chosen or cell.python in pythons]
     parts = completing.needed_parts(matrix.cells, matrix.requirements)
     moving = set(completing.needed_parts(cells, matrix.requirements))
-    lock = upgrading.upgrade(
-        former.only(parts),
-        [part for part in parts if part in moving],
-        Resolver(cache, pre),
-        cache,
-        progress,
-        matrix.origins,
-    )
+    wanted = [part for part in parts if part in moving]
+    lock = upgrading.upgrade(former.only(parts), wanted, cache, progress, matrix.origins, pre)
     lock_torchdata(matrix, lock, former, cache, progress)
     return Locked(_narrowed(matrix, lock, progress), lock, former)
 
 
 def upgrade_to(matrix: Matrix, path: Path, cache: Cache, progress: Progress) -> Locked:
-    """To a lock that was worked out beforehand, so that several runners get the same one."""
+    """Upgrade to a lock that was written earlier, so that several runners get the same one."""
     lock = read_lock(path)
     if not all(map(lock.knows, completing.needed_parts(matrix.cells, matrix.requirements))):
         raise InputError(
@@ -91,7 +83,7 @@ def lock_digest(path: Path) -> str:
 
 
 def finish_upgrade(run: Run, passed: bool, path: Path) -> str:
-    """Move the lock file to the run's if the gate passed, and say what was done."""
+    """Replace the lock file with the run's if the gate passed. Return what was done."""
     new = read_lock(run.folder / store.LOCK)
     if not passed:
         return f"The gate failed, so {path} stays as it was."
@@ -110,13 +102,8 @@ def _completed(
     parts = completing.needed_parts(matrix.cells, matrix.requirements)
     lock = upgrading.inherit(stored, parts, before_upgrade)
     checkouts.pin_folders(matrix, lock, cache)
-    resolver = None
-    if pre:
-        from harness.packages.locking.resolve import Resolver
-
-        resolver = Resolver(cache, pre)
     held = upgrading.packages_held(stored, parts)
-    completing.complete(lock, parts, cache, progress, matrix.origins, resolver, held)
+    completing.complete(lock, parts, cache, progress, matrix.origins, held=held, pre=pre)
     lock_torchdata(matrix, lock, stored, cache, progress)
     return lock
 

@@ -1,4 +1,4 @@
-"""TorchData, for the `shards` suite. A cell gets it where it fits, and does without elsewhere."""
+"""Add TorchData to the cells whose torch it supports, if a suite needs it."""
 
 from collections.abc import Sequence
 
@@ -11,9 +11,10 @@ from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
 from harness.packages.locking import completing
 from harness.packages.locking.lock import Lock
-from harness.packages.locking.parts import Part, parts_of
+from harness.packages.locking.parts import parts_of
 from harness.packages.locking.recipe import AnyRecipe, Recipe, UserImageRecipe
 from harness.progress import Progress
+from harness.suites import SUITES
 
 # The release for each torch and those after it. It imports torch's private names, which move, and
 # 0.9.0 is the last with DataPipes.
@@ -31,7 +32,7 @@ def lock_torchdata(
     matrix: Matrix, lock: Lock, stored: Lock, cache: Cache, progress: Progress
 ) -> None:
     """Add to a complete lock a second set of packages, with TorchData, for each stack it fits."""
-    if "shards" not in matrix.suites:
+    if not any(SUITES[name].needs_torchdata for name in matrix.suites):
         return
     wanted = {cell: _wanted(cell, matrix.requirements, lock) for cell in lock.narrow(matrix).cells}
     plain = {
@@ -39,23 +40,19 @@ def lock_torchdata(
         for cell, own in wanted.items()
         if own
     }
-    parts, held = list(plain), {part: lock.parts[own] for part, own in plain.items()}
-
-    def is_unmoved(part: Part) -> bool:
-        keys = (part.stack, plain[part])
-        return all(stored.parts.get(key) == lock.parts[key] for key in keys)
-
-    known = stored.only(filter(is_unmoved, parts))
+    unchanged = {part for part, files in lock.parts.items() if stored.parts.get(part) == files}
+    known = stored.only(part for part, own in plain.items() if {own, own.stack} <= unchanged)
+    held = {part: lock.parts[own] for part, own in plain.items()}
     lock.parts.update(known.parts)
     lock.impossible.update(known.impossible)
     try:
-        completing.complete(lock, parts, cache, progress, held=held)
+        completing.complete(lock, list(plain), cache, progress, held=held)
     except Error as error:
         progress.say(f"TorchData is left out: {error.cause}")
 
 
 def with_torchdata(cell: Cell, requirements: Sequence[str], lock: Lock) -> Sequence[str]:
-    """The cell's requirements, and TorchData if the lock holds it for this cell."""
+    """Return the cell's requirements, and TorchData if the lock holds it for this cell."""
     wanted = _wanted(cell, requirements, lock)
     locked = wanted and parts_of(cell, wanted)["packages"] in lock.parts
     return wanted if locked else requirements
@@ -68,7 +65,7 @@ def recipe_of(cell: Cell, requirements: Sequence[str], lock: Lock) -> AnyRecipe:
 
 
 def _wanted(cell: Cell, requirements: Sequence[str], lock: Lock) -> tuple[str, ...]:
-    """Nothing where no release fits, or where the user has chosen one."""
+    """Add TorchData to the requirements. Return nothing if none fits, or the user chose one."""
     if cell.image or any(Requirement(text).name == "torchdata" for text in requirements):
         return ()
     stack = lock.parts.get(parts_of(cell, ())["stack"], ())

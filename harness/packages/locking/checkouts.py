@@ -1,4 +1,4 @@
-"""Pillow from a checkout or from git, packed so that the same source always has the same hash."""
+"""Pack Pillow from a checkout or from git, so that the same source always has the same hash."""
 
 import hashlib
 import io
@@ -10,10 +10,11 @@ import tarfile
 import tempfile
 from pathlib import Path
 
-from harness.errors import BuildError, Error, InputError, NoSuchVersionError
+from harness.errors import BuildError, Error, NoSuchVersionError
 from harness.matrix import sources
 from harness.matrix.axes import split
 from harness.matrix.model import Matrix
+from harness.matrix.nodes import located
 from harness.packages.cache import Cache, file_sha256, write_atomically
 from harness.packages.files import File
 from harness.packages.indexes.settings import redact
@@ -32,22 +33,18 @@ _MTIME = 946_684_800
 
 
 def pin_folders(matrix: Matrix, lock: Lock, cache: Cache) -> None:
-    """A checkout is taken as it is now, whatever the lock had."""
-    cells = {(cell.python, cell.pillow): cell for cell in matrix.cells}
-    for cell in cells.values():
+    """Pin each checkout as it is now, whatever the lock had."""
+    for cell in {(cell.python, cell.pillow): cell for cell in matrix.cells}.values():
         place = sources.location(cell.pillow)
         if place and not place.startswith(sources.GIT):
             folder = matrix.path.parent / os.path.expanduser(place)
-            try:
+            with located(matrix.origin("pillow", cell.pillow)):
                 file = _pack(split(cell.pillow)[0], folder, FOLDER, str(folder), cache)
-            except InputError as error:
-                where = matrix.origin("pillow", cell.pillow)
-                raise InputError(f"{where}: {error.cause}", error.next_step) from None
             lock.parts[parts_of(cell, ())["pillow"]] = (file,)
 
 
 def pin_ref(name: str, place: str, cache: Cache) -> File:
-    """The commit that the ref stands for now."""
+    """Pin the commit that the ref points to now."""
     url, ref = sources.url_and_ref(place)
     with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
         _git(folder, "init", "--quiet")
@@ -55,14 +52,12 @@ def pin_ref(name: str, place: str, cache: Cache) -> File:
             _git(folder, "fetch", "--quiet", "--depth=1", "--", url, ref)
             wanted = "FETCH_HEAD"
         except Error as error:
-            # No server finds a commit by the start of its name.
+            # Servers do not find a commit by a short hash, so fetch everything for one.
             if not re.fullmatch(r"[0-9a-f]{4,64}", ref):
                 if "find remote ref" in error.cause:
                     raise _no_ref(url, ref) from None
                 raise
-            _git(
-                folder, "fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/all/*"
-            )
+            _git(folder, "fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/o/*")
             wanted = ref
         try:
             commit = _git(folder, "rev-parse", "--verify", "--quiet", f"{wanted}^{{commit}}")
@@ -119,8 +114,8 @@ def _pack(name: str, folder: Path, source: str, title: str, cache: Cache) -> Fil
     )
     if not version or not (folder / "setup.py").is_file():
         raise NoSuchVersionError(
-            f"{title} is no checkout of Pillow: it needs setup.py and src/PIL/_version.py.",
-            "Name the top of the checkout. Paths start at the matrix file.",
+            f"{title} is not a checkout of Pillow: it needs setup.py and src/PIL/_version.py.",
+            "Name the top of the checkout. Paths are relative to the matrix file.",
         )
     paths = {p for pattern in _NEEDED for p in folder.glob(pattern) if p.is_file()}
     packed = io.BytesIO()

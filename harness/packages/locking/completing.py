@@ -1,8 +1,7 @@
-"""Bring a lock up to date. What it already holds never moves."""
+"""Add the missing parts to a lock. The parts that it already has never change."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cache as remembered
 from typing import TYPE_CHECKING
 
 from harness.errors import ImpossibleError, InputError
@@ -11,13 +10,13 @@ from harness.matrix.floating import is_floating
 from harness.packages.cache import Cache
 from harness.packages.files import File
 from harness.packages.locking.lock import Lock
-from harness.packages.locking.parts import CORPUS, Part, parts_of
+from harness.packages.locking.parts import CORPUS, Kind, Part, parts_of
 from harness.progress import Progress
 
 if TYPE_CHECKING:
     from harness.packages.locking.resolve import Resolver
 
-_DECIDE_PYTHON = ("stack", "wheel", "sdist")
+_DECIDE_PYTHON = (Kind.STACK, Kind.WHEEL, Kind.SDIST)
 
 
 def needed_parts(cells: Iterable[Cell], requirements: Sequence[str]) -> list[Part]:
@@ -33,38 +32,29 @@ def complete(
     origins: Mapping[tuple[str, str], str] | None = None,
     resolver: "Resolver | None" = None,
     held: Mapping[Part, Sequence[File]] | None = None,
+    pre: bool = False,
 ) -> None:
-    """Add the parts that the lock lacks. With none lacking, the network is not touched.
-
-    `held` has, by a part's key, the files that it keeps to wherever the solver allows it.
-    """
-    missing = [part for part in parts if not lock.knows(part)]
-    if not missing:
+    """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
+    if not (missing := [part for part in parts if not lock.knows(part)]):
         return
-    from harness.packages.locking.resolve import MissingValueError, Resolver
+    from harness.packages.locking.resolve import MissingValueError, Resolver  # Slow to import.
 
-    resolver = resolver or Resolver(cache)
-
-    @remembered
-    def python(version: str) -> str:
-        if not is_floating(version):
-            return version
-        deciding = [p for p in missing if p.python == version and p.kind in _DECIDE_PYTHON]
-        return lock.python(version) or resolver.choose_python(version, deciding)
-
+    resolver, held, origins = resolver or Resolver(cache, pre), held or {}, origins or {}
+    pythons: dict[str, str] = {}
     with progress.task("Resolving versions", len(missing)) as advance:
         for part in missing:
-            stack = part.stack
             try:
-                if part.kind == "packages" and stack in lock.impossible:
-                    raise ImpossibleError(lock.impossible[stack])
-                definite, kept = replace(part, python=python(part.python)), held or {}
-                files = resolver.resolve(definite, lock.parts.get(stack, ()), kept.get(part, ()))
+                if part.kind is Kind.PACKAGES and part.stack in lock.impossible:
+                    raise ImpossibleError(lock.impossible[part.stack])
+                if is_floating(python := part.python) and python not in pythons:
+                    own = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
+                    pythons[python] = lock.python(python) or resolver.choose_python(python, own)
+                exact = replace(part, python=pythons.get(python, python))
+                files = resolver.resolve(exact, lock.parts.get(part.stack, ()), held.get(part, ()))
                 lock.parts[part] = tuple(files)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
             except MissingValueError as error:
-                where = (origins or {}).get((error.key, error.value))
-                cause = f"{where}: {error.cause}" if where else error.cause
-                raise InputError(cause, error.next_step) from None
+                where = f"{origins[error.asked]}: " if error.asked in origins else ""
+                raise InputError(where + error.cause, error.next_step) from None
             advance(1)

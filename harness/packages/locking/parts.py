@@ -67,7 +67,7 @@ CORPUS = Part(Kind.CORPUS)
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
-    """The cell's parts, by their role in its recipe. A user's image has none."""
+    """Return the cell's parts, by their role in its recipe. A user's image has none."""
     if cell.image:
         return {}
     stack = Part(Kind.STACK, cell.python, cell.torch, torchvision=cell.torchvision)

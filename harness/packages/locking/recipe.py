@@ -1,4 +1,4 @@
-"""Everything that one cell is built from."""
+"""Collect the locked files that one cell is built from."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 from harness.matrix.sources import location
 from harness.packages.files import PYPI, File
-from harness.packages.locking.lock import Lock
+from harness.packages.locking.lock import Lock, minor_version
 from harness.packages.locking.parts import parts_of
 
 Files = tuple[File, ...]
@@ -16,7 +16,7 @@ Files = tuple[File, ...]
 
 @dataclass(frozen=True)
 class Compilation:
-    """Pillow from source. It does not depend on the stack, so cells of any torch share it."""
+    """A build of Pillow from source. Cells share it whatever their torch is."""
 
     source: File
     toolchain: Files
@@ -61,12 +61,12 @@ class Recipe:
 
     @property
     def versions(self) -> dict[str, str]:
-        """The version of each package in the cell. Extra packages hide the stack's."""
+        """Return the version of each package. Extra packages replace those of the stack."""
         return {f.name: f.version for f in (*self.stack, *self.packages, self.pillow_file)}
 
     @property
     def releases(self) -> dict[str, str]:
-        """What a user chooses, under the names that `bisect` takes. The libjpeg is Pillow's."""
+        """Return the versions that a user chooses, under the names that `bisect` takes."""
         found = {self.pillow_file.name: self.pillow_file.version}
         if self.pillow_file.source != PYPI:
             _, in_git, commit = self.pillow_file.source.rpartition("@")
@@ -103,11 +103,11 @@ class Recipe:
 
     @property
     def python(self) -> str:
-        return ".".join(self.versions["python"].split(".")[:2])
+        return minor_version(self.versions["python"])
 
     @property
     def expected(self) -> dict[str, str | None]:
-        """What the proof must find. A wheel's libjpeg and SIMD are its own affair."""
+        """Return what the proof must find. A wheel may have any libjpeg and SIMD of its own."""
         expected = {
             "python": self.versions["python"],
             "distribution": self.pillow_file.name,
@@ -123,7 +123,7 @@ class Recipe:
 
 @dataclass(frozen=True)
 class UserImageRecipe:
-    """For a user's image: nothing is locked, and nothing is expected of its proof."""
+    """A user's image. Nothing is locked, and its proof may find anything."""
 
     image: str
 

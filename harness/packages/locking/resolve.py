@@ -1,4 +1,4 @@
-"""From a part to its files: what each part holds, and the look-ups that pin it."""
+"""Find the files of each kind of part in the indexes."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -12,33 +12,29 @@ from harness.matrix.axes import FROM_PYPI, NONE, split
 from harness.matrix.floating import behind, is_floating
 from harness.matrix.sources import location
 from harness.packages.cache import Cache
-from harness.packages.files import PYPI, File, find_version
+from harness.packages.files import File, find_version
 from harness.packages.indexes.choice import candidates, newest_usable
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import CHANNEL
-from harness.packages.locking import checkouts, requirements
-from harness.packages.locking.parts import Part
+from harness.packages.locking import checkouts
+from harness.packages.locking.lock import minor_version
+from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.requirements import Solver
+from harness.platforms import cell_platform
 
 CONDA_NAMES = {"ijg": "jpeg", "libjpeg-turbo": "libjpeg-turbo", "torch": "pytorch"}
 
 # Wheels expect these three libraries from the system, and a cell has no other system.
 _STACK = ("numpy", "libzlib", "libstdcxx-ng", "libgcc-ng")
-_TOOLCHAIN = (
-    *("gcc_impl_linux-64 13.*", "binutils_impl_linux-64", "sysroot_linux-64 2.17.*"),
-    *("ccache", "patchelf", "zlib", "setuptools <81", "wheel", "pybind11"),
-)
+_BUILD_TOOLS = ("ccache", "patchelf", "zlib", "setuptools <81", "wheel", "pybind11")
 _PHOTOGRAPHS = ("scikit-image", "0.26.0", "3.11")
 _HOST_PILLOW = ("pillow", "13.0.0")
 
 
 class MissingValueError(NoSuchVersionError):
-    """A missing version, with the key and value of the matrix that asked for it."""
-
-    def __init__(self, error: NoSuchVersionError, key: str, value: str) -> None:
-        super().__init__(error.cause, error.next_step)
-        self.key = key
-        self.value = value
+    # The key and the value of the matrix that asked for the missing version.
+    asked: tuple[str, str]
 
 
 @contextmanager
@@ -46,54 +42,54 @@ def _asked_by(key: str, value: str) -> Iterator[None]:
     try:
         yield
     except NoSuchVersionError as error:
-        raise MissingValueError(error, key, value) from None
+        missing = MissingValueError(error.cause, error.next_step)
+        missing.asked = key, value
+        raise missing from None
 
 
 class Resolver:
     def __init__(self, cache: Cache, pre: bool = False) -> None:
-        """With `pre`, floating versions take pre-releases too."""
+        """With `pre`, floating versions may be pre-releases."""
         self._cache = cache
         self.pypi = PyPI(pre)
         self.conda = Conda(cache)
-        # Stacks and extra packages keep to these files, wherever the solver allows it.
+        self._solver = Solver(self.pypi, cache)
+        # Stacks and extra packages keep these files, where the solver allows it.
         self.preferred: Sequence[File] = ()
 
     def resolve(
         self, part: Part, stack: Sequence[File] = (), held: Sequence[File] = ()
     ) -> list[File]:
-        """`stack` is what a part of extra packages is laid over. `held` replaces `preferred`."""
-        held = held or self.preferred
+        """Find a part's files. Extra packages go on `stack`, and `held` replaces `preferred`."""
+        held, platform = held or self.preferred, cell_platform()
         match part.kind:
-            case "base":
-                return self.conda.solve(
-                    ["sysroot_linux-64 2.34.*", "bash", "coreutils"], glibc_minor=34
-                )
-            case "corpus":
+            case Kind.BASE:
+                specs = [f"{platform.sysroot_package} 2.34.*", "bash", "coreutils"]
+                return self.conda.solve(specs, glibc_minor=34)
+            case Kind.CORPUS:
                 return self._corpus()
-            case "stack":
+            case Kind.STACK:
                 return self._stack(part, held)
-            case "toolchain":
-                return self.conda.solve([*self._python(part.python), *_TOOLCHAIN])
-            case "jpeg":
-                return [self._jpeg(part.requirements[0])]
-            case "sdist" if place := location(part.requirements[0]):
-                with _asked_by("pillow", part.requirements[0]):
-                    return [checkouts.pin_ref(split(part.requirements[0])[0], place, self._cache)]
-            case "wheel" | "sdist":
-                choose = self.pypi.wheel if part.kind == "wheel" else self.pypi.sdist
-                with _asked_by("pillow", part.requirements[0]):
-                    return [choose(*split(part.requirements[0]), part.python)]
-        for text in part.requirements:
-            with _asked_by("packages", text):
-                requirements.check_exists(self.pypi, text)
-        versions = {file.name: file.version for file in stack}
-        preferred = [file for file in held if file.source == PYPI]
-        return requirements.solve(
-            self.pypi, self._cache, part.requirements, part.python, versions, preferred
-        )
+            case Kind.TOOLCHAIN:
+                tools = (*platform.compiler_packages, *_BUILD_TOOLS)
+                return self.conda.solve([*self._python(part.python), *tools])
+            case Kind.JPEG:
+                return [self._jpeg(*part.requirements)]
+            case Kind.WHEEL | Kind.SDIST:
+                (value,) = part.requirements
+                choose = self.pypi.wheel if part.kind is Kind.WHEEL else self.pypi.sdist
+                with _asked_by("pillow", value):
+                    if part.kind is Kind.SDIST and (place := location(value)):
+                        return [checkouts.pin_ref(split(value)[0], place, self._cache)]
+                    return [choose(*split(value), part.python)]
+            case Kind.PACKAGES:
+                for text in part.requirements:
+                    with _asked_by("packages", text):
+                        self._solver.check_exists(text)
+                return self._solver.solve(part.requirements, part.python, stack, held)
 
     def choose_python(self, version: str, parts: Sequence[Part]) -> str:
-        """The newest Python for which all the parts exist, or else most of them."""
+        """Choose the newest Python for which all the parts exist, or else most of them."""
         with _asked_by("python", version):
             minors = candidates("Python", version, self.conda.pythons(), pre=False)
         lacking = []
@@ -112,7 +108,7 @@ class Resolver:
         return False
 
     def _corpus(self) -> list[File]:
-        """The photographs, and the Pillow that encodes them for each Python a host may have."""
+        """Find the photographs, and the Pillow that encodes them for each Python of a host."""
         files = [self.pypi.wheel(*_PHOTOGRAPHS)]
         for minor in range(11, 20):
             with suppress(ImpossibleError):
@@ -120,12 +116,11 @@ class Resolver:
         return list(dict.fromkeys(files))
 
     def _python(self, python: str) -> list[str]:
-        minor = ".".join(python.split(".")[:2])
-        known = self.conda.versions("python")
-        if python == minor:
-            known = [".".join(version.split(".")[:2]) for version in known]
+        minor, known = minor_version(python), self.conda.versions("python")
         with _asked_by("python", python):
-            find_version("Python", python, known, CHANNEL)
+            find_version(
+                "Python", python, map(minor_version, known) if python == minor else known, CHANNEL
+            )
         # The ABI keeps PyPy and the free-threaded builds out.
         return [f"python {python}.*", f"python_abi {minor}.* *_cp{minor.replace('.', '')}"]
 
@@ -137,9 +132,8 @@ class Resolver:
             return self._stack_of_wheels(part, held)
 
         def solve(torch: str) -> list[File]:
-            vision = (
-                f"=={part.torchvision}" if part.torchvision else f"{torchvision_series(torch)}.*"
-            )
+            series = f"{torchvision_series(torch)}.*"
+            vision = f"=={part.torchvision}" if part.torchvision else series
             pair = [f"pytorch =={torch} cpu*", f"torchvision {vision} *cpu*"]
             if Version(torch) < Version("2.4"):
                 # These builds import pkg_resources, and the `packaging` in it, and do not say so.
@@ -156,21 +150,18 @@ class Resolver:
         return found
 
     def _stack_of_wheels(self, part: Part, held: Sequence[File]) -> list[File]:
-        """conda-forge's Python, and over it what `pip install torch torchvision` would give."""
+        """Find conda-forge's Python, and what `pip install torch torchvision` would add to it."""
         specs = [*self._python(part.python), *(name for name in _STACK if name != "numpy")]
         below = self.conda.solve(specs, preferred=held)
         python = next(file.version for file in below if file.name == "python")
-        version, preferred = (
-            part.torch.removesuffix(FROM_PYPI),
-            [f for f in held if f.source == PYPI],
-        )
+        version = part.torch.removesuffix(FROM_PYPI)
 
         def solve(torch: str) -> list[File]:
             self.pypi.wheel("torch", torch, part.python)
             wanted = [f"torch=={torch}", f"torchvision=={torchvision_series(torch)}.*"]
             # NumPy 2 needs torch 2.3, which older wheels do not say.
             wanted.append("numpy<2" if Version(torch) < Version("2.3") else "numpy")
-            wheels = requirements.solve_stack(self.pypi, self._cache, wanted, python, preferred)
+            wheels = self._solver.solve_stack(wanted, python, held)
             return [replace(file, name=CONDA_NAMES.get(file.name, file.name)) for file in wheels]
 
         with _asked_by("torch", part.torch):
@@ -194,7 +185,7 @@ class Resolver:
         return found
 
     def _releases(self, name: str, version: str) -> list[str]:
-        """What a version stands for on conda-forge, the newest first."""
+        """List the releases on conda-forge that a version allows, the newest first."""
         known = self.conda.versions(CONDA_NAMES[name])
         if is_floating(version):
             return candidates(name, version, known, self.pypi.pre)
@@ -206,6 +197,6 @@ class Resolver:
 
 
 def torchvision_series(torch: str) -> str:
-    """Some old builds of torchvision accept any torch, so the solver cannot pair them."""
+    """Pair torchvision with torch. The solver cannot, as some old builds accept any torch."""
     version = Version(torch)
     return f"0.{version.minor + (1 if version.major == 1 else 15)}"

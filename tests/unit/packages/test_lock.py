@@ -7,6 +7,7 @@ from harness.packages.files import best_wheel, find_version
 from harness.packages.indexes.pypi import wheel_tags
 from harness.packages.locking.completing import needed_parts
 from harness.packages.locking.lock import read_lock
+from harness.packages.locking.parts import Kind, Part
 
 
 def test_the_default_lock_is_whole_and_holds_no_address():
@@ -25,6 +26,7 @@ def test_the_default_lock_is_whole_and_holds_no_address():
     [
         (lambda text: text.replace('"format": 1', '"format": 2'), "newer imgmatrix"),
         (lambda text: text[:500], "damaged"),
+        (lambda text: text.replace('"base": [', '"bass": ['), "damaged"),
         (lambda text: text.replace('"filename": "', '"filename": "../'), "damaged"),
     ],
 )
@@ -32,6 +34,21 @@ def test_a_lock_that_cannot_be_used_says_why(tmp_path, change, words):
     (tmp_path / "x.lock").write_text(change((ROOT / "matrix.lock").read_text()))
     with pytest.raises(InputError, match=words):
         read_lock(tmp_path / "x.lock")
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        Part(Kind.STACK, ">=3.12", "2.6.0+pypi", torchvision="0.21.0"),
+        Part(Kind.SDIST, "3.11", requirements=("pillow @ ../My Pillow",)),
+        Part(Kind.PACKAGES, "3.11", "none", ("a[b,c]<3,>=2", "torchdata==0.9.0")),
+        Part(Kind.PACKAGES, "3.11", "none", ('a; os_name not in "b c"', "d")),
+        Part(Kind.PACKAGES, "3.11", "none", ('a; (extra == "b" or "c" < os_name) and x > "d"', "e")),
+    ],
+    ids=str,
+)
+def test_a_key_gives_its_part_back(part):
+    assert Part.parse(str(part)) == part
 
 
 def test_versions_are_found_and_ordered():

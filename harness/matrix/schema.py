@@ -1,0 +1,88 @@
+"""Describe matrix.yaml as a JSON schema, for editors. The parser has the last word on values.
+
+Update the published copy with `python -m harness.matrix.schema > matrix.schema.json`.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+
+from harness.matrix.axes import AXES
+from harness.matrix.load import DATA_OPTIONS, KEYS
+from harness.matrix.nodes import ANCHOR_PREFIXES
+from harness.suites import BUILT_IN_SUITES
+from harness.suites.options import Option
+
+Schema = Mapping[str, object]
+
+# The parser reads every value as text, so YAML may give it any type.
+_VALUE: Schema = {"type": ["string", "number", "boolean", "null"]}
+
+
+def json_schema() -> Schema:
+    values = {n: {**_VALUE, "description": a.help, "examples": a.examples} for n, a in AXES.items()}
+    variables = {"type": ["object", "null"], "additionalProperties": _VALUE}
+    envs = {**variables, "additionalProperties": variables, "description": AXES["env"].help}
+    cell = {**values, "image": {**_VALUE, "description": "A Docker image of your own, as it is."}}
+    suites = {
+        name: {**_mapping({o.name: _list(_option(o)) for o in s.options}), "description": s.help}
+        for name, s in BUILT_IN_SUITES.items()
+    }
+    data = _mapping({"path": _list(_VALUE), **{o.name: _option(o) for o in DATA_OPTIONS}})
+    shapes = {
+        "axes": _mapping({name: _list(value) for name, value in values.items()} | {"env": envs}),
+        "include": _list(_mapping({**cell, "env": {"anyOf": [_VALUE, envs]}})),
+        "exclude": _list(_mapping(cell)),
+        "baseline": _mapping(cell),
+        "packages": _list(_VALUE),
+        "suites": _list({"anyOf": [_choice(suites), _mapping(suites)]}),
+        "scripts": _list(_VALUE),
+        "accept": _list(_mapping(dict.fromkeys(("cell", "case", "reason"), _VALUE))),
+        "data": {"anyOf": [_list(_VALUE), data]},
+    }
+    keys = {key: {**shapes.get(key, _VALUE), "description": text} for key, text in KEYS.items()}
+    return {
+        "$schema": "http://json-schema.org/draft-07/schema#",
+        "title": "imgmatrix matrix file",
+        **_mapping(keys, also=f"^({_any_case(ANCHOR_PREFIXES)})"),
+    }
+
+
+def _mapping(keys: Mapping[str, Schema], also: str = "") -> Schema:
+    """Allow only these keys, in any letter case. Only the usual spelling has its value checked."""
+    patterns = filter(None, (f"^({_any_case(keys)})$", also))
+    return {
+        "type": ["object", "null"],
+        "properties": keys,
+        "patternProperties": dict.fromkeys(patterns, True),
+        "additionalProperties": False,
+    }
+
+
+def _list(item: Schema) -> Schema:
+    """Allow a list of items, one item alone, or nothing."""
+    return {"anyOf": [item, {"type": ["array", "null"], "items": item}]}
+
+
+def _choice(names: Iterable[str]) -> Schema:
+    return {"type": "string", "pattern": f"^({_any_case(names)})$", "examples": list(names)}
+
+
+def _option(option: Option[object]) -> Schema:
+    """Also allow a number in quotes, and a choice in any letter case."""
+    choices = option.schema.get("enum")
+    other = (
+        _choice(choices) if isinstance(choices, list) else {"type": "string", "pattern": r"^\d+$"}
+    )
+    return {"anyOf": [option.schema, other], "description": option.help}
+
+
+def _any_case(names: Iterable[str]) -> str:
+    """Build a pattern for the names. JSON schemas have no flag to ignore the letter case."""
+    text = "|".join(name.replace(".", r"\.") for name in names)
+    text = re.sub(r"(?<=\w)[-_](?=\w)", "[-_]", text)
+    return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", text)
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))
