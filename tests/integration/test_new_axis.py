@@ -31,7 +31,8 @@ SCRIPT = """
 """
 PLAIN = "py3.11-notorch-pillow13.0.0-bundled"
 BASELINE, SLOW, NEWER = (
-    f"{PLAIN}-{ending}" for ending in ("six1.15.0-repeat1", "six1.15.0-repeat8", "six.lt1.17-repeat1")
+    f"{PLAIN}-{ending}"
+    for ending in ("six1.15.0-repeat1", "six1.15.0-repeat8", "six.lt1.17-repeat1")
 )
 
 

@@ -43,7 +43,9 @@ def test_a_lock_that_cannot_be_used_says_why(tmp_path, change, words):
         Part(Kind.SDIST, "3.11", requirements=("pillow @ ../My Pillow",)),
         Part(Kind.PACKAGES, "3.11", "none", ("a[b,c]<3,>=2", "torchdata==0.9.0")),
         Part(Kind.PACKAGES, "3.11", "none", ('a; os_name not in "b c"', "d")),
-        Part(Kind.PACKAGES, "3.11", "none", ('a; (extra == "b" or "c" < os_name) and x > "d"', "e")),
+        Part(
+            Kind.PACKAGES, "3.11", "none", ('a; (extra == "b" or "c" < os_name) and x > "d"', "e")
+        ),
     ],
     ids=str,
 )
