@@ -1,4 +1,4 @@
-"""What each axis is worth, from the pairs of cells that differ in nothing else."""
+"""Estimate the effect of each axis, from the pairs of cells that differ in nothing else."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.analysis.contrasts import Contrast, Contrasts
-from harness.matrix.axes import AXES, NONE
-from harness.results.run import OK, Pair, PlannedCell, Run
+from harness.matrix.axes import AXES, Axis, Form
+from harness.results.kinds import Status
+from harness.results.plan import PlannedCell
+from harness.results.run import Pair, Run
 
 
 class Change(NamedTuple):
@@ -25,7 +27,7 @@ class Effect:
 
 
 def effects(run: Run, contrasts: Contrasts) -> list[Effect]:
-    cells = [cell for cell in run.plan.cells if run.cell_status(cell.id)[0] == OK]
+    cells = [cell for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
     changes = matched_cells(cells, run.plan.baseline)
     cases = [case.id for case in run.plan.cases]
     pairs = {
@@ -46,7 +48,7 @@ def effects(run: Run, contrasts: Contrasts) -> list[Effect]:
 def matched_cells(
     cells: Sequence[PlannedCell], baseline: str
 ) -> dict[Change, list[tuple[str, str]]]:
-    """Each value is set against the baseline's, or where that is not on offer, the first."""
+    """Pair each value of an axis with the baseline's, or else with the first that there is."""
     built = (cell for cell in cells if "image" not in cell.axes)
     ordered = sorted(built, key=lambda cell: cell.id != baseline)
     changes: dict[Change, list[tuple[str, str]]] = defaultdict(list)
@@ -67,17 +69,21 @@ def matched_cells(
 
 
 def _value(axes: Mapping[str, str], axis: str) -> str:
-    """Pillow-SIMD cannot be had without a SIMD level, so the level is part of that choice."""
-    simd = axes.get("simd", NONE)
-    return axes.get(axis, "") + (f" ({simd})" if axis == "pillow" and simd != NONE else "")
+    """Return an axis's value with its variants, as in `pillow-simd==9.5.0 (avx2)`."""
+    variants = (axes[a.name] for a in _variants(axis) if axes.get(a.name, a.unset) != a.unset)
+    return axes.get(axis, "") + "".join(f" ({variant})" for variant in variants)
+
+
+def _variants(axis: str) -> list[Axis]:
+    """Return the axes that are part of this choice, as the SIMD level is of Pillow-SIMD."""
+    return [other for other in AXES.values() if other.leader == axis and other.form is Form.WORD]
 
 
 def _held(axes: Mapping[str, str], axis: str) -> tuple[str, ...]:
-    """What must be equal. Headers that follow their library move with it."""
-    held = {name: axes.get(name, "") for name in AXES}
-    if held["jpeg_headers"] == held["jpeg"]:
-        held["jpeg_headers"] = ""
-    if axis == "pillow":
-        del held["simd"]
-    del held[axis]
-    return tuple(held.values())
+    """Return the values that must be equal. One that equals its leader's moves with the leader."""
+    free = {axis, *(variant.name for variant in _variants(axis))}
+    return tuple(
+        "" if axes.get(name) == axes.get(other.leader) else axes.get(name, "")
+        for name, other in AXES.items()
+        if name not in free
+    )

@@ -1,49 +1,47 @@
-"""What differs between two locked states of a cell."""
+"""List the packages that differ between two locked states of a cell."""
 
 from collections.abc import Mapping, Sequence
 
-from harness.analysis.document.fields import Row
-from harness.matrix.axes import split
-from harness.results.run import PlannedCell
+from harness.analysis.fields import Move
+from harness.matrix.axes import AXES, Form
+from harness.results.plan import PlannedCell
 
 
-def moves(before: PlannedCell, after: PlannedCell) -> list[Row]:
-    """The releases that a user chooses, and then what moved underneath them."""
+def moves(before: PlannedCell, after: PlannedCell) -> list[Move]:
+    """List the packages that the user chose first, and then their dependencies."""
     chosen = _differences(before.releases, after.releases, underneath=False)
-    told = {(row["before"], row["after"], row["name"]) for row in chosen}
-    told |= {(one, other, "pytorch") for one, other, name in told if name == "torch"}
+    listed = {(row["before"], row["after"], row["name"]) for row in chosen}
+    listed |= {(one, other, "pytorch") for one, other, name in listed if name == "torch"}
     rest = _differences(before.packages, after.packages, underneath=True)
-    return chosen + [row for row in rest if (row["before"], row["after"], row["name"]) not in told]
+    return chosen + [row for row in rest if (row["before"], row["after"], row["name"]) not in listed]
 
 
 def successors(before: Sequence[PlannedCell], after: Sequence[PlannedCell]) -> dict[str, str]:
-    """For each later cell, the earlier one with its id, or else with one other version."""
+    """Map each later cell to the earlier one with the same id, or with one other version."""
     old, new = ({cell.id for cell in cells} for cells in (before, after))
-    gone, come = _by_kind(before, new), _by_kind(after, old)
+    removed, added = _by_kind(before, new), _by_kind(after, old)
     edited = {
-        ids[0]: gone[kind][0]
-        for kind, ids in come.items()
-        if len(ids) == len(gone.get(kind, ())) == 1
+        ids[0]: removed[kind][0]
+        for kind, ids in added.items()
+        if len(ids) == len(removed.get(kind, ())) == 1
     }
     return {cell.id: cell.id for cell in after if cell.id in old} | edited
 
 
 def _by_kind(cells: Sequence[PlannedCell], but: set[str]) -> dict[tuple[str, ...], list[str]]:
-    """Under each cell's axes with the version of one of them left out."""
+    """Group the cells by their axes, with the version of one axis left out at a time."""
     kinds: dict[tuple[str, ...], list[str]] = {}
+    versioned = [axis for axis in AXES.values() if axis.form is not Form.WORD]
     for cell in (cell for cell in cells if cell.id not in but):
-        for free in (("python",), ("torch",), ("pillow",), ("jpeg", "jpeg_headers")):
-            kind = (
-                (split(value)[0] if len(free) > 1 or axis == "pillow" else "")
-                if axis in free
-                else value
-                for axis, value in sorted(cell.axes.items())
-            )
-            kinds.setdefault((*free, *kind), []).append(cell.id)
+        axes = {axis.name: axis.unset for axis in AXES.values()} | cell.axes
+        for free in (axis.name for axis in versioned if not axis.leader):
+            loose = (axis for axis in versioned if free in (axis.name, axis.leader))
+            kind = axes | {axis.name: axis.without_version(axes[axis.name]) or "" for axis in loose}
+            kinds.setdefault((free, *(kind[name] for name in sorted(kind))), []).append(cell.id)
     return kinds
 
 
-def in_words(rows: Sequence[Row], most: int = 4) -> str:
+def in_words(rows: Sequence[Move], most: int = 4) -> str:
     named = [row for row in rows if not row["underneath"]][:most] or rows[:most]
     text = ", ".join(
         f"{r['name']} {r['before'] or 'none'} -> {r['after'] or 'none'}" for r in named
@@ -52,7 +50,7 @@ def in_words(rows: Sequence[Row], most: int = 4) -> str:
     return text + f" and {more} more" * bool(more) or "other builds of the same releases"
 
 
-def _differences(one: Mapping[str, str], other: Mapping[str, str], underneath: bool) -> list[Row]:
+def _differences(one: Mapping[str, str], other: Mapping[str, str], underneath: bool) -> list[Move]:
     return [
         {"name": name, "before": one.get(name), "after": other.get(name), "underneath": underneath}
         for name in {**one, **other}

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.document.types import DifferenceFields, OutputFields
+from harness.analysis.fields import DifferenceFields, OutputFields
 from harness.analysis.pixels import Difference, PixelComparer
 from harness.probe.protocol import StageOutput
 

@@ -1,11 +1,13 @@
-"""A run with the analyses that the parts of its document share."""
+"""Analyse a run once, for all the parts of its document."""
 
 from harness.analysis.contrasts import Contrasts
-from harness.analysis.document.fields import Row, output_fields
 from harness.analysis.drift import steady_blocks
-from harness.analysis.pixels import Difference, Pixels, Stage
+from harness.analysis.fields import OutputFields
+from harness.analysis.outputs import Differences, compare_outputs, output_fields
+from harness.analysis.pixels import PixelComparer
 from harness.analysis.timings import timings, upgrade_timings
-from harness.results.run import OK, Pair, Run
+from harness.results.kinds import Status
+from harness.results.run import Pair, Run
 
 
 class RunAnalysis:
@@ -16,14 +18,15 @@ class RunAnalysis:
         self.timed = timings(run, threshold, steady)
         self.upgrade_timed = upgrade_timings(run, threshold, steady)
         self.contrasts = Contrasts(steady, self.timed, self.threshold)
-        self.pixels = Pixels(run.blob)
+        self.pixels = PixelComparer(run.blob)
+        self.stages = run.stages  # SHIM
         # Most cells give the same few outputs, so each pair of those is compared once.
-        kinds: dict[str, int] = {}
-        self._kinds = {
-            key: kinds.setdefault(str(self.stages(*key)), len(kinds))
+        numbers: dict[str, int] = {}
+        self._output_numbers = {
+            key: numbers.setdefault(str(run.stages(*key)), len(numbers))
             for key in (*((pair, "") for pair in run.cases), *run.stages_beside)
         }
-        self._differences: dict[tuple[int, int, bool], dict[str, Difference | None]] = {}
+        self._differences: dict[tuple[int, int, bool], Differences] = {}
         # A case with no family is a family of one, under its own name.
         self.families: dict[str, list[str]] = {}
         for case in run.plan.cases:
@@ -36,51 +39,26 @@ class RunAnalysis:
             ]
         )
 
-    def stages(self, pair: Pair, beside: str = "") -> list[Stage]:
-        """As they were on the machine that measured the cell `beside`."""
-        own = self.run.stages_beside.get((pair, beside))
-        return list(own or self.run.cases[pair].get("stages", ()))
-
-    def differences(self, own: Pair, other: Pair) -> dict[str, Difference | None]:
-        """For each stage of `own`. None where there is nothing to compare it with."""
-        key = self._kind(own, other[0]), self._kind(other, own[0]), own[1] == other[1]
+    def differences(self, own: Pair, other: Pair) -> Differences:
+        """Compare the outputs. In a merged run, take both from the same machine."""
+        same_case = own[1] == other[1]
+        key = self._output_number(own, other[0]), self._output_number(other, own[0]), same_case
         if key not in self._differences:
-            self._differences[key] = self._compare(own, other)
+            ours, theirs = self.run.stages(own, other[0]), self.run.stages(other, own[0])
+            self._differences[key] = compare_outputs(self.pixels, ours, theirs, same_case)
         return self._differences[key]
 
-    def output_fields(self, own: Pair, other: Pair) -> Row:
+    def output_fields(self, own: Pair, other: Pair) -> OutputFields:
         return output_fields(self.differences(own, other), self.run.plan.tolerance)
 
-    def _kind(self, pair: Pair, beside: str) -> int:
-        return self._kinds.get((pair, beside), self._kinds[pair, ""])
-
-    def _compare(self, own: Pair, other: Pair) -> dict[str, Difference | None]:
-        ours, theirs = self.stages(own, other[0]), self.stages(other, own[0])
-        named = {stage["name"]: stage for stage in theirs}
-        found: dict[str, Difference | None] = {}
-        for stage in ours:
-            name = stage["name"]
-            if own[1] == other[1]:
-                changed = Difference(note="the stages changed")
-                found[name] = self.pixels.compare(stage, named[name]) if name in named else changed
-            elif stage is ours[-1] and theirs:
-                found[name] = self.pixels.compare(stage, theirs[-1], types=False)
-            elif name in named and _shapes(stage) == _shapes(named[name]):
-                found[name] = self.pixels.compare(stage, named[name], types=False)
-            else:
-                # Pipelines order their stages differently, so not every stage has a counterpart.
-                found[name] = None
-        return found
+    def _output_number(self, pair: Pair, beside: str) -> int:
+        return self._output_numbers.get((pair, beside), self._output_numbers[pair, ""])
 
     def _firsts(self, cases: list[str]) -> dict[Pair, Pair]:
-        """For each of a family's cases in each cell that timed several, the cell's first."""
+        """Map each case of a family to the first one in its cell, if the cell timed several."""
         firsts: dict[Pair, Pair] = {}
         for cell in self.run.plan.cells:
             pairs = [(cell.id, case) for case in cases if (cell.id, case) in self.timed]
-            if len(pairs) > 1 and self.run.cell_status(cell.id)[0] == OK:
+            if len(pairs) > 1 and self.run.cell_status(cell.id).status == Status.OK:
                 firsts |= dict.fromkeys(pairs, pairs[0])
         return firsts
-
-
-def _shapes(stage: Stage) -> list[list[int]]:
-    return [array["shape"] for array in stage["arrays"]]

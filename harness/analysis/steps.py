@@ -1,4 +1,4 @@
-"""Where a series of nightly log ratios steps to another level."""
+"""Find where a series of nightly log ratios steps to another level."""
 
 import math
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ Values = NDArray[np.float64]
 FALSE_ALARM_RATE = 0.05
 # How many nights are compared on each side. One night alone is never a step.
 WINDOWS = (2, 3, 5, 10, 30)
-# The runs' own errors know this much about the noise, in degrees of freedom.
+# The degrees of freedom that the runs' own errors add to the estimate of the noise.
 PRIOR_FREEDOM = 20
 # For a run that was too short to have an error.
 UNKNOWN_ERROR = 0.03
@@ -33,7 +33,7 @@ class Step:
 
 
 @dataclass(frozen=True)
-class Chances:
+class StepCandidates:
     """How many nights of all series could be steps: any, and those on which the lock moved."""
 
     anywhere: int
@@ -45,14 +45,14 @@ def find_steps(
     errors: Sequence[float | None],
     moved: Sequence[bool],
     threshold: float,
-    chances: Chances,
+    candidates: StepCandidates,
 ) -> list[Step]:
-    """Half the error rate goes to the few nights that `moved` marks, which so need less proof."""
+    """Find the steps. The few nights that `moved` get half the error rate, so need less evidence."""
     if len(log_ratios) < 2 * WINDOWS[0]:
         return []
     raw = np.array(log_ratios)
     own = np.array([error or UNKNOWN_ERROR for error in errors])
-    # Runners differ by more than a run can see from within, so the nights have a say too.
+    # Runners differ by more than one run can measure, so use the scatter between nights too.
     gaps = np.abs(np.diff(raw))
     scatter = _MAD_TO_SIGMA * float(np.median(gaps)) / math.sqrt(2)
     noise = np.maximum(own, max(scatter, float(np.median(own))))
@@ -60,7 +60,7 @@ def find_steps(
     level, freedom = FALSE_ALARM_RATE / 2 / len(WINDOWS), PRIOR_FREEDOM + len(raw) / 2
     at_moves, anywhere = (
         -student.quantile(freedom, level / max(1, count) / 2)
-        for count in (chances.at_moves, chances.anywhere)
+        for count in (candidates.at_moves, candidates.anywhere)
     )
     needed = np.where(moved, at_moves, anywhere)
 
@@ -68,24 +68,24 @@ def find_steps(
     pending = [(0, len(raw))]
     while pending:
         start, end = pending.pop()
-        proof = _proof(values[start:end], weights[start:end], margin) / needed[start:end]
-        if proof.max() >= 1:
-            cut = start + _place(values[start:end], weights[start:end], int(proof.argmax()))
+        scores = _z_scores(values[start:end], weights[start:end], margin) / needed[start:end]
+        if scores.max() >= 1:
+            cut = start + _place(values[start:end], weights[start:end], int(scores.argmax()))
             cuts.append(cut)
             pending += [(start, cut), (cut, end)]
     return _steps(raw, sorted(cuts), margin)
 
 
 def _without_spikes(values: Values, noise: Values, moved: Sequence[bool]) -> Values:
-    """Two nights far from their neighbours had bad runners. Just after a move, only one had."""
+    """Replace outliers of up to two nights with the median. Just after a move, only of one."""
     windows = sliding_window_view(np.pad(values, 2, mode="reflect"), 5)
     recent = np.array(moved) | np.array([False, *moved[:-1]])
     middle = np.where(recent, np.median(windows[:, 1:-1], axis=1), np.median(windows, axis=1))
     return np.where(np.abs(values - middle) > 3 * noise, middle, values)
 
 
-def _proof(values: Values, weights: Values, margin: float) -> Values:
-    """For each night, the largest z of the change from the nights before it to those from it."""
+def _z_scores(values: Values, weights: Values, margin: float) -> Values:
+    """Return, for each night, the largest z-score of a step that begins on that night."""
     count, nights = len(values), np.arange(len(values))
     mass, total = (np.concatenate(([0], np.cumsum(x))) for x in (weights, weights * values))
     best = np.zeros(count)
@@ -101,7 +101,7 @@ def _proof(values: Values, weights: Values, margin: float) -> Values:
 
 
 def _place(values: Values, weights: Values, guess: int) -> int:
-    """The night near the guess at which two levels fit its surroundings best."""
+    """Return the night near the guess at which two levels fit its surroundings best."""
     first, last = max(0, guess - WINDOWS[-2]), min(len(values), guess + WINDOWS[-2])
 
     def misfit(cut: int) -> float:
@@ -113,7 +113,7 @@ def _place(values: Values, weights: Values, guess: int) -> int:
 
 
 def _steps(values: Values, cuts: list[int], margin: float) -> list[Step]:
-    """Each cut between its neighbours, without those that the later ones have made small."""
+    """Measure the step at each cut, and drop the cuts whose step is within the margin."""
     while True:
         steps = [
             Step(

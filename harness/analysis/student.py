@@ -1,10 +1,10 @@
-"""Student's t distribution. SciPy takes a second to import, so that waits for the first use."""
+"""Student's t distribution. SciPy takes a second to import, so import it at the first use."""
 
 from functools import lru_cache
 
 
 def below(freedom: float, t: float) -> float:
-    """The chance of a value below `t`."""
+    """Return the chance of a value below `t`."""
     from scipy.special import stdtr
 
     return float(stdtr(freedom, t))

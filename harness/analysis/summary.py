@@ -1,29 +1,28 @@
 """Reduce a run to the figures that `history` reads."""
 
-from dataclasses import asdict
+from operator import itemgetter
 
-from harness.analysis.document.build import Document
-from harness.analysis.document.fields import Row
+from harness.analysis.document.types import Document, ResultRow
 from harness.results.run import Run
-from harness.results.summary import COLUMNS, Summary
+from harness.results.summary import Reading, Summary
 
 
 def summarize(run: Run, document: Document) -> Summary:
-    plan = run.plan
-    return {
-        "created": plan.created,
-        "whole": run.finished and plan.shard is None,
-        "machines": run.machines,
-        "threshold": plan.threshold,
-        "fingerprints": run.fingerprints,
-        "cells": [asdict(cell) for cell in plan.cells],
-        "formers": [asdict(cell) for cell in plan.formers],
-        "results": [[row[key] for key in COLUMNS] for row in document["results"]],
-        "upgrade": [[row[key] for key in COLUMNS] for row in upgrade_rows(document)],
-    }
+    columns = itemgetter(*Reading._fields)
+    return Summary(
+        created=run.plan.created,
+        whole=run.finished and run.plan.shard is None,
+        machines=run.machines,
+        threshold=run.plan.threshold,
+        fingerprints=run.fingerprints,
+        cells=run.plan.cells,
+        formers=run.plan.formers,
+        results=[Reading._make(columns(row)) for row in document["results"]],
+        upgrade=[Reading._make(columns(row)) for row in upgrade_rows(document)],
+    )
 
 
-def upgrade_rows(document: Document) -> list[Row]:
-    """Each case of each cell that moved, against its former self."""
-    rows = (document["upgrade"] or {}).get("results", ())
+def upgrade_rows(document: Document) -> list[ResultRow]:
+    """Return the results that compare a cell with its former self."""
+    rows = document["upgrade"]["results"] if document["upgrade"] else []
     return [row for row in rows if row["cell"] != row["against"]]

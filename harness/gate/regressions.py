@@ -1,86 +1,52 @@
-"""Which results are regressions, and whether they fail the run."""
+"""Find the regressions in a run's document, and decide whether they fail the run."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness import words
-from harness.analysis import memory
+from harness.analysis.changes import Side, find_changes
 from harness.analysis.document.build import describe
-from harness.analysis.document.fields import Row
+from harness.analysis.document.types import Document, Regression, ResultRow, Upgrade
 from harness.analysis.run import RunAnalysis
-from harness.analysis.verdicts import SLOWER
 from harness.report import phrases
-from harness.results.run import FAILED, MISMATCH, OK, SKIPPED, Plan
-
-ERROR = "error"
-_BROKEN = (FAILED, MISMATCH)
+from harness.results.kinds import BROKEN, ChangeKind, Status
+from harness.results.plan import Plan
 
 
-def gated_document(analysis: RunAnalysis) -> Row:
+def gated_document(analysis: RunAnalysis) -> Document:
     """Return the run's document, with the verdict of its gate."""
     plan, document = analysis.run.plan, describe(analysis)
-    return document | {"gate": judge(plan, find_regressions(plan, document) if plan.gate else ())}
+    if plan.gate:
+        found = [row for row in find_regressions(plan, document) if row["kind"] in plan.gate]
+        passed = all(row["accepted"] is not None for row in found)
+        document["gate"] = {"fail_on": plan.gate, "passed": passed, "regressions": found}
+    return document
 
 
-def find_regressions(plan: Plan, document: Row) -> list[Row]:
-    """Of every kind. In an upgrade, only what a cell does worse than its former self."""
-    results = (document["upgrade"] or document)["results"]
+def find_regressions(plan: Plan, document: Document) -> list[Regression]:
+    """List the regressions of every kind. An upgrade compares each cell with its former self."""
+    upgrade = document["upgrade"]
+    results = upgrade["results"] if upgrade else document["results"]
     by_pair = {(row["cell"], row["case"]): row for row in results}
-    working = {cell["id"] for cell in document["cells"] if cell["status"] == OK}
-    upgraded = working & plan.moved.keys() if document["complete"] else set()
-    broken = {cell["id"] for cell in document["cells"] if cell["status"] in _BROKEN}
-    found = list(_of_moves(plan, document) if plan.upgrade else _of_cells(plan, document))
+    statuses = {cell["id"]: cell["status"] for cell in document["cells"]}
+    found = list(_broken_moves(plan, document, upgrade) if upgrade else _broken(plan, document))
     for row in results:
-        other = by_pair[row["against"], row["case"]]
-        if row["status"] == FAILED and row["cell"] not in broken:
-            if not plan.upgrade or other["status"] == OK:
-                found.append(_of_result(ERROR, row, row["reason"]))
-        elif row["status"] == other["status"] == OK:
-            found += (_of_result(kind, row, message) for kind, message in _changes(row, other))
-        elif row["cell"] in upgraded and (row["status"], other["status"]) == (SKIPPED, OK):
-            found.append(_of_result(ERROR, row, f"it no longer runs: {row['reason']}"))
-    return [{**row, "accepted": _accepted(plan, row["cell"], row["case"])} for row in found]
+        cell, against, case = row["cell"], row["against"], row["case"]
+        for kind, message in _regressions(row, by_pair[against, case], plan.upgrade):
+            # A broken cell is reported once, and a run that stopped early has skipped cases.
+            if kind == ChangeKind.ERROR and statuses.get(cell) in BROKEN:
+                continue
+            judged = document["complete"] and statuses.get(cell) == Status.OK
+            if row["status"] != Status.SKIPPED or judged:
+                found.append(_regression(plan, kind, cell, against, case, message))
+    return found
 
 
-def _of_cells(plan: Plan, document: Row) -> Iterator[Row]:
-    for cell in document["cells"]:
-        if cell["status"] in _BROKEN:
-            yield _regression(ERROR, cell["id"], plan.baseline, None, cell["reason"])
-
-
-def _of_moves(plan: Plan, document: Row) -> Iterator[Row]:
-    """A former self that never loaded gives nothing to compare with, on this night or any other.
-
-    One that loaded and then died does, so the lock must wait for a night on which it lives.
-    """
-    cells = {cell["id"]: cell for cell in (*document["cells"], *document["upgrade"]["cells"])}
-    for name, former_name in plan.moved.items():
-        now, former = cells[name], cells[former_name]
-        died = former["status"] == FAILED and former["loaded"]["python"] is not None
-        if now["status"] in _BROKEN and (former["status"] == OK or died):
-            yield _regression(ERROR, name, former_name, None, now["reason"])
-        elif died:
-            message = f"the move was not judged, as {former['reason']}"
-            yield _regression(ERROR, former_name, former_name, None, message)
-
-
-def judge(plan: Plan, found: Sequence[Row]) -> Row | None:
-    if not plan.gate:
-        return None
-    counted = [row for row in found if row["kind"] in plan.gate]
-    return {
-        "fail_on": plan.gate,
-        "passed": all(row["accepted"] is not None for row in counted),
-        "regressions": counted,
-    }
-
-
-def is_wrong(plan: Plan, document: Row) -> bool:
-    """Whether the run's exit status is 1. Failures count without a gate, or beside one."""
+def is_wrong(plan: Plan, document: Document) -> bool:
+    """Decide whether the run's exit status is 1. A failure counts with or without a gate."""
+    broken = [cell["id"] for cell in document["cells"] if cell["status"] in BROKEN]
     if document["gate"] is None:
-        rows = (*document["cells"], *document["results"])
-        return any(row["status"] in _BROKEN for row in rows)
-    broken = (cell["id"] for cell in document["cells"] if cell["status"] in _BROKEN)
-    errors = (row for row in find_regressions(plan, document) if row["kind"] == ERROR)
+        return bool(broken) or any(row["status"] in BROKEN for row in document["results"])
+    errors = (row for row in find_regressions(plan, document) if row["kind"] == ChangeKind.ERROR)
     return (
         not document["gate"]["passed"]
         or any(row["accepted"] is None for row in errors)
@@ -88,27 +54,63 @@ def is_wrong(plan: Plan, document: Row) -> bool:
     )
 
 
-def _changes(row: Row, other: Row) -> Iterator[tuple[str, str]]:
-    if row["verdict"] == SLOWER:
-        times = (words.duration(side["seconds"]) for side in (row, other))
-        yield SLOWER, "takes {} times as long: {} against {}".format(phrases.ratio(row), *times)
-    if row["output_changed"]:
-        yield "output", f"the output differs: {phrases.difference(row)}"
-    if memory.grew(other["peak_bytes"], row["peak_bytes"]):
-        sizes = (words.memory(side["peak_bytes"]) for side in (row, other))
-        yield "memory", "the peak memory is {} against {}".format(*sizes)
+def _regressions(
+    row: ResultRow, other: ResultRow, upgrade: bool
+) -> Iterator[tuple[ChangeKind, str]]:
+    before, after = (Side(side["status"], side["peak_bytes"]) for side in (other, row))
+    changes = find_changes(before, after, row["verdict"], row["output_changed"])
+    # Outside an upgrade every failure counts, also in the baseline, and a cell may skip a case.
+    if changes.status == ChangeKind.ERROR if upgrade else after.status == Status.FAILED:
+        prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
+        yield ChangeKind.ERROR, f"{prefix}{row['reason']}"
+    if changes.time == ChangeKind.SLOWER:
+        times = " against ".join(words.duration(side["seconds"]) for side in (row, other))
+        yield ChangeKind.SLOWER, f"takes {phrases.ratio(row)} times as long: {times}"
+    if changes.output:
+        yield ChangeKind.OUTPUT, f"the output differs: {phrases.difference(row)}"
+    if changes.memory == ChangeKind.MEMORY:
+        sizes = " against ".join(words.memory(side.peak_bytes) for side in (after, before))
+        yield ChangeKind.MEMORY, f"the peak memory is {sizes}"
 
 
-def _of_result(kind: str, row: Row, message: str) -> Row:
-    return _regression(kind, row["cell"], row["against"], row["case"], message)
+def _broken(plan: Plan, document: Document) -> Iterator[Regression]:
+    for cell in document["cells"]:
+        if cell["status"] in BROKEN:
+            yield _cell_error(plan, cell["id"], plan.baseline, cell["reason"])
 
 
-def _regression(kind: str, cell: str, against: str, case: str | None, message: str) -> Row:
-    return {"kind": kind, "cell": cell, "against": against, "case": case, "message": message}
+def _broken_moves(plan: Plan, document: Document, upgrade: Upgrade) -> Iterator[Regression]:
+    """Yield an error for each move that broke its cell, or that a later run could judge.
+
+    A former self that never loaded will not load next time, so it does not hold the lock back.
+    One that loaded and then died may work next time, so it does.
+    """
+    cells = {cell["id"]: cell for cell in (*document["cells"], *upgrade["cells"])}
+    for name, former_name in plan.moved.items():
+        now, former = cells[name], cells[former_name]
+        died = former["status"] == Status.FAILED and former["loaded"]["python"] is not None
+        if now["status"] in BROKEN and (former["status"] == Status.OK or died):
+            yield _cell_error(plan, name, former_name, now["reason"])
+        elif died:
+            message = f"the move was not judged, as {former['reason']}"
+            yield _cell_error(plan, former_name, former_name, message)
+
+
+def _cell_error(plan: Plan, cell: str, against: str, reason: str | None) -> Regression:
+    return _regression(plan, ChangeKind.ERROR, cell, against, None, reason or "")
+
+
+def _regression(
+    plan: Plan, kind: ChangeKind, cell: str, against: str, case: str | None, message: str
+) -> Regression:
+    accepted = _accepted(plan, cell, case)
+    return Regression(
+        kind=kind, cell=cell, against=against, case=case, message=message, accepted=accepted
+    )
 
 
 def _accepted(plan: Plan, cell: str, case: str | None) -> str | None:
-    """The reason that `accept` gives. A floating cell also goes by the releases that it has."""
+    """Return the reason that `accept` gives. A floating cell also matches by its pinned id."""
     if not plan.accept:
         return None
     names = [cell, *(planned.pinned for planned in plan.cells if planned.id == cell)]

@@ -1,52 +1,93 @@
-"""What changed from one stored run to another."""
+"""Find and show what changed from one stored run to another."""
 
 import math
 from collections.abc import Iterator
+from typing import TypedDict
 
 from rich.text import Text
 
 from harness import words
+from harness.analysis.changes import Changes, Side, find_changes
 from harness.analysis.contrasts import Contrast
-from harness.analysis.document.fields import Row, contrast_fields, grouped, output_fields
+from harness.analysis.document.fields import contrast_fields, group_by
+from harness.analysis.document.types import Comparison, StatusFields
+from harness.analysis.fields import Move
 from harness.analysis.moves import in_words, moves, successors
-from harness.analysis.pixels import Difference, Pixels
+from harness.analysis.outputs import compare_outputs, output_fields
+from harness.analysis.pixels import PixelComparer
 from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
-from harness.analysis.verdicts import FASTER, INCONCLUSIVE, SLOWER, decide
+from harness.analysis.verdicts import decide
 from harness.report import phrases
 from harness.report.terminal import paragraph
-from harness.results.run import OK, Pair, Run
+from harness.results.kinds import Verdict
+from harness.results.run import Outcome, Pair, Run
+from harness.suites import same_work
 
 FORMAT = 1
-_SPEED = ("ratio", "ratio_low", "ratio_high", "verdict", "detectable")
 
 
-def compare(first: Run, second: Run, threshold: float | None = None) -> Row:
+class CaseSide(StatusFields):
+    ratio: float | None
+    seconds: float | None
+
+
+class ComparedCase(Comparison):
+    cell: str
+    against: str | None
+    case: str
+    before: CaseSide
+    after: CaseSide
+
+
+class ComparedCell(TypedDict):
+    id: str
+    id_before: str
+    packages: list[Move]
+    before: StatusFields
+    after: StatusFields
+
+
+class CompareDocument(TypedDict):
+    format: int
+    runs: list[str]
+    same_machine: bool
+    cells: list[ComparedCell]
+    results: list[ComparedCase]
+    removed: list[str]
+    added: list[str]
+    edited: list[str]
+
+
+def compare(first: Run, second: Run, threshold: float | None = None) -> CompareDocument:
     before, after = RunAnalysis(first), RunAnalysis(second)
     earlier = successors(first.plan.cells, second.plan.cells)
-    old_cases, new_cases = ([case.id for case in run.plan.cases] for run in (first, second))
-    cases = [case for case in new_cases if case in old_cases]
+    cases = [case for case in second.fingerprints if case in first.fingerprints]
     machines = {machine.get("id") for machine in (*first.machines, *second.machines)}
     same_machine = len(machines) == 1 and first.machines == second.machines
-    pixels = Pixels(lambda sha256: second.blob(sha256) or first.blob(sha256))
+    pixels = PixelComparer(lambda sha256: second.blob(sha256) or first.blob(sha256))
 
-    rows: dict[Pair, Row] = {}
-    changes: dict[Pair, Estimate] = {}
+    rows: dict[Pair, ComparedCase] = {}
+    estimates: dict[Pair, Estimate] = {}
     for case in cases:
         old_ratios, new_ratios, against = _ratios(before, after, earlier, case)
-        for cell, old in earlier.items():
-            pairs = (old, case), (cell, case)
-            row = rows[cell, case] = {"cell": cell, "against": against, "case": case}
-            ratios = old_ratios.get(pairs[0]), new_ratios.get(pairs[1])
-            for side, analysis, pair, ratio in zip(
-                ("before", "after"), (before, after), pairs, ratios, strict=True
-            ):
-                row[side] = _side(analysis, pair, ratio, same_machine)
-            row |= dict.fromkeys(_SPEED) | _outputs(before, after, pairs, pixels)
-            if ratios[0] and ratios[1] and cell != against:
-                changes[cell, case] = _change(ratios[0].estimate, ratios[1].estimate)
-    for pair, verdict in decide(changes, threshold or second.plan.threshold).items():
-        rows[pair] |= contrast_fields(Contrast(changes[pair], verdict))
+        for cell, old_cell in earlier.items():
+            old, new, stages = (old_cell, case), (cell, case), {}
+            if first.works(*old) and second.works(*new):
+                stages = compare_outputs(pixels, second.stages(new), first.stages(old))
+            rows[new] = {
+                "cell": cell,
+                "against": against,
+                "case": case,
+                "before": _side(before, old, old_ratios.get(old), same_machine),
+                "after": _side(after, new, new_ratios.get(new), same_machine),
+                **contrast_fields(None),
+                **output_fields(stages, second.plan.tolerance),
+            }
+            if old in old_ratios and new in new_ratios and cell != against:
+                estimates[new] = _quotient(old_ratios[old].estimate, new_ratios[new].estimate)
+    for pair, verdict in decide(estimates, threshold or second.plan.threshold).items():
+        rows[pair] = {**rows[pair], **contrast_fields(Contrast(estimates[pair], verdict))}
 
     old_cells = {cell.id: cell for cell in first.plan.cells}
     return {
@@ -66,17 +107,17 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> Row:
         ],
         "results": list(rows.values()),
         "removed": [name for name in old_cells if name not in earlier.values()]
-        + [case for case in old_cases if case not in cases],
+        + [case for case in first.fingerprints if case not in cases],
         "added": [cell.id for cell in second.plan.cells if cell.id not in earlier]
-        + [case for case in new_cases if case not in cases],
-        "edited": [case for case in cases if first.fingerprints[case] != second.fingerprints[case]],
+        + [case for case in second.fingerprints if case not in cases],
+        "edited": [c for c in cases if not same_work(first.fingerprints[c], second.fingerprints[c])],
     }
 
 
 def _ratios(
     before: RunAnalysis, after: RunAnalysis, earlier: dict[str, str], case: str
 ) -> tuple[dict[Pair, Contrast], dict[Pair, Contrast], str | None]:
-    """Both runs' ratios to one cell that both have timed: the baseline, if it can be."""
+    """Return both runs' ratios to one cell that both have timed, if possible the baseline."""
     shared = [
         cell
         for cell, old in earlier.items()
@@ -92,21 +133,21 @@ def _ratios(
     )
 
 
-def _side(analysis: RunAnalysis, pair: Pair, ratio: Contrast | None, with_times: bool) -> Row:
+def _side(analysis: RunAnalysis, pair: Pair, ratio: Contrast | None, with_times: bool) -> CaseSide:
     timing = analysis.timed.get(pair)
     return {
         **_status(analysis.run.case_status(*pair)),
-        "ratio": ratio and ratio.estimate.ratio,
+        "ratio": ratio.estimate.ratio if ratio else None,
         "seconds": timing.seconds if timing and with_times else None,
     }
 
 
-def _status(outcome: tuple[str, str | None]) -> Row:
-    return {"status": outcome[0], "reason": outcome[1]}
+def _status(outcome: Outcome) -> StatusFields:
+    return {"status": outcome.status, "reason": outcome.reason}
 
 
-def _change(before: Estimate, after: Estimate) -> Estimate:
-    """The runs are independent, so their errors add, with Welch's degrees of freedom."""
+def _quotient(before: Estimate, after: Estimate) -> Estimate:
+    """Divide two independent estimates. Their errors add, with Welch's degrees of freedom."""
     log_ratio, rounds = after.log_ratio - before.log_ratio, min(before.rounds, after.rounds)
     if before.error is None or after.error is None:
         return Estimate(log_ratio, rounds)
@@ -115,29 +156,18 @@ def _change(before: Estimate, after: Estimate) -> Estimate:
     return Estimate(log_ratio, rounds, error, freedom)
 
 
-def _outputs(
-    before: RunAnalysis, after: RunAnalysis, pairs: tuple[Pair, Pair], pixels: Pixels
-) -> Row:
-    stages: dict[str, Difference | None] = {}
-    if before.run.case_status(*pairs[0])[0] == after.run.case_status(*pairs[1])[0] == OK:
-        old = {stage["name"]: stage for stage in before.stages(pairs[0])}
-        for stage in after.stages(pairs[1]):
-            name, changed = stage["name"], Difference(note="the stages changed")
-            stages[name] = pixels.compare(stage, old[name]) if name in old else changed
-    return output_fields(stages, after.run.plan.tolerance)
-
-
-def render(document: Row) -> Iterator[Text]:
+def render(document: CompareDocument) -> Iterator[Text]:
     results = document["results"]
     sections = {
         "Packages": _packages(document),
         "Status": _statuses(document),
+        # A difference within the tolerance is listed too, since `compare` fails nothing.
         "Pixels": [
             f"{_place(row)}: {phrases.difference(row)}"
             for row in results
-            if row["output_changed"] or row["max_abs_diff"]
+            if _changes(row).output or row["max_abs_diff"]
         ],
-        "Ratios": [_ratio(row) for row in results if row["verdict"] in (FASTER, SLOWER)],
+        "Ratios": [_ratio(row) for row in results if _changes(row).time],
     }
     changed = [title.lower() for title, lines in sections.items() if lines]
     headline = f"Changed: {', '.join(changed)}." if changed else "No change was found."
@@ -147,14 +177,14 @@ def render(document: Row) -> Iterator[Text]:
     yield from paragraph("From {} to {}.".format(*document["runs"]))
     if not document["same_machine"]:
         yield from paragraph("The machines differ, so the runs are compared by ratios alone.")
-    unsure = [r for r in results if r["ratio"] and r["verdict"] in (None, INCONCLUSIVE)]
+    unsure = [r for r in results if r["ratio"] and r["verdict"] in (None, Verdict.INCONCLUSIVE)]
+    unsure.sort(key=lambda row: -abs(math.log(row["ratio"] or 1)))
     sections |= {
-        "Ratios with no verdict": list(map(_ratio, sorted(unsure, key=_size)[:10]))
+        "Ratios with no verdict": list(map(_ratio, unsure[:10]))
         + [f"and {len(unsure) - 10} more"] * (len(unsure) > 10),
-        "The baseline's own times, which hold the machine's drift too": [
-            "{}: {} -> {}".format(
-                row["case"], *(words.duration(row[side]["seconds"]) for side in ("before", "after"))
-            )
+        "The baseline's own times, which include the machine's drift": [
+            f"{row['case']}: {words.duration(row['before']['seconds'])} -> "
+            + words.duration(row["after"]["seconds"])
             for row in results
             if row["cell"] == row["against"] and document["same_machine"]
         ],
@@ -169,22 +199,25 @@ def render(document: Row) -> Iterator[Text]:
                 yield from paragraph(line, "  ")
 
 
-def _packages(document: Row) -> list[str]:
-    moved = [
-        {"id": cell["id"], "move": in_words(cell["packages"], 12)}
-        for cell in document["cells"]
-        if cell["packages"]
-    ]
-    by_move = grouped(moved, "move")
+def _changes(row: ComparedCase) -> Changes:
+    return find_changes(*_sides(row), row["verdict"], row["output_changed"])
+
+
+def _sides(row: ComparedCase | ComparedCell) -> tuple[Side, Side]:
+    return Side(row["before"]["status"]), Side(row["after"]["status"])
+
+
+def _packages(document: CompareDocument) -> list[str]:
+    moved = (cell for cell in document["cells"] if cell["packages"])
+    by_move = group_by(moved, lambda cell: in_words(cell["packages"], 12))
     return [f"{move}, in {words.some([r['id'] for r in rows])}" for move, rows in by_move.items()]
 
 
-def _statuses(document: Row) -> list[str]:
-    def changed(rows: list[Row]) -> list[Row]:
-        return [row for row in rows if row["before"]["status"] != row["after"]["status"]]
-
-    cells = {row["id"]: row for row in changed(document["cells"])}
-    cases = {_place(row): row for row in changed(document["results"]) if row["cell"] not in cells}
+def _statuses(document: CompareDocument) -> list[str]:
+    cells = {row["id"]: row for row in document["cells"] if find_changes(*_sides(row)).status}
+    cases = {
+        _place(r): r for r in document["results"] if _changes(r).status and r["cell"] not in cells
+    }
     return [
         f"{name}: {row['before']['status']} -> {row['after']['status']}"
         + (f": {row['after']['reason']}" if row["after"]["reason"] else "")
@@ -192,16 +225,11 @@ def _statuses(document: Row) -> list[str]:
     ]
 
 
-def _ratio(row: Row) -> str:
-    old, new = (words.significant(row[side]["ratio"]) for side in ("before", "after"))
-    return (
-        f"{_place(row)}: {old} -> {new}, a change of {phrases.ratio(row)}: {phrases.verdict(row)}"
-    )
+def _ratio(row: ComparedCase) -> str:
+    old, new = (words.significant(side["ratio"] or 0) for side in (row["before"], row["after"]))
+    change = f"a change of {phrases.ratio(row)}: {phrases.verdict(row)}"
+    return f"{_place(row)}: {old} -> {new}, {change}"
 
 
-def _size(row: Row) -> float:
-    return -abs(math.log(row["ratio"]))
-
-
-def _place(row: Row) -> str:
+def _place(row: ComparedCase) -> str:
     return f"{row['case']} in {row['cell']}"

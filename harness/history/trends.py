@@ -1,4 +1,4 @@
-"""A history in words, and as one HTML file of plots."""
+"""Show a history in the terminal, and as one HTML file of plots."""
 
 import math
 from collections.abc import Iterator
@@ -7,17 +7,23 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from harness import words
-from harness.analysis.document.fields import Row, grouped
+from harness.analysis.document.fields import group_by
 from harness.analysis.moves import in_words
-from harness.history.change_points import History, Series
+from harness.history.change_points import ChangePoint, History, HistoryDocument, Series
 from harness.report.page import fill
 from harness.report.terminal import paragraph
+from harness.results.kinds import ChangeKind
 
 WIDTH, HEIGHT = 1000, 100
 MOST_PLOTS = 400
 MOST_LINES = 40
 # A plot spans at least this many doublings, so that noise looks as small as it is.
 LEAST_SPAN = 0.5
+_TEXTS = {
+    ChangeKind.OUTPUT: "the output changed",
+    ChangeKind.ERROR: "began to fail",
+    ChangeKind.FIXED: "works again",
+}
 
 
 @dataclass(frozen=True)
@@ -25,14 +31,14 @@ class Plot:
     cell: str
     case: str
     measure: str
-    # The points of each line, as SVG has them.
+    # The points of each line, in SVG's syntax.
     lines: list[str]
     low: str
     high: str
-    changes: list[tuple[float, Row]]
+    changes: list[tuple[float, ChangePoint]]
 
 
-def headline(document: Row) -> str:
+def headline(document: HistoryDocument) -> str:
     found = len(document["changes"])
     return (
         f"{words.count(found, 'change point') if found else 'No change point'} in "
@@ -41,22 +47,21 @@ def headline(document: Row) -> str:
     )
 
 
-def what(change: Row) -> str:
+def what(change: ChangePoint) -> str:
     if change["factor"]:
         return f"{change['kind']}: {words.significant(change['factor'])} times as long"
-    texts = {"output": "the output changed", "error": "began to fail", "mended": "works again"}
-    return texts[change["kind"]]
+    return _TEXTS[change["kind"]]
 
 
-def cause(change: Row) -> str:
+def cause(change: ChangePoint) -> str:
     texts = [
         in_words(rows) + ("" if cell == change["cell"] else ", in the baseline")
-        for cell, rows in grouped(change["moved"], "cell").items()
+        for cell, rows in group_by(change["moved"], lambda move: move["cell"]).items()
     ]
     return "; ".join(texts) or "nothing moved in the lock"
 
 
-def render_lines(document: Row) -> Iterator[Text]:
+def render_lines(document: HistoryDocument) -> Iterator[Text]:
     yield from paragraph(headline(document), style="bold")
     changes = document["changes"]
     if len(changes) > MOST_LINES:
@@ -83,12 +88,12 @@ def render_page(history: History) -> str:
 
 
 def _plot(series: Series, nights: int) -> Plot | None:
-    """Ratios get a line for each CPU, and times one for each machine."""
-    spells = [
+    """Draw ratios with a line for each CPU, and times with a line for each machine."""
+    segments = [
         [(night, math.log2(value)) for night, reading in points if (value := series.value(reading))]
-        for points in series.spells.values()
+        for points in series.segments.values()
     ]
-    levels = [level for spell in spells for _, level in spell]
+    levels = [level for segment in segments for _, level in segment]
     if not levels:
         return None
     span = 1.1 * max(LEAST_SPAN, max(levels) - min(levels))
@@ -97,8 +102,8 @@ def _plot(series: Series, nights: int) -> Plot | None:
     def x(night: float) -> float:
         return round(WIDTH * (night + 0.5) / nights, 1)
 
-    def line(spell: list[tuple[int, float]]) -> str:
-        points = [f"{x(night)},{HEIGHT * (top - level) / span:.0f}" for night, level in spell]
+    def line(segment: list[tuple[int, float]]) -> str:
+        points = [f"{x(night)},{HEIGHT * (top - level) / span:.0f}" for night, level in segment]
         return " ".join(points * 2 if len(points) == 1 else points)
 
     last, label = series.last, words.significant if series.is_ratio else words.duration
@@ -106,7 +111,7 @@ def _plot(series: Series, nights: int) -> Plot | None:
         cell=last.cell,
         case=last.case,
         measure=f"ratio to {last.against}" if series.is_ratio else "time",
-        lines=[line(spell) for spell in spells if spell],
+        lines=[line(segment) for segment in segments if segment],
         low=label(2 ** (top - span)),
         high=label(2**top),
         changes=[(x(change["nights"][1] - 0.5), change) for change in series.changes],

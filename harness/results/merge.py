@@ -12,6 +12,7 @@ from harness.results.events import BlockEvent, Event, MachineEvent, RoundEvent
 from harness.results.kinds import Status
 from harness.results.plan import Plan
 from harness.results.run import Run
+from harness.suites import same_work
 
 # Each part gets its own group numbers, so that blocks of different parts are never paired.
 GROUPS_PER_PART = 10_000
@@ -115,7 +116,11 @@ def _own_outputs(part: Run, first: Run) -> Iterator[Event]:
 
 def _check_same_job(first: Run, other: Run) -> None:
     ours, theirs = _job(first), _job(other)
-    if differing := [what for what in ours if ours[what] != theirs[what]]:
+    differing = [what for what in ours if ours[what] != theirs[what]]
+    cases, others = first.fingerprints, other.fingerprints
+    if cases.keys() != others.keys() or not all(same_work(cases[c], others[c]) for c in cases):
+        differing.append("the cases")
+    if differing:
         raise InputError(
             f"{first.folder} and {other.folder} are of different plans: "
             f"they differ in {', '.join(differing)}.",
@@ -131,7 +136,6 @@ def _job(run: Run) -> dict[str, object]:
         "the number of shards": _count(plan),
         "the cells": plan.shard and plan.shard.cells,
         "the baseline": (plan.baseline, variables),
-        "the cases": run.fingerprints,
         "the lock": _locks(run),
         "the threshold": plan.threshold,
         "the tolerance": plan.tolerance,

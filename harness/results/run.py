@@ -9,15 +9,17 @@ from typing import NamedTuple
 from harness.errors import DamagedFileError
 from harness.probe.protocol import StageOutput
 from harness.results.blocks import Blocks, BlockSeries
-from harness.results.events import BisectEvent, CaseEvent, CellEvent, RoundEvent
+from harness.results.events import BisectEvent, CaseEvent, CellEvent, CellOutcome, RoundEvent
 from harness.results.events import Event as Event  # SHIM
 from harness.results.kinds import Status
 from harness.results.plan import Plan as Plan  # SHIM
 from harness.results.plan import PlannedCase as PlannedCase  # SHIM
 from harness.results.plan import PlannedCell as PlannedCell  # SHIM
 from harness.results.plan import Shard as Shard  # SHIM
+from harness.suites import same_work
 
 Pair = tuple[str, str]  # cell, case
+_NOT_PROVED = CellOutcome(status=Status.SKIPPED, reason="the run ended before this cell was proved")
 
 OK, SKIPPED, FAILED, MISMATCH = Status.OK, Status.SKIPPED, Status.FAILED, Status.MISMATCH  # SHIM
 
@@ -71,7 +73,7 @@ class Run:
 
     def _resume(self, fingerprints: dict[str, str]) -> None:
         """Forget failures and edited cases, so that they are measured again."""
-        edited = {case for case, now in fingerprints.items() if now != self.fingerprints[case]}
+        edited = {c for c, now in fingerprints.items() if not same_work(self.fingerprints[c], now)}
         self.fingerprints |= fingerprints
         self.cells = {cell: e for cell, e in self.cells.items() if e["status"] != Status.FAILED}
         self.cases = {
@@ -92,10 +94,12 @@ class Run:
     def has_failures(self) -> bool:
         return any(event["status"] == Status.FAILED for event in self.outcomes)
 
+    def cell_outcome(self, cell: str) -> CellOutcome:
+        return self.cells.get(cell, _NOT_PROVED)
+
     def cell_status(self, cell: str) -> Outcome:
-        if event := self.cells.get(cell):
-            return Outcome(event["status"], event.get("reason"))
-        return Outcome(Status.SKIPPED, "the run ended before this cell was proved")
+        outcome = self.cell_outcome(cell)
+        return Outcome(outcome["status"], outcome.get("reason"))
 
     def case_status(self, cell: str, case: str) -> Outcome:
         """Return the status of a case. What a cell measured before it failed still counts."""

@@ -1,49 +1,90 @@
-"""`summary.json`: the few figures of a run that a history needs, so that it need not read all."""
+"""Store the few figures of a run that `history` needs, so that it need not read the whole run."""
 
 import json
 import zlib
-from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from sys import intern
+from typing import Any, NamedTuple
 
-from harness.errors import InputError
+from harness.errors import DamagedFileError
 from harness.packages.cache import write_atomically
 from harness.results import store
-
-Summary = dict[str, Any]
+from harness.results.kinds import Status, Verdict
+from harness.results.plan import Machine, PlannedCell
+from harness.versioned import read_versioned
 
 FORMAT = 1
 SUMMARY = "summary.json"
-# Each row of `results` and of `upgrade` is a list of these.
-COLUMNS = (
-    *("cell", "against", "case", "status", "seconds"),
-    *("ratio", "ratio_low", "ratio_high", "verdict", "output_changed"),
-)
+_IF_DAMAGED = "Restore it, or delete it."
 
 
-def write_summary(folder: Path, summary: Mapping[str, Any]) -> None:
-    stored = {"format": FORMAT, "made_from": _state(folder), "columns": COLUMNS, **summary}
-    write_atomically(folder / SUMMARY, json.dumps(stored, separators=(",", ":")).encode())
+class Reading(NamedTuple):
+    """One result. It is stored as a list, and its keys are those of a document's `results`."""
+
+    cell: str
+    against: str
+    case: str
+    status: Status
+    seconds: float | None
+    ratio: float | None
+    ratio_low: float | None
+    ratio_high: float | None
+    verdict: Verdict | None
+    output_changed: bool | None
+
+
+@dataclass(frozen=True)
+class Summary:
+    created: str
+    whole: bool
+    machines: list[Machine]
+    threshold: float
+    fingerprints: dict[str, str]
+    cells: list[PlannedCell]
+    formers: list[PlannedCell]
+    results: list[Reading]
+    upgrade: list[Reading]
+
+
+def write_summary(folder: Path, summary: Summary) -> None:
+    head = {"format": FORMAT, "made_from": _checksums(folder), "columns": Reading._fields}
+    text = json.dumps(head | vars(summary), separators=(",", ":"), default=vars)
+    write_atomically(folder / SUMMARY, text.encode())
 
 
 def read_summary(folder: Path) -> Summary | None:
-    """None if it has to be made from the run. It may also be all that is kept of a run."""
-    path = folder / SUMMARY
-    try:
-        stored: Summary = json.loads(path.read_bytes())
-        if stored["format"] > FORMAT:
-            raise InputError(
-                f"{path} is from a newer imgmatrix (summary format {stored['format']}).",
-                "Upgrade imgmatrix.",
-            )
-        is_current = not store.holds_run(folder) or stored["made_from"] == _state(folder)
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        if store.holds_run(folder):
+    """Return None if it must be made again from the run. It may also be all that is left of one."""
+    path, has_run = folder / SUMMARY, store.holds_run(folder)
+
+    def parse(stored: Any) -> Summary | None:
+        if has_run and stored["made_from"] != _checksums(folder):
             return None
-        raise InputError(f"{path} is damaged: {error!r}", "Restore it, or delete it.") from None
-    return stored if is_current else None
+        return Summary(
+            *(stored[key] for key in ("created", "whole", "machines", "threshold", "fingerprints")),
+            cells=[PlannedCell(**cell) for cell in stored["cells"]],
+            formers=[PlannedCell(**cell) for cell in stored["formers"]],
+            results=list(map(_reading, stored["results"])),
+            upgrade=list(map(_reading, stored["upgrade"])),
+        )
+
+    try:
+        return read_versioned(path, FORMAT, parse, _IF_DAMAGED)
+    except (OSError, DamagedFileError) as error:
+        if has_run:
+            return None
+        if isinstance(error, OSError):
+            raise DamagedFileError(f"Cannot read {path}: {error}", _IF_DAMAGED) from None
+        raise
 
 
-def _state(folder: Path) -> list[int]:
-    """Checksums, since copies do not keep the times of files."""
+def _reading(row: Any) -> Reading:
+    """Parse a row. Intern its ids, because a year of runs repeats them a million times."""
+    cell, against, case, status, *figures, verdict, changed = row[: len(Reading._fields)]
+    ids = map(intern, (cell, against, case))
+    return Reading._make((*ids, Status(status), *figures, verdict and Verdict(verdict), changed))
+
+
+def _checksums(folder: Path) -> list[int]:
+    """Identify the run by its content, because copies change the times of files."""
     return [zlib.crc32((folder / name).read_bytes()) for name in (store.PLAN, store.EVENTS)]

@@ -1,49 +1,47 @@
-"""A run as one JSON document. Every format is drawn from it, so they cannot disagree."""
+"""Describe a run as one JSON document. Every format is made from it, so they cannot disagree."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from operator import truediv
 from statistics import median
-from typing import Any
 
 from harness.analysis.contrasts import ITSELF, Contrast
 from harness.analysis.document.comparisons import effect_rows, pipeline_rows
-from harness.analysis.document.fields import Row as Row
-from harness.analysis.document.fields import contrast_fields, output_fields
-from harness.analysis.document.fields import difference_fields as difference_fields
+from harness.analysis.document.fields import Row as Row  # SHIM
+from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.recommendation import recommendations
+from harness.analysis.document.types import CellRow, Loaded, PublishedDocument, ResultRow, Upgrade
+from harness.analysis.document.types import Document as Document  # SHIM
 from harness.analysis.document.warnings import warnings
 from harness.analysis.moves import moves
+from harness.analysis.outputs import difference_fields as difference_fields  # SHIM
+from harness.analysis.outputs import output_fields
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
 from harness.packages.files import version_key
+from harness.probe.protocol import Proof
 from harness.results.blocks import BlockSeries
-from harness.results.run import OK, Pair, PlannedCell, Run
-
-Document = dict[str, Any]
+from harness.results.events import BisectEvent, Bisection, CellOutcome
+from harness.results.kinds import Status
+from harness.results.plan import DataRecord, DataUsed, PlannedCell
+from harness.results.run import Pair, Run
+from harness.suites import parse_case_id
 
 FORMAT = 1
 _LOADED = (
     *("python", "distribution", "pillow", "simd", "jpeg", "jpeg_headers", "jpeg_file"),
     *("torch", "torchvision", "torchvision_jpeg", "numpy", "openmp", "blas", "decode_error"),
 )
-_OF_DATA = ("paths", "seed", "digest", "samples", "left_out")
-_MEASURED = (
-    *("seconds", "per_second", "ratio", "ratio_low", "ratio_high", "verdict", "detectable"),
-    *("clock", "rounds", "page_faults", "peak_bytes", "layout"),
-    *("max_abs_diff", "mean_abs_diff", "differing_share", "psnr", "output_changed", "output_note"),
-    "first_changed_stage",
-)
 
 
 def describe(analysis: RunAnalysis) -> Document:
+    """Return the document of a run. `gate.regressions` fills in its gate."""
     run, plan = analysis.run, analysis.run.plan
-    cells = _cell_rows(run, plan.cells)
     results = []
     for case in plan.cases:
         against = run.against(case.id)
         results += [_result(analysis, (c.id, case.id), against, analysis.timed) for c in plan.cells]
-    lead, others = recommendations(analysis, cells, results)
-    found = {
+    lead, others = recommendations(analysis)
+    return {
         "format": FORMAT,
         "run": str(run.folder),
         "created": plan.created,
@@ -57,28 +55,44 @@ def describe(analysis: RunAnalysis) -> Document:
         "recommendation": lead,
         "other_recommendations": others,
         "warnings": warnings(run, results),
-        "cells": cells,
+        "cells": _cell_rows(run, plan.cells),
         "results": results,
-        "effects": effect_rows(analysis),
-        "pipelines": pipeline_rows(analysis),
-        "data": plan.data and {key: plan.data[key] for key in _OF_DATA},
-        "shard": plan.shard and {"index": plan.shard.index, "count": plan.shard.count},
+        "effects": list(effect_rows(analysis)),
+        "pipelines": list(pipeline_rows(analysis)),
+        "data": _data_used(plan.data) if plan.data else None,
+        "shard": {"index": plan.shard.index, "count": plan.shard.count} if plan.shard else None,
         "upgrade": _upgrade(analysis) if plan.upgrade else None,
-        "bisections": [{k: v for k, v in e.items() if k != "event"} for e in run.bisections],
+        "bisections": list(map(_bisection, run.bisections)),
+        "gate": None,
     }
-    return found | {"gate": None}
 
 
-def published(document: Document) -> Document:
-    """As programs get it: former selves, and comparisons with them, stand among the others."""
+def published(document: Document) -> PublishedDocument:
+    """Return the document for other programs, with an upgrade's rows among the other rows."""
     upgrade = document["upgrade"]
     if upgrade is None:
-        return document
-    joined = {key: document[key] + upgrade[key] for key in ("cells", "results")}
-    return {**document, **joined, "upgrade": {"moved": upgrade["moved"]}}
+        return {**document, "upgrade": None}
+    cells, results = document["cells"] + upgrade["cells"], document["results"] + upgrade["results"]
+    return {**document, "cells": cells, "results": results, "upgrade": {"moved": upgrade["moved"]}}
 
 
-def _upgrade(analysis: RunAnalysis) -> Row:
+def _bisection(event: BisectEvent) -> Bisection:
+    found = event.copy()
+    del found["event"]  # type: ignore[misc]  # The result is no longer an event.
+    return found
+
+
+def _data_used(data: DataRecord) -> DataUsed:
+    return {
+        "paths": data["paths"],
+        "seed": data["seed"],
+        "digest": data["digest"],
+        "samples": data["samples"],
+        "left_out": data["left_out"],
+    }
+
+
+def _upgrade(analysis: RunAnalysis) -> Upgrade:
     plan = analysis.run.plan
     by_id = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
     return {
@@ -96,16 +110,11 @@ def _upgrade(analysis: RunAnalysis) -> Row:
     }
 
 
-def _cell_rows(run: Run, cells: list[PlannedCell]) -> list[Row]:
-    rows = []
-    for cell in cells:
-        status, reason = run.cell_status(cell.id)
-        outcome = {**run.cells.get(cell.id, {}), "status": status, "reason": reason}
-        rows.append(cell_row(cell, outcome))
-    return rows
+def _cell_rows(run: Run, cells: list[PlannedCell]) -> list[CellRow]:
+    return [cell_row(cell, run.cell_outcome(cell.id)) for cell in cells]
 
 
-def cell_row(cell: PlannedCell, outcome: Mapping[str, Any]) -> Row:
+def cell_row(cell: PlannedCell, outcome: CellOutcome) -> CellRow:
     return {
         "id": cell.id,
         "status": outcome["status"],
@@ -118,74 +127,82 @@ def cell_row(cell: PlannedCell, outcome: Mapping[str, Any]) -> Row:
     }
 
 
-def loaded(proof: Mapping[str, Any]) -> Row:
-    found = {name: proof.get(name) for name in _LOADED}
-    if found["torch"]:
+def loaded(proof: Proof) -> Loaded:
+    found = {name: value if isinstance(value := proof.get(name), str) else None for name in _LOADED}
+    if torch := proof.get("torch"):
         # conda-forge's builds add their own number, as in 2.1.2.post104.
-        found["torch"] = version_key(found["torch"])[0].base_version
-    return {**found, "torch_build": proof.get("torch")}
+        found["torch"] = version_key(torch)[0].base_version
+    return {**found, "torch_build": torch}
 
 
-def _result(analysis: RunAnalysis, pair: Pair, against: str, timed: Mapping[Pair, Timing]) -> Row:
-    status, reason = analysis.run.case_status(*pair)
-    row: Row = {"cell": pair[0], "against": against, "case": pair[1], "status": status}
-    row |= {"reason": reason, **dict.fromkeys(_MEASURED), "stages": []}
-    if status != OK:
-        return {**row, "details": analysis.run.cases.get(pair, {}).get("details")}
-    row |= _time_fields(analysis, pair, timed[pair]) if pair in timed else {}
-    return row | _output_fields(analysis, pair, against, row["seconds"])
-
-
-def _time_fields(analysis: RunAnalysis, pair: Pair, timing: Timing) -> Row:
-    faults: list[float] = []
-    for spell in analysis.run.blocks[pair].values():
-        faults += map(truediv, spell.column("faults"), spell.column("calls"))
-    fields = {
-        "seconds": timing.seconds,
-        "per_second": 1 / timing.seconds,
-        "clock": timing.clock,
-        "rounds": timing.rounds,
-        "page_faults": median(faults),
+def _result(
+    analysis: RunAnalysis, pair: Pair, against: str, timed: Mapping[Pair, Timing]
+) -> ResultRow:
+    run, (cell, case), timing = analysis.run, pair, timed.get(pair)
+    status, reason = run.case_status(cell, case)
+    row: ResultRow = {
+        "cell": cell,
+        "against": against,
+        "case": case,
+        "status": status,
+        "reason": reason,
+        "seconds": timing.seconds if timing else None,
+        "per_second": 1 / timing.seconds if timing else None,
+        **contrast_fields(_contrast(cell, timing) if timing else None),
+        "clock": timing.clock if timing else None,
+        "rounds": timing.rounds if timing else None,
+        "page_faults": _page_faults(run.blocks[pair].values()) if timing else None,
+        "peak_bytes": None,
+        "layout": None,
+        **output_fields({}, 0),
+        "stages": [],
     }
+    if status == Status.OK:
+        return _with_outputs(analysis, row)
+    return row | {"details": run.cases[pair].get("details") if pair in run.cases else None}
+
+
+def _contrast(cell: str, timing: Timing) -> Contrast | None:
     if timing.estimate:
-        return fields | contrast_fields(Contrast(timing.estimate, timing.verdict))
-    return fields | (contrast_fields(ITSELF) if pair[0] == timing.against else {})
+        return Contrast(timing.estimate, timing.verdict)
+    return ITSELF if cell == timing.against else None
 
 
-def _output_fields(analysis: RunAnalysis, pair: Pair, against: str, seconds: float | None) -> Row:
+def _page_faults(all_series: Iterable[BlockSeries]) -> float:
+    per_call = (map(truediv, own.column("faults"), own.column("calls")) for own in all_series)
+    return float(median(faults for own in per_call for faults in own))
+
+
+def _with_outputs(analysis: RunAnalysis, row: ResultRow) -> ResultRow:
     run, tolerance = analysis.run, analysis.run.plan.tolerance
-    comparable = run.case_status(against, pair[1])[0] == OK
-    differences = analysis.differences(pair, (against, pair[1])) if comparable else {}
-    kept = {stage["name"]: stage for stage in analysis.stages(pair)}
-    shares = _stage_shares(list(run.blocks.get(pair, {}).values()))
-    stages = [
+    pair, other, seconds = (row["cell"], row["case"]), (row["against"], row["case"]), row["seconds"]
+    differences = analysis.differences(pair, other) if run.works(*other) else {}
+    stages = run.stages(pair)
+    layouts = {stage["name"]: stage.get("layout") for stage in stages}
+    shares = _stage_shares(run.blocks.get(pair, {}).values())
+    row["peak_bytes"] = run.cases[pair].get("peak_bytes")
+    row["layout"] = stages[-1].get("layout") if stages else None
+    row["stages"] = [
         {
             "name": name,
             "seconds": shares[name] * seconds if seconds and name in shares else None,
-            "layout": kept.get(name, {}).get("layout"),
+            "layout": layouts.get(name),
             **difference_fields(differences.get(name), tolerance),
         }
-        for name in {**shares, **kept}
+        for name in {**shares, **layouts}
     ]
-    last = list(kept.values())[-1] if kept else {}
-    fields = {
-        "peak_bytes": run.cases[pair].get("peak_bytes"),
-        "layout": last.get("layout"),
-        "stages": stages,
-        **output_fields(differences, tolerance),
-    }
-    if pair[1].startswith("script/"):
-        fields["output"] = last.get("text")
-    return fields
+    if parse_case_id(pair[1]).is_user_code:
+        row["output"] = stages[-1].get("text") if stages else None
+    return {**row, **output_fields(differences, tolerance)}
 
 
-def _stage_shares(spells: list[BlockSeries]) -> dict[str, float]:
-    """Stages are timed by the wall clock, so it is their shares that carry over to any clock."""
+def _stage_shares(all_series: Iterable[BlockSeries]) -> dict[str, float]:
+    """Return each stage's share of the time. Stages use the wall clock; shares suit any clock."""
     shares: dict[str, list[float]] = {}
-    for spell in spells:
-        columns = spell.stage_seconds()
+    for series in all_series:
+        columns = series.stage_seconds()
         totals = [sum(block) or 1.0 for block in zip(*columns, strict=True)]
-        for name, column in zip(spell.stage_names, columns, strict=True):
+        for name, column in zip(series.stage_names, columns, strict=True):
             shares.setdefault(name, []).extend(map(truediv, column, totals))
     typical = {name: median(own) for name, own in shares.items()}
     return {name: share / (sum(typical.values()) or 1) for name, share in typical.items()}

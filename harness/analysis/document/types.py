@@ -2,33 +2,16 @@
 
 from typing import NotRequired, TypedDict
 
+from harness.analysis.fields import DifferenceFields as DifferenceFields
+from harness.analysis.fields import Move as Move
+from harness.analysis.fields import OutputFields as OutputFields
+from harness.analysis.fields import RatioFields as RatioFields
 from harness.results.events import Bisection
-from harness.results.kinds import Advice, ChangeKind, Status, Verdict
+from harness.results.kinds import Advice, ChangeKind, Status
 from harness.results.plan import DataUsed, Machine
 
 # What a cell loaded: the version or file of each library, or None.
 Loaded = dict[str, str | None]
-
-
-class RatioFields(TypedDict):
-    ratio: float | None
-    ratio_low: float | None
-    ratio_high: float | None
-    verdict: Verdict | None
-    detectable: float | None
-
-
-class DifferenceFields(TypedDict):
-    max_abs_diff: float | None
-    mean_abs_diff: float | None
-    differing_share: float | None
-    psnr: float | None
-    output_changed: bool | None
-    output_note: str | None
-
-
-class OutputFields(DifferenceFields):
-    first_changed_stage: str | None
 
 
 class Comparison(RatioFields, OutputFields):
@@ -117,13 +100,6 @@ class Recommendation(Comparison):
 class WarningRow(TypedDict):
     kind: str
     message: str
-
-
-class Move(TypedDict):
-    name: str
-    before: str | None
-    after: str | None
-    underneath: bool  # True for a dependency, False for a package that the user chose.
 
 
 class MovedCell(TypedDict):

@@ -1,12 +1,14 @@
-"""The document's `warnings`: what a reader must know before trusting its figures."""
+"""Build the document's `warnings`: what a reader must know before trusting its figures."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from harness import words
-from harness.analysis.document.fields import Row, grouped
+from harness.analysis.document.fields import group_by
+from harness.analysis.document.types import ResultRow, WarningRow
 from harness.analysis.verdicts import FIRST_LOOK
-from harness.results.run import OK, Run
+from harness.results.kinds import Status
+from harness.results.run import Run
+from harness.suites import parse_case_id
 
 # Load is sampled for a moment before each round, so one busy sample in many means little.
 HEAVY_LOAD = 0.3
@@ -15,26 +17,26 @@ LOADED_ROUNDS = 1 / 3
 Warnings = Iterator[tuple[str, str]]
 
 
-def warnings(run: Run, results: Sequence[Row]) -> list[Row]:
+def warnings(run: Run, results: Sequence[ResultRow]) -> list[WarningRow]:
     found = (*_of_run(run, results), *_of_parts(run), *_of_load(run), *_of_machine(run))
     return [{"kind": kind, "message": message} for kind, message in found]
 
 
-def _of_run(run: Run, results: Sequence[Row]) -> Warnings:
+def _of_run(run: Run, results: Sequence[ResultRow]) -> Warnings:
     if not run.finished:
         done = words.count(len(run.rounds), "whole round")
         yield "incomplete", f"The run is incomplete: it stopped after {done}, or is still going."
-    working = [row for row in results if row["status"] == OK]
+    working = [row for row in results if row["status"] == Status.OK]
     rounds = max((row["rounds"] or 0 for row in working), default=0)
     if 0 < rounds < FIRST_LOOK:
         yield "few-rounds", f"Verdicts need {FIRST_LOOK} rounds, and this run has {rounds}."
-    for cell, rows in grouped(working, "against").items():
+    for cell, rows in group_by(working, lambda row: row["against"]).items():
         if cell != run.plan.baseline:
-            cases = words.some(list(grouped(rows, "case")))
+            cases = words.some(list(dict.fromkeys(row["case"] for row in rows)))
             yield "against", f"The baseline did not run {cases}. There, {cell} stands in for it."
     if any(row["output_changed"] is None for row in working):
         yield "no-pixels", "Files are missing from the run's outputs, so some pixels are unknown."
-    if left_out := (run.plan.data or {}).get("left_out"):
+    if left_out := run.plan.data and run.plan.data["left_out"]:
         named = words.some([f"{row['key']} ({row['reason']})" for row in left_out], 2)
         yield "data", f"Left out of the sample: {named}. `imgmatrix check` finds all such images."
     if run.plan.engine == "local":
@@ -53,7 +55,7 @@ def _of_parts(run: Run) -> Warnings:
         )
     for former in run.plan.formers:
         status, reason = run.cell_status(former.id)
-        if status != OK and run.finished:
+        if status != Status.OK and run.finished:
             cause = (reason or status).partition("\n")[0]
             yield "former", f"{former.id} did not run, so that move was not judged: {cause}"
 
@@ -74,17 +76,12 @@ def _of_machine(run: Run) -> Warnings:
     if quota := machine.get("cpu_quota"):
         yield "cpu-quota", f"A CPU quota of {quota:g} cores applies. Throttling distorts times."
     if machine.get("emulated"):
-        yield "emulation", "The CPU is emulated. Ratios, of SIMD above all, will not carry over."
+        yield "emulation", "The CPU is emulated. Ratios, above all for SIMD, will differ on a real one."
     cores = machine.get("cores")
-    crowded = [case.id for case in run.plan.cases if cores and _threads(case.id) > cores]
+    crowded = [case.id for case in run.plan.cases if cores and parse_case_id(case.id).threads > cores]
     if cores and crowded:
         yield (
             "threads",
             f"More threads or workers than cores ({cores}) in {words.some(crowded)}. "
             "Those times measure the contention.",
         )
-
-
-def _threads(case: str) -> int:
-    found = re.match(r"(?:transforms|multiscale)/.*/[tw](\d+)(?:/|$)", case)
-    return int(found[1]) if found else 1

@@ -7,9 +7,9 @@ import shutil
 import pytest
 from synthetic import HOSTILE, PIL, Maker
 
-from harness.analysis.steps import Chances, find_steps
+from harness.analysis.steps import StepCandidates, find_steps
 
-YEAR = Chances(anywhere=144 * 365, at_moves=144 * 12)
+YEAR = StepCandidates(anywhere=144 * 365, at_moves=144 * 12)
 
 
 def steps(levels, seed, noise=0.015, moved=()):
@@ -31,7 +31,7 @@ def test_a_step_of_a_tenth_is_found_within_three_nights():
     assert sum(own in ([59], [60], [61]) for own in found) >= 95
 
 
-def test_a_fault_that_is_mended_gives_two_steps():
+def test_a_fault_that_is_fixed_gives_two_steps():
     assert steps([1] * 150 + [1.5] * 6 + [1] * 200, 0) == [150, 156]
 
 
