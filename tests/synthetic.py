@@ -9,8 +9,8 @@ import numpy as np
 from harness.analysis.run import RunAnalysis
 from harness.gate.regressions import gated_document
 from harness.matrix.cells import Cell
+from harness.results.plan import Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder
-from harness.results.run import Plan, PlannedCase, PlannedCell
 
 PIL, V2, TENSOR = (f"transforms/{name}/500to224/t1" for name in ("pil", "v2-uint8", "read-image"))
 FORK = {"pillow": "pillow-simd==12.1.1.post0", "jpeg": "libjpeg-turbo==3.2.0"}
@@ -45,7 +45,7 @@ class Maker:
         }
         proof = None if status == "failed" else proof
         self.events.append(
-            ("cell", {"cell": name, "status": status, "reason": reason, "proof": proof})
+            {"event": "cell", "cell": name, "status": status, "reason": reason, "proof": proof}
         )
         return self
 
@@ -62,7 +62,9 @@ class Maker:
 
     def case(self, cell, case, status, **fields):
         self.cases[case] = "500to224/t1" if case in (PIL, V2, TENSOR) else None
-        self.events.append(("case", {"cell": cell, "case": case, "status": status, **fields}))
+        self.events.append(
+            {"event": "case", "cell": cell, "case": case, "status": status, **fields}
+        )
         return self
 
     def stage(self, name, array, scale=1.0):
@@ -80,8 +82,8 @@ class Maker:
             *(0.05, 2, 0, self.machine),
         )
         recorder, draw = Recorder.begin(self.folder, plan, {}), random.Random(self.seed)
-        for kind, fields in self.events:
-            recorder.record(kind, **fields)
+        for event in self.events:
+            recorder.record(event)
         for sha256, data in self.blobs.items():
             recorder.keep_blob(sha256, zlib.compress(data))
         for number in range(self.rounds):
@@ -89,26 +91,20 @@ class Maker:
                 drift = draw.uniform(1, 1.5)
                 for (cell, case), seconds in self.times.items():
                     spent = seconds * drift * draw.lognormvariate(0, self.noise)
+                    place = {"cell": cell, "case": case, "round": number, "group": group}
                     for turn in range(self.turns if cell in cells else 0):
                         wall = 5 * spent * draw.lognormvariate(0, self.noise)
-                        recorder.record(
-                            "block",
-                            cell=cell,
-                            case=case,
-                            round=number,
-                            group=group,
-                            turn=turn,
-                            wall=wall,
-                            cpu=wall,
-                            calls=5,
-                            faults=35,
-                            serial=True,
-                            stages={"decode": wall / 4, "resize": wall * 0.75},
-                        )
-            recorder.record("round", round=number, seconds=1, busy=busy)
+                        recorder.record(_block(turn, wall) | place)
+            recorder.record({"event": "round", "round": number, "seconds": 1, "busy": busy})
         if complete:
-            recorder.record("end")
+            recorder.record({"event": "end"})
         return recorder.run
+
+
+def _block(turn, wall):
+    stages = {"decode": wall / 4, "resize": wall * 0.75}
+    totals = {"wall": wall, "cpu": wall, "calls": 5, "faults": 35, "serial": True}
+    return {"event": "block", "turn": turn, **totals, "stages": stages}
 
 
 def typical(folder, **options):

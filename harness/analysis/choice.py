@@ -65,7 +65,10 @@ def choose(among: Candidates, contrasts: Contrasts) -> Choice:
 
 
 def _least_change(
-    usable: Sequence[Pair], ranking: Mapping[Pair, Contrast], among: Candidates, contrasts: Contrasts
+    usable: Sequence[Pair],
+    ranking: Mapping[Pair, Contrast],
+    among: Candidates,
+    contrasts: Contrasts,
 ) -> Pair:
     """Return the fastest with a verdict. Another cell must also beat the reference cell's best."""
     faster = [pair for pair in usable if ranking[pair].verdict.word == Verdict.FASTER]
@@ -75,7 +78,9 @@ def _least_change(
     if same_cell is None:
         return faster[0]
     beside = contrasts.against(usable, same_cell)
-    return next((p for p in faster if p in beside and beside[p].verdict.word == Verdict.FASTER), same_cell)
+    return next(
+        (p for p in faster if p in beside and beside[p].verdict.word == Verdict.FASTER), same_cell
+    )
 
 
 def _seems_faster(contrast: Contrast, threshold: float) -> bool:

@@ -13,7 +13,9 @@ def moves(before: PlannedCell, after: PlannedCell) -> list[Move]:
     listed = {(row["before"], row["after"], row["name"]) for row in chosen}
     listed |= {(one, other, "pytorch") for one, other, name in listed if name == "torch"}
     rest = _differences(before.packages, after.packages, underneath=True)
-    return chosen + [row for row in rest if (row["before"], row["after"], row["name"]) not in listed]
+    return chosen + [
+        row for row in rest if (row["before"], row["after"], row["name"]) not in listed
+    ]
 
 
 def successors(before: Sequence[PlannedCell], after: Sequence[PlannedCell]) -> dict[str, str]:

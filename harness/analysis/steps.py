@@ -47,7 +47,7 @@ def find_steps(
     threshold: float,
     candidates: StepCandidates,
 ) -> list[Step]:
-    """Find the steps. The few nights that `moved` get half the error rate, so need less evidence."""
+    """Find the steps. Half of the error rate goes to the few nights on which the lock moved."""
     if len(log_ratios) < 2 * WINDOWS[0]:
         return []
     raw = np.array(log_ratios)

@@ -115,7 +115,9 @@ class History:
             for segment in series.segments.values()
             if (points := [point for point in segment if series.value(point[1])])
         ]
-        candidates = StepCandidates(sum(len(m) for _, _, m in timed), sum(sum(m) for _, _, m in timed))
+        candidates = StepCandidates(
+            sum(len(m) for _, _, m in timed), sum(sum(m) for _, _, m in timed)
+        )
         for series, points, moved in timed:
             values = [math.log(series.value(reading) or 1) for _, reading in points]
             errors = [_error(reading) if series.is_ratio else TIME_ERROR for _, reading in points]

@@ -110,7 +110,9 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
         + [case for case in first.fingerprints if case not in cases],
         "added": [cell.id for cell in second.plan.cells if cell.id not in earlier]
         + [case for case in second.fingerprints if case not in cases],
-        "edited": [c for c in cases if not same_work(first.fingerprints[c], second.fingerprints[c])],
+        "edited": [
+            c for c in cases if not same_work(first.fingerprints[c], second.fingerprints[c])
+        ],
     }
 
 

@@ -60,8 +60,9 @@ def read_summary(folder: Path) -> Summary | None:
     def parse(stored: Any) -> Summary | None:
         if has_run and stored["made_from"] != _checksums(folder):
             return None
+        plain = ("created", "whole", "machines", "threshold", "fingerprints")
         return Summary(
-            *(stored[key] for key in ("created", "whole", "machines", "threshold", "fingerprints")),
+            **{key: stored[key] for key in plain},
             cells=[PlannedCell(**cell) for cell in stored["cells"]],
             formers=[PlannedCell(**cell) for cell in stored["formers"]],
             results=list(map(_reading, stored["results"])),

@@ -140,6 +140,12 @@ def _result(
 ) -> ResultRow:
     run, (cell, case), timing = analysis.run, pair, timed.get(pair)
     status, reason = run.case_status(cell, case)
+    works, tolerance = status == Status.OK, run.plan.tolerance
+    stages = run.stages(pair) if works else []
+    layouts = {stage["name"]: stage.get("layout") for stage in stages}
+    shares = _stage_shares(run.blocks.get(pair, {}).values()) if works else {}
+    comparable = works and run.works(against, case)
+    differences = analysis.differences(pair, (against, case)) if comparable else {}
     row: ResultRow = {
         "cell": cell,
         "against": against,
@@ -152,14 +158,26 @@ def _result(
         "clock": timing.clock if timing else None,
         "rounds": timing.rounds if timing else None,
         "page_faults": _page_faults(run.blocks[pair].values()) if timing else None,
-        "peak_bytes": None,
-        "layout": None,
-        **output_fields({}, 0),
-        "stages": [],
+        "peak_bytes": run.cases[pair].get("peak_bytes") if works else None,
+        "layout": stages[-1].get("layout") if stages else None,
+        **output_fields(differences, tolerance),
+        "stages": [
+            {
+                "name": name,
+                "seconds": shares[name] * timing.seconds if timing and name in shares else None,
+                "layout": layouts.get(name),
+                **difference_fields(differences.get(name), tolerance),
+            }
+            for name in {**shares, **layouts}
+        ],
+        "details": run.cases[pair].get("details") if pair in run.cases else None,
+        "output": stages[-1].get("text") if stages else None,
     }
-    if status == Status.OK:
-        return _with_outputs(analysis, row)
-    return row | {"details": run.cases[pair].get("details") if pair in run.cases else None}
+    if works:
+        del row["details"]
+    if not (works and parse_case_id(case).is_user_code):
+        del row["output"]
+    return row
 
 
 def _contrast(cell: str, timing: Timing) -> Contrast | None:
@@ -171,29 +189,6 @@ def _contrast(cell: str, timing: Timing) -> Contrast | None:
 def _page_faults(all_series: Iterable[BlockSeries]) -> float:
     per_call = (map(truediv, own.column("faults"), own.column("calls")) for own in all_series)
     return float(median(faults for own in per_call for faults in own))
-
-
-def _with_outputs(analysis: RunAnalysis, row: ResultRow) -> ResultRow:
-    run, tolerance = analysis.run, analysis.run.plan.tolerance
-    pair, other, seconds = (row["cell"], row["case"]), (row["against"], row["case"]), row["seconds"]
-    differences = analysis.differences(pair, other) if run.works(*other) else {}
-    stages = run.stages(pair)
-    layouts = {stage["name"]: stage.get("layout") for stage in stages}
-    shares = _stage_shares(run.blocks.get(pair, {}).values())
-    row["peak_bytes"] = run.cases[pair].get("peak_bytes")
-    row["layout"] = stages[-1].get("layout") if stages else None
-    row["stages"] = [
-        {
-            "name": name,
-            "seconds": shares[name] * seconds if seconds and name in shares else None,
-            "layout": layouts.get(name),
-            **difference_fields(differences.get(name), tolerance),
-        }
-        for name in {**shares, **layouts}
-    ]
-    if parse_case_id(pair[1]).is_user_code:
-        row["output"] = stages[-1].get("text") if stages else None
-    return {**row, **output_fields(differences, tolerance)}
 
 
 def _stage_shares(all_series: Iterable[BlockSeries]) -> dict[str, float]:

@@ -6,8 +6,6 @@ from typing import Any, TypeVar
 
 from harness.analysis.contrasts import ITSELF, Contrast
 from harness.analysis.fields import RatioFields
-from harness.analysis.outputs import output_fields
-from harness.analysis.document.types import Comparison
 
 K = TypeVar("K")
 T = TypeVar("T")

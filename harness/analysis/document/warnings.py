@@ -76,9 +76,14 @@ def _of_machine(run: Run) -> Warnings:
     if quota := machine.get("cpu_quota"):
         yield "cpu-quota", f"A CPU quota of {quota:g} cores applies. Throttling distorts times."
     if machine.get("emulated"):
-        yield "emulation", "The CPU is emulated. Ratios, above all for SIMD, will differ on a real one."
+        yield (
+            "emulation",
+            "The CPU is emulated. Ratios, above all for SIMD, will differ on a real one.",
+        )
     cores = machine.get("cores")
-    crowded = [case.id for case in run.plan.cases if cores and parse_case_id(case.id).threads > cores]
+    crowded = [
+        case.id for case in run.plan.cases if cores and parse_case_id(case.id).threads > cores
+    ]
     if cores and crowded:
         yield (
             "threads",

@@ -6,7 +6,7 @@ import pytest
 from support import row
 from synthetic import FORK, IMAGE, PIL, TENSOR, Maker, document, typical
 
-from harness.analysis.pixels import Pixels
+from harness.analysis.pixels import PixelComparer
 
 TURBO, IJG = "libjpeg-turbo==3.2.0", "ijg==9e"
 
@@ -70,7 +70,7 @@ def test_rounding_in_an_early_stage_is_not_blamed_for_a_large_change(tmp_path, r
 def compare(own, other):
     maker = Maker(None)
     stages = maker.stage("run", own, None), maker.stage("run", other, None)
-    return Pixels(maker.blobs.get).compare(*stages)
+    return PixelComparer(maker.blobs.get).compare(*stages)
 
 
 @pytest.mark.parametrize(("dtype", "top"), [("u1", 255), ("f4", 1), ("f8", 255), ("u2", 65535)])

@@ -10,7 +10,8 @@ from harness.analysis.ratios import Estimate, Sample, choose_clock, estimate, pa
 from harness.analysis.timings import timings
 from harness.analysis.verdicts import decide
 from harness.results.blocks import BlockSeries
-from harness.results.run import Plan, PlannedCase, PlannedCell, Run
+from harness.results.plan import Plan, PlannedCase, PlannedCell
+from harness.results.run import Run
 
 
 def blocks(times, **fields):

@@ -8,6 +8,9 @@ import pytest
 from synthetic import HOSTILE, PIL, Maker
 
 from harness.analysis.steps import StepCandidates, find_steps
+from harness.history.change_points import History
+from harness.history.summaries import read_nights
+from harness.progress import Progress
 
 YEAR = StepCandidates(anywhere=144 * 365, at_moves=144 * 12)
 
@@ -76,6 +79,16 @@ def test_another_cpu_is_no_change_but_a_change_seen_by_both_is_one(project):
             assert project.json("history", ".")["changes"] == []
     (change,) = project.json("history", ".")["changes"]
     assert (change["kind"], change["moved"]) == ("slower", [])
+
+
+def test_a_series_goes_on_from_older_fingerprints_and_ends_when_a_module_is_edited(tmp_path):
+    for number in range(4):
+        night(tmp_path, number)
+    nights = read_nights(tmp_path, Progress())
+    for own, fingerprint in zip(nights, ("a", "a+b", "a+b", "a+c"), strict=True):
+        own.fingerprints = {PIL: fingerprint}
+    for series in History(nights).series.values():
+        assert [len(points) for points in series.segments.values()] == [3, 1]
 
 
 def test_names_stay_text_and_a_damaged_run_is_passed_over(project):

@@ -4,8 +4,8 @@ import pytest
 
 from harness.errors import InputError
 from harness.results import store
+from harness.results.plan import Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder
-from harness.results.run import Plan, PlannedCase, PlannedCell
 
 
 def record(folder, created="2026-01-01T00:00:00+00:00"):
@@ -13,9 +13,10 @@ def record(folder, created="2026-01-01T00:00:00+00:00"):
     plan = Plan(created, "0", "local", "a", cells, [PlannedCase("x")], 0.05, 2, 0, {})
     recorder = Recorder.begin(folder, plan, {})
     for cell in "ab":
-        recorder.record("cell", cell=cell, status="ok")
-    recorder.record("case", cell="a", case="x", status="failed", reason="no", kind="raised")
-    recorder.record("case", cell="b", case="x", status="ok", stages=[])
+        recorder.record({"event": "cell", "cell": cell, "status": "ok"})
+    case = {"event": "case", "case": "x"}
+    recorder.record({**case, "cell": "a", "status": "failed", "reason": "no", "kind": "raised"})
+    recorder.record({**case, "cell": "b", "status": "ok", "stages": []})
     return recorder
 
 
@@ -45,6 +46,31 @@ def test_damage_elsewhere_names_its_line(tmp_path):
     events.write_text(events.read_text().replace('"failed"', "failed"))
     with pytest.raises(InputError, match=r"events\.jsonl:3: "):
         store.read(tmp_path)
+
+
+def test_an_unknown_status_is_damage(tmp_path):
+    record(tmp_path).record({"event": "cell", "cell": "a", "status": "fine"})
+    with pytest.raises(InputError, match=r"events\.jsonl:5: .*'fine'"):
+        store.read(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("stored", "kind", "module"),
+    [
+        ({"reason": "hung: no answer in 60 s (--timeout allows longer)"}, "hung", None),
+        ({"reason": "crashed: killed by SIGSEGV"}, "crashed", None),
+        ({"reason": "exited with status 3"}, "exited", None),
+        ({"reason": "ran out of memory"}, "out-of-memory", None),
+        ({"reason": "ModuleNotFoundError: No module named 'torch'"}, "missing-module", "torch"),
+        ({"reason": "ValueError: the picture hung: crooked"}, "raised", None),
+        ({"reason": "other words", "kind": "hung"}, "hung", None),
+    ],
+)
+def test_a_failure_that_was_stored_without_a_kind_gets_one(tmp_path, stored, kind, module):
+    failed = {"event": "case", "cell": "b", "case": "x", "status": "failed"}
+    record(tmp_path).record(failed | stored)
+    event = store.read(tmp_path).cases["b", "x"]
+    assert (event["kind"], event.get("module")) == (kind, module)
 
 
 def test_a_run_from_a_newer_version_says_so(tmp_path):
