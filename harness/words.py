@@ -23,13 +23,9 @@ def memory(size: int | None) -> str:
 def levels(value: float | None) -> str:
     if value is None:
         return "-"
-    return (
-        "<0.01"
-        if 0 < value < 0.01
-        else f"{value:.0f}"
-        if value >= 100
-        else f"{round(value, 2):.3g}"
-    )
+    if 0 < value < 0.01:
+        return "<0.01"
+    return f"{value:.0f}" if value >= 100 else f"{round(value, 2):.3g}"
 
 
 def percent(value: float) -> str:
@@ -46,7 +42,7 @@ def some(names: Sequence[str], most: int = 3) -> str:
 
 
 def amount(value: float | None) -> str:
-    """A count that may be a fraction, or large."""
+    """Format a count that may be a fraction, or large."""
     if value is None:
         return "-"
     if value >= 99_999.5:
@@ -63,11 +59,11 @@ def decibels(value: float | None) -> str:
 
 
 def clip(text: str, most: int) -> str:
-    """Its start and its end, as a failure ends with its cause and the path of its log."""
+    """Shorten text in the middle, because a failure ends with its cause and its log's path."""
     return text if len(text) <= most else f"{text[: most // 3]} ... {text[-(most * 2 // 3) :]}"
 
 
 def printable(text: str) -> str:
-    """Control characters and lone surrogates as escapes, so that they act on nothing."""
+    """Escape control characters and lone surrogates, so that text is safe to print."""
     unsafe = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"
     return re.sub(unsafe, lambda found: ascii(found[0])[1:-1], text)

@@ -13,13 +13,13 @@ from harness.data import draw, sources
 from harness.data.decoder import Decoder
 from harness.data.draw import Drawn
 from harness.errors import InputError
-from harness.matrix.cases import DATA_IMAGES, DATA_SHARDS
-from harness.matrix.data import Data
 from harness.packages.cache import digest
 from harness.probe import tar
 from harness.probe.decoders import DECODERS
 from harness.probe.protocol import ImageInfo, Undecoded
 from harness.results.plan import DataRecord
+from harness.suites import Data
+from harness.suites.case import DATA_IMAGES, DATA_SHARDS
 
 # A timed block reads the whole sample and must stay short, so large images make it smaller.
 USUAL_SAMPLES, FEWEST_SAMPLES, USUAL_PIXELS = 24, 3, 16_000_000

@@ -1,1 +1,1 @@
-"""One view of a stored run, in each format."""
+"""Render the document of a run in each format."""

@@ -1,105 +1,87 @@
-"""The recommendation in sentences, the same in every format."""
-
-from collections.abc import Iterator
+"""Put the recommendation into sentences, the same in every format."""
 
 from harness import words
-from harness.analysis.choice import KEEP, NONE, SWITCH, UNDECIDED
-from harness.analysis.document.build import Document, Row
-from harness.analysis.document.fields import grouped
-from harness.analysis.verdicts import FASTER, INCONCLUSIVE, SLOWER
-from harness.matrix.axes import BUNDLED, FROM_PYPI
+from harness.analysis.document.types import CellRow, Document, RatioFields, Recommendation, Tie
+from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, Form
 from harness.matrix.cells import PINNED_MALLOC
 from harness.matrix.sources import location
 from harness.report import phrases
-from harness.results.run import FAILED, OK
+from harness.report.sections import Labelled, by_cell, case_ids
+from harness.results.kinds import Advice, Status, Verdict
+from harness.suites import parse_case_id
 
-Labelled = Iterator[tuple[str, str]]
-
-_PIPELINES = {
-    "pil": "PIL.Image.open, Resize, ToTensor, Normalize",
-    "pil-tensor": "PIL.Image.open, ToTensor, Resize(antialias=False), Normalize",
-    "read-image": "read_image, ConvertImageDtype, Resize(antialias=False), Normalize",
-    "read-image-jit": "read_image, then under torch.jit.script: ConvertImageDtype, "
-    "Resize(antialias=False), Normalize",
-    "v2-uint8": "read_image, v2.Resize(antialias=True) on uint8, v2.ToDtype, v2.Normalize",
-}
 MOST_TIES = 10
-MOST_UNSETTLED = 4
+MOST_INCONCLUSIVE = 4
 
 
 def headline(document: Document) -> str:
     best = document["recommendation"]
-    if best["outcome"] == NONE:
+    if best["outcome"] == Advice.NONE:
         return f"No recommendation: {_why_none(document)}."
     cell, case = best["cell"], best["case"]
-    if best["outcome"] == UNDECIDED:
+    if best["outcome"] == Advice.UNDECIDED:
         return f"Too few rounds for verdicts. Fastest so far: {cell} with {case}."
-    if best["outcome"] == KEEP:
+    if best["outcome"] == Advice.KEEP:
         return f"Keep the baseline, {cell}, for {case}."
-    gain = f": {_gain(best)}" if best["verdict"] == FASTER else ""
+    gain = f": {_gain(best)}" if best["verdict"] == Verdict.FASTER else ""
     if cell == document["baseline"]:
         return f"Keep the baseline, {cell}, and switch to {case}{gain}."
     return f"Use {cell} with {case}{gain}."
 
 
 def one_line(document: Document, width: int) -> str:
-    """The headline, or as much of it as fits."""
+    """Return the headline, shortened to fit the width."""
     best = document["recommendation"]
     forms = [headline(document)]
-    if best["outcome"] != NONE:
-        cell = "the baseline" if best["cell"] == document["baseline"] else best["cell"]
-        verb = {UNDECIDED: "No verdicts. Fastest so far:", KEEP: "Keep", SWITCH: "Use"}
-        start = f"{verb[best['outcome']]} {cell}"
-        gain = f": {words.percent(1 - best['ratio'])} less time" * (best["verdict"] == FASTER)
-        names = (best["case"], phrases.pipeline(best["case"]))
+    if case := best["case"]:
+        verbs = {Advice.UNDECIDED: "No verdicts. Fastest so far:", Advice.KEEP: "Keep"}
+        start = f"{verbs.get(best['outcome'], 'Use')} {cell_name(document, best['cell'])}"
+        gain = f": {_saving(best['ratio'])} less time" * (best["verdict"] == Verdict.FASTER)
+        names = (case, parse_case_id(case).variant)
         forms += [*(f"{start} with {name}{gain}." for name in names), f"{start}{gain}."]
     return next((form for form in forms if len(form) <= width), words.clip(forms[-1], width - 5))
 
 
 def details(document: Document) -> Labelled:
-    """What follows the headline, as labels and their texts."""
+    """Yield the lines that follow the headline."""
     best = document["recommendation"]
-    if best["outcome"] == NONE:
+    if best["case"] is None:
         return
+    case = parse_case_id(best["case"])
     cell = next(cell for cell in document["cells"] if cell["id"] == best["cell"])
-    yield "Speed", _speed(document, best)
+    yield "Speed", _speed(document, best, "a call" if case.is_user_code else "an image")
     if (best["cell"], best["case"]) != (best["against"], best["against_case"]):
         limit = f" The tolerance is {document['tolerance']:g}." if best["max_abs_diff"] else ""
-        yield "Pixels", f"{_capital(phrases.difference(best))}.{limit}"
-    if best["case"].startswith("transforms/") and phrases.pipeline(best["case"]) in _PIPELINES:
-        yield "Pipeline", f"{_PIPELINES[phrases.pipeline(best['case'])]}."
+        text = phrases.difference(best)
+        yield "Pixels", f"{text[:1].upper()}{text[1:]}.{limit}"
+    if case.pipeline:
+        yield "Pipeline", f"{case.pipeline.description}."
     yield "Install" if best["cell"] != document["baseline"] else "Stack", _install(cell)
     if cell["variables"]:
-        pinned = " Pinning malloc is part of the speed." * any(
-            name in PINNED_MALLOC for name in cell["variables"]
-        )
-        yield "Set", " ".join(f"{k}={v}" for k, v in cell["variables"].items()) + f".{pinned}"
+        pinned = not PINNED_MALLOC.keys().isdisjoint(cell["variables"])
+        note = " The speed depends on these malloc settings." if pinned else ""
+        yield "Set", " ".join(f"{k}={v}" for k, v in cell["variables"].items()) + f".{note}"
     if "image" not in cell["axes"]:
         yield "Dockerfile", f"imgmatrix export {cell['id']}"
     yield from _ties(best)
     yield from _same_pipeline(best)
     if faster := best["faster_with_other_pixels"]:
-        proven = faster["verdict"] == FASTER
+        proven = faster["verdict"] == Verdict.FASTER
         speed = _gain(faster) if proven else f"{phrases.ratio(faster)} of that time (no verdict)"
-        yield (
-            "Faster, but",
-            f"{_name(faster, best)} takes {speed}, "
-            f"and changes the output: {phrases.difference(faster)}.",
-        )
+        change = f"changes the output: {phrases.difference(faster)}"
+        yield "Faster, but", f"{_name(faster, best)} takes {speed}, and {change}."
     yield from _elsewhere(document, best)
 
 
-def brief(document: Document, best: Row) -> str:
-    """One of the other recommendations."""
-    if best["outcome"] == NONE:
+def brief(document: Document, best: Recommendation) -> str:
+    """Describe one of the other recommendations in a few words."""
+    if best["outcome"] == Advice.NONE:
         return "nothing qualifies"
-    cell = "the baseline" if best["cell"] == document["baseline"] else best["cell"]
+    cell = cell_name(document, best["cell"])
     name = cell + (f" with {best['case']}" if best["case"] != best["against_case"] else "")
-    if best["outcome"] == KEEP:
+    if best["outcome"] == Advice.KEEP:
         return "keep the baseline"
-    if best["outcome"] == UNDECIDED:
-        return f"fastest so far: {name}"
-    return f"use {name}"
+    return f"fastest so far: {name}" if best["outcome"] == Advice.UNDECIDED else f"use {name}"
 
 
 def facts(document: Document) -> str:
@@ -107,16 +89,16 @@ def facts(document: Document) -> str:
     cores = f", {words.count(machine['cores'], 'core')}" if machine.get("cores") else ""
     return (
         f"Baseline {document['baseline']}. {words.count(len(document['cells']), 'cell')}, "
-        f"{words.count(len(grouped(document['results'], 'case')), 'case')}, "
+        f"{words.count(len(case_ids(document['results'])), 'case')}, "
         f"{words.count(document['rounds'], 'round')} on the {document['engine']} engine "
         f"({machine.get('cpu') or 'unknown CPU'}{cores}). "
         f"Threshold {words.percent(document['threshold'])}; tolerance {document['tolerance']:g} "
-        f"of 255 levels.{_data(document['data'])}"
+        f"of 255 levels.{_data(document)}"
     )
 
 
-def _data(data: Row | None) -> str:
-    if data is None:
+def _data(document: Document) -> str:
+    if (data := document["data"]) is None:
         return ""
     images = words.count(len(data["samples"]), "image")
     return f" Data: {images} from {words.some(data['paths'])}, drawn with seed {data['seed']}."
@@ -125,9 +107,7 @@ def _data(data: Row | None) -> str:
 def _why_none(document: Document) -> str:
     best = document["recommendation"]
     if best["family"] is None:
-        working = [row for row in document["results"] if row["status"] == OK]
-        changed = list(grouped([row for row in working if row["output_changed"]], "cell"))
-        if changed:
+        if changed := list(by_cell([row for row in document["results"] if row["output_changed"]])):
             return f"nothing was timed. The output differs in {words.some(changed)}"
         return "nothing was timed"
     if best["ranking"]:
@@ -135,15 +115,22 @@ def _why_none(document: Document) -> str:
     return "something failed in every cell that was timed"
 
 
-def _gain(row: Row) -> str:
-    mean, low, high = (words.percent(1 - row[k]) for k in ("ratio", "ratio_high", "ratio_low"))
+def cell_name(document: Document, cell: str | None) -> str:
+    return cell if cell and cell != document["baseline"] else "the baseline"
+
+
+def _saving(ratio: float | None) -> str:
+    return words.percent(1 - (ratio or 1))
+
+
+def _gain(row: RatioFields) -> str:
+    mean, low, high = map(_saving, (row["ratio"], row["ratio_high"], row["ratio_low"]))
     return f"{mean} less time (95% interval {low} to {high})"
 
 
-def _speed(document: Document, best: Row) -> str:
-    unit = "a call" if best["case"].startswith("script/") else "an image"
+def _speed(document: Document, best: Recommendation, unit: str) -> str:
     time = f"{words.duration(best['seconds'])} {unit}"
-    reference = "the baseline" if best["against"] == document["baseline"] else best["against"]
+    reference = cell_name(document, best["against"])
     if best["against_case"] != best["case"]:
         reference += f" with {best['against_case']}"
     if (best["cell"], best["case"]) != (best["against"], best["against_case"]):
@@ -152,81 +139,84 @@ def _speed(document: Document, best: Row) -> str:
         text = f"{time}. Nothing else could be ranked."
     else:
         text = f"{time}. Nothing with the same pixels was shown to be faster."
-    if best["outcome"] == UNDECIDED:
+    if best["outcome"] == Advice.UNDECIDED:
         return f"{text} That may be noise: for a verdict, run to the end without --quick."
-    if best["outcome"] != SWITCH or best["verdict"] == FASTER:
+    if best["outcome"] != Advice.SWITCH or best["verdict"] == Verdict.FASTER:
         return text
     if best["cell"] == best["against"] and best["case"] != best["against_case"]:
         return f"{text} No gain is claimed, but no other cell was shown to beat it."
     return f"{text} No gain is claimed: it replaces a baseline that did not run every case."
 
 
-def _install(cell: Row) -> str:
+def _install(cell: CellRow) -> str:
     found, axes = cell["loaded"], cell["axes"]
     pillow = f"{found['distribution'] or 'Pillow'} {found['pillow']}"
     jpeg = found["jpeg"] or "no libjpeg"
+    chosen = {AXES[name]: axes[name] for name in axes if name in AXES}
+    packages = [value for axis, value in chosen.items() if axis.form is Form.PACKAGE]
     if "image" in axes:
         pillow = f"the image {axes['image']}, which has {pillow} with {jpeg}"
-    elif axes.get("jpeg") == BUNDLED:
+    elif BUNDLED in packages:
         pillow += f" from its wheel, which bundles {jpeg}"
     else:
-        simd = f" for {found['simd'].upper()}" if found["simd"] not in (None, "none") else ""
-        source = location(axes.get("pillow", ""))
+        simd = f" for {level.upper()}" if (level := found["simd"]) and level != "none" else ""
+        source = next(filter(None, map(location, packages)), "")
         pillow += f" from {source}," * bool(source) + f" compiled{simd} against {jpeg}"
     names = {"python": "Python", "torch": "torch", "torchvision": "torchvision", "numpy": "NumPy"}
-    rest = ", ".join(f"{name} {found[key]}" for key, name in names.items() if found[key])
-    wheels = " torch is PyPI's build." * axes.get("torch", "").endswith(FROM_PYPI)
-    return f"{pillow}; {rest}.{wheels}"
+    rest = [f"{name} {found[key]}" for key, name in names.items() if found[key]]
+    rest += [a.requirement(value) for a, value in chosen.items() if a.pypi and value != a.unset]
+    wheels = " torch is PyPI's build." * any(v.endswith(FROM_PYPI) for v in chosen.values())
+    return f"{pillow}; {', '.join(rest)}.{wheels}"
 
 
-def _name(row: Row, best: Row) -> str:
+def _name(row: Tie, best: Recommendation) -> str:
     if row["case"] == best["case"]:
-        return str(row["cell"])
+        return row["cell"]
     cell = "the same cell" if row["cell"] == best["cell"] else row["cell"]
-    return f"{cell} with {phrases.pipeline(row['case'])}"
+    return f"{cell} with {parse_case_id(row['case']).variant}"
 
 
-def _ties(best: Row) -> Labelled:
-    unsettled = [tie for tie in best["ties"] if tie["verdict"] == INCONCLUSIVE]
-    if equal := [_name(tie, best) for tie in best["ties"] if tie["verdict"] != INCONCLUSIVE]:
+def _ties(best: Recommendation) -> Labelled:
+    inconclusive = [tie for tie in best["ties"] if tie["verdict"] == Verdict.INCONCLUSIVE]
+    if equal := [
+        _name(tie, best) for tie in best["ties"] if tie["verdict"] != Verdict.INCONCLUSIVE
+    ]:
         yield "Ties", f"{words.some(equal, MOST_TIES)}."
-    if unsettled:
-        names = [f"{_name(tie, best)} at {phrases.ratio(tie)}" for tie in unsettled]
-        yield "Inconclusive", f"{words.some(names, MOST_UNSETTLED)}. A larger --budget may tell."
+    if inconclusive:
+        names = [f"{_name(tie, best)} at {phrases.ratio(tie)}" for tie in inconclusive]
+        yield "Inconclusive", f"{words.some(names, MOST_INCONCLUSIVE)}. A larger --budget may tell."
 
 
-def _same_pipeline(best: Row) -> Labelled:
-    """For those who can change what they install, but not their code."""
+def _same_pipeline(best: Recommendation) -> Labelled:
+    """Advise users who can change what they install, but not their code."""
     rows = (row for row in best["ranking"] if row["case"] == best["against_case"] != best["case"])
-    found = next((r for r in rows if r["verdict"] == FASTER and r["output_changed"] is False), None)
+    found = next(
+        (r for r in rows if r["verdict"] == Verdict.FASTER and r["output_changed"] is False), None
+    )
     if found:
-        name = phrases.pipeline(found["case"])
+        name = parse_case_id(found["case"]).variant
         yield "Or", f"to keep the {name} pipeline, use {found['cell']}: {_gain(found)}."
 
 
-def _elsewhere(document: Document, best: Row) -> Labelled:
-    """A cell is installed for all cases, so what it does to the others belongs to the answer."""
-    own = [r for r in document["results"] if r["cell"] == best["cell"] and r["status"] == OK]
+def _elsewhere(document: Document, best: Recommendation) -> Labelled:
+    """Describe what the recommended cell does to the other cases."""
+    own = [r for r in document["results"] if r["cell"] == best["cell"] and r["status"] == Status.OK]
     notes = []
-    if slower := [row["case"] for row in own if row["verdict"] == SLOWER]:
+    if slower := [row["case"] for row in own if row["verdict"] == Verdict.SLOWER]:
         notes.append(f"This cell is slower in {words.some(slower)}.")
     if changed := [row["case"] for row in own if row["output_changed"]]:
         notes.append(f"This cell changes the output of {words.some(changed)}.")
     if notes:
         yield "Beware", " ".join(notes)
     better = [
-        other["against_case"]
+        other["against_case"] or ""
         for other in document["other_recommendations"]
-        if other["verdict"] == FASTER and other["cell"] not in (best["cell"], other["against"])
+        if other["verdict"] == Verdict.FASTER
+        and other["cell"] not in (best["cell"], other["against"])
     ]
     if better:
         yield "Elsewhere", f"Another cell is the fastest for {words.some(better)}: see below."
-    faulty = [row for row in document["results"] if row["status"] == FAILED]
-    left_out = {row["cell"] for row in faulty}
-    names = [c["id"] for c in document["cells"] if c["status"] != OK or c["id"] in left_out]
+    failed = {row["cell"] for row in document["results"] if row["status"] == Status.FAILED}
+    names = [c["id"] for c in document["cells"] if c["status"] != Status.OK or c["id"] in failed]
     if names:
         yield "Not ranked", f"{words.some(names)}."
-
-
-def _capital(text: str) -> str:
-    return text[:1].upper() + text[1:]

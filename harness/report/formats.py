@@ -1,4 +1,4 @@
-"""The formats of a report, by name."""
+"""Choose the format of a report by name or by file suffix, and render it."""
 
 import json
 from pathlib import Path
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.analysis.document.build import Document
+    from harness.analysis.document.types import Document
     from harness.analysis.run import RunAnalysis
 
 TERMINAL, JSON, HTML = "terminal", "json", "html"
@@ -27,7 +27,7 @@ def from_suffix(path: Path) -> str:
             return name
     known = ", ".join(suffixes[0] for suffixes in SUFFIXES.values())
     raise InputError(
-        f"The name {path} does not tell the report's format.",
+        f"The report's format cannot be guessed from the name {path}.",
         f"Add --format, or end the name with one of {known}.",
     )
 

@@ -1,17 +1,21 @@
-"""The report as Markdown that fits a pull-request comment, however large the run."""
+"""Render the report as Markdown that fits a pull-request comment, however large the run."""
 
 import html
 import re
 from collections.abc import Iterable, Sequence
+from itertools import accumulate
 
 from harness import words
-from harness.analysis.document.build import Document, Row
+from harness.analysis.document.types import (
+    Comparison,
+    Document,
+    ResultRow,
+)
 from harness.analysis.summary import upgrade_rows
-from harness.analysis.verdicts import FASTER, INCONCLUSIVE, SLOWER
 from harness.report import advice, gate_summary, phrases, sections
-from harness.results.run import FAILED, OK
+from harness.results.kinds import Status, Verdict
 
-# GitHub takes 65,536 characters in a comment. This leaves room for a bot's own words.
+# GitHub takes 65,536 characters in a comment. This leaves room for a bot's own text.
 LIMIT_BYTES = 58_000
 _SECTION_BYTES = 5_000
 _COMPARED = ("ratio [95%]", "verdict", "pixels")
@@ -19,7 +23,6 @@ _MEASURED = ("case", "cell", "time", *_COMPARED, "memory", "faults")
 
 
 def render(document: Document) -> str:
-    details = (f"- **{label}:** {escape(text, 900)}" for label, text in advice.details(document))
     warnings = (f"- **Warning:** {escape(w['message'], 600)}" for w in document["warnings"])
     problems = (
         f"- **{problem.status}:** {escape(problem.subject, 600)}<br>{escape(problem.reason, 1500)}"
@@ -27,55 +30,54 @@ def render(document: Document) -> str:
     )
     parts = [
         "## imgmatrix",
-        *_watch(document),
+        *_gate(document),
         f"**{escape(advice.headline(document), 500)}**",
-        _fit(list(details), 2 * _SECTION_BYTES),
+        _fit(_bullets(advice.details(document)), 2 * _SECTION_BYTES),
         escape(advice.facts(document), 600),
         _fit(list(warnings), _SECTION_BYTES),
         _titled("What did not run", _fit(list(problems), 2 * _SECTION_BYTES)),
-        _titled("The best for the other cases", _others(document)),
-        _titled("What each axis is worth, with the others held equal", _effects(document)),
+        _titled("The best choice for the other cases", _others(document)),
+        _titled("The effect of each axis, with the others unchanged", _effects(document)),
         _folded("Pipelines against each other", _pipelines(document)),
         _folded("What each cell loaded", _cells(document)),
     ]
     text = "\n\n".join(filter(None, parts))
     room = LIMIT_BYTES - len(text.encode()) - len(sections.LEGEND) - 200
     results = _folded("Each case in each cell", _results(document, room))
-    return (
-        "\n\n".join(filter(None, (text, results, results and escape(sections.LEGEND, 900)))) + "\n"
-    )
+    return f"{text}\n\n{results}\n\n{escape(sections.LEGEND, 900)}\n" if results else f"{text}\n"
 
 
 def escape(text: str, most: int = 200) -> str:
-    """One line of plain text, in a table or out of it."""
+    """Escape text so that it stays one line of plain text, also in a table."""
     text = html.escape(words.clip(words.printable(text), most), quote=False)
-    # An underscore inside a word, and brackets that no address follows, mean nothing.
+    # An underscore inside a word, and brackets with no address after them, are not markup.
     text = re.sub(r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])", r"\\\g<0>", text)
-    # A space of no width keeps a name from calling a user, and a number from citing an issue.
+    # A zero-width space stops @name from notifying a user, and #1 from linking to an issue.
     text = re.sub(r"([@#])(?=\w)", r"\1&#8203;", text)
     return re.sub("[\n\u2028\u2029]", "<br>", text)
 
 
-def _watch(document: Document) -> list[str]:
+def _bullets(lines: sections.Labelled) -> list[str]:
+    return [f"- **{label}:** {escape(text, 900)}" for label, text in lines]
+
+
+def _gate(document: Document) -> list[str]:
     verdict = gate_summary.headline(document)
     if verdict is None:
         return []
-    details = [
-        f"- **{label}:** {escape(text, 900)}" for label, text in gate_summary.details(document)
-    ]
-    rows = sorted(upgrade_rows(document), key=_urgency)
+    rows = sorted(upgrade_rows(document), key=_priority)
     table = _table(_MEASURED, (_result(row, row["against"]) for row in rows))
     return [
         f"**{escape(verdict, 600)}**",
-        _fit(details, _SECTION_BYTES),
-        _titled("Each cell that moved, against its former self", table),
+        _fit(_bullets(gate_summary.details(document)), _SECTION_BYTES),
+        _titled("Each upgraded cell, against its previous versions", table),
         "### What to install",
     ]
 
 
 def _others(document: Document) -> str:
     rows = (
-        (best["against_case"], advice.brief(document, best), *_compared(best))
+        (best["against_case"] or "", advice.brief(document, best), *_compared(best))
         for best in document["other_recommendations"]
     )
     return _table(("instead of", "best", *_COMPARED), rows)
@@ -84,26 +86,21 @@ def _others(document: Document) -> str:
 def _effects(document: Document) -> str:
     rows = (
         ("" if number else title, row["case"], *_compared(row))
-        for title, own in sections.telling_effects(document).items()
+        for title, own in sections.main_effects(document).items()
         for number, row in enumerate(own)
     )
     return _table(("change", "case", *_COMPARED), rows)
 
 
 def _pipelines(document: Document) -> str:
-    pipelines, results = (
-        sections.pipelines_of_one_cell(document),
-        sections.results_by_pair(document),
-    )
+    pipelines = sections.pipelines_of_one_cell(document)
     rows = (
-        (
-            *(row["case"], phrases.ratio(row), phrases.verdict(row), phrases.difference(row)),
-            sections.stage_times(results[row["cell"], row["case"]]),
-        )
-        for row in pipelines
+        (row["case"], phrases.ratio(row), phrases.verdict(row), phrases.difference(row), times)
+        for row, times in pipelines
     )
     table = _table(("case", *_COMPARED, "stages"), rows)
-    return table and f"In {escape(pipelines[0]['cell'])}, against each family's first.\n\n{table}"
+    cell = escape(pipelines[0][0]["cell"]) if pipelines else ""
+    return table and f"In {cell}, against the first of each family.\n\n{table}"
 
 
 def _cells(document: Document) -> str:
@@ -112,16 +109,18 @@ def _cells(document: Document) -> str:
 
 
 def _results(document: Document, room: int) -> str:
-    stopped = {cell["id"] for cell in document["cells"] if cell["status"] != OK}
-    results = [r for r in document["results"] if r["status"] == OK or r["cell"] not in stopped]
-    lines = [_line(_result(row, document["baseline"])) for row in results]
-    if sum(len(line.encode()) + 1 for line in lines) > room - 300:
-        lines = [lines[n] for n in sorted(range(len(lines)), key=lambda n: _urgency(results[n]))]
-    return _headed(_MEASURED, lines, room)
+    stopped = {cell["id"] for cell in document["cells"] if cell["status"] != Status.OK}
+    results = [
+        r for r in document["results"] if r["status"] == Status.OK or r["cell"] not in stopped
+    ]
+    rows = [_result(row, document["baseline"]) for row in results]
+    if any(size > room - 300 for size in accumulate(len(_line(r).encode()) + 1 for r in rows)):
+        rows = [rows[n] for n in sorted(range(len(rows)), key=lambda n: _priority(results[n]))]
+    return _table(_MEASURED, rows, room)
 
 
-def _result(row: Row, baseline: str) -> Sequence[str]:
-    if row["status"] != OK:
+def _result(row: ResultRow, baseline: str) -> Sequence[str]:
+    if row["status"] != Status.OK:
         return row["case"], row["cell"], "", "", row["status"], "", "", ""
     against = f" against {row['against']}" if row["against"] not in (baseline, row["cell"]) else ""
     return (
@@ -132,27 +131,29 @@ def _result(row: Row, baseline: str) -> Sequence[str]:
     )
 
 
-def _urgency(row: Row) -> tuple[int, float]:
-    """The order of rows when not all fit."""
-    verdicts = (row["verdict"] == word for word in (FASTER, INCONCLUSIVE))
-    tests = [row["status"] == FAILED, row["verdict"] == SLOWER, row["output_changed"], *verdicts]
+def _priority(row: ResultRow) -> tuple[int, float]:
+    """Sort the most important rows first, in case not all fit."""
+    verdicts = (row["verdict"] == word for word in (Verdict.FASTER, Verdict.INCONCLUSIVE))
+    tests = [
+        row["status"] == Status.FAILED,
+        row["verdict"] == Verdict.SLOWER,
+        row["output_changed"],
+        *verdicts,
+    ]
     ratio = row["ratio"] or 1
     return next((n for n, test in enumerate(tests) if test), len(tests)), min(ratio, 1 / ratio)
 
 
-def _compared(row: Row) -> tuple[str, str, str]:
-    pixels = phrases.largest(row)
+def _compared(row: Comparison) -> tuple[str, str, str]:
+    ratio, verdict, pixels = phrases.compared(row)
     if row["output_changed"]:
         pixels += f" ({row['output_note'] or row['first_changed_stage']})"
-    return phrases.ratio(row), phrases.verdict(row), pixels
+    return ratio, verdict, pixels
 
 
-def _table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
-    return _headed(headings, [_line(row) for row in rows], _SECTION_BYTES)
-
-
-def _headed(headings: Sequence[str], lines: Sequence[str], room: int) -> str:
-    head = f"{_line(headings)}\n{'|---' * len(headings)}|\n"
+def _table(names: Sequence[str], rows: Iterable[Sequence[str]], room: int = _SECTION_BYTES) -> str:
+    lines = [_line(row) for row in rows]
+    head = f"{_line(names)}\n{'|---' * len(names)}|\n"
     return head + _fit(lines, room - len(head)) if lines else ""
 
 

@@ -1,7 +1,6 @@
-"""Table cells that several sections of the page share. `data-v` is what a column sorts by.
+"""Render the table cells that sections of the page share. Columns sort by `data-v`.
 
-A large page has 100,000 of them, too many for a template's macros. Only numbers and our own words
-go in unescaped.
+A large page has 100,000 cells, so Jinja macros are too slow. Escape all text from users.
 """
 
 import math
@@ -9,11 +8,14 @@ from html import escape
 
 from markupsafe import Markup
 
-from harness.analysis.document.fields import Row
+from harness.analysis.document.types import (
+    Comparison,
+)
 from harness.report import phrases
+from harness.results.kinds import Verdict
 
-MARKS = {"faster": "▼", "slower": "▲", "same": "=", "inconclusive": "?"}
-# Plots of ratios reach from a quarter to four, on a log scale.
+MARKS = {Verdict.FASTER: "▼", Verdict.SLOWER: "▲", Verdict.SAME: "=", Verdict.INCONCLUSIVE: "?"}
+# Plots of ratios go from 1/4 to 4, on a log scale.
 PLOT_DOUBLINGS = 2
 
 
@@ -21,17 +23,17 @@ def number(value: float | None, text: object) -> Markup:
     return Markup(_number(value, str(text)))
 
 
-def compared(row: Row) -> Markup:
-    """Three cells: the ratio with its plot, the verdict, and the largest difference."""
-    verdict, mark = row["verdict"] or "", MARKS.get(row["verdict"], "")
+def compared(row: Comparison) -> Markup:
+    """Render three cells: the ratio with its plot, the verdict, and the largest difference."""
+    verdict, mark = row["verdict"] or "", MARKS[row["verdict"]] if row["verdict"] else ""
     judged = f'<td class="{verdict}">{mark} {escape(phrases.verdict(row))}</td>'
     kind = "n changed" if row["output_changed"] else "n"
     return Markup(_ratio(row) + judged + _number(row["max_abs_diff"], phrases.largest(row), kind))
 
 
-def tags(row: Row) -> Markup:
-    """What the filters read."""
-    verdict = escape(row["verdict"] or row.get("status", ""))
+def tags(row: Comparison) -> Markup:
+    """Render the attributes that the page's filters read."""
+    verdict = row["verdict"] or escape(str(row.get("status", "")))
     return Markup(f' data-verdict="{verdict}"{" data-changed" * bool(row["output_changed"])}')
 
 
@@ -40,11 +42,11 @@ def _number(value: float | None, text: str, kind: str = "n") -> str:
     return f'<td class="{kind}"{sorted_by}>{escape(text)}</td>'
 
 
-def _ratio(row: Row) -> str:
+def _ratio(row: Comparison) -> str:
     if row["ratio"] is None:
         return '<td class="ratio n">-</td>'
     plot = f'<b style="left:{_place(row["ratio"]):.1f}%"></b>'
-    if row["ratio_low"]:
+    if row["ratio_low"] and row["ratio_high"]:
         left, right = _place(row["ratio_low"]), 100 - _place(row["ratio_high"])
         plot = f'<i style="left:{left:.1f}%;right:{right:.1f}%"></i>{plot}'
     return (
@@ -54,5 +56,5 @@ def _ratio(row: Row) -> str:
 
 
 def _place(ratio: float) -> float:
-    """Percent from the plot's left edge."""
+    """Return the position of a ratio, in percent from the plot's left edge."""
     return 50 + 50 * max(-1, min(1, math.log2(ratio) / PLOT_DOUBLINGS))

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs no network."""
+"""Render the report as one HTML file that needs no network."""
 
 import base64
 import hashlib
@@ -9,10 +9,16 @@ from pathlib import Path
 import jinja2
 
 from harness import words
-from harness.analysis.document.build import Document, Row
-from harness.analysis.document.fields import grouped
+from harness.analysis.document.fields import group_by
+from harness.analysis.document.types import (
+    Document,
+    ResultRow,
+)
 from harness.analysis.run import RunAnalysis
+from harness.analysis.summary import upgrade_rows
 from harness.report import advice, gate_summary, markup, phrases, pictures, sections
+from harness.results.kinds import Verdict
+from harness.suites import parse_case_id
 
 
 def render(analysis: RunAnalysis, document: Document) -> str:
@@ -26,9 +32,10 @@ def render(analysis: RunAnalysis, document: Document) -> str:
         advice=advice,
         sections=sections,
         gate_summary=gate_summary,
-        by_cell=grouped(document["results"], "cell"),
-        cases=list(grouped(document["results"], "case")),
-        results=sections.results_by_pair(document),
+        moved=upgrade_rows(document),
+        by_cell=sections.by_cell(document["results"]),
+        cases=sections.case_ids(document["results"]),
+        results=sections.by_pair(document),
         staged=_staged(analysis, document),
         figures=figures,
         more_figures=more_figures,
@@ -43,42 +50,33 @@ def asset(name: str) -> str:
 
 def fill(package: str, template: str, **values: object) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.ChoiceLoader(
-            [jinja2.PackageLoader(package), jinja2.PackageLoader("harness.report")]
-        ),
+        loader=jinja2.ChoiceLoader([jinja2.PackageLoader(p) for p in (package, "harness.report")]),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {
-        "words": words,
-        "phrases": phrases,
-        "marks": markup.MARKS,
-        "shade": _shade,
-    }
-    environment.globals["number"] = markup.number
+    environment.globals.update(words=words, phrases=phrases, traits=parse_case_id)
+    environment.globals.update(marks=markup.MARKS, number=markup.number, shade=_shade)
     environment.filters |= {"compared": markup.compared, "tags": markup.tags}
     page = environment.get_template(template).render(style=asset("page.css"), **values)
     return words.printable(page)
 
 
-def _shade(row: Row) -> str:
-    """Only a verdict earns a strong colour. Without one, a large ratio gets the faintest."""
+def _shade(row: ResultRow) -> str:
+    """Choose a heat map colour. Without a verdict, even a large ratio gets the faintest one."""
     size = abs(math.log2(row["ratio"] or 1))
-    if row["verdict"] in ("faster", "slower"):
+    if row["verdict"] in (Verdict.FASTER, Verdict.SLOWER):
         return f"{row['verdict']}{1 + (size > 0.3) + (size > 1)}"
     if size > 0.25:
-        return "faster1" if row["ratio"] < 1 else "slower1"
+        return "faster1" if (row["ratio"] or 1) < 1 else "slower1"
     return "plain"
 
 
-def _staged(analysis: RunAnalysis, document: Document) -> list[tuple[Row, float]]:
-    """Results with several stages, each with its scale: the longest time in its family."""
+def _staged(analysis: RunAnalysis, document: Document) -> list[tuple[ResultRow, float]]:
+    """List the results that have several stages, each with the longest time in its family."""
     family = {case: name for name, cases in analysis.families.items() for case in cases}
     rows = [row for row in document["results"] if row["seconds"] and len(row["stages"]) > 1]
-    longest: dict[str, float] = {}
-    for row in rows:
-        name = family[row["case"]]
-        longest[name] = max(longest.get(name, 0), row["seconds"])
+    groups = group_by(rows, lambda row: family[row["case"]])
+    longest = {name: max(row["seconds"] or 0 for row in own) for name, own in groups.items()}
     return [(row, longest[family[row["case"]]]) for row in rows]

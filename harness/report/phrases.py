@@ -1,44 +1,43 @@
-"""Figures as people read them, the same in every format."""
+"""Turn the figures of a row into text, the same in every format."""
 
 import math
-from typing import Any
 
+from harness.analysis.document.types import (
+    CellRow,
+    Comparison,
+    OutputFields,
+    RatioFields,
+    ResultRow,
+)
+from harness.suites import parse_case_id
 from harness.words import amount, decibels, levels, share, significant
 
-Row = dict[str, Any]
 
-
-def ratio(row: Row) -> str:
-    if row["ratio"] is None:
+def ratio(row: RatioFields) -> str:
+    mean, low, high = row["ratio"], row["ratio_low"], row["ratio_high"]
+    if mean is None:
         return "-"
-    if row["ratio_low"] in (None, row["ratio_high"]):
-        return significant(row["ratio"])
-    return "{} [{}, {}]".format(
-        *(significant(row[k]) for k in ("ratio", "ratio_low", "ratio_high"))
-    )
+    if low is None or high is None or low == high:
+        return significant(mean)
+    return f"{significant(mean)} [{significant(low)}, {significant(high)}]"
 
 
-def rate(row: Row) -> str:
-    """For the cases whose users think in throughput."""
-    unit = {"multiscale": "images/s", "shards": "samples/s"}.get(row["case"].partition("/")[0])
+def rate(row: ResultRow) -> str:
+    """Return the throughput, if the case's suite has a unit for it."""
+    unit = parse_case_id(row["case"]).rate_unit
     return f"{amount(row['per_second'])} {unit}" if unit and row["per_second"] else ""
 
 
-def pipeline(case: str) -> str:
-    """What tells a case from the others of its family."""
-    return case.split("/")[1] if "/" in case else case
-
-
-def verdict(row: Row) -> str:
-    """With the change that an inconclusive comparison could have seen."""
+def verdict(row: RatioFields) -> str:
+    """Return the verdict. If it is inconclusive, add the smallest change that was detectable."""
     if row["detectable"] is None:
         return str(row["verdict"] or "-")
     seen = math.ceil(100 * row["detectable"])
     return f"{row['verdict']} {f'{seen}%' if seen < 1000 else '>10x'}"
 
 
-def difference(row: Row) -> str:
-    """All that is known of how an output differs."""
+def difference(row: OutputFields) -> str:
+    """Describe in full how an output differs."""
     if row["output_changed"] is None:
         return "unknown"
     parts = [row["output_note"]] if row["output_note"] else []
@@ -52,13 +51,17 @@ def difference(row: Row) -> str:
     return ", ".join(parts) or "identical"
 
 
-def largest(row: Row) -> str:
-    """The largest difference, with a star if the output counts as changed."""
+def largest(row: OutputFields) -> str:
+    """Return the largest difference, with a star if the output counts as changed."""
     return levels(row["max_abs_diff"]) + ("*" if row["output_changed"] else "")
 
 
-def loaded(cell: Row) -> str:
-    """A cell's proof in one line."""
+def compared(row: Comparison) -> tuple[str, str, str]:
+    return ratio(row), verdict(row), largest(row)
+
+
+def loaded(cell: CellRow) -> str:
+    """Describe in one line what a cell loaded."""
     found = cell["loaded"]
     if not found["pillow"]:
         return ""

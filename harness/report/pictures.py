@@ -1,16 +1,20 @@
-"""Outputs that differ, side by side with their amplified difference, as PNG."""
+"""Draw outputs that differ, and their amplified difference, as PNG images."""
 
 import base64
 import struct
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.analysis.document.build import Document, Row
+from harness.analysis.document.types import (
+    Comparison,
+    Document,
+    RankedRow,
+    ResultRow,
+)
 from harness.analysis.run import RunAnalysis
 from harness.results.run import Pair
 
@@ -24,9 +28,9 @@ Levels = NDArray[np.float64]
 
 @dataclass
 class Figure:
-    """One pair of images, however many cells and cases gave it."""
+    """Holds one pair of images, and every cell and case that gave it."""
 
-    row: Row
+    row: Comparison
     reference: Pair
     images: tuple[str, str, str]
     gain: int
@@ -34,14 +38,12 @@ class Figure:
 
 
 def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], int]:
-    """Those shown, and the number of other pairs of images that differ."""
+    """Return the figures to show, and the number of other pairs of images that differ."""
     shown: dict[tuple[str, str], Figure] = {}
     left_out = set()
-    for row, reference in _comparisons(document):
-        own = row["cell"], row["case"]
-        worst = analysis.pixels.worst(
-            analysis.stages(own)[-1], analysis.stages(reference, own[0])[-1]
-        )
+    for row, own, reference in _comparisons(document):
+        last = analysis.run.stages(own)[-1], analysis.run.stages(reference, own[0])[-1]
+        worst = analysis.pixels.worst(*last)
         if worst is None:
             continue
         key = worst[0]["sha256"], worst[1]["sha256"]
@@ -57,7 +59,7 @@ def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], in
 
 
 def png(image: NDArray[np.uint8]) -> bytes:
-    """From height x width x 1 or 3 bytes."""
+    """Encode an array of height x width x 1 or 3 bytes."""
 
     def chunk(kind: bytes, data: bytes) -> bytes:
         return struct.pack(">I", len(data)) + kind + data + zlib.crc32(kind + data).to_bytes(4)
@@ -67,20 +69,21 @@ def png(image: NDArray[np.uint8]) -> bytes:
     rows = np.diff(image.reshape(height, -1), axis=0, prepend=np.uint8(0))
     header = struct.pack(">IIBBBBB", width, height, 8, 2 if channels == 3 else 0, 0, 0, 0)
     body = zlib.compress(np.insert(rows, 0, 2, axis=1).tobytes())
-    return (
-        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", body) + chunk(b"IEND", b"")
-    )
+    chunks = chunk(b"IHDR", header) + chunk(b"IDAT", body) + chunk(b"IEND", b"")
+    return b"\x89PNG\r\n\x1a\n" + chunks
 
 
-def _comparisons(document: Document) -> Iterator[tuple[Row, Pair]]:
-    """First what the recommendation speaks of, then the largest differences."""
+def _comparisons(document: Document) -> Iterator[tuple[Comparison, Pair, Pair]]:
+    """Yield each difference and its two sides: the recommended first, then the largest."""
     best = document["recommendation"]
-    reference = best["against"], best["against_case"]
-    first = [(row, reference) for row in (best, best["faster_with_other_pixels"]) if row]
-    rest = [(row, (row["against"], row["case"])) for row in document["results"]]
+    reference = best["against"] or "", best["against_case"] or ""
+    rest: list[tuple[ResultRow | RankedRow, Pair]] = []
+    rest += [(row, (row["against"], row["case"])) for row in document["results"]]
     rest += [(row, reference) for row in best["ranking"]]
     rest.sort(key=lambda item: -(item[0]["max_abs_diff"] or 0))
-    return (item for item in (*first, *rest) if item[0]["max_abs_diff"])
+    for row, other in ((best, reference), (best["faster_with_other_pixels"], reference), *rest):
+        if row and row["max_abs_diff"] and row["cell"] and row["case"]:
+            yield row, (row["cell"], row["case"]), other
 
 
 def _draw(own: Levels, other: Levels) -> tuple[tuple[str, str, str], int] | None:
@@ -91,16 +94,16 @@ def _draw(own: Levels, other: Levels) -> tuple[tuple[str, str, str], int] | None
     peak = np.unravel_index(gaps.argmax(), gaps.shape)
     starts = (max(0, min(int(peak[n]) - CROP // 2, gaps.shape[n] - CROP)) for n in (0, 1))
     window = tuple(slice(start, start + CROP) for start in starts)
-    # By nearly the largest gap, or one bright value would leave the rest black.
+    # Scale by a quantile. With the maximum, one bright value would leave the rest black.
     gain = int(np.clip(255 // max(float(np.quantile(gaps[window], 0.995)), 1), 1, MOST_GAIN))
-    # A script's normalized values reach outside 0-255, and are brought back into it.
+    # A script's normalized values may be outside 0-255, so scale them into that range.
     low, high = min(0.0, float(theirs.min())), max(255.0, float(theirs.max()))
     first, second = ((image[window] - low) * (255 / (high - low)) for image in (theirs, ours))
-    return (_address(first), _address(second), _address(gaps[window] * gain)), gain
+    return (_data_url(first), _data_url(second), _data_url(gaps[window] * gain)), gain
 
 
 def _as_image(levels: Levels) -> Levels | None:
-    """A script may give a batch, or put the channels first. Alpha is left out."""
+    """Return one HWC image without alpha. A script may give a batch, or channels first."""
     while levels.ndim > 3:
         levels = levels[0]
     if levels.ndim < 2:
@@ -113,6 +116,6 @@ def _as_image(levels: Levels) -> Levels | None:
     return np.nan_to_num(visible, posinf=255, neginf=0).clip(-1e9, 1e9)
 
 
-def _address(levels: NDArray[Any]) -> str:
+def _data_url(levels: Levels) -> str:
     data = png(np.rint(levels).clip(0, 255).astype(np.uint8))
     return f"data:image/png;base64,{base64.b64encode(data).decode()}"

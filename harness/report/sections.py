@@ -1,87 +1,92 @@
-"""Selections from the document that several formats show."""
+"""Select the parts of the document that several formats show."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from typing import NamedTuple
 
 from harness import words
-from harness.analysis.document.build import Document, Row
-from harness.analysis.document.fields import grouped
-from harness.analysis.verdicts import INCONCLUSIVE, SAME
-from harness.results.run import OK, SKIPPED
+from harness.analysis.document.fields import group_by
+from harness.analysis.document.types import (
+    Document,
+    EffectRow,
+    PipelineRow,
+    ResultRow,
+)
+from harness.results.kinds import Status, Verdict
+from harness.results.run import Pair
+
+# Lines of a summary, each with its label.
+Labelled = Iterator[tuple[str, str]]
 
 LEGEND = (
-    "A ratio is a time over the baseline's, with its 95% interval: below 1 is faster. "
-    "After an inconclusive verdict stands the change that it could have seen. "
-    "Pixels differ by at most the figure given, in 0-255 levels, and * marks a changed output. "
-    "Memory is the peak that the case adds. Faults are page faults for one image or call."
+    "A ratio is the time divided by the baseline's, with its 95% interval: below 1 is faster. "
+    "The percentage after 'inconclusive' is the smallest change that the run could detect. "
+    "The pixel difference is the largest one, in 0-255 levels, and * marks a changed output. "
+    "Memory is the peak that the case adds. Faults are page faults per image or call."
 )
 
 
-@dataclass(frozen=True)
-class Problem:
-    status: str
+class Problem(NamedTuple):
+    status: Status
     reason: str
-    cells: list[str]
-    # Empty if it is the cells themselves.
-    cases: list[str]
-    details: str | None
-
-    @property
-    def subject(self) -> str:
-        cells = words.some(self.cells, 10)
-        return f"{words.some(self.cases)} in {cells}" if self.cases else cells
+    # The cells, or the cases and their cells.
+    subject: str
+    details: str | None = None
 
 
 def problems(document: Document) -> list[Problem]:
-    """Each reason once, however many cells and cases it stopped. Faults come before skips."""
+    """List each reason once, however many cells and cases it stopped. Skips come last."""
     reasons = {cell["id"]: cell["reason"] for cell in document["cells"]}
-    cells = [cell for cell in document["cells"] if cell["status"] != OK]
-    cases = [
-        row
-        for row in document["results"]
-        if row["status"] != OK and row["reason"] != reasons[row["cell"]]
-    ]
+    cells = [cell for cell in document["cells"] if cell["status"] != Status.OK]
+    cases = [r for r in document["results"] if r["status"] != Status.OK]
+    cases = [r for r in cases if r["reason"] != reasons[r["cell"]]]
     found = [
-        Problem(status, reason or "", [row["id"] for row in rows], [], None)
-        for (status, reason), rows in grouped(cells, "status", "reason").items()
+        Problem(status, reason or "", words.some([cell["id"] for cell in own], 10))
+        for (status, reason), own in group_by(cells, lambda c: (c["status"], c["reason"])).items()
     ]
-    for (status, reason), rows in grouped(cases, "status", "reason").items():
-        names = list(grouped(rows, "cell")), list(grouped(rows, "case"))
-        found.append(Problem(status, reason or "", *names, rows[0].get("details")))
-    return sorted(found, key=lambda problem: problem.status == SKIPPED)
+    for (status, reason), rows in group_by(cases, lambda r: (r["status"], r["reason"])).items():
+        subject = f"{words.some(case_ids(rows))} in {words.some(list(by_cell(rows)), 10)}"
+        found.append(Problem(status, reason or "", subject, rows[0].get("details")))
+    return sorted(found, key=lambda problem: problem.status == Status.SKIPPED)
 
 
-def effects(document: Document) -> dict[str, list[Row]]:
-    """The rows of each change of an axis, under its title."""
-    groups = grouped(document["effects"], "axis", "value", "against")
-    return {f"{axis}: {value} against {base}": rows for (axis, value, base), rows in groups.items()}
+def by_cell(rows: list[ResultRow]) -> dict[str, list[ResultRow]]:
+    return group_by(rows, lambda row: row["cell"])
 
 
-def telling_effects(document: Document) -> dict[str, list[Row]]:
-    """Of each change, the cases that the report opens with, and those it helps and hurts most."""
-    best = document["recommendation"]
-    chosen = {}
+def case_ids(rows: list[ResultRow]) -> list[str]:
+    return list(dict.fromkeys(row["case"] for row in rows))
+
+
+def effects(document: Document) -> dict[str, list[EffectRow]]:
+    """Group the effects by the change of axis, under its title."""
+    return group_by(document["effects"], lambda r: "{axis}: {value} against {against}".format(**r))
+
+
+def main_effects(document: Document) -> dict[str, list[EffectRow]]:
+    """Keep for each change the recommended cases, and those that it helps and hurts most."""
+    best, chosen = document["recommendation"], {}
     for title, rows in effects(document).items():
-        by_ratio = sorted(rows, key=lambda row: row["ratio"])
-        clear = [row for row in by_ratio if row["verdict"] not in (SAME, INCONCLUSIVE)] or by_ratio[
-            :1
-        ]
-        wanted = {best["case"], best["against_case"], clear[0]["case"], clear[-1]["case"]}
-        chosen[title] = [row for row in by_ratio if row["case"] in wanted]
+        rows.sort(key=lambda row: row["ratio"] or 0)
+        clear = [r for r in rows if r["verdict"] not in (Verdict.SAME, Verdict.INCONCLUSIVE)]
+        extremes = (clear[0], clear[-1]) if clear else rows[:1]
+        wanted = {best["case"], best["against_case"], *(row["case"] for row in extremes)}
+        chosen[title] = [row for row in rows if row["case"] in wanted]
     return chosen
 
 
-def pipelines_of_one_cell(document: Document) -> list[Row]:
-    """Those of the baseline, or else of the first cell that has any."""
-    by_cell = grouped(document["pipelines"], "cell")
-    return by_cell.get(document["baseline"]) or next(iter(by_cell.values()), [])
+def pipelines_of_one_cell(document: Document) -> list[tuple[PipelineRow, str]]:
+    """List the pipelines and their stage times in the baseline, or else in the first cell."""
+    groups, results = group_by(document["pipelines"], lambda row: row["cell"]), by_pair(document)
+    rows = groups.get(document["baseline"]) or next(iter(groups.values()), [])
+    return [(row, stage_times(results[row["cell"], row["case"]])) for row in rows]
 
 
-def results_by_pair(document: Document) -> dict[tuple[str, str], Row]:
+def by_pair(document: Document) -> dict[Pair, ResultRow]:
     return {(row["cell"], row["case"]): row for row in document["results"]}
 
 
-def stage_times(result: Row) -> str:
-    """With the layout of each tensor that is not contiguous, which slows what follows."""
+def stage_times(result: ResultRow) -> str:
+    """List each stage's time. Name any layout but contiguous, as it slows the next stage."""
     return ", ".join(
         f"{stage['name']} {words.duration(stage['seconds'])}"
         + (f" ({stage['layout']})" if stage["layout"] not in (None, "contiguous") else "")

@@ -1,10 +1,13 @@
-"""The results as CSV: a row for each case and cell, with the cell's axes."""
+"""Render the results as CSV: a row for each case and cell, with the cell's axes."""
 
 import csv
 import io
 
 from harness import words
-from harness.analysis.document.build import Document, published
+from harness.analysis.document.build import published
+from harness.analysis.document.types import (
+    Document,
+)
 from harness.matrix.axes import AXES
 
 COLUMNS = (
@@ -17,13 +20,13 @@ _AXES = (*AXES, "image")
 
 
 def render(document: Document) -> str:
-    document = published(document)
-    axes = {cell["id"]: cell["axes"] for cell in document["cells"]}
+    public = published(document)
+    axes = {cell["id"]: cell["axes"] for cell in public["cells"]}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow((*COLUMNS, *_AXES))
-    for row in document["results"]:
-        values = (*(row[name] for name in COLUMNS), *map(axes[row["cell"]].get, _AXES))
+    for row in public["results"]:
+        values = (*map(row.get, COLUMNS), *map(axes[row["cell"]].get, _AXES))
         writer.writerow(map(_field, values))
     return text.getvalue()
 
@@ -34,5 +37,5 @@ def _field(value: object) -> object:
     if not isinstance(value, str):
         return value
     text = words.printable(value)
-    # Spreadsheets take these for the start of a formula, even inside quotes.
+    # Spreadsheets read these as the start of a formula, even inside quotes.
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text

@@ -1,4 +1,4 @@
-"""The report as lines of at most 100 columns."""
+"""Render the report as lines of at most 100 columns."""
 
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -7,17 +7,24 @@ from rich.cells import cell_len, chop_cells
 from rich.text import Text
 
 from harness import words
-from harness.analysis.choice import KEEP
-from harness.analysis.document.build import Document, Row
-from harness.analysis.document.fields import grouped
+from harness.analysis.document.fields import group_by
+from harness.analysis.document.types import (
+    CellRow,
+    Comparison,
+    Document,
+    ResultRow,
+)
 from harness.analysis.summary import upgrade_rows
 from harness.report import advice, gate_summary, phrases, sections
-from harness.results.run import OK, SKIPPED
+from harness.results.kinds import BROKEN, Advice, Status, Verdict
 
 WIDTH = 100
 MOST_EFFECTS = 12
-_STYLES = {"faster": "green", "slower": "red", "failed": "bold red", "mismatch": "bold red"}
-_HEADINGS = ("time", "ratio [95%]", "verdict", "diff", "MiB", "faults")
+_STYLES: dict[str, str] = {
+    Verdict.FASTER: "green",
+    Verdict.SLOWER: "red",
+    **dict.fromkeys(BROKEN, "bold red"),
+}
 _LEFT_ALIGNED = ("ratio [95%]", "verdict")
 
 Lines = Iterator[Text]
@@ -26,33 +33,27 @@ Lines = Iterator[Text]
 def render(document: Document) -> Lines:
     verdict = gate_summary.headline(document)
     if verdict:
-        yield from paragraph(verdict, style="bold")
-        for label, text in gate_summary.details(document):
-            yield from hanging(f"  {label:<14}", text, "bold")
-        yield Text()
-    yield from paragraph(advice.headline(document), style="bold")
-    for label, text in advice.details(document):
-        yield from hanging(f"  {label:<14}", text, "bold")
-    yield Text()
+        yield from _summary(verdict, gate_summary.details(document))
+    yield from _summary(advice.headline(document), advice.details(document))
     yield from paragraph(advice.facts(document))
     for warning in document["warnings"]:
         yield from hanging("Warning: ", warning["message"], "yellow")
-    sections = {
+    parts = {
         "What did not run": _problems(document),
-        "Each cell that moved, against its former self": _upgrades(document),
-        "The best for the other cases": _others(document),
-        "What each axis is worth, with the others held equal": _effects(document),
+        "Each upgraded cell, against its previous versions": _upgrades(document),
+        "The best choice for the other cases": _others(document),
+        "The effect of each axis, with the others unchanged": _effects(document),
         "Pipelines against each other": _pipelines(document),
         "Each cell, what it loaded, and its cases": _results(document),
     }
-    for title, section in sections.items():
+    for title, section in parts.items():
         if lines := list(section):
             yield from (Text(), Text(title, "bold underline"), *lines)
     yield Text()
     yield from paragraph(verdict or advice.one_line(document, WIDTH), style="bold")
 
 
-def render_cells(cells: Sequence[Row]) -> Lines:
+def render_cells(cells: Sequence[CellRow]) -> Lines:
     for cell in cells:
         for line in paragraph(f"{cell['id']}  {cell['status']}", "  "):
             line.highlight_regex(r"  (failed|mismatch)$", "bold red")
@@ -75,6 +76,13 @@ def hanging(label: str, text: str, style: str = "") -> Lines:
         yield line if number else Text.assemble((label, style), line.plain[len(label) :])
 
 
+def _summary(headline: str, details: sections.Labelled) -> Lines:
+    yield from paragraph(headline, style="bold")
+    for label, text in details:
+        yield from hanging(f"  {label:<14}", text, "bold")
+    yield Text()
+
+
 def _problems(document: Document) -> Lines:
     for problem in sections.problems(document):
         style = _STYLES.get(problem.status, "")
@@ -84,8 +92,8 @@ def _problems(document: Document) -> Lines:
 
 def _upgrades(document: Document) -> Lines:
     rows = upgrade_rows(document)
-    table = _Table([_measured(row) for row in rows if row["status"] == OK])
-    for cell, own in grouped(rows, "cell").items():
+    table = _Table([_measured(row) for row in rows if row["status"] == Status.OK])
+    for cell, own in sections.by_cell(rows).items():
         yield from table.heading(cell)
         for row in own:
             yield from _result(table, row, row["against"])
@@ -94,10 +102,10 @@ def _upgrades(document: Document) -> Lines:
 def _others(document: Document) -> Lines:
     kept = []
     for best in document["other_recommendations"]:
-        if best["outcome"] == KEEP:
-            kept.append(best["case"])
+        if best["outcome"] == Advice.KEEP:
+            kept.append(best["case"] or "")
             continue
-        title = best["against_case"]
+        title = best["against_case"] or ""
         if best["cell"]:
             title += f": ratio {phrases.ratio(best)}, pixels {phrases.largest(best)}"
         yield from paragraph(title, "  ")
@@ -107,7 +115,7 @@ def _others(document: Document) -> Lines:
 
 
 def _effects(document: Document) -> Lines:
-    effects = list(sections.telling_effects(document).items())
+    effects = list(sections.main_effects(document).items())
     table = _Table([_compared(row) for _, rows in effects[:MOST_EFFECTS] for row in rows])
     for title, rows in effects[:MOST_EFFECTS]:
         yield from table.heading(title)
@@ -118,34 +126,29 @@ def _effects(document: Document) -> Lines:
 
 
 def _pipelines(document: Document) -> Lines:
-    pipelines, results = (
-        sections.pipelines_of_one_cell(document),
-        sections.results_by_pair(document),
-    )
-    table = _Table([_compared(row) for row in pipelines])
-    for (cell, family), rows in grouped(pipelines, "cell", "family").items():
-        yield from table.heading(
-            f"{family} in {'the baseline' if cell == document['baseline'] else cell}"
-        )
-        for row in rows:
+    pipelines = sections.pipelines_of_one_cell(document)
+    table = _Table([_compared(row) for row, _ in pipelines])
+    for family, own in group_by(pipelines, lambda item: item[0]["family"]).items():
+        yield from table.heading(f"{family} in {advice.cell_name(document, own[0][0]['cell'])}")
+        for row, times in own:
             yield from table.row(row["case"], _compared(row))
-            yield from paragraph(sections.stage_times(results[cell, row["case"]]), "      ", "dim")
+            yield from paragraph(times, "      ", "dim")
             if row["max_abs_diff"] or row["output_note"]:
                 yield from paragraph(phrases.difference(row), "      ", "dim")
 
 
 def _results(document: Document) -> Lines:
-    """By cell: an id fills half a line, so it can head its rows but not stand in each."""
-    by_cell = grouped(document["results"], "cell")
-    table = _Table([_measured(row) for row in document["results"] if row["status"] == OK])
+    """List the results under each cell's id, which is too long to repeat in every row."""
+    by_cell = sections.by_cell(document["results"])
+    table = _Table([_measured(row) for row in document["results"] if row["status"] == Status.OK])
     for cell in document["cells"]:
         rows = by_cell.get(cell["id"], [])
         marks = ["baseline"] * (cell["id"] == document["baseline"]) + [cell["status"]]
         yield from paragraph(f"{cell['id']}  {', '.join(marks)}", style="bold")
         yield from paragraph(phrases.loaded(cell), "  ", "dim")
-        if any(row["status"] == OK for row in rows):
+        if any(row["status"] == Status.OK for row in rows):
             yield from table.heading("  case", "dim")
-        elif cell["status"] != OK:
+        elif cell["status"] != Status.OK:
             rows = []
         for row in rows:
             yield from _result(table, row, document["baseline"])
@@ -154,9 +157,9 @@ def _results(document: Document) -> Lines:
         yield from paragraph(sections.LEGEND, style="dim")
 
 
-def _result(table: "_Table", row: Row, baseline: str) -> Lines:
-    if row["status"] != OK:
-        style = "dim" if row["status"] == SKIPPED else _STYLES[row["status"]]
+def _result(table: "_Table", row: ResultRow, baseline: str) -> Lines:
+    if row["status"] != Status.OK:
+        style = "dim" if row["status"] == Status.SKIPPED else _STYLES[row["status"]]
         yield from paragraph(f"{row['case']}  {row['status']}", "  ", style)
         return
     yield from table.row(row["case"], _measured(row))
@@ -168,12 +171,11 @@ def _result(table: "_Table", row: Row, baseline: str) -> Lines:
     yield from paragraph("; ".join(filter(None, notes)), "      ", "dim")
 
 
-def _compared(row: Row) -> dict[str, str]:
-    texts = phrases.ratio(row), phrases.verdict(row), phrases.largest(row)
-    return dict(zip(_HEADINGS[1:4], texts, strict=True))
+def _compared(row: Comparison) -> dict[str, str]:
+    return dict(zip(("ratio [95%]", "verdict", "diff"), phrases.compared(row), strict=True))
 
 
-def _measured(row: Row) -> dict[str, str]:
+def _measured(row: ResultRow) -> dict[str, str]:
     return {
         "time": words.duration(row["seconds"]),
         **_compared(row),
@@ -183,7 +185,7 @@ def _measured(row: Row) -> dict[str, str]:
 
 
 class _Table:
-    """Columns as wide as their figures. A name too long for the rest gets a line of its own."""
+    """Fits each column to its figures. A name that is too long gets a line of its own."""
 
     def __init__(self, rows: Sequence[dict[str, str]]) -> None:
         self.widths = {

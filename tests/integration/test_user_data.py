@@ -13,10 +13,10 @@ from harness.data.decoder import Decoder
 from harness.data.pillow import host_pillow
 from harness.data.sample import take_sample
 from harness.errors import InputError
-from harness.matrix.data import Data
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.progress import Progress
+from harness.suites import Data
 
 pytestmark = pytest.mark.network
 
