@@ -14,8 +14,8 @@ from harness.matrix.model import Matrix
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.runner.builder import CellBuilder
+from harness.runner.cells import build_matrix
 from harness.runner.prove import prove_all
-from harness.runner.run import build_matrix
 
 # For a cell's process with torch, and the images that it holds.
 _PROCESS_BYTES = 500 << 20

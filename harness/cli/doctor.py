@@ -1,5 +1,7 @@
 """Define the command `doctor`."""
 
+from dataclasses import asdict
+
 import click
 
 from harness.cli import options, output
@@ -45,8 +47,5 @@ def doctor(
     from harness.doctor.terminal import render
 
     report = diagnose(python, image, imports, timeout, output.progress())
-    if shared.json:
-        output.print_json(report)
-    else:
-        output.print_lines(render(report))
-    return int(bool(report["problems"]))
+    output.print_answer(asdict(report), render(report), shared.json)
+    return int(bool(report.problems))

@@ -6,8 +6,7 @@ import random
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from harness.data.sources import extension, is_image, is_shard, listing
 from harness.errors import InputError
@@ -22,8 +21,7 @@ _LARGEST_LABEL = 1 << 10
 _RUN_CHECK = "Run `imgmatrix check` to list each problem and its fix."
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(NamedTuple):
     """Locates an image: `member` in the tar `shard`, or the path `key` in the folder `shard`."""
 
     shard: str
@@ -31,8 +29,7 @@ class Place:
     member: str | None = None
 
 
-@dataclass(frozen=True)
-class Drawn:
+class Drawn(NamedTuple):
     place: Place
     image: bytes
     label: bytes = b"0"

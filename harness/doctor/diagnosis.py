@@ -3,11 +3,9 @@
 import os
 import shlex
 from collections.abc import Iterator, Sequence
-from typing import TypedDict
 
 from harness.analysis.document.build import loaded
-from harness.analysis.document.types import Loaded
-from harness.doctor.findings import Finding, Note, Problem
+from harness.doctor.findings import DoctorReport, Finding, Note, Problem
 from harness.doctor.imports import check_imports
 from harness.doctor.interpreter import Interpreter, choose_interpreter
 from harness.doctor.jpeg import check_jpeg
@@ -19,27 +17,6 @@ from harness.probe.protocol import DECODE
 from harness.progress import Progress
 
 _CHECKS = (check_pillow, check_jpeg, check_imports, check_pairing)
-
-
-class ProblemRow(TypedDict):
-    kind: str
-    message: str
-    cure: str
-    details: str | None
-
-
-class NoteRow(TypedDict):
-    kind: str
-    message: str
-
-
-class DoctorReport(TypedDict):
-    image: str | None
-    executable: str | None
-    variables: dict[str, str]
-    loaded: Loaded
-    problems: list[ProblemRow]
-    notes: list[NoteRow]
 
 
 def diagnose(
@@ -59,18 +36,14 @@ def diagnose(
         libraries = loaded({**env.main.proof, "python": env.survey["python"]})
         libraries["decode_error"] = env.main.error(DECODE)
     findings = list(_findings(interpreter, env))
-    return {
-        "image": image,
-        "executable": env.survey["executable"] if env else None,
-        "variables": env.survey["variables"] if env else {},
-        "loaded": libraries,
-        "problems": [
-            {"kind": f.kind, "message": f.message, "cure": f.fix, "details": f.details}
-            for f in findings
-            if isinstance(f, Problem)
-        ],
-        "notes": [{"kind": f.kind, "message": f.message} for f in findings if isinstance(f, Note)],
-    }
+    return DoctorReport(
+        image=image,
+        executable=env.survey["executable"] if env else None,
+        variables=env.survey["variables"] if env else {},
+        loaded=libraries,
+        problems=[finding for finding in findings if isinstance(finding, Problem)],
+        notes=[finding for finding in findings if isinstance(finding, Note)],
+    )
 
 
 def _findings(interpreter: Interpreter, env: Environment | None) -> Iterator[Finding]:

@@ -1,22 +1,34 @@
-"""Define what a check of `doctor` can find."""
+"""Define the report of `doctor`. The names of the fields are its JSON keys."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
+
+from harness.analysis.document.types import Loaded
 
 
-class Problem(NamedTuple):
+@dataclass(frozen=True)
+class Problem:
     kind: str
     message: str
-    # One line of advice, then a command on each further line.
-    fix: str
-    # A traceback, or what the process printed before it died.
-    details: str | None = None
+    cure: str  # The fix: one line of advice, then a command on each further line.
+    details: str | None = None  # A traceback, or what the process printed before it died.
 
 
-class Note(NamedTuple):
+@dataclass(frozen=True)
+class Note:
     """Is worth knowing, but does not fail the command."""
 
     kind: str
     message: str
+
+
+@dataclass(frozen=True)
+class DoctorReport:
+    image: str | None
+    executable: str | None
+    variables: dict[str, str]
+    loaded: Loaded
+    problems: list[Problem]
+    notes: list[Note]
 
 
 Finding = Problem | Note

@@ -6,32 +6,32 @@ from rich.text import Text
 
 from harness import words
 from harness.analysis.document.types import Loaded
-from harness.doctor.diagnosis import DoctorReport
+from harness.doctor.findings import DoctorReport
 from harness.report.terminal import paragraph
 
 _DETAIL_LINES = 6
 
 
 def render(report: DoctorReport) -> Iterator[Text]:
-    place = (report["executable"] or "Python", report["image"])
+    place = (report.executable or "Python", report.image)
     yield Text(words.printable(" in ".join(filter(None, place))), "bold")
-    for name, value in (*_proof(report["loaded"]), *report["variables"].items()):
+    for name, value in (*_proof(report.loaded), *report.variables.items()):
         yield Text(words.printable(f"  {name:<16} {value}"))
-    for problem in report["problems"]:
+    for problem in report.problems:
         yield Text()
-        yield Text(problem["kind"], "bold red")
-        yield from paragraph(problem["message"], "  ")
-        for line in (problem["details"] or "").strip().splitlines()[-_DETAIL_LINES:]:
+        yield Text(problem.kind, "bold red")
+        yield from paragraph(problem.message, "  ")
+        for line in (problem.details or "").strip().splitlines()[-_DETAIL_LINES:]:
             yield Text(words.printable(f"    | {line}"), "dim")
-        advice, *commands = problem["cure"].split("\n")
+        advice, *commands = problem.cure.split("\n")
         yield from paragraph(f"Fix: {advice}", "  ")
         # A command stays on one line, so that it can be copied.
         yield from (Text(words.printable(f"    {command}"), "cyan") for command in commands)
-    for note in report["notes"]:
+    for note in report.notes:
         yield Text()
-        yield from paragraph(f"Note: {note['message']}")
+        yield from paragraph(f"Note: {note.message}")
     yield Text()
-    number = len(report["problems"])
+    number = len(report.problems)
     yield Text(f"{words.count(number, 'problem') if number else 'No problems'} found.", "bold")
 
 

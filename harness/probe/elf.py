@@ -52,7 +52,6 @@ class Library:
         if self.data[:6] != b"\x7fELF\x02\x01":
             raise ValueError(f"{path} is not a 64-bit little-endian ELF file")
         (self.machine,) = struct.unpack_from("<H", self.data, 0x12)
-        self.is_x86 = self.machine == 62  # SHIM
         (table,) = struct.unpack_from("<Q", self.data, 0x28)
         step, count = struct.unpack_from("<HH", self.data, 0x3A)
         self._sections = [

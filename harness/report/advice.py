@@ -75,17 +75,18 @@ def details(document: Document) -> Labelled:
 
 def brief(document: Document, best: Recommendation) -> str:
     """Describe one of the other recommendations in a few words."""
-    if best["outcome"] == Advice.NONE:
-        return "nothing qualifies"
-    cell = cell_name(document, best["cell"])
-    name = cell + (f" with {best['case']}" if best["case"] != best["against_case"] else "")
-    if best["outcome"] == Advice.KEEP:
-        return "keep the baseline"
+    if best["outcome"] in (Advice.NONE, Advice.KEEP):
+        return "keep the baseline" if best["outcome"] == Advice.KEEP else "nothing qualifies"
+    name = cell_name(document, best["cell"])
+    name += f" with {best['case']}" if best["case"] != best["against_case"] else ""
     return f"fastest so far: {name}" if best["outcome"] == Advice.UNDECIDED else f"use {name}"
 
 
 def facts(document: Document) -> str:
-    machine = document["machine"]
+    machine, source = document["machine"], ""
+    if data := document["data"]:
+        images = words.count(len(data["samples"]), "image")
+        source = f" Data: {images} from {words.some(data['paths'])}, seed {data['seed']}."
     cores = f", {words.count(machine['cores'], 'core')}" if machine.get("cores") else ""
     return (
         f"Baseline {document['baseline']}. {words.count(len(document['cells']), 'cell')}, "
@@ -93,15 +94,8 @@ def facts(document: Document) -> str:
         f"{words.count(document['rounds'], 'round')} on the {document['engine']} engine "
         f"({machine.get('cpu') or 'unknown CPU'}{cores}). "
         f"Threshold {words.percent(document['threshold'])}; tolerance {document['tolerance']:g} "
-        f"of 255 levels.{_data(document)}"
+        f"of 255 levels.{source}"
     )
-
-
-def _data(document: Document) -> str:
-    if (data := document["data"]) is None:
-        return ""
-    images = words.count(len(data["samples"]), "image")
-    return f" Data: {images} from {words.some(data['paths'])}, drawn with seed {data['seed']}."
 
 
 def _why_none(document: Document) -> str:
@@ -177,23 +171,18 @@ def _name(row: Tie, best: Recommendation) -> str:
 
 
 def _ties(best: Recommendation) -> Labelled:
-    inconclusive = [tie for tie in best["ties"] if tie["verdict"] == Verdict.INCONCLUSIVE]
-    if equal := [
-        _name(tie, best) for tie in best["ties"] if tie["verdict"] != Verdict.INCONCLUSIVE
-    ]:
-        yield "Ties", f"{words.some(equal, MOST_TIES)}."
-    if inconclusive:
-        names = [f"{_name(tie, best)} at {phrases.ratio(tie)}" for tie in inconclusive]
+    unclear = [tie for tie in best["ties"] if tie["verdict"] == Verdict.INCONCLUSIVE]
+    if names := [_name(tie, best) for tie in best["ties"] if tie not in unclear]:
+        yield "Ties", f"{words.some(names, MOST_TIES)}."
+    if names := [f"{_name(tie, best)} at {phrases.ratio(tie)}" for tie in unclear]:
         yield "Inconclusive", f"{words.some(names, MOST_INCONCLUSIVE)}. A larger --budget may tell."
 
 
 def _same_pipeline(best: Recommendation) -> Labelled:
     """Advise users who can change what they install, but not their code."""
     rows = (row for row in best["ranking"] if row["case"] == best["against_case"] != best["case"])
-    found = next(
-        (r for r in rows if r["verdict"] == Verdict.FASTER and r["output_changed"] is False), None
-    )
-    if found:
+    faster = (r for r in rows if r["verdict"] == Verdict.FASTER and r["output_changed"] is False)
+    if found := next(faster, None):
         name = parse_case_id(found["case"]).variant
         yield "Or", f"to keep the {name} pipeline, use {found['cell']}: {_gain(found)}."
 
@@ -208,13 +197,9 @@ def _elsewhere(document: Document, best: Recommendation) -> Labelled:
         notes.append(f"This cell changes the output of {words.some(changed)}.")
     if notes:
         yield "Beware", " ".join(notes)
-    better = [
-        other["against_case"] or ""
-        for other in document["other_recommendations"]
-        if other["verdict"] == Verdict.FASTER
-        and other["cell"] not in (best["cell"], other["against"])
-    ]
-    if better:
+    gains = [r for r in document["other_recommendations"] if r["verdict"] == Verdict.FASTER]
+    others = [row for row in gains if row["cell"] not in (best["cell"], row["against"])]
+    if better := [row["against_case"] or "" for row in others]:
         yield "Elsewhere", f"Another cell is the fastest for {words.some(better)}: see below."
     failed = {row["cell"] for row in document["results"] if row["status"] == Status.FAILED}
     names = [c["id"] for c in document["cells"] if c["status"] != Status.OK or c["id"] in failed]

@@ -22,9 +22,7 @@ def headline(document: Document) -> str | None:
     """Return the gate's result. Return None if the run had no gate and no search."""
     gate, causes = document["gate"], _causes(document)
     if gate is None:
-        return causes or (
-            "The search found no release that made the change." if document["bisections"] else None
-        )
+        return causes or ("The search found no release." if document["bisections"] else None)
     failing = [row for row in gate["regressions"] if row["accepted"] is None]
     if failing:
         first = failing[0]
@@ -59,12 +57,10 @@ def details(document: Document) -> Labelled:
         if row["accepted"] is not None
     ]
     yield from _some("Accepted", accepted)
-    if upgrade:
-        unsure = [row for row in upgrade_rows(document) if row["verdict"] == Verdict.INCONCLUSIVE]
-        if unsure:
-            yield "Unsure", f"{words.count(len(unsure), 'comparison')} got no verdict, and passed."
-        if failing:
-            yield "Lock", "It was not updated. To allow a change, list it under `accept`."
+    if unclear := sum(row["verdict"] == Verdict.INCONCLUSIVE for row in upgrade_rows(document)):
+        yield "Inconclusive", f"{words.count(unclear, 'comparison')} got no verdict, and passed."
+    if upgrade and failing:
+        yield "Lock", "It was not updated. To allow a change, list it under `accept`."
 
 
 def _causes(document: Document) -> str:

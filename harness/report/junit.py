@@ -3,11 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness import words
-from harness.analysis.document.types import (
-    Document,
-    Gate,
-    ResultRow,
-)
+from harness.analysis.document.types import Document, Gate, ResultRow
 from harness.report import advice, phrases, sections
 from harness.results.kinds import BROKEN, Status
 

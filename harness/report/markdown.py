@@ -6,11 +6,7 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from harness import words
-from harness.analysis.document.types import (
-    Comparison,
-    Document,
-    ResultRow,
-)
+from harness.analysis.document.types import Comparison, Document, ResultRow
 from harness.analysis.summary import upgrade_rows
 from harness.report import advice, gate_summary, phrases, sections
 from harness.results.kinds import Status, Verdict
@@ -104,19 +100,17 @@ def _pipelines(document: Document) -> str:
 
 
 def _cells(document: Document) -> str:
-    rows = ((cell["id"], cell["status"], phrases.loaded(cell)) for cell in document["cells"])
+    rows = ((c["id"], c["status"], phrases.loaded(c["loaded"])) for c in document["cells"])
     return _table(("cell", "status", "loaded"), rows)
 
 
 def _results(document: Document, room: int) -> str:
-    stopped = {cell["id"] for cell in document["cells"] if cell["status"] != Status.OK}
-    results = [
-        r for r in document["results"] if r["status"] == Status.OK or r["cell"] not in stopped
-    ]
-    rows = [_result(row, document["baseline"]) for row in results]
-    if any(size > room - 300 for size in accumulate(len(_line(r).encode()) + 1 for r in rows)):
-        rows = [rows[n] for n in sorted(range(len(rows)), key=lambda n: _priority(results[n]))]
-    return _table(_MEASURED, rows, room)
+    working = {cell["id"] for cell in document["cells"] if cell["status"] == Status.OK}
+    results = [r for r in document["results"] if r["status"] == Status.OK or r["cell"] in working]
+    sizes = (len(_line(_result(row, document["baseline"])).encode()) + 1 for row in results)
+    if any(total > room - 300 for total in accumulate(sizes)):
+        results.sort(key=_priority)
+    return _table(_MEASURED, (_result(row, document["baseline"]) for row in results), room)
 
 
 def _result(row: ResultRow, baseline: str) -> Sequence[str]:
@@ -133,22 +127,17 @@ def _result(row: ResultRow, baseline: str) -> Sequence[str]:
 
 def _priority(row: ResultRow) -> tuple[int, float]:
     """Sort the most important rows first, in case not all fit."""
-    verdicts = (row["verdict"] == word for word in (Verdict.FASTER, Verdict.INCONCLUSIVE))
-    tests = [
-        row["status"] == Status.FAILED,
-        row["verdict"] == Verdict.SLOWER,
-        row["output_changed"],
-        *verdicts,
-    ]
-    ratio = row["ratio"] or 1
+    verdict, ratio, failed = row["verdict"], row["ratio"] or 1, row["status"] == Status.FAILED
+    tests = [failed, verdict == Verdict.SLOWER, row["output_changed"]]
+    tests += [verdict == Verdict.FASTER, verdict == Verdict.INCONCLUSIVE]
     return next((n for n, test in enumerate(tests) if test), len(tests)), min(ratio, 1 / ratio)
 
 
 def _compared(row: Comparison) -> tuple[str, str, str]:
-    ratio, verdict, pixels = phrases.compared(row)
+    pixels = phrases.largest(row)
     if row["output_changed"]:
         pixels += f" ({row['output_note'] or row['first_changed_stage']})"
-    return ratio, verdict, pixels
+    return phrases.ratio(row), phrases.verdict(row), pixels
 
 
 def _table(names: Sequence[str], rows: Iterable[Sequence[str]], room: int = _SECTION_BYTES) -> str:

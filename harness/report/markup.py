@@ -8,9 +8,7 @@ from html import escape
 
 from markupsafe import Markup
 
-from harness.analysis.document.types import (
-    Comparison,
-)
+from harness.analysis.document.types import Comparison
 from harness.report import phrases
 from harness.results.kinds import Verdict
 

@@ -10,10 +10,7 @@ import jinja2
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.types import (
-    Document,
-    ResultRow,
-)
+from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
 from harness.analysis.summary import upgrade_rows
 from harness.report import advice, gate_summary, markup, phrases, pictures, sections

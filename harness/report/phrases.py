@@ -2,19 +2,16 @@
 
 import math
 
-from harness.analysis.document.types import (
-    CellRow,
-    Comparison,
-    OutputFields,
-    RatioFields,
-    ResultRow,
-)
+from harness.analysis.document.types import Loaded, OutputFields, RatioFields, ResultRow
 from harness.suites import parse_case_id
 from harness.words import amount, decibels, levels, share, significant
 
 
 def ratio(row: RatioFields) -> str:
-    mean, low, high = row["ratio"], row["ratio_low"], row["ratio_high"]
+    return interval(row["ratio"], row["ratio_low"], row["ratio_high"])
+
+
+def interval(mean: float | None, low: float | None, high: float | None) -> str:
     if mean is None:
         return "-"
     if low is None or high is None or low == high:
@@ -56,13 +53,8 @@ def largest(row: OutputFields) -> str:
     return levels(row["max_abs_diff"]) + ("*" if row["output_changed"] else "")
 
 
-def compared(row: Comparison) -> tuple[str, str, str]:
-    return ratio(row), verdict(row), largest(row)
-
-
-def loaded(cell: CellRow) -> str:
+def loaded(found: Loaded) -> str:
     """Describe in one line what a cell loaded."""
-    found = cell["loaded"]
     if not found["pillow"]:
         return ""
     simd = "" if found["simd"] in (None, "none") else f" ({found['simd']})"

@@ -9,12 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.analysis.document.types import (
-    Comparison,
-    Document,
-    RankedRow,
-    ResultRow,
-)
+from harness.analysis.document.types import Comparison, Document, RankedRow, ResultRow
 from harness.analysis.run import RunAnalysis
 from harness.results.run import Pair
 

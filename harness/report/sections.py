@@ -5,12 +5,7 @@ from typing import NamedTuple
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.types import (
-    Document,
-    EffectRow,
-    PipelineRow,
-    ResultRow,
-)
+from harness.analysis.document.types import Document, EffectRow, PipelineRow, ResultRow
 from harness.results.kinds import Status, Verdict
 from harness.results.run import Pair
 

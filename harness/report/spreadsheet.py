@@ -5,9 +5,7 @@ import io
 
 from harness import words
 from harness.analysis.document.build import published
-from harness.analysis.document.types import (
-    Document,
-)
+from harness.analysis.document.types import Document
 from harness.matrix.axes import AXES
 
 COLUMNS = (

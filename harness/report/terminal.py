@@ -8,23 +8,15 @@ from rich.text import Text
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.types import (
-    CellRow,
-    Comparison,
-    Document,
-    ResultRow,
-)
+from harness.analysis.document.types import CellRow, Comparison, Document, ResultRow
 from harness.analysis.summary import upgrade_rows
 from harness.report import advice, gate_summary, phrases, sections
 from harness.results.kinds import BROKEN, Advice, Status, Verdict
 
 WIDTH = 100
 MOST_EFFECTS = 12
-_STYLES: dict[str, str] = {
-    Verdict.FASTER: "green",
-    Verdict.SLOWER: "red",
-    **dict.fromkeys(BROKEN, "bold red"),
-}
+_STYLES: dict[str, str] = {Verdict.FASTER: "green", Verdict.SLOWER: "red"}
+_STYLES |= dict.fromkeys(BROKEN, "bold red")
 _LEFT_ALIGNED = ("ratio [95%]", "verdict")
 
 Lines = Iterator[Text]
@@ -56,9 +48,9 @@ def render(document: Document) -> Lines:
 def render_cells(cells: Sequence[CellRow]) -> Lines:
     for cell in cells:
         for line in paragraph(f"{cell['id']}  {cell['status']}", "  "):
-            line.highlight_regex(r"  (failed|mismatch)$", "bold red")
+            line.highlight_regex(f"  ({'|'.join(BROKEN)})$", "bold red")
             yield line
-        for text in filter(None, (phrases.loaded(cell), cell["reason"])):
+        for text in filter(None, (phrases.loaded(cell["loaded"]), cell["reason"])):
             yield from paragraph(text, "      ")
 
 
@@ -145,7 +137,7 @@ def _results(document: Document) -> Lines:
         rows = by_cell.get(cell["id"], [])
         marks = ["baseline"] * (cell["id"] == document["baseline"]) + [cell["status"]]
         yield from paragraph(f"{cell['id']}  {', '.join(marks)}", style="bold")
-        yield from paragraph(phrases.loaded(cell), "  ", "dim")
+        yield from paragraph(phrases.loaded(cell["loaded"]), "  ", "dim")
         if any(row["status"] == Status.OK for row in rows):
             yield from table.heading("  case", "dim")
         elif cell["status"] != Status.OK:
@@ -172,7 +164,8 @@ def _result(table: "_Table", row: ResultRow, baseline: str) -> Lines:
 
 
 def _compared(row: Comparison) -> dict[str, str]:
-    return dict(zip(("ratio [95%]", "verdict", "diff"), phrases.compared(row), strict=True))
+    ratio, verdict = phrases.ratio(row), phrases.verdict(row)
+    return {"ratio [95%]": ratio, "verdict": verdict, "diff": phrases.largest(row)}
 
 
 def _measured(row: ResultRow) -> dict[str, str]:

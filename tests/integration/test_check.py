@@ -15,7 +15,7 @@ from support import ROOT, write_tar
 from harness.cli.main import dispatch
 from harness.data.decoder import Decoder
 from harness.data.pillow import host_pillow
-from harness.engines.local.process import LocalProcess
+from harness.engines.local.run import LocalProcess
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.progress import Progress

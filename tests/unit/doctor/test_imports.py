@@ -29,8 +29,8 @@ def test_the_fix_follows_from_the_kind(failure, start):
     main = Trial(LIBRARIES, passed={PILLOW}, failed={NUMPY: failure}, absent={TORCH})
     problem, note = check_imports(Environment(SURVEY, main, []))
     assert (problem.kind, note.kind) == ("import-fails", "unchecked")
-    assert problem.fix.startswith(start)
-    assert problem.fix.endswith(
+    assert problem.cure.startswith(start)
+    assert problem.cure.endswith(
         "\n'/my env/python' -m pip install --force-reinstall --no-deps numpy==2.2.6"
     )
 
@@ -40,4 +40,4 @@ def test_an_import_that_works_after_another_is_a_problem_of_order():
     other = Trial(("cv2", PILLOW), passed={"cv2", PILLOW})
     problem, _ = check_imports(Environment(SURVEY, main, [other]))
     assert (problem.kind, problem.details) == ("import-order", "trace")
-    assert problem.fix.startswith("Import cv2 before PIL.Image")
+    assert problem.cure.startswith("Import cv2 before PIL.Image")
