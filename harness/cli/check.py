@@ -10,8 +10,8 @@ from harness.errors import InputError
 @click.command()
 @shared_options
 @click.argument("paths", metavar="[DATA]...", nargs=-1)
-@click.option("--no-decode", is_flag=True, help="Check only the structure. Decode no image.")
-@click.option("--cells", "in_cells", is_flag=True, help="Also compare every decoder in every cell.")
+@options.flag("--no-decode", help="Check only the structure. Decode no image.")
+@options.flag("--cells", "in_cells", help="Also compare every decoder in every cell.")
 @options.cell_option
 @click.option("--shard", type=options.shard, metavar="I/N", help="Check only part I of N.")
 def check(
