@@ -120,7 +120,7 @@ def test_a_decode_error_names_shard_key_and_exception(cells):
         """
         from harness.probe.outputs import Outputs
         from harness.probe.suites import shards
-        from harness.probe.workload import Failure
+        from harness.probe.protocol import Failure
         for reader in ("stream", "webdataset"):
             for decoder in ("pil", "torchvision"):
                 try:
