@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import click
 
@@ -13,8 +13,9 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from harness.runner.builder import CellBuilder
+    from harness.search.results import Result
 
-Document = dict[str, Any]
+R = TypeVar("R", bound="Result")
 
 KINDS = click.Choice(["error", "output", "time", "memory"])
 
@@ -32,48 +33,36 @@ def search_options(command: Command) -> Command:
             "--budget",
             type=options.duration,
             metavar="TIME",
-            help="How long each comparison of times may take, as in 90s.",
+            help="Limit each comparison of times, as in 90s.",
         ),
         click.option(
             "--tolerance",
             type=_tolerance,
             default="0",
             metavar="LEVELS",
-            help="A change in a pixel up to this size counts as the same. The default is 0.",
+            help="Ignore a change in a pixel up to this size. The default is 0.",
         ),
         options.threshold_option,
-        click.option("--case", metavar="ID", help="A case of a suite, or of the matrix."),
+        click.option("--case", metavar="ID", help="Run this case of a suite or of the matrix."),
         click.option(
             "--script",
             type=click.Path(path_type=Path, readable=False),
             metavar="FILE",
-            help="A Python file. If it defines run(), that is timed and its value is the output.",
+            help="Run this Python file. If it defines run(), time that and compare its result.",
         ),
     ):
         command = decorate(command)
     return command
 
 
-def repeated(shared: Shared, script: Path | None, uses_matrix: bool) -> list[str]:
-    """The shared options and the script, as they were given."""
-    words = ["--script", str(script)] if script else []
-    words += ["-f", str(shared.file)] if uses_matrix and shared.file != Shared.file else []
-    return words + (["--engine", shared.engine] if shared.engine else [])
-
-
 def search_and_show(
-    shared: Shared,
-    search: Callable[["CellBuilder"], Document],
-    render: Callable[[Document], Iterable["Text"]],
+    shared: Shared, search: Callable[["CellBuilder"], R], render: Callable[[R], Iterable["Text"]]
 ) -> None:
     from harness.runner.builder import CellBuilder
 
     try:
-        document = search(CellBuilder(shared.engine, output.progress()))
+        result = search(CellBuilder(shared.engine, output.progress()))
     except KeyboardInterrupt:
-        output.say("What was measured is kept. Give the same command to resume.")
+        output.say("The measurements so far are saved. Give the same command to resume.")
         raise
-    if shared.json:
-        output.print_json(document)
-    else:
-        output.print_lines(render(document))
+    output.print_answer(result, render(result), shared.json)

@@ -1,1 +1,1 @@
-"""Finding causes: bisect, explain and doctor."""
+"""Find the release or the axis behind a change: `bisect`, `explain` and `run --bisect`."""

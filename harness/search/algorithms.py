@@ -1,4 +1,4 @@
-"""The order in which releases and cells are tried. It only asks questions, and runs nothing."""
+"""Decide which item or which cell to try next. The caller runs them."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,26 +9,26 @@ from typing import TypeVar
 T = TypeVar("T")
 Axes = frozenset[str]
 
-# A cell this near to one of the two, as a share of their difference, is like that one.
+# A cell counts as equal to one of the two ends if it is within this share of their difference.
 NEAR = 0.25
 
 
-def narrow(line: Sequence[T], position: Callable[[T, T, T], float | None]) -> tuple[T, T]:
-    """The nearest two that could be tested and still differ, given that the two ends do.
+def narrow(items: Sequence[T], position: Callable[[T, T, T], float | None]) -> tuple[T, T]:
+    """Return the two nearest items that can be tested and differ. The two ends must differ.
 
     `position(low, middle, high)` is 0 for a middle like the low one, 1 for one like the high, and
-    None for one to step around. The half that holds most of the difference is kept.
+    None for one that cannot be tested. The half that holds most of the difference is kept.
     """
-    low, high = 0, len(line) - 1
+    low, high = 0, len(items) - 1
     skipped: set[int] = set()
     while True:
-        # What cannot be tested comes in runs, so the next try is as far as can be from the last.
+        # Untestable items are often neighbours, so try the one that is farthest from them all.
         marks = [low, *sorted(index for index in skipped if low < index < high), high]
         left, right = max(pairwise(marks), key=lambda pair: pair[1] - pair[0])
         if right - left < 2:
-            return line[low], line[high]
+            return items[low], items[high]
         middle = (left + right) // 2
-        found = position(line[low], line[middle], line[high])
+        found = position(items[low], items[middle], items[high])
         if found is None:
             skipped.add(middle)
         elif found < 0.5:
@@ -40,7 +40,7 @@ def narrow(line: Sequence[T], position: Callable[[T, T, T], float | None]) -> tu
 @dataclass(frozen=True)
 class Blame:
     axes: Axes
-    # The pairs of cells that show it, each as the axes in which it has left the first cell.
+    # The pairs of cells that show it. Each cell is given by the axes where it is not the first.
     steps: tuple[tuple[Axes, Axes], ...]
     # Whether each axis makes the difference alone. Otherwise it takes them all.
     separately: bool = False
@@ -49,7 +49,7 @@ class Blame:
 
 
 def blame(axes: Sequence[str], position: Callable[[Axes], float | None]) -> Blame:
-    """The axes behind the difference between two cells.
+    """Find the axes behind the difference between two cells.
 
     `position(moved)` places the cell that has the second's values on those axes and the first's on
     the rest: 0 is like the first, 1 like the second, and None cannot be tested.
@@ -64,8 +64,8 @@ def blame(axes: Sequence[str], position: Callable[[Axes], float | None]) -> Blam
     if alone := [frozenset([axis]) for axis in axes if shows(frozenset([axis]))]:
         return Blame(none.union(*alone), tuple((none, one) for one in alone), len(alone) > 1)
 
-    # From all the axes, drop whatever the difference survives without. Where a cell cannot be
-    # tested, that takes dropping several at once. What is within a harmless set is harmless.
+    # Start from all axes, and drop those that the difference does not need. If a cell cannot be
+    # tested, drop several at once. A subset of a harmless set is harmless too.
     least = frozenset(axes)
     harmless: list[Axes] = []
     for size in range(len(axes) - 1, 1, -1):
@@ -76,7 +76,7 @@ def blame(axes: Sequence[str], position: Callable[[Axes], float | None]) -> Blam
                 elif place(subset) is not None:
                     harmless.append(subset)
     needed = frozenset(axis for axis in sorted(least) if place(least - {axis}) is not None)
-    # The rest had to move for the cell to exist. They are cleared if they do nothing themselves.
+    # The rest had to move for the cell to exist. Clear them if they change nothing alone.
     rest = place(least - needed)
     if needed and rest is not None and rest <= NEAR:
         return Blame(needed, tuple((least - {axis}, least) for axis in sorted(needed)))

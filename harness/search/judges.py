@@ -1,156 +1,182 @@
-"""For each thing that a search can look for: whether two environments differ in it."""
+"""Decide whether two setups differ. There is one judge for each kind of search."""
 
 import itertools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
 
-from harness.analysis import memory
-from harness.analysis.document.build import difference_fields
+from harness.analysis.changes import Changes, Side, find_changes
+from harness.analysis.document.build import loaded
+from harness.analysis.document.types import DifferenceFields
+from harness.analysis.outputs import compare_outputs, difference_fields
 from harness.analysis.timings import Timing
-from harness.analysis.verdicts import FASTER, SAME, SLOWER
-from harness.matrix.cases import Case
 from harness.packages.cache import digest
-from harness.results.run import FAILED, OK, SKIPPED
-from harness.search import signatures
-from harness.search.options import ERROR, MEMORY, OUTPUT, TIME
-from harness.search.trials import Observation, Setup, TrialRunner
+from harness.probe.protocol import FailureKind
+from harness.report import phrases
+from harness.results.kinds import Status, Verdict
+from harness.search import contents, signatures
+from harness.search.results import Change, Kind, Measured, Size, Tried
+from harness.search.trials import Setup, Trial, TrialRunner
+from harness.suites import Case
 
-Row = dict[str, Any]
-
-# A script that fails at random gets past this many on both sides less than once in 65,000 times.
+# A script that fails at random passes this many on both sides less than once in 65,000 times.
 CONFIRMATIONS = 8
-# Each of these costs the whole time limit.
+# Each of these takes the whole timeout.
 CONFIRMATIONS_OF_A_HANG = 3
+# With --all, the first timing of two neighbours may take this long.
+NEIGHBOUR_SECONDS = 10
+_OPPOSITE = {Verdict.SLOWER: Verdict.FASTER, Verdict.FASTER: Verdict.SLOWER}
 
 
 class Judge(ABC):
+    kind: Kind
+
     def __init__(self, trials: TrialRunner, case: Case) -> None:
         self.trials = trials
         self.case = case
 
-    def seen(self, setup: Setup) -> Observation:
-        return self.trials.seen(setup, self.case)
+    def trial(self, setup: Setup) -> Trial:
+        return self.trials.first(setup, self.case)
 
-    def look(self, setups: Sequence[Setup]) -> None:
-        self.trials.look(setups, [self.case])
+    def fails(self, setup: Setup) -> bool:
+        return self.trial(setup).status == Status.FAILED
 
-    def obstacle(self, setup: Setup) -> str | None:
-        """Why nothing can be learnt there."""
-        seen = self.seen(setup)
-        return None if seen.status == OK else seen.reason
+    def why_untestable(self, setup: Setup) -> str | None:
+        return self.trial(setup).reason
 
-    def differ(self, first: Setup, second: Setup, budget: float | None = None) -> bool | None:
-        """None if the measurement could not tell."""
-        return self._differ(self.seen(first), self.seen(second))
+    def differ(self, first: Setup, second: Setup) -> bool | None:
+        """Return whether the two differ, or None if the measurement cannot tell."""
+        return self._differ(self.trial(first), self.trial(second))
 
-    def changed(self, first: Setup, second: Setup, budget: float) -> bool | None:
-        """As `differ`, between neighbours in a sweep over every release."""
-        return self.differ(first, second, budget)
+    def neighbours_differ(self, first: Setup, second: Setup) -> bool | None:
+        """Do as `differ` does, for a search with --all."""
+        return self.differ(first, second)
 
     @abstractmethod
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
-        """0 if the middle is like the start, and 1 if like the end. None if it cannot tell."""
+        """Return 0 if the middle is like the start, 1 if like the end, and None if unknown."""
 
-    def doubt(self, first: Setup, second: Setup) -> str | None:
+    def why_unconfirmed(self, first: Setup, second: Setup) -> str | None:
         """Measure both again, and say what did not repeat."""
         pair = (first, second)
-        hung = any((self.seen(setup).reason or "").startswith("hung") for setup in pair)
+        hung = any(self.trial(setup).failure == FailureKind.HUNG for setup in pair)
         times = CONFIRMATIONS_OF_A_HANG if hung else CONFIRMATIONS
         repeats = self.trials.repeat(pair, self.case, times)
         for setup, again in zip(pair, repeats, strict=True):
-            seen = self.seen(setup)
-            if odd := sum(o.status != seen.status or self._differ(seen, o) for o in again):
+            trial = self.trial(setup)
+            if odd := sum(t.status != trial.status or self._differ(trial, t) for t in again):
                 return (
                     f"The case is flaky: in {setup.name}, {odd} of {times} more executions "
                     "did not give the result of the first."
                 )
-        if self.differ(*pair) and not all(
-            self._differ(*two) for two in itertools.product(*repeats)
-        ):
+        across = itertools.starmap(self._differ, itertools.product(*repeats))
+        if self.differ(*pair) and not all(across):
             return f"The difference between {first.name} and {second.name} did not repeat."
         return None
 
-    def result(self, setup: Setup) -> Row:
-        """What was found in one environment."""
-        seen = self.seen(setup)
-        details = signatures.traceback(seen.details) or None
-        return {"status": seen.status, "reason": seen.reason, "details": details}
+    def notes(self, first: Setup, second: Setup) -> list[str]:
+        """Describe the comparison of the two ends, if it has a figure."""
+        return []
 
-    def evidence(self, first: Setup, second: Setup) -> Row:
-        """How the second differs from the first, beyond their two results."""
+    def tried(self, setup: Setup) -> Tried:
+        trial, proof = self.trial(setup), self.trials.proofs.get(setup.name)
+        return {
+            "status": trial.status,
+            "reason": trial.reason,
+            "details": signatures.traceback(trial.details) or None,
+            **self._measured(setup),
+            "loaded": loaded(proof) if proof else None,
+        }
+
+    def change(self, before: Setup, after: Setup, package: str = "") -> Change:
+        size, moved = self._size(before, after), contents.moved(self.trials, before, after, package)
+        return {"before": before.name, "after": after.name, **size, "moved": moved}
+
+    def _differ(self, first: Trial, second: Trial) -> bool:
+        return bool(_changes(first, second).status)
+
+    def _measured(self, setup: Setup) -> Measured:
         return {}
 
-    @abstractmethod
-    def _differ(self, first: Observation, second: Observation) -> bool: ...
+    def _size(self, first: Setup, second: Setup) -> Size:
+        return {}
 
 
 class ErrorJudge(Judge):
-    def obstacle(self, setup: Setup) -> str | None:
-        seen = self.seen(setup)
-        return seen.reason if seen.status == SKIPPED else None
+    kind = Kind.ERROR
 
-    def changed(self, first: Setup, second: Setup, budget: float) -> bool | None:
-        return self.seen(first).status != self.seen(second).status
+    def why_untestable(self, setup: Setup) -> str | None:
+        return None if self.fails(setup) else self.trial(setup).reason
+
+    def neighbours_differ(self, first: Setup, second: Setup) -> bool:
+        return super()._differ(self.trial(first), self.trial(second))
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
-        """A third error is not the fault, but the fault may lie hidden behind it."""
-        if self.obstacle(middle):
+        """Skip a setup with a third error, because that error may hide the one that is sought."""
+        if self.why_untestable(middle):
             return None
         if not self.differ(middle, end):
             return 1
-        return 0 if self.seen(middle).status == OK or not self.differ(start, middle) else None
+        return None if self.fails(middle) and self.differ(start, middle) else 0
 
-    def _differ(self, first: Observation, second: Observation) -> bool:
-        if first.status == second.status == FAILED:
-            one, other = (signatures.signature(o.reason or "", o.details) for o in (first, second))
+    def _differ(self, first: Trial, second: Trial) -> bool:
+        if first.status == second.status == Status.FAILED:
+            one, other = (signatures.signature(t.reason or "", t.details) for t in (first, second))
             return one != other
-        return first.status != second.status
+        return super()._differ(first, second)
 
 
 class OutputJudge(Judge):
+    kind = Kind.OUTPUT
+
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
-        if self.obstacle(middle):
+        if self.why_untestable(middle):
             return None
         return 0 if not self.differ(start, middle) else 0.5 if self.differ(middle, end) else 1
 
-    def result(self, setup: Setup) -> Row:
-        output = self.seen(setup).output
-        hashes = [output.get("text_sha256"), *(a["sha256"] for a in output.get("arrays", ()))]
-        found = {"output": output.get("text"), "output_id": digest(hashes)[:8] if output else None}
-        return super().result(setup) | found
+    def _differ(self, first: Trial, second: Trial) -> bool:
+        # None means that the hashes differ, and the pixels were not stored.
+        changed = self._compare(first, second)["output_changed"] is not False
+        return bool(_changes(first, second, changed).output)
 
-    def evidence(self, first: Setup, second: Setup) -> Row:
-        difference = self.trials.pixels.compare(self.seen(second).output, self.seen(first).output)
-        return difference_fields(difference, self.trials.limits.tolerance)
+    def _compare(self, first: Trial, second: Trial) -> DifferenceFields:
+        (found,) = compare_outputs(self.trials.pixels, second.output, first.output).values()
+        return difference_fields(found, self.trials.limits.tolerance)
 
-    def _differ(self, first: Observation, second: Observation) -> bool:
-        difference = self.trials.pixels.compare(second.output, first.output)
-        return difference is None or difference.beyond(self.trials.limits.tolerance)
+    def _measured(self, setup: Setup) -> Measured:
+        if not (stages := self.trial(setup).output):
+            return {"output": None, "output_id": None}
+        hashes = [stages[0].get("text_sha256"), *(array["sha256"] for array in stages[0]["arrays"])]
+        return {"output": stages[0].get("text"), "output_id": digest(hashes)[:8]}
+
+    def _size(self, first: Setup, second: Setup) -> Size:
+        return {**Size(), **self._compare(self.trial(first), self.trial(second))}
 
 
 class MemoryJudge(Judge):
-    def obstacle(self, setup: Setup) -> str | None:
-        unknown = self.seen(setup).peak_bytes is None
-        return super().obstacle(setup) or ("its peak memory could not be read" if unknown else None)
+    kind = Kind.MEMORY
+
+    def why_untestable(self, setup: Setup) -> str | None:
+        unknown = "its peak memory is unknown" if self.trial(setup).peak_bytes is None else None
+        return super().why_untestable(setup) or unknown
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
-        if self.obstacle(middle):
+        if self.why_untestable(middle):
             return None
-        first, own, last = (self.seen(setup).peak_bytes or 0 for setup in (start, middle, end))
+        first, own, last = (self.trial(setup).peak_bytes or 0 for setup in (start, middle, end))
         return (own - first) / (last - first)
 
-    def result(self, setup: Setup) -> Row:
-        return super().result(setup) | {"peak_bytes": self.seen(setup).peak_bytes}
+    def _differ(self, first: Trial, second: Trial) -> bool:
+        return bool(_changes(first, second).memory)
 
-    def _differ(self, first: Observation, second: Observation) -> bool:
-        return memory.grew(*sorted((first.peak_bytes or 0, second.peak_bytes or 0)))
+    def _measured(self, setup: Setup) -> Measured:
+        return {"peak_bytes": self.trial(setup).peak_bytes}
 
 
 class TimeJudge(Judge):
-    """Times are known only in pairs, so each setup's follows from a chain of ratios."""
+    """Setups are timed in pairs, so the time of each follows from a chain of ratios."""
+
+    kind = Kind.TIME
 
     def __init__(self, trials: TrialRunner, case: Case) -> None:
         super().__init__(trials, case)
@@ -158,53 +184,62 @@ class TimeJudge(Judge):
         self._timings: dict[tuple[str, str], Timing | None] = {}
 
     def differ(self, first: Setup, second: Setup, budget: float | None = None) -> bool | None:
-        timing = self._timings.get((first.name, second.name)) or self._race(first, second, budget)
-        return {SLOWER: True, FASTER: True, SAME: False}.get((timing and timing.verdict.word) or "")
+        timing = self._timings.get((first.name, second.name)) or self._time(first, second, budget)
+        return time_differs(timing.verdict.word) if timing else None
+
+    def neighbours_differ(self, first: Setup, second: Setup) -> bool | None:
+        return self.differ(first, second, NEIGHBOUR_SECONDS)
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
-        """A rough time will do, so a wide threshold lets the rounds stop early."""
+        """Time the middle roughly: a wide threshold lets the rounds stop early."""
         gap = math.log(self._seconds[end.name] / self._seconds[start.name])
         threshold = max(self.trials.limits.threshold, math.expm1(abs(gap) / 4))
-        timing = self._race(start, middle, threshold=threshold)
+        timing = self._time(start, middle, threshold=threshold)
         return timing.estimate.log_ratio / gap if timing and timing.estimate else None
 
-    def doubt(self, first: Setup, second: Setup) -> str | None:
-        """A change must get its verdict again, from new processes. `same` needs no second one."""
+    def why_unconfirmed(self, first: Setup, second: Setup) -> str | None:
+        """Time a change again, in new processes. The verdict `same` needs no second timing."""
         earlier = self._timings.get((first.name, second.name))
-        if earlier and earlier.verdict.word == SAME:
+        if earlier and earlier.verdict.word == Verdict.SAME:
             return None
-        expected = SLOWER if self._seconds[second.name] > self._seconds[first.name] else FASTER
-        timing = self._race(first, second, afresh=True)
-        if timing and timing.verdict.word == expected:
+        slower = self._seconds[second.name] > self._seconds[first.name]
+        timing = self._time(first, second, again=True)
+        if timing and timing.verdict.word == (Verdict.SLOWER if slower else Verdict.FASTER):
             return None
         found = timing.verdict.word if timing else "a failure"
         return f"Timed again, {second.name} against {first.name} gave '{found}'."
 
-    def result(self, setup: Setup) -> Row:
-        return super().result(setup) | {"seconds": self._seconds.get(setup.name)}
+    def notes(self, first: Setup, second: Setup) -> list[str]:
+        if not (size := self._size(first, second)):
+            return [f"{first.name} and {second.name} could not be timed side by side."]
+        ratio = phrases.interval(size["ratio"], size["ratio_low"], size["ratio_high"])
+        return [f"{second.name} takes {ratio} times as long as {first.name}: {size['verdict']}."]
 
-    def evidence(self, first: Setup, second: Setup) -> Row:
+    def _measured(self, setup: Setup) -> Measured:
+        return {"seconds": self._seconds.get(setup.name)}
+
+    def _size(self, first: Setup, second: Setup) -> Size:
         forward = self._timings.get((first.name, second.name))
         timing = forward or self._timings.get((second.name, first.name))
         if not timing or not timing.estimate:
             return {}
-        estimate, word = timing.estimate, timing.verdict.word
+        estimate, verdict = timing.estimate, timing.verdict.word
         if not forward:
             estimate = replace(estimate, log_ratio=-estimate.log_ratio)
-            word = {SLOWER: FASTER, FASTER: SLOWER}.get(word or "", word)
+            verdict = verdict and _OPPOSITE.get(verdict, verdict)
         low, high = estimate.interval
-        found = {"ratio": estimate.ratio, "ratio_low": low, "ratio_high": high, "verdict": word}
-        return found | {"rounds": timing.rounds, "clock": timing.clock}
+        size: Size = {"ratio": estimate.ratio, "ratio_low": low, "ratio_high": high}
+        return {**size, "verdict": verdict, "rounds": timing.rounds, "clock": timing.clock}
 
-    def _race(
+    def _time(
         self,
         first: Setup,
         second: Setup,
         budget: float | None = None,
         threshold: float | None = None,
-        afresh: bool = False,
+        again: bool = False,
     ) -> Timing | None:
-        found = self.trials.race((first, second), [self.case], threshold, budget, afresh)
+        found = self.trials.time((first, second), [self.case], threshold, budget, again)
         timing = found.get(self.case.id)
         if threshold is None:
             self._timings[first.name, second.name] = timing
@@ -213,13 +248,19 @@ class TimeJudge(Judge):
             self._seconds[second.name] = known * timing.estimate.ratio
         return timing
 
-    def _differ(self, first: Observation, second: Observation) -> bool:
-        return False  # One execution says nothing about time.
 
-
-JUDGES: dict[str, type[Judge]] = {
-    ERROR: ErrorJudge,
-    OUTPUT: OutputJudge,
-    TIME: TimeJudge,
-    MEMORY: MemoryJudge,
+JUDGES: dict[Kind, type[Judge]] = {
+    judge.kind: judge for judge in (ErrorJudge, OutputJudge, TimeJudge, MemoryJudge)
 }
+
+
+def time_differs(verdict: Verdict | None) -> bool | None:
+    """Return whether a verdict is a change, or None if it is undecided."""
+    if find_changes(Side(), Side(), verdict).time:
+        return True
+    return False if verdict == Verdict.SAME else None
+
+
+def _changes(first: Trial, second: Trial, output_changed: bool | None = None) -> Changes:
+    before, after = (Side(trial.status, trial.peak_bytes) for trial in (first, second))
+    return find_changes(before, after, output_changed=output_changed)

@@ -1,121 +1,144 @@
-"""Take each regression of a run down to the first release that has it."""
+"""Find the first bad release of each regression of a run: `run --bisect`."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
-from packaging.requirements import Requirement
-
+from harness.analysis.document.types import Regression
 from harness.analysis.run import RunAnalysis
 from harness.errors import Error
 from harness.gate.regressions import find_regressions, gated_document
-from harness.matrix.cells import Cell
-from harness.packages.indexes.releases import JPEGS
-from harness.results.run import PlannedCell
+from harness.matrix.axes import AXES
+from harness.results.kinds import ChangeKind, SearchOutcome
+from harness.results.plan import PlannedCell
 from harness.runner.builder import CellBuilder
 from harness.runner.run import Task
 from harness.runner.torchdata import with_torchdata
-from harness.search import bisect
-from harness.search.evidence import FOUND, INCONCLUSIVE, RANGE, Row
-from harness.search.options import TIME, Limits
+from harness.search.bisect import BisectOptions, Request, bisect
+from harness.search.releases import PILLOWS, by_name
+from harness.search.results import Attempt, BisectResult, Kind, StoredAttempt
 from harness.search.terminal import findings
 
 DEFAULT_SECONDS = 600
-_AXES_PACKAGES = ("pillow", "pillow-simd", "torch", *JPEGS)
-# The most that one comparison of times may have of the time that is left.
+# One comparison of times may take this share of the time that is left.
 _SHARE = 1 / 4
+# A larger share than this many seconds needs no limit.
+_LONGEST_COMPARISON = 45
+
+
+class Upgrade(NamedTuple):
+    """A package whose release differs between the two cells of a regression."""
+
+    package: str
+    good: str
+    bad: str
 
 
 def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
-    """Bisect each regression of a run, in the part of `budget` that its rounds have left."""
-    run = task.recorder.run
-    found = find_regressions(run.plan, gated_document(RunAnalysis(run)))
-    found = [row for row in found if not run.plan.gate or row["kind"] in run.plan.gate]
+    """Bisect and record each regression, in the part of `budget` that the rounds have left."""
+    run, plan = task.recorder.run, task.recorder.run.plan
+    cells = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
+    named = list(by_name(task.locked.matrix.requirements))
+    done = {(event["kind"], event["cell"], event["case"]) for event in run.bisections}
+    regressions = [
+        (row, upgrades(cells[row["against"]], cells[row["cell"]], named))
+        for row in find_regressions(plan, gated_document(RunAnalysis(run)))
+        if row["case"] and row["accepted"] is None and (not plan.gate or row["kind"] in plan.gate)
+        if (row["kind"], row["cell"], row["case"]) not in done
+    ]
     left = budget - sum(event["seconds"] for event in run.rounds) if budget else DEFAULT_SECONDS
-    bisect_regressions(task, found, builder, left)
+    deadline = time.monotonic() + left
+    request, search = partial(_request, task, deadline), partial(bisect, builder=builder)
+    for event in search_each(regressions, request, search):
+        task.recorder.record(event)
 
 
-def bisect_regressions(
-    task: Task, regressions: Sequence[Row], builder: CellBuilder, seconds: float
-) -> None:
-    """Each search is recorded in the run, also one that there was no time for."""
-    deadline, plan = time.monotonic() + seconds, task.recorder.run.plan
-    planned = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
-    named = [Requirement(text).name for text in task.locked.matrix.requirements]
-    done = {(e["kind"], e["cell"], e["case"]) for e in task.recorder.run.bisections}
-    queues: dict[object, list[tuple[Row, list[tuple[str, str, str]]]]] = {}
-    for row in regressions:
-        if row["case"] and row["accepted"] is None and _identity(row) not in done:
-            suspects = list(_suspects(planned[row["against"]], planned[row["cell"]], named))
-            queues.setdefault((row["kind"], *suspects), []).append((row, suspects))
-    # One regression of each move comes first. The others mostly have the same answer.
-    ranked = (
-        (place, row, suspects)
-        for queue in queues.values()
-        for place, (row, suspects) in enumerate(queue)
-    )
+def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[Upgrade]:
+    """List the packages that moved, or nothing if the cells differ in more than releases."""
+    # Pillow goes first, because it is the quickest to search. torchvision moves with torch.
+    names = (name for axis in AXES.values() for name in (*axis.packages, axis.pypi))
+    on_axes = [name for name in dict.fromkeys((*PILLOWS, *names)) if name != "torchvision"]
+    packages = [[name for name in on_axes if name in cell.releases] for cell in (good, bad)]
+    alike = good.variables == bad.variables and good.axes["simd"] == bad.axes["simd"]
+    # Between two commits, the user needs `git bisect`.
+    alike &= good.releases.get("source") == bad.releases.get("source")
+    if not alike or packages[0] != packages[1]:
+        return []
+    both = [name for name in (*packages[0], *named) if name in good.releases.keys() & bad.releases]
+    moves = (Upgrade(name, good.releases[name], bad.releases[name]) for name in both)
+    return [move for move in moves if move.good != move.bad]
+
+
+def search_each(
+    regressions: Sequence[tuple[Regression, list[Upgrade]]],
+    make_request: Callable[[Regression, Upgrade], Request],
+    search: Callable[[Request], BisectResult],
+) -> Iterator[StoredAttempt]:
+    """Search the upgrades of each regression until one explains it.
+
+    Regressions of one kind with the same upgrades form a group, and mostly have the same cause.
+    So the first of every group goes first, and is reported even if there is no time to search it.
+    """
+    groups = [(row["kind"], *moves) for row, moves in regressions]
+    places = [groups[:index].count(group) for index, group in enumerate(groups)]
     settled = set()
-    for place, row, suspects in sorted(ranked, key=lambda item: item[0]):
-        if (row["kind"], *suspects) in settled or (place and time.monotonic() > deadline):
-            continue
-        for suspect in suspects:
-            found = _search(task, row, suspect, builder, deadline)
-            task.recorder.record("bisect", kind=row["kind"], cell=row["cell"], **found)
-            if found["outcome"] in (FOUND, RANGE):
-                if found["releases"] == 2 and len(suspects) == 1:
-                    settled.add((row["kind"], *suspects))
+    for index in sorted(range(len(groups)), key=places.__getitem__):
+        row, moves = regressions[index]
+        for move in moves if groups[index] not in settled else ():
+            request = make_request(row, move)
+            if places[index] and move == moves[0] and time.monotonic() > request.deadline:
+                break
+            found, summary = _attempt(request, search)
+            kind, cell = row["kind"], row["cell"]
+            yield {"event": "bisect", "kind": kind, "cell": cell, **found, "summary": summary}
+            if found["outcome"] in (SearchOutcome.FOUND, SearchOutcome.RANGE):
+                # With only one new release, the others of the group can have no other cause.
+                if found.get("releases") == 2 and len(moves) == 1:
+                    settled.add(groups[index])
                 break
 
 
-def _identity(row: Row) -> tuple[str, str, str]:
-    return row["kind"], row["cell"], row["case"]
-
-
-def _suspects(
-    good: PlannedCell, bad: PlannedCell, named: Sequence[str]
-) -> Iterator[tuple[str, str, str]]:
-    """The package and the two releases of each move, if the cells differ in releases alone."""
-    packages = [[name for name in _AXES_PACKAGES if name in cell.releases] for cell in (good, bad)]
-    alike = good.variables == bad.variables and good.axes["simd"] == bad.axes["simd"]
-    # Between two commits, `git bisect` is the tool.
-    alike &= good.releases.get("source") == bad.releases.get("source")
-    if alike and packages[0] == packages[1]:
-        for name in (*packages[0], *named):
-            before, after = good.releases.get(name), bad.releases.get(name)
-            if before and after and before != after:
-                yield name, before, after
-
-
-def _search(
-    task: Task, row: Row, suspect: tuple[str, str, str], builder: CellBuilder, deadline: float
-) -> Row:
+def _request(task: Task, deadline: float, row: Regression, move: Upgrade) -> Request:
     matrix, lock = task.locked.matrix, task.locked.lock
-    cell: Cell = next(cell for cell in task.recipes if cell.id == row["cell"])
+    cell = next(cell for cell in task.recipes if cell.id == row["cell"])
     case = next(case for case in task.cases if case.id == row["case"])
-    if case.params.get("reader") == "torchdata":
+    if case.needs_torchdata:
         requirements = with_torchdata(cell, matrix.requirements, lock)
         matrix = replace(matrix, packages=tuple(requirements), suites={})
-    left = deadline - time.monotonic()
-    on = TIME if row["kind"] == "slower" else row["kind"]
-    budget = max(1, round(_SHARE * left)) if on == TIME and _SHARE * left < 45 else None
-    request = bisect.Request(
-        *suspect,
-        case=case,
+    on = Kind.TIME if row["kind"] == ChangeKind.SLOWER else Kind(row["kind"])
+    share = _SHARE * (deadline - time.monotonic())
+    budget = max(1, round(share)) if on == Kind.TIME and share < _LONGEST_COMPARISON else None
+    given = BisectOptions(
+        matrix.path,
+        names_file=True,
+        case=case.id,
+        tolerance=matrix.tolerance,
+        budget=budget,
+        timeout=task.effort.cases.timeout,
         on=on,
-        start=(matrix, cell),
-        limits=Limits(matrix.threshold, matrix.tolerance, budget, task.effort.pace.timeout),
-        arguments=["-f", str(matrix.path), "--case", case.id, "--cell", cell.id],
-        lock=lock,
-        deadline=deadline,
+        **move._asdict(),
     )
-    why = "The budget was spent before this search."
-    if left > 0:
+    return Request(given, case, matrix, cell, lock, deadline)
+
+
+def _attempt(request: Request, search: Callable[[Request], BisectResult]) -> tuple[Attempt, str]:
+    """Return the result of a search and its summary. A search that fails is inconclusive."""
+    why, given = "The budget was spent before this search.", request.given
+    if time.monotonic() < request.deadline:
         try:
-            found = bisect.bisect(request, builder)
+            found = search(request)
+            return found, " ".join((*findings(found), *found["notes"]))
         except Error as error:
             why = f"The search failed: {error.cause}"
-        else:
-            return found | {"summary": " ".join((*findings(found), *found["notes"]))}
-    asked = dict(zip(("package", "good", "bad"), suspect, strict=True))
-    unsearched: Row = {"outcome": INCONCLUSIVE, "changes": [], "on": on, "case": case.id}
-    return unsearched | asked | {"summary": why, "command": bisect.command(request)}
+    return {
+        "outcome": SearchOutcome.INCONCLUSIVE,
+        "changes": [],
+        "on": given.on,
+        "case": request.case.id,
+        "package": given.package,
+        "good": given.good,
+        "bad": given.bad,
+        "command": request.command,
+    }, why

@@ -1,24 +1,23 @@
-"""From a request to a line of environments that differ in one package's release alone."""
+"""Make a setup for each release in a range. The setups differ only in that one package."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.errors import InputError
-from harness.matrix.axes import BUNDLED, FROM_PYPI, LATEST, NONE, normalize, split
+from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, LATEST, NONE, axis_of_package, split
 from harness.matrix.cells import Cell, Variables
 from harness.matrix.load import parse_requirement
 from harness.matrix.sources import location
 from harness.packages.files import version_key
-from harness.packages.indexes.releases import JPEGS, TORCHES, Releases
+from harness.packages.releases import JPEGS, TORCHES, Releases
 from harness.search.trials import Setup
 
-PILLOWS = ("pillow", "pillow-simd")
-_AXIS = {name: axis for axis, names in (("pillow", PILLOWS), ("jpeg", JPEGS)) for name in names}
-_AXIS |= dict.fromkeys(TORCHES, "torch")
+PILLOWS = AXES["pillow"].packages
+# Of two Pythons that fit equally well, a search takes the one nearer to 3.11.
 _USUAL_MINOR = 11
 
 
@@ -33,9 +32,13 @@ def package_name(text: str) -> str:
     return {"pytorch": "torch", "pil": "pillow"}.get(name, name)
 
 
+def by_name(requirements: Iterable[str]) -> dict[str, str]:
+    return {Requirement(text).name: text for text in requirements}
+
+
 @dataclass
-class Ground:
-    """What every environment of the line has."""
+class BaseCell:
+    """What all setups of a search share. An axis that is left out takes its default."""
 
     axes: dict[str, str] = field(default_factory=dict)
     variables: Variables = field(default_factory=dict)
@@ -44,155 +47,143 @@ class Ground:
     base_image: str = ""
 
     @classmethod
-    def of(cls, cell: Cell, requirements: Sequence[str]) -> "Ground":
-        """Values that only follow from others are left out, so that they go on following."""
-        axes = cell.axes
-        following = {"jpeg_headers": cell.jpeg, "jpeg": BUNDLED, "simd": NONE}
-        kept = {axis: value for axis, value in axes.items() if following.get(axis) != value}
-        named = {Requirement(text).name: text for text in requirements}
-        return cls(kept, cell.variables, named, base_image=cell.base_image)
+    def of(cls, cell: Cell, requirements: Iterable[str]) -> "BaseCell":
+        return cls(cell.chosen, cell.variables, by_name(requirements), base_image=cell.base_image)
 
     def add(self, text: str, package: str) -> None:
-        """One `--with`. Those that name an axis set it."""
+        """Apply one --with, in a search over `package`."""
         try:
             name = package_name(Requirement(text).name)
         except InvalidRequirement:
-            name = text.partition("==")[0].strip()  # IJG's 9e is no version to pip.
-        if name == package or _AXIS.get(name, name) == _AXIS.get(package):
+            name = text.partition("==")[0].strip()  # For pip, IJG's 9e is not a version.
+        axis = axis_of_package(name)
+        if name == package or (axis and axis == axis_of_package(package)):
             raise InputError(
-                f"--with {text} would hold still what the search over {package} moves.",
+                f"--with {text} pins what the search over {package} must change.",
                 "Leave it out.",
             )
         if name == "torchvision":
             self.torchvision = _torch_version(text)
-            return
-        if name == "torch":
-            self.axes["torch"] = _torch_version(text)
-        elif name in _AXIS:
-            self.axes[_AXIS[name]] = normalize(_AXIS[name], text)
+        elif axis:
+            self.axes[axis] = _torch_version(text) if name == "torch" else AXES[axis].parse(text)
         else:
             self.requirements[name] = parse_requirement(text)
+
+    def lacks_torch(self, package: str) -> bool:
+        return self.axes.get("torch", NONE) == NONE and package not in TORCHES
+
+    def pins(self, package: str) -> list[tuple[str, str]]:
+        """List the releases on the axes that come from the usual indexes, except `package`."""
+        pins = [("torchvision", self.torchvision)] if self.torchvision else []
+        for key, value in self.axes.items():
+            axis = AXES[key]
+            name, version = axis.split(value)
+            name = name or axis.pypi or key
+            usual = value != axis.unset and not location(value) and not value.endswith(FROM_PYPI)
+            if usual and axis_of_package(name) == key != axis_of_package(package):
+                pins.append((name, version))
+        return pins
 
 
 def _torch_version(text: str) -> str:
     _, pinned, version = text.partition("==")
     if not pinned and not text.strip().isalpha():
         raise InputError(f"'{text}' does not name one release.", "Pin it, as in torch==2.6.0.")
-    return normalize("torch", version or LATEST)
+    return AXES["torch"].parse(version or LATEST)
 
 
-class Line:
-    def __init__(
-        self, releases: Releases, package: str, ground: Ground, good: str, bad: str
-    ) -> None:
-        self._releases = releases
-        self._ground = ground
+class ReleaseRange:
+    """The releases of a package. Every list runs in the direction from good to bad."""
+
+    def __init__(self, index: Releases, package: str, base: BaseCell, good: str, bad: str) -> None:
+        self._index = index
+        self._base = base
         self.package = package
-        self.good, self.bad = (releases.named(package, text.strip()) for text in (good, bad))
+        self.good, self.bad = (index.named(package, text.strip()) for text in (good, bad))
         if version_key(self.good) == version_key(self.bad):
             raise InputError(
                 f"--good and --bad are both {package} {self.good}.", "Name two different releases."
             )
-        by_key = {version_key(v): v for v in (*releases.published(package), self.good, self.bad)}
-        backwards = version_key(self.good) > version_key(self.bad)
-        self._all = [by_key[key] for key in sorted(by_key, reverse=backwards)]
-        # From the good end to the bad.
-        self.versions = self.span(self.good, self.bad)
-        self._check_ground()
-        self.python = ground.axes.get("python") or max(releases.pythons(), key=self._merit)
+        self.backwards = version_key(self.good) > version_key(self.bad)
+        by_key = {version_key(v): v for v in (*index.published(package), self.good, self.bad)}
+        self.published = [by_key[key] for key in sorted(by_key, reverse=self.backwards)]
+        self._start, self._end = map(self.published.index, (self.good, self.bad))
+        self.versions = self.published[self._start : self._end + 1]
+        self._pins = base.pins(package)
+        for name, version in self._pins:
+            index.named(name, version)  # It raises for a release that does not exist.
+        self.python = base.axes.get("python") or max(index.pythons(), key=self._rank)
 
-    def span(self, first: str, second: str) -> list[str]:
-        start, end = sorted(map(self._all.index, (first, second)))
-        return self._all[start : end + 1]
+    def why_unavailable(self, version: str) -> str | None:
+        return self._why_not(self.package, version, self.python)
 
-    def why_not(self, version: str) -> str | None:
-        return self._why_not(version, self.python)
+    def setups(self) -> list[Setup]:
+        """Make a setup for each release that the indexes have.
 
-    def candidates(self) -> list[str]:
-        """The releases that the indexes can supply, from the good end to the bad.
-
-        An end that lies in a gap gives way to the nearest release beyond it, if there is one.
+        If they lack an end, the nearest release outside the range takes its place.
         """
-        start, end = self._all.index(self.good), self._all.index(self.bad)
-        usable = [index for index, version in enumerate(self._all) if not self.why_not(version)]
-        start = max((index for index in usable if index <= start), default=start)
-        end = min((index for index in usable if index >= end), default=end)
-        return [self._all[index] for index in usable if start <= index <= end]
+        usable = [
+            n for n, version in enumerate(self.published) if not self.why_unavailable(version)
+        ]
+        start = max((n for n in usable if n <= self._start), default=self._start)
+        end = min((n for n in usable if n >= self._end), default=self._end)
+        return [self._setup(self.published[n]) for n in usable if start <= n <= end]
 
-    def setup(self, version: str) -> Setup:
-        ground, package = self._ground, self.package
-        axes, torchvision = {**ground.axes, "python": self.python}, ""
-        requirements = dict(ground.requirements)
+    def _setup(self, version: str) -> Setup:
+        base, package = self._base, self.package
+        values, torchvision, requirements = {"python": self.python}, "", dict(base.requirements)
         if package in TORCHES:
-            axes["torch"], torchvision = self._releases.pair(package, version, self.python)
-        elif ground.torchvision:
-            torch, torchvision = self._releases.pair("torchvision", ground.torchvision, self.python)
-            axes["torch"] = torch if axes.get("torch", NONE) in (NONE, LATEST) else axes["torch"]
-        if package in (*PILLOWS, *JPEGS):
-            axes[_AXIS[package]] = f"{package}=={version}"
-        elif package not in TORCHES:
+            values["torch"], torchvision = self._index.pair(package, version, self.python)
+        elif axis := axis_of_package(package):
+            values[axis] = version if AXES[axis].pypi else f"{package}=={version}"
+        else:
             requirement = Requirement(requirements.get(package, package))
             requirement.specifier = SpecifierSet(f"=={version}")
             requirements[package] = str(requirement)
-            # Cells that are measured together need ids of their own.
-            axes["env"] = f"{package}{version}"
-        cell = replace(Cell.of(axes, ground.variables, ground.base_image), torchvision=torchvision)
+            # Cells that are measured together need different ids.
+            values["env"] = f"{package}{version}"
+        if base.torchvision:
+            torch, torchvision = self._index.pair("torchvision", base.torchvision, self.python)
+            if base.axes.get("torch", NONE) in (NONE, LATEST):
+                values["torch"] = torch
+        start = Cell.of(base.axes, base.variables, base.base_image)
+        cell = start.with_values(values, torchvision=torchvision)
         return Setup(version, cell, tuple(requirements.values()))
 
     @property
-    def _compiled(self) -> bool:
-        axes = self._ground.axes
+    def _compiles_pillow(self) -> bool:
+        axes = self._base.axes
         pillow = self.package if self.package in PILLOWS else split(axes.get("pillow", ""))[0]
-        return (
-            pillow == "pillow-simd" or self.package in JPEGS or axes.get("jpeg", BUNDLED) != BUNDLED
-        )
+        own_jpeg = self.package in JPEGS or axes.get("jpeg", BUNDLED) != BUNDLED
+        return pillow == "pillow-simd" or own_jpeg
 
-    def _why_not(self, version: str, python: str) -> str | None:
-        compiled = self.package in PILLOWS and self._compiled
-        return self._releases.why_not(self.package, version, python, compiled)
+    def _why_not(self, name: str, version: str, python: str) -> str | None:
+        return self._index.why_not(name, version, python, name in PILLOWS and self._compiles_pillow)
 
-    def _pins(self) -> list[tuple[str, str]]:
-        """The releases that the ground names on its axes, from the usual indexes."""
-        axes = {k: v for k, v in self._ground.axes.items() if k != _AXIS.get(self.package)}
-        axes = {k: v for k, v in axes.items() if not location(v) and not v.endswith(FROM_PYPI)}
-        pins = [split(axes[axis]) for axis in ("pillow", "jpeg") if axis in axes]
-        pins += [("torch", axes["torch"])] if axes.get("torch", NONE) != NONE else []
-        return pins + ([("torchvision", self._ground.torchvision)] * bool(self._ground.torchvision))
-
-    def _check_ground(self) -> None:
-        for name, version in self._pins():
-            self._releases.named(name, version)
-
-    def _merit(self, python: str) -> tuple[int, ...]:
-        """Of the Pythons that can have all the rest, the one with most of the range."""
-        usable = [version for version in self.versions if not self._why_not(version, python)]
-        pillows = [version for name, version in self._pins() if name in PILLOWS]
-        pillows = (usable if self.package in PILLOWS else pillows) if self._compiled else []
-        # A source release names no newest Python, but Pillow's wheels show what it was made for.
+    def _rank(self, python: str) -> tuple[int, ...]:
+        """Prefer a Python that fits the other packages, then one that fits the most releases."""
+        usable = [v for v in self.versions if not self._why_not(self.package, v, python)]
+        pinned = [version for name, version in self._pins if name in PILLOWS]
+        compiled = (usable if self.package in PILLOWS else pinned) if self._compiles_pillow else []
+        # An sdist names no newest Python, but Pillow's wheels show which ones it was made for.
         made_for = sum(
-            not self._releases.why_not("pillow", version_key(version)[0].base_version, python)
-            for version in pillows
+            not self._index.why_not("pillow", version_key(version)[0].base_version, python)
+            for version in compiled
         )
         ends = (self.good in usable) + (self.bad in usable)
         distance = abs(int(python.partition(".")[2]) - _USUAL_MINOR)
-        return self._has_the_rest(python), len(usable), ends, made_for, -distance
+        return self._fits_other_packages(python), len(usable), ends, made_for, -distance
 
-    def _has_the_rest(self, python: str) -> bool:
-        releases = self._releases
+    def _fits_other_packages(self, python: str) -> bool:
+        index = self._index
         wanted = [
-            (
-                name,
-                releases.published(name) if version == LATEST else [releases.named(name, version)],
-            )
-            for name, version in self._pins()
+            (name, index.published(name) if version == LATEST else [index.named(name, version)])
+            for name, version in self._pins
         ]
-        for name, text in self._ground.requirements.items():
+        for name, text in self._base.requirements.items():
             if name != self.package:
-                wanted.append((name, releases.matching(Requirement(text))))
+                wanted.append((name, index.matching(Requirement(text))))
         return all(
-            any(
-                not releases.why_not(name, version, python, name in PILLOWS and self._compiled)
-                for version in reversed(versions)
-            )
+            any(not self._why_not(name, version, python) for version in reversed(versions))
             for name, versions in wanted
         )

@@ -1,8 +1,8 @@
-"""Whether two errors are the same fault, and an error as it belongs in a bug report."""
+"""Decide whether two errors are the same, and shorten an error for a bug report."""
 
 import re
 
-# What differs between two sightings of one fault.
+# The parts of a message that may differ between two occurrences of one error.
 _INCIDENTAL = (
     r"\.? Did you mean.*",
     r"(?<=\S{3})[.!]( .*)?$",  # a full stop, and the advice that later releases add after it
@@ -16,12 +16,12 @@ _OURS = "/harness/probe/"
 
 
 def signature(reason: str, details: str | None) -> tuple[str, str]:
-    """The kind of ending, and its message less the incidentals."""
+    """Return the type of an error, and its message without the parts that may differ."""
     kind, _, message = reason.partition(": ")
     for pattern in _INCIDENTAL:
         message = re.sub(pattern, "#", message).removesuffix("#")
     if not re.search(r"\w", message):
-        # A bare `assert` has no message, so only its place tells one from another.
+        # A bare `assert` has no message, so use its line number.
         frames = _FRAME.findall(details or "")
         own = [f for f in frames if "/lib/python" not in f[0] and _OURS not in f[0]]
         message = own[-1][1] if own else ""
@@ -29,6 +29,10 @@ def signature(reason: str, details: str | None) -> tuple[str, str]:
 
 
 def traceback(details: str | None) -> str:
-    """Without the frames of the probe, and without the name of the temporary folder."""
+    """Remove the frames of the probe and the name of the temporary folder."""
     text = _FRAME.sub(lambda frame: "" if _OURS in frame[1] else frame[0], details or "")
     return re.sub(r"(?:/[^\s/\"']+)*/case-\w+/", "", text).strip()
+
+
+def first_line(reason: str | None) -> str:
+    return (reason or "").partition("\n")[0].removesuffix(" Its last lines:").rstrip(".")

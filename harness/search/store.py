@@ -1,46 +1,38 @@
-"""An unfinished search: `search.json`, its lock, and an ordinary run for each measurement.
+"""Store an unfinished search: `search.json`, its lock, and one run for each measurement.
 
-A search is a pure function of its measurements. So it resumes by starting over, and finding
-here the ones that it has already taken.
+A search depends only on its measurements. To resume, it starts again and reuses the stored ones.
 """
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
-from harness.errors import InputError
+from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.locking.lock import Lock, read_lock
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
+from harness.versioned import read_versioned
 
 FORMAT = 1
 SEARCH = "search.json"
 
 
-class Search:
-    def __init__(self, folder: Path, question: Mapping[str, Any]) -> None:
+class StoredSearch:
+    def __init__(self, folder: Path, key: object) -> None:
         self.folder = folder
         try:
-            stored_format = int(json.loads((folder / SEARCH).read_bytes())["format"])
-            if stored_format <= FORMAT:
-                self.lock = read_lock(folder / store.LOCK)
-                return
-        except (OSError, ValueError, KeyError, TypeError, InputError):
-            # Whatever is damaged can be measured again.
+            read_versioned(folder / SEARCH, FORMAT, lambda stored: None, if_damaged="")
+            self.lock = read_lock(folder / store.LOCK)
+        except (OSError, DamagedFileError):
+            # The search is new or damaged, so measure everything.
             shutil.rmtree(folder, ignore_errors=True)
-            stored = {"format": FORMAT, "question": question}
+            stored = {"format": FORMAT, "question": key}
             write_atomically(folder / SEARCH, json.dumps(stored, indent=1).encode())
             self.lock = Lock()
-            return
-        raise InputError(
-            f"{folder} is from a newer imgmatrix (search format {stored_format}).",
-            "Upgrade imgmatrix, or delete that folder to start the search afresh.",
-        )
 
     def save_lock(self) -> None:
         write_atomically(self.folder / store.LOCK, self.lock.text().encode())
@@ -60,9 +52,9 @@ class Search:
 
 
 @contextmanager
-def open_search(cache: Cache, question: Mapping[str, Any], progress: Progress) -> Iterator[Search]:
-    """The search for this question. It is kept if the block is left by an exception."""
-    name = digest(question)
+def open_search(cache: Cache, key: object, progress: Progress) -> Iterator[StoredSearch]:
+    """Open the search that `key`, a JSON value, names. Delete it unless the block raises."""
+    name = digest(key)
     mutex = cache.lock(f"search-{name}")
     try:
         mutex.acquire(blocking=False)
@@ -70,7 +62,7 @@ def open_search(cache: Cache, question: Mapping[str, Any], progress: Progress) -
         progress.say("The same search is running in another process. Waiting for it to end.")
         mutex.acquire()
     try:
-        search = Search(cache.folder("searches") / name, question)
+        search = StoredSearch(cache.folder("searches") / name, key)
         yield search
         (search.folder / SEARCH).unlink()
         shutil.rmtree(search.folder)

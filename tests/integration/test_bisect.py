@@ -52,14 +52,14 @@ def test_good_may_be_newer_and_one_level_in_one_pixel_counts(project):
     assert answer["changes"][0]["max_abs_diff"] == 1
 
 
-def test_another_error_is_not_the_fault(project):
+def test_another_error_is_not_the_one_sought(project):
     body = "assert minor != 2, 'something else'\nassert minor < 3, 'the fault'"
     answer = project.json(*FEW, *by_release(project, body))
     assert (answer["outcome"], changes(answer)) == ("range", [("10.1.0", "10.3.0")])
     assert answer["changes"][0]["untested"] == ["10.2.0"]
 
 
-def test_ends_that_agree_suggest_all_which_finds_the_fault_between(project):
+def test_ends_that_agree_suggest_all_which_finds_the_regression_between(project):
     script = by_release(project, "assert minor != 2")
     answer = project.json(*FEW, *script)
     assert (answer["outcome"], answer["changes"], answer["environments"]) == ("no-change", [], 2)
@@ -118,7 +118,7 @@ def test_an_interrupted_search_resumes_unless_the_script_was_edited(project):
         ("pillow --good 10.1.0 --bad 10.4.0 --script jbo.py", "Did you mean 'job.py'"),
         ("pillow --good 10.1.0 --bad 10.4.0 --case transforms", "one is needed"),
         ("pillow --good 10.1.0 --bad 10.4.0 --script job.py --on time", "defines no run()"),
-        ("pillow --good 10.1.0 --bad 10.4.0 --script job.py --with pillow==9.0.0", "hold still"),
+        ("pillow --good 10.1.0 --bad 10.4.0 --script job.py --with pillow==9.0.0", "pins what the search"),
         ("pillow --good 10.1.0 --bad 10.9.0 --script job.py", "nearest versions are 10.3.0"),
         ("pillow --good 10.1 --bad 10.1.0 --script job.py", "two different releases"),
         ("pillow --good 7.0.0 --bad 8.0.0 --script job.py --python 3.11", "no wheel for Python"),
@@ -160,7 +160,7 @@ def test_real_regressions(project, script, on, good, bad, more, change):
         ("exif_gps_zero_division.py", "error", ("10.3.0", "11.2.1"), "11.0.0 11.1.0"),
     ],
 )
-def test_real_regressions_that_were_mended(project, script, on, ends, firsts):
+def test_real_regressions_that_were_fixed(project, script, on, ends, firsts):
     answer = search(project, "pillow", *ends, script, "--on", on, "--all")
     assert answer["outcome"] == "found"
     assert [after for _, after in changes(answer)] == firsts.split()

@@ -9,15 +9,15 @@ from harness.search.algorithms import blame, narrow
 
 
 @st.composite
-def lines(draw):
+def ranges(draw):
     """A number of releases, and the first bad one."""
     count = draw(st.integers(2, 300))
     return count, draw(st.integers(1, count - 1))
 
 
-@given(lines())
-def test_one_change_is_found_within_the_bound_on_environments(line):
-    count, first_bad = line
+@given(ranges())
+def test_one_change_is_found_within_the_bound_on_environments(releases):
+    count, first_bad = releases
     tried = {0, count - 1}
 
     def position(low, middle, high):
@@ -29,9 +29,9 @@ def test_one_change_is_found_within_the_bound_on_environments(line):
     assert len(tried) <= math.ceil(math.log2(count)) + 4
 
 
-@given(lines(), st.sets(st.integers(1, 298), max_size=200))
-def test_stepping_around_ends_at_the_nearest_pair_that_can_be_tested(line, broken):
-    count, first_bad = line
+@given(ranges(), st.sets(st.integers(1, 298), max_size=200))
+def test_skipping_ends_at_the_nearest_pair_that_can_be_tested(releases, broken):
+    count, first_bad = releases
     testable = [index for index in range(count) if index not in broken or index == count - 1]
     found = narrow(range(count), lambda _, i, __: None if i in broken else float(i >= first_bad))
     assert found == (
@@ -47,9 +47,9 @@ def test_among_many_changes_a_real_one_is_found(between):
     assert (high - low, bad[low], bad[high]) == (1, False, True)
 
 
-@given(lines(), st.randoms(use_true_random=False))
-def test_a_step_is_found_through_noise(line, random):
-    count, first_bad = line
+@given(ranges(), st.randoms(use_true_random=False))
+def test_a_step_is_found_through_noise(releases, random):
+    count, first_bad = releases
     level = [(index >= first_bad) + random.uniform(-0.1, 0.1) for index in range(count)]
 
     def position(low, middle, high):

@@ -4,24 +4,25 @@ import pytest
 
 from harness.errors import InputError
 from harness.packages.cache import Cache
+from harness.packages.locking.parts import BASE
 from harness.progress import Progress
 from harness.search.store import open_search
 
 
-def test_a_stored_search_outlives_an_interruption_and_not_its_end(tmp_path):
+def test_a_stored_search_is_kept_after_an_interruption_and_deleted_at_its_end(tmp_path):
     def opened():
         return open_search(Cache(tmp_path), {"bisect": "pillow"}, Progress())
 
     def interrupt():
         with opened() as search:
-            search.lock.impossible["part"] = "reason"
+            search.lock.impossible[BASE] = "reason"
             search.save_lock()
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         interrupt()
     with opened() as search:
-        assert search.lock.impossible == {"part": "reason"}
+        assert search.lock.impossible == {BASE: "reason"}
     with opened() as search:
         assert search.lock.impossible == {}
 

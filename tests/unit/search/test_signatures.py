@@ -1,4 +1,4 @@
-"""Which errors count as the same fault."""
+"""Which errors count as the same error."""
 
 import pytest
 
@@ -18,7 +18,7 @@ from harness.search import signatures
         ("ValueError: bad mode", "ValueError: bad mode. Convert the image first."),
     ],
 )
-def test_versions_paths_and_addresses_do_not_make_another_fault(one, other):
+def test_versions_paths_and_addresses_do_not_make_another_error(one, other):
     assert signatures.signature(one, None) == signatures.signature(other, None)
 
 
@@ -31,7 +31,7 @@ def test_versions_paths_and_addresses_do_not_make_another_fault(one, other):
         ("crashed: killed by SIGSEGV", "crashed: killed by SIGABRT"),
     ],
 )
-def test_other_errors_are_other_faults(one, other):
+def test_other_types_and_messages_are_other_errors(one, other):
     assert signatures.signature(one, None) != signatures.signature(other, None)
 
 

@@ -1,0 +1,112 @@
+"""Made-up trials and releases, so that a search can run without a process or a network."""
+
+import hashlib
+import math
+from types import SimpleNamespace
+
+from harness.analysis.pixels import PixelComparer
+from harness.analysis.ratios import Estimate
+from harness.analysis.timings import Timing
+from harness.analysis.verdicts import decide
+from harness.matrix.cells import Cell
+from harness.packages.locking.recipe import UserImageRecipe
+from harness.probe.protocol import Failure, FailureKind
+from harness.results.kinds import Status
+from harness.runner.builder import BuildResult
+from harness.search.options import Limits
+from harness.search.trials import Setup, Trial, TrialRunner
+from harness.suites import Case
+
+CASE = Case("fake/case", "fake", {})
+BLOBS = {}
+
+
+def passes(text="", pixels=None, mib=100):
+    arrays = []
+    if pixels:
+        sha256 = hashlib.sha256(bytes(pixels)).hexdigest()
+        BLOBS[sha256] = bytes(pixels)
+        types = {"kept_as": "|u1", "dtype": "uint8", "scale": 1.0}
+        arrays.append({"sha256": sha256, "shape": [len(pixels)], **types})
+    stage = {"name": "run", "arrays": arrays, "text": text, "text_sha256": text}
+    return Trial(Status.OK, output=[stage], peak_bytes=mib and mib << 20)
+
+
+def fails(reason="ValueError: bad mode", kind=FailureKind.RAISED):
+    failure = Failure(reason, kind=kind)
+    return Trial(Status.FAILED, reason, None, failure.kind, failure.module)
+
+
+def setups(count):
+    """Make setups whose names are the letters from a, so that they are no versions."""
+    return [Setup(name, Cell.of({"env": name})) for name in "abcdefghijklmnopqrstuvwxyz"[:count]]
+
+
+class FakeTrialRunner(TrialRunner):
+    """Asks `execute` for each trial of a setup, and `seconds` for each timing of it.
+
+    `error` is the standard error of every log ratio.
+    """
+
+    def __init__(self, execute=None, seconds=None, builds=None, error=0.005, **limits):
+        builder = SimpleNamespace(engine=SimpleNamespace(name="fake"))
+        super().__init__(builder, None, None, Limits(**limits))
+        self.pixels = PixelComparer(BLOBS.get)
+        self.repeats = []
+        self._execute = execute or (lambda _: passes())
+        self._builds = builds or (lambda _: True)
+        self._seconds, self._error = seconds, error
+
+    def _build(self, setup):
+        status, reason = (Status.OK, None) if self._builds(setup) else (Status.FAILED, "no build")
+        self.built[setup.name] = BuildResult(setup.cell, UserImageRecipe(""), None, status, reason)
+        self.proofs[setup.name] = {}
+        return reason
+
+    def _measure(self, verb, setups, cases, *options):
+        return None
+
+    def _keep(self, run, setups, cases):
+        for setup in setups:
+            for case in cases:
+                if (setup.name, case.id) not in self._first:
+                    self._first[setup.name, case.id] = self._execute(setup)
+
+    def repeat(self, setups, case, times):
+        self.repeats.append(times)
+        return [[self._execute(setup) for _ in range(times)] for setup in setups]
+
+    def time(self, pair, cases, threshold=None, budget=None, again=False):
+        self.run(pair, cases)
+        if any(self.first(setup, cases[0]).status != Status.OK for setup in pair):
+            return {}
+        first, second = map(self._seconds, pair)
+        estimate = Estimate(math.log(second / first), 10, self._error, 9)
+        decided = decide({case.id: estimate for case in cases}, threshold or self.limits.threshold)
+        against = pair[0].cell.id
+        return {id: Timing(against, "cpu", second, 10, estimate, d) for id, d in decided.items()}
+
+
+class FakeIndex:
+    """Has the releases 1.0 to 9.0 of every package. `has` says which Pythons a release fits."""
+
+    def __init__(self, has=lambda name, version, python: True):
+        self._has = has
+
+    def published(self, name):
+        return [f"{major}.0" for major in range(1, 10)]
+
+    def named(self, name, version):
+        return version
+
+    def matching(self, requirement):
+        return list(requirement.specifier.filter(self.published(requirement.name)))
+
+    def pythons(self):
+        return ["3.9", "3.10", "3.11", "3.12"]
+
+    def why_not(self, name, version, python, compiled=False):
+        return None if self._has(name, version, python) else f"{name} {version} has no wheel"
+
+    def pair(self, name, version, python):
+        return (version, f"0.{version}") if name == "torch" else ("2.0", version)

@@ -1,0 +1,156 @@
+"""`bisect` over made-up releases: its setups, its JSON and its text."""
+
+from pathlib import Path
+
+import pytest
+from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
+
+from harness.errors import Error, InputError
+from harness.matrix.cells import Cell
+from harness.search.bisect import BisectOptions, Request, search_releases
+from harness.search.releases import BaseCell, ReleaseRange
+from harness.search.terminal import findings, render_bisect
+
+
+def bisect(trials, good="1.0", bad="9.0", index=None, **more):
+    given = BisectOptions(Path(), script=Path("job.py"), package="demo", good=good, bad=bad, **more)
+    releases = ReleaseRange(index or FakeIndex(), "demo", BaseCell(), good, bad)
+    return search_releases(Request(given, CASE), releases, releases.setups(), trials)
+
+
+def fails_from(version, **more):
+    return FakeTrialRunner(lambda setup: fails() if setup.name >= version else passes(), **more)
+
+
+def changes(result):
+    return [(change["before"], change["after"], change["untested"]) for change in result["changes"]]
+
+
+def test_the_result_has_its_released_keys_and_a_command_that_repeats_it():
+    result = bisect(fails_from("5.0"))
+    assert [row["version"] for row in result.pop("tried")] == ["1.0", "3.0", "4.0", "5.0", "9.0"]
+    assert result == {
+        "format": 1,
+        "outcome": "found",
+        "changes": [{"before": "4.0", "after": "5.0", "moved": [], "untested": []}],
+        "package": "demo",
+        "good": "1.0",
+        "bad": "9.0",
+        "on": "error",
+        "case": CASE.id,
+        "python": "3.11",
+        "engine": "fake",
+        "releases": 9,
+        "environments": 5,
+        "resumed": 0,
+        "notes": [],
+        "command": "imgmatrix bisect demo --good 1.0 --bad 9.0 --on error --script job.py "
+        "--python 3.11",
+    }
+
+
+def test_a_newer_good_end_finds_a_fix_and_gives_it_from_old_to_new():
+    trials = FakeTrialRunner(lambda setup: fails() if setup.name < "4.0" else passes())
+    result = bisect(trials, good="9.0", bad="1.0")
+    assert findings(result) == ["demo 4.0 fixed it. The release before it is 3.0."]
+    assert next(iter(trials.built)) == "1.0"
+
+
+def test_releases_with_no_wheel_or_no_build_are_listed_as_untested():
+    index = FakeIndex(lambda name, version, python: version != "4.0")
+    result = bisect(fails_from("5.0", builds=lambda setup: setup.name != "5.0"), index=index)
+    assert (result["outcome"], changes(result)) == ("range", [("3.0", "6.0", ["4.0", "5.0"])])
+    skipped = {
+        row["version"]: row["reason"] for row in result["tried"] if row["status"] == "skipped"
+    }
+    assert skipped == {"4.0": "demo 4.0 has no wheel", "5.0": "no build"}
+
+
+@pytest.mark.parametrize(("first_bad", "outcome"), [("5.0", "found"), ("9.0", "inconclusive")])
+def test_an_end_that_does_not_build_is_dropped_and_never_called_unchanged(first_bad, outcome):
+    result = bisect(fails_from(first_bad, builds=lambda setup: setup.name != "9.0"))
+    assert result["outcome"] == outcome
+    assert result["notes"][1] == "The search ran from 1.0 to 8.0 instead."
+
+
+def test_too_few_releases_are_the_users_mistake_unless_a_build_failed():
+    with pytest.raises(InputError, match="has no wheel"):
+        bisect(FakeTrialRunner(), index=FakeIndex(lambda name, version, python: version == "1.0"))
+    with pytest.raises(Error, match="no build") as raised:
+        bisect(FakeTrialRunner(builds=lambda setup: setup.name == "1.0"))
+    assert raised.value.exit_status == 3
+
+
+@pytest.mark.parametrize(
+    ("on", "after", "headline", "detail"),
+    [
+        ("error", fails(), "broke it", "after: fails: ValueError: bad mode"),
+        ("output", passes("new"), "changed the output", "+ new"),
+        (
+            "memory",
+            passes("old", mib=150),
+            "took the peak memory from 100 MiB to 150",
+            "after: 150",
+        ),
+        ("time", passes(), "made it 3.00 times as slow", "ratio 3.00 [2.97, 3.03] at 95%: slower"),
+    ],
+)
+def test_the_text_describes_each_kind_of_change(on, after, headline, detail):
+    trials = FakeTrialRunner(
+        lambda setup: after if setup.name >= "7.0" else passes("old"),
+        seconds=lambda setup: 3 if setup.name >= "7.0" else 1,
+    )
+    text = "\n".join(line.plain for line in render_bisect(bisect(trials, on=on)))
+    assert text.startswith(f"demo 7.0 {headline}")
+    assert detail in text
+
+
+def test_torch_is_missing_only_if_every_trial_says_so():
+    no_torch = fails("ModuleNotFoundError: No module named 'torch'")
+    for other, lacks in ((no_torch, True), (passes(), False), (fails(), False)):
+        trials = FakeTrialRunner(lambda s, other=other: no_torch if s.name == "1.0" else other)
+        bisect(trials)
+        assert trials.all_lack(["torch"]) is lacks
+
+
+def test_the_python_fits_the_other_packages_and_then_the_most_releases():
+    def has(name, version, python):
+        return python != "3.9" if name == "other" else version >= "3.0" or python in ("3.9",)
+
+    def python(*extra):
+        base = BaseCell()
+        for text in extra:
+            base.add(text, "demo")
+        return ReleaseRange(FakeIndex(has), "demo", base, "1.0", "9.0").python
+
+    assert (python(), python("other==2.0")) == ("3.9", "3.11")
+
+
+def test_an_end_with_no_wheel_is_replaced_by_the_next_release_outside_the_range():
+    index = FakeIndex(lambda name, version, python: version != "5.0")
+    releases = ReleaseRange(index, "demo", BaseCell(), "3.0", "5.0")
+    assert [setup.name for setup in releases.setups()] == ["3.0", "4.0", "6.0"]
+
+
+@pytest.mark.parametrize(
+    ("package", "cell", "requirements"),
+    [
+        ("pillow", "py3.9-notorch-pillow2.0-bundled", ()),
+        ("pillow-simd", "py3.9-notorch-simd2.0-avx2-turbo.latest", ()),
+        ("libjpeg-turbo", "py3.9-notorch-pillow9.0.0-turbo2.0", ()),
+        ("torch", "py3.9-torch2.0-vision0.2.0-pillow9.0.0-bundled", ()),
+        ("demo", "py3.9-notorch-pillow9.0.0-bundled-demo2.0", ("demo==2.0",)),
+    ],
+)
+def test_a_setup_differs_from_its_cell_in_the_package_and_what_follows_it(
+    package, cell, requirements
+):
+    base = BaseCell.of(Cell.of({"python": "3.9", "pillow": "pillow==9.0.0"}), ())
+    setup = ReleaseRange(FakeIndex(), package, base, "1.0", "2.0").setups()[-1]
+    assert (setup.cell.id, setup.requirements) == (cell, requirements)
+
+
+@pytest.mark.parametrize(("text", "package"), [("pillow-simd", "pillow"), ("torch", "torchvision")])
+def test_with_cannot_pin_the_axis_that_is_searched(text, package):
+    with pytest.raises(InputError, match="pins what the search"):
+        BaseCell().add(text, package)

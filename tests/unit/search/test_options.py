@@ -1,0 +1,63 @@
+"""How the options choose a case, how a script is identified, and what it needs installed."""
+
+import pytest
+
+from harness.errors import InputError
+from harness.search.options import Options, identity, needs_torch
+from harness.suites import script_case
+
+
+def test_a_script_is_known_by_its_text_and_by_the_files_that_it_names(project):
+    case = script_case(project.write("job.py", "import helper"))
+    project.write("helper.py", "open('photo.jpg')")
+    project.write("photo.jpg", "one")
+    seen = [identity(case)]
+    project.write("search.log", "a line of progress")
+    assert identity(case) == seen[0]
+    for name in ("photo.jpg", "helper.py", "job.py"):
+        project.write(name, (project.folder / name).read_text() + " ")
+        seen.append(identity(case))
+    assert len(set(seen)) == 4
+
+
+@pytest.mark.parametrize(
+    ("text", "needed"),
+    [
+        ("from torchvision.io import read_image", True),
+        ("import os, torch.nn", True),
+        ("from PIL import Image  # no torch", False),
+        ("try:\n    import torch\nexcept ImportError:\n    pass", False),
+    ],
+)
+def test_a_script_gets_torch_only_if_it_cannot_do_without(project, text, needed):
+    assert needs_torch(script_case(project.write("job.py", text))) is needed
+
+
+def test_the_matrix_is_loaded_only_for_a_case_that_no_default_suite_has(project):
+    project.write("job.py", "print(1)")
+    file = project.write("other.yaml", "threshold: 20%\nscripts: [job.py]")
+    case, matrix = Options(file, case="transforms/decode-pil/500").one_case(None)
+    assert (case.id, matrix) == ("transforms/decode-pil/500", None)
+
+    given = Options(file, names_file=True, case="script/job")
+    case, matrix = given.one_case(None)
+    assert (case.id, given.limits(matrix).threshold) == ("script/job", 0.2)
+    assert (given.arguments(None), given.arguments(matrix)) == ([], ["-f", str(file)])
+
+
+@pytest.mark.parametrize(
+    ("script", "case", "message"),
+    [
+        (None, None, "nothing to run"),
+        ("job.py", "transforms", "contradict"),
+        ("jbo.py", None, "Did you mean 'job.py'"),
+        (None, "transforms", "one is needed"),
+    ],
+)
+def test_the_options_must_name_one_case(project, script, case, message):
+    project.write("job.py", "print(1)")
+    given = Options(
+        project.folder / "none.yaml", script=script and project.folder / script, case=case
+    )
+    with pytest.raises(InputError, match=message):
+        given.one_case(None)
