@@ -62,7 +62,7 @@ def copy(cell, tmp_path):
 
 @pytest.fixture
 def doctor(project):
-    """The diagnosis, which must have exactly these kinds of problem, each with a cure."""
+    """Run doctor, and require exactly these kinds of problem, each with a fix."""
 
     def run(environment, *kinds, env=None, options=()):
         arguments = ("doctor", "--python", environment / "bin/python", *options)
@@ -95,7 +95,7 @@ def everything_in(folder):
     ("glob", "pillow", "simd"),
     [(FORK, "12.1.1.post0", "avx2"), (WHEEL, "13.0.0", "none"), (OLD_WHEEL, "9.4.0", "none")],
 )
-def test_a_healthy_environment_has_no_problems(doctor, cell, glob, pillow, simd):
+def test_a_working_environment_has_no_problems(doctor, cell, glob, pillow, simd):
     loaded = doctor(cell(glob))["loaded"]
     assert (loaded["pillow"], loaded["simd"], loaded["torch"]) == (pillow, simd, None)
     assert loaded["jpeg"] == loaded["jpeg_headers"]

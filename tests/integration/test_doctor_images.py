@@ -96,7 +96,7 @@ def test_an_image_that_does_not_exist(project, name):
     assert "Docker has no image" in found["error"]["message"]
 
 
-def test_a_healthy_torch(project, with_torch):
+def test_a_working_torch(project, with_torch):
     found = project.json("doctor", "--image", with_torch, "--timeout", "5m")
     assert (found["problems"], found["notes"]) == ([], [])
     assert (found["loaded"]["torch"], found["loaded"]["torchvision"]) == ("2.13.0", "0.28.0")

@@ -82,7 +82,7 @@ EDIT = st.tuples(
 
 
 def edit(data, how, place, piece):
-    """`header` changes a field and mends the checksum, so that the change is believed."""
+    """`header` changes a field and corrects the checksum, so that readers accept the change."""
     if how == "header":
         start = 512 * (place % max(1, len(data) // 512))
         field = start + (0, 124, 124, 156, 257, 345)[place % 6]
