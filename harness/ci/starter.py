@@ -1,10 +1,14 @@
 """Write the files that a project starts from. Its workflows call the noxfile among them."""
 
+import json
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.matrix.schema import json_schema
 from harness.shipped import shipped
 
+_SCHEMA = "matrix.schema.json"
+_SCHEMA_LINE = f"# yaml-language-server: $schema=./{_SCHEMA}\n"
 # A user's noxfile is the part of this project's own that lies between these lines.
 _BEGIN, _END = '"""Nox sessions', "# The sessions below are for work on imgmatrix itself."
 
@@ -14,9 +18,10 @@ def write_starter(matrix: Path) -> dict[Path, bool]:
     if matrix.exists():
         raise InputError(f"{matrix} already exists.", "Edit it, or name a new file with -f.")
     files = {
-        matrix: shipped("matrix.yaml").read_text("utf-8"),
+        matrix: _SCHEMA_LINE + shipped("matrix.yaml").read_text("utf-8").removeprefix(_SCHEMA_LINE),
         matrix.with_suffix(".lock"): shipped("matrix.lock").read_text("utf-8"),
         matrix.with_name("noxfile.py"): noxfile_text(matrix),
+        matrix.with_name(_SCHEMA): json.dumps(json_schema(), indent=1) + "\n",
     }
     is_new = {path: not path.exists() for path in files}
     matrix.parent.mkdir(parents=True, exist_ok=True)

@@ -17,13 +17,13 @@ from harness.words import count, printable
 @flag("--cases", "show_cases", help="List the cases instead of the cells.")
 def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None:
     """List the cells, and the combinations that cannot exist."""
+    from harness.engines.host import cpus
     from harness.matrix.selection import select_cells
-    from harness.runner.request import cases_of
 
     matrix = shared.possible_matrix()
     chosen = select_cells(matrix, cells) if cells else matrix.cells
     baseline = matrix.named_baseline or next(iter(matrix.cells), None)
-    cases, impossible = cases_of(matrix), matrix.impossible.items()
+    cases, impossible = matrix.cases(len(cpus())), matrix.impossible.items()
     if shared.json:
         return output.print_json(
             {

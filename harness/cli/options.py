@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from harness.cli.verbose import start_logging
 from harness.errors import InputError, suggest
 from harness.results.kinds import REGRESSIONS, ChangeKind
 
@@ -45,6 +44,8 @@ class Shared:
 
 def _remember(context: click.Context, option: click.Parameter, value: object) -> None:
     if value and option.name == "verbose":
+        from harness.cli.verbose import start_logging
+
         start_logging()
     elif value and option.name:
         setattr(context.ensure_object(Shared), option.name.removeprefix("matrix_"), value)

@@ -1,4 +1,4 @@
-"""The commands that set up a project: `init` and `ci`."""
+"""The commands that set up a project: `init`, `schema` and `ci`."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from harness.cli.options import Shared, shared_options
 @click.command()
 @shared_options
 def init(shared: Shared) -> None:
-    """Write a starter matrix, its lock and a noxfile. Nothing is overwritten."""
+    """Write a starter matrix, its lock, its schema and a noxfile. Nothing is overwritten."""
     from harness.ci.starter import write_starter
 
     files = write_starter(shared.file)
@@ -22,6 +22,15 @@ def init(shared: Shared) -> None:
     if shared.json:
         written, kept = ([str(p) for p in files if files[p] is new] for new in (True, False))
         output.print_json({"written": written, "kept": kept})
+
+
+@click.command()
+@shared_options
+def schema(shared: Shared) -> None:
+    """Print the JSON schema of the matrix file, for editors."""
+    from harness.matrix.schema import json_schema
+
+    output.print_json(json_schema())
 
 
 @click.command()

@@ -7,12 +7,11 @@ import sys
 from typing import Any
 
 from harness.cli import output
+from harness.packages.indexes.settings import redact
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        from harness.packages.indexes.settings import redact
-
         output.say(redact(self.format(record)))
 
 

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from harness.engines import host
 from harness.errors import InputError
-from harness.matrix.cases import Case, Tier, all_cases
-from harness.matrix.data import Data
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
 from harness.results.kinds import REGRESSIONS, ChangeKind
+from harness.suites import Case, Data, Tier
 
 
 def cases_of(matrix: Matrix) -> list[Case]:
-    return all_cases(matrix, len(host.cpus()))
+    return matrix.cases(len(host.cpus()))
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.matrix.cells import Cell
-from harness.matrix.data import Data
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure import machine
@@ -19,7 +18,7 @@ from harness.results.run import Run
 from harness.runner.builder import CellBuilder
 from harness.runner.locks import Locked
 from harness.runner.request import Request, cases_of
-from harness.suites import Case, same_work
+from harness.suites import Case, Data, same_work
 
 _START_AGAIN = "start a new run without --resume."
 

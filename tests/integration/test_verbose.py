@@ -24,6 +24,6 @@ def test_a_run_logs_subprocesses_downloads_and_containers_but_no_password(projec
     docker.from_env().images.remove(cell["image"])
     log = "\n".join(re.findall(r"^[\d:]{8} (harness\..*)", done.stderr, re.MULTILINE))
     assert re.search(r"^harness\.subprocess: start \S*uv ", log, re.MULTILINE)
-    assert re.search(rf"^harness\.packages.*download.*{name}-1\.0", log, re.MULTILINE)
+    assert re.search(rf"^harness\.packages\S*: GET .*{name}-1\.0", log, re.MULTILINE)
     assert re.search(rf"^harness\.engines.*container.*{cell['image']}", log, re.MULTILINE)
     assert "index-secret" not in done.stdout + done.stderr

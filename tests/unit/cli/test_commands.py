@@ -3,10 +3,12 @@
 import json
 
 import pytest
+import yaml
 from support import ROOT
 
 from harness.cli.main import imgmatrix
 from harness.cli.options import duration
+from harness.matrix.schema import json_schema
 
 
 def test_init_writes_a_project_that_lists_the_default_cells(project):
@@ -15,6 +17,19 @@ def test_init_writes_a_project_that_lists_the_default_cells(project):
     assert (project.folder / "noxfile.py").read_text() == "# mine"
     assert project.json("list") == project.json("list", "-f", ROOT / "matrix.yaml")
     assert "already exists" in project.run("init", status=2).stderr
+
+
+def test_init_points_editors_to_the_schema_beside_the_matrix(project):
+    project.run("init", "-f", "bench/images.yaml")
+    first, _, rest = (project.folder / "bench/images.yaml").read_text().partition("\n")
+    assert first == "# yaml-language-server: $schema=./matrix.schema.json"
+    assert "yaml-language-server" not in rest
+    assert yaml.safe_load(rest) == yaml.safe_load((ROOT / "matrix.yaml").read_text())
+    assert (project.folder / "bench/matrix.schema.json").read_text() == project.run("schema").stdout
+
+
+def test_schema_needs_no_matrix(project):
+    assert json.loads(project.run("schema").stdout) == json.loads(json.dumps(json_schema()))
 
 
 def test_list_shows_cells_and_what_cannot_exist(project):
