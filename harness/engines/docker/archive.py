@@ -44,8 +44,7 @@ def stream(files: dict[str, Path]) -> Iterator[bytes]:
         member.size = path.stat().st_size
         yield member.tobuf()
         with path.open("rb") as source:
-            while chunk := source.read(1 << 20):
-                yield chunk
+            yield from iter(partial(source.read, 1 << 20), b"")
         if padding := -member.size % tarfile.BLOCKSIZE:
             yield bytes(padding)
     yield bytes(2 * tarfile.BLOCKSIZE)

@@ -1,10 +1,12 @@
 """Build each layer as an image, with a hash of its content as the tag."""
 
 import contextlib
+import json
 import logging
 import os
 import re
 import tempfile
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import IO, cast
 
@@ -16,6 +18,7 @@ from harness.engines.docker.archive import stream, write_archive
 from harness.engines.docker.connection import Connection, explain, namespace
 from harness.engines.docker.run import DOCKER_ERRORS, Image, remove_abandoned
 from harness.errors import Error
+from harness.packages.cache import file_sha256
 from harness.packages.download import Downloads
 from harness.platforms import cell_platform
 from harness.progress import Progress
@@ -89,7 +92,41 @@ class DockerEngine(Engine):
             archive = Path(folder, "layer.tar")
             write_archive(layer, self.downloads, archive)
             _log.debug("build image %s: %s", self.tag(layer), layer.title)
-            self._build(layer, archive)
+            if not (layer.parent and self._load(layer, layer.parent, archive)):
+                self._build(layer, archive)
+
+    def _load(self, layer: Layer, parent: Layer, archive: Path) -> bool:
+        """Add the layer to its parent with `docker load`. Return False if the engine refuses.
+
+        The result is that of the Dockerfile, but a build compares every file of the stack to find
+        the new ones, which takes seconds. The parent's layers are named and not sent. Podman and
+        Docker's containerd store do not accept that.
+        """
+        image = self._api.inspect_image(self.tag(parent))
+        below, now = image["RootFS"]["Layers"], {"created": datetime.now(UTC).isoformat()}
+        config = {
+            **now,
+            "history": [now] * (len(below) + 1),
+            "os": image["Os"],
+            "architecture": image["Architecture"],
+            "config": image["Config"],
+            "rootfs": {"type": "layers", "diff_ids": [*below, f"sha256:{file_sha256(archive)}"]},
+        }
+        manifest = {
+            "Config": "config.json",
+            "RepoTags": [self.tag(layer)],
+            "Layers": [*below, archive.name],
+        }
+        archive.with_name("config.json").write_text(json.dumps(config), encoding="utf-8")
+        archive.with_name("manifest.json").write_text(json.dumps([manifest]), encoding="utf-8")
+        try:
+            answer = list(
+                self._api.load_image(stream({f.name: f for f in archive.parent.iterdir()}))
+            )
+            _log.debug("load image %s: %s", self.tag(layer), answer)
+        except DOCKER_ERRORS as error:
+            _log.debug("load image %s: %s", self.tag(layer), explain(error))
+        return self._find(layer) is not None
 
     def _build(self, layer: Layer, archive: Path) -> None:
         dockerfile = _dockerfile("based" if layer.base_image else layer.kind)
