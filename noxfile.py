@@ -19,6 +19,7 @@
 #   "requests>=2.32",
 #   "rich>=13",
 #   "scipy>=1.11",
+#   "typing-extensions>=4.9",
 #   "uv>=0.10",
 # ]
 # ///

@@ -29,7 +29,7 @@ def test_the_noxfile_asks_for_the_projects_dependencies():
 
 def test_nox_lists_a_build_and_a_run_for_each_cell():
     names = sessions(ROOT)
-    assert {"matrix", "report", "bisect", "tests", "lint"} <= set(names)
+    assert {"matrix", "report", "bisect", "unit", "tests", "lint"} <= set(names)
     assert "build(py3.11-torch2.13.0-pillow12.1.1-ijg9e)" in names
     assert sum(name.startswith("run(") for name in names) == 10
 
@@ -52,7 +52,7 @@ def wheel(tmp_path_factory):
 @pytest.mark.network
 def test_the_wheel_holds_what_init_and_builds_read(wheel):
     names = set(zipfile.ZipFile(wheel).namelist())
-    shipped = {"matrix.yaml", "matrix.lock", "noxfile.py"}
+    shipped = {"matrix.yaml", "matrix.lock", "matrix.schema.json", "noxfile.py"}
     shipped |= {f"docker/{path.name}" for path in (ROOT / "docker").iterdir() if path.is_file()}
     assert {f"harness/_shipped/{name}" for name in shipped} <= names
     assert "harness/py.typed" in names
