@@ -42,10 +42,13 @@ def print_answer(document: Mapping[str, object], lines: Iterable["Text"], as_jso
 
 
 def print_report(name: str, report: "Report") -> None:
+    from harness.analysis.document.build import published
     from harness.report import formats, terminal
 
     if name == formats.TERMINAL:
         return print_lines(terminal.render(report.document))
+    if name == formats.JSON:
+        return print_json(published(report.document))
     # The other formats are UTF-8, whatever the locale.
     click.echo(report.render(name).encode(), nl=False)
 

@@ -2,12 +2,16 @@
 
 import logging
 import os
+import re
 import shlex
 import sys
 from typing import Any
 
 from harness.cli import output
 from harness.packages.indexes.settings import redact
+
+# The value of a container's variable may be a token, and so may the query of a URL.
+_SECRET = re.compile(r"(^--env=[^=]+=|://[^?\s]+\?).*", re.DOTALL)
 
 
 class _Handler(logging.Handler):
@@ -27,5 +31,5 @@ def start_logging() -> None:
 
 def _log_subprocess(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "subprocess.Popen":
-        command = shlex.join(map(os.fsdecode, arguments[1]))
-        logging.getLogger("harness.subprocess").debug("start %s", command)
+        words = (_SECRET.sub(r"\1***", os.fsdecode(word)) for word in arguments[1])
+        logging.getLogger("harness.subprocess").debug("start %s", shlex.join(words))

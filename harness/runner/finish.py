@@ -15,7 +15,6 @@ from harness.report import formats
 from harness.results import merge, store
 from harness.results.run import Run
 from harness.results.summary import SUMMARY, write_summary
-from harness.runner.locks import finish_upgrade
 
 PAGE = "report.html"
 
@@ -55,6 +54,8 @@ def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
     write_report(run.folder / PAGE, report.render(formats.HTML))
     gate = report.document["gate"]
     if gate and run.plan.upgrade and run.plan.shard is None and matrix_file.is_file():
+        from harness.runner.locks import finish_upgrade
+
         progress.say(finish_upgrade(run, gate["passed"], matrix_file.with_suffix(".lock")))
     return report
 

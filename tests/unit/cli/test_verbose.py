@@ -5,7 +5,7 @@ import logging
 import pytest
 
 from harness.cli.main import imgmatrix
-from harness.cli.verbose import start_logging
+from harness.cli.verbose import _log_subprocess, start_logging
 
 LOGGER = logging.getLogger("harness")
 
@@ -42,3 +42,11 @@ def test_a_line_is_logged_once_to_standard_error_without_credentials(capsys):
     out, errors = capsys.readouterr()
     assert out == ""
     assert errors[9:] == "harness.any: get https://***@index.test/t/***/a.whl\n"
+
+
+def test_a_subprocess_is_logged_without_its_secrets(capsys):
+    start_logging()
+    words = ["tool", "--env=KEY=one two", "https://me:three@index.test/x?key=four", b"a b"]
+    _log_subprocess("subprocess.Popen", ("tool", words, None, {"OTHER": "five"}))
+    logged = "start tool '--env=KEY=***' 'https://***@index.test/x?***' 'a b'\n"
+    assert capsys.readouterr().err[9:] == f"harness.subprocess: {logged}"
