@@ -32,7 +32,7 @@ class _Value:
         self._name = name
 
     def __get__(self, cell: "Cell", owner: object) -> str:
-        return dict(cell.values)[self._name]
+        return cell.axes[self._name]
 
 
 @dataclass(frozen=True)
@@ -74,15 +74,14 @@ class Cell:
             torchvision=self.torchvision if torchvision is None else torchvision,
         )
 
-    @property
+    @cached_property
     def axes(self) -> dict[str, str]:
         return dict(self.values) | ({"image": self.image} if self.image else {})
 
     @property
     def chosen(self) -> dict[str, str]:
         """Return the values that are neither unset nor a copy of another axis."""
-        values = dict(self.values)
-        return {name: value for name, value in self.values if AXES[name].is_chosen(values)}
+        return {name: value for name, value in self.values if AXES[name].is_chosen(self.axes)}
 
     def _set_by_axes(self) -> list[tuple[Axis, str]]:
         chosen = ((AXES[name], value) for name, value in self.chosen.items())

@@ -40,7 +40,8 @@ BASELINE, SLOW, NEWER = (
 def env(project, tmp_path_factory):
     """Return the variables that make the command line run the copy."""
     copy = tmp_path_factory.mktemp("code")
-    shutil.copytree(ROOT / "harness", copy / "harness")
+    for folder in ("harness", "docker"):
+        shutil.copytree(ROOT / folder, copy / folder)
     shutil.copy(ROOT / "matrix.lock", copy)
     source, end = copy / "harness/matrix/axes.py", "\n)\nAXES"
     source.write_text(source.read_text().replace(end, RECORDS + end))
@@ -78,7 +79,7 @@ def test_a_run_installs_sets_and_reports_the_new_axes(project, env):
     document = project.json("run", "--quick", env=env)
     assert [cell["status"] for cell in document["cells"]] == ["ok"] * 3
     results = {row["cell"]: row for row in document["results"]}
-    assert results[SLOW]["verdict"] == "slower"
+    assert results[SLOW]["ratio"] > 2
     assert (results[SLOW]["max_abs_diff"], results[NEWER]["max_abs_diff"]) == (0, 1)
     effects = {(row["axis"], row["value"], row["against"]) for row in document["effects"]}
     assert effects == {("six", "<1.17", "1.15.0"), ("repeat", "8", "1")}
