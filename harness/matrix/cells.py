@@ -156,10 +156,3 @@ class Cell:
 def fits_image(axis: str) -> bool:
     """Tell whether the axis only sets variables, so that a user's image can have it."""
     return axis == "env" or bool(AXES[axis].variable)
-
-
-def _init(self, values, *args, _plain=Cell.__init__, **given):  # type: ignore[no-untyped-def] # SHIM
-    _plain(self, tuple((name, given.pop(name, own)) for name, own in values), *args, **given)
-
-
-Cell.__init__ = _init  # type: ignore[method-assign] # SHIM: for replace(cell, jpeg=...)

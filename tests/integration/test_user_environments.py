@@ -14,6 +14,7 @@ from support import ROOT, row
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.locking.lock import read_lock
+from harness.packages.locking.parts import Part
 from harness.progress import Progress
 
 pytestmark = pytest.mark.network
@@ -98,7 +99,9 @@ def test_pypis_torch_is_locked_with_its_own_wheels(project):
     (cell,) = project.json("lock")["cells"]
     assert (cell["releases"]["torch"], cell["releases"]["torchvision"]) == ("2.2.0", "0.17.0")
     assert cell["releases"]["numpy"].startswith("1.")
-    stack = read_lock(project.folder / "matrix.lock").parts["stack python=3.11 torch=2.2.0+pypi"]
+    stack = read_lock(project.folder / "matrix.lock").parts[
+        Part.parse("stack python=3.11 torch=2.2.0+pypi")
+    ]
     wheels = {file.name for file in stack if file.source == "pypi"}
     assert {"pytorch", "nvidia-cublas-cu12"} < wheels
     assert "pillow" not in wheels
@@ -124,7 +127,9 @@ def git(folder, *words):
 @pytest.fixture
 def checkout(project):
     """Pillow 12.1.1's own source, as a repository."""
-    (source,) = read_lock(ROOT / "matrix.lock").parts["sdist python=3.11 pillow==12.1.1"]
+    (source,) = read_lock(ROOT / "matrix.lock").parts[
+        Part.parse("sdist python=3.11 pillow==12.1.1")
+    ]
     with tarfile.open(Downloads(Cache.default(), Progress()).get(source)) as tar:
         tar.extractall(project.folder, [m for m in tar if "/Tests/" not in m.name], filter="data")
     folder = (project.folder / "pillow-12.1.1").rename(project.folder / "My Pillow")
@@ -161,7 +166,9 @@ def test_a_ref_is_held_until_an_upgrade_and_a_checkout_is_taken_as_it_is(project
     assert (refs, edited != folder) == ([first[:12]] * 2, True)
     assert sources(project, "--upgrade") == [second[:12], first[:12], edited]
 
-    held = read_lock(project.folder / "matrix.lock").parts[f"sdist python=3.11 {values[0]}"][0]
+    held = read_lock(project.folder / "matrix.lock").parts[
+        Part.parse(f"sdist python=3.11 {values[0]}")
+    ][0]
     commit(checkout, 3)
     with tarfile.open(Downloads(Cache(project.folder / "empty"), Progress()).get(held)) as tar:
         assert tar.extractfile("source/src/PIL/Branch.py").read() == b"NUMBER = 2\n"

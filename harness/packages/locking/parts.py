@@ -54,13 +54,6 @@ class Part:
         """Return the stack that a part of extra packages is installed on."""
         return replace(self, kind=Kind.STACK, requirements=())
 
-    @property
-    def key(self) -> "Part":  # SHIM
-        return self
-
-    def startswith(self, text: str) -> bool:  # SHIM
-        return str(self).startswith(text)
-
 
 BASE = Part(Kind.BASE)
 CORPUS = Part(Kind.CORPUS)

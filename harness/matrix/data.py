@@ -1,1 +1,0 @@
-from harness.suites import Data as Data  # SHIM: import it from harness.suites.
