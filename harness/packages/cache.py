@@ -4,6 +4,8 @@ import hashlib
 import json
 import os
 import shutil
+import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,11 +14,13 @@ import platformdirs
 from filelock import FileLock
 
 from harness.errors import Error
-from harness.packages import cache_lock
 
 # The ending of the file beside each entry that lists its contents.
 MANIFEST = ".files"
 _HASHED_BYTES = 64 << 20
+# The descriptor of each cache's lock. The system releases it however this process ends.
+_held: dict[Path, int] = {}
+_mutex = threading.Lock()
 
 
 def digest(*content: object) -> str:
@@ -62,7 +66,7 @@ class Cache:
         path = self.root / kind
         try:
             path.mkdir(parents=True, exist_ok=True)
-            cache_lock.hold(self.root)
+            _hold(self.root)
         except OSError as error:
             raise Error(
                 f"Cannot write the cache at {self.root}: {error.strerror}.",
@@ -76,7 +80,7 @@ class Cache:
     def lock_exclusively(self) -> None:
         """Take the whole cache, to prune it. Raise if another process is using it."""
         self.folder("mutex")
-        cache_lock.hold(self.root, exclusive=True)
+        _hold(self.root, exclusive=True)
 
     def has(self, kind: str, key: str) -> bool:
         """Tell whether the entry exists and is undamaged."""
@@ -109,6 +113,35 @@ class Cache:
 
     def log(self, name: str) -> Path:
         return self.folder("logs") / f"{name}.log"
+
+
+def _hold(root: Path, exclusive: bool = False) -> None:
+    """Take a shared or an exclusive lock on the cache, until this process ends.
+
+    The first process to use an idle cache removes what killed processes left behind.
+    """
+    with _mutex:
+        if sys.platform == "win32" or (root in _held and not exclusive):
+            return
+        import fcntl
+
+        if root not in _held:
+            (root / "mutex").mkdir(exist_ok=True)
+            _held[root] = os.open(root / "mutex/in-use", os.O_RDWR | os.O_CREAT)
+        try:
+            fcntl.flock(_held[root], fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            if exclusive:
+                raise Error(
+                    f"Another imgmatrix is using the cache at {root}.", "Prune when it has ended."
+                ) from None
+        except OSError:
+            return  # Some clusters' file systems have no locks, so nothing is known to be idle.
+        else:
+            for path in (*root.glob("scratch/*"), *root.glob("*/*.partial")):
+                shutil.rmtree(path, ignore_errors=True)
+        if not exclusive:
+            fcntl.flock(_held[root], fcntl.LOCK_SH)
 
 
 def _manifest_path(folder: Path) -> Path:

@@ -13,10 +13,13 @@ from harness.engines import host
 from harness.engines.build import layers
 from harness.engines.docker.build import DockerEngine
 from harness.errors import Error
+from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import wheel_tags
+from harness.packages.locking.parts import Kind, parts_of
+from harness.packages.locking.resolve import Resolver
 from harness.platforms import Platform, SimdLevel, cell_platform, simd_levels_of
 from harness.progress import Progress
 
@@ -59,6 +62,18 @@ def test_conda_solves_for_its_subdir_and_glibc(made_up, tmp_path, monkeypatch):
     Conda(Cache(tmp_path)).solve(["python"])
     assert asked["subdirs"] == ["linux-riscv64", "noarch"]
     assert asked["system"]["__glibc"] == "2.31"
+
+
+def test_the_lock_asks_for_its_compilers_and_sysroot(made_up, tmp_path, monkeypatch):
+    asked = []
+    monkeypatch.setattr(Conda, "solve", lambda self, specs, **options: asked.extend(specs) or [])
+    monkeypatch.setattr(Conda, "versions", lambda self, name: ["3.11.0"])
+    cell = Cell.of({"pillow": "pillow-simd==9.5.0.post2"})
+    assert cell.simd == "wide"
+    for part in parts_of(cell, ()).values():
+        if part.kind in (Kind.BASE, Kind.TOOLCHAIN):
+            Resolver(Cache(tmp_path)).resolve(part)
+    assert {"gcc_impl_linux-riscv64 13.*", "sysroot_linux-riscv64 2.34.*"} <= set(asked)
 
 
 def test_the_base_takes_glibc_from_its_sysroot(made_up, tmp_path, monkeypatch):

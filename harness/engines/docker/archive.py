@@ -17,9 +17,8 @@ def write_archive(layer: Layer, downloads: Downloads, archive: Path) -> None:
     roots = []
     if layer.base:
         key = digest(layers.LAYOUT, [file.sha256 for file in layer.base])
-        roots.append(
-            downloads.cache.entry("base", key, partial(layers.write_base, layer.base, downloads))
-        )
+        write_base = partial(layers.write_base, layer.base, downloads)
+        roots.append(downloads.cache.entry("base", key, write_base))
     with tempfile.TemporaryDirectory(dir=downloads.cache.folder("scratch")) as root:
         layer.write(Path(root, "opt", layer.kind), Path("/opt", layer.kind), Path("/opt/stack"))
         with tarfile.TarFile(archive, "w", copybufsize=1 << 20) as tar:
@@ -37,10 +36,10 @@ def _readable(member: tarfile.TarInfo) -> tarfile.TarInfo:
     return member
 
 
-def stream(files: dict[str, Path]) -> Iterator[bytes]:
-    """Yield the files as a tar stream, without holding them in memory."""
-    for name, path in files.items():
-        member = tarfile.TarInfo(name)
+def stream(folder: Path) -> Iterator[bytes]:
+    """Yield the folder's files as a tar stream, without holding them in memory."""
+    for path in folder.iterdir():
+        member = tarfile.TarInfo(path.name)
         member.size = path.stat().st_size
         yield member.tobuf()
         with path.open("rb") as source:

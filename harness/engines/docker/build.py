@@ -5,6 +5,7 @@ import json
 import logging
 import os
 import re
+import shutil
 import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
@@ -99,10 +100,10 @@ class DockerEngine(Engine):
         """Add the layer to its parent with `docker load`. Return False if the engine refuses.
 
         The result is that of the Dockerfile, but a build compares every file of the stack to find
-        the new ones, which takes seconds. The parent's layers are named and not sent. Podman and
-        Docker's containerd store do not accept that.
+        the new ones, which takes seconds. The parent's layers are named and not sent, which not
+        every engine accepts.
         """
-        image = self._api.inspect_image(self.tag(parent))
+        tag, image = self.tag(layer), self._api.inspect_image(self.tag(parent))
         below, now = image["RootFS"]["Layers"], {"created": datetime.now(UTC).isoformat()}
         config = {
             **now,
@@ -112,24 +113,19 @@ class DockerEngine(Engine):
             "config": image["Config"],
             "rootfs": {"type": "layers", "diff_ids": [*below, f"sha256:{file_sha256(archive)}"]},
         }
-        manifest = {
-            "Config": "config.json",
-            "RepoTags": [self.tag(layer)],
-            "Layers": [*below, archive.name],
-        }
+        manifest = {"Config": "config.json", "RepoTags": [tag], "Layers": [*below, archive.name]}
         archive.with_name("config.json").write_text(json.dumps(config), encoding="utf-8")
         archive.with_name("manifest.json").write_text(json.dumps([manifest]), encoding="utf-8")
         try:
-            answer = list(
-                self._api.load_image(stream({f.name: f for f in archive.parent.iterdir()}))
-            )
-            _log.debug("load image %s: %s", self.tag(layer), answer)
+            answer = str(list(self._api.load_image(stream(archive.parent))))
         except DOCKER_ERRORS as error:
-            _log.debug("load image %s: %s", self.tag(layer), explain(error))
+            answer = explain(error)
+        _log.debug("load image %s: %s", tag, answer)
         return self._find(layer) is not None
 
     def _build(self, layer: Layer, archive: Path) -> None:
         dockerfile = _dockerfile("based" if layer.base_image else layer.kind)
+        shutil.copyfile(dockerfile, archive.with_name("Dockerfile"))
         log = self.cache.log(f"{layer.kind}-{layer.key}")
         arguments = (
             {"STACK": self.tag(layer.parent)} if layer.parent else {"NAMESPACE": self._namespace}
@@ -140,9 +136,7 @@ class DockerEngine(Engine):
         with log.open("w", encoding="utf-8") as out:
             try:
                 for event in self._api.build(
-                    fileobj=cast(
-                        IO[bytes], stream({"Dockerfile": dockerfile, "layer.tar": archive})
-                    ),
+                    fileobj=cast(IO[bytes], stream(archive.parent)),
                     custom_context=True,
                     tag=self.tag(layer),
                     buildargs=arguments,

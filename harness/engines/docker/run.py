@@ -10,7 +10,6 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import docker.errors
 import docker.types
@@ -69,7 +68,6 @@ class Container(Process):
         self._engine, self._api = image.connection, image.connection.api
         self._status: int | None = None
         self._removed = threading.Event()
-        self._socket: Any = None
         # Named here, so that it can be removed even if the answer to `create` never arrives.
         self._name = f"{namespace()}-{os.getpid()}-{os.urandom(4).hex()}"
         try:
@@ -91,7 +89,8 @@ class Container(Process):
             )
             # Attached before the start, so that no early output is lost.
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-            self._socket = self._api.attach_socket(self._name, streams)
+            self._stream = self._api.attach_socket(self._name, streams)
+            self._socket: socket.socket = getattr(self._stream, "_sock", self._stream)
             threading.Thread(target=self._read, daemon=True).start()
             threading.Thread(target=self._await_removal, daemon=True).start()
             _log.debug("start container %s: %s %s", self._name, python, " ".join(launch.args))
@@ -104,7 +103,7 @@ class Container(Process):
 
     def _read(self) -> None:
         with contextlib.suppress(OSError, ValueError, SocketError):
-            for stream, data in frames_iter(self._socket, tty=False):
+            for stream, data in frames_iter(self._stream, tty=False):
                 (self._got_errors if stream == STDERR else self._got_output)(data)
         self._got_end()
 
@@ -115,13 +114,8 @@ class Container(Process):
             _log.debug("container %s exited with %s and was removed", self._name, self._status)
         self._removed.set()
 
-    @property
-    def _connection(self) -> socket.socket:
-        connection: socket.socket = getattr(self._socket, "_sock", self._socket)
-        return connection
-
     def write(self, data: bytes) -> None:
-        self._connection.sendall(data)
+        self._socket.sendall(data)
 
     def wait(self, timeout: float) -> int | None:
         self._removed.wait(timeout)
@@ -129,12 +123,12 @@ class Container(Process):
 
     def close(self) -> None:
         with contextlib.suppress(OSError):
-            self._connection.shutdown(socket.SHUT_WR)
+            self._socket.shutdown(socket.SHUT_WR)
         if not self._removed.wait(1) or self._status is None:
             _remove(self._engine, self._name, force=True)
             self._removed.wait(20)
         with contextlib.suppress(OSError):
-            self._connection.close()
+            self._socket.close()
 
 
 def _host_config(image: Image, launch: Launch) -> docker.types.HostConfig:

@@ -25,8 +25,6 @@ from harness.packages.indexes.http import Session, unreachable
 from harness.packages.indexes.settings import pip_source
 from harness.platforms import cell_platform
 
-GLIBC_MINOR = cell_platform().glibc_minor  # SHIM
-
 
 @cache
 def wheel_tags(python: str) -> tuple[tags.Tag, ...]:
