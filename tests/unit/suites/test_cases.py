@@ -4,9 +4,9 @@ import pytest
 from support import ROOT
 
 from harness.errors import InputError
-from harness.matrix.cases import Tier, all_cases
 from harness.matrix.load import load
 from harness.matrix.selection import select_cases
+from harness.suites import Tier
 
 DEFAULT = load(ROOT / "matrix.yaml")
 
@@ -22,7 +22,7 @@ def ids(cells):
 
 @pytest.mark.parametrize(("cores", "threads"), [(2, 2), (64, 6)])
 def test_the_three_sizes_of_run(cores, threads):
-    cases = all_cases(DEFAULT, cores)
+    cases = DEFAULT.cases(cores)
     quick, usual, full = (select_cases(cases, (), tier) for tier in Tier)
     assert (len(quick), len(usual), len(full)) == (6, 16, len(cases))
     for chosen in (quick, usual):
@@ -33,7 +33,7 @@ def test_the_three_sizes_of_run(cores, threads):
 
 
 def test_globs_choose_among_all_cases():
-    cases = all_cases(DEFAULT, 2)
+    cases = DEFAULT.cases(2)
     assert len(select_cases(cases, ["multiscale"], Tier.QUICK)) == 4
     with pytest.raises(InputError, match="Did you mean 'shards/stream-pil'"):
         select_cases(cases, ["shards/steam-pil"], Tier.FULL)
@@ -41,7 +41,7 @@ def test_globs_choose_among_all_cases():
 
 def test_what_options_ask_for_is_in_the_default_run(read):
     matrix = read("suites: {transforms: {sizes: [96to32, 300], threads: 3, image: random}}")
-    chosen = ids(select_cases(all_cases(matrix, 2), (), Tier.DEFAULT))
+    chosen = ids(select_cases(matrix.cases(2), (), Tier.DEFAULT))
     assert {"transforms/pil/96to32/t3/random", "transforms/v2-uint8/300to224/t3/random"} <= set(
         chosen
     )

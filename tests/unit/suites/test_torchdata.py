@@ -2,22 +2,22 @@
 
 from support import ROOT
 
-from harness.matrix.cases import Tier, all_cases
 from harness.matrix.load import load
 from harness.packages.locking.lock import read_lock
 from harness.runner.torchdata import with_torchdata
+from harness.suites import Tier
 
 CASE = "shards/torchdata-pil"
 
 
 def usual_cases(matrix):
-    return [case.id for case in all_cases(matrix, 2) if case.tier <= Tier.DEFAULT]
+    return [case.id for case in matrix.cases(2) if case.tier <= Tier.DEFAULT]
 
 
 def test_it_belongs_to_the_full_run_unless_it_is_named(project):
     default = load(ROOT / "matrix.yaml")
     assert CASE not in usual_cases(default)
-    assert CASE in [case.id for case in all_cases(default, 2)]
+    assert CASE in [case.id for case in default.cases(2)]
     named = load(project.write("matrix.yaml", "suites: {shards: {readers: [torchdata]}}"))
     assert usual_cases(named) == [CASE]
 
