@@ -8,7 +8,6 @@ from harness.analysis.verdicts import FIRST_LOOK
 from harness.results.kinds import Advice, Verdict
 from harness.results.run import Pair
 
-SWITCH, KEEP, UNDECIDED, NONE = Advice  # SHIM
 _TIED = (Verdict.SAME, Verdict.INCONCLUSIVE)
 
 

@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 
 from harness.probe.protocol import ArrayInfo, StageOutput
 
-Stage = StageOutput  # SHIM
 ReadBlob = Callable[[str], bytes | None]
 
 # The scale of a script's floats is unknown. Values up to this size are taken as 0-1 or
@@ -159,9 +158,6 @@ class PixelComparer:
             squares=float(np.square(gaps, dtype=np.uint16).sum(dtype=np.uint64)),
             differing=int(np.count_nonzero(gaps)),
         )
-
-
-Pixels = PixelComparer  # SHIM
 
 
 def _changed(

@@ -19,7 +19,6 @@ class RunAnalysis:
         self.upgrade_timed = upgrade_timings(run, threshold, steady)
         self.contrasts = Contrasts(steady, self.timed, self.threshold)
         self.pixels = PixelComparer(run.blob)
-        self.stages = run.stages  # SHIM
         # Most cells give the same few outputs, so each pair of those is compared once.
         numbers: dict[str, int] = {}
         self._output_numbers = {

@@ -9,19 +9,15 @@ from typing import NamedTuple
 from harness.errors import DamagedFileError
 from harness.probe.protocol import StageOutput
 from harness.results.blocks import Blocks, BlockSeries
-from harness.results.events import BisectEvent, CaseEvent, CellEvent, CellOutcome, RoundEvent
-from harness.results.events import Event as Event  # SHIM
+from harness.results.events import BisectEvent, CaseEvent, CellEvent, CellOutcome, Event, RoundEvent
 from harness.results.kinds import Status
 from harness.results.plan import Plan as Plan  # SHIM
 from harness.results.plan import PlannedCase as PlannedCase  # SHIM
 from harness.results.plan import PlannedCell as PlannedCell  # SHIM
-from harness.results.plan import Shard as Shard  # SHIM
 from harness.suites import same_work
 
 Pair = tuple[str, str]  # cell, case
 _NOT_PROVED = CellOutcome(status=Status.SKIPPED, reason="the run ended before this cell was proved")
-
-OK, SKIPPED, FAILED, MISMATCH = Status.OK, Status.SKIPPED, Status.FAILED, Status.MISMATCH  # SHIM
 
 
 class Outcome(NamedTuple):

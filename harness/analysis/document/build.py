@@ -6,15 +6,19 @@ from statistics import median
 
 from harness.analysis.contrasts import ITSELF, Contrast
 from harness.analysis.document.comparisons import effect_rows, pipeline_rows
-from harness.analysis.document.fields import Row as Row  # SHIM
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.recommendation import recommendations
-from harness.analysis.document.types import CellRow, Loaded, PublishedDocument, ResultRow, Upgrade
-from harness.analysis.document.types import Document as Document  # SHIM
+from harness.analysis.document.types import (
+    CellRow,
+    Document,
+    Loaded,
+    PublishedDocument,
+    ResultRow,
+    Upgrade,
+)
 from harness.analysis.document.warnings import warnings
 from harness.analysis.moves import moves
-from harness.analysis.outputs import difference_fields as difference_fields  # SHIM
-from harness.analysis.outputs import output_fields
+from harness.analysis.outputs import difference_fields, output_fields
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
 from harness.packages.files import version_key

@@ -1,15 +1,13 @@
 """Helpers that the parts of the document share."""
 
 from collections.abc import Callable, Iterable
-from operator import itemgetter  # SHIM
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from harness.analysis.contrasts import ITSELF, Contrast
 from harness.analysis.fields import RatioFields
 
 K = TypeVar("K")
 T = TypeVar("T")
-Row = dict[str, Any]  # SHIM
 
 
 def contrast_fields(contrast: Contrast | None) -> RatioFields:
@@ -30,7 +28,3 @@ def group_by(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
     for row in rows:
         groups.setdefault(key(row), []).append(row)
     return groups
-
-
-def grouped(rows: Any, *keys: str) -> Any:  # SHIM
-    return group_by(rows, itemgetter(*keys))
