@@ -8,8 +8,12 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from harness.matrix.cells import Cell
+from harness.probe.protocol import ArrayInfo, StageOutput
+from harness.results.events import BlockEvent, CaseEvent, CellEvent
+from harness.results.kinds import Status
+from harness.results.plan import Machine, Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder
-from harness.results.run import Plan, PlannedCase, PlannedCell, Run
+from harness.results.run import Run
 
 ROUNDS, TURNS, GROUP, FAMILY = 3, 16, 23, 5
 STAGES = {"decode": 0.4, "resize": 0.5, "normalize": 0.1}
@@ -39,15 +43,19 @@ def write_run(folder: Path, cell_count: int, case_count: int) -> Run:
     cases = [
         PlannedCase(f"transforms/p{n}/f{n // FAMILY}", f"f{n // FAMILY}") for n in range(case_count)
     ]
-    machine = {"id": "0", "cpu": "made up", "cores": 2}
+    machine: Machine = {"id": "0", "cpu": "made up", "cores": 2}
     plan = Plan(created(0), "0", "docker", cells[0].id, cells, cases, 0.05, 2, 0, machine)
     with Recorder.begin(folder, plan, {}) as recorder:
         outputs = [_stages(recorder, level) for level in range(PILLOWS)]
         for number, cell in enumerate(cells):
-            recorder.record("cell", cell=cell.id, status="ok", proof={"pillow": "9.0.0"})
+            recorder.record(
+                CellEvent(event="cell", cell=cell.id, status=Status.OK, proof={"pillow": "9.0.0"})
+            )
             for case in cases:
-                found = {"stages": outputs[number % PILLOWS], "peak_bytes": 1 << 20}
-                recorder.record("case", cell=cell.id, case=case.id, status="ok", **found)
+                event = CaseEvent(event="case", cell=cell.id, case=case.id, status=Status.OK)
+                recorder.record(
+                    event | {"stages": outputs[number % PILLOWS], "peak_bytes": 1 << 20}
+                )
         seconds = {(cell.id, case.id): draw.uniform(0.02, 0.04) for cell in cells for case in cases}
         groups = [[cells[0], *cells[n : n + GROUP]] for n in range(1, cell_count, GROUP)]
         for number in range(ROUNDS):
@@ -58,19 +66,31 @@ def write_run(folder: Path, cell_count: int, case_count: int) -> Run:
                 for turn in range(TURNS):
                     for cell_id, case_id in draw.sample(pairs, len(pairs)):
                         wall = seconds[cell_id, case_id] * draw.lognormvariate(0, 0.03)
-                        place = {"round": number, "group": index, "turn": turn}
-                        used = {"wall": wall, "cpu": wall, "faults": 0, "serial": True, "calls": 10}
-                        stages = {name: share * wall for name, share in STAGES.items()}
-                        recorder.record(
-                            "block", cell=cell_id, case=case_id, **place, **used, stages=stages
-                        )
-            recorder.record("round", round=number, seconds=1, busy=0)
-        recorder.record("end")
+                        recorder.record(_block(cell_id, case_id, (number, index, turn), wall))
+            recorder.record({"event": "round", "round": number, "seconds": 1, "busy": 0})
+        recorder.record({"event": "end"})
     return recorder.run
 
 
-def _stages(recorder: Recorder, level: int) -> list[dict[str, object]]:
-    stages: list[dict[str, object]] = []
+def _block(cell: str, case: str, place: tuple[int, int, int], wall: float) -> BlockEvent:
+    return {
+        "event": "block",
+        "cell": cell,
+        "case": case,
+        "round": place[0],
+        "group": place[1],
+        "turn": place[2],
+        "wall": wall,
+        "cpu": wall,
+        "faults": 0,
+        "serial": True,
+        "calls": 10,
+        "stages": {name: share * wall for name, share in STAGES.items()},
+    }
+
+
+def _stages(recorder: Recorder, level: int) -> list[StageOutput]:
+    stages: list[StageOutput] = []
     for name in STAGES:
         arrays = []
         for image in range(5):
@@ -78,7 +98,8 @@ def _stages(recorder: Recorder, level: int) -> list[dict[str, object]]:
             data = noise.translate(bytes(value // 2 + level for value in range(256)))
             sha256 = hashlib.sha256(data).hexdigest()
             recorder.keep_blob(sha256, zlib.compress(data, 1))
-            kept = {"sha256": sha256, "shape": SHAPE, "kept_as": "|u1"}
-            arrays.append({**kept, "dtype": "uint8", "scale": 1})
+            arrays.append(
+                ArrayInfo(sha256=sha256, shape=SHAPE, kept_as="|u1", dtype="uint8", scale=1)
+            )
         stages.append({"name": name, "arrays": arrays, "layout": "contiguous"})
     return stages

@@ -13,7 +13,9 @@ from benchmarks import made_up
 from benchmarks.calibration.rates import rms
 from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
 from harness.history.change_points import History
-from harness.history.summaries import Night, Reading
+from harness.history.summaries import Night
+from harness.results.kinds import Status
+from harness.results.summary import Reading
 
 Result = dict[str, Any]
 
@@ -59,7 +61,7 @@ def nights(noise: Sequence[Result], count: int, step: int, draw: random.Random) 
                     factor * real[key] for key in ("ratio", "ratio_low", "ratio_high")
                 )
                 readings.append(
-                    Reading(cell.id, base.id, case, "ok", 1, ratio, low, high, None, False)
+                    Reading(cell.id, base.id, case, Status.OK, 1, ratio, low, high, None, False)
                 )
         unedited, names = dict.fromkeys(cases, ""), {name: name for name in cells}
         created = made_up.created(night)

@@ -29,7 +29,7 @@ def make_inputs(work: Path) -> None:
             folder, created = work / f"nights{nights}/{night}", made_up.created(night)
             store.write_plan(folder, replace(run.plan, created=created), {})
             (folder / store.EVENTS).hardlink_to(run.folder / store.EVENTS)
-            write_summary(folder, {**summary, "created": created})
+            write_summary(folder, replace(summary, created=created))
 
 
 def growth(card: Scorecard, what: str, small: Done, large: Done) -> None:

@@ -10,7 +10,6 @@ from harness.results.kinds import Verdict
 
 K = TypeVar("K", bound=Hashable)
 
-FASTER, SLOWER, SAME, INCONCLUSIVE = Verdict  # SHIM
 # The fewest rounds that give a verdict. Each later test of the same comparison is another look.
 FIRST_LOOK = 3
 # The expected share of false verdicts among `faster` and `slower`, over all looks together.

@@ -3,9 +3,9 @@
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
-from harness.engines.local.process import LocalProcess
+from harness.engines.local.run import LocalProcess
 from harness.engines.probe import Probe, ProbeEndedError, start_probe
 from harness.engines.process import Process
 from harness.engines.target import Target, Variables
@@ -15,7 +15,6 @@ from harness.probe.protocol import Decode, Failure, ImageInfo, Pixels, Undecoded
 from harness.shipped import PACKAGE
 
 T = TypeVar("T")
-Answer = Any  # SHIM
 
 TIMEOUT_SECONDS = 120
 

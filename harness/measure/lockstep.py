@@ -6,8 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.engines import host
-from harness.measure.case_runner import A, CaseRunner, R
-from harness.measure.case_runner import CaseOptions as CaseOptions  # SHIM
+from harness.measure.case_runner import A, CaseOptions, CaseRunner, R
 from harness.measure.groups import split_into_groups
 from harness.measure.pool import WorkerPool
 from harness.measure.proving import prove

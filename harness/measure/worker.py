@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from harness.engines.probe import Probe, start_probe
 from harness.engines.target import Mount, Target, Variables
@@ -10,7 +10,6 @@ from harness.probe.protocol import END_CHILDREN, FORK, RELAY, Call, Fork, Relay,
 
 A = TypeVar("A")
 R = TypeVar("R")
-Reply = Any  # SHIM
 
 START_SECONDS = 300
 # The worker enforces each time limit itself. This much later, it is the worker that has hung.

@@ -38,10 +38,6 @@ class RoundOptions:
     cases: CaseOptions = field(default_factory=CaseOptions)
 
     @property
-    def pace(self) -> CaseOptions:  # SHIM
-        return self.cases
-
-    @property
     def stored(self) -> Effort:
         return {"quick": self.quick, "budget": self.budget, "timeout": self.cases.timeout}
 
