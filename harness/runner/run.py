@@ -16,7 +16,6 @@ from harness.results.plan import Shard
 from harness.results.recorder import Recorder
 from harness.runner import resume
 from harness.runner.builder import CellBuilder, planned_cell
-from harness.runner.cells import build_matrix as build_matrix  # SHIM
 from harness.runner.finish import check_free
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
