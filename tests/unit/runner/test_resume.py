@@ -5,7 +5,7 @@ import platform
 import shutil
 
 import pytest
-from support import ROOT, TWO_CELLS
+from support import ROOT
 
 from harness.data.sample import Sample
 from harness.errors import InputError
@@ -16,9 +16,23 @@ from harness.runner.builder import CellBuilder
 from harness.runner.request import Request
 from harness.runner.run import open_run
 
-A, B = (f"py3.11-notorch-pillow13.0.0-bundled-{name}" for name in "ab")
+# The default lock has all the files of these cells.
+AXES = "torch: 2.13.0, pillow: pillow==12.1.1, jpeg: libjpeg-turbo==3.2.0"
+TWO_CELLS = f"""
+    axes: {{{AXES}, env: {{a: {{N: 1}}, b: {{N: 4}}}}}}
+    suites: []
+    scripts: [first.py, second.py]
+"""
+A, B = (f"py3.11-torch2.13.0-pillow12.1.1-turbo3.2.0-{name}" for name in "ab")
 FIRST, SECOND = "script/first", "script/second"
 PAIRS = {(cell, case) for cell in (A, B) for case in (FIRST, SECOND)}
+
+
+class NoLongWork(Progress):
+    """Fail if versions are resolved. The guard of the unit tests cannot see rattler's sockets."""
+
+    def task(self, title, total=None):
+        pytest.fail(f"unexpected work: {title}")
 
 
 @pytest.fixture(autouse=True)
@@ -35,7 +49,7 @@ def files(project, monkeypatch):
 def opened(project, **options):
     """Plan or resume a run, measure nothing, and return its task."""
     request = Request(**{"engine": "local", "folder": project.folder / "out", **options})
-    with open_run(load(project.folder / "matrix.yaml"), request, Progress()) as task:
+    with open_run(load(project.folder / "matrix.yaml"), request, NoLongWork()) as task:
         return task
 
 
@@ -208,7 +222,7 @@ def test_the_data_is_kept_and_changed_data_is_refused(project, monkeypatch):
         return Sample(project.folder, {**record, **lists, "asked": data.samples, "digest": content})
 
     monkeypatch.setattr(CellBuilder, "sample", sample)
-    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: [transforms]")
+    project.matrix(f"axes: {{{AXES}}}\nsuites: [transforms]")
     project.write("train.tar", "one")
     cases = opened(project, data=("train.tar",)).cases
     assert opened(project, resume=True).cases == cases
