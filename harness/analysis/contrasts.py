@@ -1,6 +1,6 @@
 """Compute the ratio of any two cases that were timed together, or beside the same third one."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 from typing import TypeVar
@@ -10,7 +10,7 @@ from harness.analysis.ratios import Estimate, Sample
 from harness.analysis.timings import Timing
 from harness.analysis.verdicts import Decision, decide
 from harness.results.blocks import Blocks
-from harness.results.kinds import Verdict
+from harness.results.kinds import Basis, Verdict
 from harness.results.run import Pair
 
 K = TypeVar("K", bound=Hashable)
@@ -20,9 +20,13 @@ K = TypeVar("K", bound=Hashable)
 class Contrast:
     estimate: Estimate
     verdict: Decision
+    basis: Basis = Basis.MEASURED
 
 
 ITSELF = Contrast(Estimate(0.0, 0), Decision(Verdict.SAME))
+SAME_CODE = Contrast(Estimate(0.0, 0), Decision(Verdict.SAME), Basis.SAME_CODE)
+# The first pair's time over the second's.
+Comparison = tuple[Pair, Pair]
 
 
 @dataclass(frozen=True)
@@ -46,42 +50,61 @@ class Contrasts:
         self.timed = timed
         self.threshold = threshold
         self._blocks = blocks
-        self._links: dict[tuple[Pair, Pair], _Link] = {}
+        self._links: dict[Comparison, _Link] = {}
         self._judged = {
-            (pair, (timing.against, pair[1])): Contrast(timing.estimate, timing.verdict)
-            for pair, timing in timed.items()
-            if timing.estimate
+            self._measured((pair, (t.against, pair[1]))): Contrast(t.estimate, t.verdict)
+            for pair, t in timed.items()
+            if t.estimate
         }
-
-    def sample(self, pairs: Sequence[tuple[Pair, Pair]]) -> Sample:
-        """Average the log ratios of the pairs, in each round that measured all of them."""
-        links = [link for own, other in pairs if (link := self._chain(own, other)).rounds]
-        if not links:
-            return Sample([])
-        total = _add([(1 / len(links), link) for link in links])
-        return Sample(list(total.rounds.values()), total.block_variance / len(links))
 
     def against(self, pairs: Sequence[Pair], other: Pair) -> dict[Pair, Contrast]:
         """Compare each pair with `other`. Reuse earlier verdicts, to keep a report consistent."""
-        new = [pair for pair in pairs if pair != other and (pair, other) not in self._judged]
-        self.settle([[(pair, other) for pair in new]])
-        found = {p: self._judged[p, other] for p in pairs if (p, other) in self._judged}
+        measured = {pair: self._measured((pair, other)) for pair in pairs}
+        self.settle([[key for key in measured.values() if key not in self._judged]])
+        found = {pair: self._judged[key] for pair, key in measured.items() if key in self._judged}
         return {**found, other: ITSELF}
 
-    def settle(self, groups: Sequence[Sequence[tuple[Pair, Pair]]]) -> None:
+    def settle(self, groups: Sequence[Sequence[Comparison]]) -> None:
         """Judge these comparisons together, and keep the verdicts for `against`."""
-        self._judged |= self.judge([{key: self.sample([key]) for key in keys} for keys in groups])
+        self._judged |= self.judge([{self._measured(c): [c] for c in group} for group in groups])
 
-    def judge(self, groups: Sequence[Mapping[K, Sample]]) -> dict[K, Contrast]:
-        """Judge samples. They share their variance within a group, and one error rate overall."""
-        estimates: dict[K, Estimate] = {}
+    def judge(self, groups: Sequence[Mapping[K, Sequence[Comparison]]]) -> dict[K, Contrast]:
+        """Judge the mean of each list of comparisons. A shared measurement counts once.
+
+        The means share their variance within a group, and one error rate overall.
+        """
+        keys: dict[K, frozenset[Comparison]] = {}
+        estimates: dict[frozenset[Comparison], Estimate] = {}
+        same_code = set()
         for group in groups:
-            estimates |= ratios.estimate(group)
+            own = {key: frozenset(map(self._measured, each)) for key, each in group.items() if each}
+            same_code |= {each for each in own.values() if all(a == b for a, b in each)}
+            distinct = (each for each in dict.fromkeys(own.values()) if each not in same_code)
+            estimates |= ratios.estimate({each: self._sample(each) for each in distinct})
+            keys |= own
         verdicts = decide(estimates, self.threshold)
-        return {key: Contrast(estimate, verdicts[key]) for key, estimate in estimates.items()}
+        found = {each: Contrast(estimate, verdicts[each]) for each, estimate in estimates.items()}
+        found |= dict.fromkeys(same_code, SAME_CODE)
+        return {key: found[each] for key, each in keys.items() if each in found}
+
+    def _measured(self, comparison: Comparison) -> Comparison:
+        own, other = ((self.timed[p].timed_in, p[1]) if p in self.timed else p for p in comparison)
+        return own, other
+
+    def _sample(self, comparisons: Collection[Comparison]) -> Sample:
+        """Average the log ratios, in each round that measured all of them. Same code adds 0."""
+        differing = [(own, other) for own, other in sorted(comparisons) if own != other]
+        links = [link for own, other in differing if (link := self._chain(own, other)).rounds]
+        if not links:
+            return Sample([])
+        count = len(links) + len(comparisons) - len(differing)
+        total = _add([(1 / count, link) for link in links])
+        return Sample(list(total.rounds.values()), total.block_variance * len(links) / count**2)
 
     def _chain(self, own: Pair, other: Pair) -> _Link:
-        ours, theirs = ((self.timed[pair].against, pair[1]) for pair in (own, other))
+        ours, theirs = self._measured(
+            ((self.timed[own].against, own[1]), (self.timed[other].against, other[1]))
+        )
         steps = ((1, own, ours), (1, ours, theirs), (-1, other, theirs))
         return _add([(sign, self._link(a, b)) for sign, a, b in steps if a != b])
 

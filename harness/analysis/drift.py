@@ -37,7 +37,9 @@ def steady_blocks(run: Run) -> dict[Pair, Blocks]:
     for (_, clock, place), pairs in together.items():
         all_series = [steady[pair][place] for pair in pairs]
         # An interrupted series has a last turn that not every cell took.
-        if len(all_series) >= FEWEST_PAIRS and len(set(map(len, all_series))) == 1:
+        lengths = {len(series) for series in all_series}
+        whole = len(lengths) == 1 and min(lengths) % all_series[0].parts == 0
+        if whole and len(all_series) >= FEWEST_PAIRS:
             for pair, times in zip(pairs, _steady_times(all_series, clock).tolist(), strict=True):
                 steady[pair][place] = copy.copy(steady[pair][place])
                 steady[pair][place].steady = clock, times
@@ -52,11 +54,16 @@ def _steady_times(all_series: Sequence[BlockSeries], clock: str) -> NDArray[np.f
     )
     times, order = np.log(np.maximum(seconds, 1e-9) / calls), np.argsort(orders.ravel())
     drift = np.zeros(times.size)
-    cut = trimmed(times.shape[1])
+    # Each cell has a level for each part of the inputs.
+    parts = all_series[0].parts
+    by_part = len(times), times.shape[1] // parts, parts
+    cut = trimmed(by_part[1])
     for _ in range(REFINEMENTS):
-        ranked = np.sort(times - drift.reshape(times.shape), axis=1)
-        levels = ranked[:, cut : times.shape[1] - cut].mean(axis=1, keepdims=True)
-        residuals = np.pad((times - levels).ravel()[order], NEIGHBOURS, mode="reflect")
+        ranked = np.sort((times.ravel() - drift).reshape(by_part), axis=1)
+        levels = ranked[:, cut : by_part[1] - cut].mean(axis=1, keepdims=True)
+        residuals = np.pad(
+            (times.reshape(by_part) - levels).ravel()[order], NEIGHBOURS, mode="reflect"
+        )
         drift[order] = np.sort(sliding_window_view(residuals, 2 * NEIGHBOURS + 1))[:, NEIGHBOURS]
     steady: NDArray[np.float64] = times - (drift - np.median(drift)).reshape(times.shape)
     return steady

@@ -39,9 +39,7 @@ def effects(run: Run, contrasts: Contrasts) -> list[Effect]:
         for change, matched in changes.items()
         for case in cases
     }
-    found = contrasts.judge(
-        [{(c, case): contrasts.sample(pairs[c, case]) for c in changes} for case in cases]
-    )
+    found = contrasts.judge([{(c, case): pairs[c, case] for c in changes} for case in cases])
     return [Effect(*key, pairs[key], found[key]) for key in pairs if key in found]
 
 

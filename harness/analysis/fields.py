@@ -2,7 +2,7 @@
 
 from typing import TypedDict
 
-from harness.results.kinds import Verdict
+from harness.results.kinds import Basis, Verdict
 
 
 class RatioFields(TypedDict):
@@ -11,6 +11,7 @@ class RatioFields(TypedDict):
     ratio_high: float | None
     verdict: Verdict | None
     detectable: float | None
+    basis: Basis | None
 
 
 class DifferenceFields(TypedDict):

@@ -5,7 +5,6 @@ they are never pooled across rounds.
 """
 
 import math
-import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,8 +15,6 @@ from harness.analysis import student
 from harness.results.blocks import Blocks, BlockSeries
 
 K = TypeVar("K", bound=Hashable)
-# A series, and the positions of some of its blocks.
-_Part = tuple[BlockSeries, Sequence[int]]
 
 # The most that the other cells of a case count for in one cell's variance, in degrees of freedom.
 BORROWED_FREEDOM = 6
@@ -67,19 +64,17 @@ def choose_clock(cells: Iterable[Blocks]) -> str:
 
 def seconds(blocks: Blocks, clock: str) -> float | None:
     """Return the typical time of one call."""
-    rounds: dict[int, list[BlockSeries]] = defaultdict(list)
+    rounds: dict[int, list[float]] = defaultdict(list)
     for (number, _), series in blocks.items():
-        rounds[number].append(series)
-    if not rounds:
-        return None
-    return median(
-        _rate([(series, range(len(series))) for series in own], clock)
-        if own[0].summed
-        else _trimmed_mean(
-            [math.exp(value) for series in own for value in series.log_times(clock)]
-        )[0]
-        for own in rounds.values()
-    )
+        every = range(len(series))
+        if series.summed:
+            rounds[number].append(_rate(series, every, clock))
+            continue
+        times, calls = list(map(math.exp, series.log_times(clock))), series.column("calls")
+        parts = [(own, calls[own[0]]) for own in _by_part(series, every)]
+        typical = [_trimmed_mean([times[place] for place in own])[0] for own, _ in parts]
+        rounds[number].append(fmean(typical, [weight for _, weight in parts]))
+    return median(map(fmean, rounds.values())) if rounds else None
 
 
 def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
@@ -89,34 +84,53 @@ def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
 
 def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[float, float]]:
     """Return each round's log ratio over the shared turns, and the variance of its blocks."""
-    rounds: dict[int, list[tuple[_Part, _Part]]] = defaultdict(list)
+    rounds: dict[int, list[tuple[float, float]]] = defaultdict(list)
     for place, series in blocks.items():
-        if place in against and (parts := _shared_turns(series, against[place]))[0][1]:
-            rounds[place[0]].append(parts)
-    found = {}
-    for number, pairs in rounds.items():
-        if pairs[0][0][0].summed:
-            own, other = (_rate(side, clock) for side in zip(*pairs, strict=True))
-            found[number] = math.log(own / other), 0.0
-        else:
-            log_ratios: list[float] = []
-            for sides in pairs:
-                log_ratios += map(operator.sub, *(_log_times(part, clock) for part in sides))
-            found[number] = _trimmed_mean(log_ratios)
-    return found
+        if place in against and (found := _log_ratio(series, against[place], clock)):
+            rounds[place[0]].append(found)
+    return {
+        number: (sum(r for r, _ in own) / len(own), sum(v for _, v in own) / len(own) ** 2)
+        for number, own in rounds.items()
+    }
 
 
-def _shared_turns(own: BlockSeries, other: BlockSeries) -> tuple[_Part, _Part]:
+def _log_ratio(own: BlockSeries, other: BlockSeries, clock: str) -> tuple[float, float] | None:
+    """Compare the same images with each other. Then weight each image by the time that it takes."""
+    ours, theirs = _shared_turns(own, other)
+    if len(ours) < own.parts:
+        return None
+    if own.summed:
+        return math.log(_rate(own, ours, clock) / _rate(other, theirs, clock)), 0.0
+    times, reference = own.log_times(clock), other.log_times(clock)
+    parts = list(zip(_by_part(own, ours), _by_part(other, theirs), strict=True))
+    means = [
+        _trimmed_mean([times[a] - reference[b] for a, b in zip(*part, strict=True)])
+        for part in parts
+    ]
+    if len(means) == 1:
+        return means[0]
+    spent = other.column(clock)
+    weights = [median(spent[place] for place in places) for _, places in parts]
+    ratio = fmean([math.exp(mean) for mean, _ in means], weights)
+    squares = sum(variance * w**2 for (_, variance), w in zip(means, weights, strict=True))
+    return math.log(ratio), squares / sum(weights) ** 2
+
+
+def _shared_turns(own: BlockSeries, other: BlockSeries) -> tuple[Sequence[int], Sequence[int]]:
+    """Return the positions, in each series, of the turns that both took."""
     ours, theirs = own.column("turn"), other.column("turn")
     if ours == theirs:
-        return (own, range(len(ours))), (other, range(len(ours)))
+        return range(len(ours)), range(len(ours))
     shared = sorted(set(ours) & set(theirs))
-    return (own, list(map(ours.index, shared))), (other, list(map(theirs.index, shared)))
+    return list(map(ours.index, shared)), list(map(theirs.index, shared))
 
 
-def _log_times(part: _Part, clock: str) -> list[float]:
-    values = part[0].log_times(clock)
-    return values if isinstance(part[1], range) else [values[place] for place in part[1]]
+def _by_part(series: BlockSeries, places: Sequence[int]) -> list[Sequence[int]]:
+    if series.parts == 1:
+        return [places]
+    turns = series.column("turn")
+    parts = ([p for p in places if turns[p] % series.parts == n] for n in range(series.parts))
+    return [own for own in parts if own]
 
 
 def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
@@ -160,11 +174,9 @@ def _variance(values: Sequence[float]) -> float:
     return math.dist(values, [mean] * len(values)) ** 2 / (len(values) - 1)
 
 
-def _rate(parts: Sequence[_Part], clock: str) -> float:
-    def total(name: str) -> float:
-        return sum(sum(map(series.column(name).__getitem__, places)) for series, places in parts)
-
-    return max(total(clock), 1e-9) / total("calls")
+def _rate(series: BlockSeries, places: Sequence[int], clock: str) -> float:
+    spent, calls = (sum(map(series.column(name).__getitem__, places)) for name in (clock, "calls"))
+    return max(spent, 1e-9) / calls
 
 
 def _trimmed_mean(values: Sequence[float]) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cache, partial
 
 from harness.analysis import ratios
 from harness.analysis.drift import steady_blocks
@@ -18,22 +19,26 @@ class Timing:
     clock: str
     seconds: float
     rounds: int
+    # The cell whose blocks give this time. It is another one if both ran identical code.
+    timed_in: str
     # None for the cell that the others are compared with, and for one never measured beside it.
     estimate: Estimate | None = None
     verdict: Decision = field(default_factory=Decision)
+
+
+# A timed pair, and the timed pair that it is compared with.
+_Measured = tuple[Pair, Pair]
 
 
 def timings(
     run: Run, threshold: float | None = None, steady: Mapping[Pair, Blocks] | None = None
 ) -> dict[Pair, Timing]:
     """Compare each timed case in each cell with the baseline."""
-    steady = steady or steady_blocks(run)
-    found = {
-        (cell, case.id): timing
+    against = {
+        case.id: dict.fromkeys(run.cells_with(case.id), run.against(case.id))
         for case in run.plan.cases
-        for cell, timing in _of_case(run, case.id, steady).items()
     }
-    return _judged(found, threshold or run.plan.threshold)
+    return _compare(run, against, threshold, steady or steady_blocks(run))
 
 
 def upgrade_timings(
@@ -42,57 +47,62 @@ def upgrade_timings(
     """Compare each cell that moved with its former self. The former self gets a timing too."""
     if not run.plan.formers:
         return {}
-    steady = steady or steady_blocks(run)
-    found = {}
-    for case in (case.id for case in run.plan.cases):
-        working = run.cells_with(case, formers=True)
-        blocks = {cell: own for cell in working if (own := steady.get((cell, case)))}
-        clock = ratios.choose_clock(blocks.values())
-        moved = {cell: former for cell, former in run.plan.moved.items() if former in blocks}
-        estimates = ratios.estimate(
-            {c: ratios.pair(blocks.get(c, {}), blocks[f], clock) for c, f in moved.items()}
-        )
-        for cell, former in moved.items():
-            seconds = ratios.seconds(blocks[former], clock) or 0.0
-            rounds = len(rounds_of(blocks[former]))
-            found[former, case] = Timing(
-                former, clock, seconds, rounds, None, Decision(Verdict.SAME)
-            )
-            if estimate := estimates.get(cell):
-                now = seconds * estimate.ratio
-                found[cell, case] = Timing(former, clock, now, estimate.rounds, estimate)
-    return _judged(found, threshold or run.plan.threshold)
-
-
-def _judged(found: dict[Pair, Timing], threshold: float) -> dict[Pair, Timing]:
-    estimates = {key: timing.estimate for key, timing in found.items() if timing.estimate}
-    for key, verdict in decide(estimates, threshold).items():
-        found[key] = replace(found[key], verdict=verdict)
-    return found
-
-
-def _of_case(run: Run, case: str, steady: Mapping[Pair, Blocks]) -> dict[str, Timing]:
-    against = run.against(case)
-    blocks = {cell: own for cell in run.cells_with(case) if (own := steady.get((cell, case)))}
-    clock = ratios.choose_clock(blocks.values())
-    reference = blocks.get(against, {})
-    estimates = ratios.estimate(
-        {
-            cell: ratios.pair(own, reference, clock)
-            for cell, own in blocks.items()
-            if cell != against
+    against = {
+        case.id: {
+            name: former
+            for cell, former in run.plan.moved.items()
+            for name in (former, cell)
+            if run.works(former, case.id) and run.works(name, case.id)
         }
-    )
-    reference_seconds = ratios.seconds(reference, clock) or 0.0
-    found = {}
-    for cell, own in blocks.items():
-        if estimate := estimates.get(cell):
-            # Cells are measured in different rounds, so their own times would include drift.
-            seconds = reference_seconds * estimate.ratio
-            found[cell] = Timing(against, clock, seconds, estimate.rounds, estimate)
-        else:
-            rounds = len(rounds_of(own))
-            verdict = Decision(Verdict.SAME if cell == against else None)
-            seconds = ratios.seconds(own, clock) or 0.0
-            found[cell] = Timing(against, clock, seconds, rounds, None, verdict)
-    return found
+        for case in run.plan.cases
+    }
+    return _compare(run, against, threshold, steady or steady_blocks(run))
+
+
+def _compare(
+    run: Run,
+    against: Mapping[str, Mapping[str, str]],
+    threshold: float | None,
+    steady: Mapping[Pair, Blocks],
+) -> dict[Pair, Timing]:
+    """Compare each cell of each case with the cell that `against` gives.
+
+    Cells that share a measurement count once, in the variance and in the error rate.
+    """
+    found: dict[Pair, Timing] = {}
+    measured: dict[Pair, _Measured] = {}
+    estimates: dict[_Measured, Estimate] = {}
+    for case, others in against.items():
+        own = {
+            cell: (timed, run.timed_as((other, case)))
+            for cell, other in others.items()
+            if steady.get(timed := run.timed_as((cell, case)))
+        }
+        clock = ratios.choose_clock(steady[timed] for timed, _ in own.values())
+        estimates |= ratios.estimate(
+            {
+                (timed, other): ratios.pair(steady[timed], steady.get(other, {}), clock)
+                for timed, other in dict.fromkeys(own.values())
+                if timed != other
+            }
+        )
+        typical = cache(partial(_seconds, steady, clock))
+        for cell, (timed, other) in own.items():
+            measured[cell, case] = timed, other
+            if estimate := estimates.get((timed, other)):
+                # Cells are measured in different rounds, so their own times would include drift.
+                seconds, rounds = typical(other) * estimate.ratio, estimate.rounds
+            else:
+                seconds, rounds = typical(timed), len(rounds_of(steady[timed]))
+            verdict = Decision(Verdict.SAME if timed == other else None)
+            timing = Timing(others[cell], clock, seconds, rounds, timed[0], estimate, verdict)
+            found[cell, case] = timing
+    verdicts = decide(estimates, threshold or run.plan.threshold)
+    return {
+        pair: replace(timing, verdict=verdicts[measured[pair]]) if timing.estimate else timing
+        for pair, timing in found.items()
+    }
+
+
+def _seconds(steady: Mapping[Pair, Blocks], clock: str, pair: Pair) -> float:
+    return ratios.seconds(steady[pair], clock) or 0.0

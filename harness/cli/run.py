@@ -37,6 +37,7 @@ if TYPE_CHECKING:
     metavar="TIME",
     help="Measure for about this long, as in 90s or 10m. The first three rounds always run.",
 )
+@flag("--measure-all", help="Time every cell, even those that run identical code for a case.")
 @options.threshold_option
 @options.timeout_option
 @options.fail_on_option

@@ -1,4 +1,4 @@
-"""Lay the heap out afresh before every call.
+"""Lay the heap out afresh before every block.
 
 Where buffers fall in the heap changes a pipeline's time by up to a quarter. The layout follows
 from paths and variables, so a new process repeats it, and identical cells would differ for good.

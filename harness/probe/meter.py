@@ -10,18 +10,18 @@ from .protocol import BlockTimes
 
 class Meter:
     def __init__(self) -> None:
-        self._wall = self._cpu = self._thread = 0.0
+        self.wall = self.cpu = self._thread = 0.0
         self._faults = self._waits = 0
 
     def __enter__(self) -> None:
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
         self._thread -= time.thread_time()
-        self._cpu -= time.process_time()
-        self._wall -= time.perf_counter()
+        self.cpu -= time.process_time()
+        self.wall -= time.perf_counter()
 
     def __exit__(self, *details: object) -> None:
-        self._wall += time.perf_counter()
-        self._cpu += time.process_time()
+        self.wall += time.perf_counter()
+        self.cpu += time.process_time()
         self._thread += time.thread_time()
         before, now = self._usage, resource.getrusage(resource.RUSAGE_SELF)
         self._faults += now.ru_minflt + now.ru_majflt - before.ru_minflt - before.ru_majflt
@@ -30,12 +30,12 @@ class Meter:
     @property
     def serial(self) -> bool:
         """Whether the work ran on one thread and never waited."""
-        return self._cpu <= 1.02 * self._thread and not self._waits
+        return self.cpu <= 1.02 * self._thread and not self._waits
 
     def block(self, calls: int, stages: dict[str, float]) -> BlockTimes:
         return {
-            "wall": self._wall,
-            "cpu": self._cpu,
+            "wall": self.wall,
+            "cpu": self.cpu,
             "faults": self._faults,
             "serial": self.serial,
             "calls": calls,

@@ -36,7 +36,7 @@ _PILLOWS = ("pillow", "pillow-simd")
 def prove(leave_out: Collection[str] = ()) -> Proof:
     """Inspect the libraries. `leave_out` names what must not be tried: modules, or `decode`."""
     found: Proof = {"python": platform.python_version(), "errors": {}}
-    found["installed"] = {name: d.version for name, d in reversed(_installed())}
+    found["installed"] = {name: d.version for name, d in reversed(installed())}
     for name, inspect in (("pillow", _pillow), ("torch", _torch), ("numpy", _numpy)):
         try:
             inspect(found, leave_out)
@@ -90,7 +90,7 @@ def _version(module: str, leave_out: Collection[str]) -> str | None:
 
 
 @functools.lru_cache(None)
-def _installed() -> list[tuple[str, metadata.Distribution]]:
+def installed() -> list[tuple[str, metadata.Distribution]]:
     """List the installed distributions with their normalized names, in the order of the path."""
     found = []
     for each in metadata.distributions():
@@ -110,7 +110,7 @@ def distributions() -> list[Distribution]:
             "folder": os.path.realpath(str(d.locate_file(""))),
             "installer": (d.read_text("INSTALLER") or "").strip(),
         }
-        for name, d in _installed()
+        for name, d in installed()
         # Users of the fork install an empty "pillow" so that pip leaves the fork alone.
         if name in _PILLOWS and re.search(r"PIL/|\.pth,", d.read_text("RECORD") or "PIL/")
     ]
@@ -121,7 +121,7 @@ def _owner(imaging: str, version: str) -> str | None:
     with open(imaging, "rb") as stream:
         digest = hashlib.sha256(stream.read()).digest()
     recorded = base64.urlsafe_b64encode(digest).decode().rstrip("=")
-    pillows = [(name, d) for name, d in _installed() if name in _PILLOWS]
+    pillows = [(name, d) for name, d in installed() if name in _PILLOWS]
     by_hash = [name for name, d in pillows if recorded in (d.read_text("RECORD") or "")]
     return next(iter(by_hash or [name for name, d in pillows if d.version == version]), None)
 

@@ -145,14 +145,17 @@ class Warm(TypedDict):
     block_seconds: float
 
 
-class Warmed(TypedDict, total=False):
+class _Warmed(TypedDict):
     # Whether the work ran on one thread and never waited.
     serial: bool
-    # The time of one call, and of one pass over all inputs.
     call_seconds: float
-    pass_seconds: float
-    # A loader chooses its own number of blocks, and how many run before those.
-    blocks: int
+    # The number of calls in one pass over the inputs.
+    inputs: int
+
+
+class Warmed(_Warmed, total=False):
+    # A loader's work repeats after this many blocks, and its first blocks are not typical.
+    cycle: int
     dropped_blocks: int
     # The ids of other processes that do a part of the work.
     helpers: list[int]
@@ -160,8 +163,26 @@ class Warmed(TypedDict, total=False):
 
 class LineUp(TypedDict):
     cpus: list[int]
-    # The time of one call in the fastest cell.
-    fastest: float
+    # The number of blocks that a pass over the inputs is split into.
+    parts: int
+    # Whether each block starts with an untimed call.
+    spare_call: bool
+
+
+class Executed(TypedDict):
+    files: list[str]
+    # False if other code may have run too.
+    complete: bool
+
+
+class Identify(TypedDict):
+    files: list[str]
+    hashed: list[str]
+
+
+class CodeFile(TypedDict):
+    packages: list[str]
+    sha256: str | None
 
 
 class _Block(TypedDict):
@@ -181,6 +202,9 @@ class BlockTimes(_Block, total=False):
 INSPECT: Request[CaseSpec, Inspected] = Request("inspect")
 # From the sha256 of an array to its bytes, compressed by zlib.
 BLOB: Request[str, bytes] = Request("blob")
+# Runs the inspected case once more.
+TRACE: Request[None, Executed] = Request("trace")
+IDENTIFY: Request[Identify, dict[str, CodeFile]] = Request("identify")
 WARM: Request[Warm, Warmed] = Request("warm")
 LINE_UP: Request[LineUp, None] = Request("line_up")
 BLOCK: Request[None, BlockTimes] = Request("block")

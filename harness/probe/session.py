@@ -28,12 +28,23 @@ class Session:
         return prove(leave_out)
 
     def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
-        found = self._make(case).inspect(self._outputs)
+        self._workload = self._make(case)
+        found = self._workload.inspect(self._outputs)
         found["stages"] = self._outputs.stages()
         return found
 
     def blob(self, sha256: str) -> bytes:
         return zlib.compress(self._outputs.blobs[sha256], 1)
+
+    def trace(self, _: None) -> protocol.Executed:
+        from .executed import trace
+
+        return trace(self._workload.run_pass)
+
+    def identify(self, how: protocol.Identify) -> dict[str, protocol.CodeFile]:
+        from .executed import identify
+
+        return identify(how)
 
     def warm(self, how: protocol.Warm) -> protocol.Warmed:
         self._workload = self._make(how["case"])
@@ -42,7 +53,7 @@ class Session:
         return warmed
 
     def line_up(self, how: protocol.LineUp) -> None:
-        self._workload.choose_warmup(how["fastest"])
+        self._workload.line_up(how)
         for thread in (*map(int, os.listdir("/proc/self/task")), *self._helpers):
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(thread, how["cpus"])
@@ -66,6 +77,8 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     server.on(protocol.PROVE, session.prove)
     server.on(protocol.INSPECT, session.inspect)
     server.on(protocol.BLOB, session.blob)
+    server.on(protocol.TRACE, session.trace)
+    server.on(protocol.IDENTIFY, session.identify)
     server.on(protocol.WARM, session.warm)
     server.on(protocol.LINE_UP, session.line_up)
     server.on(protocol.BLOCK, session.block)

@@ -6,7 +6,7 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
-from .protocol import BlockTimes, Inspected, Skip, Warmed
+from .protocol import BlockTimes, Inspected, LineUp, Skip, Warmed
 
 if TYPE_CHECKING:
     from .outputs import Outputs
@@ -31,12 +31,16 @@ class Workload:
         """Run once, untimed: check the result, keep the outputs, and return the peak memory."""
         raise NotImplementedError
 
+    def run_pass(self) -> None:
+        """Do the work of the timed blocks once, on every input."""
+        raise NotImplementedError
+
     def warm(self, seed: int, block_seconds: float) -> Warmed:
         """Warm up, and tell the host how to time the blocks."""
         raise NotImplementedError
 
-    def choose_warmup(self, fastest: float) -> None:
-        """Decide whether each block starts with an untimed call, given the fastest cell's time."""
+    def line_up(self, how: LineUp) -> None:
+        """Take the host's plan for the blocks."""
 
     def block(self) -> BlockTimes:
         """Run and time one block."""

@@ -11,12 +11,14 @@ _COLUMNS = {name: n for n, name in enumerate(("turn", "order", "calls", "wall", 
 class BlockSeries:
     """The blocks of one case in one cell, in one round and group."""
 
-    __slots__ = ("_rows", "_stages", "serial", "stage_names", "steady", "summed")
+    __slots__ = ("_rows", "_stages", "parts", "serial", "stage_names", "steady", "summed")
 
     def __init__(self) -> None:
         self._rows = array("d")
         self._stages = array("f")
         self.stage_names: tuple[str, ...] = ()
+        # A turn works on part `turn % parts` of the inputs.
+        self.parts = 1
         # How many blocks ran on one thread and never waited.
         self.serial = 0
         # A loader's work spills from one block into the next, so only its sums have a meaning.
@@ -28,6 +30,7 @@ class BlockSeries:
         """Add a block. `order` is its position among all the blocks of the run."""
         if not self._rows:
             self.stage_names, self.summed = tuple(block.get("stages", ())), "summed" in block
+            self.parts = block.get("parts", 1)
         used = block["calls"], block["wall"], block["cpu"], block["faults"]
         self._rows.extend((block["turn"], order, *used))
         self.serial += block["serial"]

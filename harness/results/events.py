@@ -31,6 +31,9 @@ class CaseEvent(Inspected):
     details: NotRequired[str | None]
     kind: NotRequired[FailureKind]  # Every failed case has it.
     module: NotRequired[str | None]  # The name of a missing module.
+    ran: NotRequired[list[str]]  # The packages whose code it executed.
+    code: NotRequired[str | None]  # Equal for identical code, variables and output.
+    timed_in: NotRequired[str]  # A cell with the same `code`, which is timed in its place.
 
 
 class BlockEvent(BlockTimes):
@@ -40,6 +43,8 @@ class BlockEvent(BlockTimes):
     round: int
     group: int
     turn: int
+    # The number of turns that one pass over the inputs takes. It is 1 if left out.
+    parts: NotRequired[int]
 
 
 class RoundEvent(TypedDict):

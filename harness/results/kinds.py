@@ -23,6 +23,13 @@ class Verdict(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
+class Basis(StrEnum):
+    """What a verdict rests on."""
+
+    MEASURED = "measured"
+    SAME_CODE = "same-code"  # Both sides ran identical code, so only one of them was timed.
+
+
 class ChangeKind(StrEnum):
     SLOWER = "slower"
     FASTER = "faster"

@@ -30,6 +30,7 @@ class Effort(TypedDict, total=False):
     quick: bool
     budget: float | None
     timeout: float
+    measure_all: bool
 
 
 class SampleRow(TypedDict, total=False):

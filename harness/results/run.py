@@ -120,6 +120,16 @@ class Run:
         working = self.cells_with(case)
         return working[0] if working and self.plan.baseline not in working else self.plan.baseline
 
+    def timed_as(self, pair: Pair) -> Pair:
+        """Return the pair whose blocks give this pair's time: itself, unless it shares them."""
+        other = self.cases[pair].get("timed_in") if pair in self.cases else None
+        if other and not self.blocks.get(pair):
+            found = self.cases.get((other, pair[1]))
+            usable = found and found["status"] == self.cell_status(other).status == Status.OK
+            if found and usable and found.get("code") == self.cases[pair].get("code"):
+                return self.timed_as((other, pair[1]))
+        return pair
+
     def stages(self, pair: Pair, beside: str = "") -> list[StageOutput]:
         """Return a case's output, as it was on the machine that measured the cell `beside`."""
         return self.stages_beside.get((pair, beside)) or self.cases[pair].get("stages", [])

@@ -29,6 +29,7 @@ class Request:
     budget: float | None = None
     threshold: float | None = None
     timeout: float = 60
+    measure_all: bool = False
     fail_on: Sequence[ChangeKind] = ()
     upgrade: bool = False
     to: Path | None = None

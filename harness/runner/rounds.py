@@ -2,30 +2,30 @@
 
 import math
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from harness.analysis.run import RunAnalysis
-from harness.analysis.timings import Timing
+from harness.analysis.undecided import Undecided, undecided
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.measure import machine
 from harness.measure.case_runner import CaseOptions
 from harness.measure.lockstep import Lockstep
 from harness.progress import Progress
 from harness.results.blocks import rounds_of
-from harness.results.kinds import Verdict
 from harness.results.plan import Effort
 from harness.results.recorder import Recorder
 from harness.results.run import Pair, Run
 from harness.words import count
 
-# With no budget given, it grows with the work.
-SECONDS_PER_PAIR = 1.6
+# The default budget: the seconds for each pair that is timed, and for each that shares a time.
+TIMED_SECONDS, SHARED_SECONDS = 1.6, 0.85
 LEAST_SECONDS = 45
 # A difference this large is worth a few rounds beyond the default budget.
 CLEAR_DIFFERENCE = math.log(1.18)
 CLEAR_ROUNDS = 8
 MOST_ROUNDS = 200
-# Starting a round is costly, so rounds grow while this many fit the budget.
+# A round's start is not timed work, so rounds grow while this many fit the budget.
 PLANNED_ROUNDS = 7
 # In seconds, for each case in each cell: a round's start, and the least and the most of its turns.
 STARTING, LEAST_SHARE, MOST_SHARE = 0.12, 0.24, 0.72
@@ -39,16 +39,21 @@ class RoundOptions:
 
     @property
     def stored(self) -> Effort:
-        return {"quick": self.quick, "budget": self.budget, "timeout": self.cases.timeout}
+        return {
+            "quick": self.quick,
+            "budget": self.budget,
+            "timeout": self.cases.timeout,
+            "measure_all": self.cases.measure_all,
+        }
 
     def after(self, stored: Effort) -> "RoundOptions":
         """Return the options of a resumed run: the stored ones, unless new ones were given."""
         timeout = self.cases.timeout
         if timeout == CaseOptions.timeout:
             timeout = stored.get("timeout", timeout)
-        return RoundOptions(
-            stored.get("quick", False), self.budget or stored.get("budget"), CaseOptions(timeout)
-        )
+        measure_all = self.cases.measure_all or stored.get("measure_all", False)
+        cases = CaseOptions(timeout, measure_all=measure_all)
+        return RoundOptions(stored.get("quick", False), self.budget or stored.get("budget"), cases)
 
 
 def run_rounds(
@@ -58,15 +63,15 @@ def run_rounds(
     progress: Progress,
     recommends: bool,
 ) -> None:
-    """A run that is resumed goes on from the rounds, and the time, that it has had."""
+    """Run rounds until all is decided or the budget is spent. A resumed run continues its own."""
     run, pairs = recorder.run, lockstep.open_pairs()
-    budget = effort.budget or max(LEAST_SECONDS, SECONDS_PER_PAIR * len(pairs))
-    deadline = time.monotonic() + budget - sum(event["seconds"] for event in run.rounds)
+    began = time.monotonic() - sum(event["seconds"] for event in run.rounds)
     required = 1 if effort.quick and effort.budget is None else FIRST_LOOK
+    budget = effort.budget or _default_budget(run, pairs)
     fitting = budget / (PLANNED_ROUNDS * max(1, len(pairs))) - STARTING
     share = LEAST_SHARE if required < FIRST_LOOK else min(max(fitting, LEAST_SHARE), MOST_SHARE)
     first = 1 + max((n for own in run.blocks.values() for n in rounds_of(own)), default=-1)
-    seconds, work = (run.rounds[-1]["seconds"] if run.rounds else 0.0), _work(pairs)
+    pair_seconds = share + STARTING
 
     for number in range(first, first + MOST_ROUNDS):
         pairs = lockstep.open_pairs()
@@ -77,25 +82,44 @@ def run_rounds(
         elif required < FIRST_LOOK:
             return
         else:
-            # Start-up does not shrink with the cases: a round's time goes by the root of its work.
-            most_work = work * (max(0, deadline - time.monotonic()) / max(seconds, 1e-3)) ** 2
-            pairs &= _unsettled(run, pairs, most_work, effort.budget is None, recommends)
+            urgent, others = undecided(RunAnalysis(run), recommends)
+            left = began + (effort.budget or _default_budget(run, pairs)) - time.monotonic()
+            # Every second round is for the urgent ones alone, beginning with the first.
+            alone = urgent and (number - FIRST_LOOK) % 2 == 0
+            wanted = urgent if alone else urgent + others
+            chosen = choose_pairs(wanted, left / pair_seconds, effort.budget is None)
+            pairs &= chosen or choose_pairs(others, left / pair_seconds, effort.budget is None)
         if not pairs:
             return
-        busy, start, work = machine.busy_share(0.1), time.monotonic(), _work(pairs)
+        busy, start = machine.busy_share(0.1), time.monotonic()
         cells, cases = (len(set(names)) for names in zip(*pairs, strict=True))
-        with progress.task(
-            f"{title}: {count(cases, 'case')} in {count(cells, 'cell')}", work
-        ) as bar:
+        title += f": {count(cases, 'case')} in {count(cells, 'cell')}"
+        with progress.task(title, len(pairs) + len(pairs - run.cases.keys())) as bar:
             lockstep.round(number, pairs, share, bar)
         seconds = time.monotonic() - start
+        pair_seconds = seconds / len(pairs)
         recorder.record(
             {"event": "round", "round": number, "seconds": round(seconds, 2), "busy": busy}
         )
 
 
+def choose_pairs(wanted: Sequence[Undecided], room: float, may_overrun: bool) -> set[Pair]:
+    """Take comparisons in their order, while there is time for `room` pairs."""
+    chosen: set[Pair] = set()
+    for pairs, estimate in wanted:
+        clear = abs(estimate.log_ratio) >= CLEAR_DIFFERENCE and estimate.rounds < CLEAR_ROUNDS
+        if len(chosen) + len(pairs - chosen) <= room or (may_overrun and clear):
+            chosen |= pairs
+    return chosen
+
+
+def _default_budget(run: Run, timed: set[Pair]) -> float:
+    shared = sum(run.timed_as(pair) != pair for pair in run.cases)
+    return max(LEAST_SECONDS, TIMED_SECONDS * len(timed) + SHARED_SECONDS * shared)
+
+
 def _lacking_rounds(run: Run, pairs: set[Pair], required: int) -> set[Pair]:
-    """Every cell of each case that some cell has not yet had often enough."""
+    """Return all pairs of each case that lacks a required round in some cell."""
     whole = {event["round"] for event in run.rounds}
     cases = {
         case
@@ -104,47 +128,3 @@ def _lacking_rounds(run: Run, pairs: set[Pair], required: int) -> set[Pair]:
         or len(whole & rounds_of(run.blocks.get((cell, case), {}))) < required
     }
     return {pair for pair in pairs if pair[1] in cases}
-
-
-def _unsettled(
-    run: Run, pairs: set[Pair], most_work: float, may_overrun: bool, recommends: bool
-) -> set[Pair]:
-    """What has no verdict, if there is time for it. An upgrade's comparisons come first."""
-    analysis = RunAnalysis(run)
-    for timed in (analysis.upgrade_timed, analysis.timed):
-        unsettled = {
-            pair: timing
-            for pair, timing in timed.items()
-            if pair in pairs and timing.verdict.word == Verdict.INCONCLUSIVE
-        }
-        if _work(_with_references(unsettled)) > most_work:
-            unsettled = {p: t for p, t in unsettled.items() if may_overrun and _is_clear(t)}
-        if unsettled:
-            return _with_references(unsettled)
-    pipelines = _unsettled_pipelines(analysis) & pairs if recommends else set()
-    return pipelines if _work(pipelines) <= most_work else set()
-
-
-def _unsettled_pipelines(analysis: RunAnalysis) -> set[Pair]:
-    """The baseline's own, against the first of their family. The recommendation rests on them."""
-    found: set[Pair] = set()
-    for firsts in analysis.first_pipelines.values():
-        for pair, first in firsts.items():
-            if pair[0] == analysis.run.plan.baseline:
-                contrast = analysis.contrasts.against([pair], first).get(pair)
-                if contrast and contrast.verdict.word == Verdict.INCONCLUSIVE:
-                    found |= {pair, first}
-    return found
-
-
-def _work(pairs: set[Pair]) -> int:
-    return len(pairs) + len({cell for cell, _ in pairs})
-
-
-def _with_references(chosen: dict[Pair, Timing]) -> set[Pair]:
-    return {*chosen, *((timing.against, case) for (_, case), timing in chosen.items())}
-
-
-def _is_clear(timing: Timing) -> bool:
-    size = abs(timing.estimate.log_ratio) if timing.estimate else 0
-    return size >= CLEAR_DIFFERENCE and timing.rounds < CLEAR_ROUNDS

@@ -46,7 +46,8 @@ class Task:
 def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[Task]:
     """Reopen the stored run if the request resumes one, or else plan a new run."""
     matrix = request.applied_to(matrix)
-    effort = RoundOptions(request.one_round, request.rounds_budget, CaseOptions(request.timeout))
+    options = CaseOptions(request.timeout, measure_all=request.measure_all)
+    effort = RoundOptions(request.one_round, request.rounds_budget, options)
     if request.resume and (folder := resume.find_run(matrix, request)):
         plan = store.read_plan(folder)
         resume.check_options(request, plan, matrix, folder)

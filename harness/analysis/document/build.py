@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from operator import truediv
 from statistics import median
 
-from harness.analysis.contrasts import ITSELF, Contrast
+from harness.analysis.contrasts import ITSELF, SAME_CODE, Contrast
 from harness.analysis.document.comparisons import effect_rows, pipeline_rows
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.recommendation import recommendations
@@ -25,7 +25,7 @@ from harness.packages.files import version_key
 from harness.probe.protocol import Proof
 from harness.results.blocks import BlockSeries
 from harness.results.events import BisectEvent, Bisection, CellOutcome
-from harness.results.kinds import Status
+from harness.results.kinds import Status, Verdict
 from harness.results.plan import DataRecord, DataUsed, PlannedCell
 from harness.results.run import Pair, Run
 from harness.suites import parse_case_id
@@ -147,7 +147,8 @@ def _result(
     works, tolerance = status == Status.OK, run.plan.tolerance
     stages = run.stages(pair) if works else []
     layouts = {stage["name"]: stage.get("layout") for stage in stages}
-    shares = _stage_shares(run.blocks.get(pair, {}).values()) if works else {}
+    blocks = run.blocks.get(run.timed_as(pair), {}).values()
+    shares = _stage_shares(blocks) if works else {}
     comparable = works and run.works(against, case)
     differences = analysis.differences(pair, (against, case)) if comparable else {}
     row: ResultRow = {
@@ -161,7 +162,9 @@ def _result(
         **contrast_fields(_contrast(cell, timing) if timing else None),
         "clock": timing.clock if timing else None,
         "rounds": timing.rounds if timing else None,
-        "page_faults": _page_faults(run.blocks[pair].values()) if timing else None,
+        "timed_in": timing.timed_in if timing else None,
+        "ran": run.cases[pair].get("ran") if works else None,
+        "page_faults": _page_faults(blocks) if timing else None,
         "peak_bytes": run.cases[pair].get("peak_bytes") if works else None,
         "layout": stages[-1].get("layout") if stages else None,
         **output_fields(differences, tolerance),
@@ -187,7 +190,9 @@ def _result(
 def _contrast(cell: str, timing: Timing) -> Contrast | None:
     if timing.estimate:
         return Contrast(timing.estimate, timing.verdict)
-    return ITSELF if cell == timing.against else None
+    if cell == timing.against:
+        return ITSELF
+    return SAME_CODE if timing.verdict.word == Verdict.SAME else None
 
 
 def _page_faults(all_series: Iterable[BlockSeries]) -> float:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from harness.analysis.contrasts import ITSELF, Contrast
+from harness.analysis.contrasts import ITSELF, SAME_CODE, Contrast
 from harness.analysis.fields import RatioFields
 
 K = TypeVar("K")
@@ -13,12 +13,14 @@ T = TypeVar("T")
 def contrast_fields(contrast: Contrast | None) -> RatioFields:
     """Describe a comparison of times. Without one, every value is None."""
     low, high = contrast.estimate.interval if contrast else (None, None)
+    exact = contrast is ITSELF or contrast is SAME_CODE
     return {
         "ratio": contrast.estimate.ratio if contrast else None,
-        "ratio_low": 1.0 if contrast is ITSELF else low,
-        "ratio_high": 1.0 if contrast is ITSELF else high,
+        "ratio_low": 1.0 if exact else low,
+        "ratio_high": 1.0 if exact else high,
         "verdict": contrast.verdict.word if contrast else None,
         "detectable": contrast.verdict.detectable if contrast else None,
+        "basis": contrast.basis if contrast else None,
     }
 
 

@@ -46,6 +46,9 @@ class ResultRow(StatusFields, Comparison):
     per_second: float | None
     clock: str | None
     rounds: int | None
+    # The cell that was timed for this one. It is another cell if both ran identical code.
+    timed_in: str | None
+    ran: list[str] | None
     page_faults: float | None
     peak_bytes: int | None
     layout: str | None

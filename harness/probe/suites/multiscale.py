@@ -7,6 +7,7 @@ import math
 import multiprocessing
 import os
 import random
+import time
 from typing import Any, Callable, TypedDict
 
 from ..heap import SHIFTS, Heap
@@ -21,7 +22,6 @@ BILINEAR = 2
 # Long enough that no epoch ends, and restarts the workers, while blocks are timed.
 TIMED_ITEMS = 20_000
 DROPPED_BLOCKS = 2
-FEWEST_BLOCKS = 4
 # The heap layout changes inside the timed part here. That adds about 1% to every cell.
 ITEMS_PER_LAYOUT = 10
 
@@ -99,6 +99,11 @@ class Loader(Workload):
         outputs.add_value("batch", {"sizes": sizes, "indices": seen})
         return {"peak_bytes": max(peaks) or None}
 
+    def run_pass(self) -> None:
+        # The iterator is kept, so that its workers are still there to be looked at.
+        self._batches = iter(self.loader(Images(self._paths, TIMED_ITEMS // 100)))
+        next(self._batches)
+
     def warm(self, seed: int, block_seconds: float) -> Warmed:
         images = Images(
             self._paths, max(TIMED_ITEMS, 8 * self._batches_per_block * self._batch_size)
@@ -114,12 +119,14 @@ class Loader(Workload):
         self._batches = iter(self.loader(images))
         # The timed blocks cover whole cycles of the sizes, so their rate is that of a long epoch.
         cycle, batches = len(SIZES), self._batches_per_block
-        for _ in range(-DROPPED_BLOCKS * batches % cycle):
+        next(self._batches)
+        start, skipped = time.perf_counter(), (-DROPPED_BLOCKS * batches - 1) % cycle or cycle
+        for _ in range(skipped):
             next(self._batches)
-        least = max(FEWEST_BLOCKS, cycle * (2 if self._workers else 1) / batches)
-        step = cycle // math.gcd(cycle, batches)
         return {
-            "blocks": step * math.ceil(least / step),
+            "call_seconds": (time.perf_counter() - start) / skipped * batches,
+            "inputs": 1,
+            "cycle": cycle // math.gcd(cycle, batches),
             "dropped_blocks": DROPPED_BLOCKS,
             "serial": not self._workers,
             "helpers": _helpers(),

@@ -16,7 +16,7 @@ from .. import tarshards
 from ..decoders import DECODERS, PIL, Decoder
 from ..outputs import Outputs
 from ..pipeline import Pipeline
-from ..protocol import Failure, Inspected, Skip
+from ..protocol import Failure, Inspected, LineUp, Skip
 from ..workload import Stage, Workload, require
 
 # The corpus repeats its photographs in this period, so any such run of samples is equal work.
@@ -53,8 +53,8 @@ class Shards(Pipeline):
         self._origins = origins
         self._read = read
         self._decode = decode
-        endless = (sample for _ in itertools.count() for sample in read())
-        stages = [Stage("read", lambda _: next(endless), None), Stage("decode", self._image)]
+        self._rewind()
+        stages = [Stage("read", lambda _: next(self._samples), None), Stage("decode", self._image)]
         super().__init__([None] * (len(origins) or PERIOD), stages)
 
     def inspect(self, outputs: Outputs) -> Inspected:
@@ -63,6 +63,13 @@ class Shards(Pipeline):
         labels = [(os.path.basename(sample["__key__"]), sample["cls"]) for sample in decoded]
         outputs.add_value("decode", labels)
         return found
+
+    def line_up(self, how: LineUp) -> None:
+        super().line_up(how)
+        self._rewind()  # So that every cell has the same sample in the same turn.
+
+    def _rewind(self) -> None:
+        self._samples = (sample for _ in itertools.count() for sample in self._read())
 
     def _image(self, sample: Sample) -> Any:
         return self._decoded(sample)["jpg"]

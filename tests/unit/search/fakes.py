@@ -84,7 +84,10 @@ class FakeTrialRunner(TrialRunner):
         estimate = Estimate(math.log(second / first), 10, self._error, 9)
         decided = decide({case.id: estimate for case in cases}, threshold or self.limits.threshold)
         against = pair[0].cell.id
-        return {id: Timing(against, "cpu", second, 10, estimate, d) for id, d in decided.items()}
+        return {
+            id: Timing(against, "cpu", second, 10, pair[1].cell.id, estimate, d)
+            for id, d in decided.items()
+        }
 
 
 class FakeIndex:

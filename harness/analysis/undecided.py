@@ -1,0 +1,64 @@
+"""List the comparisons of a run that more rounds could decide, the most useful first."""
+
+import math
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from harness.analysis.effects import effects
+from harness.analysis.ratios import Estimate
+from harness.analysis.run import RunAnalysis
+from harness.analysis.timings import Timing
+from harness.results.kinds import Verdict
+from harness.results.run import Pair
+
+
+class Undecided(NamedTuple):
+    # These must be timed in the same round.
+    pairs: frozenset[Pair]
+    estimate: Estimate
+
+
+def undecided(analysis: RunAnalysis, recommends: bool) -> tuple[list[Undecided], list[Undecided]]:
+    """Return what the gate or the recommendation rests on, and then all the other comparisons."""
+    first = _of_cells(analysis, analysis.upgrade_timed)
+    rest = _of_cells(analysis, analysis.timed)
+    if recommends:
+        first = first or _of_recommendations(analysis)
+        rest += [
+            together(analysis, [p for both in e.pairs for p in both], e.contrast.estimate)
+            for e in effects(analysis.run, analysis.contrasts)
+            if e.contrast.verdict.word == Verdict.INCONCLUSIVE
+        ]
+    return first, rest
+
+
+def together(analysis: RunAnalysis, pairs: list[Pair], estimate: Estimate) -> Undecided:
+    """Add the cell that links these pairs, and replace each by the pair that is timed for it."""
+    run = analysis.run
+    linked = (*pairs, *((run.against(case), case) for _, case in pairs))
+    return Undecided(frozenset(map(run.timed_as, linked)), estimate)
+
+
+def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undecided]:
+    """Those that are furthest from the threshold come first, since they are decided soonest."""
+    margin, run = math.log1p(analysis.threshold), analysis.run
+    found = [
+        Undecided(frozenset(map(run.timed_as, (pair, (timing.against, pair[1])))), timing.estimate)
+        for pair, timing in timed.items()
+        if timing.estimate and timing.verdict.word == Verdict.INCONCLUSIVE
+    ]
+    return sorted(
+        found, key=lambda u: -abs(abs(u.estimate.log_ratio) - margin) / (u.estimate.error or 1)
+    )
+
+
+def _of_recommendations(analysis: RunAnalysis) -> list[Undecided]:
+    """Return the baseline's own pipelines that are too close to the first of their family."""
+    return [
+        together(analysis, [pair, first], contrast.estimate)
+        for firsts in analysis.first_pipelines.values()
+        for pair, first in firsts.items()
+        if pair[0] == analysis.run.plan.baseline
+        and (contrast := analysis.contrasts.against([pair], first).get(pair))
+        and contrast.verdict.word == Verdict.INCONCLUSIVE
+    ]

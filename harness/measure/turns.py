@@ -1,0 +1,66 @@
+"""Plan the turns of one family in one round, from what its processes reported after warm-up."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.probe.protocol import LineUp, Warmed
+from harness.results.run import Pair
+
+# A busy neighbour changes the machine's speed within tens of milliseconds. Blocks must be shorter.
+BLOCK_SECONDS = 0.005
+# Resuming, asking, laying out the heap and freezing.
+_AROUND_A_BLOCK = 0.001
+MOST_PARTS = 8
+FEWEST_PASSES = 6
+
+
+@dataclass(frozen=True)
+class Turns:
+    # Negative turns are run, and not recorded.
+    numbers: range
+    parts: int
+    line_ups: Mapping[Pair, LineUp]
+
+
+def plan_turns(warmed: Mapping[Pair, Warmed], share: float, cpus: Sequence[int]) -> Turns:
+    """Give each pair about `share` seconds. Work on one thread runs on the first of `cpus`.
+
+    A pass over the inputs is split into parts, and a turn is one part. All cells then work on
+    the same image at nearly the same moment.
+    """
+    replies = warmed.values()
+    serial = all(reply["serial"] for reply in replies)
+    passes = [reply["call_seconds"] * reply["inputs"] for reply in replies]
+    most = min(MOST_PARTS, *(reply["inputs"] for reply in replies))
+    parts = max(1, min(most, round(min(passes) / BLOCK_SECONDS))) if serial else 1
+    fastest: dict[str, float] = {}
+    for (_, case), reply in warmed.items():
+        fastest[case] = min(fastest.get(case, math.inf), reply["call_seconds"])
+    line_ups = {
+        pair: LineUp(
+            cpus=list(cpus[:1] if serial else cpus),
+            parts=parts,
+            spare_call=parts == 1 and _needs_spare_call(reply, fastest[pair[1]]),
+        )
+        for pair, reply in warmed.items()
+    }
+    # Two passes share each layout of the heap. A loader has a cycle of its own.
+    cycle = parts * math.lcm(*(reply.get("cycle", 2) for reply in replies))
+    typical = sum(max(BLOCK_SECONDS, seconds / parts) for seconds in passes) / len(passes)
+    fewest = math.ceil(parts * FEWEST_PASSES / cycle)
+    count = cycle * max(fewest, round(share / (typical + _AROUND_A_BLOCK) / cycle))
+    dropped = max(reply.get("dropped_blocks", 0) for reply in replies)
+    return Turns(range(-dropped, count), parts, line_ups)
+
+
+def _needs_spare_call(reply: Warmed, fastest: float) -> bool:
+    """Decide whether each block starts with an untimed call, to refill the CPU's caches.
+
+    Only short calls need it, and threads, which were stopped. Cells of similar speed must decide
+    alike, so it goes by the fastest cell. A call on a new image finds little in the caches anyway.
+    """
+    short = BLOCK_SECONDS / 2
+    if reply["inputs"] > 1:
+        short = BLOCK_SECONDS / 10 if reply["serial"] else BLOCK_SECONDS
+    return fastest < short and reply["call_seconds"] < 2 * short
