@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.fields import DifferenceFields, OutputFields
+from harness.analysis.fields import DifferenceFields, OutputFields, OutputState
 from harness.analysis.pixels import Difference, PixelComparer
 from harness.probe.protocol import StageOutput
 
@@ -37,14 +37,21 @@ def compare_outputs(
 
 
 def difference_fields(difference: Difference | None, tolerance: float) -> DifferenceFields:
+    """Describe a difference. A change in one part counts even if another part is unknown."""
     known = difference or Difference()
+    changed = difference.beyond(tolerance) if difference else None
+    state = OutputState.COMPARED if difference else None
+    if known.unknown and not changed:
+        state, changed, known = known.unknown.state, None, Difference(note=known.unknown.reason)
     return {
         "max_abs_diff": known.max,
         "mean_abs_diff": known.mean,
         "differing_share": known.share,
         "psnr": known.psnr,
-        "output_changed": difference.beyond(tolerance) if difference else None,
+        "output_changed": changed,
         "output_note": known.note,
+        "output_state": state,
+        "output_scale": known.scale,
     }
 
 

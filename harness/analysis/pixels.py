@@ -4,11 +4,12 @@ import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.fields import OutputState
 from harness.probe.protocol import ArrayInfo, StageOutput
 
 ReadBlob = Callable[[str], bytes | None]
@@ -22,6 +23,11 @@ ROUNDING_LEVELS = 1e-3
 BLOBS_IN_MEMORY = 32
 
 
+class Unknown(NamedTuple):
+    state: OutputState
+    reason: str
+
+
 @dataclass(frozen=True)
 class Difference:
     """The figures are None where there are no pixels, or where their shapes differ."""
@@ -32,6 +38,9 @@ class Difference:
     psnr: float | None = None
     # A change that levels cannot express: of shape, dtype or value.
     note: str | None = None
+    # Why a part of the output could not be compared.
+    unknown: Unknown | None = None
+    scale: str | None = None
 
     def beyond(self, tolerance: float) -> bool:
         return self.note is not None or (self.max or 0) > tolerance

@@ -130,10 +130,14 @@ class StageOutput(_Stage, total=False):
     layout: str | None
     text: str
     text_sha256: str
+    # Whether a second process gave the same output. Only scripts have it.
+    repeatable: bool
 
 
 class Inspected(TypedDict, total=False):
     peak_bytes: int | None
+    # The memory that each call keeps. Only a script's run() has it.
+    growth_bytes: int | None
     # The case runs once and has no blocks.
     untimed: bool
     stages: list[StageOutput]

@@ -166,6 +166,8 @@ def _result(
         "ran": run.cases[pair].get("ran") if works else None,
         "page_faults": _page_faults(blocks) if timing else None,
         "peak_bytes": run.cases[pair].get("peak_bytes") if works else None,
+        "growth_bytes": run.cases[pair].get("growth_bytes") if works else None,
+        "repeatable": stages[-1].get("repeatable") if stages else None,
         "layout": stages[-1].get("layout") if stages else None,
         **output_fields(differences, tolerance),
         "stages": [

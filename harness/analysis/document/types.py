@@ -2,12 +2,15 @@
 
 from typing import NotRequired, TypedDict
 
+from harness.analysis.document.gate import Gate as Gate
+from harness.analysis.document.gate import Regression as Regression
 from harness.analysis.fields import DifferenceFields as DifferenceFields
 from harness.analysis.fields import Move as Move
 from harness.analysis.fields import OutputFields as OutputFields
+from harness.analysis.fields import OutputState as OutputState
 from harness.analysis.fields import RatioFields as RatioFields
 from harness.results.events import Bisection
-from harness.results.kinds import Advice, ChangeKind, Status
+from harness.results.kinds import Advice, Status
 from harness.results.plan import DataUsed, Machine
 
 # What a cell loaded: the version or file of each library, or None.
@@ -51,6 +54,10 @@ class ResultRow(StatusFields, Comparison):
     ran: list[str] | None
     page_faults: float | None
     peak_bytes: int | None
+    # The memory that each call of a script's run() keeps. None where it was not measured.
+    growth_bytes: int | None
+    # Whether a second process gave the same output. Known only for scripts.
+    repeatable: bool | None
     layout: str | None
     stages: list[StageRow]
     details: NotRequired[str | None]  # Only if the status is not `ok`.
@@ -87,6 +94,14 @@ class RankedRow(Tie, OutputFields):
     seconds: float
 
 
+class StepRow(RankedRow):
+    against: str
+    against_case: str
+    axes: dict[str, str]  # The new value of each axis that moves.
+    commands: list[str]
+    code: str | None
+
+
 class Recommendation(Comparison):
     outcome: Advice
     family: str | None
@@ -96,6 +111,8 @@ class Recommendation(Comparison):
     case: str | None
     seconds: float | None
     ties: list[Tie]
+    steps: list[StepRow]
+    same_case: StepRow | None
     faster_with_other_pixels: RankedRow | None
     ranking: NotRequired[list[RankedRow]]  # Only in the leading recommendation.
 
@@ -118,21 +135,6 @@ class PublishedUpgrade(TypedDict):
 class Upgrade(PublishedUpgrade):
     cells: list[CellRow]
     results: list[ResultRow]
-
-
-class Regression(TypedDict):
-    kind: ChangeKind
-    cell: str
-    against: str
-    case: str | None
-    message: str
-    accepted: str | None  # The reason that `accept` gives, which may be empty.
-
-
-class Gate(TypedDict):
-    fail_on: list[ChangeKind]
-    passed: bool
-    regressions: list[Regression]
 
 
 class ShardRow(TypedDict):
