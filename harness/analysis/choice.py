@@ -1,88 +1,304 @@
-"""Choose the cell and pipeline to recommend, among those that can replace each other."""
+"""Choose the smallest change of cell and pipeline that earns the gain, for each family of cases.
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+Verdicts say which choices are in the race. A fixed order, and never their times, picks among them.
+"""
 
-from harness.analysis.contrasts import Contrast, Contrasts
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import NamedTuple
+
+from harness.analysis.contrasts import Comparison, Contrast
+from harness.analysis.distance import Distances
+from harness.analysis.fields import OutputFields
+from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import FIRST_LOOK
-from harness.results.kinds import Advice, Verdict
+from harness.results.kinds import Advice, Status, Verdict
 from harness.results.run import Pair
+from harness.suites import parse_case_id
 
-_TIED = (Verdict.SAME, Verdict.INCONCLUSIVE)
+# Two times within this many standard errors may be equal, even as the best and worst of many.
+LUCK = 4
+PEERS = 8
 
 
-@dataclass(frozen=True)
-class Candidates:
-    baseline: str
-    reference: Pair
-    # What was timed in cells where nothing failed.
-    pairs: Sequence[Pair]
-    same_pixels: Collection[Pair]
-    other_pixels: Collection[Pair]
+class Evidence(NamedTuple):
+    comparisons: Sequence[Comparison]
+    contrast: Contrast
+
+
+class Step(NamedTuple):
+    before: Pair
+    after: Pair
+    gain: Contrast
 
 
 @dataclass(frozen=True)
 class Choice:
+    family: str
+    reference: Pair
     outcome: Advice
-    # Against the reference, from the fastest to the slowest.
+    # These two are against the reference. The ranking goes from the fastest to the slowest.
+    outputs: dict[Pair, OutputFields]
     ranking: dict[Pair, Contrast]
-    best: Pair | None = None
-    # These are against `best`.
+    # The whole change, and its parts. Their gains are free of the luck of having won.
+    total: Step | None = None
+    steps: Sequence[Step] = ()
+    # The best choice for users who cannot change their code, if the advice changes it.
+    same_case: Step | None = None
+    # These two are against the choice.
     ties: dict[Pair, Contrast] = field(default_factory=dict)
     faster_with_other_pixels: tuple[Pair, Contrast] | None = None
+    # The comparisons that could still change the choice.
+    unsettled: Sequence[Evidence] = ()
 
 
-def choose(among: Candidates, contrasts: Contrasts) -> Choice:
-    found = contrasts.against(among.pairs, among.reference)
-    order = sorted(
-        (pair for pair in among.pairs if pair in found),
-        key=lambda pair: found[pair].estimate.log_ratio,
+def choices(analysis: RunAnalysis) -> list[Choice]:
+    """Return a choice for each family that was timed. The one that leads the report is first."""
+    run = analysis.run
+    failing = {cell for (cell, _), event in run.cases.items() if event["status"] == Status.FAILED}
+    proved = (cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK)
+    cells = [cell for cell in proved if cell not in failing]
+    found = [
+        _Chooser(analysis, family, reference, cells).choose()
+        for family, cases in analysis.families.items()
+        if (reference := _reference(analysis, cases))
+    ]
+    lead = _lead(analysis, found) if found else None
+    return sorted(found, key=lambda choice: choice is not lead)
+
+
+def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> Pair | None:
+    """Return the baseline's first timed pipeline, or else that of the cell which replaces it."""
+    timed = [p for case in cases if (p := (analysis.run.against(case), case)) in analysis.timed]
+    return min(timed, key=lambda pair: pair[0] != analysis.run.plan.baseline, default=None)
+
+
+def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
+    """Prefer a whole pipeline, then the user's script, then the first of the largest gains."""
+
+    def is_whole(choice: Choice) -> bool:
+        stages = {stage["name"] for stage in analysis.run.stages(choice.reference)}
+        return choice.family != choice.reference[1] and {"decode", "resize"} <= stages
+
+    def priority(choice: Choice) -> tuple[bool, ...]:
+        cell, case = choice.reference
+        usable = choice.outcome != Advice.NONE, cell == analysis.run.plan.baseline
+        return *usable, is_whole(choice), parse_case_id(case).is_user_code
+
+    top = max(map(priority, found))
+    rivals = [choice for choice in found if priority(choice) == top]
+    gains = [(c, c.total.gain.estimate.ratio) for c in rivals if c.total and c.steps]
+    if is_whole(rivals[0]) or not gains:
+        return rivals[0]
+    least = min(ratio for _, ratio in gains)
+    return next(choice for choice, ratio in gains if ratio <= least * (1 + analysis.threshold))
+
+
+class _Chooser:
+    def __init__(
+        self, analysis: RunAnalysis, family: str, reference: Pair, cells: Sequence[str]
+    ) -> None:
+        self._analysis, self._family, self._reference = analysis, family, reference
+        self._contrasts, self._cases = analysis.contrasts, analysis.families[family]
+        self._limit = 1 / (1 + analysis.threshold)
+        self._distances = Distances(analysis.run, reference[0])
+        pairs = [p for case in self._cases for c in cells if (p := (c, case)) in analysis.timed]
+        found = self._contrasts.against(pairs, reference)
+        pairs = [pair for pair in pairs if pair in found]
+        self._outputs = {pair: analysis.output_fields(pair, reference) for pair in pairs}
+        self._ranking = {p: found[p] for p in sorted(pairs, key=lambda p: found[p].estimate.ratio)}
+        # Nearest first. A change of code is nearer than any install.
+        self._usable = dict.fromkeys(
+            pair
+            for pair in sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
+            if self._outputs[pair]["output_changed"] is False
+        )
+        rounds = max((found[pair].estimate.rounds for pair in self._usable), default=0)
+        self._undecided = 0 < rounds < FIRST_LOOK
+        by_time = (analysis.run.timed_as(pair) for pair in self._ranking if pair in self._usable)
+        self._peers = list(dict.fromkeys(by_time))[:PEERS]
+        # Each comparison that is still open, with the choice that depends on it.
+        self._open: list[tuple[Pair, Evidence]] = []
+
+    def choose(self) -> Choice:
+        reference = self._reference
+        choice = Choice(self._family, reference, Advice.NONE, self._outputs, self._ranking)
+        if not self._usable:
+            return choice
+        by_case = {case: pair for case in self._cases if (pair := self._best_of_case(case))}
+        best = self._nearest_tie(by_case.values()) or reference
+        beside = self._contrasts.against(list(self._ranking), best)
+        others = {pair: beside[pair] for pair in self._ranking if pair in beside and pair != best}
+        ties = {
+            pair: contrast
+            for pair, contrast in others.items()
+            if pair in self._usable
+            and contrast.verdict.word in (Verdict.SAME, Verdict.INCONCLUSIVE)
+        }
+        faster = (
+            (pair, contrast)
+            for pair, contrast in others.items()
+            if self._outputs[pair]["output_changed"] and self._is_faster(contrast)
+        )
+        stays = best == reference and best[0] == self._analysis.run.plan.baseline
+        same_case = by_case.get(reference[1]) if best[1] != reference[1] else None
+        return replace(
+            choice,
+            outcome=Advice.UNDECIDED
+            if self._undecided
+            else Advice.KEEP
+            if stays
+            else Advice.SWITCH,
+            total=self._step(reference, best),
+            steps=[] if stays else self._steps(best),
+            same_case=self._step(reference, same_case) if same_case else None,
+            ties={} if self._undecided else ties,
+            faster_with_other_pixels=next(faster, None),
+            unsettled=self._unsettled(best),
+        )
+
+    def _best_of_case(self, case: str) -> Pair | None:
+        """Return the cell for one case, or None if no cell makes that case worth a change."""
+        pairs = [pair for pair in self._usable if pair[1] == case]
+        for nearer in dict.fromkeys((self._reference, (self._reference[0], case))):
+            if nearer in self._usable:
+                found = self._against(pairs, nearer)
+                for pair, contrast in found.items():
+                    self._consult(pair, Evidence([(pair, nearer)], contrast), self._limit)
+                stays = nearer if nearer != self._reference else None
+                pairs = [pair for pair in found if pair == stays or self._is_faster(found[pair])]
+        return self._nearest_tie(pairs)
+
+    def _nearest_tie(self, candidates: Iterable[Pair]) -> Pair | None:
+        """Return the nearest that ties with the fastest, of those whose every move pays."""
+        wanted = set(candidates)
+        by_time = (pair for pair in self._ranking if pair in wanted)
+        fastest = next(filter(self._each_move_pays, by_time), None)
+        if fastest is None:
+            return None
+        order = [pair for pair in self._usable if pair in wanted]
+        nearer = order[: order.index(fastest)]
+        behind = self._against(nearer, fastest)
+        ties = (p for p in nearer if p not in behind or not self._beats(fastest, p, behind[p]))
+        return next(filter(self._each_move_pays, ties), fastest)
+
+    def _beats(self, fastest: Pair, nearer: Pair, behind: Contrast) -> bool:
+        """Tell whether the nearer choice is too slow to count as a tie.
+
+        To give it up for both another cell and another pipeline is two changes. Each must be
+        worth the threshold. So routes of about equal speed do not swap places from run to run.
+        """
+        lead = _inverse(behind)
+        both = fastest[0] != nearer[0] and fastest[1] != nearer[1]
+        limit = self._limit**2 if both else self._limit
+        self._consult(fastest, Evidence([(fastest, nearer)], lead), limit)
+        return self._is_clear(lead, limit) if both else self._is_faster(lead)
+
+    def _each_move_pays(self, pair: Pair) -> bool:
+        """Tell whether each axis that moves is faster by itself, where it can be tried alone."""
+        undone = ((cell, pair[1]) for cell in self._distances.one_axis_back(pair[0]))
+        return all(self._move_pays(pair, other) for other in undone if other in self._usable)
+
+    def _move_pays(self, pair: Pair, other: Pair) -> bool:
+        own = self._against([pair], other).get(pair)
+        effect = self._analysis.effect_of.get((pair, other))
+        if effect:
+            evidence = Evidence(effect.pairs, effect.contrast)
+        elif own:
+            evidence = Evidence([(pair, other)], own)
+        else:
+            return True
+        # An axis may help only together with another. Then its mean effect hides a clear gain.
+        if own and self._is_clear(own, self._limit):
+            return True
+        self._consult(pair, evidence, self._limit)
+        return self._is_faster(evidence.contrast)
+
+    def _faster_than(self, other: Pair, pairs: Sequence[Pair]) -> list[Pair]:
+        found = self._against(pairs, other)
+        return [pair for pair in found if self._is_faster(found[pair])]
+
+    def _against(self, pairs: Sequence[Pair], other: Pair) -> dict[Pair, Contrast]:
+        """Compare a few of the fastest as well: one comparison alone says little of the noise."""
+        found = self._contrasts.against([*pairs, *self._peers], other) if pairs else {}
+        return {pair: found[pair] for pair in pairs if pair in found}
+
+    def _is_faster(self, contrast: Contrast) -> bool:
+        if self._undecided:
+            return contrast.estimate.ratio < self._limit
+        return contrast.verdict.word == Verdict.FASTER
+
+    def _is_clear(self, contrast: Contrast, limit: float) -> bool:
+        """Tell whether the whole interval is below the limit."""
+        high = contrast.estimate.interval[1]
+        most = contrast.estimate.ratio if self._undecided or high is None else high
+        return self._is_faster(contrast) and most < limit
+
+    def _consult(self, pair: Pair, evidence: Evidence, limit: float) -> None:
+        """Keep a comparison that more rounds could move to the other side of the limit."""
+        low = evidence.contrast.estimate.interval[0]
+        if low and low < limit and not self._is_clear(evidence.contrast, limit):
+            self._open.append((pair, evidence))
+
+    def _unsettled(self, best: Pair) -> list[Evidence]:
+        """List the open comparisons of the choices that could win, the fastest choice first."""
+        slowest = self._ranking[best].estimate.interval[1] or 1
+        found = sorted(self._open, key=lambda item: self._ranking[item[0]].estimate.ratio)
+        return [
+            e for pair, e in found if (self._ranking[pair].estimate.interval[0] or 1) <= slowest
+        ]
+
+    def _steps(self, best: Pair) -> list[Step]:
+        """Split the change where each part gains by itself: the code first, then each install."""
+        start, leads_to = self._reference, self._distances.leads_to
+        if best == start:
+            return [self._step(start, best)]
+        in_place = self._faster_than(start, [p for p in self._usable if p[0] == start[0]])
+        code = (start[0], best[1]) if (start[0], best[1]) in in_place else None
+        installs = (p for p in self._usable if p[1] == best[1] and leads_to(p[0], best[0]))
+        path = [start]
+        for pair in (code or self._nearest_tie(in_place), *installs):
+            if (
+                pair
+                and leads_to(path[-1][0], pair[0])
+                and self._faster_than(path[-1], [pair])
+                and self._faster_than(pair, [best])
+            ):
+                path.append(pair)
+        return [self._step(*both) for both in zip(path, [*path[1:], best], strict=True)]
+
+    def _step(self, before: Pair, after: Pair) -> Step:
+        gain = self._against([after], before)[after]
+        if luck := self._luck(after) - self._luck(before):
+            estimate = replace(gain.estimate, log_ratio=gain.estimate.log_ratio + luck)
+            gain = replace(gain, estimate=estimate)
+        return Step(before, after, gain)
+
+    def _luck(self, pair: Pair) -> float:
+        """Return how far a choice is ahead of the mean of the measurements that may equal it."""
+        own, timed_as = self._ranking.get(pair), self._analysis.run.timed_as
+        if own is None or own.verdict.word != Verdict.FASTER:
+            return 0.0
+        width = 2 * LUCK * (own.estimate.error or 0)
+        gaps = {
+            p: self._ranking[p].estimate.log_ratio - own.estimate.log_ratio for p in self._usable
+        }
+        beside = self._against([other for other, gap in gaps.items() if abs(gap) <= width], pair)
+        equal = {
+            timed_as(other): gaps[other]
+            for other, contrast in beside.items()
+            if contrast.verdict.word not in (Verdict.FASTER, Verdict.SLOWER)
+            and abs(contrast.estimate.log_ratio) <= LUCK * (contrast.estimate.error or 0)
+        }
+        equal.pop(timed_as(self._reference), None)
+        return max(0.0, fmean(equal.values() or [0.0]))
+
+
+def _inverse(contrast: Contrast) -> Contrast:
+    opposite = {Verdict.FASTER: Verdict.SLOWER, Verdict.SLOWER: Verdict.FASTER}
+    word = contrast.verdict.word
+    return Contrast(
+        replace(contrast.estimate, log_ratio=-contrast.estimate.log_ratio),
+        contrast.verdict._replace(word=word and opposite.get(word, word)),
     )
-    ranking = {pair: found[pair] for pair in order}
-    usable = [pair for pair in order if pair in among.same_pixels]
-    if not usable:
-        return Choice(Advice.NONE, ranking)
-
-    rounds = [ranking[pair].estimate.rounds for pair in usable if pair != among.reference]
-    undecided = bool(rounds) and max(rounds) < FIRST_LOOK
-    best = usable[0] if undecided else _least_change(usable, ranking, among, contrasts)
-    stays = best == among.reference and best[0] == among.baseline
-    beside = contrasts.against(order, best)
-    others = {pair: beside[pair] for pair in order if pair in beside and pair != best}
-    ties = {
-        pair: contrast
-        for pair, contrast in ({} if undecided else others).items()
-        if pair in among.same_pixels and contrast.verdict.word in _TIED
-    }
-    faster = (
-        (pair, contrast)
-        for pair, contrast in others.items()
-        if pair in among.other_pixels and _seems_faster(contrast, contrasts.threshold)
-    )
-    outcome = Advice.UNDECIDED if undecided else Advice.KEEP if stays else Advice.SWITCH
-    return Choice(outcome, ranking, best, ties, next(faster, None))
-
-
-def _least_change(
-    usable: Sequence[Pair],
-    ranking: Mapping[Pair, Contrast],
-    among: Candidates,
-    contrasts: Contrasts,
-) -> Pair:
-    """Return the fastest with a verdict. Another cell must also beat the reference cell's best."""
-    faster = [pair for pair in usable if ranking[pair].verdict.word == Verdict.FASTER]
-    if not faster:
-        return among.reference if among.reference in usable else usable[0]
-    same_cell = next((pair for pair in usable if pair[0] == among.reference[0]), None)
-    if same_cell is None:
-        return faster[0]
-    beside = contrasts.against(usable, same_cell)
-    return next(
-        (p for p in faster if p in beside and beside[p].verdict.word == Verdict.FASTER), same_cell
-    )
-
-
-def _seems_faster(contrast: Contrast, threshold: float) -> bool:
-    if contrast.estimate.rounds < FIRST_LOOK:
-        return contrast.estimate.ratio < 1 / (1 + threshold)
-    return contrast.verdict.word == Verdict.FASTER

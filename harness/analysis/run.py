@@ -1,7 +1,10 @@
 """Analyse a run once, for all the parts of its document."""
 
-from harness.analysis.contrasts import Contrasts
+from functools import cached_property
+
+from harness.analysis.contrasts import Comparison, Contrasts
 from harness.analysis.drift import steady_blocks
+from harness.analysis.effects import Effect, effects
 from harness.analysis.fields import OutputFields
 from harness.analysis.outputs import Differences, compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
@@ -37,6 +40,15 @@ class RunAnalysis:
                 for firsts in self.first_pipelines.values()
             ]
         )
+
+    @cached_property
+    def effects(self) -> list[Effect]:
+        return effects(self.run, self.contrasts)
+
+    @cached_property
+    def effect_of(self) -> dict[Comparison, Effect]:
+        """Map each comparison that isolates an axis to the effect that it is part of."""
+        return {both: effect for effect in self.effects for both in effect.pairs}
 
     def differences(self, own: Pair, other: Pair) -> Differences:
         """Compare the outputs. In a merged run, take both from the same machine."""

@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from harness.analysis.effects import effects
+from harness.analysis.choice import choices
 from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
@@ -23,10 +23,12 @@ def undecided(analysis: RunAnalysis, recommends: bool) -> tuple[list[Undecided],
     first = _of_cells(analysis, analysis.upgrade_timed)
     rest = _of_cells(analysis, analysis.timed)
     if recommends:
-        first = first or _of_recommendations(analysis)
+        leading, *others = _of_recommendations(analysis) or [[]]
+        first = first or leading
+        rest = [each for family in others for each in family] + rest + _of_pipelines(analysis)
         rest += [
             together(analysis, [p for both in e.pairs for p in both], e.contrast.estimate)
-            for e in effects(analysis.run, analysis.contrasts)
+            for e in analysis.effects
             if e.contrast.verdict.word == Verdict.INCONCLUSIVE
         ]
     return first, rest
@@ -52,7 +54,20 @@ def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undec
     )
 
 
-def _of_recommendations(analysis: RunAnalysis) -> list[Undecided]:
+def _of_recommendations(analysis: RunAnalysis) -> list[list[Undecided]]:
+    """Return what could still change the advice of each family, the leading family first."""
+    return [
+        list(
+            dict.fromkeys(
+                together(analysis, [p for both in comparisons for p in both], contrast.estimate)
+                for comparisons, contrast in choice.unsettled
+            )
+        )
+        for choice in choices(analysis)
+    ]
+
+
+def _of_pipelines(analysis: RunAnalysis) -> list[Undecided]:
     """Return the baseline's own pipelines that are too close to the first of their family."""
     return [
         together(analysis, [pair, first], contrast.estimate)

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import EffectRow, PipelineRow
-from harness.analysis.effects import effects
 from harness.analysis.run import RunAnalysis
 
 
 def effect_rows(analysis: RunAnalysis) -> Iterator[EffectRow]:
-    for effect in effects(analysis.run, analysis.contrasts):
+    for effect in analysis.effects:
         outputs = [analysis.output_fields(*pair) for pair in effect.pairs]
         worst = max(outputs, key=lambda o: (bool(o["output_changed"]), o["max_abs_diff"] or 0))
         yield {

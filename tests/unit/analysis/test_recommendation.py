@@ -61,9 +61,8 @@ def test_a_cell_is_not_credited_with_the_gain_of_a_pipeline(tmp_path):
     found = document(maker.finish())
     best = found["recommendation"]
     assert (best["ranking"][0]["cell"], best["ranking"][0]["verdict"]) == ("other", "faster")
-    assert (best["cell"], best["case"]) == ("base", V2)
+    assert (best["outcome"], best["steps"]) == ("keep", [])
     assert "less time" not in advice.headline(found)
-    assert best["ratio_high"] == found["pipelines"][1]["ratio_high"]
 
 
 def test_pixels_are_held_against_the_baselines_first_pipeline(tmp_path):
