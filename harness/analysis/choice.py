@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from harness.analysis.contrasts import Comparison, Contrast
 from harness.analysis.distance import Distances
-from harness.analysis.fields import OutputFields
+from harness.analysis.fields import OutputFields, OutputState
 from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.results.kinds import Advice, Status, Verdict
@@ -113,6 +113,7 @@ class _Chooser:
             pair
             for pair in sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
             if self._outputs[pair]["output_changed"] is False
+            or self._outputs[pair]["output_state"] == OutputState.NO_OUTPUT
         )
         rounds = max((found[pair].estimate.rounds for pair in self._usable), default=0)
         self._undecided = 0 < rounds < FIRST_LOOK

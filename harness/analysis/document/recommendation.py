@@ -1,20 +1,15 @@
 """Build one recommendation for each family of cases."""
 
-from typing import TYPE_CHECKING
-
 from harness.analysis.choice import Choice, Step, choices
 from harness.analysis.contrasts import Contrast
 from harness.analysis.document.commands import changed_axes, commands
 from harness.analysis.document.fields import contrast_fields
-from harness.analysis.document.types import RankedRow, Recommendation
+from harness.analysis.document.types import RankedRow, Recommendation, StepRow
 from harness.analysis.outputs import output_fields
 from harness.analysis.run import RunAnalysis
 from harness.results.kinds import Advice
 from harness.results.run import Pair
 from harness.suites import parse_case_id
-
-if TYPE_CHECKING:
-    from harness.analysis.document.types import StepRow
 
 _NOTHING: Recommendation = {
     "outcome": Advice.NONE,
@@ -51,7 +46,7 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         seconds, ratio = analysis.timed[pair].seconds, contrast_fields(contrast)
         return {"cell": cell, "case": case, "seconds": seconds, **ratio, **choice.outputs[pair]}
 
-    def step_row(step: Step) -> "StepRow":
+    def step_row(step: Step) -> StepRow:
         (cell, case), after = step.before, cells[step.after[0]]
         # Users have the baseline, also where another cell stands in for its time.
         before = cells[analysis.run.plan.baseline if cell == choice.reference[0] else cell]
