@@ -99,7 +99,7 @@ def identify(how: Identify) -> dict[str, CodeFile]:
     owners = {
         os.path.realpath(str(distribution.locate_file(top))): name
         for name, distribution in reversed(installed())
-        for top in re.findall(r"(?m)^\w[^/,\n]*", distribution.read_text("RECORD") or "")[::-1]
+        for top in set(re.findall(r"(?m)^\w[^/,\n]*", distribution.read_text("RECORD") or ""))
         or (distribution.read_text("top_level.txt") or "").split()
     }
     hashed = set(how["hashed"])
