@@ -89,6 +89,11 @@ CELL_MACHINE = "x86_64"
 
 def cell_platform() -> Platform:
     """Return the platform that cells are locked and built for."""
+    if CELL_MACHINE not in PLATFORMS:
+        from difflib import get_close_matches
+
+        (nearest,) = get_close_matches(CELL_MACHINE, PLATFORMS, 1, 0)
+        raise ValueError(f"PLATFORMS has no '{CELL_MACHINE}'. Did you mean '{nearest}'?")
     return PLATFORMS[CELL_MACHINE]
 
 

@@ -11,6 +11,7 @@ from harness.errors import InputError, suggest
 from harness.matrix import floating, sources
 from harness.matrix.floating import LATEST as LATEST
 from harness.platforms import cell_platform
+from harness.suites.options import Table
 
 BUNDLED = "bundled"
 NONE = "none"
@@ -68,9 +69,8 @@ class Axis:
     def parse(self, text: str) -> str:
         """Return the one spelling of a value. A package with no version is its newest release."""
         value = self.parse_pattern(text)
-        return (
-            f"{value}=={LATEST}" if self.form is Form.PACKAGE and value in self.packages else value
-        )
+        lacks_version = self.form is Form.PACKAGE and value in self.packages
+        return f"{value}=={LATEST}" if lacks_version else value
 
     def split(self, value: str) -> tuple[str, str]:
         """Return a value's name and version. Either may be empty."""
@@ -283,7 +283,7 @@ _RECORDS = (
     ),
     Axis("env", "A named set of environment variables.", unset="default", prefix=""),
 )
-AXES: dict[str, Axis] = {axis.name: axis for axis in _RECORDS}
+AXES = Table("axis", {axis.name: axis for axis in _RECORDS})
 
 
 def normalize(axis: str, text: str) -> str:
@@ -292,13 +292,12 @@ def normalize(axis: str, text: str) -> str:
 
 def with_defaults(given: Values) -> dict[str, str]:
     """Return a value for every axis. An unknown axis is an error."""
-    if unknown := sorted(given.keys() - AXES.keys()):
-        raise InputError(f"unknown axis '{unknown[0]}'.", suggest(unknown[0], AXES))
-    values: dict[str, str] = {}
+    given = {AXES[name].name: value for name, value in given.items()}
+    values: Table[str] = Table("earlier axis", {})
     for name, axis in AXES.items():
         default = axis.default(values) if axis.default else axis.unset
         values[name] = given.get(name, default) if axis.applies(values) else axis.unset
-    return values
+    return dict(values)
 
 
 def axis_of_package(name: str) -> str | None:

@@ -94,7 +94,7 @@ class Cell:
         image = ("image", self.image, self.interpreter) if self.image else ()
         words = list(filter(None, map(sources.plain, image)))
         order = list(AXES)
-        for axis in sorted(AXES.values(), key=lambda axis: order.index(axis.leader or axis.name)):
+        for axis in sorted(AXES.values(), key=lambda a: order.index(AXES[a.leader or a.name].name)):
             if axis.name in shown or (axis.always_in_id and not self.image):
                 words.append(axis.word(shown.get(axis.name, axis.unset)))
             if axis.name == "torch" and self.torchvision:
@@ -123,7 +123,7 @@ class Cell:
     def names(self, key: str) -> set[str]:
         """Return the patterns that match this cell on one axis. A package needs no version."""
         value = self.axes.get(key, "")
-        return {value, AXES[key].split(value)[0] or value} if key in AXES else {value}
+        return {value} if key == "image" else {value, AXES[key].split(value)[0] or value}
 
     def why_impossible(self) -> str | None:
         name, version = split(self.pillow)

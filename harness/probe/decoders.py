@@ -6,9 +6,9 @@ The host imports this file too, so import a decoder's library only inside its fu
 from __future__ import annotations
 
 import io
-from typing import Any, Callable, NamedTuple
+from typing import Any, Callable, Dict, NamedTuple
 
-from .protocol import Skip
+from .protocol import Failure, Skip
 from .workload import require
 
 
@@ -25,6 +25,14 @@ class Decoder(NamedTuple):
     # What a cell must get from PyPI, besides Pillow and torch.
     requirements: tuple[str, ...] = ()
     needs_torch: bool = False
+
+
+class _Decoders(Dict[str, Decoder]):
+    def __missing__(self, name: str) -> Decoder:
+        from difflib import get_close_matches
+
+        (nearest,) = get_close_matches(name, self, 1, 0)
+        raise Failure(f"unknown decoder '{name}'. Did you mean '{nearest}'?")
 
 
 def file_reader(decoder: Decoder) -> Callable[[str], Any]:
@@ -93,4 +101,4 @@ TORCHVISION = Decoder(
     formats=("JPEG", "MPO", "PNG"),
     needs_torch=True,
 )
-DECODERS = {decoder.name: decoder for decoder in (PIL, TORCHVISION)}
+DECODERS = _Decoders({decoder.name: decoder for decoder in (PIL, TORCHVISION)})

@@ -10,12 +10,12 @@ from harness.probe.pipelines import TransformPipeline
 from harness.suites.case import Case, Data, Tier
 from harness.suites.definitions import SUITES, script_case
 from harness.suites.fingerprints import same_work
-from harness.suites.options import SuiteOptions
+from harness.suites.options import SuiteOptions, Table
 
 __all__ = ["SUITES", "Case", "Data", "SuiteOptions", "Tier", "same_work", "script_case"]
 
 # What the `suites` key of a matrix may name, and what it means if it is left out.
-BUILT_IN_SUITES = {name: suite for name, suite in SUITES.items() if not suite.is_user_code}
+BUILT_IN_SUITES = Table("suite", {n: s for n, s in SUITES.items() if not s.is_user_code})
 DEFAULT_SUITES: Mapping[str, SuiteOptions] = {n: {} for n, s in SUITES.items() if s.by_default}
 
 
@@ -25,9 +25,9 @@ def make_cases(
     """List the cases of every tier, each id once."""
     cases: list[Case] = []
     for name, options in suites.items():
-        suite = BUILT_IN_SUITES[name]
-        for case in suite.cases(cores, bool(data), **options):
-            cases.append(replace(case, images=suite.data_folder, data=data) if data else case)
+        for case in BUILT_IN_SUITES[name].cases(cores, bool(data), **options):
+            folder = SUITES[case.suite].data_folder
+            cases.append(replace(case, images=folder, data=data) if data else case)
     return list({case.id: case for case in (*cases, *map(script_case, scripts))}.values())
 
 

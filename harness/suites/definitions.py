@@ -8,7 +8,14 @@ from pathlib import Path
 from harness.probe.decoders import DECODERS, PIL
 from harness.probe.pipelines import PIPELINES, TransformPipeline
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Tier
-from harness.suites.options import DEFAULT_SIDE, Option, one_of, source_and_target, whole_number
+from harness.suites.options import (
+    DEFAULT_SIDE,
+    Option,
+    Table,
+    one_of,
+    source_and_target,
+    whole_number,
+)
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,7 @@ def script_case(path: Path) -> Case:
     return Case(f"script/{path.stem}", "script", {"path": str(path)}, script=path)
 
 
-SUITES = {
+_RECORDS = {
     "transforms": Suite(
         "Decode, resize and normalize one image at a time.",
         _transforms,
@@ -161,3 +168,4 @@ SUITES = {
     ),
     "script": Suite("Run your own Python file.", lambda cores, data: (), is_user_code=True),
 }
+SUITES = Table("suite", _RECORDS)

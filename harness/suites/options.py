@@ -1,4 +1,4 @@
-"""The kinds of value that a suite's options take, with their limits."""
+"""Parse the values of a suite's options, and look up names in tables."""
 
 import re
 from collections.abc import Callable, Mapping, Sequence
@@ -7,10 +7,22 @@ from typing import Generic, NamedTuple, TypeVar
 from harness.errors import InputError, suggest
 
 T = TypeVar("T", covariant=True)
+V = TypeVar("V")
 
 DEFAULT_SIDE = 224
 # By the option's name, the values that the user chose.
 SuiteOptions = Mapping[str, tuple[object, ...]]
+
+
+class Table(dict[str, V]):
+    """Records by name. An unknown name raises an error that gives the nearest valid name."""
+
+    def __init__(self, what: str, records: Mapping[str, V]) -> None:
+        super().__init__(records)
+        self._what = what
+
+    def __missing__(self, name: str) -> V:
+        raise InputError(f"unknown {self._what} '{name}'.", suggest(name, self))
 
 
 class Option(NamedTuple, Generic[T]):
@@ -32,12 +44,8 @@ def whole_number(name: str, low: int, high: int, help: str = "") -> Option[int]:
 
 
 def one_of(name: str, what: str, choices: Sequence[str], help: str = "") -> Option[str]:
-    def parse(text: str) -> str:
-        if text.lower() not in choices:
-            raise InputError(f"unknown {what} '{text}'.", suggest(text, choices))
-        return text.lower()
-
-    return Option(name, help, parse, {"enum": list(choices)})
+    table = Table(what, {choice: choice for choice in choices})
+    return Option(name, help, lambda text: table[text.lower()], {"enum": list(choices)})
 
 
 def source_and_target(name: str, low: int, high: int, help: str) -> Option[tuple[int, int]]:

@@ -120,7 +120,7 @@ def test_simd_levels_follow_the_table(made_up, monkeypatch):
 
 def test_an_architecture_outside_the_table_is_an_error(monkeypatch):
     monkeypatch.setattr(platforms, "CELL_MACHINE", "toy64")
-    with pytest.raises(KeyError, match="toy64"):
+    with pytest.raises(ValueError, match=r"no 'toy64'\. Did you mean 'x86_64'"):
         cell_platform()
 
 

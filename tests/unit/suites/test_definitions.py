@@ -6,6 +6,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.probe.pipelines import PIPELINES
+from harness.probe.protocol import Failure
 from harness.probe.suites import shards, transforms
 from harness.suites import DEFAULT_SUITES, SUITES, Data, make_cases, parse_case_id
 
@@ -72,7 +73,7 @@ def test_an_option_refuses_what_its_schema_excludes():
 
 
 def test_an_unknown_decoder_is_an_error(tmp_path):
-    with pytest.raises(KeyError, match="opencv"):
+    with pytest.raises(Failure, match="opencv"):
         transforms.make({"name": "decode-opencv"}, str(tmp_path))
-    with pytest.raises(KeyError, match="opencv"):
+    with pytest.raises(Failure, match="opencv"):
         shards.make({"reader": "stream", "decoder": "opencv"}, str(tmp_path))
