@@ -5,7 +5,6 @@ import math
 import os
 import platform
 import re
-import shutil
 from functools import cache
 from pathlib import Path
 
@@ -101,6 +100,8 @@ def require_platform() -> None:
 
 
 def require_disk(needed: int, folder: Path | None, how_to_move: str) -> None:
+    import shutil  # Slow to import, and `list` uses this module.
+
     if folder and (free := shutil.disk_usage(folder).free) < needed:
         raise Error(
             f"The work needs about {math.ceil(needed / GB * 10) / 10} GB of disk at {folder}, "

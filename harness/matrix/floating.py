@@ -1,11 +1,14 @@
 """Parse floating versions: `latest`, `last:3` and ranges. A lock pins each to one release."""
 
 import re
+from typing import TYPE_CHECKING
 
-from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
 from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 LATEST = "latest"
 MOST_LAST = 100
@@ -48,7 +51,7 @@ def normalize(text: str) -> str:
     clauses = _clauses("".join(text.split()))
     try:
         _specifiers(clauses)
-    except InvalidSpecifier:
+    except ValueError:
         raise InputError(
             f"'{text}' is not a range of versions.",
             "Write it as for pip, as in >=11,<13. Inside [ ] or { }, put it in quotes.",
@@ -93,7 +96,9 @@ def _clauses(text: str) -> list[tuple[str, str]]:
     return [(found[1] or "==", found[2]) for found in matches if found]
 
 
-def _specifiers(clauses: list[tuple[str, str]]) -> SpecifierSet:
+def _specifiers(clauses: list[tuple[str, str]]) -> "SpecifierSet":
+    from packaging.specifiers import SpecifierSet  # Slow to import.
+
     return SpecifierSet(",".join(sign + _numeric(bound) for sign, bound in clauses))
 
 

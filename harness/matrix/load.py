@@ -3,20 +3,16 @@
 import math
 from pathlib import Path
 
-from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import canonicalize_name
-
 from harness.errors import InputError, suggest
-from harness.matrix import nodes
 from harness.matrix.accept import read_accepted
 from harness.matrix.axes import axis_of_package
 from harness.matrix.cells import Cell
 from harness.matrix.expand import Grid
 from harness.matrix.model import Matrix
+from harness.matrix.nodes import TOP, Node, read
 from harness.matrix.sources import image_name
-from harness.matrix.suites import read_suites
-from harness.suites import Data
-from harness.suites.options import whole_number
+from harness.suites import BUILT_IN_SUITES, DEFAULT_SUITES, Data, SuiteOptions
+from harness.suites.options import one_of, whole_number
 
 KEYS = {
     "axes": "The values of each axis. Each combination of them is a cell.",
@@ -39,10 +35,10 @@ DATA_OPTIONS = (
 
 
 def load(path: Path) -> Matrix:
-    top = nodes.read(path).mapping(nodes.TOP, KEYS)
+    top = read(path).mapping(TOP, KEYS)
     top = {key: node for key, node in top.items() if not node.is_null}
 
-    def items(key: str) -> list[nodes.Node]:
+    def items(key: str) -> list[Node]:
         return top[key].items() if key in top else []
 
     base_image = top["base_image"].parse("base_image", image_name) if items("base_image") else ""
@@ -56,7 +52,7 @@ def load(path: Path) -> Matrix:
         cells=tuple(cells),
         named_baseline=grid.baseline(top["baseline"], cells) if "baseline" in top else None,
         packages=tuple(packages),
-        suites=read_suites(top.get("suites")),
+        suites=_suites(top.get("suites")),
         scripts=_scripts(items("scripts"), path.parent),
         data=_data(top["data"], path.parent) if "data" in top else None,
         threshold=limits.get("threshold", Matrix.threshold),
@@ -80,6 +76,9 @@ def parse_threshold(text: str) -> float:
 
 
 def parse_requirement(text: str) -> str:
+    from packaging.requirements import InvalidRequirement, Requirement  # Slow to import.
+    from packaging.utils import canonicalize_name
+
     try:
         requirement = Requirement(text)
     except InvalidRequirement:
@@ -113,7 +112,7 @@ def _number(text: str) -> float:
         return math.nan
 
 
-def _scripts(items: list[nodes.Node], folder: Path) -> tuple[Path, ...]:
+def _scripts(items: list[Node], folder: Path) -> tuple[Path, ...]:
     by_stem: dict[str, Path] = {}
     for node in items:
         text = node.text("a script")
@@ -132,7 +131,7 @@ def _scripts(items: list[nodes.Node], folder: Path) -> tuple[Path, ...]:
     return tuple(by_stem.values())
 
 
-def _data(node: nodes.Node, folder: Path) -> Data | None:
+def _data(node: Node, folder: Path) -> Data | None:
     parsers = {option.name: option.parse for option in DATA_OPTIONS}
     entries = node.mapping("data", ("path", *parsers)) if node.is_mapping else {"path": node}
     items = entries.pop("path").items() if "path" in entries else []
@@ -141,3 +140,24 @@ def _data(node: nodes.Node, folder: Path) -> Data | None:
         raise node.error("data has no path.", "Write it as in  data: {path: images/, seed: 1}")
     numbers = {key: value.parse(key, parsers[key]) for key, value in entries.items()}
     return Data(paths, folder, where=node.where, **numbers) if paths else None
+
+
+def _suites(node: Node | None) -> dict[str, SuiteOptions]:
+    if node is None:
+        return dict(DEFAULT_SUITES)
+    suites = {}
+    for item in node.items():
+        if item.is_mapping:
+            for name, options in item.mapping("suites", BUILT_IN_SUITES).items():
+                suites[name] = _suite_options(name, options)
+        else:
+            suites[item.parse("a suite", one_of("suites", "suite", [*BUILT_IN_SUITES]).parse)] = {}
+    return suites
+
+
+def _suite_options(suite: str, node: Node) -> SuiteOptions:
+    parsers = {option.name: option.parse for option in BUILT_IN_SUITES[suite].options}
+    return {
+        name: tuple(dict.fromkeys(item.parse(name, parsers[name]) for item in value.items()))
+        for name, value in node.mapping(f"the options of {suite}", parsers).items()
+    }

@@ -9,6 +9,9 @@ from harness.matrix.accept import Accepted
 from harness.matrix.cells import Cell
 from harness.suites import Case, Data, SuiteOptions, make_cases, requirements_of
 
+# "file:line" for each (key, value), so that an error from an index can name the line.
+Origins = Mapping[tuple[str, str], str]
+
 
 @dataclass(frozen=True)
 class Matrix:
@@ -23,8 +26,7 @@ class Matrix:
     threshold: float = 0.05
     tolerance: float = 2
     accept: tuple[Accepted, ...] = ()
-    # "file:line" for each (key, value), so that an error from an index can name the line.
-    origins: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    origins: Origins = field(default_factory=dict)
 
     @property
     def baseline(self) -> Cell:

@@ -168,8 +168,8 @@ def _check_expansion(root: Node) -> None:
         if len(pending) > MAX_VALUES:
             break
     raise Node(raw, root.file).error(
-        f"with its aliases spelled out, the file is past the limit of {MAX_VALUES:,} values.",
-        "Use fewer aliases, and none inside what it stands for.",
+        f"with its aliases expanded, the file is over the limit of {MAX_VALUES:,} values.",
+        "Use fewer aliases, and none inside the value that it refers to.",
     )
 
 

@@ -1,4 +1,4 @@
-"""Describe matrix.yaml as a JSON schema, for editors. The parser has the last word on values.
+"""Describe matrix.yaml as a JSON schema, for editors. Only the parser checks values fully.
 
 Update the published copy with `python -m harness.matrix.schema > matrix.schema.json`.
 """

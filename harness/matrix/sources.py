@@ -1,6 +1,5 @@
 """Parse the values that name no release: Pillow from a checkout or from git, and a user's image."""
 
-import hashlib
 import posixpath
 import re
 from urllib.parse import urlsplit
@@ -53,7 +52,7 @@ def url_and_ref(place: str) -> tuple[str, str]:
         or re.search("[#?]", place)
     ):
         raise InputError(
-            "no address of a git repository can be read from this.",
+            "this is not the address of a git repository.",
             "Write it as in git+https://HOST/PATH@REF.",
         )
     if parts.password or (parts.username and parts.scheme.startswith("http")):
@@ -66,6 +65,8 @@ def url_and_ref(place: str) -> tuple[str, str]:
 
 def word(place: str) -> str:
     """Spell a source for a cell's id: its ref or folder, and a hash of the whole location."""
+    import hashlib  # Slow to import.
+
     name = url_and_ref(place)[1] if place.startswith(GIT) else place.rstrip("/").rpartition("/")[2]
     mark = hashlib.sha256(place.encode()).hexdigest()[:4]
     return ".".join(filter(None, (plain(name)[:24], mark)))

@@ -14,6 +14,7 @@ import platformdirs
 from filelock import FileLock
 
 from harness.errors import Error
+from harness.progress import Progress
 
 # The ending of the file beside each entry that lists its contents.
 MANIFEST = ".files"
@@ -21,6 +22,7 @@ _HASHED_BYTES = 64 << 20
 # The descriptor of each cache's lock. The system releases it however this process ends.
 _held: dict[Path, int] = {}
 _mutex = threading.Lock()
+_SILENT = Progress().say
 
 
 def digest(*content: object) -> str:
@@ -45,18 +47,15 @@ def write_atomically(path: Path, data: bytes) -> None:
         partial.unlink(missing_ok=True)
 
 
-def _silence(message: str) -> None:
-    """Drop a message about a repair of the cache."""
-
-
 @dataclass(frozen=True)
 class Cache:
     root: Path
-    say: Callable[[str], None] = _silence
+    # Shows a message about a repair of the cache.
+    say: Callable[[str], None] = _SILENT
     _verified: set[Path] = field(default_factory=set)
 
     @classmethod
-    def default(cls, say: Callable[[str], None] = _silence) -> "Cache":
+    def default(cls, say: Callable[[str], None] = _SILENT) -> "Cache":
         base = os.environ.get("IMGMATRIX_CACHE") or platformdirs.user_cache_dir("imgmatrix")
         # A folder of our own, so that `prune` is safe when the variable names a shared one.
         return cls(Path(base).expanduser().resolve() / "imgmatrix-1", say)

@@ -76,9 +76,8 @@ class Downloads:
                 if file.source.startswith((checkouts.FOLDER, GIT)):
                     checkouts.restore(file, self.cache)
                 else:
-                    self._retry(
-                        file, indexes.pypi if file.source == PYPI else indexes.conda, advance
-                    )
+                    index = indexes.pypi if file.source == PYPI else indexes.conda
+                    self._retry(file, index, advance)
             except Error as error:
                 self._failed[file] = error
 

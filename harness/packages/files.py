@@ -1,14 +1,17 @@
-"""Describe a locked file, order versions, and pick the best wheel."""
+"""Describe a locked file, order versions, and choose a release and its best wheel."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from typing import TypeVar
 
-from packaging.tags import Tag
-from packaging.utils import InvalidWheelFilename, parse_wheel_filename
 from packaging.version import InvalidVersion, Version
 
-from harness.errors import NoSuchVersionError
+from harness.errors import ImpossibleError, NoSuchVersionError
+from harness.matrix import floating
+
+T = TypeVar("T")
 
 PYPI = "pypi"
 
@@ -51,7 +54,10 @@ def find_version(name: str, wanted: str, versions: Iterable[str], index: str) ->
     )
 
 
-def best_wheel(filenames: Iterable[str], supported: Sequence[Tag]) -> str | None:
+def best_wheel(filenames: Iterable[str], supported: Sequence[object]) -> str | None:
+    """Pick a wheel by the `supported` tags, which are listed best first."""
+    from packaging.utils import InvalidWheelFilename, parse_wheel_filename  # Slow to import.
+
     rank = {tag: -place for place, tag in enumerate(supported)}
     fitting = []
     for filename in filenames:
@@ -62,3 +68,32 @@ def best_wheel(filenames: Iterable[str], supported: Sequence[Tag]) -> str | None
         if places := [rank[tag] for tag in offered if tag in rank]:
             fitting.append((max(places), build, filename))
     return max(fitting)[2] if fitting else None
+
+
+def is_prerelease(name: str, version: str) -> bool:
+    parsed = version_key(version)[0]
+    # libjpeg-turbo numbers its betas from x.y.80 up.
+    return parsed.is_prerelease or (name == "libjpeg-turbo" and parsed.micro >= 80)
+
+
+def candidates(name: str, version: str, releases: Iterable[str], pre: bool) -> list[str]:
+    """List the releases that a floating version allows, the newest first."""
+    known = sorted(set(releases), key=version_key, reverse=True)
+    pre = pre or floating.names_prerelease(version)
+    allowed = (release for release in known if floating.allows(version, release))
+    if not (found := [r for r in allowed if pre or not is_prerelease(name, r)]):
+        span = f"Releases run from {known[-1]} to {known[0]}." if known else "Check the name."
+        raise NoSuchVersionError(f"no release of {name} fits {version}.", span)
+    return found
+
+
+def newest_usable(version: str, releases: Iterable[str], attempt: Callable[[str], T]) -> T | None:
+    """Return the first result of `attempt` that is possible. For `latest-N`, skip N of them."""
+    skipped = 0
+    for release in releases:
+        with suppress(ImpossibleError):
+            found = attempt(release)
+            if skipped == floating.behind(version):
+                return found
+            skipped += 1
+    return None

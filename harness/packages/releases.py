@@ -9,8 +9,7 @@ from packaging.version import Version
 
 from harness.errors import ImpossibleError, NoSuchVersionError
 from harness.matrix.axes import LATEST
-from harness.packages.files import find_version, version_key
-from harness.packages.indexes.choice import is_early
+from harness.packages.files import find_version, is_prerelease, version_key
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.locking.resolve import CONDA_NAMES, Resolver, torchvision_series
 
@@ -26,7 +25,7 @@ class Releases:
 
     def published(self, name: str) -> list[str]:
         """List releases from old to new, without pre-releases and yanked releases."""
-        final = {version_key(v): v for v in self._all(name, False) if not is_early(name, v)}
+        final = {version_key(v): v for v in self._all(name, False) if not is_prerelease(name, v)}
         return [final[key] for key in sorted(final)]
 
     def named(self, name: str, version: str) -> str:
@@ -53,7 +52,7 @@ class Releases:
                 return None
             return _no_pair(name, version, python)
         kind = "sdist" if compiled else "wheel"
-        if name in JPEGS or self._pypi.fits(name, version, python, kind):
+        if name in JPEGS or self._pypi.find(name, version, python, kind):
             return None
         return f"{name} {version} has no {kind} for Python {python}"
 

@@ -33,9 +33,7 @@ class Conda:
         self.session = Session(self._source)
         self._channel = rattler.Channel(self._source.urls[0] if self._source.urls else CHANNEL)
         self._subdirs = (rattler.Subdir(cell_platform().conda_subdir), rattler.Subdir("noarch"))
-        self._url = (self._source.urls[0] if self._source.urls else self._channel.base_url).rstrip(
-            "/"
-        )
+        self._url = next(iter(self._source.urls), self._channel.base_url).rstrip("/")
 
     def url(self, file: File) -> str:
         return f"{self._url}/{file.source.partition('/')[2]}/{file.filename}"

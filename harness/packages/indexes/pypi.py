@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 
 import requests
@@ -19,8 +19,8 @@ from pypi_simple import (
 
 from harness.errors import Error, ImpossibleError
 from harness.matrix.floating import is_floating
+from harness.packages import files
 from harness.packages.files import PYPI, File, best_wheel, find_version, version_key
-from harness.packages.indexes.choice import candidates, newest_usable
 from harness.packages.indexes.http import Session, unreachable
 from harness.packages.indexes.settings import pip_source
 from harness.platforms import cell_platform
@@ -52,10 +52,7 @@ class PyPI:
         return sorted(found, key=version_key)
 
     def wheel(self, name: str, version: str, python: str) -> File:
-        return self._choose(name, version, python, "wheel")
-
-    def sdist(self, name: str, version: str, python: str) -> File:
-        return self._choose(name, version, python, "sdist")
+        return self.choose(name, version, python, "wheel")
 
     def wheel_for(self, name: str, version: str, supported: Sequence[tags.Tag]) -> File:
         """Pick a wheel for a system other than a cell's."""
@@ -68,15 +65,10 @@ class PyPI:
             )
         return self._file(name, version, package)
 
-    def fits(self, name: str, version: str, python: str, kind: str = "wheel") -> bool:
-        """Tell whether the release has a wheel, or an sdist, for this Python."""
-        return self._fitting(name, version, python, kind) is not None
-
     def url(self, file: File) -> str:
         # A lock calls torch by conda's name, wherever it comes from.
-        for package in chain(
-            *self._releases("torch" if file.name == "pytorch" else file.name).values()
-        ):
+        name = "torch" if file.name == "pytorch" else file.name
+        for package in chain(*self._releases(name).values()):
             if package.filename == file.filename:
                 return package.url
         raise Error(
@@ -84,28 +76,25 @@ class PyPI:
             "Use a mirror that has it, or delete the lock file to choose again.",
         )
 
-    def _choose(self, name: str, version: str, python: str, kind: str) -> File:
+    def choose(self, name: str, version: str, python: str, kind: str) -> File:
         if is_floating(version):
-            releases = candidates(name, version, self.versions(name), self.pre)
-            if found := newest_usable(
-                version, releases, lambda v: self._choose(name, v, python, kind)
-            ):
+            releases = files.candidates(name, version, self.versions(name), self.pre)
+            attempt = partial(self.choose, name, python=python, kind=kind)
+            if found := files.newest_usable(version, releases, attempt):
                 return found
         else:
             version = find_version(name, version, self.versions(name, yanked=True), "PyPI")
-            if package := self._fitting(name, version, python, kind):
+            if package := self.find(name, version, python, kind):
                 return self._file(name, version, package)
         raise ImpossibleError(f"{name} {version} has no {kind} for Python {python}")
 
     def _file(self, name: str, version: str, package: DistributionPackage) -> File:
         sha256 = package.digests.get("sha256") or self._hash(package)
-        return File(
-            PYPI, canonicalize_name(name), version, package.filename, sha256, package.size or 0
-        )
+        name = canonicalize_name(name)
+        return File(PYPI, name, version, package.filename, sha256, package.size or 0)
 
-    def _fitting(
-        self, name: str, version: str, python: str, kind: str
-    ) -> DistributionPackage | None:
+    def find(self, name: str, version: str, python: str, kind: str) -> DistributionPackage | None:
+        """Return the release's wheel, or its sdist, for this Python."""
         packages = {
             package.filename: package
             for package in self._releases(name).get(version, ())

@@ -27,7 +27,7 @@ _NEEDED = (
     *("setup.py", "setup.cfg", "pyproject.toml", "MANIFEST.in", "README*", "LICENSE*"),
     *("_custom_build/**/*", "src/**/*"),
 )
-_LEFT_BEHIND = re.compile(r"\.(so|o|a|pyc|pyd|dylib)$|\.egg-info/|(^|/)\.")
+_BUILD_OUTPUT = re.compile(r"\.(so|o|a|pyc|pyd|dylib)$|\.egg-info/|(^|/)\.")
 # Wheels are zip files, whose dates begin in 1980.
 _MTIME = 946_684_800
 
@@ -121,7 +121,7 @@ def _pack(name: str, folder: Path, source: str, title: str, cache: Cache) -> Fil
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT) as tar:
         for inside in sorted(path.relative_to(folder).as_posix() for path in paths):
-            if not _LEFT_BEHIND.search(inside):
+            if not _BUILD_OUTPUT.search(inside):
                 data, member = (folder / inside).read_bytes(), tarfile.TarInfo(f"source/{inside}")
                 member.size, member.mtime = len(data), _MTIME
                 tar.addfile(member, io.BytesIO(data))

@@ -4,9 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.errors import ImpossibleError, InputError
+from harness.errors import ImpossibleError
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
+from harness.matrix.model import Origins
 from harness.packages.cache import Cache
 from harness.packages.files import File
 from harness.packages.locking.lock import Lock
@@ -29,7 +30,7 @@ def complete(
     parts: Sequence[Part],
     cache: Cache,
     progress: Progress,
-    origins: Mapping[tuple[str, str], str] | None = None,
+    origins: Origins | None = None,
     resolver: "Resolver | None" = None,
     held: Mapping[Part, Sequence[File]] | None = None,
     pre: bool = False,
@@ -37,9 +38,9 @@ def complete(
     """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
     if not (missing := [part for part in parts if not lock.knows(part)]):
         return
-    from harness.packages.locking.resolve import MissingValueError, Resolver  # Slow to import.
+    from harness.packages.locking.resolve import Resolver  # Slow to import.
 
-    resolver, held, origins = resolver or Resolver(cache, pre), held or {}, origins or {}
+    resolver, held = resolver or Resolver(cache, pre, origins), held or {}
     pythons: dict[str, str] = {}
     with progress.task("Resolving versions", len(missing)) as advance:
         for part in missing:
@@ -54,7 +55,4 @@ def complete(
                 lock.parts[part] = tuple(files)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
-            except MissingValueError as error:
-                where = f"{origins[error.asked]}: " if error.asked in origins else ""
-                raise InputError(where + error.cause, error.next_step) from None
             advance(1)

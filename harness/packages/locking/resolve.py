@@ -7,13 +7,13 @@ from functools import partial
 
 from packaging.version import Version
 
-from harness.errors import ImpossibleError, NoSuchVersionError
+from harness.errors import ImpossibleError, InputError, NoSuchVersionError
 from harness.matrix.axes import FROM_PYPI, NONE, split
 from harness.matrix.floating import behind, is_floating
+from harness.matrix.model import Origins
 from harness.matrix.sources import location
 from harness.packages.cache import Cache
-from harness.packages.files import File, find_version
-from harness.packages.indexes.choice import candidates, newest_usable
+from harness.packages.files import File, candidates, find_version, newest_usable
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import CHANNEL
@@ -32,24 +32,10 @@ _PHOTOGRAPHS = ("scikit-image", "0.26.0", "3.11")
 _HOST_PILLOW = ("pillow", "13.0.0")
 
 
-class MissingValueError(NoSuchVersionError):
-    # The key and the value of the matrix that asked for the missing version.
-    asked: tuple[str, str]
-
-
-@contextmanager
-def _asked_by(key: str, value: str) -> Iterator[None]:
-    try:
-        yield
-    except NoSuchVersionError as error:
-        missing = MissingValueError(error.cause, error.next_step)
-        missing.asked = key, value
-        raise missing from None
-
-
 class Resolver:
-    def __init__(self, cache: Cache, pre: bool = False) -> None:
+    def __init__(self, cache: Cache, pre: bool = False, origins: Origins | None = None) -> None:
         """With `pre`, floating versions may be pre-releases."""
+        self._origins = origins or {}
         self._cache = cache
         self.pypi = PyPI(pre)
         self.conda = Conda(cache)
@@ -77,20 +63,19 @@ class Resolver:
                 return [self._jpeg(*part.requirements)]
             case Kind.WHEEL | Kind.SDIST:
                 (value,) = part.requirements
-                choose = self.pypi.wheel if part.kind is Kind.WHEEL else self.pypi.sdist
-                with _asked_by("pillow", value):
+                with self._asked_by("pillow", value):
                     if part.kind is Kind.SDIST and (place := location(value)):
                         return [checkouts.pin_ref(split(value)[0], place, self._cache)]
-                    return [choose(*split(value), part.python)]
+                    return [self.pypi.choose(*split(value), part.python, part.kind)]
             case Kind.PACKAGES:
                 for text in part.requirements:
-                    with _asked_by("packages", text):
+                    with self._asked_by("packages", text):
                         self._solver.check_exists(text)
                 return self._solver.solve(part.requirements, part.python, stack, held)
 
     def choose_python(self, version: str, parts: Sequence[Part]) -> str:
         """Choose the newest Python for which all the parts exist, or else most of them."""
-        with _asked_by("python", version):
+        with self._asked_by("python", version):
             minors = candidates("Python", version, self.conda.pythons(), pre=False)
         lacking = []
         for minor in minors:
@@ -101,6 +86,15 @@ class Resolver:
         if not chosen:
             raise ImpossibleError(f"Python {version} would be older than {minors[-1]}")
         return chosen[0]
+
+    @contextmanager
+    def _asked_by(self, key: str, value: str) -> Iterator[None]:
+        """Name the line of the matrix that asked for a version, if the version does not exist."""
+        try:
+            yield
+        except NoSuchVersionError as error:
+            where = f"{self._origins[key, value]}: " if (key, value) in self._origins else ""
+            raise InputError(where + error.cause, error.next_step) from None
 
     def _exists(self, part: Part) -> bool:
         with suppress(ImpossibleError):
@@ -117,10 +111,9 @@ class Resolver:
 
     def _python(self, python: str) -> list[str]:
         minor, known = minor_version(python), self.conda.versions("python")
-        with _asked_by("python", python):
-            find_version(
-                "Python", python, map(minor_version, known) if python == minor else known, CHANNEL
-            )
+        with self._asked_by("python", python):
+            spelled = map(minor_version, known) if python == minor else known
+            find_version("Python", python, spelled, CHANNEL)
         # The ABI keeps PyPy and the free-threaded builds out.
         return [f"python {python}.*", f"python_abi {minor}.* *_cp{minor.replace('.', '')}"]
 
@@ -140,7 +133,7 @@ class Resolver:
                 pair.append("setuptools <70")
             return self.conda.solve([*specs, *pair], without="pillow", preferred=held)
 
-        with _asked_by("torch", part.torch):
+        with self._asked_by("torch", part.torch):
             found = newest_usable(part.torch, self._releases("torch", part.torch), solve)
         if found is None:
             raise ImpossibleError(
@@ -164,7 +157,7 @@ class Resolver:
             wheels = self._solver.solve_stack(wanted, python, held)
             return [replace(file, name=CONDA_NAMES.get(file.name, file.name)) for file in wheels]
 
-        with _asked_by("torch", part.torch):
+        with self._asked_by("torch", part.torch):
             if not is_floating(version):
                 known = self.pypi.versions("torch", yanked=True)
                 return below + solve(find_version("torch", version, known, "PyPI"))
@@ -178,7 +171,7 @@ class Resolver:
     def _jpeg(self, value: str) -> File:
         name, version = split(value)
         single = partial(self.conda.single, CONDA_NAMES[name])
-        with _asked_by("jpeg", value):
+        with self._asked_by("jpeg", value):
             found = newest_usable(version, self._releases(name, version), single)
         if found is None:
             raise ImpossibleError(f"{CHANNEL} has too few releases of {name} for {version}")

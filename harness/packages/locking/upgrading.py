@@ -1,11 +1,12 @@
 """Upgrade a lock's floating versions, and keep them as they are when the matrix is edited."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from packaging.requirements import Requirement
 
 from harness.matrix import floating
 from harness.matrix.axes import FROM_PYPI, axis_of_package, split
+from harness.matrix.model import Origins
 from harness.matrix.sources import GIT
 from harness.packages.cache import Cache
 from harness.packages.files import File, version_key
@@ -53,12 +54,7 @@ def packages_held(stored: Lock, parts: Sequence[Part]) -> dict[Part, list[File]]
 
 
 def upgrade(
-    former: Lock,
-    parts: Sequence[Part],
-    cache: Cache,
-    progress: Progress,
-    origins: Mapping[tuple[str, str], str],
-    pre: bool,
+    former: Lock, parts: Sequence[Part], cache: Cache, progress: Progress, lines: Origins, pre: bool
 ) -> Lock:
     """Return the former lock with these parts upgraded to the newest releases that fit.
 
@@ -72,11 +68,11 @@ def upgrade(
         for part in filter(_floats, parts)
     }
     lock = former.only({*former.parts, *former.impossible} - held.keys())
-    resolver = Resolver(cache, pre)
+    resolver = Resolver(cache, pre, lines)
     # Extra packages come second, because they are solved for their stack.
     for extra in (False, True):
         chosen = [part for part in held if (part.kind is Kind.PACKAGES) == extra]
-        completing.complete(lock, chosen, cache, progress, origins, resolver, held)
+        completing.complete(lock, chosen, cache, progress, resolver=resolver, held=held)
         for part in chosen:
             if part in lock.parts and _is_unchanged(part, former, lock):
                 lock.parts[part] = former.parts[part]

@@ -136,7 +136,7 @@ def test_impossible_combinations_are_left_out_with_reasons(read):
         ("exclude: [{}]", 1, "matches every cell"),
         ("axes: {torch: [2.1.2, 2.6.0]}\nbaseline: {pillow: pillow}", 2, "differ in torch"),
         ("axes: {torch: [2.1.2, 2.6.0]}\nbaseline: {torch: 2.6.1}", 2, "Did you mean '2.6.0'"),
-        ("axes: &a {<<: *a}", 1, "none inside what it stands for"),
+        ("axes: &a {<<: *a}", 1, "none inside the value that it refers to"),
     ],
 )
 def test_a_mistake_gives_file_line_and_cure(project, text, line, words):

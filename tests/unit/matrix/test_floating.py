@@ -5,7 +5,7 @@ import pytest
 from harness.errors import InputError
 from harness.matrix.axes import normalize
 from harness.matrix.load import load
-from harness.packages.indexes.choice import candidates
+from harness.packages.files import candidates
 
 
 def ids(project, axes):

@@ -86,7 +86,7 @@ def test_any_slip_gives_cells_or_a_message_with_the_file(tmp_path_factory, slips
         ("base_image: 'a b'", "not an image's name"),
         ("axes: {torch: 2.6.0+cu124}", "add +pypi"),
         ("axes: {pillow: 'pillow @ git+https://me:secret@git.test/p'}", "password"),
-        ("axes: {pillow: 'pillow @ git+ext::sh'}", "no address"),
+        ("axes: {pillow: 'pillow @ git+ext::sh'}", "not the address"),
         ("data: {path: a, samples: 0}", "from 1 to 1000"),
         ("data: {seed: 1}", "no path"),
         ("data: [s-{000..019}.tar]", "in quotes"),
