@@ -4,7 +4,8 @@ import queue
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import NamedTuple, Self
+from contextlib import AbstractContextManager
+from typing import NamedTuple
 
 from harness.check.findings import Finding, Findings
 from harness.data.decoder import Decoder
@@ -33,7 +34,7 @@ class Encoded(NamedTuple):
 Checker = Callable[[Sequence[Encoded]], list[Finding]]
 
 
-class CheckerPool:
+class CheckerPool(AbstractContextManager["CheckerPool"]):
     """Collects images into batches, and gives each batch to a checker that is free."""
 
     def __init__(self, checkers: Sequence[Checker], findings: Findings) -> None:
@@ -46,9 +47,6 @@ class CheckerPool:
         self._waiting: deque[Future[list[Finding]]] = deque()
         self._batch: list[Encoded] = []
         self._bytes = 0
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, failure: object, *details: object) -> None:
         try:

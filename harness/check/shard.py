@@ -131,7 +131,7 @@ class _SampleGrouper:
         self._summary = summary
         self._places: dict[str, int] = {}
         self._field_sets: dict[frozenset[str], int] = {}
-        self._fields_of: list[int] = []
+        self._fields_of: list[frozenset[str]] = []
         self._key: str | None = None
         self._fields: list[str] = []
         # A fault in the tar may have removed a field from this sample, or from the next.
@@ -162,7 +162,6 @@ class _SampleGrouper:
     def finish(self) -> None:
         self._end_sample()
         summary, keys = self._summary, list(self._places)
-        summary.field_sets = list(self._field_sets)
         summary.packed_keys = zlib.compress(json.dumps(keys).encode(), 1)
         hashes = (hashlib.blake2b(k.encode(errors="surrogateescape"), digest_size=8) for k in keys)
         summary.hashes.frombytes(b"".join(each.digest() for each in hashes))
@@ -175,15 +174,15 @@ class _SampleGrouper:
             message = f"a key ends at the first dot, so {some(self._fields, 4)} are one sample"
             self._report("dotted-names", message)
         field_set = self._field_sets.setdefault(fields, len(self._field_sets))
+        if field_set == len(summary.field_sets):
+            summary.field_sets.append(fields)
         place = self._places.setdefault(self._key, len(self._places))
         self._fields = []
         if place == len(self._fields_of):
             summary.samples += 1
-            self._fields_of.append(field_set)
+            self._fields_of.append(summary.field_sets[field_set])
             summary.field_set_of.append(-1 if self._damaged else field_set)
-        elif _generic_names(fields) & _generic_names(
-            list(self._field_sets)[self._fields_of[place]]
-        ):
+        elif _generic_names(fields) & _generic_names(self._fields_of[place]):
             summary.samples += 1
             self._report("repeated-key", "an earlier sample of this shard has the same key")
         else:

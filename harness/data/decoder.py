@@ -1,7 +1,8 @@
-"""The host's side of a process that decodes images. An image that kills it fails alone."""
+"""Decode images in another process. If an image crashes it, only that image fails."""
 
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -19,7 +20,7 @@ T = TypeVar("T")
 TIMEOUT_SECONDS = 120
 
 
-class Decoder:
+class Decoder(AbstractContextManager["Decoder"]):
     def __init__(self, start: Callable[[], Process]) -> None:
         self._start = start
         self._probe: Probe | None = None
@@ -35,9 +36,6 @@ class Decoder:
     @classmethod
     def in_cell(cls, target: Target, variables: Variables, memory_bytes: int) -> Self:
         return cls(lambda: start_probe(target, ["decoding"], variables, memory_bytes))
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *details: object) -> None:
         self._closed = True

@@ -6,6 +6,7 @@ import itertools
 import json
 import tarfile
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from harness.data import draw, sources
 from harness.data.decoder import Decoder
 from harness.data.draw import Drawn
 from harness.errors import InputError
+from harness.matrix.nodes import located
 from harness.packages.cache import digest
 from harness.probe import tar
 from harness.probe.decoders import DECODERS
@@ -37,11 +39,8 @@ class Sample:
 
 
 def take_sample(data: Data, decoder: Decoder, folder: Path) -> Sample:
-    try:
+    with located(data.where) if data.where else nullcontext():
         good, left_out = _choose(data, decoder)
-    except InputError as error:
-        cause = f"{data.where}: {error.cause}" if data.where else error.cause
-        raise InputError(cause, error.next_step) from None
     # A real reader of shards meets the broken samples too, so the shards suite keeps them.
     in_shards = good + [item for item, info in left_out if item.place.member and "error" in info]
     _write(good, in_shards, folder)

@@ -7,12 +7,13 @@ from collections.abc import Iterator, Sequence
 from harness.analysis.document.build import loaded
 from harness.doctor.findings import DoctorReport, Finding, Note, Problem
 from harness.doctor.imports import check_imports
-from harness.doctor.interpreter import Interpreter, choose_interpreter
 from harness.doctor.jpeg import check_jpeg
 from harness.doctor.pairing import check_pairing
 from harness.doctor.pillow import check_pillow
 from harness.doctor.trials import Environment, inspect
-from harness.errors import Error
+from harness.engines.local.interpreter import find_interpreter
+from harness.engines.target import Target, first_python
+from harness.errors import BuildError, Error, InputError
 from harness.probe.protocol import DECODE
 from harness.progress import Progress
 
@@ -28,14 +29,27 @@ def diagnose(
 ) -> DoctorReport:
     if not hasattr(os, "fork"):
         raise Error("doctor does not run on Windows.", "Run it in WSL 2.")
-    interpreter = choose_interpreter(python, image, timeout)
+    targets: Sequence[Target]
+    entrypoint: Sequence[str]
+    if image is None:
+        targets, entrypoint = [find_interpreter(python)], ()
+    else:
+        from harness.engines.docker.user_image import find_pythons
+
+        targets = images = find_pythons(image, python)
+        entrypoint = images[0].entrypoint
+    try:
+        # These flags leave out the site packages and the PYTHON variables.
+        target, startup_error = first_python(targets, timeout, ["-E", "-S"])
+    except BuildError as error:
+        raise _no_python(targets[0], image, error.cause) from None
     env, libraries = None, loaded({})
-    if not interpreter.startup_error:
-        with progress.task(f"Inspecting {interpreter.target.name}"):
-            env = inspect(interpreter.target, imports, timeout)
+    if not startup_error:
+        with progress.task(f"Inspecting {target.name}"):
+            env = inspect(target, imports, timeout)
         libraries = loaded({**env.main.proof, "python": env.survey["python"]})
         libraries["decode_error"] = env.main.error(DECODE)
-    findings = list(_findings(interpreter, env))
+    findings = list(_findings(env, startup_error, entrypoint))
     return DoctorReport(
         image=image,
         executable=env.survey["executable"] if env else None,
@@ -46,19 +60,33 @@ def diagnose(
     )
 
 
-def _findings(interpreter: Interpreter, env: Environment | None) -> Iterator[Finding]:
+def _no_python(target: Target, image: str | None, reason: str) -> InputError:
+    if image is None:
+        return InputError(
+            f"{target.name} does not run as Python 3.8 or newer: {reason}",
+            "Name the interpreter that you train with, as in --python .venv/bin/python.",
+        )
+    return InputError(
+        f"No Python 3.8 or newer starts in {image}: {reason}",
+        f"Name its interpreter, as in --image {image} --python /opt/conda/bin/python.",
+    )
+
+
+def _findings(
+    env: Environment | None, startup_error: str | None, entrypoint: Sequence[str]
+) -> Iterator[Finding]:
     if env:
         yield from (finding for check in _CHECKS for finding in check(env))
     else:
         yield Problem(
             "startup-fails",
-            f"Python starts only with -E -S. Without them it {interpreter.startup_error}",
+            f"Python starts only with -E -S. Without them it {startup_error}",
             "Look at PYTHONHOME and PYTHONPATH, at sitecustomize.py, and at the .pth files in "
             "site-packages. `python -v -c pass` shows how far it gets.",
         )
-    if interpreter.entrypoint:
+    if entrypoint:
         yield Note(
             "unchecked",
-            f"The image's entrypoint ({shlex.join(interpreter.entrypoint)}) was not run. If it "
+            f"The image's entrypoint ({shlex.join(entrypoint)}) was not run. If it "
             "activates an environment, name that environment's interpreter with --python.",
         )

@@ -15,7 +15,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Note:
-    """Is worth knowing, but does not fail the command."""
+    """A finding that does not fail the command."""
 
     kind: str
     message: str

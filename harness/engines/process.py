@@ -2,13 +2,13 @@
 
 import queue
 import signal
-from abc import ABC, abstractmethod
-from typing import Self
+from abc import abstractmethod
+from contextlib import AbstractContextManager
 
 TAIL_BYTES = 8192
 
 
-class Process(ABC):
+class Process(AbstractContextManager["Process"]):
     """A program that ends when its standard input closes, so that it cannot outlive the host."""
 
     def __init__(self) -> None:
@@ -41,9 +41,6 @@ class Process(ABC):
     @property
     def error_tail(self) -> str:
         return self._errors.decode(errors="replace").strip()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *details: object) -> None:
         self.close()

@@ -4,11 +4,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, TypeVar
 
-from harness.engines.process import Process
+from harness.engines.process import Process, describe_exit
+from harness.errors import BuildError
 
 Variables = Mapping[str, str | None]
+T = TypeVar("T", bound="Target")
+
+_OLDEST = (3, 8)
+_PRINT_VERSION = "import sys; print('imgmatrix python %d.%d' % sys.version_info[:2])"
+_MOST_LINES = 1000
 
 # A cell has no locales and no name for the caller's uid, and must ignore the user's own packages.
 CELL_VARIABLES = {
@@ -77,3 +83,42 @@ def user_overrides(variables: Mapping[str, str], folder: Path) -> dict[str, str]
         entries = re.split(r"[:\s]+", variables["LD_PRELOAD"].strip())
         changed["LD_PRELOAD"] = ":".join(absolute(e) if "/" in e else e for e in entries)
     return changed
+
+
+def first_python(
+    targets: Sequence[T], timeout: float, fallback_flags: Sequence[str] = ()
+) -> tuple[T, str | None]:
+    """Return the first target whose Python can run the probe, or raise the first one's error.
+
+    If it starts only with `fallback_flags`, also return how it fails without them.
+    """
+    reasons = []
+    for target in targets:
+        try:
+            problem = _start_problem(target, (), timeout)
+            if not problem or (
+                fallback_flags and not _start_problem(target, fallback_flags, timeout)
+            ):
+                return target, problem
+            reasons.append(f"it {problem}")
+        except BuildError as error:
+            reasons.append(error.cause)
+    raise BuildError(reasons[0])
+
+
+def _start_problem(target: Target, flags: Sequence[str], timeout: float) -> str | None:
+    """Return None if Python prints its version, or else what it did. Raise if it is too old."""
+    with target.start(Launch([*flags, "-c", _PRINT_VERSION])) as process:
+        try:
+            for _ in range(_MOST_LINES):
+                line = process.read_line(timeout)
+                if line is None:
+                    ending = describe_exit(process.wait(10))
+                    return "\n".join([ending, *process.error_tail.splitlines()[-4:]])
+                if found := re.search(rb"imgmatrix python (\d+)\.(\d+)", line):
+                    if (int(found[1]), int(found[2])) < _OLDEST:
+                        raise BuildError(f"it is Python {int(found[1])}.{int(found[2])}")
+                    return None
+        except TimeoutError:
+            return f"gave no answer in {timeout:g} s"
+    return "printed something else"

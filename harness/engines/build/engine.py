@@ -98,9 +98,7 @@ class Engine(ABC):
         if self._find(cell):
             return set()
         files, needed = set(cell.files), [self.stack_layer(recipe)]
-        if isinstance(pillow, Compilation) and not self.cache.has(
-            "pillow", compilation_key(pillow)
-        ):
+        if not (isinstance(pillow, File) or self.cache.has("pillow", compilation_key(pillow))):
             files |= {pillow.source, pillow.jpeg, pillow.headers}
             needed.append(self._toolchain_layer(recipe, pillow))
         return files.union(*((*own.files, *own.base) for own in needed if not self._find(own)))
@@ -147,9 +145,8 @@ class Engine(ABC):
 
         def write(folder: Path, prefix: Path, stack_prefix: Path) -> None:
             paths = [self.downloads.get(wheel) for wheel in wheels]
-            layers.write_cell(
-                folder, prefix, stack_prefix, recipe.python, paths, self.compile(recipe)
-            )
+            compiled = self.compile(recipe)
+            layers.write_cell(folder, prefix, stack_prefix, recipe.python, paths, compiled)
 
         title, stack = f"the cell of {title}{_torch_suffix(recipe)}", self.stack_layer(recipe)
         return Layer("cell", title, wheels, write, self._key_input("cell"), own_input, stack)

@@ -44,12 +44,11 @@ def write_prefix(files: Sequence[File], downloads: Downloads, folder: Path, pref
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=downloads.cache.folder("scratch")) as unpacked:
         request = {"folder": str(folder), "prefix": str(prefix), "scratch": unpacked}
+        request["subdir"] = cell_platform().conda_subdir
         packages = [{**asdict(file), "path": str(downloads.path(file))} for file in files]
         done = subprocess.run(
             [sys.executable, "-P", str(_INSTALLER)],
-            input=json.dumps(
-                {**request, "subdir": cell_platform().conda_subdir, "packages": packages}
-            ),
+            input=json.dumps({**request, "packages": packages}),
             capture_output=True,
             text=True,
             check=False,

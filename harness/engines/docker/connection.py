@@ -146,6 +146,6 @@ def _podman_service() -> str:
     while not (folder / "podman.sock").exists():
         said = log.read_text(errors="replace").strip() if log.exists() else ""
         if "Error" in said or time.monotonic() > deadline:
-            raise Error(f"Podman's service did not start: {said[-500:] or 'it said nothing'}")
+            raise Error(f"Podman's service did not start: {said[-500:] or 'it printed no error'}")
         time.sleep(0.05)
     return address

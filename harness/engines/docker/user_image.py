@@ -11,8 +11,7 @@ import docker.errors
 from harness.engines.docker.connection import Connection, connect
 from harness.engines.docker.run import Container, Image
 from harness.engines.process import Process
-from harness.engines.python_check import TooOldError, check_python
-from harness.engines.target import Launch, user_overrides
+from harness.engines.target import Launch, first_python, user_overrides
 from harness.errors import BuildError, InputError
 
 _START_SECONDS = 120
@@ -60,15 +59,11 @@ def find_pythons(
 
 
 def first_working(images: Sequence[UserImage]) -> UserImage:
-    reasons, name = [], images[0].name
-    for image in images:
-        try:
-            if (fault := check_python(image, [], _START_SECONDS)) is None:
-                return image
-            reasons.append(f"it {fault}")
-        except (BuildError, TooOldError) as error:
-            reasons.append(error.cause)
-    raise BuildError(
-        f"no Python 3.8 or newer starts in {name}: {reasons[0]}",
-        f"Name its interpreter, as in  {{image: {name}, python: /opt/conda/bin/python}}",
-    )
+    name = images[0].name
+    try:
+        return first_python(images, _START_SECONDS)[0]
+    except BuildError as error:
+        raise BuildError(
+            f"no Python 3.8 or newer starts in {name}: {error.cause}",
+            f"Name its interpreter, as in  {{image: {name}, python: /opt/conda/bin/python}}",
+        ) from None

@@ -1,1 +1,0 @@
-from harness.engines.local.run import LocalProcess as LocalProcess  # SHIM
