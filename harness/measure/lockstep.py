@@ -3,16 +3,18 @@
 import random
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 from harness.engines import host
 from harness.measure.case_runner import A, CaseOptions, CaseRunner, R
 from harness.measure.groups import split_into_groups
 from harness.measure.pool import WorkerPool
-from harness.measure.proving import prove
+from harness.measure.proving import prove, stored_proof
 from harness.measure.sharing import choose_shared
 from harness.measure.turns import BLOCK_SECONDS, plan_turns
 from harness.measure.worker import Runtime, Worker
+from harness.packages.cache import Cache
 from harness.probe.protocol import BLOCK, LINE_UP, WARM, Request, Warm, Warmed
 from harness.progress import Advance
 from harness.results.kinds import Status
@@ -31,6 +33,7 @@ class Lockstep(ExitStack):
         folders: Mapping[str, Path],
         recorder: Recorder,
         options: CaseOptions,
+        cache: Cache,
     ) -> None:
         """`folders` maps the id of each case to the folder that it reads."""
         super().__init__()
@@ -39,6 +42,7 @@ class Lockstep(ExitStack):
         self._recorder = recorder
         self._run = recorder.run
         self._options = options
+        self._cache = cache
         self._random = random.Random(self._run.plan.seed + len(self._run.rounds))
         self._runner = CaseRunner(cases, folders, recorder, options)
         self._free_bytes = host.memory_bytes()
@@ -95,13 +99,14 @@ class Lockstep(ExitStack):
         self.close()
         self._pool = self.enter_context(WorkerPool(self._cell_failed))
         cases = list(self._cases.values())
-        preload = list(dict.fromkeys(module for case in cases for module in case.preload))
+        preload = list(dict.fromkeys(module for case in cases for module in _preload(case)))
+        runtimes = [replace(r, proved=bool(stored_proof(r, self._cache))) for r in runtimes]
         self._pool.start(runtimes, preload, self._runner.inputs.mounts(cases), self._prove)
 
     def _prove(self, worker: Worker) -> None:
         cell = worker.runtime.id
         if cell not in self._run.cells:
-            proved = prove(worker)
+            proved = prove(worker, self._cache)
             self._recorder.record({"event": "cell", "cell": cell, **proved})
             if proved["status"] != Status.OK:
                 self._pool.dismiss(cell)
@@ -166,3 +171,12 @@ class Lockstep(ExitStack):
                             **block,
                         }
                     )
+
+
+def _preload(case: Case) -> tuple[str, ...]:
+    """Add the modules that each fork would otherwise import on first use."""
+    if not case.preload:
+        return ()
+    pillow = (f"PIL.{name}ImagePlugin" for name in ("Bmp", "Gif", "Ppm", "Png"))
+    loader = (f"multiprocessing.{name}" for name in ("queues", "synchronize", "popen_fork"))
+    return *case.preload, *pillow, *loader, f".suites.{case.suite}", ".executed"

@@ -1,13 +1,21 @@
 """Prove a cell: ask it what it loaded, and compare that with what it should have loaded."""
 
+import json
+from pathlib import Path
+
 from harness.engines.probe import ProbeEndedError
 from harness.measure.expectations import judge
 from harness.measure.worker import START_SECONDS, Runtime, Worker
+from harness.packages.cache import Cache, digest, file_sha256, write_atomically
 from harness.probe.protocol import PROVE, Failure, Proof
 from harness.results.events import CellOutcome
+from harness.shipped import PACKAGE
+
+_SOURCES = "probe/proof.py", "probe/elf.py", "platforms.py"
 
 
-def prove(worker: Worker) -> CellOutcome:
+def prove(worker: Worker, cache: Cache) -> CellOutcome:
+    """Take a new proof. Store the first one in which every library loads."""
     worker.fork("proof")
     try:
         proof = worker.ask("proof", PROVE, [], START_SECONDS)
@@ -15,9 +23,24 @@ def prove(worker: Worker) -> CellOutcome:
         cause = f"loading its libraries {failure.reason}"
         raise ProbeEndedError(cause, failure.details[-1000:]) from None
     worker.end_children()
-    return check_proof(worker.runtime, proof)
+    if not proof["errors"] and not stored_proof(worker.runtime, cache):
+        write_atomically(_path(worker.runtime, cache), json.dumps(proof).encode())
+    return _outcome(worker.runtime, proof)
 
 
-def check_proof(runtime: Runtime, proof: Proof) -> CellOutcome:
+def stored_proof(runtime: Runtime, cache: Cache) -> CellOutcome | None:
+    """Return an earlier proof of the same image with the same variables."""
+    try:
+        return _outcome(runtime, json.loads(_path(runtime, cache).read_bytes()))
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def _path(runtime: Runtime, cache: Cache) -> Path:
+    probe = [file_sha256(PACKAGE / name) for name in _SOURCES]
+    return cache.folder("proofs") / digest(runtime.target.id, dict(runtime.variables), probe)
+
+
+def _outcome(runtime: Runtime, proof: Proof) -> CellOutcome:
     status, reason = judge(runtime.expected, proof)
     return CellOutcome(status=status, reason=reason, image=runtime.target.name, proof=proof)

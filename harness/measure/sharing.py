@@ -1,12 +1,57 @@
 """Find the cells that run identical code for a case, so that only one of them is timed."""
 
-from collections.abc import Iterator, Mapping
+import contextlib
+import json
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
-from harness.measure.worker import Runtime
-from harness.packages.cache import digest
-from harness.probe.protocol import CodeFile, Executed
+from harness.measure.worker import START_SECONDS, Runtime, Worker
+from harness.packages.cache import Cache, digest, file_sha256, write_atomically
+from harness.probe.protocol import IDENTIFY, CodeFile, Executed, Identify
+from harness.results.events import CaseEvent
+from harness.results.kinds import Status
+from harness.results.recorder import Recorder
 from harness.results.run import Pair, Run
+from harness.shipped import PACKAGE
 from harness.suites import Case
+
+
+def record_code(
+    worker: Worker, recorder: Recorder, traces: Sequence[tuple[Case, Executed]]
+) -> None:
+    """Record the packages that each case executed, and a digest of its code if it may be shared."""
+    runtime, run = worker.runtime, recorder.run
+    alone = len(run.plan.cells + run.plan.formers) == 1
+    shared = {case.id: own for case, own in traces if not alone and may_share(runtime, case, own)}
+    known = _identify(
+        worker,
+        {path for _, own in traces for path in own["files"]},
+        {path for own in shared.values() for path in own["files"]},
+    )
+    for case, executed in traces:
+        files = {path: known[path] for path in executed["files"]}
+        event = CaseEvent(event="case", cell=runtime.id, case=case.id, status=Status.OK)
+        event["ran"] = sorted({name for file in files.values() for name in file["packages"]})
+        event["code"] = code_digest(run, runtime, case.id, files) if case.id in shared else None
+        recorder.record(event)
+
+
+def _identify(
+    worker: Worker, files: Collection[str], hashed: Collection[str]
+) -> dict[str, CodeFile]:
+    """Hashing torch takes seconds, so the hashes are kept for as long as the image is."""
+    key = digest(worker.runtime.target.id, file_sha256(PACKAGE / "probe/executed.py"))
+    stored = Cache.default().folder("proofs") / key
+    known: dict[str, CodeFile] = {}
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        known = json.loads(stored.read_bytes())
+    if new := [path for path in files if path not in known]:
+        worker.fork("identify")
+        how = Identify(files=new, hashed=[path for path in new if path in hashed])
+        known |= worker.ask("identify", IDENTIFY, how, START_SECONDS)
+        if how["hashed"]:
+            kept = {path: file for path, file in known.items() if file["sha256"]}
+            write_atomically(stored, json.dumps(kept).encode())
+    return known
 
 
 def may_share(runtime: Runtime, case: Case, executed: Executed) -> bool:

@@ -25,6 +25,8 @@ class Runtime:
     variables: Variables = field(default_factory=dict)
     # What the proof must find. Whatever is left out may be anything.
     expected: Mapping[str, str | None] = field(default_factory=dict)
+    # Whether its libraries are known to import. Then the worker may skip what no case uses.
+    proved: bool = False
 
     @property
     def lacks_torch(self) -> bool:
@@ -36,7 +38,7 @@ class Worker:
         self, runtime: Runtime, preload: Sequence[str], mounts: Sequence[Mount], memory: int | None
     ) -> None:
         self.runtime = runtime
-        arguments = ["worker", *preload]
+        arguments = ["worker", "lean" if runtime.proved else "whole", *preload]
         process = start_probe(runtime.target, arguments, runtime.variables, memory, mounts)
         self._probe = Probe(process, "its worker")
         self.close = self._probe.close

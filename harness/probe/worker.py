@@ -12,13 +12,15 @@ import os
 import sys
 import warnings
 
-from . import protocol, wire
+from . import dynamo, protocol, wire
 from .child import Child
 
 
-def main(*preload: str) -> None:
+def main(imports: str, *preload: str) -> None:
+    """Import the modules in `preload`, and serve. With `imports` as "lean", leave out dynamo."""
     streams = wire.take_standard_streams()
-    _import(preload)
+    with dynamo.left_out() if imports == "lean" else contextlib.nullcontext():
+        _import(preload)
     children: dict[str, Child] = {}
 
     def fork(how: protocol.Fork) -> None:
@@ -45,10 +47,10 @@ def _import(names: tuple[str, ...]) -> None:
     gc.disable()  # Importing makes many objects and little garbage.
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        for name in (*names, f"{__package__}.session"):
+        for name in (*names, ".session"):
             # A failed import fails again in the proof or in the case, which report it.
             with contextlib.suppress(Exception):
-                importlib.import_module(name)
+                importlib.import_module(name, __package__)
     sys.stdout.flush()
     # Otherwise a full collection in a case would walk, and so copy, all that was imported.
     gc.freeze()

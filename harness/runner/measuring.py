@@ -71,6 +71,6 @@ def measure_into(recorder: Recorder, job: Job, builder: CellBuilder, effort: Rou
                 }
             )
     runtimes = [item.runtime for item in job.built if item.runtime]
-    with Lockstep(runtimes, job.cases, folders, recorder, effort.cases) as lockstep:
+    with Lockstep(runtimes, job.cases, folders, recorder, effort.cases, builder.cache) as lockstep:
         run_rounds(lockstep, recorder, effort, builder.progress, job.recommends)
     recorder.record({"event": "end"})

@@ -101,7 +101,9 @@ class Loader(Workload):
 
     def run_pass(self) -> None:
         # The iterator is kept, so that its workers are still there to be looked at.
-        self._batches = iter(self.loader(Images(self._paths, TIMED_ITEMS // 100)))
+        self._batches = iter(
+            self.loader(Images(self._paths, self._batch_size * max(1, self._workers)))
+        )
         next(self._batches)
 
     def warm(self, seed: int, block_seconds: float) -> Warmed:
