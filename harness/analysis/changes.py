@@ -7,6 +7,8 @@ from harness.results.kinds import ChangeKind, Status, Verdict
 
 # A peak of memory must grow by more than both of these.
 MEMORY_SHARE, MEMORY_BYTES = 0.10, 5 << 20
+# The same for the memory that each call keeps, which is measured less exactly.
+GROWTH_SHARE, GROWTH_BYTES = 0.25, 1 << 10
 _TIME_CHANGES = {Verdict.SLOWER: ChangeKind.SLOWER, Verdict.FASTER: ChangeKind.FASTER}
 
 
@@ -15,10 +17,11 @@ class Side(NamedTuple):
 
     status: Status = Status.OK
     peak_bytes: int | None = None
+    growth_bytes: int | None = None
 
 
 class Changes(NamedTuple):
-    """The change in each respect. None means that no change was found."""
+    """The change in each respect. None means that none was found, not that both are equal."""
 
     status: ChangeKind | None = None
     time: ChangeKind | None = None
@@ -41,7 +44,7 @@ def find_changes(
         return Changes(
             time=_TIME_CHANGES.get(verdict) if verdict else None,
             output=ChangeKind.OUTPUT if output_changed else None,
-            memory=_memory_change(before.peak_bytes, after.peak_bytes),
+            memory=_memory_change(before, after),
         )
     if before.status == Status.OK:
         return Changes(ChangeKind.ERROR)
@@ -50,9 +53,22 @@ def find_changes(
     return Changes(ChangeKind.STATUS if before.status != after.status else None)
 
 
-def _memory_change(before: int | None, after: int | None) -> ChangeKind | None:
+def growth_change(before: Side, after: Side) -> ChangeKind | None:
+    """Return how the memory that each call keeps has changed."""
+    return _size_change(before.growth_bytes, after.growth_bytes, GROWTH_SHARE, GROWTH_BYTES)
+
+
+def _memory_change(before: Side, after: Side) -> ChangeKind | None:
+    """Count a higher peak or more growth as a regression, even if the other has fallen."""
+    peak = _size_change(before.peak_bytes, after.peak_bytes, MEMORY_SHARE, MEMORY_BYTES)
+    return peak if peak == ChangeKind.MEMORY else growth_change(before, after) or peak
+
+
+def _size_change(
+    before: int | None, after: int | None, share: float, least: int
+) -> ChangeKind | None:
     if before is None or after is None:
         return None
-    if abs(after - before) <= max(MEMORY_BYTES, MEMORY_SHARE * min(before, after)):
+    if abs(after - before) <= max(least, share * min(before, after)):
         return None
     return ChangeKind.MEMORY if after > before else ChangeKind.LESS_MEMORY

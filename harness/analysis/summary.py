@@ -3,12 +3,27 @@
 from operator import itemgetter
 
 from harness.analysis.document.types import Document, ResultRow
+from harness.packages.cache import digest
+from harness.probe.protocol import StageOutput
+from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.results.summary import Reading, Summary
 
 
 def summarize(run: Run, document: Document) -> Summary:
+    outputs: dict[str, StageOutput] = {}
     columns = itemgetter(*Reading._fields)
+
+    def reading(row: ResultRow) -> Reading:
+        cell, case, output = row["cell"], row["case"], None
+        if row["status"] == Status.OK and (stages := run.stages((cell, case))):
+            outputs[output := digest(stages[-1])] = stages[-1]
+        # The cases of a mismatch are skipped, which history would take for a CPU's limit.
+        mismatch = run.cell_status(cell).status == Status.MISMATCH
+        status = Status.MISMATCH if mismatch else row["status"]
+        return Reading._make(columns({**row, "status": status, "output": output}))
+
+    places = {c.id: list(map(run.machines.index, run.machines_of(c.id))) for c in run.plan.cells}
     return Summary(
         created=run.plan.created,
         whole=run.finished and run.plan.shard is None,
@@ -17,8 +32,11 @@ def summarize(run: Run, document: Document) -> Summary:
         fingerprints=run.fingerprints,
         cells=run.plan.cells,
         formers=run.plan.formers,
-        results=[Reading._make(columns(row)) for row in document["results"]],
-        upgrade=[Reading._make(columns(row)) for row in upgrade_rows(document)],
+        results=list(map(reading, document["results"])),
+        upgrade=list(map(reading, upgrade_rows(document))),
+        tolerance=run.plan.tolerance,
+        outputs=outputs,
+        measured_on={c: own for c, own in places.items() if len(set(own)) < len(run.machines)},
     )
 
 

@@ -30,9 +30,13 @@ class Shared:
     json: bool = False
 
     def matrix(self) -> "Matrix":
+        from harness.cli.output import say
         from harness.matrix.load import load
 
-        return load(self.file)
+        matrix = load(self.file)
+        for warning in matrix.warnings:
+            say(f"warning: {warning}")
+        return matrix
 
     def possible_matrix(self) -> "Matrix":
         """Return the matrix without the cells that its lock found impossible to install."""

@@ -54,11 +54,11 @@ def report(
 @options.threshold_option
 def compare(shared: Shared, first: Path, second: Path, threshold: float | None) -> None:
     """Show what changed between two runs. It compares packages, statuses, pixels and ratios."""
-    from harness.history import compare
+    from harness.history import compare, differences
     from harness.results import store
 
     document = compare.compare(store.read(first), store.read(second), threshold)
-    output.print_answer(document, compare.render(document), shared.json)
+    output.print_answer(document, differences.render(document), shared.json)
 
 
 @click.command()

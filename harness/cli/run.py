@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 from harness.cli import options, output
 from harness.cli.options import Shared, flag, shared_options
@@ -60,6 +61,8 @@ def run(shared: Shared, **given: Any) -> int:
     from harness.runner.request import Request
     from harness.runner.run import open_run
 
+    if click.get_current_context().get_parameter_source("timeout") is ParameterSource.DEFAULT:
+        del given["timeout"]
     matrix, request = shared.matrix(), Request(shared.engine, **given)
     with open_run(matrix, request, output.progress()) as task:
         try:

@@ -1,66 +1,78 @@
-"""Find the regressions in a run's document, and decide whether they fail the run."""
+"""Find the regressions in a run's document, and decide whether the gate passes."""
 
 from collections.abc import Iterator
 
 from harness import words
-from harness.analysis.changes import Side, find_changes
+from harness.analysis.changes import Side, find_changes, growth_change
 from harness.analysis.document.build import describe
-from harness.analysis.document.types import Document, Regression, ResultRow, Upgrade
+from harness.analysis.document.gate import Gate, Regression
+from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
+from harness.gate.pairs import accepted, gated_rows, sides
+from harness.gate.unchecked import Coverage
 from harness.report import phrases
-from harness.results.kinds import BROKEN, ChangeKind, Status
+from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
 from harness.results.plan import Plan
+from harness.results.run import Run
 
 
 def gated_document(analysis: RunAnalysis) -> Document:
     """Return the run's document, with the verdict of its gate."""
-    plan, document = analysis.run.plan, describe(analysis)
-    if plan.gate:
-        found = [row for row in find_regressions(plan, document) if row["kind"] in plan.gate]
-        passed = all(row["accepted"] is not None for row in found)
-        document["gate"] = {"fail_on": plan.gate, "passed": passed, "regressions": found}
+    run, document = analysis.run, describe(analysis)
+    for message in run.plan.warnings:
+        document["warnings"].append({"kind": "no-match", "message": message})
+    if run.plan.gate:
+        document["gate"] = _gate(run, document)
     return document
 
 
-def find_regressions(plan: Plan, document: Document) -> list[Regression]:
+def is_wrong(document: Document) -> bool:
+    """Decide whether the run's exit status is 1. A failure counts with or without a gate."""
+    if gate := document["gate"]:
+        return not gate["passed"]
+    return any(row["status"] in BROKEN for row in (*document["cells"], *document["results"]))
+
+
+def find_regressions(run: Run, document: Document) -> list[Regression]:
     """List the regressions of every kind. An upgrade compares each cell with its former self."""
-    upgrade = document["upgrade"]
-    results = upgrade["results"] if upgrade else document["results"]
+    results = gated_rows(document)
     by_pair = {(row["cell"], row["case"]): row for row in results}
-    statuses = {cell["id"]: cell["status"] for cell in document["cells"]}
-    found = list(_broken_moves(plan, document, upgrade) if upgrade else _broken(plan, document))
+    found = list(_broken_cells(run))
     for row in results:
         cell, against, case = row["cell"], row["against"], row["case"]
-        for kind, message in _regressions(row, by_pair[against, case], plan.upgrade):
+        status = run.cell_status(cell).status
+        for kind, message in _regressions(run, row, by_pair[against, case]):
             # A broken cell is reported once, and a run that stopped early has skipped cases.
-            if kind == ChangeKind.ERROR and statuses.get(cell) in BROKEN:
+            if kind == ChangeKind.ERROR and status in BROKEN:
                 continue
-            judged = document["complete"] and statuses.get(cell) == Status.OK
-            if row["status"] != Status.SKIPPED or judged:
-                found.append(_regression(plan, kind, cell, against, case, message))
+            if row["status"] != Status.SKIPPED or (run.finished and status == Status.OK):
+                found.append(_regression(run.plan, kind, cell, against, case, message))
     return found
 
 
-def is_wrong(plan: Plan, document: Document) -> bool:
-    """Decide whether the run's exit status is 1. A failure counts with or without a gate."""
-    broken = [cell["id"] for cell in document["cells"] if cell["status"] in BROKEN]
-    if document["gate"] is None:
-        return bool(broken) or any(row["status"] in BROKEN for row in document["results"])
-    errors = (row for row in find_regressions(plan, document) if row["kind"] == ChangeKind.ERROR)
-    return (
-        not document["gate"]["passed"]
-        or any(row["accepted"] is None for row in errors)
-        or any(_accepted(plan, cell, None) is None for cell in broken)
-    )
+def _gate(run: Run, document: Document) -> Gate:
+    kinds = run.plan.gate
+    found = [row for row in find_regressions(run, document) if row["kind"] in kinds]
+    coverage = Coverage(run, document, found)
+    rows = gated_rows(document) if ChangeKind.SLOWER in kinds else []
+    bounds = [row["ratio_high"] or 1 for row in rows if row["verdict"] == Verdict.INCONCLUSIVE]
+    return {
+        "fail_on": kinds,
+        "passed": all(row["accepted"] is not None for row in (*found, *coverage.unchecked)),
+        "regressions": found,
+        "unchecked": coverage.unchecked,
+        "compared": coverage.compared,
+        "not_compared": coverage.not_compared,
+        "inconclusive": len(bounds),
+        "bound": max(bounds, default=None),
+    }
 
 
-def _regressions(
-    row: ResultRow, other: ResultRow, upgrade: bool
-) -> Iterator[tuple[ChangeKind, str]]:
-    before, after = (Side(side["status"], side["peak_bytes"]) for side in (other, row))
+def _regressions(run: Run, row: ResultRow, other: ResultRow) -> Iterator[tuple[ChangeKind, str]]:
+    before, after = sides(run, row)
     changes = find_changes(before, after, row["verdict"], row["output_changed"])
-    # Outside an upgrade every failure counts, also in the baseline, and a cell may skip a case.
-    if changes.status == ChangeKind.ERROR if upgrade else after.status == Status.FAILED:
+    # Outside an upgrade every failure counts, also in the baseline.
+    if changes.status == ChangeKind.ERROR if run.plan.upgrade else after.status == Status.FAILED:
         prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
         yield ChangeKind.ERROR, f"{prefix}{row['reason']}"
     if changes.time == ChangeKind.SLOWER:
@@ -69,49 +81,31 @@ def _regressions(
     if changes.output:
         yield ChangeKind.OUTPUT, f"the output differs: {phrases.difference(row)}"
     if changes.memory == ChangeKind.MEMORY:
-        sizes = " against ".join(words.memory(side.peak_bytes) for side in (after, before))
-        yield ChangeKind.MEMORY, f"the peak memory is {sizes}"
+        yield ChangeKind.MEMORY, _memory(before, after)
 
 
-def _broken(plan: Plan, document: Document) -> Iterator[Regression]:
-    for cell in document["cells"]:
-        if cell["status"] in BROKEN:
-            yield _cell_error(plan, cell["id"], plan.baseline, cell["reason"])
+def _memory(before: Side, after: Side) -> str:
+    if growth_change(before, after) == ChangeKind.MEMORY:
+        grown, usual = after.growth_bytes, before.growth_bytes
+        return f"memory grows by {grown:,} bytes for each call, against {usual:,}"
+    sizes = " against ".join(words.memory(side.peak_bytes) for side in (after, before))
+    return f"the peak memory is {sizes}"
 
 
-def _broken_moves(plan: Plan, document: Document, upgrade: Upgrade) -> Iterator[Regression]:
-    """Yield an error for each move that broke its cell, or that a later run could judge.
-
-    A former self that never loaded will not load next time, so it does not hold the lock back.
-    One that loaded and then died may work next time, so it does.
-    """
-    cells = {cell["id"]: cell for cell in (*document["cells"], *upgrade["cells"])}
-    for name, former_name in plan.moved.items():
-        now, former = cells[name], cells[former_name]
-        died = former["status"] == Status.FAILED and former["loaded"]["python"] is not None
-        if now["status"] in BROKEN and (former["status"] == Status.OK or died):
-            yield _cell_error(plan, name, former_name, now["reason"])
-        elif died:
-            message = f"the move was not judged, as {former['reason']}"
-            yield _cell_error(plan, former_name, former_name, message)
-
-
-def _cell_error(plan: Plan, cell: str, against: str, reason: str | None) -> Regression:
-    return _regression(plan, ChangeKind.ERROR, cell, against, None, reason or "")
+def _broken_cells(run: Run) -> Iterator[Regression]:
+    """Yield an error for each broken cell. In an upgrade, its former self must have worked."""
+    plan = run.plan
+    others = plan.moved if plan.upgrade else {cell.id: plan.baseline for cell in plan.cells}
+    for cell, other in others.items():
+        status, reason = run.cell_status(cell)
+        if status in BROKEN and (not plan.upgrade or run.cell_status(other).status == Status.OK):
+            yield _regression(plan, ChangeKind.ERROR, cell, other, None, reason or "")
 
 
 def _regression(
     plan: Plan, kind: ChangeKind, cell: str, against: str, case: str | None, message: str
 ) -> Regression:
-    accepted = _accepted(plan, cell, case)
+    reason = accepted(plan, cell, case)
     return Regression(
-        kind=kind, cell=cell, against=against, case=case, message=message, accepted=accepted
+        kind=kind, cell=cell, against=against, case=case, message=message, accepted=reason
     )
-
-
-def _accepted(plan: Plan, cell: str, case: str | None) -> str | None:
-    """Return the reason that `accept` gives. A floating cell also matches by its pinned id."""
-    if not plan.accept:
-        return None
-    names = [cell, *(planned.pinned for planned in plan.cells if planned.id == cell)]
-    return next((entry.reason for entry in plan.accept if entry.covers(names, case)), None)

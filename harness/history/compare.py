@@ -1,35 +1,34 @@
-"""Find and show what changed from one stored run to another."""
+"""Find what changed from one stored run to another."""
 
 import math
-from collections.abc import Iterator
+from dataclasses import replace
 from typing import TypedDict
 
-from rich.text import Text
-
-from harness import words
 from harness.analysis.changes import Changes, Side, find_changes
-from harness.analysis.contrasts import Contrast
-from harness.analysis.document.fields import contrast_fields, group_by
+from harness.analysis.contrasts import SAME_CODE, Contrast
+from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import Comparison, StatusFields
-from harness.analysis.fields import Move
-from harness.analysis.moves import in_words, moves, successors
+from harness.analysis.fields import Move, OutputState
+from harness.analysis.moves import moves, successors
 from harness.analysis.outputs import compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
 from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import decide
-from harness.report import phrases
-from harness.report.terminal import paragraph
-from harness.results.kinds import Verdict
+from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.run import Outcome, Pair, Run
 from harness.suites import same_work
 
 FORMAT = 1
+# One machine's speed drifts between two runs, but rarely by this factor.
+MOST_DRIFT = 1.5
 
 
 class CaseSide(StatusFields):
     ratio: float | None
     seconds: float | None
+    peak_bytes: int | None
+    growth_bytes: int | None
 
 
 class ComparedCase(Comparison):
@@ -38,6 +37,9 @@ class ComparedCase(Comparison):
     case: str
     before: CaseSide
     after: CaseSide
+    changes: list[ChangeKind]
+    # Why a time, an output or the whole case was not compared.
+    not_compared: list[str]
 
 
 class ComparedCell(TypedDict):
@@ -68,7 +70,7 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
     pixels = PixelComparer(lambda sha256: second.blob(sha256) or first.blob(sha256))
 
     rows: dict[Pair, ComparedCase] = {}
-    estimates: dict[Pair, Estimate] = {}
+    ratios: dict[Pair, tuple[Contrast, Contrast]] = {}
     for case in cases:
         old_ratios, new_ratios, against = _ratios(before, after, earlier, case)
         for cell, old_cell in earlier.items():
@@ -83,11 +85,19 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
                 "after": _side(after, new, new_ratios.get(new), same_machine),
                 **contrast_fields(None),
                 **output_fields(stages, second.plan.tolerance),
+                "changes": [],
+                "not_compared": [],
             }
             if old in old_ratios and new in new_ratios and cell != against:
-                estimates[new] = _quotient(old_ratios[old].estimate, new_ratios[new].estimate)
-    for pair, verdict in decide(estimates, threshold or second.plan.threshold).items():
-        rows[pair] = {**rows[pair], **contrast_fields(Contrast(estimates[pair], verdict))}
+                ratios[new] = old_ratios[old], new_ratios[new]
+    for pair, contrast in _judge(ratios, threshold or second.plan.threshold).items():
+        rows[pair] = {**rows[pair], **contrast_fields(contrast)}
+    with_ratios = {case for _, case in ratios}
+    for (cell, case), row in rows.items():
+        row["changes"] = list(changes(row).kinds())
+        is_timed = (cell, case) in after.timed or (earlier[cell], case) in before.timed
+        is_reference = cell == row["against"] and case in with_ratios
+        row["not_compared"] = _not_compared(row, needs_time=is_timed and not is_reference)
 
     old_cells = {cell.id: cell for cell in first.plan.cells}
     return {
@@ -136,11 +146,14 @@ def _ratios(
 
 
 def _side(analysis: RunAnalysis, pair: Pair, ratio: Contrast | None, with_times: bool) -> CaseSide:
-    timing = analysis.timed.get(pair)
+    run, timing = analysis.run, analysis.timed.get(pair)
+    found = run.cases[pair] if run.works(*pair) else None
     return {
-        **_status(analysis.run.case_status(*pair)),
+        **_status(run.case_status(*pair)),
         "ratio": ratio.estimate.ratio if ratio else None,
         "seconds": timing.seconds if timing and with_times else None,
+        "peak_bytes": found.get("peak_bytes") if found else None,
+        "growth_bytes": found.get("growth_bytes") if found else None,
     }
 
 
@@ -148,8 +161,25 @@ def _status(outcome: Outcome) -> StatusFields:
     return {"status": outcome.status, "reason": outcome.reason}
 
 
-def _quotient(before: Estimate, after: Estimate) -> Estimate:
-    """Divide two independent estimates. Their errors add, with Welch's degrees of freedom."""
+def _judge(ratios: dict[Pair, tuple[Contrast, Contrast]], threshold: float) -> dict[Pair, Contrast]:
+    """Judge the change of each ratio. Cells that share their times in both runs count once."""
+    quotients = {pair: _quotient(*both) for pair, both in ratios.items()}
+    keys = {pair: (pair[1], estimate) for pair, estimate in quotients.items() if estimate}
+    verdicts = decide({key: key[1] for key in keys.values()}, threshold)
+    measured = {pair: Contrast(key[1], verdicts[key]) for pair, key in keys.items()}
+    return dict.fromkeys(ratios, SAME_CODE) | measured
+
+
+def _quotient(old: Contrast, new: Contrast) -> Estimate | None:
+    """Divide two independent estimates. Their errors add, with Welch's degrees of freedom.
+
+    The ratio of identical code is exactly 1. Return None if both are.
+    """
+    before, after = old.estimate, new.estimate
+    if old.basis == Basis.SAME_CODE:
+        return None if new.basis == Basis.SAME_CODE else after
+    if new.basis == Basis.SAME_CODE:
+        return replace(before, log_ratio=-before.log_ratio)
     log_ratio, rounds = after.log_ratio - before.log_ratio, min(before.rounds, after.rounds)
     if before.error is None or after.error is None:
         return Estimate(log_ratio, rounds)
@@ -158,80 +188,36 @@ def _quotient(before: Estimate, after: Estimate) -> Estimate:
     return Estimate(log_ratio, rounds, error, freedom)
 
 
-def render(document: CompareDocument) -> Iterator[Text]:
-    results = document["results"]
-    sections = {
-        "Packages": _packages(document),
-        "Status": _statuses(document),
-        # A difference within the tolerance is listed too, since `compare` fails nothing.
-        "Pixels": [
-            f"{_place(row)}: {phrases.difference(row)}"
-            for row in results
-            if _changes(row).output or row["max_abs_diff"]
-        ],
-        "Ratios": [_ratio(row) for row in results if _changes(row).time],
-    }
-    changed = [title.lower() for title, lines in sections.items() if lines]
-    headline = f"Changed: {', '.join(changed)}." if changed else "No change was found."
-    if not results:
-        headline = "The runs have no cell and case in common."
-    yield from paragraph(headline, style="bold")
-    yield from paragraph("From {} to {}.".format(*document["runs"]))
-    if not document["same_machine"]:
-        yield from paragraph("The machines differ, so the runs are compared by ratios alone.")
-    unsure = [r for r in results if r["ratio"] and r["verdict"] in (None, Verdict.INCONCLUSIVE)]
-    unsure.sort(key=lambda row: -abs(math.log(row["ratio"] or 1)))
-    sections |= {
-        "Ratios with no verdict": list(map(_ratio, unsure[:10]))
-        + [f"and {len(unsure) - 10} more"] * (len(unsure) > 10),
-        "The baseline's own times, which include the machine's drift": [
-            f"{row['case']}: {words.duration(row['before']['seconds'])} -> "
-            + words.duration(row["after"]["seconds"])
-            for row in results
-            if row["cell"] == row["against"] and document["same_machine"]
-        ],
-        "Only in the first": document["removed"],
-        "Only in the second": document["added"],
-        "Edited between the runs": document["edited"],
-    }
-    for title, lines in sections.items():
-        if lines:
-            yield from (Text(), Text(title, "bold underline"))
-            for line in lines:
-                yield from paragraph(line, "  ")
+def changes(row: ComparedCase) -> Changes:
+    before, after = (
+        Side(side["status"], side["peak_bytes"], side["growth_bytes"])
+        for side in (row["before"], row["after"])
+    )
+    return find_changes(before, after, row["verdict"] or _own_time(row), row["output_changed"])
 
 
-def _changes(row: ComparedCase) -> Changes:
-    return find_changes(*_sides(row), row["verdict"], row["output_changed"])
+def _own_time(row: ComparedCase) -> Verdict | None:
+    """Judge the reference cell, which has no ratio, by a change that drift cannot explain."""
+    before, after = row["before"]["seconds"], row["after"]["seconds"]
+    if row["cell"] != row["against"] or not before or not after:
+        return None
+    if max(before, after) < MOST_DRIFT * min(before, after):
+        return None
+    return Verdict.SLOWER if after > before else Verdict.FASTER
 
 
-def _sides(row: ComparedCase | ComparedCell) -> tuple[Side, Side]:
-    return Side(row["before"]["status"]), Side(row["after"]["status"])
-
-
-def _packages(document: CompareDocument) -> list[str]:
-    moved = (cell for cell in document["cells"] if cell["packages"])
-    by_move = group_by(moved, lambda cell: in_words(cell["packages"], 12))
-    return [f"{move}, in {words.some([r['id'] for r in rows])}" for move, rows in by_move.items()]
-
-
-def _statuses(document: CompareDocument) -> list[str]:
-    cells = {row["id"]: row for row in document["cells"] if find_changes(*_sides(row)).status}
-    cases = {
-        _place(r): r for r in document["results"] if _changes(r).status and r["cell"] not in cells
-    }
-    return [
-        f"{name}: {row['before']['status']} -> {row['after']['status']}"
-        + (f": {row['after']['reason']}" if row["after"]["reason"] else "")
-        for name, row in (cells | cases).items()
-    ]
-
-
-def _ratio(row: ComparedCase) -> str:
-    old, new = (words.significant(side["ratio"] or 0) for side in (row["before"], row["after"]))
-    change = f"a change of {phrases.ratio(row)}: {phrases.verdict(row)}"
-    return f"{_place(row)}: {old} -> {new}, {change}"
-
-
-def _place(row: ComparedCase) -> str:
-    return f"{row['case']} in {row['cell']}"
+def _not_compared(row: ComparedCase, needs_time: bool) -> list[str]:
+    before, after = row["before"], row["after"]
+    if Status.OK not in (before["status"], after["status"]):
+        return [f"it is {after['status']}, and did not work before: {after['reason']}"]
+    if before["status"] != after["status"]:
+        return []
+    reasons = []
+    if needs_time and not row["verdict"] and not changes(row).time:
+        alone = (
+            "no other cell was timed in both runs, and a time alone includes the machine's drift"
+        )
+        reasons.append(f"the time: {'a run has too few rounds' if row['ratio'] else alone}")
+    if row["output_changed"] is None and row["output_state"] != OutputState.NO_OUTPUT:
+        reasons.append(f"the output: {row['output_note'] or 'files are missing from outputs/'}")
+    return reasons

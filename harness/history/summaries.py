@@ -9,6 +9,7 @@ from harness.analysis.moves import successors
 from harness.analysis.run import RunAnalysis
 from harness.analysis.summary import summarize
 from harness.errors import InputError, NewerFormatError
+from harness.probe.protocol import StageOutput
 from harness.progress import Progress
 from harness.results import store
 from harness.results.plan import Machine, PlannedCell
@@ -31,6 +32,14 @@ class Night:
     upgrade: list[Reading]
     # For each cell, the id that it had before any edit of its versions.
     first_ids: dict[str, str] = field(default_factory=dict)
+    tolerance: float = 0
+    # By the `output` of a reading. All nights share one mapping.
+    outputs: dict[str, StageOutput] = field(default_factory=dict)
+    # In a sharded night: the CPU of each cell that only some of its runners measured.
+    cpus: dict[str, str] = field(default_factory=dict)
+
+    def cpu_of(self, cell: str) -> str:
+        return self.cpus.get(cell, self.cpu)
 
 
 def read_nights(folder: Path, progress: Progress) -> list[Night]:
@@ -39,11 +48,12 @@ def read_nights(folder: Path, progress: Progress) -> list[Night]:
     folders = sorted(set(found))
     nights: list[Night] = []
     latest: dict[str, PlannedCell] = {}
+    outputs: dict[str, StageOutput] = {}
     with progress.task("Reading the runs", len(folders)) as advance:
         for run in folders:
             try:
                 if (summary := read_summary(run) or _summarize(run)).whole:
-                    nights.append(_night(run, summary, latest))
+                    nights.append(_night(run, summary, latest, outputs))
             except NewerFormatError:
                 raise
             except InputError as error:
@@ -57,12 +67,23 @@ def read_nights(folder: Path, progress: Progress) -> list[Night]:
             "Name a folder that holds runs' folders. The parts of a sharded run need `merge`.",
         )
     nights.sort(key=lambda night: night.created)
+    _link_cells(nights)
+    return nights
+
+
+def _link_cells(nights: list[Night]) -> None:
+    """Let a cell whose versions were edited continue the earlier one, unless a night has both."""
+    together = {frozenset(night.cells) for night in nights}
     first_ids: dict[str, str] = {}
     for earlier, night in zip([nights[0], *nights], nights, strict=False):
-        edits = successors(list(earlier.cells.values()), list(night.cells.values()))
-        night.first_ids = {c: first_ids.get(edits.get(c, c), c) for c in night.cells}
-        first_ids |= night.first_ids
-    return nights
+        if added := [cell for cell in night.cells if cell not in first_ids]:
+            edits = successors(list(earlier.cells.values()), list(night.cells.values()))
+            for cell in added:
+                first = first_ids.get(edits.get(cell, cell), cell)
+                line = {name for name, own in first_ids.items() if own == first}
+                meets = any(cell in ids and not line.isdisjoint(ids) for ids in together)
+                first_ids[cell] = cell if meets else first
+        night.first_ids = {cell: first_ids[cell] for cell in night.cells}
 
 
 def _summarize(folder: Path) -> Summary:
@@ -73,17 +94,20 @@ def _summarize(folder: Path) -> Summary:
     return summary
 
 
-def _night(folder: Path, summary: Summary, latest: dict[str, PlannedCell]) -> Night:
-    """Make a night. To save memory and time, it shares the cells that have not changed."""
+def _night(
+    folder: Path, summary: Summary, latest: dict[str, PlannedCell], outputs: dict[str, StageOutput]
+) -> Night:
+    """Make a night. To save memory and time, it shares its cells and outputs with others."""
 
     def shared(cells: list[PlannedCell]) -> dict[str, PlannedCell]:
         latest.update({cell.id: cell for cell in cells if latest.get(cell.id) != cell})
         return {cell.id: latest[cell.id] for cell in cells}
 
+    outputs |= summary.outputs
     return Night(
         folder=folder,
         created=summary.created,
-        cpu=" + ".join(sorted(set(map(_cpu, summary.machines)))),
+        cpu=_cpus(summary.machines),
         machine=" ".join(sorted(str(machine.get("id")) for machine in summary.machines)),
         threshold=summary.threshold,
         fingerprints=summary.fingerprints,
@@ -91,7 +115,17 @@ def _night(folder: Path, summary: Summary, latest: dict[str, PlannedCell]) -> Ni
         formers=shared(summary.formers),
         results=summary.results,
         upgrade=summary.upgrade,
+        tolerance=summary.tolerance,
+        outputs=outputs,
+        cpus={
+            cell: _cpus([summary.machines[place] for place in places])
+            for cell, places in summary.measured_on.items()
+        },
     )
+
+
+def _cpus(machines: list[Machine]) -> str:
+    return " + ".join(sorted(set(map(_cpu, machines))))
 
 
 def _cpu(machine: Machine) -> str:

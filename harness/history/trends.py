@@ -9,7 +9,13 @@ from rich.text import Text
 from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.moves import in_words
-from harness.history.change_points import ChangePoint, History, HistoryDocument, Series
+from harness.history.change_points import (
+    ChangePoint,
+    History,
+    HistoryDocument,
+    Series,
+    SeriesCounts,
+)
 from harness.report.page import fill
 from harness.report.terminal import paragraph
 from harness.results.kinds import ChangeKind
@@ -39,18 +45,39 @@ class Plot:
 
 
 def headline(document: HistoryDocument) -> str:
-    found = len(document["changes"])
-    return (
-        f"{words.count(found, 'change point') if found else 'No change point'} in "
+    runs = (
         f"{words.count(document['runs'], 'run')}, from {document['first'][:10]} "
-        f"to {document['last'][:10]}."
+        f"to {document['last'][:10]}"
     )
+    if document["changes"]:
+        return f"{words.count(len(document['changes']), 'change point')} in {runs}."
+    if not _counted(document["compared"]):
+        return f"Nothing could be compared in {runs}."
+    partly = ", but not all could be compared" * bool(_counted(document["not_compared"]))
+    return f"No change point in {runs}{partly}."
+
+
+def coverage(document: HistoryDocument) -> str:
+    compared, missed = _counted(document["compared"]), _counted(document["not_compared"])
+    text = f"Of {document['series']} series, these were compared: {compared or 'none'}."
+    if missed:
+        text += f" Not compared: {missed}."
+    if document["not_compared"]["times"]:
+        text += " A ratio needs four nights on one kind of CPU, and a time four on one machine."
+    return text
+
+
+def _counted(counts: SeriesCounts) -> str:
+    return ", ".join(f"the {name} of {number}" for name, number in counts.items() if number)
 
 
 def what(change: ChangePoint) -> str:
     if change["factor"]:
         return f"{change['kind']}: {words.significant(change['factor'])} times as long"
-    return _TEXTS[change["kind"]]
+    if change["growth_bytes"] is not None:
+        return f"memory now grows by {change['growth_bytes']:,} bytes for each call"
+    size = f" by up to {words.levels(change['max_abs_diff'])} levels"
+    return _TEXTS[change["kind"]] + size * bool(change["max_abs_diff"])
 
 
 def cause(change: ChangePoint) -> str:
@@ -63,6 +90,7 @@ def cause(change: ChangePoint) -> str:
 
 def render_lines(document: HistoryDocument) -> Iterator[Text]:
     yield from paragraph(headline(document), style="bold")
+    yield from paragraph(coverage(document))
     changes = document["changes"]
     if len(changes) > MOST_LINES:
         yield Text(f"These are the last {MOST_LINES}.")
@@ -79,6 +107,7 @@ def render_page(history: History) -> str:
         "history.html",
         doc=history.document(),
         headline=headline,
+        coverage=coverage,
         what=what,
         cause=cause,
         plots=list(plots),

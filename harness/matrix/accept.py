@@ -1,9 +1,10 @@
 """Read the `accept` key: known changes that pass a gate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from harness.errors import suggest
 from harness.matrix.nodes import Node
 
 
@@ -15,10 +16,25 @@ class Accepted:
 
     def covers(self, cell_ids: Iterable[str], case: str | None) -> bool:
         """Tell whether this accepts the case, or with None the cell. A suite covers its cases."""
-        cases = (self.case, f"{self.case.rstrip('/')}/*")
         return any(_matches(name, self.cell) for name in cell_ids) and (
-            any(_matches(case, glob) for glob in cases) if case else self.case == "*"
+            self.covers_case(case) if case else self.case == "*"
         )
+
+    def covers_case(self, case: str) -> bool:
+        return _matches(case, self.case) or _matches(case, f"{self.case.rstrip('/')}/*")
+
+
+def unmatched(
+    entries: Iterable[Accepted], cells: Sequence[str], cases: Sequence[str]
+) -> Iterator[str]:
+    """Yield a warning for each glob that matches none of the ids."""
+    for entry in entries:
+        if not any(_matches(name, entry.cell) for name in cells):
+            advice = suggest(entry.cell, dict.fromkeys(cells))
+            yield f"The `accept` entry for '{entry.cell}' matches no cell. {advice}"
+        if not any(map(entry.covers_case, cases)):
+            advice = suggest(entry.case, cases)
+            yield f"The `accept` entry for '{entry.case}' matches no case. {advice}"
 
 
 def read_accepted(node: Node) -> Accepted:

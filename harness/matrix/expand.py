@@ -21,6 +21,7 @@ class Grid:
 
     def __init__(self, axes: Node | None, base_image: str = "") -> None:
         self.origins: dict[tuple[str, str], str] = {}
+        self.warnings: list[str] = []
         self._base_image = base_image
         self._values: dict[str, list[str]] = {}
         self._envs: dict[str, Variables] = {}
@@ -41,17 +42,30 @@ class Grid:
         included = [cell for entry in include for cell in self._included(entry)]
         # Grouped by their axes, so that thousands of entries cost no more than a few.
         patterns: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
+        entries = []
         for entry in exclude:
             pattern = dict(sorted(self._pattern(entry, "an `exclude` entry").items()))
             patterns.setdefault(tuple(pattern), set()).add(tuple(pattern.values()))
+            entries.append((entry, pattern))
+        used: set[tuple[tuple[str, ...], tuple[str, ...]]] = set()
 
         def is_kept(cell: Cell) -> bool:
-            return all(
-                values.isdisjoint(itertools.product(*map(cell.names, axes)))
+            matches = [
+                (axes, match)
                 for axes, values in patterns.items()
-            )
+                for match in values.intersection(itertools.product(*map(cell.names, axes)))
+            ]
+            used.update(matches)
+            return not matches
 
-        return list(dict.fromkeys([*filter(is_kept, self._product), *included]))
+        cells = list(dict.fromkeys([*filter(is_kept, self._product), *included]))
+        self.warnings += [
+            f"{entry.where}: this `exclude` entry matches no combination of the axes. "
+            "Correct its values, or remove it."
+            for entry, pattern in entries
+            if (tuple(pattern), tuple(pattern.values())) not in used
+        ]
+        return cells
 
     def baseline(self, node: Node, cells: list[Cell]) -> Cell:
         pattern = self._pattern(node, "baseline")

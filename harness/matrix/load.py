@@ -59,6 +59,7 @@ def load(path: Path) -> Matrix:
         tolerance=limits.get("tolerance", Matrix.tolerance),
         accept=tuple(map(read_accepted, items("accept"))),
         origins=grid.origins | {("packages", text): node.where for text, node in packages.items()},
+        warnings=tuple(grid.warnings),
     ).without(Cell.why_impossible)
 
 

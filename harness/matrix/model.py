@@ -27,6 +27,7 @@ class Matrix:
     tolerance: float = 2
     accept: tuple[Accepted, ...] = ()
     origins: Origins = field(default_factory=dict)
+    warnings: tuple[str, ...] = ()
 
     @property
     def baseline(self) -> Cell:

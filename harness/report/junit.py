@@ -1,11 +1,20 @@
 """Render the results as JUnit XML: a suite for each cell, and one for the gate."""
 
+from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness import words
-from harness.analysis.document.types import Document, Gate, ResultRow
-from harness.report import advice, phrases, sections
-from harness.results.kinds import BROKEN, Status
+from harness.analysis.document.gate import Gate, Regression
+from harness.analysis.document.types import Document, ResultRow
+from harness.report import advice, gate_summary, phrases, sections
+from harness.results.kinds import BROKEN, ChangeKind, Status
+
+_COUNTS: dict[ChangeKind, Literal["times", "outputs", "peaks", "statuses"]] = {
+    ChangeKind.SLOWER: "times",
+    ChangeKind.OUTPUT: "outputs",
+    ChangeKind.MEMORY: "peaks",
+    ChangeKind.ERROR: "statuses",
+}
 
 
 def render(document: Document) -> str:
@@ -29,6 +38,9 @@ def render(document: Document) -> str:
             else:
                 _outcome(test, row["status"], row["reason"], row.get("details"))
         if cell["id"] == document["baseline"]:
+            if not document["complete"]:
+                test = SubElement(suite, "testcase", classname=name, name="run")
+                _failure(test, "incomplete", "the run has not reached its end")
             lines = (advice.headline(document), *(w["message"] for w in document["warnings"]))
             SubElement(suite, "system-out").text = words.printable("\n".join(lines))
         _count(suite)
@@ -40,33 +52,49 @@ def render(document: Document) -> str:
 
 
 def _gate(suite: Element, gate: Gate) -> None:
-    for kind in gate["fail_on"]:
-        rows = [row for row in gate["regressions"] if row["kind"] == kind]
-        if not rows:
-            SubElement(suite, "testcase", classname="gate", name=kind)
-        for row in rows:
+    properties = SubElement(suite, "properties")
+    for title, counts in (("compared", gate["compared"]), ("not_compared", gate["not_compared"])):
+        for name, number in counts.items():
+            SubElement(properties, "property", name=f"{title}.{name}", value=str(number))
+    found: list[tuple[Regression, str, str]] = [
+        (row, row["kind"], row["message"]) for row in gate["regressions"]
+    ]
+    for gap in gate["unchecked"]:
+        found.append((gap, gap["cause"], f"not checked: {gap['message']}. {gap['next_step']}"))
+    for kind in dict.fromkeys([*gate["fail_on"], *(row["kind"] for row, _, _ in found)]):
+        own = [finding for finding in found if finding[0]["kind"] == kind]
+        if not own:
+            test = SubElement(suite, "testcase", classname="gate", name=kind)
+            if not gate["compared"][_COUNTS[kind]]:
+                _outcome(test, Status.SKIPPED, "there was nothing to compare")
+        for row, cause, message in own:
             name = words.printable(f"{kind}: {row['case'] or 'the cell'} in {row['cell']}")
             test = SubElement(suite, "testcase", classname="gate", name=name)
             if row["accepted"] is None:
-                _outcome(test, kind, row["message"])
+                _failure(test, cause, message)
             else:
                 _outcome(test, Status.SKIPPED, f"accepted: {row['accepted']}")
+    SubElement(suite, "system-out").text = f"Compared: {gate_summary.coverage(gate)}"
     _count(suite)
 
 
 def _outcome(test: Element, status: str, reason: str | None, details: str | None = None) -> None:
-    message = words.printable(reason or status)
     if status == Status.SKIPPED:
-        SubElement(test, "skipped", message=message)
+        SubElement(test, "skipped", message=words.printable(reason or status))
     else:
-        failure = SubElement(test, "failure", message=message, type=status)
-        failure.text = words.printable(details or message)
+        _failure(test, status, reason or status, details)
+
+
+def _failure(test: Element, kind: str, message: str, details: str | None = None) -> None:
+    failure = SubElement(test, "failure", message=words.printable(message), type=kind)
+    failure.text = words.printable(details or message)
 
 
 def _figures(row: ResultRow) -> str:
     return (
         f"time {words.duration(row['seconds'])}; ratio {phrases.ratio(row)} against "
-        f"{row['against']}; verdict {phrases.verdict(row)}; output: {phrases.difference(row)}; "
+        f"{row['against']}; verdict {phrases.verdict(row)}; basis {row['basis'] or '-'}; "
+        f"output: {phrases.difference(row)}; "
         f"peak memory {words.memory(row['peak_bytes'])}; "
         f"page faults {words.amount(row['page_faults'])}"
     )

@@ -62,16 +62,28 @@ class BesideEvent(TypedDict):
     cell: str
     case: str
     stages: list[StageOutput]
+    peak_bytes: NotRequired[int | None]
 
 
 class MachineEvent(TypedDict):
     event: Literal["machine"]
     machine: Machine
+    cells: NotRequired[list[str]]  # In a merged run: the cells that it measured.
+
+
+class ImageEvent(TypedDict):
+    """The content of a cell that rests on a user's image, whose tag may be rebuilt."""
+
+    event: Literal["image"]
+    cell: str
+    id: str
 
 
 class ResumeEvent(TypedDict):
     event: Literal["resume"]
     fingerprints: dict[str, str]
+    edited: NotRequired[list[str]]  # The cases to measure from the start.
+    inspect: NotRequired[bool]  # Take every output again, since an older release took them.
 
 
 class EndEvent(TypedDict):
@@ -101,4 +113,4 @@ class BisectEvent(Bisection):
 
 
 _Measured = CellEvent | CaseEvent | BlockEvent | RoundEvent | BesideEvent
-Event = _Measured | MachineEvent | ResumeEvent | EndEvent | BisectEvent
+Event = _Measured | MachineEvent | ImageEvent | ResumeEvent | EndEvent | BisectEvent

@@ -1,5 +1,6 @@
 """Join the parts of a sharded job into one run."""
 
+import contextlib
 import shutil
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,7 +9,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.results import store
-from harness.results.events import BlockEvent, Event, MachineEvent, RoundEvent
+from harness.results.events import BlockEvent, Event, RoundEvent
 from harness.results.kinds import Status
 from harness.results.plan import Plan
 from harness.results.run import Run
@@ -16,6 +17,8 @@ from harness.suites import same_work
 
 # Each part gets its own group numbers, so that blocks of different parts are never paired.
 GROUPS_PER_PART = 10_000
+# If the parts disagree about a shared cell, the highest wins.
+_RANKS = {Status.OK: 0, Status.SKIPPED: 1, Status.MISMATCH: 2, Status.FAILED: 3}
 
 
 def checked_parts(paths: Sequence[Path]) -> list[Run]:
@@ -65,25 +68,34 @@ def merge(parts: Sequence[Run], folder: Path) -> Run:
         cases=[replace(c, fingerprint=parts[0].fingerprints[c.id]) for c in first.cases],
         formers=list({cell.id: cell for part in parts for cell in part.plan.formers}.values()),
         shard=None,
+        format=max(part.plan.format for part in parts),
     )
     (folder / "outputs").mkdir(parents=True, exist_ok=True)
     for part in parts:
         for blob in part.folder.glob("outputs/*.zlib"):
             shutil.copyfile(blob, folder / "outputs" / blob.name)
-    with (folder / store.EVENTS).open("wb") as events:
-        events.writelines(map(store.event_line, _events(parts)))
-    store.write_plan(folder, plan, _locks(parts[0]))
+    try:
+        with (folder / store.EVENTS).open("wb") as events:
+            events.writelines(map(store.event_line, _events(parts)))
+        store.write_plan(folder, plan, _locks(parts[0]))
+    except BaseException:
+        # An empty file marks a failed start, which does not block the next one.
+        with contextlib.suppress(OSError):
+            (folder / store.EVENTS).write_bytes(b"")
+        raise
     return store.read(folder)
 
 
 def _events(parts: Sequence[Run]) -> Iterator[Event]:
     """Yield the merged events. A shared cell keeps any failure, or else the first part's result."""
     outcomes = [event for part in parts[::-1] for event in part.outcomes]
-    yield from sorted(outcomes, key=lambda event: event["status"] != Status.OK)
+    yield from sorted(outcomes, key=lambda event: _RANKS[event["status"]])
+    yield from (event for part in parts[1:] for event in _shared_times(part, parts[0]))
     yield from (event for part in parts[1:] for event in _own_outputs(part, parts[0]))
     rounds: dict[int, RoundEvent] = {}
     for index, part in enumerate(parts):
-        yield from (MachineEvent(event="machine", machine=machine) for machine in part.machines)
+        for machine in part.machines:
+            yield {"event": "machine", "machine": machine, "cells": list(part.cells)}
         for block in _blocks(part):
             yield block | {"group": index * GROUPS_PER_PART + block["group"]}
         for event in part.rounds:
@@ -105,13 +117,31 @@ def _blocks(part: Run) -> list[BlockEvent]:
     return [block for order, block in enumerate(blocks) if order in kept]
 
 
+def _shared_times(part: Run, first: Run) -> Iterator[Event]:
+    """Keep each pair tied to the shared cell that was timed for it.
+
+    The two had the same code on their machine. The merged run has the first machine's hash of it.
+    """
+    for pair, event in part.cases.items():
+        timed = part.timed_as(pair)
+        if pair not in first.cases and timed != pair and timed in first.cases:
+            yield event | {"code": first.cases[timed].get("code")}
+
+
 def _own_outputs(part: Run, first: Run) -> Iterator[Event]:
-    """Keep a shared cell's outputs where they differ: another CPU rounds floats differently."""
+    """Keep a shared cell's outputs and peaks where they differ, as they may on another CPU."""
     beside = [cell for cell in part.cells if cell not in first.cells]
-    for (cell, case), event in part.cases.items():
-        usual = first.cases.get((cell, case), event).get("stages", [])
-        if event["status"] == Status.OK and (stages := event.get("stages", [])) != usual:
-            yield {"event": "beside", "cells": beside, "cell": cell, "case": case, "stages": stages}
+    for pair in (pair for pair in part.cases if pair in first.cases and part.works(*pair)):
+        stages, peak = part.stages(pair), part.peak_bytes(pair)
+        if (stages, peak) != (first.stages(pair), first.peak_bytes(pair)):
+            yield {
+                "event": "beside",
+                "cells": beside,
+                "cell": pair[0],
+                "case": pair[1],
+                "stages": stages,
+                "peak_bytes": peak,
+            }
 
 
 def _check_same_job(first: Run, other: Run) -> None:

@@ -9,6 +9,9 @@ from harness.matrix.accept import Accepted
 from harness.matrix.cells import FORMER
 from harness.results.kinds import ChangeKind
 
+# The format of a stored run.
+FORMAT = 2
+
 
 class Machine(TypedDict, total=False):
     id: str
@@ -105,6 +108,14 @@ class Plan:
     formers: list[PlannedCell] = field(default_factory=list)
     shard: Shard | None = None
     data: DataRecord | None = None
+    # Why each cell that the run was asked for cannot be installed.
+    left_out: dict[str, str] = field(default_factory=dict)
+    # A hash of each part of the matrix, so that a resume can tell what was edited.
+    matrix: dict[str, str] = field(default_factory=dict)
+    # About entries of the matrix that match nothing.
+    warnings: list[str] = field(default_factory=list)
+    pre: bool = False
+    format: int = FORMAT
 
     @property
     def moved(self) -> dict[str, str]:

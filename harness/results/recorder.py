@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,7 +11,7 @@ from harness.errors import InputError
 from harness.packages.cache import write_atomically
 from harness.results import store
 from harness.results.events import Event
-from harness.results.plan import Plan
+from harness.results.plan import FORMAT, Plan
 from harness.results.run import Run
 
 
@@ -40,8 +41,14 @@ class Recorder:
     @classmethod
     def begin(cls, folder: Path, plan: Plan, locks: Mapping[str, str]) -> Self:
         recorder = cls(folder)
-        (folder / store.FORMER_LOCK).unlink(missing_ok=True)
-        store.write_plan(folder, plan, locks)
+        try:
+            # An earlier start may have failed here. Its plan must not outlive its locks.
+            for name in (store.PLAN, store.FORMER_LOCK):
+                (folder / name).unlink(missing_ok=True)
+            store.write_plan(folder, plan, locks)
+        except BaseException:
+            recorder._file.close()
+            raise
         recorder.run = Run(folder, plan)
         return recorder
 
@@ -73,6 +80,12 @@ class Recorder:
                 self._file.truncate(end)
                 raise OSError(error.errno, error.strerror, self._path) from None
             self.run.apply(event)
+
+    def raise_format(self) -> None:
+        """Mark an older run as this release's, before it gets events that an older one misreads."""
+        if self.run.plan.format < FORMAT:
+            self.run.plan = replace(self.run.plan, format=FORMAT)
+            store.write_plan(self.run.folder, self.run.plan, {})
 
     def has_blob(self, sha256: str) -> bool:
         return self.run.blob_path(sha256).exists()

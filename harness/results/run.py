@@ -3,14 +3,27 @@
 import itertools
 import zlib
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.errors import DamagedFileError
 from harness.probe.protocol import StageOutput
 from harness.results.blocks import Blocks, BlockSeries
-from harness.results.events import BisectEvent, CaseEvent, CellEvent, CellOutcome, Event, RoundEvent
+from harness.results.events import (
+    BesideEvent,
+    BisectEvent,
+    CaseEvent,
+    CellEvent,
+    CellOutcome,
+    Event,
+    ImageEvent,
+    MachineEvent,
+    ResumeEvent,
+    RoundEvent,
+)
 from harness.results.kinds import Status
+from harness.results.plan import Machine
 from harness.results.plan import Plan as Plan  # SHIM
 from harness.results.plan import PlannedCase as PlannedCase  # SHIM
 from harness.results.plan import PlannedCell as PlannedCell  # SHIM
@@ -32,6 +45,7 @@ class Run:
         self.cells: dict[str, CellEvent] = {}
         self.cases: dict[Pair, CaseEvent] = {}
         self.stages_beside: dict[tuple[Pair, str], list[StageOutput]] = {}
+        self._beside: dict[tuple[Pair, str], BesideEvent] = {}
         self.blocks: dict[Pair, Blocks] = defaultdict(dict)
         self.rounds: list[RoundEvent] = []
         self.bisections: list[BisectEvent] = []
@@ -40,6 +54,10 @@ class Run:
         self.fingerprints = {case.id: case.fingerprint for case in plan.cases}
         self.finished = False
         self._order = itertools.count()
+        self._machines_of: dict[str, list[Machine]] = {}
+        self.images: dict[str, str] = {}
+        # The first failure of each pair that a resume has tried again.
+        self._failures: dict[Pair, CaseEvent] = {}
 
     def apply(self, event: Event) -> None:
         """Add one event. A later status replaces an earlier one, and keeps its other keys."""
@@ -56,31 +74,65 @@ class Run:
         elif event["event"] == "beside":
             pair = event["cell"], event["case"]
             self.stages_beside |= {(pair, cell): event["stages"] for cell in event["cells"]}
+            self._beside |= {(pair, cell): event for cell in event["cells"]}
         elif event["event"] == "round":
             self.rounds.append(event)
         elif event["event"] == "bisect":
             self.bisections.append(event)
-        elif event["event"] == "machine" and event["machine"] not in self.machines:
-            self.machines.append(event["machine"])
+        elif event["event"] == "machine":
+            self._add_machine(event)
+        elif event["event"] == "image":
+            self._set_image(event)
         elif event["event"] == "resume":
-            self._resume(event["fingerprints"])
+            self._resume(event)
         elif event["event"] == "end":
+            self.restore_failures()
             self.finished = True
 
-    def _resume(self, fingerprints: dict[str, str]) -> None:
-        """Forget failures and edited cases, so that they are measured again."""
-        edited = {c for c, now in fingerprints.items() if not same_work(self.fingerprints[c], now)}
-        self.fingerprints |= fingerprints
+    def restore_failures(self) -> None:
+        """Put back each failure that a resume has tried again. If the case worked, it is flaky."""
+        for pair, failure in self._failures.items():
+            if pair not in self.cases:
+                self.cases[pair] = failure
+            elif self.cases[pair]["status"] != Status.FAILED:
+                reason = f"flaky: it failed once, and not when resumed: {failure.get('reason')}"
+                self.cases[pair] = failure | {"reason": reason}
+
+    def _add_machine(self, event: MachineEvent) -> None:
+        if event["machine"] not in self.machines:
+            self.machines.append(event["machine"])
+        for cell in event.get("cells", ()):
+            self._machines_of.setdefault(cell, []).append(event["machine"])
+
+    def _set_image(self, event: ImageEvent) -> None:
+        """Forget a cell's proof and results, unless they are known to come from this image."""
+        cell, known = event["cell"], self.images.get(event["cell"])
+        self.images[cell] = event["id"]
+        if known != event["id"]:
+            if self.cells.pop(cell, None):
+                self.finished = False
+            self._forget(lambda pair: pair[0] == cell, failures=known is not None)
+
+    def _resume(self, event: ResumeEvent) -> None:
+        """Set failures aside and forget edited cases, so that both are measured again."""
+        now = event["fingerprints"]
+        edited = {case for case in now if not same_work(self.fingerprints[case], now[case])}
+        edited.update(event.get("edited", ()))
+        self.fingerprints |= now
         self.cells = {cell: e for cell, e in self.cells.items() if e["status"] != Status.FAILED}
-        self.cases = {
-            pair: event
-            for pair, event in self.cases.items()
-            if event["status"] != Status.FAILED and pair[1] not in edited
-        }
-        for pair in [pair for pair in self.blocks if pair[1] in edited]:
-            del self.blocks[pair]
+        for pair, found in list(self.cases.items()):
+            if found["status"] == Status.FAILED:
+                self._failures.setdefault(pair, found)
+            if found["status"] == Status.FAILED or event.get("inspect"):
+                del self.cases[pair]
+        self._forget(lambda pair: pair[1] in edited, failures=True)
         self.bisections = []
         self.finished = False
+
+    def _forget(self, is_stale: Callable[[Pair], bool], failures: bool) -> None:
+        for own in (self.cases, self.blocks, self._failures if failures else {}):
+            for pair in list(filter(is_stale, own)):
+                del own[pair]
 
     @property
     def outcomes(self) -> list[CellEvent | CaseEvent]:
@@ -134,16 +186,32 @@ class Run:
         """Return a case's output, as it was on the machine that measured the cell `beside`."""
         return self.stages_beside.get((pair, beside)) or self.cases[pair].get("stages", [])
 
+    def peak_bytes(self, pair: Pair, beside: str = "") -> int | None:
+        """Return a case's peak memory, as it was on the machine that measured the cell `beside`."""
+        found = self._beside.get((pair, beside))
+        return (found if found and "peak_bytes" in found else self.cases[pair]).get("peak_bytes")
+
+    def machines_of(self, cell: str) -> list[Machine]:
+        return self._machines_of.get(cell, self.machines)
+
     def blob_path(self, sha256: str) -> Path:
-        return self.folder / "outputs" / f"{Path(sha256).name}.zlib"
+        return _blob_path(self.folder, sha256)
 
     def blob(self, sha256: str) -> bytes | None:
-        """Return the bytes of an array, or None if the run was copied without its outputs."""
-        try:
-            return zlib.decompress(self.blob_path(sha256).read_bytes())
-        except FileNotFoundError:
-            return None
-        except zlib.error:
-            raise DamagedFileError(
-                f"{self.blob_path(sha256)} is damaged.", "Delete it to report without its pixels."
-            ) from None
+        return read_blob(self.folder, sha256)
+
+
+def read_blob(folder: Path, sha256: str) -> bytes | None:
+    """Return the bytes of an array, or None if the run was copied without its outputs."""
+    path = _blob_path(folder, sha256)
+    try:
+        return zlib.decompress(path.read_bytes())
+    except FileNotFoundError:
+        return None
+    except zlib.error:
+        advice = "Delete it to report without its pixels."
+        raise DamagedFileError(f"{path} is damaged.", advice) from None
+
+
+def _blob_path(folder: Path, sha256: str) -> Path:
+    return folder / "outputs" / f"{Path(sha256).name}.zlib"

@@ -13,14 +13,13 @@ from harness.packages.cache import write_atomically
 from harness.probe.protocol import Failure, FailureKind
 from harness.results.events import CaseEvent, Event
 from harness.results.kinds import Status
-from harness.results.plan import Plan
+from harness.results.plan import FORMAT, Plan
 from harness.results.run import Run
 from harness.versioned import read_versioned
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-FORMAT = 1
 PLAN, EVENTS, LOCK, FORMER_LOCK = "plan.json", "events.jsonl", "matrix.lock", "former.lock"
 _IF_DAMAGED = "Restore the folder from a copy, or delete the damaged line."
 _OLD_REASONS = {
@@ -35,7 +34,7 @@ def write_plan(folder: Path, plan: Plan, locks: Mapping[str, str]) -> None:
     """Write each lock under its file name. Write the plan last, since it marks a run's folder."""
     for name, text in locks.items():
         write_atomically(folder / name, text.encode())
-    stored = {"format": FORMAT, **asdict(plan)}
+    stored = {"format": plan.format, **asdict(plan)}
     write_atomically(folder / PLAN, json.dumps(stored, indent=1).encode())
 
 
@@ -53,8 +52,8 @@ def has_events(folder: Path) -> bool:
 
 def check_free(folder: Path) -> None:
     """Refuse a folder in which a new run would overwrite anything but a run with no results."""
-    if holds_run(folder) and (folder / EVENTS).is_file() and not has_events(folder):
-        return
+    if (folder / EVENTS).is_file() and not has_events(folder):
+        return  # A run makes this file first, so all else here is left from a start that failed.
     if holds_run(folder):
         advice = "Give -o a new folder, or add --resume to finish that run."
         raise InputError(f"{folder} already holds a run.", advice)
@@ -107,6 +106,7 @@ def read(path: Path) -> Run:
     folder = find(path)
     run = Run(folder, read_plan(folder))
     read_events(folder, run.apply)
+    run.restore_failures()
     return run
 
 

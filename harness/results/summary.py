@@ -2,25 +2,26 @@
 
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from sys import intern
 from typing import Any, NamedTuple
 
 from harness.errors import DamagedFileError
 from harness.packages.cache import write_atomically
+from harness.probe.protocol import StageOutput
 from harness.results import store
 from harness.results.kinds import Status, Verdict
 from harness.results.plan import Machine, PlannedCell
 from harness.versioned import read_versioned
 
-FORMAT = 1
+FORMAT = 2
 SUMMARY = "summary.json"
 _IF_DAMAGED = "Restore it, or delete it."
 
 
 class Reading(NamedTuple):
-    """One result. It is stored as a list, and its keys are those of a document's `results`."""
+    """One result. It is stored as a list. Its figures have the names of a document's `results`."""
 
     cell: str
     against: str
@@ -32,6 +33,9 @@ class Reading(NamedTuple):
     ratio_high: float | None
     verdict: Verdict | None
     output_changed: bool | None
+    # Format 1 has neither of these.
+    growth_bytes: int | None = None
+    output: str | None = None  # A key of the summary's `outputs`.
 
 
 @dataclass(frozen=True)
@@ -45,6 +49,11 @@ class Summary:
     formers: list[PlannedCell]
     results: list[Reading]
     upgrade: list[Reading]
+    tolerance: float = 0
+    # The last stage of each distinct output, with the hashes of its arrays.
+    outputs: dict[str, StageOutput] = field(default_factory=dict)
+    # The positions in `machines` for each cell that only some of them measured.
+    measured_on: dict[str, list[int]] = field(default_factory=dict)
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
@@ -58,9 +67,11 @@ def read_summary(folder: Path) -> Summary | None:
     path, has_run = folder / SUMMARY, store.holds_run(folder)
 
     def parse(stored: Any) -> Summary | None:
-        if has_run and stored["made_from"] != _checksums(folder):
+        is_current = stored["format"] == FORMAT
+        if has_run and not (is_current and stored["made_from"] == _checksums(folder)):
             return None
-        plain = ("created", "whole", "machines", "threshold", "fingerprints")
+        plain = ["created", "whole", "machines", "threshold", "fingerprints"]
+        plain += ["tolerance", "outputs", "measured_on"] * is_current
         return Summary(
             **{key: stored[key] for key in plain},
             cells=[PlannedCell(**cell) for cell in stored["cells"]],
@@ -81,9 +92,11 @@ def read_summary(folder: Path) -> Summary | None:
 
 def _reading(row: Any) -> Reading:
     """Parse a row. Intern its ids, because a year of runs repeats them a million times."""
-    cell, against, case, status, *figures, verdict, changed = row[: len(Reading._fields)]
+    cell, against, case, status, seconds, ratio, low, high, verdict, changed, *newer = row
+    growth, output = newer[:2] or (None, None)
     ids = map(intern, (cell, against, case))
-    return Reading._make((*ids, Status(status), *figures, verdict and Verdict(verdict), changed))
+    figures = seconds, ratio, low, high, verdict and Verdict(verdict), changed, growth
+    return Reading._make((*ids, Status(status), *figures, output and intern(output)))
 
 
 def _checksums(folder: Path) -> list[int]:

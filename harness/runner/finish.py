@@ -26,7 +26,7 @@ class Report:
 
     @property
     def failed(self) -> bool:
-        return regressions.is_wrong(self.analysis.run.plan, self.document)
+        return regressions.is_wrong(self.document)
 
     def render(self, name: str) -> str:
         return formats.render(name, self.analysis, self.document)

@@ -12,8 +12,9 @@ from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.suites import Case, Data, Tier
 
 
-def cases_of(matrix: Matrix) -> list[Case]:
-    return matrix.cases(len(host.cpus()))
+def cases_of(matrix: Matrix, cores: int | None = None) -> list[Case]:
+    """Return the cases for this many cores, by default those of this machine."""
+    return matrix.cases(cores or len(host.cpus()))
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Request:
     full: bool = False
     budget: float | None = None
     threshold: float | None = None
-    timeout: float = 60
+    # None if it was not given, so that a resumed run keeps its own.
+    timeout: float | None = None
     measure_all: bool = False
     fail_on: Sequence[ChangeKind] = ()
     upgrade: bool = False
@@ -78,6 +80,6 @@ class Request:
             data = replace(data or Data(self.data), paths=self.data, base=Path(), where="")
         return replace(matrix, threshold=self.threshold or matrix.threshold, data=data)
 
-    def select_cases(self, matrix: Matrix) -> list[Case]:
+    def select_cases(self, matrix: Matrix, cores: int | None = None) -> list[Case]:
         tier = Tier.QUICK if self.quick else Tier.FULL if self.full else Tier.DEFAULT
-        return select_cases(cases_of(matrix), self.cases, tier)
+        return select_cases(cases_of(matrix, cores), self.cases, tier)

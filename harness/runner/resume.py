@@ -1,8 +1,11 @@
 """Continue a stored run where it stopped, with the locks that it began with."""
 
 from dataclasses import replace
+from operator import eq
 from pathlib import Path
 
+from harness import words
+from harness.engines import host
 from harness.errors import InputError
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
@@ -12,9 +15,11 @@ from harness.packages.locking import completing
 from harness.packages.locking.lock import read_lock
 from harness.packages.locking.recipe import AnyRecipe
 from harness.results import store
-from harness.results.plan import Plan
+from harness.results.events import ResumeEvent
+from harness.results.plan import FORMAT, Plan
 from harness.results.recorder import Recorder
 from harness.results.run import Run
+from harness.runner import edits
 from harness.runner.builder import CellBuilder
 from harness.runner.locks import Locked
 from harness.runner.request import Request, cases_of
@@ -41,7 +46,7 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         possible = set(read_lock(folder / store.LOCK).narrow(matrix).cells)
         unplanned = {cell.id for cell in select_cells(matrix, request.cells) if cell in possible}
         unplanned -= set(part.cells if part else (cell.id for cell in plan.cells))
-    cases = {case.id for case in request.select_cases(matrix)} if request.cases else set()
+    asked = request.select_cases(matrix, _cores(plan)) if request.cases or request.full else []
     differing = {
         "--engine": request.engine not in (None, plan.engine),
         "--threshold": request.threshold not in (None, plan.threshold),
@@ -50,7 +55,9 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         "--fail-on": set(request.gate) - set(plan.gate),
         "--shard": request.shard not in (None, part and (part.index, part.count)),
         "--cell": unplanned,
-        "--case": cases - {case.id for case in plan.cases},
+        "--case" if request.cases else "--full": {c.id for c in asked} - {c.id for c in plan.cases},
+        "--pre": request.pre and not plan.pre,
+        "--to": request.to and read_lock(request.to) != read_lock(folder / store.LOCK),
     }
     if names := [name for name, differs in differing.items() if differs]:
         raise InputError(
@@ -59,24 +66,69 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         )
 
 
+def is_failed_start(request: Request, matrix: Matrix, folder: Path) -> bool:
+    """Tell whether the run has no results, and the same command now has an edited matrix."""
+    plan = store.read_plan(folder)
+    shard = plan.shard and (plan.shard.index, plan.shard.count)
+    repeated = (request.gate, request.is_upgrade, request.shard) == (plan.gate, plan.upgrade, shard)
+    if store.has_events(folder) or not repeated:
+        return False
+    return bool(edits.edited_parts(plan, matrix, _cores(plan)))
+
+
 def restore(
     recorder: Recorder, matrix: Matrix, builder: CellBuilder
 ) -> tuple[Locked, dict[Cell, AnyRecipe], list[Case]]:
     """Return what the run began with, and mark failed and edited cases to be measured again."""
-    run = recorder.run
+    run, say = recorder.run, builder.progress.say
     former = read_lock(run.folder / store.FORMER_LOCK) if run.plan.upgrade else None
-    matrix = replace(matrix, data=_data(run, builder))
-    locked = Locked(matrix, read_lock(run.folder / store.LOCK), former)
-    recipes, cases = _recipes(run, locked), _cases(run, matrix)
-    fingerprints = {case.id: builder.fingerprint(case) for case in cases}
-    unedited = all(same_work(now, run.fingerprints[case]) for case, now in fingerprints.items())
-    if run.finished and unedited and not run.has_failures:
-        builder.progress.say(f"The run in {run.folder} is complete: nothing is left to measure.")
-    else:
-        builder.progress.say(f"Resuming the run in {run.folder}.")
-        recorder.record({"event": "machine", "machine": machine.describe()})
-        recorder.record({"event": "resume", "fingerprints": fingerprints})
+    with_data = replace(matrix, data=_data(run, builder), threshold=run.plan.threshold)
+    locked = Locked(with_data, read_lock(run.folder / store.LOCK), former)
+    recipes, cases = _recipes(run, locked), _cases(run, with_data)
+    _check_unedited(run, matrix, builder)
+    event = _resume_event(run, {case.id: builder.fingerprint(case) for case in cases})
+    if run.finished and event["fingerprints"] == run.fingerprints and not run.has_failures:
+        return locked, recipes, cases
+    say(f"Resuming the run in {run.folder}.")
+    if (cores := len(host.cpus())) != _cores(run.plan):
+        began = words.count(_cores(run.plan), "core")
+        say(f"It began on {began}, and goes on with the same cases on {cores}.")
+    if event["edited"]:
+        say(f"Edited since, and measured from the start: {words.some(event['edited'])}.")
+    recorder.raise_format()
+    if (here := machine.describe()) not in run.machines:
+        recorder.record({"event": "machine", "machine": here})
+    # Without events, the folder stays free for a new run if this start fails too.
+    if store.has_events(run.folder) or event["edited"]:
+        recorder.record(event)
     return locked, recipes, cases
+
+
+def _resume_event(run: Run, now: dict[str, str]) -> ResumeEvent:
+    """Say what to measure again. An older run keeps its times, but not its outputs."""
+    is_older = run.plan.format < FORMAT
+    same = same_work if is_older else eq
+    edited = [case for case in now if not same(now[case], run.fingerprints[case])]
+    return {"event": "resume", "fingerprints": now, "edited": edited, "inspect": is_older}
+
+
+def _check_unedited(run: Run, matrix: Matrix, builder: CellBuilder) -> None:
+    """Raise if the run's verdict would be taken for that of another matrix or lock."""
+    edited = edits.edited_parts(run.plan, matrix, _cores(run.plan))
+    # An unfinished run goes on with its own lock, and an upgrade itself moves the lock.
+    if run.finished and not run.plan.upgrade and edits.has_other_lock(run, matrix, builder.cache):
+        edited.append("locked packages")
+    if edited:
+        raise InputError(
+            f"The run in {run.folder} cannot be resumed: {matrix.path} has changed in its "
+            f"{' and '.join(edited)}.",
+            f"Undo that change, or {_START_AGAIN}",
+        )
+
+
+def _cores(plan: Plan) -> int:
+    """Return the number of cores that the run's cases were made for."""
+    return plan.machine.get("cores") or len(host.cpus())
 
 
 def _data(run: Run, builder: CellBuilder) -> Data | None:
@@ -110,7 +162,7 @@ def _recipes(run: Run, locked: Locked) -> dict[Cell, AnyRecipe]:
 
 
 def _cases(run: Run, matrix: Matrix) -> list[Case]:
-    by_id = {case.id: case for case in cases_of(matrix)}
+    by_id = {case.id: case for case in cases_of(matrix, _cores(run.plan))}
     try:
         return [by_id[case.id] for case in run.plan.cases]
     except KeyError as missing:

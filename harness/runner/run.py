@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
+from harness.engines import host
 from harness.matrix import sharding
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
@@ -12,9 +13,9 @@ from harness.measure.case_runner import CaseOptions
 from harness.packages.locking.recipe import AnyRecipe
 from harness.progress import Progress
 from harness.results import store
-from harness.results.plan import Shard
+from harness.results.plan import Effort, Shard
 from harness.results.recorder import Recorder
-from harness.runner import resume
+from harness.runner import edits, omissions, resume
 from harness.runner.builder import CellBuilder, planned_cell
 from harness.runner.finish import check_free
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
@@ -36,8 +37,21 @@ class Task:
     cases: Sequence[Case]
 
     def measure(self) -> None:
-        if not self.recorder.run.finished:
-            built = self.builder.build_recipes(self.recipes)
+        run = self.recorder.run
+        on_images = {cell.id for cell in self.recipes if cell.image or cell.base_image}
+        built = self.builder.build_recipes(self.recipes) if on_images or not run.finished else []
+        for runtime in (item.runtime for item in built if item.runtime):
+            if runtime.id in on_images and run.images.get(runtime.id) != runtime.target.id:
+                if runtime.id in run.cells:
+                    self.builder.progress.say(f"{runtime.id} has a new image, so it starts again.")
+                self.recorder.raise_format()
+                self.recorder.record(
+                    {"event": "image", "cell": runtime.id, "id": runtime.target.id}
+                )
+        if run.finished:
+            done = f"The run in {run.folder} is complete: nothing is left to measure."
+            self.builder.progress.say(done)
+        else:
             job = Job(self.locked.matrix, self.locked.lock, built, self.cases, recommends=True)
             measure_into(self.recorder, job, self.builder, self.effort)
 
@@ -45,23 +59,27 @@ class Task:
 @contextmanager
 def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[Task]:
     """Reopen the stored run if the request resumes one, or else plan a new run."""
-    matrix = request.applied_to(matrix)
-    options = CaseOptions(request.timeout, measure_all=request.measure_all)
+    options = CaseOptions(request.timeout or CaseOptions.timeout, measure_all=request.measure_all)
     effort = RoundOptions(request.one_round, request.rounds_budget, options)
-    if request.resume and (folder := resume.find_run(matrix, request)):
+    folder = resume.find_run(matrix, request) if request.resume else None
+    if folder and not resume.is_failed_start(request, matrix, folder):
         plan = store.read_plan(folder)
-        resume.check_options(request, plan, matrix, folder)
-        builder, effort = CellBuilder(plan.engine, progress), effort.after(plan.effort)
+        resume.check_options(request, plan, request.applied_to(matrix), folder)
+        stored = plan.effort | ({"timeout": request.timeout} if request.timeout else Effort())
+        builder, effort = CellBuilder(plan.engine, progress), effort.after(stored)
         with Recorder.reopen(folder) as recorder:
             yield Task(recorder, builder, effort, *resume.restore(recorder, matrix, builder))
     else:
+        if request.resume:
+            progress.say("There are no results to resume, so a new run begins.")
         task = _plan_run(matrix, request, effort, progress)
         with task.recorder:
             yield task
 
 
-def _plan_run(matrix: Matrix, request: Request, effort: RoundOptions, progress: Progress) -> Task:
+def _plan_run(written: Matrix, request: Request, effort: RoundOptions, progress: Progress) -> Task:
     """Store the plan before anything is built, so that the run can be resumed from then on."""
+    matrix = request.applied_to(written)
     # Refuse a bad folder, glob or data set before anything is locked.
     check_free(request.folder)
     select_cells(matrix, request.cells)
@@ -92,6 +110,10 @@ def _plan_run(matrix: Matrix, request: Request, effort: RoundOptions, progress: 
         replaces=lock_digest(matrix.lock_path) if request.is_upgrade else "",
         formers=[planned_cell(*item) for item in formers.items()],
         shard=shard,
+        left_out=omissions.left_out(written, locked, request.cells),
+        matrix=edits.matrix_hashes(written, len(host.cpus())),
+        warnings=[*matrix.warnings, *omissions.accept_warnings(locked)],
+        pre=request.pre,
     )
     locks = {store.LOCK: locked.lock.text()}
     if locked.former:

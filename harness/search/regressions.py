@@ -44,7 +44,7 @@ def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
     done = {(event["kind"], event["cell"], event["case"]) for event in run.bisections}
     regressions = [
         (row, upgrades(cells[row["against"]], cells[row["cell"]], named))
-        for row in find_regressions(plan, gated_document(RunAnalysis(run)))
+        for row in find_regressions(run, gated_document(RunAnalysis(run)))
         if row["case"] and row["accepted"] is None and (not plan.gate or row["kind"] in plan.gate)
         if (row["kind"], row["cell"], row["case"]) not in done
     ]

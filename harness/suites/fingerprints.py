@@ -11,6 +11,10 @@ from collections.abc import Iterator
 from pathlib import Path
 
 _MOST_FILES_IN_FOLDER = 2000
+_DYNAMIC_IMPORTS = (
+    *("import_module", "__import__", "spec_from_file_location", "SourceFileLoader"),
+    *("run_path", "run_module", "exec"),
+)
 
 
 def of_value(value: object) -> str:
@@ -46,30 +50,62 @@ def of_named_files(script: Path) -> str:
 
 
 def _source_files(script: Path) -> list[Path]:
-    """List the script, then each local module that it imports, directly or not."""
-    found = [script.resolve()]
-    for source in found:  # The list grows as it is read.
-        for module in _imported(source, found[0].parent):
-            for path in (module / "__init__.py", Path(f"{module}.py")):
+    """List the script, then each local module that it may import, directly or not."""
+    found, roots = [script.resolve()], [script.resolve().parent]
+    searched = None
+    # A module may add a folder to `sys.path`, in which earlier imports are then found.
+    while searched != len(roots):
+        searched = len(roots)
+        for source in found:  # The list grows as it is read.
+            for path in _imported(source, roots):
                 if path not in found and os.path.isfile(path) and os.access(path, os.R_OK):
                     found.append(path)
     return found
 
 
-def _imported(source: Path, root: Path) -> Iterator[Path]:
-    """Yield the path, without `.py`, of each module and package that a file's imports may load."""
+def _imported(source: Path, roots: list[Path]) -> Iterator[Path]:
+    """Yield each file that a file may import. Add to `roots` what it may put on the path."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source.read_bytes())
+            nodes = list(ast.walk(ast.parse(source.read_bytes())))
     except (SyntaxError, ValueError, RecursionError):
         return  # The cell's Python reports it.
-    for node in ast.walk(tree):
+    used = {getattr(node, key, None) for node in nodes for key in ("id", "attr")}
+    is_dynamic = not used.isdisjoint(_DYNAMIC_IMPORTS)
+    if is_dynamic or {"sys", "path"} <= used or "addsitedir" in used:
+        roots += [path for path in _named_folders(nodes, source, roots[0]) if path not in roots]
+    if is_dynamic:
+        # The name may be computed, so any module near it counts.
+        yield from (path for root in (*roots, source.parent) for path in sorted(root.glob("*.py")))
+    for node in nodes:
         if isinstance(node, ast.Import | ast.ImportFrom):
             package, level = getattr(node, "module", None) or "", getattr(node, "level", 0)
-            base = source.parents[min(level, len(source.parents)) - 1] if level else root
-            for alias in node.names:
+            bases = [source.parents[min(level, len(source.parents)) - 1]] if level else roots
+            for base, alias in itertools.product(bases, node.names):
                 names = f"{package}.{alias.name}".strip(".").split(".")
-                yield from (base.joinpath(*names[: end + 1]) for end in range(len(names)))
+                for end in range(len(names)):
+                    yield from _module_files(base.joinpath(*names[: end + 1]))
+
+
+def _module_files(module: Path) -> list[Path]:
+    if module.name == "*":
+        return sorted(module.parent.glob("*.py"))
+    compiled = sorted(module.parent.glob(f"{module.name}.*so"))
+    return [module / "__init__.py", Path(f"{module}.py"), *compiled]
+
+
+def _named_folders(nodes: list[ast.AST], source: Path, root: Path) -> list[Path]:
+    """List the folders that a file's strings name, as paths, parts of paths or packages."""
+    texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
+    texts = [text for text in dict.fromkeys(texts) if re.fullmatch(r"[\w ./-]{1,200}", text)]
+    found = [root, source.parent]
+    for base in found:  # The list grows as it is read.
+        for text in texts:
+            for path in (base / text, base / text.strip("./").replace(".", "/")):
+                folder = path.parent if path.suffix == ".py" else path
+                if os.path.isdir(folder) and (folder := folder.resolve()) not in found:
+                    found += [folder] * folder.is_relative_to(root)
+    return list(dict.fromkeys(found))
 
 
 def _hash(data: bytes) -> str:

@@ -1,5 +1,6 @@
 """The types of the `gate` key of a run's JSON document."""
 
+from enum import StrEnum
 from typing import TypedDict
 
 from harness.results.kinds import ChangeKind
@@ -14,7 +15,48 @@ class Regression(TypedDict):
     accepted: str | None  # The reason that `accept` gives, which may be empty.
 
 
+class Cause(StrEnum):
+    """Why a comparison could not be made."""
+
+    INCOMPLETE = "incomplete"
+    ONE_CELL = "one-cell"
+    LEFT_OUT = "left-out"
+    FAILED = "failed"
+    SKIPPED = "skipped"
+    UNTIMED = "untimed"
+    NO_VERDICT = "no-verdict"
+    NO_PEAK = "no-peak"
+    # These have the values of OutputState.
+    NO_OUTPUT = "no-output"
+    OPAQUE = "opaque"
+    NOT_REPEATABLE = "not-repeatable"
+    NOT_STORED = "not-stored"
+    OLDER_FORMAT = "older-format"
+
+
+class Unchecked(Regression):
+    """A comparison that was asked for and not made. It fails the gate as a regression does."""
+
+    cause: Cause
+    next_step: str
+
+
+class Counts(TypedDict):
+    """Numbers of comparisons. A kind that the gate was not asked for has none."""
+
+    times: int
+    outputs: int
+    peaks: int
+    statuses: int
+
+
 class Gate(TypedDict):
     fail_on: list[ChangeKind]
     passed: bool
     regressions: list[Regression]
+    unchecked: list[Unchecked]
+    compared: Counts
+    not_compared: Counts
+    # How many of the compared times are inconclusive, and the largest ratio in their intervals.
+    inconclusive: int
+    bound: float | None

@@ -63,6 +63,21 @@ def test_memory_must_differ_by_a_tenth_and_by_five_mib_in_either_direction(low, 
 
 
 @pytest.mark.parametrize(
+    ("before", "after", "expected"),
+    [
+        (Side(growth_bytes=0), Side(growth_bytes=4096), ChangeKind.MEMORY),
+        (Side(growth_bytes=0), Side(growth_bytes=1024), None),
+        (Side(growth_bytes=MIB), Side(growth_bytes=MIB + 9999), None),
+        (Side(growth_bytes=MIB), Side(growth_bytes=0), ChangeKind.LESS_MEMORY),
+        (Side(Status.OK, 99 * MIB, 0), Side(Status.OK, MIB, MIB), ChangeKind.MEMORY),
+        (Side(Status.OK, MIB, MIB), Side(Status.OK, 99 * MIB, 0), ChangeKind.MEMORY),
+    ],
+)
+def test_memory_that_grows_with_each_call(before, after, expected):
+    assert find_changes(before, after).memory == expected
+
+
+@pytest.mark.parametrize(
     ("status", "expected"),
     [
         (Status.OK, [ChangeKind.SLOWER, ChangeKind.OUTPUT, ChangeKind.MEMORY]),

@@ -33,14 +33,16 @@ def case(cell, status):
         ([], 0, True),
         ([case(NOW, "failed")], 1, False),
         ([case(NOW, "skipped")], 1, False),
-        ([case(NOW, "failed"), case(FORMER, "failed")], 0, True),
+        ([case(NOW, "failed"), case(FORMER, "failed")], 1, False),
         ([never_built(NOW)], 1, False),
-        ([never_built(NOW), never_built(FORMER)], 1, True),
-        ([never_built(FORMER)], 0, True),
+        ([never_built(NOW), never_built(FORMER)], 1, False),
+        ([never_built(FORMER)], 1, False),
+        ([case(FORMER, "failed")], 1, False),
+        ([case(NOW, "skipped"), case(FORMER, "skipped")], 1, False),
         ([died(FORMER)], 1, False),
     ],
 )
-def test_the_lock_moves_only_when_waiting_would_tell_no_more(tmp_path, events, status, moves):
+def test_the_lock_moves_only_when_the_move_was_judged(tmp_path, events, status, moves):
     night = shutil.copytree(ROOT / "tests/released/format-1", tmp_path / "night")
     lock = shutil.copy(night / "run/former.lock", night / "matrix.lock")
     before, plan = lock.read_text(), json.loads((night / "run/plan.json").read_text())

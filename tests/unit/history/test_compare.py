@@ -1,7 +1,10 @@
 """`compare`, on stored runs whose differences are known."""
 
+import shutil
+
 import pytest
 from synthetic import PIL, Maker
+from unit.stored import shares
 
 
 def make(folder, pillow="12.1.1", slowness=1.0, machine=1.0, levels=0, fails=False, **options):
@@ -44,3 +47,69 @@ def test_a_slower_machine_is_no_change(project):
     text = project.run("compare", "old", "new").stdout
     assert text.startswith("No change was found.")
     assert "by ratios alone" in text
+
+
+def headline(project):
+    return project.run("compare", "old", "new").stdout.partition("\n")[0]
+
+
+def both(project, fill, **options):
+    """Store two runs on one machine. `fill` gets each maker, and whether it is the later one."""
+    for name in ("old", "new"):
+        maker = Maker(project.folder / name, **{"id": "one", **options}).cell("a")
+        fill(maker, name == "new").finish()
+
+
+def test_missing_outputs_are_not_taken_for_equal_ones(project):
+    def fill(maker, later):
+        return maker.cell("b").time("a", PIL, 0.01).time("b", PIL, 0.01, resize=40 * later)
+
+    both(project, fill)
+    shutil.rmtree(project.folder / "new/outputs")
+    assert headline(project).startswith("1 of 2 results could not be compared")
+    assert project.json("compare", "old", "new")["results"][1]["not_compared"]
+
+
+@pytest.mark.parametrize(
+    ("factor", "expected"), [(3, "Changed: times."), (1.2, "1 of 1 results could not be")]
+)
+def test_the_only_cell_changes_its_time_only_beyond_the_machines_drift(project, factor, expected):
+    both(project, lambda maker, later: maker.time("a", PIL, factor**later))
+    assert headline(project).startswith(expected)
+
+
+def test_a_case_that_fails_in_both_runs_was_not_compared(project):
+    both(project, lambda maker, later: maker.case("a", PIL, "failed", reason="no photo"))
+    assert headline(project) == "No time and no output could be compared."
+    assert "no photo" in project.run("compare", "old", "new").stdout
+
+
+def test_one_round_compares_no_ratio(project):
+    both(project, lambda m, later: m.cell("b").time("a", PIL, 1).time("b", PIL, 3**later), rounds=1)
+    assert headline(project).startswith("1 of 2 results could not be compared")
+
+
+def test_memory_that_begins_to_grow(project):
+    both(
+        project, lambda m, later: m.time("a", PIL, 1).case("a", PIL, "ok", growth_bytes=later << 16)
+    )
+    assert headline(project) == "Changed: memory."
+
+
+@pytest.mark.parametrize(
+    ("shared", "verdict", "basis", "ratio"),
+    [
+        ((True, True), "same", "same-code", 1),
+        ((True, False), "slower", "measured", 2),
+        ((False, True), "faster", "measured", 0.5),
+    ],
+)
+def test_a_cell_that_shares_the_baselines_time(project, shared, verdict, basis, ratio):
+    def fill(maker, later):
+        maker.cell("b").time("a", PIL, 0.01)
+        return shares(maker, "b", "a", PIL) if shared[later] else maker.time("b", PIL, 0.02)
+
+    both(project, fill)
+    row = project.json("compare", "old", "new")["results"][1]
+    assert (row["verdict"], row["basis"], row["not_compared"]) == (verdict, basis, [])
+    assert row["ratio"] == pytest.approx(ratio, rel=0.02)

@@ -8,6 +8,7 @@ import pytest
 from support import ROOT
 
 from harness.data.sample import Sample
+from harness.engines import host
 from harness.errors import InputError
 from harness.matrix.load import load
 from harness.progress import Progress
@@ -102,7 +103,7 @@ def test_a_half_written_line_is_dropped(project):
     (project.folder / "out" / store.EVENTS).write_bytes(whole + b'{"event":"blo')
     resumed(project)
     added = stored_events(project).removeprefix(whole).splitlines()
-    assert [json.loads(line)["event"] for line in added] == ["machine", "resume"]
+    assert [json.loads(line)["event"] for line in added][-1] == "resume"
 
 
 def test_a_complete_run_is_left_as_it_is(project):
@@ -120,14 +121,123 @@ def test_the_run_keeps_its_own_lock(project):
     assert opened(project, resume=True).recipes == recipes
 
 
-def test_cells_and_cases_that_were_added_since_are_not_measured(project):
+@pytest.mark.parametrize(
+    ("old", "new", "part"),
+    [
+        ("b: {", "c: {}, b: {", "cells"),
+        ("second.py", "second.py, helper.py", "cases"),
+        ("suites: []", "suites: []\n    tolerance: 0", "tolerance"),
+        ("suites: []", "suites: []\n    threshold: 1%", "threshold"),
+        ("suites: []", "suites: []\n    baseline: {env: b}", "baseline"),
+        ("suites: []", "suites: []\n    accept: {case: script}", "accept"),
+    ],
+)
+def test_an_edited_matrix_is_refused(project, old, new, part):
+    measured(project, {"event": "end"})
+    project.matrix(TWO_CELLS.replace(old, new))
+    assert refusal(project).endswith(f"has changed in its {part}.")
+
+
+def test_a_comment_in_the_matrix_is_no_edit(project):
+    measured(project, {"event": "end"}, threshold=0.2, cases=[FIRST, SECOND])
+    project.matrix(TWO_CELLS + "    # A comment.\n")
+    assert resumed(project).finished
+
+
+def test_the_verdict_of_a_complete_run_is_not_given_for_another_lock(project):
+    measured(project, {"event": "end"})
+    lock = json.loads((project.folder / "matrix.lock").read_text())
+    next(iter(lock["parts"].values()))[0]["sha256"] = "0" * 64
+    project.write("matrix.lock", json.dumps(lock))
+    assert refusal(project).endswith("has changed in its locked packages.")
+
+
+def test_a_start_that_failed_blocks_neither_a_new_run_nor_an_edited_matrix(project, monkeypatch):
+    def full_disk(folder, plan, locks):
+        (folder / store.LOCK).write_text("{}")
+        raise OSError("No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(store, "write_plan", full_disk)
+        with pytest.raises(OSError, match="No space"):
+            resumed(project)
+    resumed(project)
+    resumed(project)
+    opened(project)
+    project.matrix(TWO_CELLS.replace(", second.py", ""))
+    assert [case.id for case in resumed(project).plan.cases] == [FIRST]
+
+
+def test_on_fewer_cores_it_goes_on_with_its_own_cases_and_says_so(project, monkeypatch):
+    project.matrix(f"axes: {{{AXES}}}\nsuites: [transforms]")
+    monkeypatch.setattr(host, "cpus", lambda: [0, 1, 2, 3])
+    cases, said = opened(project).cases, []
+    assert any(case.id.endswith("/t4") for case in cases)
+    monkeypatch.setattr(host, "cpus", lambda: [0])
+    monkeypatch.setattr(NoLongWork, "say", lambda self, text: said.append(text))
+    assert opened(project, resume=True).cases == cases
+    assert "It began on 4 cores, and goes on with the same cases on 1." in said
+
+
+def test_a_case_that_failed_once_stays_failed_as_flaky(project):
+    pair = {"event": "case", "cell": B, "case": FIRST}
+    failed = pair | {"status": "failed", "reason": "OSError: broken", "details": "Traceback"}
+    measured(project, failed, {"event": "end"})
+    for _ in range(2):
+        folder = resumed(project).folder
+        assert store.read(folder).case_status(B, FIRST) == ("failed", "OSError: broken")
+        append(project, pair | {"status": "ok", "stages": []}, {"event": "end"})
+        event = store.read(folder).cases[B, FIRST]
+        assert (event["status"], event["details"]) == ("failed", "Traceback")
+        assert event["reason"] == "flaky: it failed once, and not when resumed: OSError: broken"
+
+    project.write("first.py", "fixed = True")
+    resumed(project)
+    append(project, pair | {"status": "ok", "stages": []}, {"event": "end"})
+    assert not store.read(folder).has_failures
+
+
+def test_a_cell_whose_image_was_rebuilt_starts_again(project):
+    opened(project)
+    image = {"event": "image", "cell": B, "id": "one"}
+    append(project, image)
+    before = stored_events(project)
+    (project.folder / "out" / store.EVENTS).write_bytes(b"")
+    measured(project, {"event": "end"})
+    (project.folder / "out" / store.EVENTS).write_bytes(before + stored_events(project))
+    append(project, image)
+    assert store.read(project.folder / "out").finished
+    append(project, image | {"id": "two"})
+    run = store.read(project.folder / "out")
+    assert (set(run.cells), run.finished) == ({A}, False)
+    assert set(run.cases) == set(run.blocks) == {(A, FIRST), (A, SECOND)}
+
+
+def test_an_older_run_keeps_its_times_takes_its_outputs_again_and_becomes_format_2(project):
     measured(project)
-    project.write("third.py", "print(3)")
-    more = TWO_CELLS.replace("second.py", "second.py, third.py").replace("b: {", "c: {}, b: {")
-    project.matrix(more)
-    task = opened(project, resume=True)
-    assert [cell.id for cell in task.recipes] == [A, B]
-    assert [case.id for case in task.cases] == [FIRST, SECOND]
+    plan = json.loads((project.folder / "out" / store.PLAN).read_text())
+    del plan["matrix"]
+    for case in plan["cases"]:
+        case["fingerprint"] = case["fingerprint"].partition("+")[0]
+    project.write(f"out/{store.PLAN}", json.dumps(plan | {"format": 1}))
+    run = resumed(project)
+    assert (set(run.blocks), run.cases) == (PAIRS, {})
+    assert store.read_plan(run.folder).format == 2
+
+
+def test_a_script_starts_again_if_its_only_module_was_deleted(project):
+    measured(project, {"event": "end"})
+    (project.folder / "helper.py").unlink()
+    assert set(resumed(project).blocks) == {(A, SECOND), (B, SECOND)}
+
+
+def test_full_and_another_lock_to_upgrade_to_are_refused(project):
+    project.matrix(f"axes: {{{AXES}}}\nsuites: [transforms]")
+    opened(project, to=ROOT / "matrix.lock")
+    assert refusal(project, full=True).endswith("with this --full.")
+    other = project.write("other.lock", '{"format": 1, "impossible": {}, "parts": {}}')
+    assert refusal(project, to=other).endswith("with this --to.")
+    assert resumed(project, to=ROOT / "matrix.lock").plan.upgrade
 
 
 def test_an_upgrade_keeps_the_former_self_of_each_cell_that_moved(project):
@@ -146,6 +256,7 @@ def test_the_budget_and_the_timeout_are_kept_unless_they_are_given_again(project
     assert opened(project, resume=True).effort == first
     other = opened(project, folder=project.folder / "other", quick=True, budget=90, timeout=7)
     assert opened(project, resume=True, budget=90, timeout=7).effort == other.effort != first
+    assert opened(project, resume=True, timeout=60).effort.cases.timeout == 60
 
 
 def test_a_failed_case_is_tried_again_and_a_skipped_one_is_not(project):
@@ -188,6 +299,7 @@ def test_options_may_be_repeated(project):
         ({"data": ("images",)}, "--data"),
         ({"upgrade": True}, "--upgrade and --fail-on"),
         ({"fail_on": ["output"]}, "--fail-on"),
+        ({"pre": True}, "--pre"),
         ({"shard": (1, 2)}, "--shard"),
         ({"cells": ["*-b"]}, "--cell"),
         ({"cases": [SECOND]}, "--case"),

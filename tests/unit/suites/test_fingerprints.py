@@ -30,6 +30,11 @@ def test_without_local_imports_it_is_what_older_runs_stored(project, text):
         ("import tools.deep as deep", "tools/__init__.py"),
         ("from tools import deep", "tools/sibling.py"),
         ("from bare.module import work", "bare/module.py"),
+        ("from bare import *", "bare/module.py"),
+        ("import importlib\nimportlib.import_module('helper')", "helper.py"),
+        ("import importlib\nimportlib.import_module(f'bare.{input()}')", "bare/module.py"),
+        ("import sys\nsys.path.insert(0, 'bare')\nimport module", "bare/module.py"),
+        ("exec(open('bare/module.py').read())", "bare/module.py"),
     ],
 )
 def test_it_follows_imports(project, text, edited):
@@ -39,7 +44,7 @@ def test_it_follows_imports(project, text, edited):
         project.write(name, "")
     case = script_case(project.write("job.py", text))
     before = case.fingerprint
-    project.write("tools/unused.py", "x = 1")
+    project.write("other/unused.py", "x = 1")
     assert case.fingerprint == before
     project.write(edited, (project.folder / edited).read_text() + "\nx = 1")
     assert not same_work(before, case.fingerprint)

@@ -1,0 +1,201 @@
+"""Count what a gate compared, and find what it was asked to compare and could not."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from harness.analysis.document.gate import Cause, Counts, Regression, Unchecked
+from harness.analysis.document.types import Document, ResultRow
+from harness.analysis.verdicts import FIRST_LOOK
+from harness.gate.pairs import accepted, gated_rows, sides
+from harness.matrix.cells import FORMER
+from harness.results.kinds import BROKEN, ChangeKind, Status
+from harness.results.run import Run
+
+_NEXT_STEPS = {
+    Cause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
+    Cause.ONE_CELL: "Add a cell to compare it with, or use --upgrade.",
+    Cause.LEFT_OUT: "Change its versions, or drop it with `exclude`.",
+    Cause.FAILED: "Fix that and start a new run.",
+    Cause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",
+    Cause.UNTIMED: "Put the work in a top-level run(), or leave `slower` out of --fail-on.",
+    Cause.NO_VERDICT: "Start a new run.",
+    Cause.NO_PEAK: "Leave `memory` out of --fail-on.",
+    Cause.NO_OUTPUT: "Return the result from run(), or leave `output` out of --fail-on.",
+    Cause.OPAQUE: "Return images, arrays or plain values from run().",
+    Cause.NOT_REPEATABLE: "Seed its random numbers, and return no times or addresses.",
+    Cause.NOT_STORED: "Copy each run with its outputs/ folder, or start a new run.",
+    Cause.OLDER_FORMAT: "Start a new run.",
+}
+_FORMER_FAILED = "If the upgrade is the fix, take it with `imgmatrix lock --upgrade`."
+
+
+class Gap(NamedTuple):
+    cause: Cause
+    message: str
+    # The side that is the cause, if only one is.
+    culprit: str | None = None
+    whole_cell: bool = False
+    # The case has nothing of this kind, which is no fault as long as another case has.
+    expected: bool = False
+
+
+class Coverage:
+    def __init__(self, run: Run, document: Document, regressions: Sequence[Regression]) -> None:
+        self._run, self._plan = run, run.plan
+        self._made: Counter[ChangeKind] = Counter()
+        self._missed: Counter[ChangeKind] = Counter()
+        self._found: dict[tuple[ChangeKind, str, str | None], Unchecked] = {}
+        # The failures that already have a finding, by cell and case.
+        self._named = {(r["cell"], r["case"]) for r in regressions if r["kind"] == ChangeKind.ERROR}
+        self._errors = frozenset(self._named)
+        rows = [row for row in gated_rows(document) if row["cell"] != row["against"]]
+        for kind in run.plan.gate:
+            self._check_rows(kind, rows)
+            # A part knows only its own cells, so the merge judges the matrix as a whole.
+            if not run.plan.shard:
+                self._check_matrix(kind, document)
+        self._check_failures(document)
+        if not run.finished:
+            self._found.clear()
+            for kind in run.plan.gate:
+                self._add_for_run(kind, Cause.INCOMPLETE, "the run has not reached its end")
+        self.unchecked = list(self._found.values())
+        self.compared, self.not_compared = _counts(self._made), _counts(self._missed)
+
+    def _check_rows(self, kind: ChangeKind, rows: Iterable[ResultRow]) -> None:
+        judged: set[str] = set()
+        passed_over: dict[str, list[tuple[ResultRow, Gap]]] = defaultdict(list)
+        for row in rows:
+            gap = _status_gap(self._run, row) or _kind_gap(self._run, kind, row)
+            # A case that fails where its reference works has been checked for errors.
+            is_error = kind == ChangeKind.ERROR and (row["cell"], row["case"]) in self._errors
+            (self._missed if gap and not is_error else self._made)[kind] += 1
+            if gap is None:
+                judged |= {row["cell"], row["against"]}
+            elif gap.expected:
+                passed_over[row["cell"]].append((row, gap))
+            else:
+                judged.add(row["cell"])
+                self._add(kind, row["cell"], row["against"], row["case"], gap)
+        for cell in (cell for cell in passed_over if cell not in judged):
+            for row, gap in passed_over[cell]:
+                self._add(kind, cell, row["against"], row["case"], gap)
+
+    def _check_matrix(self, kind: ChangeKind, document: Document) -> None:
+        plan = self._plan
+        for cell, reason in plan.left_out.items():
+            self._missed[kind] += len(plan.cases)
+            gap = Gap(Cause.LEFT_OUT, f"it cannot be installed: {reason}", whole_cell=True)
+            self._add(kind, cell, plan.baseline, None, gap)
+        if len(plan.cells) > 1 or plan.upgrade:
+            return
+        if kind != ChangeKind.ERROR and not plan.left_out:
+            self._missed[kind] += len(plan.cases)
+            self._add_for_run(kind, Cause.ONE_CELL, "there is only one cell")
+        elif kind == ChangeKind.ERROR:
+            # One cell is enough to look for errors, if it runs anything.
+            skipped = [row for row in document["results"] if row["status"] == Status.SKIPPED]
+            self._made[kind] += len(plan.cases) - len(skipped)
+            self._missed[kind] += len(skipped)
+            if skipped and not self._made[kind] and not self._errors:
+                message = f"every case was skipped: {skipped[0]['reason']}"
+                self._add_for_run(kind, Cause.SKIPPED, message)
+
+    def _check_failures(self, document: Document) -> None:
+        """Add the failures that no comparison has met, as in a cell that did not move."""
+        broken = [(c["id"], None, c["reason"]) for c in document["cells"] if c["status"] in BROKEN]
+        failed = (r for r in document["results"] if r["status"] in BROKEN)
+        for cell, case, reason in (*broken, *((r["cell"], r["case"], r["reason"]) for r in failed)):
+            if self._named.isdisjoint({(cell, case), (cell, None)}):
+                gap = Gap(Cause.FAILED, f"it fails: {_first_line(reason)}", cell, case is None)
+                self._add(ChangeKind.ERROR, cell, cell, case, gap)
+
+    def _add_for_run(self, kind: ChangeKind, cause: Cause, message: str) -> None:
+        baseline = self._plan.baseline
+        self._add(kind, baseline, baseline, None, Gap(cause, message, whole_cell=True))
+
+    def _add(self, kind: ChangeKind, cell: str, against: str, case: str | None, gap: Gap) -> None:
+        case = None if gap.whole_cell else case
+        if gap.cause != Cause.INCOMPLETE and (gap.culprit, case) in self._errors:
+            return  # The regression says it all.
+        if gap.cause == Cause.FAILED and gap.culprit:
+            self._named.add((gap.culprit, case))
+        step = _NEXT_STEPS[gap.cause].format(folder=shlex.quote(str(self._run.folder)))
+        if gap.cause == Cause.FAILED and gap.culprit == f"{cell}{FORMER}":
+            step = _FORMER_FAILED
+        excuses = (self._excuse(name, case) for name in (cell, gap.culprit or cell))
+        excuse = next((reason for reason in excuses if reason is not None), None)
+        self._found[kind, cell, case] = {
+            "kind": kind,
+            "cell": cell,
+            "against": against,
+            "case": case,
+            "cause": gap.cause,
+            "message": gap.message,
+            "next_step": step,
+            "accepted": None if gap.cause == Cause.INCOMPLETE else excuse,
+        }
+
+    def _excuse(self, cell: str, case: str | None) -> str | None:
+        """Return the reason that `accept` gives. A cell is excused if each of its cases is."""
+        cases = [case] if case else [planned.id for planned in self._plan.cases]
+        reasons = [accepted(self._plan, cell, name) for name in cases]
+        return None if None in reasons else next(iter(reasons), None)
+
+
+def _status_gap(run: Run, row: ResultRow) -> Gap | None:
+    """Return the gap if a side has no result."""
+    cell, against, case = row["cell"], row["against"], row["case"]
+    names = {cell: "it", against: "its former self" if run.plan.upgrade else against}
+    cells = {name: run.cell_status(name) for name in names}
+    cases = {name: run.case_status(name, case) for name in names}
+    for outcomes in (cells, cases):
+        for name in (name for name in names if outcomes[name].status in BROKEN):
+            both = all(outcome.status in BROKEN for outcome in outcomes.values())
+            what = f"it fails, as {names[against]} does" if both else f"{names[name]} fails"
+            message = f"{what}: {_first_line(outcomes[name].reason)}"
+            return Gap(Cause.FAILED, message, name, outcomes is cells)
+        for name in (name for name in names if outcomes[name].status == Status.SKIPPED):
+            message = f"{names[name]} was skipped: {outcomes[name].reason}"
+            expected = outcomes is cases and _may_skip(run, row)
+            return Gap(Cause.SKIPPED, message, name, outcomes is cells, expected)
+    return None
+
+
+def _may_skip(run: Run, row: ResultRow) -> bool:
+    """Tell whether the reference skips the case too, and no other cell is left without one."""
+    reference = row["against"] if run.plan.upgrade else run.plan.baseline
+    if run.case_status(reference, row["case"]).status != Status.SKIPPED:
+        return False
+    return bool(run.plan.upgrade or run.plan.shard) or len(run.cells_with(row["case"])) != 1
+
+
+def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow) -> Gap | None:
+    """Return the gap if both sides ran, and gave nothing of this kind to compare."""
+    if kind == ChangeKind.SLOWER and row["verdict"] is None:
+        untimed = [run.cases[c, row["case"]].get("untimed") for c in (row["cell"], row["against"])]
+        if any(untimed):
+            return Gap(Cause.UNTIMED, "it has no run(), so it is not timed", expected=all(untimed))
+        return Gap(Cause.NO_VERDICT, f"it was not timed side by side in {FIRST_LOOK} rounds")
+    if kind == ChangeKind.OUTPUT and row["output_changed"] is None:
+        cause = Cause(row["output_state"] or Cause.NOT_STORED)
+        message = row["output_note"] or "files are missing from the run's outputs"
+        return Gap(cause, message, expected=cause == Cause.NO_OUTPUT)
+    if kind == ChangeKind.MEMORY and any(side.peak_bytes is None for side in sides(run, row)):
+        return Gap(Cause.NO_PEAK, "the peak memory could not be measured")
+    return None
+
+
+def _first_line(reason: str | None) -> str:
+    return (reason or "").partition("\n")[0]
+
+
+def _counts(by_kind: Counter[ChangeKind]) -> Counts:
+    return {
+        "times": by_kind[ChangeKind.SLOWER],
+        "outputs": by_kind[ChangeKind.OUTPUT],
+        "peaks": by_kind[ChangeKind.MEMORY],
+        "statuses": by_kind[ChangeKind.ERROR],
+    }
