@@ -1,6 +1,7 @@
 """Stored runs whose true times and pixels are known."""
 
 import hashlib
+import itertools
 import random
 import zlib
 
@@ -14,6 +15,7 @@ from harness.results.recorder import Recorder
 
 PIL, V2, TENSOR = (f"transforms/{name}/500to224/t1" for name in ("pil", "v2-uint8", "read-image"))
 FORK = {"pillow": "pillow-simd==12.1.1.post0", "jpeg": "libjpeg-turbo==3.2.0"}
+WHEEL = "py3.11-torch2.13.0-pillow13.0.0-bundled"
 IMAGE = np.random.default_rng(0).integers(40, 200, (24, 32, 3), dtype=np.uint8)
 HOSTILE = "=SUM(A1) <script>window.injected=1</script>|x|\n# **y** [a](http://b) \x1b[31m@z `c`"
 
@@ -55,6 +57,13 @@ class Maker:
         stages = [self.stage("decode", IMAGE + np.uint8(decode)), self.stage("resize", last)]
         self.times[cell, case] = seconds
         return self.case(cell, case, "ok", stages=stages, peak_bytes=3 << 20)
+
+    def shares(self, cell, case, timed_in):
+        """Give a cell the same code and output as another, so that it is not timed."""
+        place = {"cell": timed_in, "case": case}
+        event = next(event for event in self.events if place.items() <= event.items())
+        self.events.append({**event, "cell": cell, "timed_in": timed_in})
+        return self
 
     def prints(self, cell, case, text):
         stage = {"name": "stdout", "arrays": [], "text": text, "text_sha256": text}
@@ -126,3 +135,22 @@ def hostile(folder):
     for cell, seconds in (("base", 0.01), (HOSTILE, 0.005), ("wide" + "宽" * 90, 0.01)):
         maker.time(cell, HOSTILE, seconds, resize=int(cell != "base"))
     return maker.case("base", "script/b", "failed", reason=f"-{HOSTILE}", details=HOSTILE).finish()
+
+
+def default_matrix(folder, fork, v2):
+    """Make the default cells, as noisy as real ones. `fork` and `v2` are shares of PIL's time."""
+    maker = Maker(folder, rounds=6, turns=1, noise=0.012)
+    maker.cell(WHEEL, torch="2.13.0", pillow="pillow==13.0.0").time(WHEEL, PIL, 0.004)
+    maker.events[0]["proof"]["jpeg"] = "libjpeg-turbo 3.2.0"
+    maker.time(WHEEL, V2, 0.004 * v2, resize=1)
+    pillows = {"plain": ("pillow==12.1.1", 1), "simd": (FORK["pillow"], fork)}
+    for torch, name, turbo in itertools.product(("2.1.2", "2.13.0"), pillows, ("2.1.4", "3.2.0")):
+        cell, (pillow, share) = f"{torch}-{name}-{turbo}", pillows[name]
+        maker.cell(cell, torch=torch, pillow=pillow, jpeg=f"libjpeg-turbo=={turbo}")
+        maker.time(cell, PIL, 0.004 * share, resize=int(name == "simd"))
+        if cell == "2.1.2-plain-2.1.4":
+            maker.time(cell, V2, 0.005, resize=1)
+        else:
+            maker.shares(cell, V2, WHEEL if torch == "2.13.0" else "2.1.2-plain-2.1.4")
+    maker.cell("ijg", torch="2.13.0", jpeg="ijg==9e").time("ijg", PIL, 0.0064, decode=17)
+    return maker.shares("ijg", V2, WHEEL)

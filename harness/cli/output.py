@@ -41,12 +41,12 @@ def print_answer(document: Mapping[str, object], lines: Iterable["Text"], as_jso
     return print_json(document) if as_json else print_lines(lines)
 
 
-def print_report(name: str, report: "Report") -> None:
+def print_report(name: str, report: "Report", whole: bool = False) -> None:
     from harness.analysis.document.build import published
     from harness.report import formats, terminal
 
     if name == formats.TERMINAL:
-        return print_lines(terminal.render(report.document))
+        return print_lines(terminal.render(report.document, whole))
     if name == formats.JSON:
         return print_json(published(report.document))
     # The other formats are UTF-8, whatever the locale.

@@ -20,16 +20,20 @@ from harness.report import formats
     type=click.Choice(list(formats.SUFFIXES), case_sensitive=False),
     help="Use this format. The default follows the suffix of -o, or else is terminal.",
 )
-@options.output_file(help="Write the report to FILE instead of standard output.")
+@click.option(
+    "--all", "whole", is_flag=True, help="Print the whole report, and not only its first screen."
+)
+@options.output_file(help="Write the whole report to FILE instead of standard output.")
 def report(
     shared: Shared,
     folder: Path | None,
     threshold: float | None,
     name: str | None,
+    whole: bool,
     file: Path | None,
 ) -> None:
     """Show the report of a stored run. RUN is its folder; the default is the latest run."""
-    from harness.runner.finish import read_report, write_report
+    from harness.runner.finish import PAGE, read_report, write_report
 
     file = None if file == Path("-") else file
     printed = formats.JSON if shared.json else formats.TERMINAL
@@ -44,7 +48,13 @@ def report(
         write_report(file, found.render(name))
         output.say(f"Report: {file}")
     if shared.json or not file:
-        output.print_report(formats.JSON if shared.json else name, found)
+        output.print_report(formats.JSON if shared.json else name, found, whole)
+    if name == formats.TERMINAL and not file:
+        page = found.analysis.run.folder / PAGE
+        if page.is_file():
+            output.print_page_path(page, as_json=False)
+        else:
+            click.echo("For the HTML report, add -o report.html.")
 
 
 @click.command()

@@ -76,17 +76,18 @@ def _v2_uint8(size: list[int]) -> list[Stage]:
 
 _WITH_PIL = """from PIL import Image
 from torchvision import transforms as T
-transform = T.Compose([{}, T.Normalize(mean, std)])
+transform = T.Compose([{},
+    {}, T.Normalize(mean, std)])
 tensor = transform(Image.open(path).convert("RGB"))"""
 _WITH_TORCHVISION = """import torch
 from torchvision import io
 {}
-steps = [{}, T.Normalize(mean, std)]
-transform = {}
+transform = {}{},
+    {}, T.Normalize(mean, std){}
 tensor = transform(io.read_image(path, io.ImageReadMode.RGB))"""
 _V1, _V2 = "from torchvision import transforms as T", "from torchvision.transforms import v2 as T"
-_FLOAT_FIRST = "T.ConvertImageDtype(torch.float), T.Resize(size, antialias=False)"
-_RESIZE_FIRST = "T.Resize(size, antialias=True), T.ToDtype(torch.float, scale=True)"
+_FLOAT_FIRST = "T.ConvertImageDtype(torch.float)", "T.Resize(size, antialias=False)"
+_RESIZE_FIRST = "T.Resize(size, antialias=True)", "T.ToDtype(torch.float, scale=True)"
 
 # The first is the reference of its family.
 PIPELINES = {
@@ -94,19 +95,19 @@ PIPELINES = {
         PIL,
         _pil,
         "PIL.Image.open, Resize, ToTensor, Normalize",
-        _WITH_PIL.format("T.Resize(size), T.ToTensor()"),
+        _WITH_PIL.format("T.Resize(size)", "T.ToTensor()"),
     ),
     "pil-tensor": TransformPipeline(
         PIL,
         _pil_tensor,
         "PIL.Image.open, ToTensor, Resize(antialias=False), Normalize",
-        _WITH_PIL.format("T.ToTensor(), T.Resize(size, antialias=False)"),
+        _WITH_PIL.format("T.ToTensor()", "T.Resize(size, antialias=False)"),
     ),
     "read-image": TransformPipeline(
         TORCHVISION,
         _tensor,
         "read_image, ConvertImageDtype, Resize(antialias=False), Normalize",
-        _WITH_TORCHVISION.format(_V1, _FLOAT_FIRST, "T.Compose(steps)"),
+        _WITH_TORCHVISION.format(_V1, "T.Compose([", *_FLOAT_FIRST, "])"),
     ),
     "read-image-jit": TransformPipeline(
         TORCHVISION,
@@ -114,13 +115,13 @@ PIPELINES = {
         "read_image, then under torch.jit.script: "
         "ConvertImageDtype, Resize(antialias=False), Normalize",
         _WITH_TORCHVISION.format(
-            _V1, _FLOAT_FIRST, "torch.jit.script(torch.nn.Sequential(*steps))"
+            _V1, "torch.jit.script(torch.nn.Sequential(\n    ", *_FLOAT_FIRST, "))"
         ),
     ),
     "v2-uint8": TransformPipeline(
         TORCHVISION,
         _v2_uint8,
         "read_image, v2.Resize(antialias=True) on uint8, v2.ToDtype, v2.Normalize",
-        _WITH_TORCHVISION.format(_V2, _RESIZE_FIRST, "T.Compose(steps)"),
+        _WITH_TORCHVISION.format(_V2, "T.Compose([", *_RESIZE_FIRST, "])"),
     ),
 }

@@ -1,17 +1,27 @@
 """Put the recommendation into sentences, the same in every format."""
 
+from collections.abc import Iterator
+
 from harness import words
-from harness.analysis.document.types import CellRow, Document, RatioFields, Recommendation, Tie
+from harness.analysis.document.types import (
+    CellRow,
+    Document,
+    OutputState,
+    Recommendation,
+    StepRow,
+    Tie,
+)
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, Form
-from harness.matrix.cells import PINNED_MALLOC
+from harness.matrix.cells import PINNED_MALLOC, fits_image
 from harness.matrix.sources import location
 from harness.report import phrases
-from harness.report.sections import Labelled, by_cell, case_ids
+from harness.report.sections import Item, by_cell, case_ids
 from harness.results.kinds import Advice, Status, Verdict
 from harness.suites import parse_case_id
 
 MOST_TIES = 10
 MOST_INCONCLUSIVE = 4
+_JUDGED = (OutputState.COMPARED, OutputState.NO_OUTPUT)
 
 
 def headline(document: Document) -> str:
@@ -20,10 +30,10 @@ def headline(document: Document) -> str:
         return f"No recommendation: {_why_none(document)}."
     cell, case = best["cell"], best["case"]
     if best["outcome"] == Advice.UNDECIDED:
-        return f"Too few rounds for verdicts. Fastest so far: {cell} with {case}."
+        return f"Too few rounds for verdicts. Best so far: {cell} with {case}."
     if best["outcome"] == Advice.KEEP:
         return f"Keep the baseline, {cell}, for {case}."
-    gain = f": {_gain(best)}" if best["verdict"] == Verdict.FASTER else ""
+    gain = f": {phrases.gain(best)}" if best["verdict"] == Verdict.FASTER else ""
     if cell == document["baseline"]:
         return f"Keep the baseline, {cell}, and switch to {case}{gain}."
     return f"Use {cell} with {case}{gain}."
@@ -34,42 +44,61 @@ def one_line(document: Document, width: int) -> str:
     best = document["recommendation"]
     forms = [headline(document)]
     if case := best["case"]:
-        verbs = {Advice.UNDECIDED: "No verdicts. Fastest so far:", Advice.KEEP: "Keep"}
+        verbs = {Advice.UNDECIDED: "No verdicts. Best so far:", Advice.KEEP: "Keep"}
         start = f"{verbs.get(best['outcome'], 'Use')} {cell_name(document, best['cell'])}"
-        gain = f": {_saving(best['ratio'])} less time" * (best["verdict"] == Verdict.FASTER)
+        gain = f": {phrases.saving(best['ratio'])} less time" * (best["verdict"] == Verdict.FASTER)
         names = (case, parse_case_id(case).variant)
         forms += [*(f"{start} with {name}{gain}." for name in names), f"{start}{gain}."]
     return next((form for form in forms if len(form) <= width), words.clip(forms[-1], width - 5))
 
 
-def details(document: Document) -> Labelled:
-    """Yield the lines that follow the headline."""
+def details(document: Document) -> Iterator[Item]:
+    """Yield the lines that follow the headline, the most important first."""
     best = document["recommendation"]
     if best["case"] is None:
         return
-    case = parse_case_id(best["case"])
-    cell = next(cell for cell in document["cells"] if cell["id"] == best["cell"])
-    yield "Speed", _speed(document, best, "a call" if case.is_user_code else "an image")
-    if (best["cell"], best["case"]) != (best["against"], best["against_case"]):
-        limit = f" The tolerance is {document['tolerance']:g}." if best["max_abs_diff"] else ""
-        text = phrases.difference(best)
-        yield "Pixels", f"{text[:1].upper()}{text[1:]}.{limit}"
-    if case.pipeline:
-        yield "Pipeline", f"{case.pipeline.description}."
-    yield "Install" if best["cell"] != document["baseline"] else "Stack", _install(cell)
-    if cell["variables"]:
-        pinned = not PINNED_MALLOC.keys().isdisjoint(cell["variables"])
-        note = " The speed depends on these malloc settings." if pinned else ""
-        yield "Set", " ".join(f"{k}={v}" for k, v in cell["variables"].items()) + f".{note}"
-    if "image" not in cell["axes"]:
-        yield "Dockerfile", f"imgmatrix export {cell['id']}"
-    yield from _ties(best)
-    yield from _same_pipeline(best)
+    for number, step in enumerate(best["steps"], 1):
+        label = "Try" if best["outcome"] == Advice.UNDECIDED else f"Step {number}"
+        text = _action(step) + _gain(step, "a further " * (number > 1), len(best["steps"]) > 1)
+        yield Item(label, f"{text}.", step["commands"] + (step["code"] or "").splitlines())
+    yield Item("Result", _result(document, best))
+    if notes := _harm(document, best):
+        yield Item("Beware", notes)
+    if step := best["same_case"]:
+        keep = f"Keep {_variant(step['case'])}, and {_install(step)}{_gain(step)}."
+        yield Item("Or", keep, step["commands"])
     if faster := best["faster_with_other_pixels"]:
         proven = faster["verdict"] == Verdict.FASTER
-        speed = _gain(faster) if proven else f"{phrases.ratio(faster)} of that time (no verdict)"
-        change = f"changes the output: {phrases.difference(faster)}"
-        yield "Faster, but", f"{_name(faster, best)} takes {speed}, and {change}."
+        speed = f"{phrases.saving(faster['ratio'])} less time{' (no verdict)' * (not proven)}"
+        change = f"changes the output: {phrases.brief_difference(faster)}"
+        yield Item("Faster", f"{_name(faster, best)} takes {speed}, but {change}.")
+    unknown = (r for r in best["ranking"] if r["output_state"] not in _JUDGED)
+    ahead = (r for r in unknown if (r["ratio"] or 1) < (best["ratio"] or 1))
+    if row := next((r for r in ahead if r["verdict"] == Verdict.FASTER), None):
+        yield Item("Faster", f"{_name(row, best)}, but its output was {phrases.difference(row)}.")
+    variables = _cell(document)["variables"]
+    if best["steps"] and (
+        pinned := [f"{k}={variables[k]}" for k in PINNED_MALLOC if k in variables]
+    ):
+        yield Item("Set", f"{' '.join(pinned)}. The times depend on these malloc settings.")
+
+
+def more(document: Document) -> Iterator[Item]:
+    """Yield what only the long reports say about the advice."""
+    best = document["recommendation"]
+    if best["case"] is None:
+        return
+    cell, pipeline = _cell(document), parse_case_id(best["case"]).pipeline
+    if best["max_abs_diff"]:
+        yield Item("Pixels", f"{_sentence(phrases.difference(best))}.")
+    if pipeline:
+        yield Item("Pipeline", f"{pipeline.description}.")
+    yield Item("Stack", _stack(cell))
+    if cell["variables"]:
+        yield Item("Variables", " ".join(f"{k}={v}" for k, v in cell["variables"].items()))
+    if "image" not in cell["axes"]:
+        yield Item("Dockerfile", f"imgmatrix export {cell['id']}")
+    yield from _ties(best)
     yield from _elsewhere(document, best)
 
 
@@ -79,7 +108,7 @@ def brief(document: Document, best: Recommendation) -> str:
         return "keep the baseline" if best["outcome"] == Advice.KEEP else "nothing qualifies"
     name = cell_name(document, best["cell"])
     name += f" with {best['case']}" if best["case"] != best["against_case"] else ""
-    return f"fastest so far: {name}" if best["outcome"] == Advice.UNDECIDED else f"use {name}"
+    return f"best so far: {name}" if best["outcome"] == Advice.UNDECIDED else f"use {name}"
 
 
 def facts(document: Document) -> str:
@@ -88,14 +117,21 @@ def facts(document: Document) -> str:
         images = words.count(len(data["samples"]), "image")
         source = f" Data: {images} from {words.some(data['paths'])}, seed {data['seed']}."
     cores = f", {words.count(machine['cores'], 'core')}" if machine.get("cores") else ""
+    timed = [row for row in document["results"] if row["timed_in"]]
+    shared = sum(row["timed_in"] != row["cell"] for row in timed)
+    sharing = f" {shared} of {len(timed)} times are shared (same-code)." * bool(shared)
     return (
         f"Baseline {document['baseline']}. {words.count(len(document['cells']), 'cell')}, "
         f"{words.count(len(case_ids(document['results'])), 'case')}, "
-        f"{words.count(document['rounds'], 'round')} on the {document['engine']} engine "
-        f"({machine.get('cpu') or 'unknown CPU'}{cores}). "
-        f"Threshold {words.percent(document['threshold'])}; tolerance {document['tolerance']:g} "
-        f"of 255 levels.{source}"
+        f"{words.count(document['rounds'], 'round')} "
+        f"({document['engine']}, {machine.get('cpu') or 'unknown CPU'}{cores}). "
+        f"Threshold {words.percent(document['threshold'])}, tolerance {document['tolerance']:g} "
+        f"levels.{sharing}{source}"
     )
+
+
+def cell_name(document: Document, cell: str | None) -> str:
+    return cell if cell and cell != document["baseline"] else "the baseline"
 
 
 def _why_none(document: Document) -> str:
@@ -104,45 +140,70 @@ def _why_none(document: Document) -> str:
         if changed := list(by_cell([row for row in document["results"] if row["output_changed"]])):
             return f"nothing was timed. The output differs in {words.some(changed)}"
         return "nothing was timed"
-    if best["ranking"]:
-        return "no cell that is free of failures has pixels within the tolerance"
-    return "something failed in every cell that was timed"
+    if not best["ranking"]:
+        return "something failed in every cell that was timed"
+    if unknown := [row for row in best["ranking"] if row["output_changed"] is None]:
+        return f"the output of {unknown[0]['case']} was {phrases.difference(unknown[0])}"
+    return "no cell that is free of failures has pixels within the tolerance"
 
 
-def cell_name(document: Document, cell: str | None) -> str:
-    return cell if cell and cell != document["baseline"] else "the baseline"
+def _cell(document: Document) -> CellRow:
+    return next(c for c in document["cells"] if c["id"] == document["recommendation"]["cell"])
 
 
-def _saving(ratio: float | None) -> str:
-    return words.percent(1 - (ratio or 1))
+def _sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
-def _gain(row: RatioFields) -> str:
-    mean, low, high = map(_saving, (row["ratio"], row["ratio_high"], row["ratio_low"]))
-    return f"{mean} less time (95% interval {low} to {high})"
+def _variant(case: str) -> str:
+    traits = parse_case_id(case)
+    return f"the {traits.variant} pipeline" if traits.pipeline else case
 
 
-def _speed(document: Document, best: Recommendation, unit: str) -> str:
-    time = f"{words.duration(best['seconds'])} {unit}"
-    reference = cell_name(document, best["against"])
-    if best["against_case"] != best["case"]:
-        reference += f" with {best['against_case']}"
-    if (best["cell"], best["case"]) != (best["against"], best["against_case"]):
-        text = f"{time}, {phrases.ratio(best)} of the time of {reference}."
-    elif len(best["ranking"]) == 1:
-        text = f"{time}. Nothing else could be ranked."
-    else:
-        text = f"{time}. Nothing with the same pixels was shown to be faster."
+def _install(step: StepRow) -> str:
+    verb = "use" if all(name == "image" or fits_image(name) for name in step["axes"]) else "install"
+    return f"{verb} {phrases.values(step['axes']) or step['cell']}"
+
+
+def _action(step: StepRow) -> str:
+    code = f"use {_variant(step['case'])}" if step["case"] != step["against_case"] else ""
+    if code and not step["axes"]:
+        return f"Install nothing, and {code}"
+    return _sentence(", and ".join(filter(None, (_install(step), code))))
+
+
+def _gain(step: StepRow, prefix: str = "", interval: bool = True) -> str:
+    if step["verdict"] != Verdict.FASTER:
+        return ""
+    mean, low, high = map(phrases.saving, (step["ratio"], step["ratio_high"], step["ratio_low"]))
+    return f": {prefix}{mean} less time" + f" ({low} to {high})" * interval
+
+
+def _result(document: Document, best: Recommendation) -> str:
+    unit = "a call" if parse_case_id(best["case"] or "").is_user_code else "an image"
+    text = f"{words.duration(best['seconds'])} {unit}"
+    moves = (best["cell"], best["case"]) != (best["against"], best["against_case"])
+    if moves and best["verdict"] != Verdict.FASTER:
+        text += f", {phrases.ratio(best)} of the time of {cell_name(document, best['against'])}"
+    if len(best["ranking"]) == 1:
+        text += ". Nothing else could be ranked"
+    elif not moves:
+        same = " with the same pixels" * (best["output_state"] == OutputState.COMPARED)
+        text += f". Nothing{same} was shown to be faster"
+    if best["output_state"] == OutputState.NO_OUTPUT:
+        text += ". This is on time alone: the case has no output to compare"
+    elif moves:
+        within = ", within the tolerance" * bool(best["max_abs_diff"])
+        text += f". Pixels: {phrases.brief_difference(best)}{within}"
+    text += "."
     if best["outcome"] == Advice.UNDECIDED:
         return f"{text} That may be noise: for a verdict, run to the end without --quick."
-    if best["outcome"] != Advice.SWITCH or best["verdict"] == Verdict.FASTER:
-        return text
-    if best["cell"] == best["against"] and best["case"] != best["against_case"]:
-        return f"{text} No gain is claimed, but no other cell was shown to beat it."
-    return f"{text} No gain is claimed: it replaces a baseline that did not run every case."
+    if best["outcome"] == Advice.SWITCH and best["verdict"] != Verdict.FASTER:
+        return f"{text} No gain is claimed: it replaces a baseline that did not run every case."
+    return text
 
 
-def _install(cell: CellRow) -> str:
+def _stack(cell: CellRow) -> str:
     found, axes = cell["loaded"], cell["axes"]
     pillow = f"{found['distribution'] or 'Pillow'} {found['pillow']}"
     jpeg = found["jpeg"] or "no libjpeg"
@@ -170,38 +231,34 @@ def _name(row: Tie, best: Recommendation) -> str:
     return f"{cell} with {parse_case_id(row['case']).variant}"
 
 
-def _ties(best: Recommendation) -> Labelled:
+def _ties(best: Recommendation) -> Iterator[Item]:
     unclear = [tie for tie in best["ties"] if tie["verdict"] == Verdict.INCONCLUSIVE]
-    if names := [_name(tie, best) for tie in best["ties"] if tie not in unclear]:
-        yield "Ties", f"{words.some(names, MOST_TIES)}."
-    if names := [f"{_name(tie, best)} at {phrases.ratio(tie)}" for tie in unclear]:
-        yield "Inconclusive", f"{words.some(names, MOST_INCONCLUSIVE)}. A larger --budget may tell."
+    if names := [_name(tie, best) for tie in best["ties"] if tie["verdict"] == Verdict.SAME]:
+        yield Item("Ties", f"{words.some(names, MOST_TIES)}.")
+    if names := [f"{_name(tie, best)} {phrases.bound(tie)}" for tie in unclear]:
+        text = f"{words.some(names, MOST_INCONCLUSIVE)}. A larger --budget may tell."
+        yield Item("Inconclusive", text)
 
 
-def _same_pipeline(best: Recommendation) -> Labelled:
-    """Advise users who can change what they install, but not their code."""
-    rows = (row for row in best["ranking"] if row["case"] == best["against_case"] != best["case"])
-    faster = (r for r in rows if r["verdict"] == Verdict.FASTER and r["output_changed"] is False)
-    if found := next(faster, None):
-        name = parse_case_id(found["case"]).variant
-        yield "Or", f"to keep the {name} pipeline, use {found['cell']}: {_gain(found)}."
-
-
-def _elsewhere(document: Document, best: Recommendation) -> Labelled:
+def _harm(document: Document, best: Recommendation) -> str:
     """Describe what the recommended cell does to the other cases."""
-    own = [r for r in document["results"] if r["cell"] == best["cell"] and r["status"] == Status.OK]
-    notes = []
-    if slower := [row["case"] for row in own if row["verdict"] == Verdict.SLOWER]:
-        notes.append(f"This cell is slower in {words.some(slower)}.")
-    if changed := [row["case"] for row in own if row["output_changed"]]:
-        notes.append(f"This cell changes the output of {words.some(changed)}.")
-    if notes:
-        yield "Beware", " ".join(notes)
+    own = [r for r in document["results"] if r["cell"] == best["cell"] != r["against"]]
+    tests = {
+        "is slower in": [r["case"] for r in own if r["verdict"] == Verdict.SLOWER],
+        "changes the output of": [r["case"] for r in own if r["output_changed"]],
+        "was not compared in the output of": [
+            r["case"] for r in own if r["output_state"] not in (None, *_JUDGED)
+        ],
+    }
+    return " ".join(f"This cell {what} {words.some(c)}." for what, c in tests.items() if c)
+
+
+def _elsewhere(document: Document, best: Recommendation) -> Iterator[Item]:
     gains = [r for r in document["other_recommendations"] if r["verdict"] == Verdict.FASTER]
     others = [row for row in gains if row["cell"] not in (best["cell"], row["against"])]
     if better := [row["against_case"] or "" for row in others]:
-        yield "Elsewhere", f"Another cell is the fastest for {words.some(better)}: see below."
+        yield Item("Elsewhere", f"Another cell is the fastest for {words.some(better)}: see below.")
     failed = {row["cell"] for row in document["results"] if row["status"] == Status.FAILED}
     names = [c["id"] for c in document["cells"] if c["status"] != Status.OK or c["id"] in failed]
     if names:
-        yield "Not ranked", f"{words.some(names)}."
+        yield Item("Not ranked", f"{words.some(names)}.")

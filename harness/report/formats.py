@@ -41,6 +41,6 @@ def render(name: str, analysis: "RunAnalysis", document: "Document") -> str:
     if name == JSON:
         return json.dumps(published(document), indent=1, allow_nan=False) + "\n"
     if name == TERMINAL:
-        return "".join(f"{line.plain}\n" for line in terminal.render(document))
+        return "".join(f"{line.plain}\n" for line in terminal.render(document, whole=True))
     plain = {"markdown": markdown.render, "csv": spreadsheet.render, "junit": junit.render}
     return plain[name](document)

@@ -2,36 +2,31 @@
 
 import html
 import re
+import textwrap
 from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from harness import words
 from harness.analysis.document.types import Comparison, Document, ResultRow
 from harness.analysis.summary import upgrade_rows
-from harness.report import advice, gate_summary, phrases, sections
+from harness.report import advice, phrases, screen, sections
 from harness.results.kinds import Status, Verdict
 
 # GitHub takes 65,536 characters in a comment. This leaves room for a bot's own text.
 LIMIT_BYTES = 58_000
-_SECTION_BYTES = 5_000
+_SECTION_BYTES, _LIST_BYTES = 4_000, 2_500
 _COMPARED = ("ratio [95%]", "verdict", "pixels")
 _MEASURED = ("case", "cell", "time", *_COMPARED, "memory", "faults")
 
 
 def render(document: Document) -> str:
-    warnings = (f"- **Warning:** {escape(w['message'], 600)}" for w in document["warnings"])
-    problems = (
-        f"- **{problem.status}:** {escape(problem.subject, 600)}<br>{escape(problem.reason, 1500)}"
-        for problem in sections.problems(document)
-    )
+    first = screen.screen(document)
     parts = [
         "## imgmatrix",
-        *_gate(document),
-        f"**{escape(advice.headline(document), 500)}**",
-        _fit(_bullets(advice.details(document)), 2 * _SECTION_BYTES),
-        escape(advice.facts(document), 600),
-        _fit(list(warnings), _SECTION_BYTES),
-        _titled("What did not run", _fit(list(problems), 2 * _SECTION_BYTES)),
+        *(f"**{escape(b.title, 500)}**\n\n{_bullets(b.shown)}".strip() for b in first.blocks),
+        escape(first.facts, 600),
+        *(_folded(title, _bullets(items)) for title, items in first.rest),
+        _titled("Each upgraded cell, against its previous versions", _upgrades(document)),
         _titled("The best choice for the other cases", _others(document)),
         _titled("The effect of each axis, with the others unchanged", _effects(document)),
         _folded("Pipelines against each other", _pipelines(document)),
@@ -50,25 +45,27 @@ def escape(text: str, most: int = 200) -> str:
     text = re.sub(r"[\\`*|~$]|(?<![^\W_])_|_(?![^\W_])|\](?=[(\[:])", r"\\\g<0>", text)
     # A zero-width space stops @name from notifying a user, and #1 from linking to an issue.
     text = re.sub(r"([@#])(?=\w)", r"\1&#8203;", text)
+    # At the start of a line, these would begin a list or a heading.
+    text = re.sub(r"^(\s*\d*)([-+#.)])(?=[\s#-])", r"\1\\\2", text)
     return re.sub("[\n\u2028\u2029]", "<br>", text)
 
 
-def _bullets(lines: sections.Labelled) -> list[str]:
-    return [f"- **{label}:** {escape(text, 900)}" for label, text in lines]
+def _bullets(items: Sequence[sections.Item]) -> str:
+    def bullet(item: sections.Item) -> str:
+        text = f"- {f'**{escape(item.label)}:** ' * bool(item.label)}{escape(item.text, 1500)}"
+        if not item.typed:
+            return text
+        code = words.printable("\n".join(item.typed))
+        # A fence ends only at as many backticks as began it.
+        fence = "```" + max(re.findall("`+", code), key=len, default="")
+        return f"{text}\n" + textwrap.indent(f"{fence}\n{code}\n{fence}", "  ")
+
+    return _fit(list(map(bullet, items)), _LIST_BYTES)
 
 
-def _gate(document: Document) -> list[str]:
-    verdict = gate_summary.headline(document)
-    if verdict is None:
-        return []
+def _upgrades(document: Document) -> str:
     rows = sorted(upgrade_rows(document), key=_priority)
-    table = _table(_MEASURED, (_result(row, row["against"]) for row in rows))
-    return [
-        f"**{escape(verdict, 600)}**",
-        _fit(_bullets(gate_summary.details(document)), _SECTION_BYTES),
-        _titled("Each upgraded cell, against its previous versions", table),
-        "### What to install",
-    ]
+    return _table(_MEASURED, (_result(row, row["against"]) for row in rows))
 
 
 def _others(document: Document) -> str:
@@ -116,9 +113,9 @@ def _results(document: Document, room: int) -> str:
 def _result(row: ResultRow, baseline: str) -> Sequence[str]:
     if row["status"] != Status.OK:
         return row["case"], row["cell"], "", "", row["status"], "", "", ""
-    against = f" against {row['against']}" if row["against"] not in (baseline, row["cell"]) else ""
+    notes = phrases.notes(row, baseline)
     return (
-        *(row["case"], row["cell"] + against),
+        *(row["case"], row["cell"] + f" ({notes})" * bool(notes)),
         ", ".join(filter(None, (words.duration(row["seconds"]), phrases.rate(row)))),
         *_compared(row),
         *(words.memory(row["peak_bytes"]), words.amount(row["page_faults"])),
@@ -137,6 +134,8 @@ def _compared(row: Comparison) -> tuple[str, str, str]:
     pixels = phrases.largest(row)
     if row["output_changed"]:
         pixels += f" ({row['output_note'] or row['first_changed_stage']})"
+    if row["output_scale"]:
+        pixels += f", scale: {row['output_scale']}"
     return phrases.ratio(row), phrases.verdict(row), pixels
 
 

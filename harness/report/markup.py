@@ -10,11 +10,17 @@ from markupsafe import Markup
 
 from harness.analysis.document.types import Comparison
 from harness.report import phrases
-from harness.results.kinds import Verdict
+from harness.results.kinds import Basis, Verdict
 
 MARKS = {Verdict.FASTER: "▼", Verdict.SLOWER: "▲", Verdict.SAME: "=", Verdict.INCONCLUSIVE: "?"}
 # Plots of ratios go from 1/4 to 4, on a log scale.
 PLOT_DOUBLINGS = 2
+
+
+def mark(row: Comparison) -> str:
+    if row["basis"] == Basis.SAME_CODE:
+        return "≡"
+    return MARKS[row["verdict"]] if row["verdict"] else ""
 
 
 def number(value: float | None, text: object) -> Markup:
@@ -23,8 +29,7 @@ def number(value: float | None, text: object) -> Markup:
 
 def compared(row: Comparison) -> Markup:
     """Render three cells: the ratio with its plot, the verdict, and the largest difference."""
-    verdict, mark = row["verdict"] or "", MARKS[row["verdict"]] if row["verdict"] else ""
-    judged = f'<td class="{verdict}">{mark} {escape(phrases.verdict(row))}</td>'
+    judged = f'<td class="{row["verdict"] or ""}">{mark(row)} {escape(phrases.verdict(row))}</td>'
     kind = "n changed" if row["output_changed"] else "n"
     return Markup(_ratio(row) + judged + _number(row["max_abs_diff"], phrases.largest(row), kind))
 

@@ -13,7 +13,7 @@ from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
 from harness.analysis.summary import upgrade_rows
-from harness.report import advice, gate_summary, markup, phrases, pictures, sections
+from harness.report import advice, markup, phrases, pictures, screen, sections
 from harness.results.kinds import Verdict
 from harness.suites import parse_case_id
 
@@ -28,7 +28,7 @@ def render(analysis: RunAnalysis, document: Document) -> str:
         name=Path(document["run"]).name,
         advice=advice,
         sections=sections,
-        gate_summary=gate_summary,
+        first=screen.screen(document),
         moved=upgrade_rows(document),
         by_cell=sections.by_cell(document["results"]),
         cases=sections.case_ids(document["results"]),
@@ -54,7 +54,8 @@ def fill(package: str, template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(words=words, phrases=phrases, traits=parse_case_id)
-    environment.globals.update(marks=markup.MARKS, number=markup.number, shade=_shade)
+    environment.globals.update(marks=markup.MARKS, mark=markup.mark)
+    environment.globals.update(number=markup.number, shade=_shade)
     environment.filters |= {"compared": markup.compared, "tags": markup.tags}
     page = environment.get_template(template).render(style=asset("page.css"), **values)
     return words.printable(page)

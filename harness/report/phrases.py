@@ -1,10 +1,21 @@
 """Turn the figures of a row into text, the same in every format."""
 
 import math
+from collections.abc import Mapping
 
-from harness.analysis.document.types import Loaded, OutputFields, RatioFields, ResultRow
+from harness.analysis.document.types import (
+    Loaded,
+    OutputFields,
+    OutputState,
+    RatioFields,
+    ResultRow,
+)
+from harness.matrix.axes import AXES, BUNDLED, Form
+from harness.results.kinds import Basis, Verdict
 from harness.suites import parse_case_id
-from harness.words import amount, decibels, levels, share, significant
+from harness.words import amount, decibels, levels, percent, share, significant
+
+_NOT_COMPARED = "not compared"
 
 
 def ratio(row: RatioFields) -> str:
@@ -25,32 +36,100 @@ def rate(row: ResultRow) -> str:
     return f"{amount(row['per_second'])} {unit}" if unit and row["per_second"] else ""
 
 
+def gain(row: RatioFields) -> str:
+    mean, low, high = map(saving, (row["ratio"], row["ratio_high"], row["ratio_low"]))
+    return f"{mean} less time (95% interval {low} to {high})"
+
+
+def saving(ratio: float | None) -> str:
+    return percent(1 - (ratio or 1))
+
+
 def verdict(row: RatioFields) -> str:
-    """Return the verdict. If it is inconclusive, add the smallest change that was detectable."""
-    if row["detectable"] is None:
-        return str(row["verdict"] or "-")
-    seen = math.ceil(100 * row["detectable"])
-    return f"{row['verdict']} {f'{seen}%' if seen < 1000 else '>10x'}"
+    """Return the verdict. Give the basis if it was not measured, and a bound if it is open."""
+    if row["basis"] == Basis.SAME_CODE:
+        return str(Basis.SAME_CODE)
+    return bound(row) if row["verdict"] == Verdict.INCONCLUSIVE else str(row["verdict"] or "-")
+
+
+def bound_share(row: RatioFields) -> float:
+    """Return the largest change that the interval allows. With no interval, take the ratio."""
+    ends = (row["ratio_low"], row["ratio"], row["ratio_high"])
+    return max((abs(end - 1) for end in ends if end is not None), default=0.0)
+
+
+def bound(row: RatioFields) -> str:
+    most = math.ceil(100 * bound_share(row))
+    return f"within ±{most}%" if most < 1000 else "no useful bound"
 
 
 def difference(row: OutputFields) -> str:
     """Describe in full how an output differs."""
+    if row["output_changed"] is None or not row["max_abs_diff"]:
+        return brief_difference(row)
+    figures = (
+        f"{_up_to(row)}, mean {levels(row['mean_abs_diff'])}, "
+        f"{share(row['differing_share'])} of values, PSNR {decibels(row['psnr'])}"
+    )
+    stage = f"from the {row['first_changed_stage']} stage"
+    return ", ".join(filter(None, (row["output_note"], figures, stage, _scale(row))))
+
+
+def brief_difference(row: OutputFields) -> str:
+    if row["output_state"] == OutputState.NO_OUTPUT:
+        return "no output, so only time is compared"
     if row["output_changed"] is None:
-        return "unknown"
-    parts = [row["output_note"]] if row["output_note"] else []
-    if row["max_abs_diff"]:
-        parts.append(
-            f"up to {levels(row['max_abs_diff'])} level{'s' * (row['max_abs_diff'] != 1)}, "
-            f"mean {levels(row['mean_abs_diff'])}, "
-            f"{share(row['differing_share'])} of values, PSNR {decibels(row['psnr'])}"
-        )
-        parts.append(f"from the {row['first_changed_stage']} stage")
-    return ", ".join(parts) or "identical"
+        return ": ".join(filter(None, (_NOT_COMPARED, row["output_note"])))
+    if row["output_note"] or not row["max_abs_diff"]:
+        return row["output_note"] or "identical"
+    return ", ".join(filter(None, (_up_to(row), _scale(row))))
 
 
 def largest(row: OutputFields) -> str:
     """Return the largest difference, with a star if the output counts as changed."""
+    if row["output_state"] not in (None, OutputState.COMPARED):
+        return "no output" if row["output_state"] == OutputState.NO_OUTPUT else _NOT_COMPARED
     return levels(row["max_abs_diff"]) + ("*" if row["output_changed"] else "")
+
+
+def growth(row: ResultRow) -> str:
+    return f"keeps {row['growth_bytes']:,} bytes with each call" if row["growth_bytes"] else ""
+
+
+def notes(row: ResultRow, baseline: str) -> str:
+    """Describe what the figures of a result leave out."""
+    shared = row["timed_in"] not in (None, row["cell"]) and row["basis"] != Basis.SAME_CODE
+    found = (
+        f"against {row['against']}" * (row["against"] not in (baseline, row["cell"])),
+        f"same-code as {row['timed_in']}" * shared,
+        "its output does not repeat" * (row["repeatable"] is False),
+        growth(row),
+    )
+    return "; ".join(filter(None, found))
+
+
+def values(axes: Mapping[str, str]) -> str:
+    """Name the values of some axes, as in `pillow==12.1.1 and torch 2.1.2`."""
+    if "image" in axes:
+        return f"the image {axes['image']}"
+    named: list[str] = []
+    for axis, value in ((AXES[name], value) for name, value in axes.items() if name in AXES):
+        if axis.leader and axis.form is Form.WORD and axis.leader in axes:
+            detail = f" ({value})" * (value != axis.unset)
+            named = [text + detail * (text == axes[axis.leader]) for text in named]
+        elif axis.form is Form.PACKAGE and not axis.leader and value != BUNDLED:
+            named.append(value)
+        else:
+            named.append(f"{axis.name} {value}")
+    return " and ".join(", ".join(named).rsplit(", ", 1))
+
+
+def _up_to(row: OutputFields) -> str:
+    return f"up to {levels(row['max_abs_diff'])} level{'s' * (row['max_abs_diff'] != 1)}"
+
+
+def _scale(row: OutputFields) -> str:
+    return f"scale: {row['output_scale']}" if row["output_scale"] else ""
 
 
 def loaded(found: Loaded) -> str:

@@ -1,6 +1,6 @@
 """Select the parts of the document that several formats show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness import words
@@ -14,10 +14,22 @@ Labelled = Iterator[tuple[str, str]]
 
 LEGEND = (
     "A ratio is the time divided by the baseline's, with its 95% interval: below 1 is faster. "
-    "The percentage after 'inconclusive' is the smallest change that the run could detect. "
+    "'within ±8%' is an inconclusive comparison, with the bound that its interval gives. "
+    "'same-code' means that both sides ran identical code, so only one was timed. "
     "The pixel difference is the largest one, in 0-255 levels, and * marks a changed output. "
     "Memory is the peak that the case adds. Faults are page faults per image or call."
 )
+
+
+class Item(NamedTuple):
+    """One statement of a summary."""
+
+    label: str
+    text: str
+    # Lines of code or commands.
+    typed: Sequence[str] = ()
+    # A traceback, which only the HTML report has room for.
+    details: str | None = None
 
 
 class Problem(NamedTuple):

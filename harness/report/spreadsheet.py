@@ -7,6 +7,8 @@ from harness import words
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
 from harness.matrix.axes import AXES
+from harness.report import phrases
+from harness.results.kinds import Verdict
 
 COLUMNS = (
     *("cell", "against", "case", "status", "seconds", "per_second"),
@@ -15,6 +17,8 @@ COLUMNS = (
     *("first_changed_stage", "output_note", "layout", "peak_bytes", "page_faults", "reason"),
 )
 _AXES = (*AXES, "image")
+# Columns are only ever added at the end.
+_ADDED = ("basis", "timed_in", "output_state", "output_scale", "repeatable", "growth_bytes")
 
 
 def render(document: Document) -> str:
@@ -22,10 +26,11 @@ def render(document: Document) -> str:
     axes = {cell["id"]: cell["axes"] for cell in public["cells"]}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow((*COLUMNS, *_AXES))
+    writer.writerow((*COLUMNS, *_AXES, *_ADDED, "bound"))
     for row in public["results"]:
         values = (*map(row.get, COLUMNS), *map(axes[row["cell"]].get, _AXES))
-        writer.writerow(map(_field, values))
+        bound = phrases.bound(row) if row["verdict"] == Verdict.INCONCLUSIVE else None
+        writer.writerow(map(_field, (*values, *map(row.get, _ADDED), bound)))
     return text.getvalue()
 
 

@@ -1,16 +1,15 @@
-"""Render the report as lines of at most 100 columns."""
+"""Render the report for a terminal: one screen of 80 columns, and the rest in 100."""
 
-import textwrap
 from collections.abc import Iterator, Sequence
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 from rich.text import Text
 
 from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import CellRow, Comparison, Document, ResultRow
 from harness.analysis.summary import upgrade_rows
-from harness.report import advice, gate_summary, phrases, sections
+from harness.report import advice, gate_summary, phrases, screen, sections
 from harness.results.kinds import BROKEN, Advice, Status, Verdict
 
 WIDTH = 100
@@ -22,16 +21,19 @@ _LEFT_ALIGNED = ("ratio [95%]", "verdict")
 Lines = Iterator[Text]
 
 
-def render(document: Document) -> Lines:
-    verdict = gate_summary.headline(document)
-    if verdict:
-        yield from _summary(verdict, gate_summary.details(document))
-    yield from _summary(advice.headline(document), advice.details(document))
-    yield from paragraph(advice.facts(document))
-    for warning in document["warnings"]:
-        yield from hanging("Warning: ", warning["message"], "yellow")
+def render(document: Document, whole: bool = False) -> Lines:
+    """Render one screen or, after it, the whole report."""
+    first = screen.screen(document)
+    for block in first.blocks:
+        yield from (Text(line, "bold") for line in screen.wrap(block.title, screen.WIDTH))
+        yield from _items(block.shown, screen.WIDTH)
+        yield from [Text()] * (block.is_answer or block is first.blocks[-1])
+    facts = first.facts + screen.TO_THE_REST * (not whole)
+    yield from (Text(line, "dim") for line in screen.wrap(facts, screen.WIDTH))
+    if not whole:
+        return
     parts = {
-        "What did not run": _problems(document),
+        **{title: _items(items, WIDTH) for title, items in first.rest},
         "Each upgraded cell, against its previous versions": _upgrades(document),
         "The best choice for the other cases": _others(document),
         "The effect of each axis, with the others unchanged": _effects(document),
@@ -42,7 +44,8 @@ def render(document: Document) -> Lines:
         if lines := list(section):
             yield from (Text(), Text(title, "bold underline"), *lines)
     yield Text()
-    yield from paragraph(verdict or advice.one_line(document, WIDTH), style="bold")
+    answer = gate_summary.headline(document) or advice.one_line(document, WIDTH)
+    yield from paragraph(answer, style="bold")
 
 
 def render_cells(cells: Sequence[CellRow]) -> Lines:
@@ -55,31 +58,12 @@ def render_cells(cells: Sequence[CellRow]) -> Lines:
 
 
 def paragraph(text: str, indent: str = "", style: str = "") -> Lines:
-    room = WIDTH - len(indent)
-    for line in words.printable(text).expandtabs().split("\n"):
-        for wrapped in textwrap.wrap(line, room, break_on_hyphens=False):
-            # Some characters fill two columns.
-            for piece in [wrapped] if wrapped.isascii() else chop_cells(wrapped, room):
-                yield Text(indent + piece, style)
+    return (Text(indent + line, style) for line in screen.wrap(text, WIDTH - len(indent)))
 
 
-def hanging(label: str, text: str, style: str = "") -> Lines:
-    for number, line in enumerate(paragraph(text, " " * len(label))):
-        yield line if number else Text.assemble((label, style), line.plain[len(label) :])
-
-
-def _summary(headline: str, details: sections.Labelled) -> Lines:
-    yield from paragraph(headline, style="bold")
-    for label, text in details:
-        yield from hanging(f"  {label:<14}", text, "bold")
-    yield Text()
-
-
-def _problems(document: Document) -> Lines:
-    for problem in sections.problems(document):
-        style = _STYLES.get(problem.status, "")
-        yield from hanging(f"{problem.status}: ", problem.subject, style)
-        yield from paragraph(problem.reason, "    ")
+def _items(items: list[sections.Item], width: int) -> Lines:
+    for margin, text in screen.layout(items, width):
+        yield Text.assemble((margin, _STYLES.get(margin.strip(), "bold")), text)
 
 
 def _upgrades(document: Document) -> Lines:
@@ -155,10 +139,8 @@ def _result(table: "_Table", row: ResultRow, baseline: str) -> Lines:
         yield from paragraph(f"{row['case']}  {row['status']}", "  ", style)
         return
     yield from table.row(row["case"], _measured(row))
-    notes = [phrases.rate(row)]
-    if row["against"] not in (baseline, row["cell"]):
-        notes.append(f"against {row['against']}")
-    if row["output_changed"]:
+    notes = [phrases.rate(row), phrases.notes(row, baseline)]
+    if row["output_changed"] is not False:
         notes.append(phrases.difference(row))
     yield from paragraph("; ".join(filter(None, notes)), "      ", "dim")
 

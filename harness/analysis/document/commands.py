@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator
 
-from harness.matrix.axes import AXES, BUNDLED, NONE, split
+from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, split
 from harness.matrix.cells import fits_image
 from harness.matrix.sources import location
 from harness.results.plan import PlannedCell
@@ -29,7 +29,7 @@ def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
     if "image" in moved:
         return [*_variables(before, after), shlex.join(["docker", "pull", after.axes["image"]])]
     if moved and not _suits_pip(before, after, moved):
-        return [shlex.join(["imgmatrix", "export", after.id])]
+        return ["# This writes a Dockerfile.", shlex.join(["imgmatrix", "export", after.id])]
     lines = list(_torch(after)) if "torch" in moved else []
     for axis in (axis for axis in AXES.values() if axis.pypi and axis.name in moved):
         wanted = after.axes[axis.name] != axis.unset
@@ -56,6 +56,8 @@ def _torch(cell: PlannedCell) -> Iterator[str]:
     if cell.axes["torch"] == NONE:
         yield "pip uninstall -y torch torchvision"
         return
+    if not cell.axes["torch"].endswith(FROM_PYPI):
+        yield "# It was measured with conda-forge's CPU build of this torch."
     yield _install(cell, "torch", "numpy")
     # torchvision requires Pillow, which would overwrite Pillow-SIMD.
     yield _install(cell, "torchvision", options="--no-deps ")
@@ -63,6 +65,8 @@ def _torch(cell: PlannedCell) -> Iterator[str]:
 
 def _pillow(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
     name = split(after.axes["pillow"])[0]
+    if name == _FORK:
+        yield "# Needs cc, and the headers of Python, zlib and libjpeg-turbo."
     if name == _FORK or before.axes["jpeg"] != BUNDLED:
         yield f"pip uninstall -y pillow {_FORK}"
     if name == _FORK:

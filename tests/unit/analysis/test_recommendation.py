@@ -8,7 +8,8 @@ from harness.report import advice
 
 def advised(run):
     found = document(run)
-    text = "\n".join([advice.headline(found), *(": ".join(d) for d in advice.details(found))])
+    items = (*advice.details(found), *advice.more(found))
+    text = "\n".join([advice.headline(found), *(f"{item.label}: {item.text}" for item in items)])
     return found["recommendation"], text
 
 
@@ -29,7 +30,7 @@ def test_a_faster_choice_with_other_pixels_has_its_cost_named(tmp_path):
     assert (faster["cell"], faster["case"], faster["max_abs_diff"]) == ("base", TENSOR, 30)
     assert faster["ratio"] == pytest.approx(0.5, rel=0.02)
     assert "changes the output: up to 30 levels" in text
-    assert "from the resize stage" in text
+    assert faster["first_changed_stage"] == "resize"
 
 
 def test_a_tie_with_the_baseline_keeps_the_baseline(tmp_path):
@@ -43,7 +44,7 @@ def test_a_gain_lost_in_noise_is_not_claimed(tmp_path):
     maker = Maker(tmp_path, noise=0.3).cell("base").cell("other")
     best, text = advised(maker.time("base", PIL, 1).time("other", PIL, 0.85).finish())
     assert (best["outcome"], best["ties"][0]["verdict"]) == ("keep", "inconclusive")
-    assert "Inconclusive: other at" in text
+    assert "Inconclusive: other within ±" in text
 
 
 def test_another_pipeline_is_preferred_to_another_cell_that_only_ties_with_it(tmp_path):
@@ -52,7 +53,9 @@ def test_another_pipeline_is_preferred_to_another_cell_that_only_ties_with_it(tm
     best, text = advised(maker.finish())
     assert (best["outcome"], best["cell"], best["case"]) == ("switch", "base", V2)
     assert text.startswith(f"Keep the baseline, base, and switch to {V2}")
-    assert "to keep the pil pipeline, use fork: 41% less time" in text
+    assert (best["same_case"]["cell"], best["same_case"]["case"]) == ("fork", PIL)
+    assert "Keep the pil pipeline, and install pillow-simd==12.1.1.post0 (avx2) and" in text
+    assert "libjpeg-turbo==3.2.0: 41% less time" in text
 
 
 def test_a_cell_is_not_credited_with_the_gain_of_a_pipeline(tmp_path):

@@ -28,15 +28,30 @@ def test_the_terminal_leads_and_ends_with_the_answer(tmp_path):
     text = render("terminal", typical(tmp_path).finish())
     lines = text.splitlines()
     assert lines[0].startswith(f"Use fork with {PIL}: 40% less time")
-    assert lines[-1] == lines[0]
+    assert lines[-1] == " ".join(lines[:2])
     assert re.search(rf"{PIL} +[\d.]+ ms [\d.]+ \[[\d.]+, [\d.]+\] slower +9\* +3.0 +7.0\n", text)
     assert "samples/s" in text
 
 
-def test_an_inconclusive_row_says_what_it_could_have_seen(tmp_path):
+@pytest.mark.parametrize("name", ["terminal", "markdown", "html", "csv"])
+def test_an_inconclusive_row_reads_as_a_bound(tmp_path, name):
     run = typical(tmp_path, noise=0.2).finish()
-    seen = row(document(run), "twin", "shards/stream-pil")["detectable"]
-    assert f"inconclusive {int(100 * seen) + 1}%" in render("terminal", run)
+    found = row(document(run), "twin", "shards/stream-pil")
+    most = max(found["ratio_high"] - 1, 1 - found["ratio_low"])
+    assert f"within ±{int(100 * most) + 1}%" in render(name, run)
+
+
+@pytest.mark.parametrize("name", ["terminal", "markdown", "html", "csv", "json"])
+def test_every_format_shows_the_basis(tmp_path, name):
+    def mentions(folder, shared):
+        maker = Maker(folder).cell("base").cell("other").time("base", PIL, 1)
+        maker = maker.shares("other", PIL, "base") if shared else maker.time("other", PIL, 1)
+        lines = render(name, maker.finish()).splitlines()
+        return [
+            line for line in lines if "same-code" in line and ("1.0" in line or "basis" in line)
+        ]
+
+    assert len(mentions(tmp_path / "a", True)) > len(mentions(tmp_path / "b", False))
 
 
 def test_the_terminal_fits_100_columns_and_acts_on_nothing(tmp_path):

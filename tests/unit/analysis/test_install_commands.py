@@ -1,0 +1,54 @@
+"""What to type for each kind of move."""
+
+import shlex
+
+import pytest
+from synthetic import FORK
+
+from harness.analysis.document.commands import commands
+from harness.matrix.cells import Cell
+from harness.results.plan import PlannedCell
+
+RELEASES = {"pillow": "12.1.1", "pillow-simd": "12.1.1.post0", "torch": "2.1.2"}
+RELEASES |= {"torchvision": "0.16.1", "numpy": "1.26.4"}
+REMOVE = "pip uninstall -y pillow pillow-simd"
+
+
+def planned(variables=None, **axes):
+    cell = Cell.of({"pillow": "pillow==13.0.0", **axes}, variables)
+    return PlannedCell("CELL", cell.axes, cell.environment, releases=RELEASES)
+
+
+def typed(before, after):
+    return [line for line in commands(before, after) if not line.startswith("#")]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "wanted"),
+    [
+        ({}, {}, []),
+        ({}, {"pillow": "pillow==12.1.1"}, ["pip install pillow==12.1.1"]),
+        (FORK, {"pillow": "pillow==12.1.1"}, [REMOVE, "pip install pillow==12.1.1"]),
+        (
+            {},
+            FORK,
+            [REMOVE, 'CC="cc -mavx2" pip install --no-cache-dir pillow-simd==12.1.1.post0'],
+        ),
+        (
+            FORK,
+            {**FORK, "torch": "2.1.2"},
+            ["pip install torch==2.1.2 numpy==1.26.4", "pip install --no-deps torchvision==0.16.1"],
+        ),
+        ({}, {"python": "3.13"}, ["imgmatrix export CELL"]),
+        ({}, {"jpeg": "ijg==9e"}, ["imgmatrix export CELL"]),
+        (FORK, {**FORK, "jpeg": "libjpeg-turbo==2.1.4"}, ["imgmatrix export CELL"]),
+    ],
+)
+def test_a_move_is_a_pip_command_where_pip_can_make_it(before, after, wanted):
+    assert typed(planned(**before), planned(**after)) == wanted
+
+
+def test_variables_are_set_as_they_were_written():
+    value = "a b; $(c) 'd'"
+    lines = typed(planned({"OLD": "1"}, env="a"), planned({"NEW": value}, env="b"))
+    assert list(map(shlex.split, lines)) == [["unset", "OLD"], ["export", f"NEW={value}"]]
