@@ -69,7 +69,8 @@ def details(document: Document) -> Iterator[Item]:
         yield Item("Or", keep, step["commands"])
     if faster := best["faster_with_other_pixels"]:
         proven = faster["verdict"] == Verdict.FASTER
-        speed = f"{phrases.saving(faster['ratio'])} less time{' (no verdict)' * (not proven)}"
+        speed = f"{phrases.saving(faster['ratio'])} less time"
+        speed = speed if proven else f"{phrases.ratio(faster)} of that time (no verdict)"
         change = f"changes the output: {phrases.brief_difference(faster)}"
         yield Item("Faster", f"{_name(faster, best)} takes {speed}, but {change}.")
     unknown = (r for r in best["ranking"] if r["output_state"] not in _JUDGED)

@@ -106,7 +106,7 @@ def test_a_compiled_pillow_reads_png(run):
 
 def test_report_reads_the_latest_run(cells, run):
     assert cells.json("report")["results"] == run["results"]
-    assert max(map(len, cells.run("report").stdout.splitlines())) <= 100
+    assert max(map(len, cells.run("report", "--all").stdout.splitlines())) <= 100
 
 
 def test_a_decode_error_names_shard_key_and_exception(cells):

@@ -52,7 +52,7 @@ def test_it_is_listed_measured_and_reported(one_cell, edited):
     compared = {r["case"]: (r["against_case"], r["max_abs_diff"]) for r in document["pipelines"]}
     assert [compared[case] for case in AGAINST] == [(first, 1) for first in AGAINST.values()]
 
-    report = one_cell.run("report", env=edited).stdout
+    report = one_cell.run("report", "--all", env=edited).stdout
     assert all(case in report for case in AGAINST)
 
 

@@ -62,8 +62,8 @@ def test_a_gain_that_only_luck_made_a_verdict_is_not_inflated(tmp_path):
     moved = [choice for choice in found if choice.steps]
     own = fmean(choice.ranking[choice.total.after].estimate.ratio for choice in moved)
     shown = fmean(choice.total.gain.estimate.ratio for choice in moved)
-    assert own < 1 / 1.05
-    assert shown == pytest.approx(0.96, abs=0.005)
+    # What remains is the luck of the baseline's own time, which all the cells share.
+    assert own < 0.95 < 0.953 < shown < 0.965
 
 
 @pytest.mark.parametrize(

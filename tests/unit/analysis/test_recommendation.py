@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -54,8 +55,8 @@ def test_another_pipeline_is_preferred_to_another_cell_that_only_ties_with_it(tm
     assert (best["outcome"], best["cell"], best["case"]) == ("switch", "base", V2)
     assert text.startswith(f"Keep the baseline, base, and switch to {V2}")
     assert (best["same_case"]["cell"], best["same_case"]["case"]) == ("fork", PIL)
-    assert "Keep the pil pipeline, and install pillow-simd==12.1.1.post0 (avx2) and" in text
-    assert "libjpeg-turbo==3.2.0: 41% less time" in text
+    assert "Keep the pil pipeline, and install pillow-simd==12.1.1.post0 (avx2)" in text
+    assert re.search("(?m)^Or: .*: 41% less time", text)
 
 
 def test_a_cell_is_not_credited_with_the_gain_of_a_pipeline(tmp_path):

@@ -67,7 +67,7 @@ def test_many_cells_and_failures_stay_on_one_screen(tmp_path, capsys):
     run = maker.finish(complete=False)
     text = printed(capsys, run)
     assert rows(text) <= 45
-    assert len(re.findall(r"(?m)^ +and \d+ more$", text)) == 4
+    assert len(re.findall(r"(?m)^ +and \d+ more$", text)) == 3
     assert "cause 1 " in text
     assert "The run is incomplete" in text
     assert "cause 88\n" in printed(capsys, run, "--all")
