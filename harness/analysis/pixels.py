@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
@@ -10,12 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.fields import OutputState
-from harness.probe.protocol import ArrayInfo, StageOutput
+from harness.analysis.scales import Scale, find_scale, is_image
+from harness.probe.calls import paired
+from harness.probe.protocol import ArrayInfo, CallOutput, Normalization, StageOutput
 
 ReadBlob = Callable[[str], bytes | None]
 
-# The scale of a script's floats is unknown. Values up to this size are taken as 0-1 or
-# normalized, and larger ones as levels.
+# Where no scale was found, as in older runs, floats up to this size are taken as 0-1.
 LARGEST_UNIT_VALUE = 5
 # A smaller difference is the rounding of float32 in a suite's pipeline.
 ROUNDING_LEVELS = 1e-3
@@ -54,6 +55,11 @@ class _Sums:
     squares: float = 0
     differing: int = 0
     note: str | None = None
+    scale: str | None = None
+
+
+NOT_STORED = Unknown(OutputState.NOT_STORED, "the hashes differ, and the pixels are not stored")
+Seen = Sequence[Normalization]
 
 
 class PixelComparer:
@@ -64,11 +70,12 @@ class PixelComparer:
         self._sums: dict[tuple[object, ...], _Sums | None] = {}
 
     def compare(
-        self, own: StageOutput, other: StageOutput, types: bool = True
+        self, own: CallOutput, other: CallOutput, types: bool = True, seen: Seen = ()
     ) -> Difference | None:
         """Compare `own` with `other`. Return None if the pixels were not stored.
 
-        Without `types`, only shapes and levels count, as between two pipelines.
+        Without `types`, only shapes and levels count, as between two pipelines. `seen` are the
+        normalizations that a script may have used.
         """
         arrays, others = own["arrays"], other["arrays"]
         if len(arrays) != len(others):
@@ -79,30 +86,32 @@ class PixelComparer:
         note = _changed("dtype", pairs) if types else None
         if own.get("text_sha256") != other.get("text_sha256") and types:
             note = note or "the value changed"
-        found = [self._pair(*pair) for pair in pairs]
+        found = [self._pair(*pair, seen) for pair in pairs]
         sums = [item for item in found if item]
-        if len(sums) < len(found):
+        unknown = NOT_STORED if len(sums) < len(found) else None
+        if unknown and not any(item.largest or item.note for item in sums):
             return Difference(note=note) if note else None
         count = sum(item.count for item in sums)
         if not count:
             return Difference(note=note)
+        worst = max(sums, key=lambda item: item.largest)
         squares = sum(item.squares for item in sums) / count
         return Difference(
-            max=max(item.largest for item in sums),
+            max=worst.largest,
             mean=sum(item.absolute for item in sums) / count,
             share=sum(item.differing for item in sums) / count,
             psnr=10 * math.log10(255**2 / squares) if squares else None,
             note=note or next((item.note for item in sums if item.note), None),
+            unknown=unknown,
+            scale=worst.scale,
         )
 
     def levels(
         self, array: ArrayInfo, scale: float | None = None
     ) -> tuple[NDArray[np.float64], float] | None:
         """Return the values in levels, and the scale that was applied."""
-        data = self._read_blob(array["sha256"])
-        if data is None:
+        if (raw := self._read(array)) is None:
             return None
-        raw = np.frombuffer(data, array["kept_as"]).reshape(array["shape"])
         scale = scale or array["scale"] or _guess_scale(raw)
         return raw.astype(np.float64) * scale, scale
 
@@ -118,40 +127,66 @@ class PixelComparer:
 
     def worst(self, own: StageOutput, other: StageOutput) -> tuple[ArrayInfo, ArrayInfo] | None:
         """Return the two images of equal shape that differ most, or None if none differ."""
+        seen = other.get("normalizations", ())
         found = [
             (sums.largest, pair)
-            for pair in zip(own["arrays"], other["arrays"], strict=False)
-            if pair[0]["shape"] == pair[1]["shape"] and (sums := self._pair(*pair)) and sums.largest
+            for _, ours, theirs in paired(own, other)
+            for pair in zip(ours["arrays"], theirs["arrays"], strict=False)
+            if pair[0]["shape"] == pair[1]["shape"] and (sums := self._pair(*pair, seen))
+            if sums.largest
         ]
         return max(found, key=lambda item: item[0])[1] if found else None
 
-    def _pair(self, own: ArrayInfo, other: ArrayInfo) -> _Sums | None:
-        key = own["sha256"], other["sha256"], own["kept_as"], other["kept_as"], own["scale"]
-        if own["sha256"] == other["sha256"] and own["kept_as"] == other["kept_as"]:
+    def _pair(self, own: ArrayInfo, other: ArrayInfo, seen: Seen) -> _Sums | None:
+        # Each cell decodes its own files, so equal files may have given unequal pixels.
+        same_file = "source" in own and own["source"] == other.get("source")
+        if same_file or (own["sha256"], own["kept_as"]) == (other["sha256"], other["kept_as"]):
             return _Sums(math.prod(own["shape"]))
+        key = str(own), str(other), str(seen)
         if key not in self._sums:
-            self._sums[key] = self._measure(own, other)
+            described = "place" in own or "place" in other
+            measured = self._of_script(own, other, seen) if described else self._measure(own, other)
+            self._sums[key] = measured
         return self._sums[key]
 
     def _measure(self, own: ArrayInfo, other: ArrayInfo) -> _Sums | None:
         if own["kept_as"] == other["kept_as"] == "|u1":
             return self._measure_bytes(own, other)
-        if (both := self.both(own, other)) is None:
+        both = self.both(own, other)
+        return _add_up(*both, ROUNDING_LEVELS if own["scale"] else 0) if both else None
+
+    def _of_script(self, own: ArrayInfo, other: ArrayInfo, seen: Seen) -> _Sums | None:
+        """Compare an image in true levels, and any other array exactly."""
+        first, second = self._read(own), self._read(other)
+        if first is None or second is None:
             return None
-        ours, theirs = (levels.ravel() for levels in both)
-        with np.errstate(invalid="ignore", over="ignore"):
-            gaps = np.abs(ours - theirs)
-            finite = np.isfinite(gaps * gaps)
-        same = np.array_equal(ours[~finite], theirs[~finite], equal_nan=True)
-        gaps[~finite | (gaps < (ROUNDING_LEVELS if own["scale"] else 0))] = 0
-        return _Sums(
-            count=gaps.size,
-            largest=float(f"{gaps.max(initial=0):.5g}"),
-            absolute=float(gaps.sum()),
-            squares=float(np.square(gaps).sum()),
-            differing=int(np.count_nonzero(gaps)),
-            note=None if same else "values became, or ceased to be, NaN or infinite",
-        )
+        ours, theirs = first.astype(np.float64), second.astype(np.float64)
+        finite = [np.where(np.abs(side) < 1e30, side, 0) for side in (ours, theirs)]
+        info = other if "place" in other else own
+        if own["kept_as"] != other["kept_as"]:
+            sides = zip((own, other), finite, strict=True)
+            if not all(is_image(array, side, side) for array, side in sides):
+                sums = _add_up(ours, theirs, 0)
+                note = _exact_note(info["place"], sums.largest) if sums.largest else None
+                return replace(sums, note=sums.note or note)
+            ours = ours * find_scale(own, finite[0], seen).levels
+            scale = find_scale(other, finite[1], seen)
+            return _add_up(ours, theirs * scale.levels, ROUNDING_LEVELS, scale)
+        if is_image(info, *finite):
+            scale = find_scale(other, finite[1], seen)
+            return _add_up(ours * scale.levels, theirs * scale.levels, 0, scale)
+        unit = _guess_scale(second) if second.dtype.kind == "f" and second.ndim > 1 else 1
+        sums = _add_up(ours * unit, theirs * unit, 0)
+        # Large integers can differ and be equal as floats.
+        if np.array_equal(first, second, equal_nan=True):
+            return sums
+        return replace(sums, note=sums.note or _exact_note(info["place"], sums.largest / unit))
+
+    def _read(self, array: ArrayInfo) -> NDArray[np.generic] | None:
+        data = self._read_blob(array["sha256"])
+        if data is None:
+            return None
+        return np.frombuffer(data, array["kept_as"]).reshape(array["shape"])
 
     def _measure_bytes(self, own: ArrayInfo, other: ArrayInfo) -> _Sums | None:
         """Compare bytes without a conversion to floats, which is slow. Most outputs are bytes."""
@@ -167,6 +202,34 @@ class PixelComparer:
             squares=float(np.square(gaps, dtype=np.uint16).sum(dtype=np.uint64)),
             differing=int(np.count_nonzero(gaps)),
         )
+
+
+def _add_up(
+    own: NDArray[np.float64],
+    other: NDArray[np.float64],
+    rounding: float,
+    scale: Scale | None = None,
+) -> _Sums:
+    ours, theirs = own.ravel(), other.ravel()
+    with np.errstate(invalid="ignore", over="ignore"):
+        gaps = np.abs(ours - theirs)
+        finite = np.isfinite(gaps * gaps)
+    same = np.array_equal(ours[~finite], theirs[~finite], equal_nan=True)
+    gaps[~finite | (gaps < rounding)] = 0
+    return _Sums(
+        count=gaps.size,
+        # A scale that was found from the values has fewer good digits.
+        largest=float(f"{gaps.max(initial=0):.{4 if scale else 5}g}"),
+        absolute=float(gaps.sum()),
+        squares=float(np.square(gaps).sum()),
+        differing=int(np.count_nonzero(gaps)),
+        note=None if same else "values became, or ceased to be, NaN or infinite",
+        scale=scale.words if scale else None,
+    )
+
+
+def _exact_note(place: str, largest: float) -> str:
+    return f"{place} is compared exactly, and differs" + f" by up to {largest:.3g}" * bool(largest)
 
 
 def _changed(

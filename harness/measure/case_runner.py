@@ -9,15 +9,19 @@ from typing import TypeVar
 from harness.measure.inputs import Inputs
 from harness.measure.sharing import code_digest, may_share
 from harness.measure.worker import START_SECONDS, Worker
+from harness.probe.calls import FEWEST_CALLS, all_arrays, differing_parts
 from harness.probe.protocol import (
     BLOB,
+    GROWTH,
     IDENTIFY,
     INSPECT,
+    LATER_CALLS,
     TRACE,
     CaseSpec,
     Executed,
     Failure,
     Identify,
+    Inspected,
     Request,
     Skip,
 )
@@ -33,7 +37,7 @@ R = TypeVar("R")
 @dataclass(frozen=True)
 class CaseOptions:
     timeout: float = 60
-    # Without timing, each case runs once, for its status, its outputs and its peak memory.
+    # Without timing, each case runs only for its status, its outputs and its peak memory.
     timed: bool = True
     # Time a case even where another cell runs identical code.
     measure_all: bool = False
@@ -56,10 +60,12 @@ class CaseRunner:
         worker.fork(case.id, fresh=case.script is not None)
         return self.inputs.describe(case, worker.runtime.target)
 
-    def ask(self, worker: Worker, case: str, request: Request[A, R], argument: A) -> R | None:
+    def ask(
+        self, worker: Worker, case: str, request: Request[A, R], argument: A, calls: int = 1
+    ) -> R | None:
         """Return the result, or record that the case has ended in this cell and return None."""
         try:
-            return worker.ask(case, request, argument, self._options.timeout)
+            return worker.ask(case, request, argument, calls * self._options.timeout)
         except Skip as skip:
             event = self.event(worker.runtime.id, case, Status.SKIPPED, str(skip))
         except Failure as failure:
@@ -72,11 +78,16 @@ class CaseRunner:
         """Record each case's outputs, its peak memory and the code that it executes."""
         traces = {}
         for case in cases:
-            if self._record_outputs(worker, case) and self._options.timed:
+            found = self._outputs(worker, case)
+            if found and not found.get("untimed") and self._options.timed:
                 # A case whose trace fails is timed, and a real fault shows again there.
                 with contextlib.suppress(Failure, Skip):
                     traces[case.id] = case, worker.ask(case.id, TRACE, None, self._options.timeout)
             worker.end_children()
+            if found and (case.script is None or self._check_repeats(worker, case, found)):
+                self._recorder.record({**self.event(worker.runtime.id, case.id), **found})
+            else:
+                traces.pop(case.id, None)
         if traces:
             with contextlib.suppress(Failure):
                 self._record_code(worker, list(traces.values()))
@@ -88,20 +99,48 @@ class CaseRunner:
     ) -> CaseEvent:
         return {"event": "case", "cell": cell, "case": case, "status": status, "reason": reason}
 
-    def _record_outputs(self, worker: Worker, case: Case) -> bool:
-        """Run the case in a process with no padding in its heap. Tell whether it can be timed."""
+    def _outputs(self, worker: Worker, case: Case) -> Inspected | None:
+        """Run the case in a process with no padding in its heap, and store its arrays."""
         cell = worker.runtime.id
         if case.needs_torch and worker.runtime.lacks_torch:
             self._recorder.record(
                 self.event(cell, case.id, Status.SKIPPED, "this cell has no torch")
             )
-            return False
+            return None
+        found = self._observe(worker, case, LATER_CALLS, GROWTH)
+        stages = found["stages"] if found else []
+        hashes = dict.fromkeys(array["sha256"] for stage in stages for array in all_arrays(stage))
+        return found if all(self._fetch(worker, case.id, sha256) for sha256 in hashes) else None
+
+    def _observe(
+        self, worker: Worker, case: Case, *further: Request[None, Inspected]
+    ) -> Inspected | None:
+        """Inspect the case in a new process. A script's run() also gets the further requests."""
         found = self.ask(worker, case.id, INSPECT, self.fork(worker, case))
-        arrays = [array for stage in found["stages"] for array in stage["arrays"]] if found else []
-        if not found or not all(self._fetch(worker, case.id, array["sha256"]) for array in arrays):
-            return False
-        self._recorder.record({**self.event(cell, case.id), **found})
-        return not found.get("untimed")
+        if found and case.script is not None and not found.get("untimed"):
+            for request in further:
+                if (more := self.ask(worker, case.id, request, None, FEWEST_CALLS - 1)) is None:
+                    return None
+                found |= more
+        return found
+
+    def _check_repeats(self, worker: Worker, case: Case, found: Inspected) -> bool:
+        """Note whether a second process gives a script's output. Return False if that fails."""
+        (stage,), run = found["stages"], self._recorder.run
+        events = (run.cases.get((cell.id, case.id)) for cell in run.plan.cells + run.plan.formers)
+        others = (other for event in events if event for other in event.get("stages", []))
+        # Another cell with the same output was such a process.
+        if stage["empty"] or any(
+            other.get("repeatable") and not differing_parts(stage, other) for other in others
+        ):
+            stage["repeatable"] = True
+            return True
+        again = self._observe(worker, case, LATER_CALLS)
+        worker.end_children()
+        if again:
+            stage["unsteady"] = differing_parts(stage, again["stages"][0])
+            stage["repeatable"] = not stage["unsteady"]
+        return bool(again)
 
     def _record_code(self, worker: Worker, traces: Sequence[tuple[Case, Executed]]) -> None:
         runtime, run = worker.runtime, self._recorder.run
@@ -120,6 +159,9 @@ class CaseRunner:
             self._recorder.record(self.event(runtime.id, case.id) | {"ran": ran, "code": code})
 
     def _fetch(self, worker: Worker, case: str, sha256: str) -> bool:
-        if not self._recorder.has_blob(sha256) and (blob := self.ask(worker, case, BLOB, sha256)):
+        """Store an array, if the probe kept it. Return False if the case has ended."""
+        if self._recorder.has_blob(sha256):
+            return True
+        if blob := self.ask(worker, case, BLOB, sha256):
             self._recorder.keep_blob(sha256, blob)
-        return self._recorder.has_blob(sha256)
+        return blob is not None

@@ -11,6 +11,8 @@ import sys
 import types
 from typing import Any, Callable, Mapping
 
+from .entry import may_define_run
+from .seeds import seed_all
 from .usage import Peak
 
 _HOOK = "__imgmatrix__"
@@ -26,13 +28,8 @@ class Program:
 
     @property
     def has_run(self) -> bool:
-        """Whether it defines a top-level run() that can be called with no arguments."""
-        for node in reversed(self._tree.body):
-            if isinstance(node, ast.FunctionDef) and node.name == "run":
-                given = node.args
-                required = len(given.posonlyargs) + len(given.args) - len(given.defaults)
-                return required == 0 and None not in given.kw_defaults
-        return False
+        """Whether it may have a `run`. For some scripts, only importing them can tell."""
+        return may_define_run(self._tree)
 
     @property
     def peak_bytes(self) -> int | None:
@@ -40,7 +37,7 @@ class Program:
         last = self._peak.read() if self._peak else None
         return None if last is None else max(last, self._earlier_bytes)
 
-    def execute(self, name: str) -> Mapping[str, Callable[[], object]]:
+    def execute(self, name: str) -> Mapping[str, Any]:
         body: list[ast.stmt] = []
         began = False
         for importing, nodes in itertools.groupby(self._tree.body, _is_import):
@@ -51,6 +48,7 @@ class Program:
                 body += ast.parse(f"{_HOOK}.after_imports()").body
                 began = True
         self._tree.body = body
+        seed_all()
         if not began:
             self.after_imports()
         setattr(builtins, _HOOK, self)

@@ -111,7 +111,7 @@ class CaseSpec(TypedDict):
     folder: str
 
 
-class ArrayInfo(TypedDict):
+class _Array(TypedDict):
     sha256: str
     shape: list[int]
     # The NumPy type of the stored bytes, and the type as users know it.
@@ -121,17 +121,54 @@ class ArrayInfo(TypedDict):
     scale: float | None
 
 
-class _Stage(TypedDict):
-    name: str
+class ArrayInfo(_Array, total=False):
+    # Where it is in a script's output, such as `result['mask']` or `out.png`.
+    place: str
+    # What its type says that it is.
+    kind: Literal["image", "exact"]
+    # The hash of the encoded bytes that it was decoded from.
+    source: str
+
+
+class _Arrays(TypedDict):
     arrays: list[ArrayInfo]
+
+
+class CallOutput(_Arrays, total=False):
+    text_sha256: str
+    # For each file that a script has written, the hash of all in it but its arrays.
+    files: dict[str, str]
+
+
+class LaterCall(CallOutput):
+    call: int  # The first call is 1.
+
+
+class Normalization(TypedDict):
+    mean: list[float]
+    std: list[float]
+
+
+class _Stage(CallOutput):
+    name: str
 
 
 class StageOutput(_Stage, total=False):
     layout: str | None
     text: str
-    text_sha256: str
-    # Whether a second process gave the same output. Only scripts have it.
+    # Only scripts have the keys below, and not in older runs.
+    calls: int
+    # Each call whose output differs from that of the call before it.
+    later: list[LaterCall]
+    # No call returned, wrote or printed anything.
+    empty: bool
+    # What could not be described, in words, and whether an iterator was left unfinished.
+    opaque: list[str]
+    endless: bool
+    normalizations: list[Normalization]
+    # Whether a second process gave the same output, and the names of the parts that differed.
     repeatable: bool
+    unsteady: list[str]
 
 
 class Inspected(TypedDict, total=False):
@@ -204,7 +241,10 @@ class BlockTimes(_Block, total=False):
 
 
 INSPECT: Request[CaseSpec, Inspected] = Request("inspect")
-# From the sha256 of an array to its bytes, compressed by zlib.
+# These two follow INSPECT for a script's run(), and give further keys of its result.
+LATER_CALLS: Request[None, Inspected] = Request("later_calls")
+GROWTH: Request[None, Inspected] = Request("growth")
+# From the sha256 of an array to its bytes, compressed by zlib. Empty if they were not kept.
 BLOB: Request[str, bytes] = Request("blob")
 # Runs the inspected case once more.
 TRACE: Request[None, Executed] = Request("trace")

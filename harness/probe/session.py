@@ -16,7 +16,6 @@ from .workload import Workload
 
 class Session:
     def __init__(self) -> None:
-        self._outputs = Outputs()
         self._silence = contextlib.ExitStack()
         self._silence.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
@@ -28,13 +27,23 @@ class Session:
         return prove(leave_out)
 
     def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
+        self._outputs = Outputs(of_script=case["suite"] == "script")
         self._workload = self._make(case)
         found = self._workload.inspect(self._outputs)
         found["stages"] = self._outputs.stages()
         return found
 
+    def later_calls(self, _: None) -> protocol.Inspected:
+        found = self._workload.inspect_later_calls(self._outputs)
+        found["stages"] = self._outputs.stages()
+        return found
+
+    def growth(self, _: None) -> protocol.Inspected:
+        return {"growth_bytes": self._workload.growth()}
+
     def blob(self, sha256: str) -> bytes:
-        return zlib.compress(self._outputs.blobs[sha256], 1)
+        data = self._outputs.blob(sha256)
+        return b"" if data is None else zlib.compress(data, 1)
 
     def trace(self, _: None) -> protocol.Executed:
         from .executed import trace
@@ -76,6 +85,8 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     session, server = Session(), wire.Server()
     server.on(protocol.PROVE, session.prove)
     server.on(protocol.INSPECT, session.inspect)
+    server.on(protocol.LATER_CALLS, session.later_calls)
+    server.on(protocol.GROWTH, session.growth)
     server.on(protocol.BLOB, session.blob)
     server.on(protocol.TRACE, session.trace)
     server.on(protocol.IDENTIFY, session.identify)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
+import functools
 import os
 from typing import Iterable
 
@@ -37,6 +39,38 @@ def oom_kills() -> int:
     return sum(_fields(f"/sys/fs/cgroup/{name}").get("oom_kill", 0) for name in names)
 
 
+def resident_bytes(exact: bool = True) -> int | None:
+    """Return the memory that this process has written to and still holds."""
+    status = _fields("/proc/self/status")
+    if "RssAnon" not in status:
+        return None
+    if exact:
+        with contextlib.suppress(AttributeError):
+            _libc().malloc_trim(0)
+        # The kernel updates the counters of `status` in batches.
+        status["RssAnon"] = _fields("/proc/self/smaps_rollup").get("Anonymous", status["RssAnon"])
+    return 1024 * (status["RssAnon"] + status.get("RssShmem", 0))
+
+
+class _MallocInfo(ctypes.Structure):
+    _fields_ = (("counts", ctypes.c_size_t * 10),)
+
+
+def heap_bytes() -> int | None:
+    """Return what glibc's malloc has handed out, even if it was never written to."""
+    read = getattr(_libc(), "mallinfo2", None)
+    if read is None:
+        return None
+    read.restype = _MallocInfo
+    counts = read().counts
+    return int(counts[4] + counts[7])  # hblkhd and uordblks.
+
+
+@functools.lru_cache(maxsize=None)
+def _libc() -> ctypes.CDLL:
+    return ctypes.CDLL(None)
+
+
 class Peak:
     """The most memory that this process has held since the object was made, above that level."""
 
@@ -44,7 +78,7 @@ class Peak:
         self._start: dict[str, int] = {}
         try:
             # Free memory that the heap still holds would be reused without being counted.
-            ctypes.CDLL(None).malloc_trim(0)
+            _libc().malloc_trim(0)
             with open("/proc/self/clear_refs", "w") as stream:
                 stream.write("5")
         except (OSError, AttributeError):

@@ -31,6 +31,14 @@ class Workload:
         """Run once, untimed: check the result, keep the outputs, and return the peak memory."""
         raise NotImplementedError
 
+    def inspect_later_calls(self, outputs: Outputs) -> Inspected:
+        """Add the outputs of further calls. Only a script's run() is asked."""
+        raise NotImplementedError
+
+    def growth(self) -> int | None:
+        """Return the bytes that each call keeps. Only a script's run() is asked."""
+        raise NotImplementedError
+
     def run_pass(self) -> None:
         """Do the work of the timed blocks once, on every input."""
         raise NotImplementedError

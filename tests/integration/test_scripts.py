@@ -24,7 +24,8 @@ def run():
     "object": "class Box:\n    pass\ndef run():\n    print('noise' * 99)\n    return Box(), {3, 1}",
     "sleeps": "def run():\n    time.sleep(0.002)",
     "prints": "print(__name__, B)",
-    "needs argument": "def run(x):\n    pass\nprint(os.path.abspath(__file__))",
+    "own path": "print(os.path.abspath(__file__))",
+    "needs argument": "def run(x):\n    pass\nif not B:\n    run.__defaults__ = (1,)",
     "neighbours": """
 import helper
 print(helper.WORD, open("note.txt").read())
@@ -97,10 +98,7 @@ def test_a_script_with_no_run_is_main_untimed_and_prints_its_output(result):
     printed = result("prints")
     assert (printed["output"], printed["output_changed"]) == ("__main__ True\n", True)
     assert printed["seconds"] is printed["ratio"] is None
-    assert (result("needs argument")["seconds"], result("needs argument")["output_changed"]) == (
-        None,
-        False,
-    )
+    assert result("own path")["output_changed"] is False
 
 
 def test_files_beside_it_can_be_read_and_imported_but_not_harmed(scripts, result):
@@ -124,6 +122,7 @@ def test_peak_memory_is_above_the_level_after_imports(result):
     ("name", "reason"),
     [
         ("raises", "OSError: broken data stream"),
+        ("needs argument", "run() cannot be called with no arguments: missing a required"),
         ("exits", "exited with status 7"),
         ("exits in run", "SystemExit: 1"),
         ("warns", "AssertionError: it warned"),

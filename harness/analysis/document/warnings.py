@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.types import ResultRow, WarningRow
+from harness.analysis.document.types import OutputState, ResultRow, WarningRow
+from harness.analysis.scales import ASSUMED
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.results.kinds import Status
 from harness.results.run import Run
@@ -32,15 +33,42 @@ def _of_run(run: Run, results: Sequence[ResultRow]) -> Warnings:
         yield "few-rounds", f"Verdicts need {FIRST_LOOK} rounds, and this run has {rounds}."
     for cell, rows in group_by(working, lambda row: row["against"]).items():
         if cell != run.plan.baseline:
-            cases = words.some(list(dict.fromkeys(row["case"] for row in rows)))
+            cases = _cases(rows)
             yield "against", f"The baseline did not run {cases}. There, {cell} stands in for it."
-    if any(row["output_changed"] is None for row in working):
-        yield "no-pixels", "Files are missing from the run's outputs, so some pixels are unknown."
+    yield from _of_outputs(working)
     if left_out := run.plan.data and run.plan.data["left_out"]:
         named = words.some([f"{row['key']} ({row['reason']})" for row in left_out], 2)
         yield "data", f"Left out of the sample: {named}. `imgmatrix check` finds all such images."
     if run.plan.engine == "local":
         yield "local-engine", "The local engine ran the cells: as processes, not in containers."
+
+
+def _of_outputs(working: Sequence[ResultRow]) -> Warnings:
+    by_state = group_by(working, lambda row: row["output_state"])
+    if OutputState.NOT_STORED in by_state:
+        yield "no-pixels", "Files are missing from the run's outputs, so some pixels are unknown."
+    if rows := by_state.get(OutputState.NO_OUTPUT):
+        yield "no-output", f"For time alone, with no output to compare: {_cases(rows)}."
+    for note, rows in group_by(by_state.get(OutputState.OPAQUE, []), _note).items():
+        yield "opaque", f"In {_cases(rows)}, {note}. Return images, arrays or plain values."
+    if rows := [row for row in working if row["repeatable"] is False]:
+        yield (
+            "not-repeatable",
+            f"The output is not repeatable in {_cases(rows)}. Seed each generator that the "
+            "script makes, and leave times out of its output.",
+        )
+    for scale, rows in group_by(working, lambda row: row["output_scale"] or "").items():
+        if scale.endswith(ASSUMED):
+            taken = scale.removesuffix(ASSUMED)
+            yield "assumed-scale", f"The scale of {_cases(rows)} is unknown. Taken as: {taken}."
+
+
+def _cases(rows: Sequence[ResultRow]) -> str:
+    return words.some(list(dict.fromkeys(row["case"] for row in rows)))
+
+
+def _note(row: ResultRow) -> str | None:
+    return row["output_note"]
 
 
 def _of_parts(run: Run) -> Warnings:

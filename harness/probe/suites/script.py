@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
-import hashlib
+import contextlib
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
-import threading
+import time
 import warnings
-from functools import partial
-from typing import IO, TypedDict
+from typing import Any, Callable, Mapping, TypedDict
 
-from .. import failures, usage
+from .. import failures, lazy, usage
+from ..calls import FEWEST_CALLS, all_arrays, parts
+from ..entry import find_run
+from ..folder import WorkingFolder
+from ..growth import growth_per_call
+from ..normalizing import Normalizations
 from ..outputs import TEXT_CHARACTERS, Outputs
 from ..pipeline import Pipeline
+from ..printed import OwnOutput, PipeReader, Printed
 from ..program import Program, passing_exit
-from ..protocol import Inspected
+from ..protocol import CallOutput, Inspected, StageOutput
+from ..values import ENDLESS, SCRIPT_MODULE, Describer, portable, sha256
 from ..workload import Stage, Workload
 
-COPIED_BYTES = 32 << 20
+# After the fewest calls, outputs are looked at until one of these limits is reached.
+MOST_CALLS = 256
+CALL_SECONDS = 1.0
+MOST_OUTPUTS, MOST_PARTS = 32, 2000
+MOST_OUTPUT_BYTES, MOST_GAINED_BYTES = 16 << 20, 128 << 20
 
 
 class Params(TypedDict, total=False):
@@ -30,95 +39,148 @@ class Params(TypedDict, total=False):
 
 
 def make(params: Params, folder: str) -> Workload:
-    path = _copy_inputs(folder, os.path.basename(params["path"]), params.get("links", {}))
+    working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
     try:
-        program = Program(path)
+        program = Program(working.script)
     except (SyntaxError, ValueError):
-        return UntimedScript(path)  # Running it gives Python's own error message.
-    return TimedScript(program) if program.has_run else UntimedScript(path)
+        return UntimedScript(working)  # Running it gives Python's own error message.
+    if program.has_run:
+        if not sys.warnoptions:
+            # Show these warnings, as Python does for `__main__`.
+            warnings.filterwarnings("default", category=DeprecationWarning, module=SCRIPT_MODULE)
+        names = program.execute(SCRIPT_MODULE)
+        if (run := find_run(names)) is not None:
+            return TimedScript(program, names, run, working)
+        working.reset()
+    return UntimedScript(working)
 
 
-def _copy_inputs(folder: str, script: str, links: dict[str, str]) -> str:
-    """Fill the working folder with the script and its neighbours.
+def _record(
+    stage: StageOutput, describer: Describer, folder: WorkingFolder, said: str | Printed
+) -> None:
+    """Add one call to the stage: the text of its value or what it printed, and its files."""
+    files: dict[str, str] = {}
+    for name, path in folder.written().items():
+        name = portable(f"./{name}").replace("./", "", 1)
+        files[name] = sha256(files.get(name, "") + describer.file(path, name))
+    if isinstance(said, Printed):
+        text, digest = said.head, said.sha256.hexdigest()
+    else:
+        text, digest = said[:TEXT_CHARACTERS], sha256(said)
+    output: CallOutput = {"arrays": describer.arrays, "text_sha256": digest, "files": files}
+    number = stage["calls"] = stage.get("calls", 0) + 1
+    if number == 1:
+        stage.update({"arrays": describer.arrays, "text_sha256": digest, "files": files})
+        stage.update({"text": text, "later": [], "opaque": [], "empty": True})
+    elif not _same(output, (stage["later"] or [stage])[-1]):
+        stage["later"].append({**output, "call": number})  # type: ignore[typeddict-item]
+    stage["opaque"] = sorted({*stage["opaque"], *describer.opaque})
+    stage["empty"] &= not files and text == ("" if isinstance(said, Printed) else "None")
+    if ENDLESS in describer.opaque:
+        stage["endless"] = True
 
-    Small files are copied, so that a script can overwrite one without changing the user's file.
-    """
-    room = COPIED_BYTES
-    shutil.copyfile(os.path.join(folder, script), script)
-    for name in sorted(set(os.listdir(folder)) - {script}):
-        path = links.get(name) or os.path.join(folder, name)
-        if os.path.isfile(path) and os.access(path, os.R_OK) and os.path.getsize(path) <= room:
-            room -= os.path.getsize(path)
-            shutil.copy(path, name)
-        else:
-            os.symlink(path, name)
-    return os.path.abspath(script)
 
-
-def _portable(text: str) -> str:
-    """Replace the working folder by `.`, because its name differs in every cell."""
-    return text.replace(os.getcwd(), ".")
+def _same(one: CallOutput, other: CallOutput) -> bool:
+    return one["arrays"] == other["arrays"] and parts(one) == parts(other)
 
 
 class TimedScript(Pipeline):
-    def __init__(self, program: Program) -> None:
-        self._program = program
-        if not sys.warnoptions:
-            # Show these warnings, as Python does for `__main__`.
-            warnings.filterwarnings("default", category=DeprecationWarning, module="__script__")
-        self._run = run = partial(passing_exit, program.execute("__script__")["run"])
-        super().__init__([None], [Stage("run", lambda _: run())])
+    def __init__(
+        self,
+        program: Program,
+        names: Mapping[str, Any],
+        run: Callable[[], Any],
+        folder: WorkingFolder,
+    ) -> None:
+        self._program, self._names, self._run, self._folder = program, names, run, folder
+        self._normalizations = Normalizations()
+        # The type of the last result, if nothing in it was lazy.
+        self._finished_type: type | None = None
+        super().__init__([None], [Stage("run", self._run_to_end)])
+
+    def _run_to_end(self, _: None = None) -> Any:
+        value = passing_exit(self._run)
+        # Searching every result for lazy parts would add to the time of a large one.
+        if type(value) is not self._finished_type:
+            consumer = passing_exit(lambda: lazy.Consumer(value))
+            self._finished_type = type(value) if consumer and not consumer.found_work else None
+        return value
 
     def inspect(self, outputs: Outputs) -> Inspected:
-        value = self._run()
-        peak_bytes = self._program.peak_bytes
-        outputs.add_value("run", _portable(value) if isinstance(value, str) else value)
-        return {"peak_bytes": peak_bytes}
+        self._stdout = OwnOutput()
+        self._peak_bytes, describer = self._observe(outputs, lambda: self._program.peak_bytes)
+        if describer.out_of_time:
+            return {"peak_bytes": None, "untimed": True}
+        return {"peak_bytes": self._peak_bytes}
+
+    def inspect_later_calls(self, outputs: Outputs) -> Inspected:
+        stage, peaks = outputs.stage("run"), [self._peak_bytes]
+        deadline = time.monotonic() + CALL_SECONDS
+        most_resident = (usage.resident_bytes() or 0) + MOST_GAINED_BYTES
+        most_kept = outputs.kept_bytes + MOST_OUTPUT_BYTES
+        # Only these calls give a peak, because every cell makes them.
+        while stage["calls"] < FEWEST_CALLS:
+            watched = stage["calls"] == 1
+            with self._normalizations.watch() if watched else contextlib.nullcontext():
+                peaks.append(self._observe(outputs, usage.Peak().read)[0])
+        while (
+            stage["calls"] < MOST_CALLS
+            and time.monotonic() < deadline
+            and len(stage["later"]) < MOST_OUTPUTS
+            and len(all_arrays(stage)) + sum(len(o["files"]) for o in stage["later"]) < MOST_PARTS
+            and outputs.kept_bytes < most_kept
+            and (usage.resident_bytes(exact=False) or 0) < most_resident
+        ):
+            self._observe(outputs, lambda: None)
+        self._normalizations.search(self._names)
+        stage["normalizations"] = self._normalizations.found
+        return {"peak_bytes": max((peak for peak in peaks if peak is not None), default=None)}
+
+    def growth(self) -> int | None:
+        return growth_per_call(self._run_to_end)
+
+    def _observe(
+        self, outputs: Outputs, read_peak: Callable[[], int | None]
+    ) -> tuple[int | None, Describer]:
+        """Make one call and record its output at once, since the next call may change it."""
+        with self._stdout.capture() as printed:
+            value = passing_exit(lambda: lazy.resolve(self._run()))
+            peak = read_peak()
+            describer = Describer(outputs.keep)
+            text = passing_exit(lambda: describer.value(value)) or "None"
+            if describer.found_lazy:
+                peak = read_peak()
+        # Beside a result, what is printed is a log.
+        said = printed if value is None and printed.head else text
+        _record(outputs.stage("run"), describer, self._folder, said)
+        return peak, describer
 
 
 class UntimedScript(Workload):
-    """A script with no run(): it is run once, and is not timed."""
+    """A script with no run(): it is run as a program, and is not timed."""
 
-    def __init__(self, path: str) -> None:
-        self._path = path
+    def __init__(self, folder: WorkingFolder) -> None:
+        self._folder = folder
 
     def inspect(self, outputs: Outputs) -> Inspected:
         start = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
         oom_kills = usage.oom_kills()
         with tempfile.TemporaryFile() as peak:
             process = subprocess.Popen(
-                [sys.executable, start, "program", self._path, str(peak.fileno())],
+                [sys.executable, start, "program", self._folder.script, str(peak.fileno())],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[peak.fileno()],
             )
             assert process.stdout and process.stderr  # noqa: PT018
-            printed, errors = PipeReader(process.stdout), PipeReader(process.stderr)
+            stdout, stderr = PipeReader(process.stdout), PipeReader(process.stderr)
             code = process.wait()
-            printed.join(5)
-            errors.join(5)
+            stdout.join(5)
+            stderr.join(5)
             peak.seek(0)
             peak_bytes = int(peak.readline() or -1)
         if code:
             oom_killed = usage.oom_kills() > oom_kills
-            raise failures.from_script(code, oom_killed, errors.tail, printed.tail)
-        outputs.add_text("stdout", printed.head, printed.sha256.hexdigest())
+            raise failures.from_script(code, oom_killed, stderr.printed.tail, stdout.printed.tail)
+        _record(outputs.stage("stdout"), Describer(outputs.keep), self._folder, stdout.printed)
         return {"peak_bytes": peak_bytes if peak_bytes >= 0 else None, "untimed": True}
-
-
-class PipeReader(threading.Thread):
-    """Reads a pipe to its end, and keeps only the hash, the head and the tail of its text."""
-
-    def __init__(self, pipe: IO[bytes]) -> None:
-        super().__init__(daemon=True)
-        self._pipe = pipe
-        self.sha256 = hashlib.sha256()
-        self.head = self.tail = ""
-        self.start()
-
-    def run(self) -> None:
-        for line in iter(lambda: self._pipe.readline(1 << 16), b""):
-            text = _portable(line.decode(errors="backslashreplace"))
-            self.sha256.update(text.encode())
-            self.head += text[: TEXT_CHARACTERS - len(self.head)]
-            self.tail = (self.tail + text)[-2 * TEXT_CHARACTERS :]

@@ -1,0 +1,103 @@
+"""Decode the files and bytes whose encoding can change while their content does not."""
+
+from __future__ import annotations
+
+import io
+import os
+from typing import Any, Callable
+
+# Raw pixels may look like a format with a weak signature, so bytes with no name need one of these.
+_IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"II*\0", b"MM\0*", b"BM")
+_IMAGE_ENDINGS = (".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".ico", ".jp2", ".qoi")
+_ORIENTATION = 0x0112
+
+
+def decode(data: bytes, name: str = "") -> Any:
+    """Return the content, or None if the format is unknown or the data is damaged."""
+    ending = os.path.splitext(name)[1].lower()
+    reader = _BY_ENDING.get(ending)
+    if data.startswith(_IMAGE_STARTS) or data[4:8] == b"ftyp" or ending in _IMAGE_ENDINGS:
+        reader = _image
+    elif data.startswith(b"\x93NUMPY"):
+        reader = _npy
+    elif not reader and data.startswith(b"PK\3\4"):
+        reader = _zip
+    elif data.startswith(b"\x1f\x8b"):
+        reader = _gzip
+    elif data[257:262] == b"ustar":
+        reader = _tar
+    try:
+        return reader(io.BytesIO(data)) if reader else None
+    except Exception:  # The bytes are compared instead.
+        return None
+
+
+def _image(stream: io.BytesIO) -> Any:
+    from PIL import Image, ImageSequence
+
+    image = Image.open(stream)
+    frames = []
+    for frame in ImageSequence.Iterator(image):
+        clear = frame.mode in ("L", "RGB") and "transparency" in frame.info
+        frames.append(frame.convert(frame.mode + "A") if clear else frame.copy())
+    orientation = image.getexif().get(_ORIENTATION, 1)
+    return Picture(str(image.format), orientation, frames)
+
+
+class Picture:
+    def __init__(self, encoding: str, orientation: int, frames: list[Any]) -> None:
+        self.encoding, self.orientation, self.frames = encoding, orientation, frames
+
+
+def _npy(stream: io.BytesIO) -> Any:
+    import numpy
+
+    return numpy.load(stream)
+
+
+def _zip(stream: io.BytesIO) -> Any:
+    import zipfile
+
+    with zipfile.ZipFile(stream) as archive:
+        return {name: archive.read(name) for name in archive.namelist()}
+
+
+def _gzip(stream: io.BytesIO) -> Any:
+    import gzip
+
+    return gzip.decompress(stream.read())
+
+
+def _tar(stream: io.BytesIO) -> Any:
+    import tarfile
+
+    with tarfile.open(fileobj=stream) as archive:
+        files = ((m, archive.extractfile(m) if m.isfile() else None) for m in archive)
+        return [(member.name, file.read() if file else member.linkname) for member, file in files]
+
+
+def _json(stream: io.BytesIO) -> Any:
+    import json
+
+    return json.load(stream)
+
+
+def _pickle(stream: io.BytesIO) -> Any:
+    import pickle
+
+    return pickle.load(stream)  # The script wrote it, and we run the script anyway.
+
+
+def _torch(stream: io.BytesIO) -> Any:
+    import torch
+
+    return torch.load(stream, map_location="cpu")
+
+
+_BY_ENDING: dict[str, Callable[[io.BytesIO], Any]] = {
+    ".json": _json,
+    ".pkl": _pickle,
+    ".pickle": _pickle,
+    ".pt": _torch,
+    ".pth": _torch,
+}

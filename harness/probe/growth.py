@@ -1,0 +1,53 @@
+"""Measure the memory that each call of a function keeps."""
+
+from __future__ import annotations
+
+import gc
+import time
+from typing import Callable
+
+from .usage import heap_bytes, resident_bytes
+
+PARTS = 3
+MOST_CALLS_IN_PART = 1024
+MOST_BYTES = 256 << 20
+# Growth gets longer to show its end, as that of a cache with a limit.
+SECONDS, SECONDS_IF_GROWING = 0.5, 3.0
+# Each meter, and the growth in one part that it can show by chance.
+_METERS = ((heap_bytes, 16 << 10), (resident_bytes, 64 << 10))
+
+
+def growth_per_call(call: Callable[[], object]) -> int | None:
+    """Return the bytes, or 0 unless memory grew in each of the last three series of calls."""
+    if resident_bytes() is None:
+        return None
+    gc.freeze()  # Then a collection takes no time, even with torch.
+    try:
+        return _measure(call)
+    finally:
+        gc.unfreeze()
+
+
+def _measure(call: Callable[[], object]) -> int:
+    start, first, calls = time.monotonic(), _levels(), 1
+    while True:
+        began, levels = time.monotonic(), [_levels()]
+        for _ in range(PARTS):
+            for _ in range(calls):
+                call()
+            levels.append(_levels())
+        steps = [sorted(b - a for a, b in zip(own, own[1:])) for own in zip(*levels)]
+        steady = [own[1] for own, (_, chance) in zip(steps, _METERS) if own[0] > chance]
+        growing = any(own[0] > 64 * calls for own in steps)
+        # The next series is twice as long. Stop if it would be too much.
+        now, gained = time.monotonic(), max(map(sum, steps))
+        too_long = now - start + 2 * (now - began) > (SECONDS_IF_GROWING if growing else SECONDS)
+        too_large = max(b - a for a, b in zip(first, levels[-1])) + 2 * gained > MOST_BYTES
+        if too_long or too_large or calls >= (MOST_CALLS_IN_PART if growing else 32):
+            return max(steady, default=0) // calls
+        calls *= 2
+
+
+def _levels() -> list[int]:
+    gc.collect()
+    return [meter() or 0 for meter, _ in _METERS]

@@ -1,0 +1,373 @@
+"""Scripts are inspected in this process, once with B false and once with B true."""
+
+import sys
+import tempfile
+import warnings
+
+import pytest
+
+from harness.analysis.outputs import compare_outputs, output_fields, output_id
+from harness.analysis.pixels import PixelComparer
+from harness.probe import growth, lazy, outputs, values
+from harness.probe.calls import differing_parts
+from harness.probe.protocol import Failure
+from harness.probe.suites import script
+
+PRELUDE = """
+import asyncio, collections, dataclasses, enum, functools, io, itertools, json, os, pathlib
+import random, sys, tempfile, types
+import numpy as np
+from PIL import Image
+CALL, KEPT = itertools.count(1), []
+PHOTO = np.random.default_rng(0).integers(20, 230, (24, 32, 3), dtype="u1")
+MASK = np.kron(np.arange(12).reshape(3, 4), np.ones((8, 8))).astype("u1")
+MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
+def image(levels=40):
+    return Image.fromarray(PHOTO - np.uint8(B) * np.uint8(min(levels, 20)))
+def encoded(picture, **how):
+    picture.save(stream := io.BytesIO(), "PNG", **how)
+    return stream
+def palette(indices, colours=None):
+    picture = Image.frombytes("P", (32, 24), indices.tobytes())
+    colours and picture.putpalette(colours)
+    return picture
+"""
+
+
+@pytest.fixture
+def load(tmp_path, monkeypatch):
+    monkeypatch.setattr(script, "MOST_CALLS", 12)
+    monkeypatch.setattr(values, "FIRST_ITEMS", 10)
+    monkeypatch.setattr(lazy, "MOST_ITEMS", 100)
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    for name in ("path", "argv", "meta_path"):
+        monkeypatch.setattr(sys, name, list(getattr(sys, name)))
+    (tmp_path / "own/given").mkdir(parents=True)
+    (tmp_path / "own/given/note.txt").write_text("given")
+    (tmp_path / "own/beside_it.py").write_text("def run():\n    return 7\n")
+
+    def load(code, changed=False):
+        """Take a whole script, or the expression that its run() returns."""
+        code = code if "\n" in code else f"def run():\n    return {code}"
+        (tmp_path / "own/case.py").write_text(f"B = {int(changed)}{PRELUDE}{code}")
+        monkeypatch.chdir(tempfile.mkdtemp(prefix="case-"))
+        with warnings.catch_warnings():
+            return script.make({"path": "case.py"}, str(tmp_path / "own"))
+
+    return load
+
+
+@pytest.fixture
+def compare(load, capfd):
+    kept = outputs.Outputs()
+
+    def inspect(code, changed):
+        workload, found = load(code, changed), outputs.Outputs()
+        found.keep = kept.keep
+        with capfd.disabled():
+            workload.inspect(found)
+            workload.inspect_later_calls(found)
+        return found.stage("run")
+
+    def compare(code, twice=False, blob=kept.blob, edit=lambda stage: stage):
+        stages = [inspect(code, changed) for changed in (True, False)]
+        for stage, changed in zip(stages, (True, False), strict=True) if twice else ():
+            stage["unsteady"] = differing_parts(stage, inspect(code, changed))
+            stage["repeatable"] = not stage["unsteady"]
+        differences = compare_outputs(PixelComparer(blob), stages[:1], [edit(stages[1])])
+        return output_fields(differences, 2) | {"ids": [output_id([stage]) for stage in stages]}
+
+    return compare
+
+
+def returning(setup, value):
+    return f"{setup}\ndef run():\n    return {value}"
+
+
+HOLDERS = [
+    "types.SimpleNamespace(image=X, label=1)",
+    "collections.namedtuple('Pair', 'image label')(X, 1)",
+    "dataclasses.make_dataclass('S', ['image'], slots=True)(X)",
+    "__import__('attrs').make_class('A', ['image'], slots=True)(X)",
+    "type('Hidden', (types.SimpleNamespace,), {'__repr__': lambda _: 'same'})(image=X)",
+    "type('Shared', (), {'image': X})()",
+    "type('Computed', (), {'image': property(lambda _: X)})()",
+    "type('Batches', (), {'__iter__': lambda _: iter([X])})()",
+    "collections.defaultdict(list, a=[collections.deque([X])])",
+    "{'a': X}.values()",
+    "{'a': X}.items()",
+    "types.MappingProxyType({'a': X})",
+    "itertools.islice([X], 1)",
+    "zip('a', map(lambda _: (X for _ in 'b'), 'c'))",
+    "itertools.chain(range(50), [X])",
+    "np.array([None, {'a': X}], dtype=object)",
+    "asyncio.sleep(0, X)",
+    "ValueError(X)",
+    "(lambda held: held.append(held) or held)([X])",
+    "encoded(X)",
+    "Image.open(encoded(X))",
+    "X.save('out.png')",
+    "os.makedirs('a/b', exist_ok=True) or X.save('a/b/out.bmp')",
+    "X.save('given/out.png')",
+    "np.savez_compressed('out.npz', pixels=X)",
+    "X.save(path := tempfile.mkstemp('.png')[1]) or path",
+]
+
+
+@pytest.mark.parametrize("holder", HOLDERS)
+def test_an_image_is_found_and_measured_wherever_it_is(compare, holder):
+    large, small = (compare(holder.replace("X", f"image({levels})")) for levels in (20, 1))
+    assert (large["output_changed"], large["max_abs_diff"]) == (True, 20)
+    assert (small["output_changed"], small["max_abs_diff"]) == (False, 1)
+
+
+CHANGED = [
+    "enum.Enum('Kind', 'cat dog')(1 + B)",
+    "range(3 + B)",
+    "frozenset({1, 2 + B})",
+    "b'raw' * (1 + B)",
+    "__import__('datetime').date(2020, 1, 1 + B)",
+    "10**5000 + B",
+    "[0] * 100_000 + [B]",
+    "np.array(['cat', 'dog' if B else 'cow'])",
+    "np.array([(1, B)], dtype=[('a', 'i4'), ('b', 'f4')])",
+    "np.array([1 + 1j * B])",
+    "np.ma.array([1, 2], mask=[0, B])",
+    "np.array([2**60 + B])",
+    "np.where(PHOTO > 228, np.nan if B else 1, PHOTO / 255)",
+    "__import__('scipy.sparse').sparse.csr_matrix(np.eye(3) * (1 + B))",
+    "np.arange(4) + B",
+    "np.arange(200, dtype='u1') + B",
+    "MASK + B",
+    "MASK.astype('i8')[None] * 100 + B",
+    "(MASK * 11 + B).astype('u2')",
+    "(MASK + B) / 255",
+    "(MASK + B).astype('f4')",
+    "np.stack([MASK + B] * 3)",
+    "Image.fromarray(MASK + B)",
+    "Image.fromarray(MASK + B).save('out.png')",
+    "{'mask': PHOTO[..., 0] + B}",
+    "Image.new('1', (8, 8), B)",
+    "palette(MASK + B)",
+    "palette(MASK, [200, 9 + 30 * B, 0] * 12)",
+    "Image.new('RGBA', (8, 8), (1, 2, 3, 200 + 9 * B))",
+    "np.array([[10.5, 20, 110, 220]] * 30) + B / 4",
+    "np.array([[[0.1, 0.2, 0.5, 0.7 + n / 99] for n in range(20)]] * 16) + B / 999",
+    "np.random.default_rng(0).normal(size=(16, 500)) + B / 999",
+    "(PHOTO + 3 * B) / 255",
+    "((PHOTO // 64 * 64 + 64.0 * B) / 255 - 0.4) / 0.3",
+    "np.full((8, 8, 3), -1.2345 + B / 5)",
+    "print(B)",
+    "os.write(1, b'%d' % B) and None",
+    "pathlib.Path('given/note.txt').write_text('abcd%d' % B)",
+    "B and os.path.exists('given/note.txt') and os.remove('given/note.txt') or None",
+    "image() if B else None",
+    "[lambda: 0, B]",
+    "(B for _ in itertools.count())",
+    "image(20 * (next(CALL) >= 3))",
+    "image(20 * (next(CALL) == 11))",
+    "image().save('late.png') if next(CALL) > 5 else None",
+    returning("SAME = [0]", "SAME.__setitem__(0, B and next(CALL) == 2 and 5 or 0) or SAME"),
+    "def run():\n    same = np.zeros(2)\n    for same[0] in (B, 0):\n        yield same",
+    "async def run():\n    await asyncio.sleep(0)\n    yield B",
+]
+
+
+@pytest.mark.parametrize("code", CHANGED)
+def test_changes_are_found(compare, code):
+    found = compare(code)
+    assert (found["output_changed"], found["output_state"]) == (True, "compared")
+
+
+HARMLESS = [
+    "dict(sorted({'a': image(0), 'b': 1}.items(), reverse=bool(B)))",
+    "{type('Box', (), {'n': n})() for n in range(9)}",
+    "(iter if B else list)(list(range(50)))",
+    "encoded(image(0), compress_level=9 * B).getvalue()",
+    "image(0).save('out.png', compress_level=9 * B)",
+    "pathlib.Path('a.json').write_text(json.dumps({'b': 1, 'a': 2}, sort_keys=B))",
+    "[pathlib.Path.cwd() / 'a', {'b': os.getcwd()}, tempfile.mkdtemp()]",
+    "pathlib.Path('list.txt').write_text(os.getcwd()) and None",
+    "B and print('a log line') or image(0)",
+    "[random.random(), np.random.rand(3)]",
+    "np.array([np.nan, 0.0 * (-1) ** B])",
+    "np.ma.array([1, B], mask=[0, 1])",
+    "palette(MASK, [*range(9, 225, 6)]).remap_palette([*range(12)][:: (-1) ** B])",
+    "image(1).convert('L')",
+    "Image.new('L', (8, 8), 100 + B)",
+    "Image.fromarray(PHOTO[..., 0].astype('u2') * 257 + B)",
+    "Image.fromarray((PHOTO[..., 0] + B).astype('f4'))",
+    "np.full((8, 8, 3), 10 + B, 'u1')",
+]
+
+
+@pytest.mark.parametrize("code", HARMLESS)
+def test_harmless_edits_pass(compare, code):
+    assert compare(code)["output_changed"] is False
+
+
+@pytest.mark.parametrize("levels", [1, 3])
+@pytest.mark.parametrize(
+    ("code", "scale"),
+    [
+        ("X / 255", "0 to 1"),
+        ("X * 1.0", "0 to 255"),
+        ("(X / 255 - MEAN) / STD", "normalized with std 0.229, 0.224, 0.225"),
+        ("((X / 255 - MEAN) / STD).transpose(2, 0, 1)[None]", "normalized with std 0.229, 0.2"),
+        ("(X[:1, :1].repeat(8, 0).repeat(8, 1) / 255 - MEAN) / STD", "normalized with std 0.229"),
+        ("X / 127.5 - 1", "normalized with std 0.5"),
+        ("(X / 255 - 0.3) / [0.05, 0.3, 2]", "normalized with std 0.05, 0.3, 2"),
+        ("(X[..., 0] / 255 - 0.1307) / 0.3081", "normalized with std 0.308"),
+        ("((X + np.random.rand(24, 32, 3)) / 255 - MEAN) / STD", "normalized with std 0.229"),
+    ],
+)
+def test_a_level_before_normalizing_is_a_level_after_it(compare, code, scale, levels):
+    found = compare(f"({code}).astype('f4')".replace("X", f"np.array(image({levels}))"))
+    assert (found["max_abs_diff"], found["output_changed"]) == (levels, levels == 3)
+    assert found["output_scale"].startswith(scale)
+
+
+def test_an_unknown_scale_is_stated(compare):
+    found = compare("np.random.rand(3, 16, 16) * 4 - 2 + B / 255 / 0.226")
+    assert found["output_scale"] == "normalized with std 0.226 (assumed)"
+    assert found["max_abs_diff"] == 1
+
+
+@pytest.mark.parametrize(
+    ("code", "state", "note"),
+    [
+        ("lambda: B", "opaque", "a value of type function cannot be compared"),
+        ("[image(1), __import__('hashlib').md5(b'%d' % B)]", "opaque", "HASH"),
+        ("type('Closed', (), {'get': lambda _: B})()", "opaque", "type Closed"),
+        ("object()", "opaque", "type object"),
+        ("(B * (n > 50) for n in itertools.count())", "opaque", "an iterator that does not end"),
+        ("None", "no-output", "no output"),
+        ("os.urandom(8)", "not-repeatable", "not repeatable"),
+        ("[image(1), np.random.default_rng().random(3)]", "not-repeatable", "not repeatable"),
+    ],
+)
+def test_what_was_not_compared_says_so(compare, code, state, note):
+    found = compare(code, twice=True)
+    assert found["output_changed"] is found["max_abs_diff"] is None
+    assert (found["output_state"], note in found["output_note"]) == (state, True)
+    assert (found["ids"] == [None, None]) == (state != "no-output")
+
+
+@pytest.mark.parametrize(
+    ("code", "note"),
+    [
+        ("os.urandom(8 * B)", "the output stopped being repeatable"),
+        ("[np.arange(3) + B, os.urandom(8)]", "result[0] is compared exactly, and differs by up to 1"),
+        ("B * (next(CALL) > 2)", "the value changed in call 3"),
+        ("B and image().save('a.png') or None", "the file a.png is new"),
+    ],
+)
+def test_the_note_says_what_changed(compare, code, note):
+    found = compare(code, twice=True)
+    assert (found["output_changed"], found["output_note"]) == (True, note)
+    assert len(set(found["ids"])) == 2
+
+
+def test_missing_pixels_are_compared_only_by_their_hashes(compare):
+    assert compare("image(0)", blob=lambda _: None)["output_changed"] is False
+    assert compare("image(1)", blob=lambda _: None)["output_state"] == "not-stored"
+
+
+def test_an_older_run_is_compared_only_where_it_describes_alike(compare):
+    def older(text):
+        def edit(stage):
+            keys = ("sha256", "shape", "kept_as", "dtype", "scale")
+            arrays = [{key: array[key] for key in keys} for array in stage["arrays"]]
+            return {"name": "run", "arrays": arrays, "text_sha256": values.sha256(text)}
+
+        return edit
+
+    assert compare("[image(9), 1]", edit=older("[<pixels>, 1]"))["max_abs_diff"] == 9
+    found = compare("types.SimpleNamespace(a=1)", edit=older("namespace(a=1)"))
+    assert (found["output_changed"], found["output_state"]) == (None, "older-format")
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "(KEPT.append(n) for n in range(3))",
+        "{'a': [types.SimpleNamespace(b=map(KEPT.append, range(3)))]}",
+        "zip((map(KEPT.append, [n]) for n in range(3)))",
+        "async def run():\n    KEPT.extend(range(3))",
+        "async def run():\n    for n in range(3):\n        yield KEPT.append(n)",
+    ],
+)
+def test_every_timed_call_does_its_lazy_work(load, code):
+    workload = load(code)
+    for _ in range(2):
+        workload.run_pass()
+    assert sys.modules["__script__"].KEPT == [0, 1, 2] * 2
+
+
+def test_an_iterator_with_no_end_is_cut_or_not_timed(load, monkeypatch):
+    load("map(KEPT.append, itertools.count())").run_pass()
+    assert len(sys.modules["__script__"].KEPT) == lazy.MOST_ITEMS + 1
+    monkeypatch.setattr(values, "ITEM_SECONDS", -1)
+    assert load("itertools.count()").inspect(outputs.Outputs())["untimed"]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from beside_it import run\n",
+        "from beside_it import *\n",
+        "if B == 0:\n    run = lambda: 7",
+        "run = functools.partial(int, '7')\n",
+        "globals()['run'] = lambda: 7\n",
+        "class Job:\n    def __call__(self):\n        return 7\nrun = Job()",
+        "class run(int):\n    def __new__(cls):\n        return 7",
+        "@(lambda f: functools.wraps(f)(lambda: f(7)))\ndef run(n):\n    return n",
+        "async def run(n=7):\n    return n",
+    ],
+)
+def test_run_may_be_any_callable(load, code):
+    found = outputs.Outputs()
+    load(code).inspect(found)
+    assert found.stage("run")["text"] == "7"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "from subprocess import run\n",
+        "from subprocess import *\n",
+        "from math import *\nopen('left', 'w').close()",
+        "for run in range(2):\n    pass",
+    ],
+)
+def test_other_uses_of_the_name_leave_a_plain_script(load, code, tmp_path):
+    assert isinstance(load(code), script.UntimedScript)
+    assert not list(tmp_path.glob("*/left"))
+
+
+@pytest.mark.parametrize(
+    ("code", "why"), [("run = 3\n", "its type is int"), ("def run(path):\n    pass", "'path'")]
+)
+def test_a_run_that_cannot_be_called_says_why(load, code, why):
+    with pytest.raises(Failure, match=why):
+        load(code)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+@pytest.mark.parametrize(
+    ("code", "size"),
+    [
+        ("KEPT.append(b'x' * (1 << 20 + B))", 1 << 20),
+        ("KEPT.append(bytearray(4000))", 4000),
+        ("KEPT.append([float(n) for n in range(1000)])", 40_000),
+        ("KEPT or KEPT.append(bytearray(1 << 22))", 0),
+        ("len(KEPT) < 40 and KEPT.append(bytearray(1 << 17))", 0),
+        ("(held := [bytearray(1 << 16)]).append(held)", 0),
+    ],
+)
+def test_growth_is_given_in_bytes_for_each_call(load, monkeypatch, code, size):
+    monkeypatch.setattr(growth, "MOST_BYTES", 32 << 20)
+    monkeypatch.setattr(growth, "SECONDS", 60)
+    monkeypatch.setattr(growth, "MOST_CALLS_IN_PART", 64)
+    assert load(code).growth() == pytest.approx(size, rel=0.2)
+    sys.modules["__script__"].KEPT.clear()
