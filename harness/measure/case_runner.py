@@ -7,20 +7,17 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.measure.inputs import Inputs
-from harness.measure.sharing import code_digest, may_share
-from harness.measure.worker import START_SECONDS, Worker
+from harness.measure.sharing import record_code
+from harness.measure.worker import Worker
 from harness.probe.calls import FEWEST_CALLS, all_arrays, differing_parts
 from harness.probe.protocol import (
     BLOB,
     GROWTH,
-    IDENTIFY,
     INSPECT,
     LATER_CALLS,
     TRACE,
     CaseSpec,
-    Executed,
     Failure,
-    Identify,
     Inspected,
     Request,
     Skip,
@@ -90,7 +87,7 @@ class CaseRunner:
                 traces.pop(case.id, None)
         if traces:
             with contextlib.suppress(Failure):
-                self._record_code(worker, list(traces.values()))
+                record_code(worker, self._recorder, list(traces.values()))
             worker.end_children()
 
     @staticmethod
@@ -141,22 +138,6 @@ class CaseRunner:
             stage["unsteady"] = differing_parts(stage, again["stages"][0])
             stage["repeatable"] = not stage["unsteady"]
         return bool(again)
-
-    def _record_code(self, worker: Worker, traces: Sequence[tuple[Case, Executed]]) -> None:
-        runtime, run = worker.runtime, self._recorder.run
-        alone = len(run.plan.cells + run.plan.formers) == 1
-        shared = {c.id: own for c, own in traces if not alone and may_share(runtime, c, own)}
-        how = Identify(
-            files=sorted({path for _, own in traces for path in own["files"]}),
-            hashed=sorted({path for own in shared.values() for path in own["files"]}),
-        )
-        worker.fork("identify")
-        known = worker.ask("identify", IDENTIFY, how, START_SECONDS)
-        for case, executed in traces:
-            files = {path: known[path] for path in executed["files"]}
-            ran = sorted({name for file in files.values() for name in file["packages"]})
-            code = code_digest(run, runtime, case.id, files) if case.id in shared else None
-            self._recorder.record(self.event(runtime.id, case.id) | {"ran": ran, "code": code})
 
     def _fetch(self, worker: Worker, case: str, sha256: str) -> bool:
         """Store an array, if the probe kept it. Return False if the case has ended."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 import os
+from importlib import import_module
 from typing import Any, Callable
 
 # Raw pixels may look like a format with a weak signature, so bytes with no name need one of these.
@@ -33,11 +34,9 @@ def decode(data: bytes, name: str = "") -> Any:
 
 
 def _image(stream: io.BytesIO) -> Any:
-    from PIL import Image, ImageSequence
-
-    image = Image.open(stream)
+    image = import_module("PIL.Image").open(stream)
     frames = []
-    for frame in ImageSequence.Iterator(image):
+    for frame in import_module("PIL.ImageSequence").Iterator(image):
         clear = frame.mode in ("L", "RGB") and "transparency" in frame.info
         frames.append(frame.convert(frame.mode + "A") if clear else frame.copy())
     orientation = image.getexif().get(_ORIENTATION, 1)
@@ -89,9 +88,7 @@ def _pickle(stream: io.BytesIO) -> Any:
 
 
 def _torch(stream: io.BytesIO) -> Any:
-    import torch
-
-    return torch.load(stream, map_location="cpu")
+    return import_module("torch").load(stream, map_location="cpu")
 
 
 _BY_ENDING: dict[str, Callable[[io.BytesIO], Any]] = {

@@ -20,9 +20,7 @@ def may_define_run(tree: ast.Module) -> bool:
     used_as_tool = any(_is_run(call.func) and (call.args or call.keywords) for call in calls)
     if any(isinstance(node, ast.Global) and "run" in node.names for node in everything):
         return True
-    return any(
-        _defines(node) or (_imports(node) and not used_as_tool) for node in _top_level(tree)
-    )
+    return any(_defines(node) or (_imports(node) and not used_as_tool) for node in _top_level(tree))
 
 
 def _defines(node: ast.AST) -> bool:

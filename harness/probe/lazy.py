@@ -69,7 +69,7 @@ def items(value: Any) -> Iterator[Any]:
     if isinstance(value, abc.AsyncIterable):
         return _async_items(value.__aiter__())
     if not isinstance(value, abc.Iterable) and isinstance(value, abc.Sized):
-        return map(value.__getitem__, range(len(value)))  # type: ignore[attr-defined]
+        return map(value.__getitem__, range(len(value)))  # type: ignore[index]
     return iter(value)
 
 

@@ -124,7 +124,7 @@ class Describer:
             return self._bytes(bytes(value), place)
         for number in (int, float, complex):
             if isinstance(value, number):
-                return _number(number(value))
+                return _number(number(value))  # type: ignore[arg-type]
         if isinstance(value, (io.BytesIO, io.StringIO)) and not value.closed:
             return self._text(value.getvalue(), place)
         if isinstance(value, type):

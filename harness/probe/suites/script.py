@@ -12,7 +12,7 @@ import warnings
 from typing import Any, Callable, Mapping, TypedDict
 
 from .. import failures, lazy, usage
-from ..calls import FEWEST_CALLS, all_arrays, parts
+from ..calls import FEWEST_CALLS, all_arrays, call, parts
 from ..entry import find_run
 from ..folder import WorkingFolder
 from ..growth import growth_per_call
@@ -72,8 +72,8 @@ def _record(
     if number == 1:
         stage.update({"arrays": describer.arrays, "text_sha256": digest, "files": files})
         stage.update({"text": text, "later": [], "opaque": [], "empty": True})
-    elif not _same(output, (stage["later"] or [stage])[-1]):
-        stage["later"].append({**output, "call": number})  # type: ignore[typeddict-item]
+    elif not _same(output, call(stage, number)):
+        stage["later"].append({**output, "call": number})
     stage["opaque"] = sorted({*stage["opaque"], *describer.opaque})
     stage["empty"] &= not files and text == ("" if isinstance(said, Printed) else "None")
     if ENDLESS in describer.opaque:

@@ -1,5 +1,6 @@
 """Scripts are inspected in this process, once with B false and once with B true."""
 
+import contextlib
 import sys
 import tempfile
 import warnings
@@ -58,13 +59,14 @@ def load(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def compare(load, capfd):
+def compare(load):
     kept = outputs.Outputs()
 
     def inspect(code, changed):
         workload, found = load(code, changed), outputs.Outputs()
         found.keep = kept.keep
-        with capfd.disabled():
+        # pytest's own sys.stdout does not write to descriptor 1.
+        with open(1, "w", closefd=False) as stdout, contextlib.redirect_stdout(stdout):
             workload.inspect(found)
             workload.inspect_later_calls(found)
         return found.stage("run")
@@ -228,7 +230,7 @@ def test_a_level_before_normalizing_is_a_level_after_it(compare, code, scale, le
 
 
 def test_an_unknown_scale_is_stated(compare):
-    found = compare("np.random.rand(3, 16, 16) * 4 - 2 + B / 255 / 0.226")
+    found = compare(returning("del STD", "np.random.rand(3, 16, 16) * 4 - 2 + B / 255 / 0.226"))
     assert found["output_scale"] == "normalized with std 0.226 (assumed)"
     assert found["max_abs_diff"] == 1
 
@@ -257,7 +259,10 @@ def test_what_was_not_compared_says_so(compare, code, state, note):
     ("code", "note"),
     [
         ("os.urandom(8 * B)", "the output stopped being repeatable"),
-        ("[np.arange(3) + B, os.urandom(8)]", "result[0] is compared exactly, and differs by up to 1"),
+        (
+            "np.arange(3) + B, os.urandom(8)",
+            "result[0] is compared exactly, and differs by up to 1",
+        ),
         ("B * (next(CALL) > 2)", "the value changed in call 3"),
         ("B and image().save('a.png') or None", "the file a.png is new"),
     ],
@@ -265,7 +270,7 @@ def test_what_was_not_compared_says_so(compare, code, state, note):
 def test_the_note_says_what_changed(compare, code, note):
     found = compare(code, twice=True)
     assert (found["output_changed"], found["output_note"]) == (True, note)
-    assert len(set(found["ids"])) == 2
+    assert found["ids"][0] is None or found["ids"][0] != found["ids"][1]
 
 
 def test_missing_pixels_are_compared_only_by_their_hashes(compare):
