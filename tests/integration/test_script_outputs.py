@@ -91,6 +91,7 @@ def test_warnings_name_the_cases_that_were_not_compared(document):
     assert "script/clock" in messages["not-repeatable"]
 
 
+@pytest.mark.slow
 def test_tensors_are_seeded_and_judged_in_true_levels(new_project):
     found = run_scripts(new_project(), "torch: 2.13.0, pillow: 13.0.0", TORCH, "--quick")
     rounding = result(found, "rounding")
