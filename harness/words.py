@@ -7,9 +7,10 @@ from collections.abc import Sequence
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return "-"
-    units = ((1, "s"), (1e-3, "ms"), (1e-6, "us"), (1e-9, "ns"))
-    size, unit = next((pair for pair in units if seconds >= 0.9995 * pair[0]), units[-1])
-    return f"{significant(seconds / size)} {unit}"
+    for size, unit in ((1, "s"), (1e-3, "ms"), (1e-6, "us")):
+        if seconds >= 0.9995 * size:
+            return f"{significant(seconds / size)} {unit}"
+    return f"{significant(seconds / 1e-9)} ns"
 
 
 def significant(value: float) -> str:

@@ -3,6 +3,7 @@
 Verdicts say which choices are in the race. A fixed order, and never their times, picks among them.
 """
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
@@ -129,8 +130,7 @@ class _Chooser:
             return choice
         by_case = {case: pair for case in self._cases if (pair := self._best_of_case(case))}
         best = self._nearest_tie(by_case.values()) or reference
-        beside = self._contrasts.against(list(self._ranking), best)
-        others = {pair: beside[pair] for pair in self._ranking if pair in beside and pair != best}
+        others = self._against([p for p in self._ranking if self._may_match(p, best)], best)
         ties = {
             pair: contrast
             for pair, contrast in others.items()
@@ -159,6 +159,12 @@ class _Chooser:
             unsettled=self._unsettled(best),
         )
 
+    def _may_match(self, pair: Pair, best: Pair) -> bool:
+        """Tell whether the pair is near enough to be worth a comparison. Most are far behind."""
+        own, other = self._ranking[pair].estimate, self._ranking[best].estimate
+        doubt = 2 * LUCK * math.hypot(own.error or 0, other.error or 0)
+        return pair != best and own.ratio * self._limit**2 <= other.ratio * math.exp(min(doubt, 10))
+
     def _best_of_case(self, case: str) -> Pair | None:
         """Return the cell for one case, or None if no cell makes that case worth a change."""
         pairs = [pair for pair in self._usable if pair[1] == case]
@@ -180,8 +186,8 @@ class _Chooser:
             return None
         order = [pair for pair in self._usable if pair in wanted]
         nearer = order[: order.index(fastest)]
-        behind = self._against(nearer, fastest)
-        ties = (p for p in nearer if p not in behind or not self._beats(fastest, p, behind[p]))
+        behind = self._against([p for p in nearer if self._may_match(p, fastest)], fastest)
+        ties = (pair for pair in behind if not self._beats(fastest, pair, behind[pair]))
         return next(filter(self._each_move_pays, ties), fastest)
 
     def _beats(self, fastest: Pair, nearer: Pair, behind: Contrast) -> bool:

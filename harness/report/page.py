@@ -2,7 +2,6 @@
 
 import base64
 import hashlib
-import math
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,7 +13,6 @@ from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
 from harness.analysis.summary import upgrade_rows
 from harness.report import advice, markup, phrases, pictures, screen, sections
-from harness.results.kinds import Verdict
 from harness.suites import parse_case_id
 
 
@@ -32,7 +30,7 @@ def render(analysis: RunAnalysis, document: Document) -> str:
         moved=upgrade_rows(document),
         by_cell=sections.by_cell(document["results"]),
         cases=sections.case_ids(document["results"]),
-        results=sections.by_pair(document),
+        rows=markup,
         staged=_staged(analysis, document),
         figures=figures,
         more_figures=more_figures,
@@ -54,21 +52,10 @@ def fill(package: str, template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(words=words, phrases=phrases, traits=parse_case_id)
-    environment.globals.update(marks=markup.MARKS, mark=markup.mark)
-    environment.globals.update(number=markup.number, shade=_shade)
+    environment.globals.update(marks=markup.MARKS, number=markup.number)
     environment.filters |= {"compared": markup.compared, "tags": markup.tags}
     page = environment.get_template(template).render(style=asset("page.css"), **values)
     return words.printable(page)
-
-
-def _shade(row: ResultRow) -> str:
-    """Choose a heat map colour. Without a verdict, even a large ratio gets the faintest one."""
-    size = abs(math.log2(row["ratio"] or 1))
-    if row["verdict"] in (Verdict.FASTER, Verdict.SLOWER):
-        return f"{row['verdict']}{1 + (size > 0.3) + (size > 1)}"
-    if size > 0.25:
-        return "faster1" if (row["ratio"] or 1) < 1 else "slower1"
-    return "plain"
 
 
 def _staged(analysis: RunAnalysis, document: Document) -> list[tuple[ResultRow, float]]:
