@@ -105,25 +105,27 @@ class _AxisSearch(Search):
         """Choose a case that differs, and its judge. Return an outcome only if there is none."""
         self._trials.run(self._ends, cases)
         compared: list[Judge] = []
-        settled = True
+        undecided: Judge | None = None
         for kind in [on] if on else [Kind.ERROR, Kind.OUTPUT, Kind.TIME]:
             usable = filter(options.can_be_timed, cases) if kind == Kind.TIME else cases
             judges = [JUDGES[kind](self._trials, case) for case in usable]
             judges = [judge for judge in judges if not any(map(judge.why_untestable, self._ends))]
+            judges = [judge for judge in judges if not judge.has_nothing(*self._ends)]
             compared += judges[:1]
             if kind == Kind.TIME and len(judges) > 1:
                 judges, settled = self._most_changed(judges)
+                undecided = undecided or (None if settled else compared[-1])
             for judge in judges:
                 self.judge, differ = judge, judge.differ(*self._ends)
                 self.notes += judge.notes(*self._ends)
                 if differ:
                     return None
-                settled &= differ is not None
+                undecided = undecided or (judge if differ is None else None)
         if not compared:
             return self.inconclusive("No case gave something to compare in both cells.")
-        if not settled:
-            self.judge = judges[0] if judges else compared[-1]
-            return self.inconclusive("The times of the two cells got no verdict. Raise --budget.")
+        if undecided:
+            self.judge = undecided
+            return self.inconclusive(undecided.why_undecided(*self._ends))
         self.judge = compared[0]
         if self.judge.kind != Kind.TIME and (reason := self.judge.why_unconfirmed(*self._ends)):
             return self.inconclusive(reason)
@@ -139,8 +141,8 @@ class _AxisSearch(Search):
             if timing.estimate and time_differs(timing.verdict.word)
         }
         largest = max(sizes, key=sizes.__getitem__, default=None)
-        settled = all(time_differs(timing.verdict.word) is False for timing in timed.values())
-        return [judge for judge in judges if judge.case.id == largest], settled
+        same = [timing for timing in timed.values() if time_differs(timing.verdict.word) is False]
+        return [judge for judge in judges if judge.case.id == largest], len(same) == len(judges)
 
     def find_axes(self) -> Outcome:
         judge, (first, second) = self.judge, self._ends

@@ -5,9 +5,9 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from harness.analysis.changes import Changes, Side, find_changes
+from harness.analysis.changes import Changes, Side, find_changes, growth_change
 from harness.analysis.document.build import loaded
-from harness.analysis.document.types import DifferenceFields
+from harness.analysis.document.types import DifferenceFields, OutputState
 from harness.analysis.outputs import compare_outputs, difference_fields
 from harness.analysis.timings import Timing
 from harness.packages.cache import digest
@@ -47,6 +47,14 @@ class Judge(ABC):
     def differ(self, first: Setup, second: Setup) -> bool | None:
         """Return whether the two differ, or None if the measurement cannot tell."""
         return self._differ(self.trial(first), self.trial(second))
+
+    def why_undecided(self, first: Setup, second: Setup) -> str:
+        """Say why `differ` returned None, and what to do about it."""
+        return f"The times of {first.name} and {second.name} got no verdict. Raise --budget."
+
+    def has_nothing(self, first: Setup, second: Setup) -> bool:
+        """Return whether the case has nothing of this kind, as a run() with no result."""
+        return False
 
     def neighbours_differ(self, first: Setup, second: Setup) -> bool | None:
         """Do as `differ` does, for a search with --all."""
@@ -129,19 +137,38 @@ class ErrorJudge(Judge):
 class OutputJudge(Judge):
     kind = Kind.OUTPUT
 
+    def differ(self, first: Setup, second: Setup) -> bool | None:
+        trials = self.trial(first), self.trial(second)
+        return self._differ(*trials) or self._compare(*trials)["output_changed"]
+
+    def why_undecided(self, first: Setup, second: Setup) -> str:
+        note = self._compare(self.trial(first), self.trial(second))["output_note"]
+        return (
+            f"The outputs of {first.name} and {second.name} were not compared: {note}. Let run() "
+            "return images, arrays or plain values that are the same in each process."
+        )
+
+    def has_nothing(self, first: Setup, second: Setup) -> bool:
+        found = self._compare(self.trial(first), self.trial(second))
+        return found["output_state"] == OutputState.NO_OUTPUT
+
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
+        """Place an output that cannot be compared with one end by its difference from the other."""
         if self.why_untestable(middle):
             return None
-        return 0 if not self.differ(start, middle) else 0.5 if self.differ(middle, end) else 1
+        from_start, from_end = self.differ(start, middle), self.differ(middle, end)
+        if from_start:
+            return 0.5 if from_end else 1
+        return 0 if from_start is False or from_end else None
 
     def _differ(self, first: Trial, second: Trial) -> bool:
-        # None means that the hashes differ, and the pixels were not stored.
-        changed = self._compare(first, second)["output_changed"] is not False
+        found = self._compare(first, second)
+        changed = found["output_changed"] or found["output_state"] == OutputState.NOT_STORED
         return bool(_changes(first, second, changed).output)
 
     def _compare(self, first: Trial, second: Trial) -> DifferenceFields:
-        (found,) = compare_outputs(self.trials.pixels, second.output, first.output).values()
-        return difference_fields(found, self.trials.limits.tolerance)
+        found = compare_outputs(self.trials.pixels, second.output, first.output)
+        return difference_fields(next(iter(found.values()), None), self.trials.limits.tolerance)
 
     def _measured(self, setup: Setup) -> Measured:
         if not (stages := self.trial(setup).output):
@@ -163,14 +190,17 @@ class MemoryJudge(Judge):
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
         if self.why_untestable(middle):
             return None
-        first, own, last = (self.trial(setup).peak_bytes or 0 for setup in (start, middle, end))
-        return (own - first) / (last - first)
+        sides = [_side(self.trial(setup)) for setup in (start, middle, end)]
+        grows = growth_change(sides[0], sides[-1])
+        first, own, last = ((s.growth_bytes if grows else s.peak_bytes) or 0 for s in sides)
+        return (own - first) / (last - first) if last != first else None
 
     def _differ(self, first: Trial, second: Trial) -> bool:
         return bool(_changes(first, second).memory)
 
     def _measured(self, setup: Setup) -> Measured:
-        return {"peak_bytes": self.trial(setup).peak_bytes}
+        trial = self.trial(setup)
+        return {"peak_bytes": trial.peak_bytes, "growth_bytes": trial.growth_bytes}
 
 
 class TimeJudge(Judge):
@@ -262,5 +292,8 @@ def time_differs(verdict: Verdict | None) -> bool | None:
 
 
 def _changes(first: Trial, second: Trial, output_changed: bool | None = None) -> Changes:
-    before, after = (Side(trial.status, trial.peak_bytes) for trial in (first, second))
-    return find_changes(before, after, output_changed=output_changed)
+    return find_changes(_side(first), _side(second), output_changed=output_changed)
+
+
+def _side(trial: Trial) -> Side:
+    return Side(trial.status, trial.peak_bytes, trial.growth_bytes)

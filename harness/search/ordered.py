@@ -45,7 +45,7 @@ class OrderedSearch(Search):
         differ = judge.differ(good, bad)
         self.notes += judge.notes(good, bad)
         if differ is None:
-            return self.inconclusive("The times of the two ends got no verdict. Raise --budget.")
+            return self.inconclusive(judge.why_undecided(good, bad))
         if not differ:
             outcome = self._confirm_no_change((good, bad))
             if outcome == Outcome.NO_CHANGE and len(setups) > 2:
@@ -83,15 +83,21 @@ class OrderedSearch(Search):
             if reason and judge.kind != Kind.TIME:
                 return self.inconclusive(reason)
             if reason or changed is None:
-                unsure.append(f"{pair[0].name} and {pair[1].name}")
+                unsure.append(pair)
             elif changed:
                 pairs.append(pair)
         if unsure:
-            self.notes.append(f"No verdict between {'; '.join(unsure)}. Raise --budget.")
+            self.notes.append(judge.why_undecided(*unsure[0]))
+        if others := [f"{first.name} and {second.name}" for first, second in unsure[1:]]:
+            self.notes.append(f"The same holds for {'; '.join(others)}.")
         if pairs:
             return self._found(pairs)
         self.ends_tested &= (usable[0], usable[-1]) == (setups[0], setups[-1])
-        return Outcome.INCONCLUSIVE if unsure else self._confirm_no_change((usable[0], usable[1]))
+        if unsure:
+            return Outcome.INCONCLUSIVE
+        if len(usable) > 2 and judge.neighbours_differ(usable[0], usable[-1]):
+            return self.inconclusive("The ends differ, but by steps that each count as the same.")
+        return self._confirm_no_change((usable[0], usable[1]))
 
     def _run(self, setups: Sequence[Setup]) -> None:
         self.judge.trials.run(list(map(self.add, setups)), [self.judge.case])

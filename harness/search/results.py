@@ -3,7 +3,7 @@
 from enum import StrEnum
 from typing import Literal, NotRequired, TypedDict
 
-from harness.analysis.document.types import Loaded
+from harness.analysis.document.types import Loaded, OutputState
 from harness.results.kinds import ChangeKind, SearchOutcome, Status, Verdict
 
 FORMAT = 1
@@ -25,6 +25,7 @@ class Measured(TypedDict, total=False):
     output_id: str | None
     seconds: float | None
     peak_bytes: int | None
+    growth_bytes: int | None
 
 
 class Tried(Measured):
@@ -59,6 +60,8 @@ class Size(TypedDict, total=False):
     psnr: float | None
     output_changed: bool | None
     output_note: str | None
+    output_state: OutputState | None
+    output_scale: str | None
 
 
 class Moved(TypedDict):

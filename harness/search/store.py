@@ -7,6 +7,7 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from operator import itemgetter
 from pathlib import Path
 
 from harness.errors import DamagedFileError, InputError
@@ -17,22 +18,22 @@ from harness.results import store
 from harness.results.run import Run
 from harness.versioned import read_versioned
 
-FORMAT = 1
+FORMAT = 2
 SEARCH = "search.json"
 
 
 class StoredSearch:
     def __init__(self, folder: Path, key: object) -> None:
         self.folder = folder
-        try:
-            read_versioned(folder / SEARCH, FORMAT, lambda stored: None, if_damaged="")
-            self.lock = read_lock(folder / store.LOCK)
-        except (OSError, DamagedFileError):
-            # The search is new or damaged, so measure everything.
-            shutil.rmtree(folder, ignore_errors=True)
-            stored = {"format": FORMAT, "question": key}
-            write_atomically(folder / SEARCH, json.dumps(stored, indent=1).encode())
-            self.lock = Lock()
+        with suppress(OSError, DamagedFileError):
+            if read_versioned(folder / SEARCH, FORMAT, itemgetter("format"), "") == FORMAT:
+                self.lock = read_lock(folder / store.LOCK)
+                return
+        # The search is new or damaged, or an older release saw less of each output.
+        shutil.rmtree(folder, ignore_errors=True)
+        stored = {"format": FORMAT, "question": key}
+        write_atomically(folder / SEARCH, json.dumps(stored, indent=1).encode())
+        self.lock = Lock()
 
     def save_lock(self) -> None:
         write_atomically(self.folder / store.LOCK, self.lock.text().encode())

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from rich.text import Text
 
 from harness import words
+from harness.analysis.changes import Side, growth_change
 from harness.report import phrases
 from harness.report.terminal import WIDTH, paragraph
 from harness.results.kinds import SearchOutcome as Outcome
@@ -67,6 +68,9 @@ def _headline(package: str, on: Kind, change: Change, tried: Mapping[str, Tried]
     elif "ratio" in change:
         times = words.significant(max(change["ratio"], 1 / change["ratio"]))
         what = f"made it {times} times as {'slow' if change['ratio'] > 1 else 'fast'}"
+    elif on == Kind.MEMORY and growth_change(_growth(before), _growth(after)):
+        sizes = (f"{side['growth_bytes']:,}" for side in (before, after))
+        what = "took the growth of memory from {} to {} bytes for each call".format(*sizes)
     elif on == Kind.MEMORY:
         sizes = (words.memory(side["peak_bytes"]) for side in (before, after))
         what = "took the peak memory from {} to {}".format(*sizes)
@@ -76,6 +80,10 @@ def _headline(package: str, on: Kind, change: Change, tried: Mapping[str, Tried]
             f"Those between could not be tested: {', '.join(change['untested'])}."
         )
     return f"{package} {change['after']} {what}. The release before it is {change['before']}."
+
+
+def _growth(row: Tried) -> Side:
+    return Side(growth_bytes=row.get("growth_bytes"))
 
 
 def _body(result: Result, tried: Mapping[str, Tried], prefix: str) -> Iterator[Text]:
@@ -112,6 +120,8 @@ def _result(row: Tried) -> str:
         return f"output {row['output_id']}"
     if "seconds" in row:
         return words.duration(row["seconds"])
+    if growth := row.get("growth_bytes"):
+        return f"{words.memory(row['peak_bytes'])}, and {growth:,} bytes more for each call"
     return words.memory(row["peak_bytes"]) if "peak_bytes" in row else "passes"
 
 

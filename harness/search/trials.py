@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from harness import __version__
+from harness.analysis.contrasts import SAME_CODE
 from harness.analysis.pixels import PixelComparer
 from harness.analysis.timings import Timing, timings
 from harness.errors import InputError
@@ -57,6 +58,7 @@ class Trial:
     # The last stage alone, or nothing after a failure.
     output: Sequence[StageOutput] = ()
     peak_bytes: int | None = None
+    growth_bytes: int | None = None
 
 
 class TrialRunner:
@@ -118,10 +120,12 @@ class TrialRunner:
         verb = "Confirming" if again else "Timing"
         run = self._measure(verb, pair, cases, effort, threshold, again)
         self._keep(run, pair, cases)
+        # Two setups that run identical code have a verdict and no estimate.
         return {
-            case: timing
+            case: replace(timing, estimate=timing.estimate or SAME_CODE.estimate)
             for (cell, case), timing in timings(run).items()
-            if cell == pair[1].cell.id and timing.estimate
+            if cell == pair[1].cell.id != timing.against
+            and (timing.estimate or timing.verdict.word)
         }
 
     def all_lack(self, modules: Collection[str]) -> bool:
@@ -202,7 +206,8 @@ def _trial(run: Run, setup: Setup, case: Case) -> Trial:
     if (event := run.cases.get((setup.cell.id, case.id))) is None:
         return Trial(status, reason)
     if status == Status.OK:
-        return Trial(status, output=event["stages"][-1:], peak_bytes=event.get("peak_bytes"))
+        peak, growth = event.get("peak_bytes"), event.get("growth_bytes")
+        return Trial(status, output=event["stages"][-1:], peak_bytes=peak, growth_bytes=growth)
     return Trial(status, reason, event.get("details"), event.get("kind"), event.get("module"))
 
 

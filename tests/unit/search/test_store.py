@@ -28,7 +28,13 @@ def test_a_stored_search_is_kept_after_an_interruption_and_deleted_at_its_end(tm
 
     with pytest.raises(KeyboardInterrupt):
         interrupt()
-    (search.folder / "search.json").write_text('{"format": 2}')
+    (search.folder / "search.json").write_text('{"format": 1}')
+    with opened() as search:
+        assert search.lock.impossible == {}
+
+    with pytest.raises(KeyboardInterrupt):
+        interrupt()
+    (search.folder / "search.json").write_text('{"format": 3}')
     with pytest.raises(InputError, match="newer imgmatrix"), opened():
         pass
     (search.folder / "search.json").write_text('{"form')
