@@ -60,7 +60,7 @@ class Coverage:
         if not run.finished:
             self._found.clear()
             for kind in run.plan.gate:
-                self._add_for_run(kind, Cause.INCOMPLETE, "the run has not reached its end")
+                self._add_for_run(kind, Cause.INCOMPLETE, "it has not reached its end")
         self.unchecked = list(self._found.values())
         self.compared, self.not_compared = _counts(self._made), _counts(self._missed)
 
@@ -93,7 +93,7 @@ class Coverage:
             return
         if kind != ChangeKind.ERROR and not plan.left_out:
             self._missed[kind] += len(plan.cases)
-            self._add_for_run(kind, Cause.ONE_CELL, "there is only one cell")
+            self._add_for_run(kind, Cause.ONE_CELL, "it has only one cell")
         elif kind == ChangeKind.ERROR:
             # One cell is enough to look for errors, if it runs anything.
             skipped = [row for row in document["results"] if row["status"] == Status.SKIPPED]

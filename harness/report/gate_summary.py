@@ -14,14 +14,28 @@ from harness.results.kinds import ChangeKind, SearchOutcome
 
 R = TypeVar("R", bound=Regression)
 
-# For each label: on one screen, and in a whole report.
-FEW_LINES, MOST_LINES = 3, 12
-MOST_CHARACTERS = 240
+MOST_LINES, FIRST_REGRESSIONS = 12, 3
+MOST_CHARACTERS = 200
 _REGRESSIONS = {
     ChangeKind.SLOWER: "is slower",
     ChangeKind.OUTPUT: "changes the output",
     ChangeKind.MEMORY: "takes more memory",
     ChangeKind.ERROR: "fails",
+}
+_CAUSES = {
+    Cause.INCOMPLETE: "the run is incomplete",
+    Cause.ONE_CELL: "there is only one cell",
+    Cause.LEFT_OUT: "a cell cannot be installed",
+    Cause.FAILED: "a cell or a case fails",
+    Cause.SKIPPED: "a cell or a case was skipped",
+    Cause.UNTIMED: "a script has no run() to time",
+    Cause.NO_VERDICT: "there are too few rounds",
+    Cause.NO_PEAK: "a peak is unknown",
+    Cause.NO_OUTPUT: "no case has an output",
+    Cause.OPAQUE: "an output cannot be compared",
+    Cause.NOT_REPEATABLE: "an output is not repeatable",
+    Cause.NOT_STORED: "stored pixels are missing",
+    Cause.OLDER_FORMAT: "an output is from an older imgmatrix",
 }
 
 
@@ -39,7 +53,10 @@ def headline(document: Document) -> str | None:
         text = f"{next(moves, '') or first['cell']} {_REGRESSIONS[first['kind']]}{where}{more}"
         return f"The gate failed: {text}. {causes}".rstrip()
     if unchecked := _failing(gate["unchecked"]):
-        return f"The gate failed, as it could not check {_unchecked(unchecked[0])}."
+        kinds = ", ".join(dict.fromkeys(row["kind"] for row in unchecked))
+        return (
+            f"The gate failed: it could not check for {kinds}, as {_CAUSES[unchecked[0]['cause']]}."
+        )
     if upgrade := document["upgrade"]:
         count = len(upgrade["moved"])
         return f"The gate passed: {words.count(count, 'cell') if count else 'no cell'} moved."
@@ -48,23 +65,28 @@ def headline(document: Document) -> str | None:
     return f"The gate passed: it checks for {', '.join(gate['fail_on'])}."
 
 
-def details(document: Document, most: int = FEW_LINES) -> Labelled:
-    """Yield the lines below the headline, and at most `most` for each label."""
+def details(document: Document) -> Labelled:
+    """Yield the lines below the headline. One screen shows only the first of them."""
     gate, upgrade = document["gate"], document["upgrade"]
+    failing = _failing(gate["regressions"]) if gate else []
+    regressions = list(_some("Regression", [f"{_place(row)}: {_short(row)}" for row in failing]))
+    if gate:
+        yield "Compared", coverage(gate)
+        yield from regressions[:FIRST_REGRESSIONS]
+        yield from _some("Not checked", _gaps(gate))
+        if document["complete"] and not gate["passed"]:
+            held = "The lock was not updated. " * bool(upgrade)
+            yield "To allow it", f"{held}List the cell or the case under `accept`."
+    for search in document["bisections"][:MOST_LINES]:
+        yield "Bisected", f"{_place(search)}: {search['summary']}"
+        yield "To repeat", search["command"]
     if upgrade:
         moves = group_by(upgrade["moved"], lambda row: in_words(row["packages"]))
         lines = [f"{m}, in {words.some([r['cell'] for r in rows])}" for m, rows in moves.items()]
-        yield from _some("Moved", lines, most)
+        yield from _some("Moved", lines)
     if gate:
-        lines = [f"{_place(row)}: {_short(row)}" for row in _failing(gate["regressions"])]
-        yield from _some("Regression", lines, most)
-    for search in document["bisections"][: most // 2]:
-        yield "Bisected", f"{_place(search)}: {search['summary']}"
-        yield "To repeat", search["command"]
-    if gate:
-        yield from _of_gate(gate, most)
-    if upgrade and upgrade["moved"] and gate and not gate["passed"]:
-        yield "Lock", "It was not updated. To allow a finding, list it under `accept`."
+        yield from _some("Accepted", _accepted(gate))
+    yield from regressions[FIRST_REGRESSIONS:]
 
 
 def coverage(gate: Gate) -> str:
@@ -79,25 +101,25 @@ def coverage(gate: Gate) -> str:
     return text
 
 
-def _of_gate(gate: Gate, most: int) -> Labelled:
-    by_cause = group_by(_failing(gate["unchecked"]), lambda row: row["next_step"])
+def _gaps(gate: Gate) -> list[str]:
+    """Give one line to each way out."""
     lines = []
-    for next_step, rows in by_cause.items():
+    for step, rows in group_by(_failing(gate["unchecked"]), lambda row: row["next_step"]).items():
         others = len({_place(row) for row in rows}) - 1
         more = f" (and {others} more)" * bool(others)
-        lines.append(f"{_unchecked(rows[0])}{more}. {next_step}")
-    yield from _some("Not checked", lines, most)
-    if any(row["cause"] != Cause.INCOMPLETE for rows in by_cause.values() for row in rows):
-        yield "To excuse it", "List the cell or the case under `accept`."
+        lines.append(f"{_unchecked(rows[0])}{more}. {step}")
+    return lines
+
+
+def _accepted(gate: Gate) -> list[str]:
     found = [(row, _REGRESSIONS[row["kind"]]) for row in gate["regressions"]]
     found += [(row, "was not checked") for row in gate["unchecked"]]
-    accepted = [
+    lines = (
         f"{_place(row)} {what}: {row['accepted'] or 'no reason is given'}"
         for row, what in found
         if row["accepted"] is not None
-    ]
-    yield from _some("Accepted", list(dict.fromkeys(accepted)), most)
-    yield "Compared", coverage(gate)
+    )
+    return list(dict.fromkeys(lines))
 
 
 def _counted(counts: Counts) -> str:
@@ -113,7 +135,7 @@ def _failing(rows: Sequence[R]) -> list[R]:
 
 
 def _unchecked(row: Unchecked) -> str:
-    place = "everything" if row["cause"] == Cause.INCOMPLETE else _place(row)
+    place = "The run" if row["cause"] in (Cause.INCOMPLETE, Cause.ONE_CELL) else _place(row)
     return f"{place}: {_short(row).rstrip('.')}"
 
 
@@ -135,7 +157,7 @@ def _place(row: Regression | Bisection) -> str:
     return f"{row['case']} in {row['cell']}" if row["case"] else row["cell"]
 
 
-def _some(label: str, lines: list[str], most: int) -> Labelled:
-    yield from ((label, line) for line in lines[:most])
-    if len(lines) > most:
-        yield label, f"{len(lines) - most} more are in the JSON report."
+def _some(label: str, lines: list[str]) -> Labelled:
+    yield from ((label, line) for line in lines[:MOST_LINES])
+    if len(lines) > MOST_LINES:
+        yield label, f"{len(lines) - MOST_LINES} more are in the JSON report."

@@ -87,9 +87,9 @@ class OrderedSearch(Search):
             elif changed:
                 pairs.append(pair)
         if unsure:
-            self.notes.append(judge.why_undecided(*unsure[0]))
-        if others := [f"{first.name} and {second.name}" for first, second in unsure[1:]]:
-            self.notes.append(f"The same holds for {'; '.join(others)}.")
+            others = "; ".join(f"{first.name} and {second.name}" for first, second in unsure[1:])
+            more = f" The same holds for {others}." * bool(others)
+            self.notes.append(judge.why_undecided(*unsure[0]) + more)
         if pairs:
             return self._found(pairs)
         self.ends_tested &= (usable[0], usable[-1]) == (setups[0], setups[-1])

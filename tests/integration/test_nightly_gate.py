@@ -76,6 +76,14 @@ def test_only_a_move_reaches_the_gate_and_bisect_names_its_first_bad_release(pro
     night = ("run", "--upgrade", "--bisect", "--threshold", "50%")
 
     index.publish(name, "1.1", "VALUE = 1")
+    lock = (project.folder / "matrix.lock").read_text()
+    run = project.json(*night, "--cell", "*-a", "--budget", "1s", status=1, env=index.settings)
+    assert {(r["cause"], r["case"]) for r in run["gate"]["unchecked"]} == {
+        ("failed", "script/second")
+    }
+    assert (project.folder / "matrix.lock").read_text() == lock
+
+    project.matrix(f"{TWO_CELLS}    packages: {name}\n    accept: {{case: script/second}}")
     run = project.json(*night, env=index.settings)
     against_baseline = next(r for r in run["results"] if r["cell"].endswith("-b"))
     assert against_baseline["verdict"] == "slower"
@@ -95,3 +103,17 @@ def test_only_a_move_reaches_the_gate_and_bisect_names_its_first_bad_release(pro
     late = ("run", "--upgrade", "--bisect", "--budget", "1s", "--threshold", "50%")
     (search, *_) = project.json(*late, status=1, env=index.settings)["bisections"]
     assert (search["outcome"], search["command"][:16]) == ("inconclusive", "imgmatrix bisect")
+
+
+def test_a_resume_keeps_a_failure_that_does_not_repeat(project):
+    project.matrix(TWO_CELLS.replace(", second.py", "") + "    accept: {case: script/frist}")
+    unlucky = "os.environ['N'] == '4' and os.path.exists('flags/unlucky')"
+    project.write("first.py", f"import os\ndef run():\n    assert not ({unlucky}), 'broken data'")
+    flag = project.write("flags/unlucky", "")
+    run = project.json("run", "--quick", "--fail-on", "error", "-o", "out", status=1)
+    assert "no-match" in {warning["kind"] for warning in run["warnings"]}
+    flag.unlink()
+    run = project.json("run", "--resume", "-o", "out", status=1)
+    reason = row(run, "-b", "script/first")["reason"]
+    assert reason.startswith("flaky")
+    assert "broken data" in reason

@@ -324,6 +324,8 @@ def gitlab_scripts(folder):
 @pytest.mark.parametrize("scripts", [github_scripts, gitlab_scripts], ids=["github", "gitlab"])
 def test_a_released_workflow_still_runs(user, scripts):
     """Run the jobs in one folder, so that each finds the artifacts of those before it."""
+    # The workflows ask for an output gate, which needs an output.
+    user.write("alone.py", "def run():\n    return sum(range(20000))")
     for script, variables in scripts(user.folder):
         shell(user.folder, script, **variables)
     report = user.json("report", "imgmatrix-ci/report/run")
@@ -367,7 +369,7 @@ def test_the_run_gives_the_results_that_it_gave(project, folder):
     assert now["gate"]["passed"] is then["gate"]["passed"] is False
     project.run("report", "stored/run", "-o", "page.html")
     assert project.json("compare", "stored/run", "stored/run")["results"]
-    assert project.json("history", "stored")["changes"]
+    assert bool(project.json("history", "stored")["changes"]) is bool(then["upgrade"])
 
 
 @pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)

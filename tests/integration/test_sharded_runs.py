@@ -12,7 +12,7 @@ def parts(new_project):
     project = new_project()
     envs = {name: {"N": size} for name, size in zip("abcd", (1, 1, 4, 8), strict=True)}
     project.matrix(f"axes: {{pillow: pillow==13.0.0, env: {envs}}}\nsuites: []\nscripts: work.py")
-    project.write("work.py", WORK)
+    project.write("work.py", f"{WORK}\n    return 1")
     for index in (1, 2):
         command = ("run", "--shard", f"{index}/2", "--fail-on", "output", "--budget", "1s")
         project.run(*command, "-o", f"parts/{index}")

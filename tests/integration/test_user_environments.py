@@ -31,6 +31,22 @@ def name():
 
 
 @pytest.mark.docker
+def test_a_resume_measures_a_rebuilt_image_again(project, name):
+    project.matrix(PLAIN)
+    (built,) = project.json("build")["cells"]
+    project.write("who.py", "import os\nprint(os.environ.get('OWN'))")
+    project.write("matrix.yaml", f"{PLAIN}include: {{image: '{name}'}}\nscripts: who.py")
+    client, images = docker.from_env(), []
+    for word in ("first", "second"):
+        container = client.containers.create(built["image"])
+        images.append(container.commit(*name.split(":"), changes=f"ENV OWN={word}"))
+        container.remove()
+        run = project.json("run", "--resume", "--quick", "--case", "script/who", "-o", "out")
+        assert row(run, run["cells"][1]["id"], "script/who")["output"].split() == [word]
+    images[0].remove()
+
+
+@pytest.mark.docker
 def test_an_image_is_a_cell_as_it_is_and_can_be_the_baseline(project, name):
     project.matrix(PLAIN)
     (built,) = project.json("build")["cells"]

@@ -133,6 +133,32 @@ def test_a_script_that_loses_its_run_in_the_candidate(two):
     assert causes(finished(two, ["slower"])) == {"untimed"}
 
 
+def returns(maker, **described):
+    stage = {"name": "run", "arrays": [], "text_sha256": "x", "files": {}, "calls": 4, "later": []}
+    for cell in "ab":
+        maker.time(cell, OTHER, 0.01)
+        maker.case(cell, OTHER, "ok", stages=[stage | {"empty": False, **described}])
+    return maker
+
+
+@pytest.mark.parametrize(
+    ("described", "expected"),
+    [
+        ({"empty": True}, set()),
+        ({"opaque": ["a value of type function"]}, {"opaque"}),
+        ({"repeatable": False}, {"not-repeatable"}),
+    ],
+)
+def test_beside_another_output_only_an_empty_one_is_passed_over(two, described, expected):
+    assert causes(finished(returns(two, **described))) == expected
+
+
+def test_no_case_has_an_output(tmp_path):
+    assert causes(finished(returns(Maker(tmp_path).cell("a").cell("b"), empty=True))) == {
+        "no-output"
+    }
+
+
 def test_one_round_gives_no_verdict(two):
     two.rounds = 1
     assert causes(finished(two)) == {"no-verdict"}
@@ -196,9 +222,10 @@ def test_a_merge_keeps_shared_times_and_takes_both_peaks_from_one_machine(tmp_pa
     assert [row["basis"] for row in document(merged)["results"][1:]] == ["same-code"] * 2
 
 
-def test_the_summary_stays_short_however_much_fails(tmp_path):
+def test_the_summary_gives_the_way_out_first_however_much_fails(tmp_path):
     maker = Maker(tmp_path).cell("a").time("a", PIL, 0.01)
     for number in range(1, 20):
         maker.cell(f"c{number}").time(f"c{number}", PIL, 0.02, resize=9)
     run = finished(maker, left_out={f"d{number}": "no wheel" for number in range(20)})
-    assert len(list(gate_summary.details(document(run)))) <= 8
+    labels = [label for label, _ in gate_summary.details(document(run))]
+    assert labels[:6] == ["Compared", *["Regression"] * 3, "Not checked", "To allow it"]

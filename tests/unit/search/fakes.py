@@ -32,6 +32,13 @@ def passes(text="", pixels=None, mib=100):
     return Trial(Status.OK, output=[stage], peak_bytes=mib and mib << 20)
 
 
+def returns(text, **described):
+    """Make the trial of a script, whose output may be opaque, empty or not repeatable."""
+    trial = passes(text)
+    trial.output[0].update({"calls": 4, "later": [], "files": {}, "empty": False, **described})
+    return trial
+
+
 def fails(reason="ValueError: bad mode", kind=FailureKind.RAISED):
     failure = Failure(reason, kind=kind)
     return Trial(Status.FAILED, reason, None, failure.kind, failure.module)

@@ -1,9 +1,10 @@
 """The search over an ordered list, whose items here are letters and not releases."""
 
 import itertools
+from dataclasses import replace
 
 import pytest
-from unit.search.fakes import CASE, FakeTrialRunner, fails, passes, setups
+from unit.search.fakes import CASE, FakeTrialRunner, fails, passes, returns, setups
 
 from harness.search.judges import JUDGES
 from harness.search.ordered import OrderedSearch
@@ -15,6 +16,10 @@ TRIALS = {
     "x": fails(),
     "y": fails("TypeError: another error"),
     "m": fails("ModuleNotFoundError: No module named 'cv2'"),
+    "r": returns("steady"),
+    "u": returns("random", repeatable=False, unsteady=["value"]),
+    "q": returns("<function>", opaque=["a value of type function"]),
+    "e": returns("None", empty=True),
 }
 
 
@@ -125,3 +130,34 @@ def test_times_with_no_verdict_ask_for_a_larger_budget(every):
 def test_after_the_deadline_the_range_that_is_left_is_the_answer():
     outcome, pairs, found = search("..xx", deadline=0)
     assert (outcome, pairs, len(found.tried)) == ("range", ["ad"], 2)
+
+
+@pytest.mark.parametrize("every", [False, True])
+@pytest.mark.parametrize(
+    ("pattern", "note"), [("qqq", "type function"), ("uuu", "not repeatable"), ("eee", "no output")]
+)
+def test_outputs_that_cannot_be_compared_are_never_the_same(pattern, note, every):
+    outcome, _, found = search(pattern, "output", every)
+    assert outcome == "inconclusive"
+    assert note in found.notes[-1]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "pair"),
+    [("rruuuuu", "bc"), ("rrrrruu", "ef"), ("uuuuurr", "ef"), ("eeeeerr", "ef")],
+)
+def test_an_output_that_stops_or_starts_to_repeat_or_to_exist_is_a_change(pattern, pair):
+    assert search(pattern, "output")[:2] == ("found", [pair])
+
+
+def test_memory_that_begins_to_grow_is_found():
+    growth = steps(0, 0, 0, 0, 65536, 65536)
+    found = search("......", "memory", execute=lambda s: replace(passes(), growth_bytes=growth(s)))
+    assert found[:2] == ("found", ["de"])
+
+
+def test_all_does_not_take_small_steps_for_no_change():
+    peak = steps(*range(20, 57, 4))
+    outcome, _, found = search("." * 10, "memory", True, execute=lambda s: passes(mib=peak(s)))
+    assert outcome == "inconclusive"
+    assert "The ends differ" in found.notes[-1]
