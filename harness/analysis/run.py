@@ -1,5 +1,6 @@
 """Analyse a run once, for all the parts of its document."""
 
+from collections import defaultdict
 from functools import cached_property
 
 from harness.analysis.contrasts import Comparison, Contrasts
@@ -9,8 +10,11 @@ from harness.analysis.fields import OutputFields
 from harness.analysis.outputs import Differences, compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
 from harness.analysis.timings import timings, upgrade_timings
+from harness.probe.protocol import StageOutput
 from harness.results.kinds import Status
 from harness.results.run import Pair, Run
+
+OutputsKey = tuple[int, int, bool]
 
 
 class RunAnalysis:
@@ -23,12 +27,13 @@ class RunAnalysis:
         self.contrasts = Contrasts(steady, self.timed, self.threshold)
         self.pixels = PixelComparer(run.blob)
         # Most cells give the same few outputs, so each pair of those is compared once.
-        numbers: dict[str, int] = {}
+        self._distinct: dict[str, list[list[StageOutput]]] = defaultdict(list)
         self._output_numbers = {
-            key: numbers.setdefault(str(run.stages(*key)), len(numbers))
+            key: self._identify(run.stages(*key))
             for key in (*((pair, "") for pair in run.cases), *run.stages_beside)
         }
-        self._differences: dict[tuple[int, int, bool], Differences] = {}
+        self._differences: dict[OutputsKey, Differences] = {}
+        self._output_fields: dict[OutputsKey, OutputFields] = {}
         # A case with no family is a family of one, under its own name.
         self.families: dict[str, list[str]] = {}
         for case in run.plan.cases:
@@ -50,17 +55,33 @@ class RunAnalysis:
         """Map each comparison that isolates an axis to the effect that it is part of."""
         return {both: effect for effect in self.effects for both in effect.pairs}
 
+    def outputs_key(self, own: Pair, other: Pair) -> OutputsKey:
+        """Return a key that is equal for all comparisons of the same two outputs."""
+        numbers = self._output_number(own, other[0]), self._output_number(other, own[0])
+        return *numbers, own[1] == other[1]
+
     def differences(self, own: Pair, other: Pair) -> Differences:
         """Compare the outputs. In a merged run, take both from the same machine."""
-        same_case = own[1] == other[1]
-        key = self._output_number(own, other[0]), self._output_number(other, own[0]), same_case
+        key = self.outputs_key(own, other)
         if key not in self._differences:
             ours, theirs = self.run.stages(own, other[0]), self.run.stages(other, own[0])
-            self._differences[key] = compare_outputs(self.pixels, ours, theirs, same_case)
+            self._differences[key] = compare_outputs(self.pixels, ours, theirs, own[1] == other[1])
         return self._differences[key]
 
     def output_fields(self, own: Pair, other: Pair) -> OutputFields:
-        return output_fields(self.differences(own, other), self.run.plan.tolerance)
+        key = self.outputs_key(own, other)
+        if key not in self._output_fields:
+            differences = self.differences(own, other)
+            self._output_fields[key] = output_fields(differences, self.run.plan.tolerance)
+        return self._output_fields[key]
+
+    def _identify(self, stages: list[StageOutput]) -> int:
+        """Return the same number for equal outputs. A few hashes narrow the search."""
+        hashes = (array["sha256"] for stage in stages for array in stage["arrays"][:1])
+        alike = self._distinct["".join(hashes) or str(stages)]
+        if stages not in alike:
+            alike.append(stages)
+        return id(alike[alike.index(stages)])
 
     def _output_number(self, pair: Pair, beside: str) -> int:
         return self._output_numbers.get((pair, beside), self._output_numbers[pair, ""])

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis.document.types import Comparison, Document, RankedRow, ResultRow
-from harness.analysis.run import RunAnalysis
+from harness.analysis.run import OutputsKey, RunAnalysis
+from harness.probe.protocol import ArrayInfo
 from harness.results.run import Pair
 
 # Images are cropped and never scaled, as scaling would average the differences away.
@@ -29,17 +30,19 @@ class Figure:
     reference: Pair
     images: tuple[str, str, str]
     gain: int
-    owners: list[Pair] = field(default_factory=list)
+    owners: dict[Pair, None] = field(default_factory=dict)
 
 
 def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], int]:
     """Return the figures to show, and the number of other pairs of images that differ."""
     shown: dict[tuple[str, str], Figure] = {}
     left_out = set()
+    worsts: dict[OutputsKey, tuple[ArrayInfo, ArrayInfo] | None] = {}
     for row, own, reference in _comparisons(document):
-        last = analysis.run.stages(own)[-1], analysis.run.stages(reference, own[0])[-1]
-        worst = analysis.pixels.worst(*last)
-        if worst is None:
+        if (outputs := analysis.outputs_key(own, reference)) not in worsts:
+            last = analysis.run.stages(own)[-1], analysis.run.stages(reference, own[0])[-1]
+            worsts[outputs] = analysis.pixels.worst(*last)
+        if (worst := worsts[outputs]) is None:
             continue
         key = worst[0]["sha256"], worst[1]["sha256"]
         if key not in shown and key not in left_out and len(shown) < MOST_FIGURES:
@@ -48,8 +51,8 @@ def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], in
                 shown[key] = Figure(row, reference, *drawn)
         if key not in shown:
             left_out.add(key)
-        elif own not in shown[key].owners:
-            shown[key].owners.append(own)
+        else:
+            shown[key].owners[own] = None
     return list(shown.values()), len(left_out)
 
 
