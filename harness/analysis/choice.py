@@ -76,7 +76,7 @@ def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> Pair | None:
 
 
 def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
-    """Prefer a whole pipeline, then the user's script, then the first of the largest gains."""
+    """Prefer compared outputs, a whole pipeline, a script, then the first of the top gains."""
 
     def is_whole(choice: Choice) -> bool:
         stages = {stage["name"] for stage in analysis.run.stages(choice.reference)}
@@ -85,7 +85,8 @@ def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
     def priority(choice: Choice) -> tuple[bool, ...]:
         cell, case = choice.reference
         usable = choice.outcome != Advice.NONE, cell == analysis.run.plan.baseline
-        return *usable, is_whole(choice), parse_case_id(case).is_user_code
+        compared = any(output["output_changed"] is not None for output in choice.outputs.values())
+        return *usable, compared, is_whole(choice), parse_case_id(case).is_user_code
 
     top = max(map(priority, found))
     rivals = [choice for choice in found if priority(choice) == top]

@@ -31,6 +31,8 @@ def headline(document: Document) -> str:
     cell, case = best["cell"], best["case"]
     if best["outcome"] == Advice.UNDECIDED:
         return f"Too few rounds for verdicts. Best so far: {cell} with {case}."
+    if best["outcome"] == Advice.KEEP and len(document["cells"]) == len(best["ranking"]) == 1:
+        return f"There is nothing to choose from for {case}: the only cell is {cell}."
     if best["outcome"] == Advice.KEEP:
         return f"Keep the baseline, {cell}, for {case}."
     gain = f": {phrases.gain(best)}" if best["verdict"] == Verdict.FASTER else ""
@@ -64,9 +66,9 @@ def details(document: Document) -> Iterator[Item]:
     yield Item("Result", _result(document, best))
     if notes := _harm(document, best):
         yield Item("Beware", notes)
-    if step := best["same_case"]:
-        keep = f"Keep {_variant(step['case'])}, and {_install(step)}{_gain(step)}."
-        yield Item("Or", keep, step["commands"])
+    if other := best["same_case"]:
+        keep = f"Keep {_variant(other['case'])}, and {_install(other)}{_gain(other)}."
+        yield Item("Or", keep, other["commands"])
     if faster := best["faster_with_other_pixels"]:
         proven = faster["verdict"] == Verdict.FASTER
         speed = f"{phrases.saving(faster['ratio'])} less time"
@@ -245,13 +247,13 @@ def _harm(document: Document, best: Recommendation) -> str:
     """Describe what the recommended cell does to the other cases."""
     own = [r for r in document["results"] if r["cell"] == best["cell"] != r["against"]]
     tests = {
-        "is slower in": [r["case"] for r in own if r["verdict"] == Verdict.SLOWER],
-        "changes the output of": [r["case"] for r in own if r["output_changed"]],
-        "was not compared in the output of": [
+        "This cell is slower in": [r["case"] for r in own if r["verdict"] == Verdict.SLOWER],
+        "This cell changes the output of": [r["case"] for r in own if r["output_changed"]],
+        "Its output was not compared in": [
             r["case"] for r in own if r["output_state"] not in (None, *_JUDGED)
         ],
     }
-    return " ".join(f"This cell {what} {words.some(c)}." for what, c in tests.items() if c)
+    return " ".join(f"{what} {words.some(c)}." for what, c in tests.items() if c)
 
 
 def _elsewhere(document: Document, best: Recommendation) -> Iterator[Item]:

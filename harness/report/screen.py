@@ -56,9 +56,8 @@ def screen(document: Document) -> Screen:
     answer = list(advice.details(document))
     blocks = [Block("answer", advice.headline(document), answer, 5, list(advice.more(document)))]
     if verdict := gate_summary.headline(document):
-        blocks.insert(
-            0, Block("gate", verdict, [Item(*d) for d in gate_summary.details(document)], 5)
-        )
+        gate = [Item(*line) for line in gate_summary.details(document)]
+        blocks.insert(0, Block("gate", verdict, gate, 10))
     matter, others = findings.axes(document)
     early = findings.is_early(document)
     warnings = [Item("", warning["message"]) for warning in document["warnings"]]
@@ -70,7 +69,7 @@ def screen(document: Document) -> Screen:
         Block("problems", "What did not run", list(findings.problems(document)), 2),
         Block("changed-output", "What changed the output", list(findings.changes(document)), 2),
         Block("growth", "Memory that grows", list(findings.growth(document))),
-        Block("warnings", "Warnings", warnings, 2),
+        Block("warnings", "Warnings", warnings, 4),
     )
     blocks += (block for block in found if block.items)
     facts = words.clip(advice.facts(document), MOST_CHARACTERS)

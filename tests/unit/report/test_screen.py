@@ -118,3 +118,21 @@ def test_pixels_that_were_not_compared_are_not_identical_and_earn_no_advice(tmp_
     assert "other, but its output was not compared" in flat(text)
     own = [line for line in text.splitlines() if "other" in line]
     assert not [line for line in own if re.search("identical(?! code)", line)]
+
+
+def test_advice_on_time_alone_says_so_and_never_leads_before_compared_pixels(tmp_path, capsys):
+    nothing = {"name": "run", "arrays": [], "text": "None", "text_sha256": "0", "empty": True}
+
+    def silent(folder):
+        maker = Maker(folder).cell("base").cell("other")
+        for cell, seconds in (("base", 1), ("other", 0.5)):
+            maker.time(cell, "script/silent", seconds)
+            maker.case(cell, "script/silent", "ok", stages=[nothing])
+        return maker
+
+    text = flat(printed(capsys, silent(tmp_path / "a").finish()))
+    assert text.startswith("Use other with script/silent")
+    assert "This is on time alone" in text
+    assert "identical" not in text
+    maker = silent(tmp_path / "b").time("base", "script/a", 1).time("other", "script/a", 1, 9)
+    assert printed(capsys, maker.finish()).startswith("Keep the baseline, base, for script/a.")
