@@ -53,10 +53,7 @@ def headline(document: Document) -> str | None:
         text = f"{next(moves, '') or first['cell']} {_REGRESSIONS[first['kind']]}{where}{more}"
         return f"The gate failed: {text}. {causes}".rstrip()
     if unchecked := _failing(gate["unchecked"]):
-        kinds = ", ".join(dict.fromkeys(row["kind"] for row in unchecked))
-        return (
-            f"The gate failed: it could not check for {kinds}, as {_CAUSES[unchecked[0]['cause']]}."
-        )
+        return f"The gate failed: not all was checked, as {_CAUSES[unchecked[0]['cause']]}."
     if upgrade := document["upgrade"]:
         count = len(upgrade["moved"])
         return f"The gate passed: {words.count(count, 'cell') if count else 'no cell'} moved."
