@@ -83,7 +83,8 @@ def test_only_a_move_reaches_the_gate_and_bisect_names_its_first_bad_release(pro
     }
     assert (project.folder / "matrix.lock").read_text() == lock
 
-    project.matrix(f"{TWO_CELLS}    packages: {name}\n    accept: {{case: script/second}}")
+    accept = "accept: {case: script/second}"
+    project.write("matrix.yaml", f"{TWO_CELLS}    packages: {name}\n    {accept}")
     run = project.json(*night, env=index.settings)
     against_baseline = next(r for r in run["results"] if r["cell"].endswith("-b"))
     assert against_baseline["verdict"] == "slower"

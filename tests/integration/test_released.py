@@ -372,8 +372,24 @@ def test_the_run_gives_the_results_that_it_gave(project, folder):
     assert bool(project.json("history", "stored")["changes"]) is bool(then["upgrade"])
 
 
-@pytest.mark.parametrize("folder", FORMATS, ids=lambda folder: folder.name)
-def test_the_lock_holds_its_matrix_with_no_index(project, offline, folder):
+def test_format_2_keeps_its_shared_times_later_calls_and_growth(project):
+    folder = ROOT / "tests/released/format-2"
+    then, now = read_json(folder / "expected.json"), project.json("report", folder / "run")
+    keys = ("basis", "timed_in", "ran", "peak_bytes", "growth_bytes", "repeatable", "output_state")
+    for old, new in zip(then["results"], now["results"], strict=True):
+        assert [new[key] for key in keys] == [old[key] for key in keys]
+    assert "same-code" in {row["basis"] for row in now["results"]}
+    assert [row["kind"] for row in now["gate"]["regressions"]] == ["slower", "output", "memory"]
+    assert {row["cause"] for row in now["gate"]["unchecked"]} == {"opaque"}
+    assert now["gate"]["compared"] == {"times": 6, "outputs": 4, "peaks": 6, "statuses": 6}
+
+    shutil.copytree(folder / "run", project.folder / "results/run")
+    (project.folder / "results/run/plan.json").unlink()
+    assert project.json("history")["series"] == 9
+
+
+def test_the_lock_of_format_1_holds_its_matrix_with_no_index(project, offline):
+    folder = ROOT / "tests/released/format-1"
     shutil.copy(folder / "matrix.yaml", project.folder)
     shutil.copy(ROOT / "tests/regressions/thumbnail_draft_slow.py", project.folder)
     shutil.copy(folder / "run/matrix.lock", project.folder)

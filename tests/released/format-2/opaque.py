@@ -1,0 +1,5 @@
+"""Its output cannot be compared."""
+
+
+def run():
+    return lambda: None
