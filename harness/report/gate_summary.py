@@ -1,6 +1,6 @@
 """Put the gate, the upgrade and the bisections into sentences, the same in every format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from harness import words
@@ -8,7 +8,7 @@ from harness.analysis.document.fields import group_by
 from harness.analysis.document.gate import Cause, Counts, Gate, Regression, Unchecked
 from harness.analysis.document.types import Document
 from harness.analysis.moves import in_words
-from harness.report.sections import Labelled
+from harness.report.sections import Item
 from harness.results.events import Bisection
 from harness.results.kinds import ChangeKind, SearchOutcome
 
@@ -62,21 +62,21 @@ def headline(document: Document) -> str | None:
     return f"The gate passed: it checks for {', '.join(gate['fail_on'])}."
 
 
-def details(document: Document) -> Labelled:
+def details(document: Document) -> Iterator[Item]:
     """Yield the lines below the headline. One screen shows only the first of them."""
     gate, upgrade = document["gate"], document["upgrade"]
     failing = _failing(gate["regressions"]) if gate else []
     regressions = list(_some("Regression", [f"{_place(row)}: {_short(row)}" for row in failing]))
     if gate:
-        yield "Compared", coverage(gate)
+        yield Item("Compared", coverage(gate))
         yield from regressions[:FIRST_REGRESSIONS]
         yield from _some("Not checked", _gaps(gate))
         if document["complete"] and not gate["passed"]:
             held = "The lock was not updated. " * bool(upgrade)
-            yield "To allow it", f"{held}List the cell or the case under `accept`."
+            yield Item("To allow it", f"{held}List the cell or the case under `accept`.")
     for search in document["bisections"][:MOST_LINES]:
-        yield "Bisected", f"{_place(search)}: {search['summary']}"
-        yield "To repeat", search["command"]
+        yield Item("Bisected", f"{_place(search)}: {search['summary']}")
+        yield Item("To repeat", "Run:", [search["command"]])
     if upgrade:
         moves = group_by(upgrade["moved"], lambda row: in_words(row["packages"]))
         lines = [f"{m}, in {words.some([r['cell'] for r in rows])}" for m, rows in moves.items()]
@@ -154,7 +154,7 @@ def _place(row: Regression | Bisection) -> str:
     return f"{row['case']} in {row['cell']}" if row["case"] else row["cell"]
 
 
-def _some(label: str, lines: list[str]) -> Labelled:
-    yield from ((label, line) for line in lines[:MOST_LINES])
+def _some(label: str, lines: list[str]) -> Iterator[Item]:
+    yield from (Item(label, line) for line in lines[:MOST_LINES])
     if len(lines) > MOST_LINES:
-        yield label, f"{len(lines) - MOST_LINES} more are in the JSON report."
+        yield Item(label, f"{len(lines) - MOST_LINES} more are in the JSON report.")
