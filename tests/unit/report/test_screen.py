@@ -121,7 +121,8 @@ def test_pixels_that_were_not_compared_are_not_identical_and_earn_no_advice(tmp_
 
 
 def test_advice_on_time_alone_says_so_and_never_leads_before_compared_pixels(tmp_path, capsys):
-    nothing = {"name": "run", "arrays": [], "text": "None", "text_sha256": "0", "empty": True}
+    nothing = {"name": "run", "arrays": [], "calls": 4, "later": [], "empty": True}
+    nothing |= {"text": "None", "text_sha256": "0", "opaque": []}
 
     def silent(folder):
         maker = Maker(folder).cell("base").cell("other")
