@@ -1,6 +1,6 @@
 """Select the parts of the document that several formats show."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from harness import words
@@ -8,9 +8,6 @@ from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, EffectRow, PipelineRow, ResultRow
 from harness.results.kinds import Status, Verdict
 from harness.results.run import Pair
-
-# Lines of a summary, each with its label.
-Labelled = Iterator[tuple[str, str]]
 
 LEGEND = (
     "A ratio is the time divided by the baseline's, with its 95% interval: below 1 is faster. "

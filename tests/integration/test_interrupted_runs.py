@@ -85,7 +85,7 @@ def test_a_container_that_is_killed_from_outside(project, stuck):
     containers(stuck)[0].kill()
     (project.folder / "flags/wait").unlink()
     assert stuck.wait(120) == 1
-    assert "its worker was killed by SIGKILL" in stuck.stdout.read()
+    assert "its worker was killed by SIGKILL" in " ".join(stuck.stdout.read().split())
     assert containers(stuck) == []
     resume(project)
 
