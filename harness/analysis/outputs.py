@@ -1,12 +1,10 @@
 """Compare the outputs of two executions, stage by stage."""
 
-import hashlib
 from collections.abc import Sequence
 
 from harness.analysis.fields import DifferenceFields, OutputFields, OutputState
 from harness.analysis.pixels import NOT_STORED, Difference, PixelComparer
 from harness.analysis.scripts import compare_scripts
-from harness.probe.calls import FEWEST_CALLS, call, parts
 from harness.probe.protocol import StageOutput
 
 # By the name of the stage. None where no comparison was possible.
@@ -47,15 +45,6 @@ def _compare(
     if "calls" in own or "calls" in other:
         return compare_scripts(pixels, own, other, types)
     return pixels.compare(own, other, types) or Difference(unknown=NOT_STORED)
-
-
-def output_id(stages: Sequence[StageOutput]) -> str | None:
-    """Hash the last stage's first calls. Return None if equal hashes would prove nothing."""
-    if not stages or stages[-1].get("opaque") or stages[-1].get("repeatable") is False:
-        return None
-    calls = (call(stages[-1], number + 1) for number in range(FEWEST_CALLS))
-    described = [(sorted(parts(each)), [a["sha256"] for a in each["arrays"]]) for each in calls]
-    return hashlib.sha256(str(described).encode()).hexdigest()
 
 
 def difference_fields(difference: Difference | None, tolerance: float) -> DifferenceFields:

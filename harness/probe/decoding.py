@@ -13,9 +13,9 @@ import warnings
 from typing import Any, Callable, TypeVar
 
 from . import protocol, wire
+from .arrays import as_pixels
 from .decoders import DECODERS, PIL
 from .failures import one_line
-from .outputs import as_pixels
 
 T = TypeVar("T")
 

@@ -11,7 +11,7 @@ import io
 import tempfile
 from typing import IO, Any
 
-from .arrays import as_pixels as as_pixels
+from .arrays import as_pixels
 from .protocol import StageOutput
 from .values import Describer, sha256
 

@@ -7,7 +7,7 @@ import warnings
 
 import pytest
 
-from harness.analysis.outputs import compare_outputs, output_fields, output_id
+from harness.analysis.outputs import compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
 from harness.probe import growth, lazy, outputs, values
 from harness.probe.calls import differing_parts
@@ -77,7 +77,7 @@ def compare(load):
             stage["unsteady"] = differing_parts(stage, inspect(code, changed))
             stage["repeatable"] = not stage["unsteady"]
         differences = compare_outputs(PixelComparer(blob), stages[:1], [edit(stages[1])])
-        return output_fields(differences, 2) | {"ids": [output_id([stage]) for stage in stages]}
+        return output_fields(differences, 2)
 
     return compare
 
@@ -252,7 +252,6 @@ def test_what_was_not_compared_says_so(compare, code, state, note):
     found = compare(code, twice=True)
     assert found["output_changed"] is found["max_abs_diff"] is None
     assert (found["output_state"], note in found["output_note"]) == (state, True)
-    assert (found["ids"] == [None, None]) == (state != "no-output")
 
 
 @pytest.mark.parametrize(
@@ -270,7 +269,6 @@ def test_what_was_not_compared_says_so(compare, code, state, note):
 def test_the_note_says_what_changed(compare, code, note):
     found = compare(code, twice=True)
     assert (found["output_changed"], found["output_note"]) == (True, note)
-    assert found["ids"][0] is None or found["ids"][0] != found["ids"][1]
 
 
 def test_missing_pixels_are_compared_only_by_their_hashes(compare):
