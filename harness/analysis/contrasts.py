@@ -50,6 +50,7 @@ class Contrasts:
         self.timed = timed
         self.threshold = threshold
         self._blocks = blocks
+        self._shared = {p: (t.timed_in, p[1]) for p, t in timed.items() if t.timed_in != p[0]}
         self._links: dict[Comparison, _Link] = {}
         self._judged = {
             self._measured((pair, (t.against, pair[1]))): Contrast(t.estimate, t.verdict)
@@ -88,8 +89,8 @@ class Contrasts:
         return {key: found[each] for key, each in keys.items() if each in found}
 
     def _measured(self, comparison: Comparison) -> Comparison:
-        own, other = ((self.timed[p].timed_in, p[1]) if p in self.timed else p for p in comparison)
-        return own, other
+        own, other = comparison
+        return self._shared.get(own, own), self._shared.get(other, other)
 
     def _sample(self, comparisons: Collection[Comparison]) -> Sample:
         """Average the log ratios, in each round that measured all of them. Same code adds 0."""
@@ -122,6 +123,8 @@ class Contrasts:
 
 def _add(terms: Sequence[tuple[float, _Link]]) -> _Link:
     """Add weighted links. The cell between two links cancels, so their variances do not add."""
+    if len(terms) == 1 and terms[0][0] == 1:
+        return terms[0][1]
     shared = set.intersection(*(set(link.rounds) for _, link in terms))
     return _Link(
         {n: sum(weight * link.rounds[n] for weight, link in terms) for n in sorted(shared)},

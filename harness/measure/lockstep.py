@@ -71,9 +71,12 @@ class Lockstep(ExitStack):
         for index, group in enumerate(groups):
             self._start([runtime for runtime in group if self._is_alive(runtime.id)])
             wanted = [(r.id, case.id) for r in group for case in cases if (r.id, case.id) in pairs]
-            self._inspect([pair for pair in wanted if pair not in self._run.cases], advance)
+            new = [pair for pair in wanted if pair not in self._run.cases]
+            self._inspect([pair for pair in new if not self._cases[pair[1]].script], advance)
             for family in families.values():
                 own = [pair for pair in wanted if self._cases[pair[1]] in family]
+                # A script shares no time, and one that hangs must not hold up the other cases.
+                self._inspect([p for p in own if p in new and self._cases[p[1]].script], advance)
                 self._time([pair for pair in own if self._is_open(pair)], (number, index), share)
                 advance(len(own))
 

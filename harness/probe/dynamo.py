@@ -9,7 +9,7 @@ import types
 from typing import Iterator
 
 # All that torchvision takes from it while it is imported. They matter only to torch.compile.
-_USED = {
+_USED: dict[str, dict[str, object]] = {
     "torch._dynamo": {"allow_in_graph": lambda function: function, "__path__": []},
     "torch._dynamo.utils": {"is_compile_supported": lambda device: False},
 }

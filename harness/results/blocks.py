@@ -32,10 +32,11 @@ class BlockSeries:
             self.stage_names, self.summed = tuple(block.get("stages", ())), "summed" in block
             self.parts = block.get("parts", 1)
         used = block["calls"], block["wall"], block["cpu"], block["faults"]
-        self._rows.extend((block["turn"], order, *used))
+        # `fromlist` is much faster than `extend`.
+        self._rows.fromlist([block["turn"], order, *used])
         self.serial += block["serial"]
         if self.stage_names:
-            self._stages.extend(block["stages"].values())
+            self._stages.fromlist([*block["stages"].values()])
 
     def __len__(self) -> int:
         return len(self._rows) // len(_COLUMNS)
