@@ -78,7 +78,7 @@ def test_ends_that_agree_suggest_all_which_finds_the_regression_between(project)
 def test_a_flaky_script_has_no_culprit(project, on, body):
     answer = project.json(*FEW, "--on", on, *by_release(project, f"import os\n{body}"))
     assert (answer["outcome"], answer["changes"]) == ("inconclusive", [])
-    assert "flaky" in answer["notes"][-1]
+    assert ("not repeatable" if on == "output" else "flaky") in answer["notes"][-1]
 
 
 def test_memory_must_grow_by_5_mib(project):
