@@ -5,6 +5,7 @@ they are never pooled across rounds.
 """
 
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,9 +13,12 @@ from statistics import fmean, median
 from typing import TypeVar
 
 from harness.analysis import student
+from harness.analysis.slow_calls import slow_shares, slow_terms
 from harness.results.blocks import Blocks, BlockSeries
 
 K = TypeVar("K", bound=Hashable)
+# A round, a series of it, and the positions of some of its blocks.
+_Turns = tuple[int, BlockSeries, Sequence[int]]
 
 # The most that the other cells of a case count for in one cell's variance, in degrees of freedom.
 BORROWED_FREEDOM = 6
@@ -63,18 +67,15 @@ def choose_clock(cells: Iterable[Blocks]) -> str:
 
 
 def seconds(blocks: Blocks, clock: str) -> float | None:
-    """Return the typical time of one call."""
-    rounds: dict[int, list[float]] = defaultdict(list)
-    for (number, _), series in blocks.items():
-        every = range(len(series))
-        if series.summed:
-            rounds[number].append(_rate(series, every, clock))
-            continue
-        times, calls = list(map(math.exp, series.log_times(clock))), series.column("calls")
-        parts = [(own, calls[own[0]]) for own in _by_part(series, every)]
-        typical = [_trimmed_mean([times[place] for place in own])[0] for own, _ in parts]
-        rounds[number].append(fmean(typical, [weight for _, weight in parts]))
-    return median(map(fmean, rounds.values())) if rounds else None
+    """Return the typical time of one call, with its share of the slow ones."""
+    if not blocks:
+        return None
+    turns = [(number, series, range(len(series))) for (number, _), series in blocks.items()]
+    if turns[0][1].summed:
+        return median(_rates(turns, clock).values())
+    times = _pooled(turns, [_log_times(own, clock) for own in turns], "calls")
+    typical = median(_trimmed_mean(list(map(math.exp, own)))[0] for own in times.values())
+    return typical * (1 + fmean(slow_shares(blocks, clock).values() or [0]))
 
 
 def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
@@ -84,36 +85,69 @@ def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
 
 def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[float, float]]:
     """Return each round's log ratio over the shared turns, and the variance of its blocks."""
-    rounds: dict[int, list[tuple[float, float]]] = defaultdict(list)
+    ours: list[_Turns] = []
+    theirs: list[_Turns] = []
     for place, series in blocks.items():
-        if place in against and (found := _log_ratio(series, against[place], clock)):
-            rounds[place[0]].append(found)
+        if place in against and (shared := _shared_turns(series, against[place]))[0]:
+            ours.append((place[0], series, shared[0]))
+            theirs.append((place[0], against[place], shared[1]))
+    if ours and ours[0][1].summed:
+        rates, others = _rates(ours, clock), _rates(theirs, clock)
+        return {number: (math.log(rates[number] / others[number]), 0.0) for number in rates}
+    log_ratios = [
+        list(map(operator.sub, _log_times(own, clock), _log_times(other, clock)))
+        for own, other in zip(ours, theirs, strict=True)
+    ]
+    means = {n: _trimmed_mean(own) for n, own in _pooled(theirs, log_ratios, clock).items()}
+    own_slow, other_slow = (slow_terms(each, means, clock) for each in (blocks, against))
     return {
-        number: (sum(r for r, _ in own) / len(own), sum(v for _, v in own) / len(own) ** 2)
-        for number, own in rounds.items()
+        number: (mean + own_slow.get(number, 0) - other_slow.get(number, 0), variance)
+        for number, (mean, variance) in means.items()
     }
 
 
-def _log_ratio(own: BlockSeries, other: BlockSeries, clock: str) -> tuple[float, float] | None:
-    """Compare the same images with each other. Then weight each image by the time that it takes."""
-    ours, theirs = _shared_turns(own, other)
-    if len(ours) < own.parts:
-        return None
-    if own.summed:
-        return math.log(_rate(own, ours, clock) / _rate(other, theirs, clock)), 0.0
-    times, reference = own.log_times(clock), other.log_times(clock)
-    parts = list(zip(_by_part(own, ours), _by_part(other, theirs), strict=True))
-    means = [
-        _trimmed_mean([times[a] - reference[b] for a, b in zip(*part, strict=True)])
-        for part in parts
-    ]
-    if len(means) == 1:
-        return means[0]
-    spent = other.column(clock)
-    weights = [median(spent[place] for place in places) for _, places in parts]
-    ratio = fmean([math.exp(mean) for mean, _ in means], weights)
-    squares = sum(variance * w**2 for (_, variance), w in zip(means, weights, strict=True))
-    return math.log(ratio), squares / sum(weights) ** 2
+def _pooled(
+    turns: Sequence[_Turns], logs: Sequence[list[float]], weight: str
+) -> dict[int, list[float]]:
+    """Pool the log values of each round's turns, as values for a whole pass over the inputs.
+
+    Each part of the inputs has a level of its own, from all rounds. A value keeps its distance
+    from that level, and is moved to the mean of the levels, weighted by the column `weight`.
+    """
+    by_part: dict[tuple[int, int], list[tuple[int, float, float]]] = defaultdict(list)
+    rounds: dict[int, list[float]] = defaultdict(list)
+    for (number, series, places), values in zip(turns, logs, strict=True):
+        if series.parts == 1:
+            rounds[number] += values
+            continue
+        numbers, weights = series.column("turn"), series.column(weight)
+        for place, value in zip(places, values, strict=True):
+            part = int(numbers[place]) % series.parts
+            by_part[series.parts, part].append((number, value, weights[place]))
+    levels = {key: _trimmed_mean([v for _, v, _ in own])[0] for key, own in by_part.items()}
+    sizes = {key: median(w for _, _, w in own) for key, own in by_part.items()}
+    for key, own in by_part.items():
+        whole = [other for other in levels if other[0] == key[0]]
+        mean = fmean([math.exp(levels[k]) for k in whole], [sizes[k] or 1e-9 for k in whole])
+        shift = math.log(mean) - levels[key]
+        for number, value, _ in own:
+            rounds[number].append(value + shift)
+    return rounds
+
+
+def _rates(turns: Iterable[_Turns], clock: str) -> dict[int, float]:
+    """Return the total time over the total calls, for each round."""
+    totals: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    for number, series, places in turns:
+        for index, name in enumerate((clock, "calls")):
+            totals[number][index] += sum(map(series.column(name).__getitem__, places))
+    return {number: max(spent, 1e-9) / calls for number, (spent, calls) in totals.items()}
+
+
+def _log_times(turns: _Turns, clock: str) -> list[float]:
+    _, series, places = turns
+    values = series.log_times(clock)
+    return values if isinstance(places, range) else [values[place] for place in places]
 
 
 def _shared_turns(own: BlockSeries, other: BlockSeries) -> tuple[Sequence[int], Sequence[int]]:
@@ -123,14 +157,6 @@ def _shared_turns(own: BlockSeries, other: BlockSeries) -> tuple[Sequence[int], 
         return range(len(ours)), range(len(ours))
     shared = sorted(set(ours) & set(theirs))
     return list(map(ours.index, shared)), list(map(theirs.index, shared))
-
-
-def _by_part(series: BlockSeries, places: Sequence[int]) -> list[Sequence[int]]:
-    if series.parts == 1:
-        return [places]
-    turns = series.column("turn")
-    parts = ([p for p in places if turns[p] % series.parts == n] for n in range(series.parts))
-    return [own for own in parts if own]
 
 
 def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
@@ -172,11 +198,6 @@ def _variance(values: Sequence[float]) -> float:
     """Return the sample variance. `statistics.variance` is too slow for a large report."""
     mean = sum(values) / len(values)
     return math.dist(values, [mean] * len(values)) ** 2 / (len(values) - 1)
-
-
-def _rate(series: BlockSeries, places: Sequence[int], clock: str) -> float:
-    spent, calls = (sum(map(series.column(name).__getitem__, places)) for name in (clock, "calls"))
-    return max(spent, 1e-9) / calls
 
 
 def _trimmed_mean(values: Sequence[float]) -> tuple[float, float]:

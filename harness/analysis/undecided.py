@@ -1,6 +1,5 @@
-"""List the comparisons of a run that more rounds could decide, the most useful first."""
+"""List the comparisons of a run that more rounds could decide."""
 
-import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -42,16 +41,12 @@ def together(analysis: RunAnalysis, pairs: list[Pair], estimate: Estimate) -> Un
 
 
 def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undecided]:
-    """Those that are furthest from the threshold come first, since they are decided soonest."""
-    margin, run = math.log1p(analysis.threshold), analysis.run
-    found = [
-        Undecided(frozenset(map(run.timed_as, (pair, (timing.against, pair[1])))), timing.estimate)
+    timed_as = analysis.run.timed_as
+    return [
+        Undecided(frozenset(map(timed_as, (pair, (timing.against, pair[1])))), timing.estimate)
         for pair, timing in timed.items()
         if timing.estimate and timing.verdict.word == Verdict.INCONCLUSIVE
     ]
-    return sorted(
-        found, key=lambda u: -abs(abs(u.estimate.log_ratio) - margin) / (u.estimate.error or 1)
-    )
 
 
 def _of_recommendations(analysis: RunAnalysis) -> list[list[Undecided]]:

@@ -1,7 +1,9 @@
 """The host's end of the protocol: start a module of the probe, and send it typed requests."""
 
-from collections.abc import Sequence
-from typing import TypeVar
+import contextlib
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 from harness.engines.process import Process, describe_exit
 from harness.engines.target import Launch, Mount, Target, Variables
@@ -41,16 +43,22 @@ class Probe:
 
     def ask(self, request: Request[A, R], argument: A, timeout: float) -> R:
         """Return the result. Raise the probe's `Failure` or `Skip`, or a `ProbeEndedError`."""
-        try:
+        return self.send(request, argument, timeout)()
+
+    def send(self, request: Request[A, R], argument: A, timeout: float) -> Callable[[], R]:
+        """Send a request, and return a function that waits for the result as `ask` does."""
+        # If the probe has ended, waiting finds that out.
+        with contextlib.suppress(OSError):
             self._process.write(wire.encode(Call(name=request.name, argument=argument)))
+        return partial(self._receive, timeout)
+
+    def _receive(self, timeout: float) -> Any:
+        try:
             while (line := self._process.read_line(timeout)) is not None:
                 if wire.MARK in line:
-                    result: R = wire.result_of(line)
-                    return result
+                    return wire.unwrap(wire.decode(line))
             status = self._process.wait(10)
         except TimeoutError:
             status = None
-        except OSError:
-            status = self._process.wait(10)
         last_lines = "\n".join(self._process.error_tail.splitlines()[-8:])
         raise ProbeEndedError(f"{self._name} {describe_exit(status)}", last_lines)

@@ -1,8 +1,9 @@
 """Send a case's requests to a worker, and record its status and its outputs."""
 
 import contextlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -51,6 +52,7 @@ class CaseRunner:
         self.inputs = Inputs(cases, folders)
         self._recorder = recorder
         self._options = options
+        self.timeout = options.timeout
 
     def fork(self, worker: Worker, case: Case) -> CaseSpec:
         """Start the process of a case, and return the description that its first request needs."""
@@ -61,12 +63,16 @@ class CaseRunner:
         self, worker: Worker, case: str, request: Request[A, R], argument: A, calls: int = 1
     ) -> R | None:
         """Return the result, or record that the case has ended in this cell and return None."""
+        ask = partial(worker.ask, case, request, argument, calls * self.timeout)
+        return self.attempt(worker.runtime.id, case, ask)
+
+    def attempt(self, cell: str, case: str, result: Callable[[], R]) -> R | None:
         try:
-            return worker.ask(case, request, argument, calls * self._options.timeout)
+            return result()
         except Skip as skip:
-            event = self.event(worker.runtime.id, case, Status.SKIPPED, str(skip))
+            event = self.event(cell, case, Status.SKIPPED, str(skip))
         except Failure as failure:
-            event = self.event(worker.runtime.id, case, Status.FAILED, failure.reason)
+            event = self.event(cell, case, Status.FAILED, failure.reason)
             event |= {"details": failure.details, "kind": failure.kind, "module": failure.module}
         self._recorder.record(event)
         return None
@@ -79,7 +85,7 @@ class CaseRunner:
             if found and not found.get("untimed") and self._options.timed:
                 # A case whose trace fails is timed, and a real fault shows again there.
                 with contextlib.suppress(Failure, Skip):
-                    traces[case.id] = case, worker.ask(case.id, TRACE, None, self._options.timeout)
+                    traces[case.id] = case, worker.ask(case.id, TRACE, None, self.timeout)
             worker.end_children()
             if found and (case.script is None or self._check_repeats(worker, case, found)):
                 self._recorder.record({**self.event(worker.runtime.id, case.id), **found})

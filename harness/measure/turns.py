@@ -13,6 +13,8 @@ BLOCK_SECONDS = 0.005
 _AROUND_A_BLOCK = 0.001
 MOST_PARTS = 8
 FEWEST_PASSES = 6
+# A script gets this many calls in each process if it can, so that one slow call in fifty shows.
+SCRIPT_CALLS = 60
 
 
 @dataclass(frozen=True)
@@ -20,14 +22,18 @@ class Turns:
     # Negative turns are run, and not recorded.
     numbers: range
     parts: int
+    serial: bool
+    block_seconds: float
     line_ups: Mapping[Pair, LineUp]
 
 
-def plan_turns(warmed: Mapping[Pair, Warmed], share: float, cpus: Sequence[int]) -> Turns:
-    """Give each pair about `share` seconds. Work on one thread runs on the first of `cpus`.
+def plan_turns(
+    warmed: Mapping[Pair, Warmed], share: float, cpus: Sequence[int], script_seconds: float = 0
+) -> Turns:
+    """Give each pair about `share` seconds, and a script up to `script_seconds` for its calls.
 
     A pass over the inputs is split into parts, and a turn is one part. All cells then work on
-    the same image at nearly the same moment.
+    the same image at nearly the same moment. Work on one thread runs on the first of `cpus`.
     """
     replies = warmed.values()
     serial = all(reply["serial"] for reply in replies)
@@ -48,10 +54,12 @@ def plan_turns(warmed: Mapping[Pair, Warmed], share: float, cpus: Sequence[int])
     # Two passes share each layout of the heap. A loader has a cycle of its own.
     cycle = parts * math.lcm(*(reply.get("cycle", 2) for reply in replies))
     typical = sum(max(BLOCK_SECONDS, seconds / parts) for seconds in passes) / len(passes)
-    fewest = math.ceil(parts * FEWEST_PASSES / cycle)
-    count = cycle * max(fewest, round(share / (typical + _AROUND_A_BLOCK) / cycle))
+    fewest = parts * FEWEST_PASSES
+    if SCRIPT_CALLS * min(passes) <= script_seconds:
+        fewest = max(fewest, SCRIPT_CALLS // max(1, round(BLOCK_SECONDS / max(passes))))
+    cycles = max(math.ceil(fewest / cycle), round(share / (typical + _AROUND_A_BLOCK) / cycle))
     dropped = max(reply.get("dropped_blocks", 0) for reply in replies)
-    return Turns(range(-dropped, count), parts, line_ups)
+    return Turns(range(-dropped, cycle * cycles), parts, serial, typical, line_ups)
 
 
 def _needs_spare_call(reply: Warmed, fastest: float) -> bool:

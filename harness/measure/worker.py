@@ -1,6 +1,6 @@
 """The host's side of one cell's worker."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -50,8 +50,12 @@ class Worker:
     def ask(self, child: str, request: Request[A, R], argument: A, timeout: float) -> R:
         """Return the child's result, or raise its `Failure` or `Skip`."""
         relay = Relay(child=child, call=Call(name=request.name, argument=argument), timeout=timeout)
-        result: R = self._probe.ask(RELAY, relay, timeout + GRACE_SECONDS)
+        result: R = self.send(RELAY, relay, timeout)()
         return result
+
+    def send(self, request: Request[A, R], argument: A, timeout: float) -> Callable[[], R]:
+        """Send a request to the worker itself. Return a function that waits for the result."""
+        return self._probe.send(request, argument, timeout + GRACE_SECONDS)
 
     def end_children(self) -> None:
         """End every child. After a start, this also waits until the imports are done."""

@@ -72,7 +72,7 @@ class Child:
         wall = time.perf_counter() - start
         if not line:
             raise self._failure(None if line is not None else timeout)
-        result = wire.result_of(line)
+        result = wire.unwrap(wire.decode(line))
         if call["name"] == WARM.name:
             self._helpers = result.get("helpers", [])
         elif call["name"] == BLOCK.name and before:

@@ -10,10 +10,11 @@ from .protocol import BlockTimes
 
 class Meter:
     def __init__(self) -> None:
-        self.wall = self.cpu = self._thread = 0.0
+        self.wall = self.cpu = self._thread = self._queued = 0.0
         self._faults = self._waits = 0
 
     def __enter__(self) -> None:
+        self._queued -= _queued_seconds()
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
         self._thread -= time.thread_time()
         self.cpu -= time.process_time()
@@ -26,6 +27,12 @@ class Meter:
         before, now = self._usage, resource.getrusage(resource.RUSAGE_SELF)
         self._faults += now.ru_minflt + now.ru_majflt - before.ru_minflt - before.ru_majflt
         self._waits += now.ru_nvcsw - before.ru_nvcsw
+        self._queued += _queued_seconds()
+
+    @property
+    def lost(self) -> float:
+        """The seconds in which this thread could have run, and others had the CPU."""
+        return self._queued if self._waits else max(0.0, self.wall - self._thread)
 
     @property
     def serial(self) -> bool:
@@ -41,3 +48,11 @@ class Meter:
             "calls": calls,
             "stages": stages,
         }
+
+
+def _queued_seconds() -> float:
+    try:
+        with open("/proc/thread-self/schedstat", "rb", buffering=0) as stream:
+            return int(stream.read(64).split()[1]) / 1e9
+    except OSError:
+        return 0.0

@@ -95,9 +95,26 @@ class Relay(TypedDict):
     timeout: float
 
 
+class Pipes(TypedDict):
+    # A named pipe for each worker, and the position of this worker's.
+    paths: list[str]
+    own: int
+
+
+class Schedule(TypedDict):
+    # For each of this worker's blocks: the child, and the pipe of the worker that is next.
+    steps: list[tuple[str, int | None]]
+    cpus: list[int]
+    # The limit for one block, and the time after which no block is begun.
+    timeout: float
+    seconds: float
+
+
 FORK: Request[Fork, None] = Request("fork")
 # Its result is that of the call.
 RELAY: Request[Relay, Any] = Request("relay")
+OPEN_PIPES: Request[Pipes, bool] = Request("open_pipes")
+TAKE_TURNS: Request[Schedule, list[Reply | None]] = Request("take_turns")
 END_CHILDREN: Request[None, None] = Request("end_children")
 
 
@@ -238,6 +255,9 @@ class BlockTimes(_Block, total=False):
     stages: dict[str, float]
     # A loader's work spills into the next block, so only the sum of its blocks has a meaning.
     summed: bool
+    # How much longer than usual its slow calls took: by the wall clock, and without the time in
+    # which other processes had the CPU.
+    slow: tuple[float, float]
 
 
 INSPECT: Request[CaseSpec, Inspected] = Request("inspect")

@@ -11,7 +11,7 @@ import os
 from typing import IO, Any, Callable, TypeVar
 
 from .failures import from_exception
-from .protocol import Failure, Reply, Request, Skip
+from .protocol import Call, Failure, Reply, Request, Skip
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -40,14 +40,26 @@ def decode(line: bytes) -> Any:
     return json.loads(parts[0], object_hook=detach if len(parts) > 1 else None)
 
 
-def result_of(line: bytes) -> Any:
+def reply(handler: Callable[..., object], *arguments: object) -> Reply:
+    """Call a handler, and return its result or its failure as a reply."""
+    try:
+        return {"result": handler(*arguments)}
+    except Skip as skip:
+        return {"skipped": str(skip)}
+    except BaseException as error:
+        failure = error if isinstance(error, Failure) else from_exception(error)
+    reason, details = failure.reason, failure.details[-DETAIL_CHARACTERS:]
+    kind, signal = failure.kind, failure.signal
+    return {"failed": {"reason": reason, "details": details, "kind": kind, "signal": signal}}
+
+
+def unwrap(answer: Reply) -> Any:
     """Return the result in a reply, or raise the `Failure` or `Skip` that it reports."""
-    reply: Reply = decode(line)
-    if "failed" in reply:
-        raise Failure(**reply["failed"])
-    if "skipped" in reply:
-        raise Skip(reply["skipped"])
-    return reply["result"]
+    if "failed" in answer:
+        raise Failure(**answer["failed"])
+    if "skipped" in answer:
+        raise Skip(answer["skipped"])
+    return answer["result"]
 
 
 def take_standard_streams() -> tuple[int, int]:
@@ -71,19 +83,9 @@ class Server:
         source: IO[bytes] = os.fdopen(requests, "rb", 1 << 16)
         with source, os.fdopen(replies, "wb") as sink:
             for line in source:
-                reply = self._answer(**decode(line))
+                call: Call = decode(line)
+                answer = reply(self._handlers[call["name"]], call["argument"])
                 if os.getpid() != pid:
                     break  # A script forked and left its copy running. Only the original answers.
-                sink.write(encode(reply))
+                sink.write(encode(answer))
                 sink.flush()
-
-    def _answer(self, name: str, argument: object) -> Reply:
-        try:
-            return {"result": self._handlers[name](argument)}
-        except Skip as skip:
-            return {"skipped": str(skip)}
-        except BaseException as error:
-            failure = error if isinstance(error, Failure) else from_exception(error)
-        reason, details = failure.reason, failure.details[-DETAIL_CHARACTERS:]
-        kind, signal = failure.kind, failure.signal
-        return {"failed": {"reason": reason, "details": details, "kind": kind, "signal": signal}}

@@ -14,6 +14,7 @@ import warnings
 
 from . import dynamo, protocol, wire
 from .child import Child
+from .handover import Handover
 
 
 def main(imports: str, *preload: str) -> None:
@@ -22,10 +23,11 @@ def main(imports: str, *preload: str) -> None:
     with dynamo.left_out() if imports == "lean" else contextlib.nullcontext():
         _import(preload)
     children: dict[str, Child] = {}
+    handover = Handover(children, streams[0])
 
     def fork(how: protocol.Fork) -> None:
         open_here = [*streams, *(d for child in children.values() for d in child.descriptors)]
-        children[how["child"]] = Child(how, streams[0], open_here)
+        children[how["child"]] = Child(how, streams[0], open_here + handover.descriptors)
 
     def end_children(_: None = None) -> None:
         while children:
@@ -34,6 +36,8 @@ def main(imports: str, *preload: str) -> None:
     server = wire.Server()
     server.on(protocol.FORK, fork)
     server.on(protocol.RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
+    server.on(protocol.OPEN_PIPES, handover.open)
+    server.on(protocol.TAKE_TURNS, handover.take_turns)
     server.on(protocol.END_CHILDREN, end_children)
     try:
         with contextlib.suppress(BrokenPipeError):

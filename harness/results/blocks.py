@@ -2,6 +2,7 @@
 
 import math
 from array import array
+from collections.abc import Sequence
 
 from harness.results.events import BlockEvent
 
@@ -11,7 +12,7 @@ _COLUMNS = {name: n for n, name in enumerate(("turn", "order", "calls", "wall", 
 class BlockSeries:
     """The blocks of one case in one cell, in one round and group."""
 
-    __slots__ = ("_rows", "_stages", "parts", "serial", "stage_names", "steady", "summed")
+    __slots__ = ("_rows", "_stages", "parts", "serial", "slow", "stage_names", "steady", "summed")
 
     def __init__(self) -> None:
         self._rows = array("d")
@@ -19,6 +20,8 @@ class BlockSeries:
         self.stage_names: tuple[str, ...] = ()
         # A turn works on part `turn % parts` of the inputs.
         self.parts = 1
+        # By the position of each block that had slow calls: see `BlockTimes.slow`.
+        self.slow: dict[int, Sequence[float]] = {}
         # How many blocks ran on one thread and never waited.
         self.serial = 0
         # A loader's work spills from one block into the next, so only its sums have a meaning.
@@ -31,6 +34,8 @@ class BlockSeries:
         if not self._rows:
             self.stage_names, self.summed = tuple(block.get("stages", ())), "summed" in block
             self.parts = block.get("parts", 1)
+        if "slow" in block:
+            self.slow[len(self)] = block["slow"]
         used = block["calls"], block["wall"], block["cpu"], block["faults"]
         # `fromlist` is much faster than `extend`.
         self._rows.fromlist([block["turn"], order, *used])
@@ -49,11 +54,19 @@ class BlockSeries:
         count = len(self.stage_names)
         return [self._stages[place::count] for place in range(count)]
 
+    def usual_seconds(self, clock: str) -> "array[float]":
+        """Return the time of each block, as if its slow calls had been usual ones."""
+        seconds = self.column(clock)
+        wall = self.column("wall") if self.slow else seconds
+        for place, (extra, _) in self.slow.items():
+            seconds[place] = min(seconds[place], wall[place] - extra)
+        return seconds
+
     def log_times(self, clock: str) -> list[float]:
-        """Return the log of the time of one call, for each block."""
+        """Return the log of the time of one usual call, for each block."""
         if self.steady and self.steady[0] == clock:
             return self.steady[1]
-        totals = zip(self.column(clock), self.column("calls"), strict=True)
+        totals = zip(self.usual_seconds(clock), self.column("calls"), strict=True)
         return [math.log((seconds if seconds > 0 else 1e-9) / calls) for seconds, calls in totals]
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.undecided import Undecided, undecided
 from harness.analysis.verdicts import FIRST_LOOK
@@ -28,7 +29,8 @@ MOST_ROUNDS = 200
 # A round's start is not timed work, so rounds grow while this many fit the budget.
 PLANNED_ROUNDS = 7
 # In seconds, for each case in each cell: a round's start, and the least and the most of its turns.
-STARTING, LEAST_SHARE, MOST_SHARE = 0.12, 0.24, 0.72
+STARTING, LEAST_SHARE, MOST_SHARE = 0.1, 0.3, 0.72
+QUICK_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def run_rounds(
     required = 1 if effort.quick and effort.budget is None else FIRST_LOOK
     budget = effort.budget or _default_budget(run, pairs)
     fitting = budget / (PLANNED_ROUNDS * max(1, len(pairs))) - STARTING
-    share = LEAST_SHARE if required < FIRST_LOOK else min(max(fitting, LEAST_SHARE), MOST_SHARE)
+    share = QUICK_SHARE if required < FIRST_LOOK else min(max(fitting, LEAST_SHARE), MOST_SHARE)
     first = 1 + max((n for own in run.blocks.values() for n in rounds_of(own)), default=-1)
     pair_seconds = share + STARTING
 
@@ -84,11 +86,12 @@ def run_rounds(
         else:
             urgent, others = undecided(RunAnalysis(run), recommends)
             left = began + (effort.budget or _default_budget(run, pairs)) - time.monotonic()
-            # Every second round is for the urgent ones alone, beginning with the first.
-            alone = urgent and (number - FIRST_LOOK) % 2 == 0
-            wanted = urgent if alone else urgent + others
-            chosen = choose_pairs(wanted, left / pair_seconds, effort.budget is None)
-            pairs &= chosen or choose_pairs(others, left / pair_seconds, effort.budget is None)
+            limits = left / pair_seconds, run.plan.threshold, effort.budget is None
+            # What the gate or the advice rests on comes first, and has every second round alone.
+            chosen = choose_pairs(urgent, *limits)
+            if not chosen or (number - FIRST_LOOK) % 2:
+                chosen |= choose_pairs(others, limits[0] - len(chosen), *limits[1:])
+            pairs &= chosen
         if not pairs:
             return
         busy, start = machine.busy_share(0.1), time.monotonic()
@@ -103,14 +106,28 @@ def run_rounds(
         )
 
 
-def choose_pairs(wanted: Sequence[Undecided], room: float, may_overrun: bool) -> set[Pair]:
-    """Take comparisons in their order, while there is time for `room` pairs."""
+def choose_pairs(
+    wanted: Sequence[Undecided], room: float, threshold: float, may_overrun: bool
+) -> set[Pair]:
+    """Choose the pairs for one round, where there is time left for `room` pairs in all rounds.
+
+    Comparisons that need the fewest further rounds come first. The others wait for what is left.
+    """
     chosen: set[Pair] = set()
-    for pairs, estimate in wanted:
+    promised = 0.0
+    for pairs, estimate in sorted(wanted, key=lambda it: _rounds_needed(it.estimate, threshold)):
         clear = abs(estimate.log_ratio) >= CLEAR_DIFFERENCE and estimate.rounds < CLEAR_ROUNDS
-        if len(chosen) + len(pairs - chosen) <= room or (may_overrun and clear):
+        if (promised < room and len(chosen | pairs) <= room) or (may_overrun and clear):
+            promised += len(pairs - chosen) * _rounds_needed(estimate, threshold)
             chosen |= pairs
     return chosen
+
+
+def _rounds_needed(estimate: Estimate, threshold: float) -> float:
+    """Guess how many more rounds give a verdict: until the margin is three errors away."""
+    size, margin, error = abs(estimate.log_ratio), math.log1p(threshold), estimate.error or 0
+    distance = size if size > margin else max(margin - size, error)
+    return max(1, estimate.rounds * ((3 * error / max(distance, 1e-9)) ** 2 - 1))
 
 
 def _default_budget(run: Run, timed: set[Pair]) -> float:

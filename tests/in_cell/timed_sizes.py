@@ -12,7 +12,7 @@ for workers in range(5):
         loader.block()
     check, sizes = multiscale.check_batch, []
     multiscale.check_batch = lambda _, asked, sizes=sizes: sizes.extend(asked)
-    for _ in range(plan["blocks"]):
+    for _ in range(2 * plan["cycle"]):
         loader.block()
     multiscale.check_batch, found[workers] = check, sizes
 print(json.dumps(found))

@@ -112,7 +112,11 @@ class Loader(Workload):
         )
         heap, items = Heap(), itertools.count()
 
+        self._begun = begun = multiprocessing.get_context("fork").Value("q", 0)
+
         def lay_out_now_and_then() -> None:
+            with begun.get_lock():
+                begun.value += 1
             number, place = divmod(next(items), ITEMS_PER_LAYOUT)
             if not place:
                 heap.lay_out(seed + number // len(SHIFTS), SHIFTS[number % len(SHIFTS)])
@@ -125,6 +129,7 @@ class Loader(Workload):
         start, skipped = time.perf_counter(), (-DROPPED_BLOCKS * batches - 1) % cycle or cycle
         for _ in range(skipped):
             next(self._batches)
+        self._counted = self._begun.value
         return {
             "call_seconds": (time.perf_counter() - start) / skipped * batches,
             "inputs": 1,
@@ -135,14 +140,15 @@ class Loader(Workload):
         }
 
     def block(self) -> BlockTimes:
-        meter, calls = Meter(), 0
+        # Workers run ahead by whole batches, so it is the items that they began that are counted.
+        meter, before = Meter(), self._counted
         with meter:
             for _ in range(self._batches_per_block):
                 pixels, _, asked = next(self._batches)
                 check_batch(pixels, asked.tolist())
-                calls += len(pixels)
+        self._counted = max(self._begun.value, before + 1)
         serial = meter.serial and not self._workers
-        return {**meter.block(calls, {}), "serial": serial, "summed": True}
+        return {**meter.block(self._counted - before, {}), "serial": serial, "summed": True}
 
 
 def _helpers() -> list[int]:

@@ -1,0 +1,101 @@
+"""Time the cases of one family together, in every cell, for one round."""
+
+import random
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice
+
+from harness.engines import host
+from harness.measure.case_runner import CaseRunner
+from harness.measure.handover import Handover
+from harness.measure.pool import WorkerPool
+from harness.measure.turns import BLOCK_SECONDS, Turns, plan_turns
+from harness.measure.worker import Worker
+from harness.probe import wire
+from harness.probe.protocol import BLOCK, LINE_UP, WARM, BlockTimes, Warm, Warmed
+from harness.results.recorder import Recorder
+from harness.results.run import Pair
+from harness.suites import Case
+
+# The workers get about this much work at a time, and longer blocks are asked for one by one.
+BATCH_SECONDS, LONG_BLOCK_SECONDS = 0.7, 0.1
+
+
+@dataclass
+class FamilyTimer:
+    pool: WorkerPool
+    handover: Handover
+    runner: CaseRunner
+    recorder: Recorder
+    draw: random.Random
+    # The round, and the group of cells within it.
+    place: tuple[int, int]
+
+    def time(self, cases: Mapping[Pair, Case], share: float, script_seconds: float) -> None:
+        """Start a process for each pair, let them take turns, and end them."""
+        warmed: dict[Pair, Warmed] = {}
+        seed = self.draw.getrandbits(32)
+
+        def warm(worker: Worker) -> None:
+            for (cell, name), case in cases.items():
+                if cell == worker.runtime.id:
+                    spec = self.runner.fork(worker, case)
+                    how = Warm(case=spec, seed=seed, block_seconds=BLOCK_SECONDS)
+                    if reply := self.runner.ask(worker, name, WARM, how):
+                        warmed[cell, name] = reply
+
+        cells = dict.fromkeys(cell for cell, _ in cases)
+        self.pool.ask_each(cells, warm)
+        if warmed:
+            cpus = self.draw.sample(host.cpus(), len(host.cpus()))
+            seconds = script_seconds if any(case.script for case in cases.values()) else 0
+            self._take_turns(plan_turns(dict(sorted(warmed.items())), share, cpus, seconds))
+        self.pool.ask_each(cells, Worker.end_children)
+
+    def _take_turns(self, turns: Turns) -> None:
+        pairs = list(turns.line_ups)
+        for (cell, case), how in turns.line_ups.items():
+            self.pool.ask(cell, partial(self.runner.ask, case=case, request=LINE_UP, argument=how))
+        steps = deque((n, p) for n in turns.numbers for p in self.draw.sample(pairs, len(pairs)))
+        short = turns.serial and turns.block_seconds < LONG_BLOCK_SECONDS
+        size = round(BATCH_SECONDS / turns.block_seconds) if short else 1
+        running = set(pairs)
+        while True:
+            if ended := {pair for pair in running if not self._is_running(pair)}:
+                running -= ended
+                steps = deque(step for step in steps if step[1] in running)
+            if not steps:
+                return
+            batch = [pair for _, pair in islice(steps, size)]
+            for block in self._blocks(batch, turns.line_ups[pairs[0]]["cpus"]):
+                number, (cell, case) = steps.popleft()
+                if block and number >= 0:
+                    self.recorder.record(
+                        {
+                            "event": "block",
+                            "cell": cell,
+                            "case": case,
+                            "round": self.place[0],
+                            "group": self.place[1],
+                            "turn": number,
+                            "parts": turns.parts,
+                            **block,
+                        }
+                    )
+
+    def _is_running(self, pair: Pair) -> bool:
+        return pair[0] in self.pool.workers and self.recorder.run.works(*pair)
+
+    def _blocks(self, pairs: Sequence[Pair], cpus: list[int]) -> Iterator[BlockTimes | None]:
+        """Run the blocks of these pairs in order: the first of them, or as many as can be."""
+        if len(pairs) > 1 and self.handover.reaches(pairs):
+            replies = self.handover.run(self.pool, pairs, cpus, self.runner.timeout)
+            for (cell, case), reply in zip(pairs, replies, strict=False):
+                yield (
+                    self.runner.attempt(cell, case, partial(wire.unwrap, reply)) if reply else None
+                )
+        else:
+            ask = partial(self.runner.ask, case=pairs[0][1], request=BLOCK, argument=None)
+            yield self.pool.ask(pairs[0][0], ask)
