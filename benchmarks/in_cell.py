@@ -23,5 +23,4 @@ def ratio(inner: Any) -> float:
     return sorted(seconds(ours) / seconds(theirs) for _ in range(REPEATS))[REPEATS // 2]
 
 
-kinds = (data.RandomSampler, data.SequentialSampler)
-print(json.dumps({kind.__name__: ratio(kind(range(INDICES))) for kind in kinds}))
+print(json.dumps({"RandomSampler": ratio(data.RandomSampler(range(INDICES)))}))

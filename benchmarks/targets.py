@@ -23,11 +23,11 @@ def main_job(card: Scorecard, work: Path, clone: Path) -> None:
     subprocess.run([work / "venv/bin/pip", "install", "--quiet", "nox"], check=True)
     nox = work / "venv/bin/nox"
     cold = timed([nox], clone, {"PIP_NO_CACHE_DIR": "1"})
-    card.check("nox, empty cache", cold.seconds / 60, "min", most=12)
+    card.check("nox, empty cache", cold.seconds / 60, "min", most=8)
     card.check("peak memory of the host process, empty cache", cold.peak_mb, "MB", most=500)
     warm = timed([nox], clone)
     print(warm.output, file=sys.stderr)
-    card.check("nox, images built", warm.seconds / 60, "min", most=6)
+    card.check("nox, images built", warm.seconds / 60, "min", most=4)
     card.check("peak memory of the host process, images built", warm.peak_mb, "MB", most=500)
     known_results(card, json.loads(timed([*IMGMATRIX, "report", "--json"], clone).output))
     card.check("nox -- --quick", timed([nox, "--", "--quick"], clone).seconds, "s", most=90)

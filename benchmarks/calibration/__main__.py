@@ -13,6 +13,7 @@ from benchmarks.common import Scorecard
 PARTS = {
     "planted": (rates.planted, 10),
     "torch": (rates.torch_cases, 1),
+    "same-code": (rates.same_code, 1),
     "rivals": (rivals.against_rivals, 15),
     "absolute": (absolute.against_ordinary_timing, 11),
 }
@@ -34,8 +35,9 @@ def main() -> None:
         # Nothing is built while figures are taken.
         setting.planted([20], WORKLOADS)
         setting.imgmatrix("build")
-        setting.write_matrix({"axes": TORCH_CELL})
-        setting.imgmatrix("build")
+        for matrix in ({"axes": TORCH_CELL}, rates.OTHER_PILLOWS):
+            setting.write_matrix(matrix)
+            setting.imgmatrix("build")
         for machine in options.machine or ("idle", "loaded"):
             print(f"\nThe machine is {machine}", flush=True)
             with bursty_load() if machine == "loaded" else contextlib.nullcontext():

@@ -7,6 +7,7 @@ from typing import Any
 
 from benchmarks.calibration.setting import TORCH_CELL, WORKLOADS, Setting, comparisons, true_ratio
 from benchmarks.common import Scorecard
+from harness.results import store
 
 Result = dict[str, Any]
 
@@ -16,6 +17,21 @@ MIXED = (20, 20, 20, 21, 21, 22)
 MIXED_TOO = (20, 20, 20, 21, 22, 22)
 IDENTICAL = (20,) * 6
 CYCLE = (IDENTICAL, MIXED, IDENTICAL, MIXED_TOO, IDENTICAL, IDENTICAL)
+
+# Cells of the default matrix that differ only in Pillow, and the default cases that do not use it.
+OTHER_PILLOWS = {
+    "axes": {
+        "torch": "2.13.0",
+        "pillow": ["pillow==12.1.1", "pillow-simd==12.1.1.post0"],
+        "jpeg": ["libjpeg-turbo==2.1.4", "libjpeg-turbo==3.2.0"],
+    },
+    "include": [{"pillow": "pillow==13.0.0", "jpeg": "bundled"}],
+}
+WITHOUT_PILLOW = (
+    *(f"transforms/{name}/500to224/t1" for name in ("read-image", "read-image-jit", "v2-uint8")),
+    "transforms/read-image/64to224/t1",
+    "transforms/decode-torchvision/500",
+)
 
 
 def planted(card: Scorecard, setting: Setting, runs: int) -> None:
@@ -50,6 +66,22 @@ def torch_cases(card: Scorecard, setting: Setting, runs: int) -> None:
     _rate(card, "default cases: intervals that hold the true ratio", found, _holds_truth, least=90)
 
 
+def same_code(card: Scorecard, setting: Setting, runs: int) -> None:
+    """Time the pairs that a run would not, to show that cells with the same code do not differ."""
+    found: list[Result] = []
+    for _ in range(runs):
+        setting.write_matrix(OTHER_PILLOWS)
+        results = setting.run("--measure-all", *(f"--case={c}" for c in WITHOUT_PILLOW))[0]
+        events = store.read(setting.folder / "results").cases
+        for result in comparisons(results):
+            own, other = (events[result[key], result["case"]] for key in ("cell", "against"))
+            if own.get("code") and own.get("code") == other.get("code"):
+                found.append(result)
+    card.check("same code: pairs that were timed anyway", len(found), "", least=1)
+    _rate(card, "same code: called faster or slower", found, _alarm, most=1)
+    _rate(card, "same code: intervals that hold a ratio of 1", found, _holds_one, least=90)
+
+
 def rms(errors: Sequence[float]) -> float:
     """In percent, of measured ratios over true ones."""
     return 100 * math.sqrt(fmean(math.log(error) ** 2 for error in errors))
@@ -72,6 +104,10 @@ def _called(*verdicts: str) -> Callable[[Result], bool]:
 
 
 _alarm = _called("faster", "slower")
+
+
+def _holds_one(result: Result) -> bool:
+    return bool(result["ratio_low"] <= 1 <= result["ratio_high"])
 
 
 def _holds_truth(result: Result) -> bool:

@@ -84,4 +84,5 @@ def true_ratio(result: Mapping[str, Any]) -> float:
 
 
 def comparisons(results: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    return [result for result in results if result["cell"] != result["against"]]
+    """Return the comparisons that were timed. A verdict from the same code is no evidence."""
+    return [r for r in results if r["cell"] != r["against"] and r["timed_in"] == r["cell"]]

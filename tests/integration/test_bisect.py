@@ -118,7 +118,10 @@ def test_an_interrupted_search_resumes_unless_the_script_was_edited(project):
         ("pillow --good 10.1.0 --bad 10.4.0 --script jbo.py", "Did you mean 'job.py'"),
         ("pillow --good 10.1.0 --bad 10.4.0 --case transforms", "one is needed"),
         ("pillow --good 10.1.0 --bad 10.4.0 --script job.py --on time", "defines no run()"),
-        ("pillow --good 10.1.0 --bad 10.4.0 --script job.py --with pillow==9.0.0", "pins what the search"),
+        (
+            "pillow --good 10.1.0 --bad 10.4.0 --script job.py --with pillow==9.0.0",
+            "pins what the search",
+        ),
         ("pillow --good 10.1.0 --bad 10.9.0 --script job.py", "nearest versions are 10.3.0"),
         ("pillow --good 10.1 --bad 10.1.0 --script job.py", "two different releases"),
         ("pillow --good 7.0.0 --bad 8.0.0 --script job.py --python 3.11", "no wheel for Python"),

@@ -2,8 +2,9 @@
 
 from synthetic import PIL, TENSOR, V2, Maker
 
+from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
-from harness.analysis.undecided import undecided
+from harness.analysis.undecided import Undecided, undecided
 from harness.runner.rounds import choose_pairs
 
 
@@ -14,3 +15,20 @@ def test_pipelines_that_are_too_close_to_call_get_more_rounds(tmp_path):
     assert choose_pairs(urgent + others, 99, 0.05, False) == {("base", PIL), ("base", V2)}
     assert choose_pairs(urgent + others, 1, 0.05, False) == set()
     assert undecided(analysis, recommends=False) == ([], [])
+
+
+def question(name, log_ratio, error):
+    return Undecided(frozenset({(name, "x"), ("base", "x")}), Estimate(log_ratio, 3, error, 8))
+
+
+def test_a_comparison_that_needs_too_many_rounds_waits_for_the_others():
+    near, hopeless = question("near", 0.0, 0.02), question("noisy", 0.0, 0.06)
+    assert choose_pairs([hopeless, near], 3, 0.05, False) == near.pairs
+    assert choose_pairs([hopeless, near], 99, 0.05, False) == near.pairs | hopeless.pairs
+    assert choose_pairs([hopeless], 3, 0.05, False) == hopeless.pairs
+
+
+def test_a_large_difference_may_overrun_only_the_default_budget():
+    large = question("large", 0.3, 0.2)
+    assert choose_pairs([large], 0, 0.05, True) == large.pairs
+    assert choose_pairs([large], 0, 0.05, False) == set()
