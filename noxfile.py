@@ -149,6 +149,13 @@ def benchmarks(session: nox.Session) -> None:
 
 
 @nox.session(default=False, reuse_venv=True)
+def planted(session: nox.Session) -> None:
+    """Score the gate on planted changes and harmless edits: all, or those named after --."""
+    install(session, "benchmarks")
+    session.run("python", "-m", "benchmarks.planted", *session.posargs, stderr=None)
+
+
+@nox.session(default=False, reuse_venv=True)
 def calibrate(session: nox.Session) -> None:
     """Measure how often verdicts are wrong, idle and under load, and beside asv and pyperf."""
     install(session, "calibrate")

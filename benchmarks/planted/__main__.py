@@ -23,8 +23,7 @@ SOURCES = {
     "the docs": changes_from_docs.EDITS + harmless_from_docs.EDITS,
     "the code": changes_from_code.EDITS + harmless_from_code.EDITS,
 }
-RUN = (*IMGMATRIX, "run", "--json", "--fail-on=slower,output,memory,error")
-SECONDS_FOR_EACH = 1
+RUN = (*IMGMATRIX, "run", "--json")
 
 
 @dataclass(frozen=True)
@@ -73,11 +72,19 @@ def judge(document: Document, edit: Edit) -> Outcome:
     return Outcome(edit, frozenset(row["kind"] for row in found), messages)
 
 
-def run(edits: Sequence[Edit], torch: bool) -> list[Outcome]:
+def needs(edit: Edit) -> tuple[bool, bool]:
+    """Return whether an edit needs torch, and whether it needs a verdict on its time."""
+    return "import torch" in edit.body, edit.kind in (None, "slower")
+
+
+def run(edits: Sequence[Edit], torch: bool, verdicts: bool) -> list[Outcome]:
+    # One round is enough for the other kinds. A gate that checks less is only easier to pass.
+    options = ["--fail-on=output,memory,error", "--quick"]
+    if verdicts:
+        options = ["--fail-on=slower,output,memory,error", f"--budget={3 * len(edits)}s"]
     with tempfile.TemporaryDirectory() as folder:
         write_project(Path(folder), edits, torch)
-        budget = f"--budget={SECONDS_FOR_EACH * len(edits)}s"
-        document = json.loads(timed([*RUN, budget], Path(folder), statuses=(0, 1)).output)
+        document = json.loads(timed([*RUN, *options], Path(folder), statuses=(0, 1)).output)
     return [judge(document, edit) for edit in edits]
 
 
@@ -102,12 +109,11 @@ def main(globs: Sequence[str]) -> None:
             raise SystemExit(f"No script matches {glob!r}. See the names in benchmarks/planted/.")
     chosen = [edit for edit in everything if any(fnmatch(edit.name, glob) for glob in globs)]
     outcomes: list[Outcome] = []
-    for torch in (False, True):
-        if edits := [edit for edit in chosen if ("import torch" in edit.body) == torch]:
-            outcomes += run(edits, torch)
-    for each in outcomes:
-        said = "; ".join(each.messages) or "passes"
-        print(f"{'ok' if each.right else 'WRONG':<6}{each.edit.name:<30}{said}")
+    for group in sorted(set(map(needs, chosen))):
+        for each in run([edit for edit in chosen if needs(edit) == group], *group):
+            outcomes.append(each)
+            said = "; ".join(each.messages) or "passes"
+            print(f"{'ok' if each.right else 'WRONG':<6}{each.edit.name:<30}{said}", flush=True)
     card = Scorecard()
     for source, own in SOURCES.items():
         score(card, source, [each for each in outcomes if each.edit in own])

@@ -76,7 +76,8 @@ EDITS = (
     Edit("thumbnail_in_subfolder", "output", """
         def run():
             os.makedirs("out/thumbs", exist_ok=True)
-            PHOTO.resize((48, 32), Image.NEAREST if AFTER else Image.LANCZOS).save("out/thumbs/a.png")
+            small = PHOTO.resize((48, 32), Image.NEAREST if AFTER else Image.LANCZOS)
+            small.save("out/thumbs/a.png")
     """),
     Edit("label_in_written_shard", "output", """
         import tarfile

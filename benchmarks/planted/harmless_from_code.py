@@ -29,7 +29,8 @@ EDITS = (
         def run():
             buffer = io.BytesIO()
             PHOTO.save(buffer, "PNG", compress_level=0 if AFTER else 6)
-            return {"image": "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()}
+            text = base64.b64encode(buffer.getvalue()).decode()
+            return {"image": "data:image/png;base64," + text}
     """),
     Edit("json_lines_sorted", None, r"""
         LINE = json.dumps({"path": "a.jpg", "label": 3}, sort_keys=AFTER) + "\n"

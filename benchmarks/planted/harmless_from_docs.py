@@ -28,7 +28,8 @@ EDITS = (
             PHOTO.save("out.png", compress_level=1 if AFTER else 9)
     """),
     Edit("json_indented", None, """
-        TEXT = json.dumps({"width": 96, "classes": [1, 2]}, indent=2 if AFTER else None, sort_keys=AFTER)
+        META = {"width": 96, "classes": [1, 2]}
+        TEXT = json.dumps(META, indent=2 if AFTER else None, sort_keys=AFTER)
         def run():
             with open("meta.json", "w") as file:
                 file.write(TEXT)
@@ -36,7 +37,8 @@ EDITS = (
     """),
     Edit("npz_not_compressed", None, """
         def run():
-            (np.savez if AFTER else np.savez_compressed)("batch.npz", image=PIXELS, labels=np.arange(4))
+            save = np.savez if AFTER else np.savez_compressed
+            save("batch.npz", image=PIXELS, labels=np.arange(4))
     """),
     Edit("copy_left_out", None, """
         def run():

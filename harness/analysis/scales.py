@@ -19,14 +19,17 @@ COMMON = (
     Normalization(mean=[0.5], std=[0.5]),
 )
 SMALLEST_SIDE = 8
-# A mask has only values below the first, or at most the second number of values, in flat areas.
+# A mask has only values below the first, or flat areas. Beyond the second number of values, most
+# must have an area of their own: the soft edges of a drawing have many values too.
 SMALL_LABELS, FEW_LABELS = 32, 64
 # With fewer different values, even steps between them may be several levels each.
 FEWEST_STEPS = 24
 # Resampling takes values a little beyond their range.
 OVERSHOOT = 0.25
+LARGEST_NORMALIZED = 5
 _LABEL_WORDS = re.compile(
-    r"(mask|label|box|bbox|index|indice|idx|id|class|seg|segmentation|keypoint|logit)(e?s)?"
+    r"(mask|label|box|bbox|index|indice|idx|id|class|seg|segmentation|keypoint|logit"
+    r"|token|depth|disparity)(e?s)?"
 )
 _IMAGE_WORDS = re.compile(r"(image|img|pixel|photo|frame)s?")
 
@@ -57,10 +60,13 @@ def is_image(info: ArrayInfo, own: Values, other: Values) -> bool:
     colour = len(planes) in (3, 4)
     if not kind and not _could_be_image(planes, stored):
         return False
+    if _named_as_labels(info.get("place", "")) and (not colour or _has_flat_areas(planes)):
+        return False
     if colour and (kind or stored.kind == "f" or not np.ptp(planes, axis=(2, 3)).any()):
         return True
-    if not colour and _named_as_labels(info.get("place", "")):
-        return False
+    # Three or four masks have the shape of one image with its channels first.
+    if channel_axis(other.shape) == -3 and not kind:
+        colour = False
     # A mask may have been through ToTensor.
     for unit in (1, 255) if stored.kind == "f" else (1,):
         sides = [side * unit for side in (planes, ours)]
@@ -78,17 +84,34 @@ def _could_be_image(planes: Values, stored: np.dtype[np.generic]) -> bool:
     if short < SMALLEST_SIDE:
         return False
     if stored.kind == "u" and stored.itemsize <= 2:
-        return True
+        # Tokens are noise, in long rows.
+        return stored.itemsize == 1 or colour or long <= 2 * short or _is_smooth(planes)
     if stored.kind != "f":
         return bool(colour and low >= 0 and high <= 255)
     if max(-low, high) > 255 * (1 + OVERSHOOT):
         return False
-    if len(planes) == 4 and (planes[2:] > planes[:2]).all() and np.ptp(planes[3]):
-        return False  # A batch of boxes, by their corners.
+    if _is_geometry(planes) or (not colour and _is_probabilities(planes)):
+        return False
     if colour or _is_smooth(planes) or _whole(planes * 255):
         return True
     # Noise, as in logits and embeddings.
     return bool((low >= 0 and long <= 2 * short) or _step(planes))
+
+
+def _is_geometry(planes: Values) -> bool:
+    """Tell whether floats are a batch of boxes or keypoints, or a field of flow."""
+    if len(planes) == 2:
+        return bool(np.abs(planes).max() > LARGEST_NORMALIZED and planes.min() < 0)
+    if len(planes) == 3:  # The third number of a keypoint is its visibility or its score.
+        return bool(planes[2].min() >= 0 and 0 < planes[2].max() <= 2 and planes[:2].max() > 16)
+    if len(planes) != 4 or not np.ptp(planes[3]):
+        return False
+    corners = (planes[2:] > planes[:2]).all()
+    return bool(corners or not (_is_smooth(planes) or _whole(planes * 255)))
+
+
+def _is_probabilities(planes: Values) -> bool:
+    return bool(planes.min() >= 0 and np.allclose(planes.sum(axis=-1), 1, atol=2e-3))
 
 
 def _is_smooth(planes: Values) -> bool:
@@ -96,7 +119,9 @@ def _is_smooth(planes: Values) -> bool:
 
 
 def _named_as_labels(place: str) -> bool:
-    for word in reversed(re.findall("[a-z]+", place.lower())):
+    # A folder such as class_3/ holds the images of one class.
+    place = re.sub(r"[a-z]+[-_]?\d+/", "/", place.lower())
+    for word in reversed(re.findall("[a-z]+", place)):
         if _LABEL_WORDS.fullmatch(word) or _IMAGE_WORDS.fullmatch(word):
             return bool(_LABEL_WORDS.fullmatch(word))
     return False
@@ -106,13 +131,27 @@ def _is_mask(planes: Values, colour: bool) -> bool:
     labels = np.unique(planes)
     # 255 marks the pixels that training ignores.
     if len(known := labels[labels != 255]) and known.min() >= -1 and known.max() < SMALL_LABELS:
-        return True
-    if colour or not 1 < len(labels) <= FEW_LABELS:
+        # A dark photograph has small values too, but it changes a little at most steps.
+        grainy = np.mean(_steps(planes) > 0) > 1 / 2 if min(planes.shape[2:]) > 1 else False
+        return not (grainy and len(labels) > SMALL_LABELS / 2 and _is_smooth(planes))
+    if colour or len(labels) < 2:
         return False
-    steps = np.abs(np.concatenate([np.diff(planes, axis=n).ravel() for n in (2, 3)]))
+    if len(labels) <= FEW_LABELS:
+        return _has_flat_areas(planes, 1 / 8)
+    corner = planes[..., :-1, :-1]
+    inside = (corner == planes[..., 1:, :-1]) & (corner == planes[..., :-1, 1:])
+    return _has_flat_areas(planes) and len(np.unique(corner[inside])) > 0.9 * len(labels)
+
+
+def _steps(planes: Values) -> Values:
+    return np.abs(np.concatenate([np.diff(planes, axis=n).ravel() for n in (2, 3)]))
+
+
+def _has_flat_areas(planes: Values, most_edges: float = 1 / 4) -> bool:
+    steps = _steps(planes)
     edges = steps[steps > 0]
-    # A faint gradient has few values too, and no edges.
-    return len(edges) < len(steps) / 8 and bool(edges.max(initial=0) > 2)
+    # A faint gradient is nearly flat too, and has no sharp edges.
+    return len(edges) < len(steps) * most_edges and bool(edges.max(initial=0) > 2)
 
 
 def _whole(values: Values, within: float = 2e-3) -> bool:
@@ -145,6 +184,8 @@ def find_scale(info: ArrayInfo, values: Values, seen: Sequence[Normalization]) -
 def _likely_scale(values: Values, seen: Sequence[Normalization]) -> Scale:
     low, high = values.min(), values.max()
     undone = next((scale for scale, _ in _undone(values, seen)), None)
+    if low >= 0 and 0 < high <= 1 / 255:  # On a scale of 0 to 1, no change would reach one level.
+        return Scale(255.0**2, "0 to 1/255" + ASSUMED)
     if low >= 0 and high <= 1:
         return Scale(255.0, "0 to 1" + ASSUMED)
     if undone:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import binascii
 import io
 import os
+import re
 from importlib import import_module
 from typing import Any, Callable
 
@@ -11,6 +13,8 @@ from typing import Any, Callable
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"II*\0", b"MM\0*", b"BM")
 _IMAGE_ENDINGS = (".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".ico", ".jp2", ".qoi")
 _ORIENTATION = 0x0112
+# The signatures of PNG, JPEG, GIF and WebP, as base64 writes them.
+_BASE64 = re.compile(r"(data:image/\w+;base64,)?((?:iVBORw0K|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/]+=*)")
 
 
 def decode(data: bytes, name: str = "") -> Any:
@@ -31,6 +35,14 @@ def decode(data: bytes, name: str = "") -> Any:
         return reader(io.BytesIO(data)) if reader else None
     except Exception:  # The bytes are compared instead.
         return None
+
+
+def from_base64(text: str) -> tuple[str, bytes] | None:
+    """Return the prefix and the bytes of an image that is written as text."""
+    match = _BASE64.fullmatch(text)
+    if not match or len(match[2]) % 4 or match[2].endswith("==="):
+        return None
+    return match[1] or "", binascii.a2b_base64(match[2])
 
 
 def _image(stream: io.BytesIO) -> Any:
@@ -81,6 +93,10 @@ def _json(stream: io.BytesIO) -> Any:
     return json.load(stream)
 
 
+def _json_lines(stream: io.BytesIO) -> Any:
+    return [_json(io.BytesIO(line)) for line in stream]
+
+
 def _pickle(stream: io.BytesIO) -> Any:
     import pickle
 
@@ -93,6 +109,7 @@ def _torch(stream: io.BytesIO) -> Any:
 
 _BY_ENDING: dict[str, Callable[[io.BytesIO], Any]] = {
     ".json": _json,
+    ".jsonl": _json_lines,
     ".pkl": _pickle,
     ".pickle": _pickle,
     ".pt": _torch,

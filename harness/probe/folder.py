@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import gc
+import io
 import itertools
 import os
 import shutil
+import weakref
 from typing import Iterator
 
 COPIED_BYTES = 32 << 20
 # A subfolder with more entries is linked, and so are those that exceed the total.
 SUBFOLDER_ENTRIES, ALL_ENTRIES = 200, 1000
+_DESCRIPTORS = "/proc/self/fd"
 
 
 class WorkingFolder:
@@ -20,6 +24,8 @@ class WorkingFolder:
         self._root = os.getcwd()
         self._source, self._script, self._links = source, script, links
         self.script = os.path.join(self._root, script)
+        self._open_paths: set[str] = set()
+        self._writers: weakref.WeakSet[io.IOBase] = weakref.WeakSet()
         self._fill()
 
     def reset(self) -> None:
@@ -30,9 +36,22 @@ class WorkingFolder:
 
     def written(self) -> dict[str, str]:
         """Return the path of each file that was made, changed or deleted, by its name."""
+        self._flush()
         now = dict(self._files(self._root))
         changed = (path for path in {*now, *self._given} if now.get(path) != self._given.get(path))
         return {os.path.relpath(path, self._root): path for path in sorted(changed)}
+
+    def _flush(self) -> None:
+        """Write out the buffers of the files that the script keeps open in the folder."""
+        paths = {path for path in _open_paths() if path.startswith(self._root + os.sep)}
+        if paths - self._open_paths:  # The search takes long in a large process.
+            kinds = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
+            self._writers.update(each for each in gc.get_objects() if type(each) in kinds)
+        self._open_paths = paths
+        for writer in list(self._writers):
+            with contextlib.suppress(OSError, ValueError, RuntimeError):
+                if os.readlink(f"{_DESCRIPTORS}/{writer.fileno()}") in paths:
+                    writer.flush()
 
     def _fill(self) -> None:
         self._room, entries = COPIED_BYTES, ALL_ENTRIES
@@ -80,6 +99,12 @@ class WorkingFolder:
                         # A link's target is not watched: others may write to it.
                         status = entry.stat(follow_symlinks=False)
                         yield entry.path, (status.st_size, status.st_mtime_ns)
+
+
+def _open_paths() -> Iterator[str]:
+    for name in os.listdir(_DESCRIPTORS) if os.path.isdir(_DESCRIPTORS) else ():
+        with contextlib.suppress(OSError):
+            yield os.readlink(f"{_DESCRIPTORS}/{name}")
 
 
 def _small_tree(path: str) -> list[str] | None:

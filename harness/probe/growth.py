@@ -38,7 +38,9 @@ def _measure(call: Callable[[], object]) -> int:
             levels.append(_levels())
         steps = [sorted(b - a for a, b in zip(own, own[1:])) for own in zip(*levels)]
         steady = [own[1] for own, (_, chance) in zip(steps, _METERS) if own[0] > chance]
-        growing = any(own[0] > 64 * calls for own in steps)
+        # Memory may grow in rare steps, so that only a longer series has one in each part.
+        stepped = any(sum(own) > PARTS * chance for own, (_, chance) in zip(steps, _METERS))
+        growing = stepped or any(own[0] > 64 * calls for own in steps)
         # The next series is twice as long. Stop if it would be too much.
         now, gained = time.monotonic(), max(map(sum, steps))
         too_long = now - start + 2 * (now - began) > (SECONDS_IF_GROWING if growing else SECONDS)

@@ -17,6 +17,7 @@ from .arrays import is_a, is_array, is_image
 # The items of all the iterators in one value. An iterator may have no end.
 MOST_ITEMS = 100_000
 MOST_DEPTH = 60
+SCRIPT_MODULE = "__script__"
 SEQUENCES = (list, tuple, collections.deque, abc.ValuesView)
 PLAIN = (str, bytes, bytearray, memoryview, int, float, complex, type(None), range)
 # What these do, or hold, cannot be seen.
@@ -61,7 +62,10 @@ def is_stream(value: Any) -> bool:
 
 def has_items(value: Any, parents: tuple[Any, ...]) -> bool:
     """Tell whether to iterate over an object. Some give objects of their own type without end."""
-    iterable = isinstance(value, (abc.Iterable, abc.AsyncIterable))
+    # A dataset needs no base class: a length and an index make one.
+    indexed = hasattr(type(value), "__getitem__") and not hasattr(type(value), "keys")
+    dataset = indexed and isinstance(value, abc.Sized)
+    iterable = dataset or isinstance(value, (abc.Iterable, abc.AsyncIterable))
     return iterable and not any(type(parent) is type(value) for parent in parents)
 
 
@@ -95,6 +99,19 @@ def attributes(value: Any) -> dict[str, Any]:
     """Return what an object holds in its `__dict__` and its slots."""
     found = dict(getattr(value, "__dict__", {}))
     found.update({n: getattr(value, n) for n in _slots(type(value)) if hasattr(value, n)})
+    return found
+
+
+def computed(value: Any) -> dict[str, Any]:
+    """Return the public properties and class attributes that the script itself defines."""
+    found = {}
+    for base in type(value).__mro__:
+        for name in vars(base) if base.__module__ == SCRIPT_MODULE else ():
+            try:
+                if not name.startswith("_") and not callable(member := getattr(value, name)):
+                    found[name] = member
+            except Exception as error:
+                found[name] = type(error)
     return found
 
 
@@ -137,7 +154,15 @@ class Consumer:
         elif is_stream(value):
             children, stream = (), True
         else:
-            children, stream = attributes(value).values(), has_items(value, parents)
+            # A property may give a new object of its own type, and that one another.
+            nested = any(type(parent) is type(value) for parent in parents)
+            stored = attributes(value)
+            found = {} if nested else computed(value)
+            self.found_work |= any(
+                hasattr(getattr(type(value), name, None), "__get__")
+                for name in found.keys() - stored.keys()
+            )
+            children, stream = {**found, **stored}.values(), has_items(value, parents)
         for child in children:
             self._visit(child, inside, held)
         if stream:

@@ -20,6 +20,7 @@ from typing import Any, Callable, Literal, NamedTuple
 
 from . import arrays, encoded, lazy
 from .arrays import Array, is_a
+from .lazy import SCRIPT_MODULE
 from .protocol import ArrayInfo
 
 # If an iterator does not end, only this many items are described.
@@ -30,10 +31,10 @@ MOST_OBJECTS = 2_000_000
 MOST_ARRAYS = 2000
 # A larger file is not decoded.
 MOST_FILE_BYTES = 256 << 20
-SCRIPT_MODULE = "__script__"
 ENDLESS = "an iterator that does not end"
 
 _HONEST_REPR = {"datetime", "decimal", "fractions", "uuid"}
+_TEMPORARY = "<temporary>"
 _NUMBERS = {int, float, bool, type(None)}
 # These enclose the text of the items after the first. `repr` never writes them.
 _OPEN, _CLOSE = "\0", "\1"
@@ -41,11 +42,29 @@ _OPEN, _CLOSE = "\0", "\1"
 
 def portable(text: str) -> str:
     """Replace the names of the working folder and of temporary files, which differ in each cell."""
-    return _temporary().sub("<temporary>", text.replace(os.getcwd(), "."))
+    folder = re.escape(tempfile.gettempdir())
+    text = re.sub(rf"(?:{folder}|\.)/tmp[a-z0-9_]{{8}}", _TEMPORARY, text.replace(os.getcwd(), "."))
+    return re.sub(rf"{folder}/[\w-]*[a-z0-9_]{{8}}((?:\.\w+)*)", _if_private, text)
 
 
-def _temporary() -> re.Pattern[str]:
-    return re.compile(rf"(?:{re.escape(tempfile.gettempdir())}|\.)/tmp[a-z0-9_]{{8}}")
+def _if_private(match: re.Match[str]) -> str:
+    """Know a temporary name with a prefix of its own by the permissions that `tempfile` gives."""
+    try:
+        private = os.stat(match[0]).st_mode & 0o777 in (0o600, 0o700)
+    except OSError:
+        private = False
+    return _TEMPORARY + match[1] if private else match[0]
+
+
+def _temporary_files(path: str, name: str) -> list[str]:
+    """List the files at a temporary path, where nothing else looks. `name` is the portable path."""
+    if not name.startswith((_TEMPORARY, tempfile.gettempdir() + "/")):
+        return []
+    if os.path.isfile(path):
+        return [path]
+    if not name.startswith(_TEMPORARY) or os.getcwd().startswith(path):
+        return []
+    return sorted(os.path.join(top, each) for top, _, names in os.walk(path) for each in names)
 
 
 def sha256(text: str) -> str:
@@ -136,10 +155,11 @@ class Describer:
         return None
 
     def _string(self, text: str, place: Place) -> str:
-        name = str.__repr__(portable(text))
-        if _temporary().match(text) and os.path.isfile(text):
-            return f"{name} {self._file(text, place)}"  # Its name says nothing.
-        return name
+        if picture := encoded.from_base64(text):
+            return f"<base64 {picture[0]!r} {self._bytes(picture[1], place)}>"
+        name = portable(text)
+        files = (self._file(path, place) for path in _temporary_files(text, name))
+        return " ".join((str.__repr__(name), *files))
 
     def _bytes(self, data: bytes, place: Place, name: str = "") -> str:
         digest = hashlib.sha256(data).hexdigest()
@@ -304,7 +324,7 @@ class Describer:
         inside, iterable = place.within(value), lazy.has_items(value, place.parents)
         if lazy.has_native_state(value):
             text = self._pickled(value, inside)
-        elif fields := {**_computed(value), **lazy.attributes(value)}:
+        elif fields := {**lazy.computed(value), **lazy.attributes(value)}:
             text = type(value).__name__ + self._fields(fields, inside)
         elif iterable or _holds_nothing(type(value)):
             text = type(value).__name__
@@ -326,19 +346,6 @@ class Describer:
 def _number(value: Any) -> str:
     # Python refuses to write a very long integer in decimal.
     return hex(value) if type(value) is int and value.bit_length() > 4096 else repr(value)
-
-
-def _computed(value: Any) -> dict[str, Any]:
-    """Return the public properties and class attributes that the script itself defines."""
-    found = {}
-    for base in type(value).__mro__:
-        for name in vars(base) if base.__module__ == SCRIPT_MODULE else ():
-            try:
-                if not name.startswith("_") and not callable(member := getattr(value, name)):
-                    found[name] = member
-            except Exception as error:
-                found[name] = type(error)
-    return found
 
 
 def _holds_nothing(kind: type) -> bool:

@@ -16,13 +16,14 @@ from ..calls import FEWEST_CALLS, all_arrays, call, parts
 from ..entry import find_run
 from ..folder import WorkingFolder
 from ..growth import growth_per_call
+from ..lazy import SCRIPT_MODULE
 from ..normalizing import Normalizations
 from ..outputs import TEXT_CHARACTERS, Outputs
 from ..pipeline import Pipeline
 from ..printed import OwnOutput, PipeReader, Printed
 from ..program import Program, passing_exit
 from ..protocol import CallOutput, Inspected, StageOutput
-from ..values import ENDLESS, SCRIPT_MODULE, Describer, portable, sha256
+from ..values import ENDLESS, Describer, portable, sha256
 from ..workload import Stage, Workload
 
 # After the fewest calls, outputs are looked at until one of these limits is reached.
@@ -96,14 +97,17 @@ class TimedScript(Pipeline):
         self._normalizations = Normalizations()
         # The type of the last result, if nothing in it was lazy.
         self._finished_type: type | None = None
+        self._calls, self._was_lazy = 0, False
         super().__init__([None], [Stage("run", self._run_to_end)])
 
     def _run_to_end(self, _: None = None) -> Any:
         value = passing_exit(self._run)
+        self._calls += 1
         # Searching every result for lazy parts would add to the time of a large one.
-        if type(value) is not self._finished_type:
+        if self._calls <= FEWEST_CALLS or type(value) is not self._finished_type:
             consumer = passing_exit(lambda: lazy.Consumer(value))
-            self._finished_type = type(value) if consumer and not consumer.found_work else None
+            self._was_lazy |= not consumer or consumer.found_work
+            self._finished_type = None if self._was_lazy else type(value)
         return value
 
     def inspect(self, outputs: Outputs) -> Inspected:

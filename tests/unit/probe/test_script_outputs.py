@@ -113,6 +113,10 @@ HOLDERS = [
     "X.save('given/out.png')",
     "np.savez_compressed('out.npz', pixels=X)",
     "X.save(path := tempfile.mkstemp('.png')[1]) or path",
+    "X.save(path := tempfile.gettempdir() + '/fixed.png') or path",
+    "X.save((folder := tempfile.mkdtemp()) + '/a.png') or folder",
+    "type('Dataset', (), {'__len__': lambda _: 2, '__getitem__': lambda *_: X})()",
+    "__import__('base64').b64encode(encoded(X).getvalue()).decode()",
 ]
 
 
@@ -149,6 +153,17 @@ CHANGED = [
     "Image.fromarray(MASK + B)",
     "Image.fromarray(MASK + B).save('out.png')",
     "{'mask': PHOTO[..., 0] + B}",
+    "{'depth': PHOTO[..., 0].astype('u2') * 200 + B}",
+    "{'mask': Image.fromarray(np.dstack([MASK * 20 + B] * 3))}",
+    "np.stack([MASK // 4 * 50 + 40 + B] * 4)",
+    "np.kron(np.arange(144).reshape(12, 12), np.ones((8, 8))).astype('u1') + B",
+    "np.random.randint(0, 49408, (8, 77)).astype('u2') + B",
+    "np.eye(10) * (0.9 - B / 200) + (0.1 + B / 200) / 10",
+    "np.random.rand(24, 32, 2) * 60 - 30 + B",
+    "np.random.rand(12, 17, 3) * [224, 224, 1] + [B, 0, 0]",
+    "np.random.rand(8, 20, 4) * 200 + B",
+    "(PHOTO + np.random.rand(24, 32, 3) + 3 * B) / 255 / 255",
+    returning("LOG = open('labels.txt', 'w')", "LOG.write(str(B))"),
     "Image.new('1', (8, 8), B)",
     "palette(MASK + B)",
     "palette(MASK, [200, 9 + 30 * B, 0] * 12)",
@@ -190,6 +205,7 @@ HARMLESS = [
     "pathlib.Path('a.json').write_text(json.dumps({'b': 1, 'a': 2}, sort_keys=B))",
     "[pathlib.Path.cwd() / 'a', {'b': os.getcwd()}, tempfile.mkdtemp()]",
     "pathlib.Path('list.txt').write_text(os.getcwd()) and None",
+    "tempfile.mkdtemp(prefix='job-'), tempfile.mkstemp('.txt', 'job-')[1]",
     "B and print('a log line') or image(0)",
     "[random.random(), np.random.rand(3)]",
     "np.array([np.nan, 0.0 * (-1) ** B])",
@@ -200,6 +216,10 @@ HARMLESS = [
     "Image.fromarray(PHOTO[..., 0].astype('u2') * 257 + B)",
     "Image.fromarray((PHOTO[..., 0] + B).astype('f4'))",
     "np.full((8, 8, 3), 10 + B, 'u1')",
+    "(np.add(*np.mgrid[:24, :32]) // 2 + PHOTO[..., 0] % 3 + B).astype('u1')",
+    "np.array(image(1)).transpose(2, 0, 1)",
+    "os.makedirs('class_3', exist_ok=True) or image(1).convert('L').save('class_3/a.png')",
+    "pathlib.Path('a.jsonl').write_text(2 * (json.dumps({'b': 1, 'a': 2}, sort_keys=B) + '\\n'))",
 ]
 
 
@@ -297,6 +317,8 @@ def test_an_older_run_is_compared_only_where_it_describes_alike(compare):
         "{'a': [types.SimpleNamespace(b=map(KEPT.append, range(3)))]}",
         "zip((map(KEPT.append, [n]) for n in range(3)))",
         "async def run():\n    KEPT.extend(range(3))",
+        "[(list if next(CALL) == 1 else iter)(map(KEPT.append, range(3)))]",
+        "type('Sample', (), {'image': property(lambda _: KEPT.extend(range(3)))})()",
         "async def run():\n    for n in range(3):\n        yield KEPT.append(n)",
     ],
 )
@@ -363,6 +385,7 @@ def test_a_run_that_cannot_be_called_says_why(load, code, why):
         ("KEPT.append(b'x' * (1 << 20 + B))", 1 << 20),
         ("KEPT.append(bytearray(4000))", 4000),
         ("KEPT.append([float(n) for n in range(1000)])", 40_000),
+        ("next(CALL) % 64 or KEPT.append(b'x' * (1 << 19 + B))", 1 << 13),
         ("KEPT or KEPT.append(bytearray(1 << 22))", 0),
         ("len(KEPT) < 40 and KEPT.append(bytearray(1 << 17))", 0),
         ("(held := [bytearray(1 << 16)]).append(held)", 0),
