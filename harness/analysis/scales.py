@@ -144,7 +144,7 @@ def _is_mask(planes: Values, colour: bool) -> bool:
 
 
 def _steps(planes: Values) -> Values:
-    return np.abs(np.concatenate([np.diff(planes, axis=n).ravel() for n in (2, 3)]))
+    return np.concatenate([np.abs(np.diff(planes, axis=n)).ravel() for n in (2, 3)])
 
 
 def _has_flat_areas(planes: Values, most_edges: float = 1 / 4) -> bool:
