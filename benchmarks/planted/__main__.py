@@ -33,6 +33,8 @@ class Outcome:
     edit: Edit
     kinds: frozenset[str]
     messages: tuple[str, ...]
+    # The verdict on its time, which explains a slowdown that passed.
+    verdict: str | None
 
     @property
     def right(self) -> bool:
@@ -63,13 +65,14 @@ def judge(document: Document, edit: Edit) -> Outcome:
     """Collect one script's findings. Stop if it was broken before its edit: that proves nothing."""
     case, gate = f"script/{edit.name}", document["gate"]
     rows = {row["cell"]: row for row in document["results"] if row["case"] == case}
-    before = rows[document["baseline"]]
+    before = rows.pop(document["baseline"])
+    (after,) = rows.values()
     if not gate or before["status"] != "ok":
         raise SystemExit(f"{case} does not work before its edit: {before['reason']}")
     found = [row for row in gate["regressions"] if row["case"] == case]
     unchecked = [row for row in gate["unchecked"] if row["case"] == case]
     messages = tuple(row["message"] for row in (*found, *unchecked))
-    return Outcome(edit, frozenset(row["kind"] for row in found), messages)
+    return Outcome(edit, frozenset(row["kind"] for row in found), messages, after["verdict"])
 
 
 def needs(edit: Edit) -> tuple[bool, bool]:
@@ -81,7 +84,8 @@ def run(edits: Sequence[Edit], torch: bool, verdicts: bool) -> list[Outcome]:
     # One round is enough for the other kinds. A gate that checks less is only easier to pass.
     options = ["--fail-on=output,memory,error", "--quick"]
     if verdicts:
-        options = ["--fail-on=slower,output,memory,error", f"--budget={3 * len(edits)}s"]
+        # The default budget is 45 seconds even for one script, and torch is here for its outputs.
+        options = ["--fail-on=slower,output,memory,error", *["--budget=1s"] * torch]
     with tempfile.TemporaryDirectory() as folder:
         write_project(Path(folder), edits, torch)
         document = json.loads(timed([*RUN, *options], Path(folder), statuses=(0, 1)).output)
@@ -112,7 +116,7 @@ def main(globs: Sequence[str]) -> None:
     for group in sorted(set(map(needs, chosen))):
         for each in run([edit for edit in chosen if needs(edit) == group], *group):
             outcomes.append(each)
-            said = "; ".join(each.messages) or "passes"
+            said = "; ".join(each.messages) or f"passes (time: {each.verdict})"
             print(f"{'ok' if each.right else 'WRONG':<6}{each.edit.name:<30}{said}", flush=True)
     card = Scorecard()
     for source, own in SOURCES.items():
