@@ -5,7 +5,7 @@ import threading
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 from harness.errors import InputError
 from harness.packages.cache import write_atomically
@@ -66,9 +66,7 @@ class Recorder:
     def __exit__(self, *details: object) -> None:
         self._file.close()
 
-    def record(self, event: Event | str, /, **fields: Any) -> None:
-        if isinstance(event, str):  # SHIM
-            return self.record({"event": event, **fields})  # type: ignore[arg-type]  # SHIM
+    def record(self, event: Event) -> None:
         line = store.event_line(event)
         with self._mutex:
             end = self._file.seek(0, os.SEEK_END)

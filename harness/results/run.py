@@ -23,10 +23,7 @@ from harness.results.events import (
     RoundEvent,
 )
 from harness.results.kinds import Status
-from harness.results.plan import Machine
-from harness.results.plan import Plan as Plan  # SHIM
-from harness.results.plan import PlannedCase as PlannedCase  # SHIM
-from harness.results.plan import PlannedCell as PlannedCell  # SHIM
+from harness.results.plan import Machine, Plan
 from harness.suites import same_work
 
 Pair = tuple[str, str]  # cell, case
