@@ -88,7 +88,7 @@ class Child:
         while time.perf_counter() < deadline:
             ready = select.select(watched, [], [], 0.25)[0]
             if self._host in ready:
-                raise Failure("the host has gone")  # Nothing else arrives during a request.
+                raise wire.HostGone  # Nothing else arrives during a request.
             if self._replies in ready:
                 pieces.append(os.read(self._replies, 1 << 20))
                 if not pieces[-1]:

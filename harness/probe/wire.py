@@ -21,6 +21,10 @@ MARK = b"@imgmatrix "
 DETAIL_CHARACTERS = 4000
 
 
+class HostGone(BaseException):
+    """The host closed our input during a request. That request gets no reply."""
+
+
 def encode(message: object) -> bytes:
     attached: list[bytes] = []
 
@@ -44,6 +48,8 @@ def reply(handler: Callable[..., object], *arguments: object) -> Reply:
     """Call a handler, and return its result or its failure as a reply."""
     try:
         return {"result": handler(*arguments)}
+    except HostGone:
+        raise
     except Skip as skip:
         return {"skipped": str(skip)}
     except BaseException as error:

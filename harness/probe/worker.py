@@ -40,7 +40,7 @@ def main(imports: str, *preload: str) -> None:
     server.on(protocol.TAKE_TURNS, handover.take_turns)
     server.on(protocol.END_CHILDREN, end_children)
     try:
-        with contextlib.suppress(BrokenPipeError):
+        with contextlib.suppress(BrokenPipeError, wire.HostGone):
             server.serve(*streams)
     finally:
         end_children()

@@ -13,8 +13,8 @@ from support import TWO_CELLS, WORK, containers, events, own_cache, row, wait_fo
 pytestmark = pytest.mark.engine
 
 RUN = ("run", "-o", "out", "--budget", "1s")
-# It waits for as long as a file lies beside it. Neighbours in folders are seen as they change.
-WAITS = "import os, time\nwhile os.path.exists('flags/wait'):\n    time.sleep(0.05)\n" + WORK
+# It waits for as long as a file lies beside it. A hidden folder is linked, so changes show.
+WAITS = "import os, time\nwhile os.path.exists('.flags/wait'):\n    time.sleep(0.05)\n" + WORK
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def stuck(project):
     project.matrix(TWO_CELLS)
     project.write("first.py", WORK)
     project.write("second.py", WAITS)
-    project.write("flags/wait", "")
+    project.write(".flags/wait", "")
     host = project.start(*RUN)
     try:
         wait_for(lambda: len(events(project.folder / "out", "block")) >= 32, 600)
@@ -37,7 +37,7 @@ def stuck(project):
 def resume(project, folder="out", **options):
     """The run ends whole, and all that had been measured is still in it."""
     before = events(project.folder / folder, "block")
-    (project.folder / "flags/wait").unlink(missing_ok=True)
+    (project.folder / ".flags/wait").unlink(missing_ok=True)
     run = project.json("run", "--resume", "-o", folder, **options)
     assert run["complete"]
     assert {(r["status"], r["rounds"] >= 3) for r in run["results"]} == {("ok", True)}
@@ -83,7 +83,7 @@ def test_a_host_that_is_killed_in_the_middle_of_a_line(project, stuck):
 @pytest.mark.docker
 def test_a_container_that_is_killed_from_outside(project, stuck):
     containers(stuck)[0].kill()
-    (project.folder / "flags/wait").unlink()
+    (project.folder / ".flags/wait").unlink()
     assert stuck.wait(120) == 1
     assert "its worker was killed by SIGKILL" in " ".join(stuck.stdout.read().split())
     assert containers(stuck) == []
@@ -133,7 +133,7 @@ def test_a_disk_that_fills_up(project, small_disk):
     project.matrix(TWO_CELLS)
     project.write("first.py", WORK)
     project.write("second.py", WAITS)
-    flag = project.write("flags/wait", "")
+    flag = project.write(".flags/wait", "")
     host = project.start("run", "-o", "disk/out", "--budget", "1s")
     wait_for(lambda: len(events(small_disk / "out", "block")) >= 32, 600)
     with pytest.raises(OSError, match="No space"):
