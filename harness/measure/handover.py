@@ -24,6 +24,7 @@ class Handover(contextlib.ExitStack):
     def __init__(self, cells: Sequence[str], scratch: Path) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=scratch)))
+        folder.chmod(0o755)  # An image whose user cannot read a mount would run as another user.
         self.mount = Mount("pipes", folder)
         self._numbers = {cell: number for number, cell in enumerate(cells)}
         self._pipes: dict[str, int] = {}

@@ -67,7 +67,8 @@ def test_every_case_is_timed_in_both_cells(run):
     assert {r["case"].partition("/")[0] for r in timed} == {"transforms", "multiscale", "shards"}
     assert {r["status"] for r in timed} == {"ok"}
     assert all(r["seconds"] > 0 and r["ratio"] > 0 for r in timed)
-    assert {r["verdict"] for r in timed if r["cell"].endswith(FORK)} == {None}
+    verdicts = {(r["basis"], r["verdict"]) for r in timed if r["cell"].endswith(FORK)}
+    assert verdicts == {("measured", None), ("same-code", "same")}
     assert {
         (r["ratio"], r["verdict"], r["max_abs_diff"]) for r in timed if r["cell"].endswith(WHEEL)
     } == {(1, "same", 0)}
