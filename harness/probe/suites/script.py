@@ -27,7 +27,7 @@ from ..values import ENDLESS, Describer, portable, sha256
 from ..workload import Stage, Workload
 
 # After the fewest calls, outputs are looked at until one of these limits is reached.
-MOST_CALLS = 256
+MOST_CALLS, PEAK_CALLS = 256, 16
 CALL_SECONDS = 1.0
 MOST_OUTPUTS, MOST_PARTS = 32, 2000
 MOST_OUTPUT_BYTES, MOST_GAINED_BYTES = 16 << 20, 128 << 20
@@ -122,8 +122,8 @@ class TimedScript(Pipeline):
         deadline = time.monotonic() + CALL_SECONDS
         most_resident = (usage.resident_bytes() or 0) + MOST_GAINED_BYTES
         most_kept = outputs.kept_bytes + MOST_OUTPUT_BYTES
-        # Only these calls give a peak, because every cell makes them.
-        while stage["calls"] < FEWEST_CALLS:
+        # Only these calls give a peak, because cells differ in the number of later ones.
+        while stage["calls"] < (PEAK_CALLS if time.monotonic() < deadline else FEWEST_CALLS):
             watched = stage["calls"] == 1
             with self._normalizations.watch() if watched else contextlib.nullcontext():
                 peaks.append(self._observe(outputs, usage.Peak().read)[0])
