@@ -5,7 +5,7 @@ import hashlib
 import io
 import json
 import os
-import select
+import selectors
 import socket
 import ssl
 import threading
@@ -105,10 +105,12 @@ class Tunnel(Quiet):
             self.send_response(200)
             self.end_headers()
             ends = {self.connection: behind, behind: self.connection}
-            while ready := select.select(list(ends), [], [], 10)[0]:
-                if not (data := ready[0].recv(1 << 16)):
-                    break
-                ends[ready[0]].sendall(data)
+            # `select` would refuse the high descriptors of a long test session.
+            with selectors.PollSelector() as waiting:
+                for end in ends:
+                    waiting.register(end, selectors.EVENT_READ)
+                while (ready := waiting.select(10)) and (data := ready[0][0].fileobj.recv(1 << 16)):
+                    ends[ready[0][0].fileobj].sendall(data)
         return None
 
 

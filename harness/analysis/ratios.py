@@ -13,7 +13,7 @@ from statistics import fmean, median
 from typing import TypeVar
 
 from harness.analysis import student
-from harness.analysis.slow_calls import slow_shares, slow_terms
+from harness.analysis.slow_calls import recur, slow_shares, slow_terms
 from harness.results.blocks import Blocks, BlockSeries
 
 K = TypeVar("K", bound=Hashable)
@@ -75,7 +75,8 @@ def seconds(blocks: Blocks, clock: str) -> float | None:
         return median(_rates(turns, clock).values())
     times = _pooled(turns, [_log_times(own, clock) for own in turns], "calls")
     typical = median(_trimmed_mean(list(map(math.exp, own)))[0] for own in times.values())
-    return typical * (1 + fmean(slow_shares(blocks, clock).values() or [0]))
+    slow = slow_shares((own[:2] for own in turns), clock)
+    return typical * (1 + fmean(slow.values())) if recur(slow) else typical
 
 
 def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
@@ -99,11 +100,10 @@ def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[flo
         for own, other in zip(ours, theirs, strict=True)
     ]
     means = {n: _trimmed_mean(own) for n, own in _pooled(theirs, log_ratios, clock).items()}
-    own_slow, other_slow = (slow_terms(each, means, clock) for each in (blocks, against))
-    return {
-        number: (mean + own_slow.get(number, 0) - other_slow.get(number, 0), variance)
-        for number, (mean, variance) in means.items()
-    }
+    if not any(series.slow for _, series, _ in (*ours, *theirs)):
+        return means
+    slow = slow_terms(*(slow_shares((own[:2] for own in side), clock) for side in (ours, theirs)))
+    return {n: (mean + slow.get(n, 0), variance) for n, (mean, variance) in means.items()}
 
 
 def _pooled(

@@ -1,29 +1,40 @@
 """Count a case's rare slow calls, which trimming would remove as it does a burst of load."""
 
 import math
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from statistics import fmean
 
-from harness.results.blocks import Blocks
+from harness.results.blocks import BlockSeries
 
 # Slow calls that add less than this to a round may be the machine's.
-LEAST_SHARE = 0.03
+LEAST_SHARE = 0.1
 
 
-def slow_shares(blocks: Blocks, clock: str) -> dict[int, float]:
-    """Return what slow calls add to the time of each round, if they come in several rounds."""
-    if not any(series.slow for series in blocks.values()):
-        return {}
-    shares = {
-        number: sum(own for _, own in series.slow.values()) / sum(series.usual_seconds(clock))
-        for (number, _), series in blocks.items()
-    }
+def slow_shares(all_series: Iterable[tuple[int, BlockSeries]], clock: str) -> dict[int, float]:
+    """Return the share that slow calls add to the time of each round."""
+    shares: dict[int, list[float]] = defaultdict(list)
+    for number, series in all_series:
+        slow = sum(own for _, own in series.slow.values())
+        shares[number].append(slow and slow / sum(series.usual_seconds(clock)))
+    return {number: sum(own) / len(own) for number, own in shares.items()}
+
+
+def recur(shares: Mapping[int, float]) -> bool:
+    """Tell whether slow calls matter in several rounds, and so are not one burst."""
     affected = sum(share > LEAST_SHARE for share in shares.values())
-    return shares if affected >= max(min(2, len(shares)), len(shares) / 3) else {}
+    return affected > 0 and affected >= max(min(2, len(shares)), len(shares) / 3)
 
 
-def slow_terms(blocks: Blocks, rounds: Collection[int], clock: str) -> dict[int, float]:
-    """Return a term for each round, such that their mean is the log of what slow calls add."""
-    shares = {n: share for n, share in slow_shares(blocks, clock).items() if n in rounds}
-    mean = fmean(shares.values() or [0])
+def slow_terms(own: Mapping[int, float], other: Mapping[int, float]) -> dict[int, float]:
+    """Return what to add to each round's log ratio. Slow calls count on both sides or neither."""
+    if not (recur(own) or recur(other)):
+        return {}
+    ours, theirs = _log_terms(own), _log_terms(other)
+    return {number: ours[number] - theirs[number] for number in ours}
+
+
+def _log_terms(shares: Mapping[int, float]) -> dict[int, float]:
+    """Return a term for each round, such that their mean is the log of the mean factor."""
+    mean = fmean(shares.values())
     return {n: math.log1p(mean) + (share - mean) / (1 + mean) for n, share in shares.items()}

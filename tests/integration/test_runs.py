@@ -22,27 +22,27 @@ def test_cells_take_turns_for_three_rounds_and_get_verdicts(project):
     turns = [blocks[start : start + 2] for start in range(0, len(blocks), 2)]
     assert all(a["turn"] == b["turn"] and a["cell"] != b["cell"] for a, b in turns)
     assert len({a["cell"] for a, _ in turns}) == 2, "the order never changed"
-    assert len(events(project.folder / "out", "case")) == 4, "outputs are taken once"
+    outputs = [event for event in events(project.folder / "out", "case") if "stages" in event]
+    assert len(outputs) == 4, "outputs are taken once"
 
 
 def test_a_cell_that_waits_is_frozen(project):
-
     project.matrix(TWO_CELLS.replace(", second.py", ""))
     project.write(
         "first.py",
         """
-        import signal, time
+        import signal, time, traceback
         thaws, calls = [], []
         signal.signal(signal.SIGCONT, lambda *details: thaws.append(1))
         def run():
-            calls.append(1)
+            calls.extend(1 for frame in traceback.extract_stack() if frame.name == "block")
             time.sleep(0.03)
-            assert len(calls) < 9 or len(thaws) >= 3, "never stopped and continued"
+            assert len(thaws) >= len(calls), "never stopped and continued"
         """,
     )
     run = project.json("run", "--quick", "-o", "out")
     assert {result["status"] for result in run["results"]} == {"ok"}
-    assert len(events(project.folder / "out", "block")) == 16
+    assert len(events(project.folder / "out", "block")) == 12
 
 
 def test_a_cell_that_cannot_be_built_or_started_spares_the_others(project):

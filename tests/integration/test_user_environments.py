@@ -189,7 +189,7 @@ def test_a_ref_is_held_until_an_upgrade_and_a_checkout_is_taken_as_it_is(project
     with tarfile.open(Downloads(Cache(project.folder / "empty"), Progress()).get(held)) as tar:
         assert tar.extractfile("source/src/PIL/Branch.py").read() == b"NUMBER = 2\n"
 
-    for value, words in ((f"{url}@nothing", "no ref nothing"), ("./src", "no checkout")):
+    for value, words in ((f"{url}@nothing", "no ref nothing"), ("./src", "not a checkout")):
         project.write("matrix.yaml", f"suites: []\naxes: {{pillow: 'pillow @ {value}'}}")
         errors = project.run("lock", status=2).stderr
         assert (words in errors, "matrix.yaml:2" in errors) == (True, True)
