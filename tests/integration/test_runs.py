@@ -35,7 +35,7 @@ def test_a_cell_that_waits_is_frozen(project):
         thaws, calls = [], []
         signal.signal(signal.SIGCONT, lambda *details: thaws.append(1))
         def run():
-            calls.extend(1 for frame in traceback.extract_stack() if frame.name == "block")
+            calls.extend({1 for frame in traceback.extract_stack() if frame.name == "block"})
             time.sleep(0.03)
             assert len(thaws) >= len(calls), "never stopped and continued"
         """,
