@@ -3,15 +3,18 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import fmean
 
 from harness.probe.protocol import LineUp, Warmed
 from harness.results.run import Pair
 
 # A busy neighbour changes the machine's speed within tens of milliseconds. Blocks must be shorter.
 BLOCK_SECONDS = 0.005
+# A pass over several images is split into parts of at least this, so mostly into single images.
+PART_SECONDS = 0.0008
 # Resuming, asking, laying out the heap and freezing.
 _AROUND_A_BLOCK = 0.001
-MOST_PARTS = 8
+MOST_PARTS = 32
 FEWEST_PASSES = 6
 # A script gets this many calls in each process if it can, so that one slow call in fifty shows.
 SCRIPT_CALLS = 60
@@ -39,7 +42,7 @@ def plan_turns(
     serial = all(reply["serial"] for reply in replies)
     passes = [reply["call_seconds"] * reply["inputs"] for reply in replies]
     most = min(MOST_PARTS, *(reply["inputs"] for reply in replies))
-    parts = max(1, min(most, round(min(passes) / BLOCK_SECONDS))) if serial else 1
+    parts = max(1, min(most, int(min(passes) / PART_SECONDS))) if serial else 1
     fastest: dict[str, float] = {}
     for (_, case), reply in warmed.items():
         fastest[case] = min(fastest.get(case, math.inf), reply["call_seconds"])
@@ -53,7 +56,7 @@ def plan_turns(
     }
     # Two passes share each layout of the heap. A loader has a cycle of its own.
     cycle = parts * math.lcm(*(reply.get("cycle", 2) for reply in replies))
-    typical = sum(max(BLOCK_SECONDS, seconds / parts) for seconds in passes) / len(passes)
+    typical = fmean(s / parts if parts > 1 else max(BLOCK_SECONDS, s) for s in passes)
     fewest = parts * FEWEST_PASSES
     if SCRIPT_CALLS * min(passes) <= script_seconds:
         fewest = max(fewest, SCRIPT_CALLS // max(1, round(BLOCK_SECONDS / max(passes))))

@@ -20,7 +20,7 @@ from harness.results.run import Pair, Run
 from harness.words import count
 
 # The default budget: the seconds for each pair that is timed, and for each that shares a time.
-TIMED_SECONDS, SHARED_SECONDS = 1.6, 0.85
+TIMED_SECONDS, SHARED_SECONDS = 1.6, 1.1
 LEAST_SECONDS = 45
 # A difference this large is worth a few rounds beyond the default budget.
 CLEAR_DIFFERENCE = math.log(1.18)
@@ -29,7 +29,7 @@ MOST_ROUNDS = 200
 # A round's start is not timed work, so rounds grow while this many fit the budget.
 PLANNED_ROUNDS = 7
 # In seconds, for each case in each cell: a round's start, and the least and the most of its turns.
-STARTING, LEAST_SHARE, MOST_SHARE = 0.1, 0.3, 0.72
+STARTING, LEAST_SHARE, MOST_SHARE = 0.1, 0.24, 0.72
 QUICK_SHARE = 0.2
 
 
