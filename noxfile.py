@@ -144,7 +144,15 @@ def lint(session: nox.Session) -> None:
 def benchmarks(session: nox.Session) -> None:
     """Measure imgmatrix against its own targets: all the benchmarks, or those named after --."""
     install(session, "benchmarks")
-    for name in session.posargs or ("targets", "bisecting", "doctor", "scale", "nightly", "data"):
+    for name in session.posargs or (
+        "targets",
+        "decisions",
+        "bisecting",
+        "doctor",
+        "scale",
+        "nightly",
+        "data",
+    ):
         session.run("python", "-m", f"benchmarks.{name}", stderr=None)
 
 
