@@ -104,7 +104,7 @@ def install(session: nox.Session, group: str) -> None:
 def unit(session: nox.Session) -> None:
     """Run the unit tests, which need no container and no network."""
     install(session, "test")
-    session.run("pytest", "--override-ini=testpaths=tests/unit", *session.posargs)
+    session.run("pytest", "--override-ini=testpaths=tests/unit", "-n", "2", *session.posargs)
 
 
 @nox.session(default=False, reuse_venv=True)
