@@ -8,6 +8,7 @@ from __future__ import annotations
 import io
 from typing import Any, Callable, Dict, NamedTuple
 
+from .optional import require_optional
 from .protocol import Failure, Skip
 from .workload import require
 
@@ -91,6 +92,32 @@ def _torchvision_from_file() -> Callable[[str], Any]:
     return lambda path: read_image(path, rgb)
 
 
+def _torchcodec_from_bytes() -> Callable[[bytes], Any]:
+    decoders = require_optional("torchcodec").decoders
+    if not hasattr(decoders, "decode_image"):
+        raise Skip("TorchCodec decodes images only from 0.16")
+    decode: Callable[[bytes], Any] = decoders.decode_image
+    return decode
+
+
+def _opencv_from_bytes() -> Callable[[bytes], Any]:
+    cv2, numpy = require_optional("cv2"), require("numpy")
+    cv2.setNumThreads(0)
+
+    def decode(data: bytes) -> Any:
+        image = cv2.imdecode(numpy.frombuffer(data, numpy.uint8), cv2.IMREAD_COLOR)
+        if image is None:
+            raise OSError("cv2.imdecode returned None")
+        return cv2.cvtColor(image, cv2.COLOR_BGR2RGB)
+
+    return decode
+
+
+def _simplejpeg_from_bytes() -> Callable[[bytes], Any]:
+    decode: Callable[[bytes], Any] = require_optional("simplejpeg").decode_jpeg
+    return decode
+
+
 # The reference: every other decoder is compared with it.
 PIL = Decoder("pil", "PIL", _pil_from_bytes, pil_reader)
 TORCHVISION = Decoder(
@@ -102,3 +129,21 @@ TORCHVISION = Decoder(
     needs_torch=True,
 )
 DECODERS = _Decoders({decoder.name: decoder for decoder in (PIL, TORCHVISION)})
+
+# Only the cells of a matrix with `recipes` have these, so the other suites have no cases for them.
+_OF_RECIPES = (
+    Decoder(
+        "torchcodec",
+        "TorchCodec",
+        _torchcodec_from_bytes,
+        formats=("JPEG", "MPO", "PNG", "WEBP", "GIF", "AVIF"),
+        needs_torch=True,
+    ),
+    Decoder("opencv", "OpenCV", _opencv_from_bytes, formats=("JPEG", "MPO", "PNG", "WEBP", "BMP")),
+    Decoder("simplejpeg", "simplejpeg", _simplejpeg_from_bytes, formats=("JPEG", "MPO")),
+)
+
+
+def all_decoders() -> dict[str, Decoder]:
+    """Return `DECODERS`, and then the decoders of the recipes."""
+    return _Decoders({**DECODERS, **{d.name: d for d in _OF_RECIPES if d.name not in DECODERS}})
