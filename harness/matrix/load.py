@@ -1,9 +1,11 @@
 """Read a matrix file."""
 
 import math
+from functools import partial
 from pathlib import Path
 
-from harness.errors import InputError, suggest
+from harness.errors import InputError
+from harness.matrix import user_code
 from harness.matrix.accept import read_accepted
 from harness.matrix.axes import axis_of_package
 from harness.matrix.cells import Cell
@@ -21,7 +23,11 @@ KEYS = {
     "baseline": "The one cell that the others are compared with.",
     "packages": "More PyPI requirements, for every cell.",
     "suites": "The suites to run, and their options.",
-    "scripts": "Your own Python files. A top-level run() is timed, and its result is compared.",
+    "scripts": "Your own Python files. A top-level run() is timed, and its result is compared. "
+    "An inner list is a family: ways to make the same thing, each compared with the first.",
+    "loaders": "Your own data loaders, each as FILE:NAME.",
+    "python_path": "More folders that scripts and loaders import from.",
+    "model": "A model that judges differences in pixels: timm/NAME, or FILE:NAME.",
     "threshold": "A smaller change in time counts as the same, as in 5%.",
     "tolerance": "A pixel that differs by up to this many 0-255 levels counts as the same.",
     "accept": "Known changes that pass `run --fail-on`.",
@@ -47,14 +53,21 @@ def load(path: Path) -> Matrix:
     packages = {node.parse("a package", parse_requirement): node for node in items("packages")}
     numbers = {"threshold": parse_threshold, "tolerance": parse_tolerance}
     limits = {key: top[key].parse(key, parser) for key, parser in numbers.items() if key in top}
+    folder = path.parent
+    scripts, families = user_code.read_scripts(items("scripts"), folder)
+    parse_model = partial(user_code.parse_model, folder=folder)
     return Matrix(
         path=path,
         cells=tuple(cells),
         named_baseline=grid.baseline(top["baseline"], cells) if "baseline" in top else None,
         packages=tuple(packages),
         suites=_suites(top.get("suites")),
-        scripts=_scripts(items("scripts"), path.parent),
-        data=_data(top["data"], path.parent) if "data" in top else None,
+        scripts=scripts,
+        families=families,
+        loaders=user_code.read_loaders(items("loaders"), folder),
+        python_path=user_code.read_python_path(items("python_path"), folder),
+        model=top["model"].parse("model", parse_model) if "model" in top else None,
+        data=_data(top["data"], folder) if "data" in top else None,
         threshold=limits.get("threshold", Matrix.threshold),
         tolerance=limits.get("tolerance", Matrix.tolerance),
         accept=tuple(map(read_accepted, items("accept"))),
@@ -111,25 +124,6 @@ def _number(text: str) -> float:
         return float(text)
     except ValueError:
         return math.nan
-
-
-def _scripts(items: list[Node], folder: Path) -> tuple[Path, ...]:
-    by_stem: dict[str, Path] = {}
-    for node in items:
-        text = node.text("a script")
-        path = folder / Path(text).expanduser()
-        if not path.is_file():
-            others = sorted(other.name for other in path.parent.glob("*.py"))
-            advice = (
-                suggest(path.name, others) if others else "Paths are relative to the matrix file."
-            )
-            raise node.error(f"there is no script at {path}.", advice)
-        path = path.absolute()
-        if by_stem.setdefault(path.stem, path) != path:
-            raise node.error(
-                f"two scripts would both be the case script/{path.stem}.", "Rename one of them."
-            )
-    return tuple(by_stem.values())
 
 
 def _data(node: Node, folder: Path) -> Data | None:

@@ -8,6 +8,7 @@ from harness.errors import InputError
 from harness.matrix.accept import Accepted
 from harness.matrix.cells import Cell
 from harness.suites import Case, Data, SuiteOptions, make_cases, requirements_of
+from harness.suites.references import Reference
 
 # "file:line" for each (key, value), so that an error from an index can name the line.
 Origins = Mapping[tuple[str, str], str]
@@ -28,6 +29,12 @@ class Matrix:
     accept: tuple[Accepted, ...] = ()
     origins: Origins = field(default_factory=dict)
     warnings: tuple[str, ...] = ()
+    # Each holds scripts that make the same thing. Its first is the reference.
+    families: tuple[tuple[Path, ...], ...] = ()
+    loaders: tuple[Reference, ...] = ()
+    python_path: tuple[Path, ...] = ()
+    # Text is the name of a model on the Hugging Face Hub.
+    model: Reference | str | None = None
 
     @property
     def baseline(self) -> Cell:
@@ -60,7 +67,16 @@ class Matrix:
         return (*self.packages, *requirements_of(self.suites))
 
     def cases(self, cores: int) -> list[Case]:
-        return make_cases(self.suites, self.scripts, self.data, cores)
+        cases = make_cases(self.suites, self.scripts, self.data, cores)
+        return [self.placed(case) for case in cases]
+
+    def placed(self, case: Case) -> Case:
+        """Give a case of the user's own code its family and the folders that it imports from."""
+        if not case.script:
+            return case
+        first = next((own[0] for own in self.families if case.script in own), None)
+        family = f"script/{first.stem}" if first and case.suite == "script" else case.family
+        return replace(case, family=family, python_path=self.python_path)
 
     def origin(self, key: str, value: str) -> str:
         return self.origins.get((key, value), str(self.path))

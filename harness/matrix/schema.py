@@ -36,7 +36,9 @@ def json_schema() -> Schema:
         "baseline": _mapping(cell),
         "packages": _list(_VALUE),
         "suites": _list({"anyOf": [_choice(suites), _mapping(suites)]}),
-        "scripts": _list(_VALUE),
+        "scripts": _list(_list(_VALUE)),
+        "loaders": _list(_VALUE),
+        "python_path": _list(_VALUE),
         "accept": _list(_mapping(dict.fromkeys(("cell", "case", "reason"), _VALUE))),
         "data": {"anyOf": [_list(_VALUE), data]},
     }

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _MOST_FILES_IN_FOLDER = 2000
@@ -21,9 +21,9 @@ def of_value(value: object) -> str:
     return _hash(json.dumps(value, sort_keys=True).encode())
 
 
-def of_script(script: Path) -> str:
+def of_script(script: Path, python_path: Sequence[Path] = ()) -> str:
     """Hash a script. If it imports local modules, add `+` and one hash of them all."""
-    own, *modules = (_hash(path.read_bytes()) for path in _source_files(script))
+    own, *modules = (_hash(path.read_bytes()) for path in _source_files(script, python_path))
     return f"{own}+{of_value(modules)}" if modules else own
 
 
@@ -49,9 +49,9 @@ def of_named_files(script: Path) -> str:
     return of_value(found)
 
 
-def _source_files(script: Path) -> list[Path]:
+def _source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:
     """List the script, then each local module that it may import, directly or not."""
-    found, roots = [script.resolve()], [script.resolve().parent]
+    found, roots = [script.resolve()], [script.resolve().parent, *python_path]
     searched = None
     # A module may add a folder to `sys.path`, in which earlier imports are then found.
     while searched != len(roots):

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import time
 import warnings
-from typing import Any, Callable, Mapping, TypedDict
+from typing import Any, Callable, Mapping, Sequence, TypedDict
 
 from .. import failures, lazy, usage
 from ..calls import FEWEST_CALLS, all_arrays, call, parts
@@ -37,9 +37,20 @@ class Params(TypedDict, total=False):
     path: str
     # By the name of each symbolic link beside the script, where its target is mounted.
     links: dict[str, str]
+    # Where the folders of `python_path` are mounted.
+    python_path: list[str]
+
+
+def extend_path(folders: Sequence[str]) -> None:
+    """Import from these folders first, also in the interpreters that this one starts."""
+    if folders:
+        sys.path[:0] = folders
+        known = os.environ.get("PYTHONPATH")
+        os.environ["PYTHONPATH"] = os.pathsep.join([*folders, *([known] if known else [])])
 
 
 def make(params: Params, folder: str) -> Workload:
+    extend_path(params.get("python_path", ()))
     working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
     try:
         program = Program(working.script)

@@ -1,0 +1,72 @@
+"""Read the keys that name the user's own code: `scripts`, `loaders`, `model` and `python_path`."""
+
+import re
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.matrix.nodes import Node
+from harness.suites.references import Reference, find_file, parse_reference
+
+Family = tuple[Path, ...]
+
+
+def read_scripts(items: list[Node], folder: Path) -> tuple[tuple[Path, ...], tuple[Family, ...]]:
+    """Return all scripts, and the inner lists of two or more."""
+    by_stem: dict[str, Path] = {}
+    families: list[Family] = []
+    for item in items:
+        members = {}
+        for node in item.items():
+            path = node.parse("a script", lambda text: find_file(text, folder, "script"))
+            if by_stem.setdefault(path.stem, path) != path:
+                raise node.error(
+                    f"two scripts would both be the case script/{path.stem}.", "Rename one of them."
+                )
+            members[path] = node
+        if len(members) < 2:
+            continue
+        for path, node in members.items():
+            if any(path in family for family in families):
+                raise node.error(f"{path.name} is in two families.", "Join the two lists.")
+        families.append(tuple(members))
+    # The first of a family is its reference, even if another is also listed alone before it.
+    family_of = {path: family for family in families for path in family}
+    ordered = (each for path in by_stem.values() for each in family_of.get(path, (path,)))
+    return tuple(dict.fromkeys(ordered)), tuple(families)
+
+
+def read_loaders(items: list[Node], folder: Path) -> tuple[Reference, ...]:
+    by_name: dict[str, Reference] = {}
+    for node in items:
+        loader = node.parse("a loader (FILE:NAME)", lambda text: parse_reference(text, folder))
+        if by_name.setdefault(loader.name, loader) != loader:
+            raise node.error(
+                f"two loaders would both have the cases loader/{loader.name}.",
+                "Rename one of them.",
+            )
+    return tuple(by_name.values())
+
+
+def parse_model(text: str, folder: Path) -> Reference | str:
+    """Parse `FILE:NAME`, or the name of a model on the Hugging Face Hub."""
+    if ":" in text or text.endswith(".py"):
+        return parse_reference(text, folder)
+    if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", text, re.ASCII):
+        raise InputError(
+            f"'{text}' is not the name of a model.",
+            "Write it as in timm/resnet18.a1_in1k, or as FILE:NAME.",
+        )
+    return text
+
+
+def read_python_path(items: list[Node], folder: Path) -> tuple[Path, ...]:
+    paths = []
+    for node in items:
+        path = folder / Path(node.text("a folder of python_path").strip()).expanduser()
+        if not path.is_dir():
+            raise node.error(
+                f"there is no folder at {path}.",
+                "Name the folder that holds your packages, relative to the matrix file.",
+            )
+        paths.append(path.resolve())
+    return tuple(dict.fromkeys(paths))
