@@ -23,15 +23,19 @@ class Inputs:
             for case in cases
             if case.script
         }
+        self._paths = {case.id: [*map(self._mount, case.python_path)] for case in cases}
 
     def mounts(self, cases: Sequence[Case]) -> list[Mount]:
         links = (mount for case in cases for mount in self._links.get(case.id, {}).values())
-        return list(dict.fromkeys((*(self._folders[case.id] for case in cases), *links)))
+        paths = (mount for case in cases for mount in self._paths[case.id])
+        return list(dict.fromkeys((*(self._folders[case.id] for case in cases), *links, *paths)))
 
     def describe(self, case: Case, target: Target) -> CaseSpec:
         """Describe a case for the probe, with paths as the cell sees them."""
         links = {name: target.inside(m) for name, m in self._links.get(case.id, {}).items()}
         params = {**case.params, "links": links} if links else case.params
+        if paths := self._paths[case.id]:
+            params = {**params, "python_path": [*map(target.inside, paths)]}
         folder = target.inside(self._folders[case.id])
         return {"suite": case.suite, "params": params, "folder": folder}
 

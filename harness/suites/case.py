@@ -53,6 +53,8 @@ class Case:
     # What it needs from PyPI, and the modules of those that a worker imports ahead.
     requirements: tuple[str, ...] = ()
     imports: tuple[str, ...] = ()
+    # More folders that the user's own file imports from.
+    python_path: tuple[Path, ...] = ()
 
     @property
     def preload(self) -> tuple[str, ...]:
@@ -64,5 +66,5 @@ class Case:
     def fingerprint(self) -> str:
         """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
         if self.script:
-            return fingerprints.of_script(self.script)
+            return fingerprints.of_script(self.script, self.python_path)
         return fingerprints.of_value([self.params, self.images])
