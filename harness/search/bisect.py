@@ -2,7 +2,7 @@
 
 import math
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from harness.errors import Error, InputError
@@ -18,7 +18,7 @@ from harness.packages.releases import TORCHES, Releases
 from harness.results.kinds import Status
 from harness.runner.builder import CellBuilder
 from harness.search import options
-from harness.search.judges import JUDGES
+from harness.search.judges import JUDGES, Judge
 from harness.search.options import Options
 from harness.search.ordered import OrderedSearch
 from harness.search.releases import BaseCell, ReleaseRange, by_name, package_name
@@ -38,6 +38,12 @@ class BisectOptions(Options):
     # The requirements of --with.
     extra: Sequence[str] = ()
     every: bool = False
+    commits: bool = False
+    repo: str | None = None
+
+
+# Goes on from an answer, and edits it. It gets the two setups of each change, the older first.
+Follow = Callable[[BisectResult, Judge, Sequence[Pair]], None]
 
 
 @dataclass(frozen=True)
@@ -65,14 +71,14 @@ class Request:
         words += ["--cell", self.cell.id] if self.cell else []
         words += ["--python", given.python] if given.python else []
         words += [word for text in given.extra for word in ("--with", text)]
+        words += ["--repo", given.repo] if given.repo else []
+        words += ["--commits"] * given.commits + ["--why"] * given.why
         return shlex.join([*words, *["--all"] * given.every, *given.limits(self.matrix).arguments])
 
 
-def bisect(request: Request, builder: CellBuilder) -> BisectResult:
+def base_cell(request: Request, builder: CellBuilder) -> tuple[BaseCell, Lock]:
+    """Return what all setups of the search share, and the lock to start from."""
     given, package = request.given, package_name(request.given.package)
-    if given.on == Kind.TIME:
-        options.only_timed([request.case])
-    resolver = Resolver(builder.cache)
     lock = starting_lock(request.matrix if request.cell else None, request.lock)
     base = BaseCell(requirements=by_name(request.case.requirements))
     if request.matrix and request.cell:
@@ -85,6 +91,15 @@ def bisect(request: Request, builder: CellBuilder) -> BisectResult:
         base.add(text, package)
     if base.lacks_torch(package) and options.needs_torch(request.case):
         base.axes["torch"] = LATEST
+    return base, lock
+
+
+def bisect(request: Request, builder: CellBuilder, follow: Follow | None = None) -> BisectResult:
+    given, package = request.given, package_name(request.given.package)
+    if given.on == Kind.TIME:
+        options.only_timed([request.case])
+    resolver = Resolver(builder.cache)
+    base, lock = base_cell(request, builder)
     with builder.progress.task(f"Listing the releases of {package}"):
         releases = ReleaseRange(Releases(resolver), package, base, given.good, given.bad)
         setups = releases.setups()
@@ -95,26 +110,31 @@ def bisect(request: Request, builder: CellBuilder) -> BisectResult:
     key = {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
     key |= {**asdict(base), "on": given.on, "case": options.identity(request.case)}
     with open_trials(builder, resolver, key, given.limits(request.matrix), lock) as trials:
-        result = search_releases(request, releases, setups, trials)
+        result = search_releases(request, releases, setups, trials, follow)
     # A script may import torch where `needs_torch` cannot see it, such as in a function.
     if base.lacks_torch(package) and trials.all_lack(TORCHES):
         builder.progress.say("The case needs torch, so the search starts again with it.")
         given = replace(given, extra=(*given.extra, "torch"))
-        return bisect(replace(request, given=given), builder)
+        return bisect(replace(request, given=given), builder, follow)
     return result
 
 
 def search_releases(
-    request: Request, releases: ReleaseRange, setups: list[Setup], trials: TrialRunner
+    request: Request,
+    releases: ReleaseRange,
+    setups: list[Setup],
+    trials: TrialRunner,
+    follow: Follow | None = None,
 ) -> BisectResult:
     judge = JUDGES[request.given.on](trials, request.case)
     search = OrderedSearch(judge, releases.published, request.deadline)
     _drop_unbuildable_ends(search, releases, setups)
     outcome = search.try_all(setups) if request.given.every else search.bisect(setups)
-    changes = [_change(search, pair, releases.package) for pair in search.pairs]
-    changes.sort(key=lambda change: version_key(change["before"]))
+    pairs = search.pairs[::-1] if releases.backwards else search.pairs
+    pairs = [(second, first) if releases.backwards else (first, second) for first, second in pairs]
+    changes = [_change(search, pair, releases.package) for pair in pairs]
     given = replace(request.given, good=releases.good, bad=releases.bad, python=releases.python)
-    return {
+    result: BisectResult = {
         **search.result(outcome, changes, replace(request, given=given).command),
         "package": releases.package,
         "good": releases.good,
@@ -123,6 +143,9 @@ def search_releases(
         "releases": len(releases.versions),
         "tried": _tried(search, releases),
     }
+    if follow:
+        follow(result, judge, pairs)
+    return result
 
 
 def _drop_unbuildable_ends(
@@ -151,9 +174,8 @@ def _drop_unbuildable_ends(
 
 
 def _change(search: OrderedSearch, pair: Pair, package: str) -> Change:
-    before, after = sorted(pair, key=lambda setup: version_key(setup.name))
     untested = sorted(search.between(pair), key=version_key)
-    return {**search.judge.change(before, after, package), "untested": untested}
+    return {**search.judge.change(*pair, package), "untested": untested}
 
 
 def _tried(search: OrderedSearch, releases: ReleaseRange) -> list[TriedRelease]:

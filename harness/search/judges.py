@@ -116,9 +116,6 @@ class ErrorJudge(Judge):
     def why_untestable(self, setup: Setup) -> str | None:
         return None if self.fails(setup) else self.trial(setup).reason
 
-    def neighbours_differ(self, first: Setup, second: Setup) -> bool:
-        return super()._differ(self.trial(first), self.trial(second))
-
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
         """Skip a setup with a third error, because that error may hide the one that is sought."""
         if self.why_untestable(middle):

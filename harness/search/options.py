@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.engines import host
 from harness.errors import InputError, suggest
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
@@ -14,6 +13,8 @@ from harness.matrix.selection import select_cases
 from harness.packages.cache import digest
 from harness.packages.releases import TORCHES
 from harness.probe.program import Program
+from harness.runner.request import Request as RunRequest
+from harness.runner.request import cases_of
 from harness.suites import DEFAULT_SUITES, Case, Tier, fingerprints, script_case
 
 
@@ -52,14 +53,17 @@ class Options:
     tolerance: float = Limits.tolerance
     budget: float | None = None
     timeout: float = Limits.timeout
+    data: tuple[str, ...] = ()
+    why: bool = False
 
     def limits(self, matrix: Matrix | None) -> Limits:
         threshold = self.threshold or (matrix or Limits).threshold
         return Limits(threshold, self.tolerance, self.budget, self.timeout)
 
     def arguments(self, matrix: Matrix | None) -> list[str]:
-        """List the options that chose the script, the matrix and the engine."""
+        """List the options that chose the script, the data, the matrix and the engine."""
         words = ["--script", str(self.script)] if self.script else []
+        words += [word for path in self.data for word in ("--data", path)]
         words += ["-f", str(self.file)] if matrix and self.names_file else []
         return words + (["--engine", self.engine] if self.engine else [])
 
@@ -68,13 +72,16 @@ class Options:
         script = self.script
         if script and self.case:
             raise InputError("--script and --case contradict each other.", "Give one of them.")
+        if script and self.data:
+            raise InputError("A script reads its own files, not --data.", "Leave --data out.")
         if script and not script.is_file():
             others = sorted(other.name for other in script.parent.glob("*.py"))
             advice = suggest(script.name, others) if others else "Name a Python file."
             raise InputError(f"There is no script at {script}.", advice)
         if script:
             return [script_case(script.resolve())]
-        cases = (matrix or Matrix(Path(), (), suites=DEFAULT_SUITES)).cases(len(host.cpus()))
+        matrix = matrix or Matrix(Path(), (), suites=DEFAULT_SUITES)
+        cases = cases_of(RunRequest(data=self.data).applied_to(matrix))
         return select_cases(cases, [self.case] if self.case else [], Tier.DEFAULT)
 
     def one_case(self, matrix: Matrix | None) -> tuple[Case, Matrix | None]:

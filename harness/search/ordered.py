@@ -97,6 +97,8 @@ class OrderedSearch(Search):
             return Outcome.INCONCLUSIVE
         if len(usable) > 2 and judge.neighbours_differ(usable[0], usable[-1]):
             return self.inconclusive("The ends differ, but by steps that each count as the same.")
+        if untested := [setup.name for setup in setups[1:-1] if setup not in usable]:
+            self.notes.append(f"These could not be tested: {', '.join(untested)}.")
         return self._confirm_no_change((usable[0], usable[1]))
 
     def _run(self, setups: Sequence[Setup]) -> None:

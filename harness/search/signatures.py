@@ -2,6 +2,8 @@
 
 import re
 
+from harness.probe.protocol import Failure
+
 # The parts of a message that may differ between two occurrences of one error.
 _INCIDENTAL = (
     r"\.? Did you mean.*",
@@ -9,15 +11,19 @@ _INCIDENTAL = (
     r"(?<![\w/])(?:\.{0,2}/[^\s'\"()<>,]+)+",  # a path
     r"\btmp\w+",
     r"\b[0-9a-f]{8,}\b",  # a hash
-    r"-?\b\w*\d(?:[\w.+-]*\w)?",  # a version, an address or any other number
+    # A version, an address or any other number. A digit inside a name, as in cv2, belongs to it.
+    r"-?(?<![^\W_])v?\d(?:[\w.+-]*\w)?",
 )
 _FRAME = re.compile(r'^  File "(.*)", line (\d+).*\n(?:    .*\n)*', re.MULTILINE)
 _OURS = "/harness/probe/"
+_IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 
 
 def signature(reason: str, details: str | None) -> tuple[str, str]:
     """Return the type of an error, and its message without the parts that may differ."""
     kind, _, message = reason.partition(": ")
+    if module := Failure(reason).module:
+        return kind, module
     for pattern in _INCIDENTAL:
         message = re.sub(pattern, "#", message).removesuffix("#")
     if not re.search(r"\w", message):
@@ -26,6 +32,17 @@ def signature(reason: str, details: str | None) -> tuple[str, str]:
         own = [f for f in frames if "/lib/python" not in f[0] and _OURS not in f[0]]
         message = own[-1][1] if own else ""
     return kind, message
+
+
+def is_from_library(reason: str, details: str | None) -> bool:
+    """Return whether an error may be a library's doing. One that the script raises is not."""
+    frames = [path for path, _ in _FRAME.findall(details or "") if _OURS not in path]
+    return not frames or "/lib/python" in frames[-1] or reason.startswith(_IMPORT_ERRORS)
+
+
+def is_at_import(details: str | None) -> bool:
+    """Return whether an error arose while an installed package was imported."""
+    return bool(re.search(r'(?m)^  File ".*/site-packages/.*, in <module>$', details or ""))
 
 
 def traceback(details: str | None) -> str:

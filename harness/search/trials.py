@@ -1,9 +1,9 @@
 """Lock, build and measure the setups that a search asks for, one step at a time."""
 
 import copy
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from harness import __version__
@@ -41,6 +41,8 @@ class Setup:
     name: str
     cell: Cell
     requirements: tuple[str, ...] = ()
+    # Changes the locked recipe before it is built.
+    amend: Callable[[Recipe], Recipe] | None = field(default=None, compare=False)
 
 
 Pair = tuple[Setup, Setup]
@@ -59,6 +61,7 @@ class Trial:
     output: Sequence[StageOutput] = ()
     peak_bytes: int | None = None
     growth_bytes: int | None = None
+    stages: Sequence[StageOutput] = ()
 
 
 class TrialRunner:
@@ -72,12 +75,16 @@ class TrialRunner:
         self.built: dict[str, BuildResult] = {}
         self.proofs: dict[str, Proof] = {}
         self.resumed = 0
-        self._resolver = resolver
+        self.resolver = resolver
         self._search = search
         self._unbuildable: dict[str, str | None] = {}
         self._first: dict[tuple[str, str], Trial] = {}
         self._runs: list[Run] = []
         self._fingerprints: dict[Path, str] = {}
+
+    @property
+    def lock(self) -> Lock:
+        return self._search.lock
 
     def why_unbuildable(self, setup: Setup) -> str | None:
         """Build the setup. Return the reason if that fails."""
@@ -136,14 +143,16 @@ class TrialRunner:
     def _build(self, setup: Setup) -> str | None:
         lock, cell = self._search.lock, setup.cell
         parts = completing.needed_parts([cell], setup.requirements)
-        completing.complete(lock, parts, self.builder.cache, Progress(), resolver=self._resolver)
+        completing.complete(lock, parts, self.builder.cache, Progress(), resolver=self.resolver)
         self._search.save_lock()
         if reason := lock.why_impossible(cell, setup.requirements):
             return reason
         recipe = recipe_of(cell, setup.requirements, lock)
         # Keep every other package at the version that the first setup has.
-        if isinstance(recipe, Recipe) and not self._resolver.preferred:
-            self._resolver.preferred = (*recipe.stack, *recipe.packages)
+        if isinstance(recipe, Recipe) and not self.resolver.preferred:
+            self.resolver.preferred = (*recipe.stack, *recipe.packages)
+        if isinstance(recipe, Recipe) and setup.amend:
+            recipe = setup.amend(recipe)
         (built,) = self.builder.build_recipes({cell: recipe})
         self.built[setup.name] = built
         return built.reason
@@ -207,7 +216,10 @@ def _trial(run: Run, setup: Setup, case: Case) -> Trial:
         return Trial(status, reason)
     if status == Status.OK:
         peak, growth = event.get("peak_bytes"), event.get("growth_bytes")
-        return Trial(status, output=event["stages"][-1:], peak_bytes=peak, growth_bytes=growth)
+        stages = event["stages"]
+        return Trial(
+            status, output=stages[-1:], peak_bytes=peak, growth_bytes=growth, stages=stages
+        )
     return Trial(status, reason, event.get("details"), event.get("kind"), event.get("module"))
 
 

@@ -39,8 +39,9 @@ def test_what_counts_as_a_difference_in_both_directions(kind, first, second, dif
     assert (judge.differ(A, B), judge.differ(B, A)) == (differ, differ)
 
 
-def test_neighbours_that_both_fail_do_not_differ():
-    assert not judge_of("error", fails(), fails("TypeError: other")).neighbours_differ(A, B)
+def test_neighbours_that_both_fail_differ_if_their_errors_do():
+    assert judge_of("error", fails(), fails("TypeError: other")).neighbours_differ(A, B)
+    assert not judge_of("error", fails(), fails()).neighbours_differ(A, B)
 
 
 @pytest.mark.parametrize(

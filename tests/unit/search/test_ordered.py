@@ -16,6 +16,7 @@ TRIALS = {
     "x": fails(),
     "y": fails("TypeError: another error"),
     "m": fails("ModuleNotFoundError: No module named 'cv2'"),
+    "h": fails("ModuleNotFoundError: No module named 'h5py'"),
     "r": returns("steady"),
     "u": returns("random", repeatable=False, unsteady=["value"]),
     "q": returns("<function>", opaque=["a value of type function"]),
@@ -85,6 +86,22 @@ def test_another_error_is_never_the_answer():
     assert (outcome, pairs) == ("range", ["bd"])
     assert found.notes == ["Another error hides the result in c."]
     assert "b fails too" in search("yyxx")[2].notes[0]
+
+
+def test_two_missing_modules_are_two_errors():
+    assert search(".h.m")[:2] == ("found", ["cd"])
+
+
+def test_all_shows_a_change_from_one_error_to_another():
+    assert search(".yxx", every=True)[:2] == ("found", ["ab", "bc"])
+
+
+def test_all_with_no_middle_to_test_still_compares_the_ends():
+    peak = steps(20, 0, 0, 56)
+    found = search(".--.", "memory", True, execute=lambda s: passes(mib=peak(s)))
+    assert found[:2] == ("range", ["ad"])
+    assert search("y--x", every=True)[:2] == ("range", ["ad"])
+    assert search(".--.", every=True)[2].notes == ["These could not be tested: b, c."]
 
 
 def test_a_fix_is_found_and_pointed_out():

@@ -11,6 +11,7 @@ from harness.search import signatures
         ("ImportError: no X in 'PIL' (/a/1f/PIL/i.py)", "ImportError: no X in 'PIL' (/b/PIL/i.py)"),
         ("OSError: cannot read <BytesIO at 0x7f3a>", "OSError: cannot read <BytesIO at 0x55e1b0>"),
         ("ValueError: 9.0.0.post1 is too old", "ValueError: 10.1.0 is too old"),
+        ("OSError: cannot read image_12.jpg in v1.2", "OSError: cannot read image_7.jpg in v2.0"),
         ("AssertionError: peak 47 MiB", "AssertionError: peak 46.5 MiB"),
         ("AssertionError: got deadbeefcafe", "AssertionError: got 0a1b2c3d4e5f"),
         ("AttributeError: no 'A'", "AttributeError: no 'A'. Did you mean: 'B'?"),
@@ -27,6 +28,9 @@ def test_versions_paths_and_addresses_do_not_make_another_error(one, other):
     [
         ("ValueError: bad mode", "TypeError: bad mode"),
         ("AttributeError: no attribute 'ANTIALIAS'", "AttributeError: no attribute 'Resampling'"),
+        ("ImportError: No module named 'h5py'", "ImportError: No module named 'cv2'"),
+        ("ImportError: No module named 'part_1'", "ImportError: No module named 'part_2'"),
+        ("TypeError: cannot take uint8", "TypeError: cannot take float32"),
         ("exited with status 1", "exited with status 2"),
         ("crashed: killed by SIGSEGV", "crashed: killed by SIGABRT"),
     ],

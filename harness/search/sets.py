@@ -1,0 +1,197 @@
+"""Find the package behind a difference between two sets of pins, and then its release."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple, Protocol
+
+from harness.search.algorithms import narrow
+from harness.search.base import Search
+from harness.search.judges import Judge
+from harness.search.trials import Pair, Setup
+
+# The version of each package of an environment, by its name.
+Pins = Mapping[str, str]
+# New versions for some packages. None removes one.
+Moves = Mapping[str, str | None]
+
+
+class Step(NamedTuple):
+    """Two environments, of which only the second shows the difference."""
+
+    before: Pins
+    after: Pins
+
+    @property
+    def moved(self) -> list[str]:
+        names = sorted({*self.before, *self.after})
+        return [name for name in names if self.before.get(name) != self.after.get(name)]
+
+
+class Environments(Protocol):
+    def setup(self, pins: Pins) -> Setup:
+        """Return the setup that has exactly these pins."""
+
+    def solve(self, step: Step, moves: Moves) -> Pins | None:
+        """Apply the moves to `step.before`, and take other packages along if they must follow.
+
+        Those go no further than `step.after`. Return None if the metadata allow no such set.
+        """
+
+    def force(self, step: Step, moves: Moves) -> Pins | None:
+        """Apply the moves whatever the metadata say. Return None if that is not worth a try."""
+
+    def releases(self, name: str, first: str, last: str) -> Sequence[str]:
+        """List the releases from `first` to `last`, with both. They may run from new to old."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    # It moves one package, or several that could not be tested apart.
+    step: Step
+    # The releases inside the step that could not be tested, for each of those packages.
+    untested: Mapping[str, Sequence[str]]
+    # The packages of other findings, without which this step makes no difference.
+    needs: tuple[str, ...] = ()
+
+
+def applied(pins: Pins, moves: Moves) -> dict[str, str]:
+    return {name: version for name, version in {**pins, **moves}.items() if version}
+
+
+class SetSearch(Search):
+    """One search, by delta debugging. After `deadline` it tries nothing new."""
+
+    def __init__(
+        self, judge: Judge, environments: Environments, deadline: float = math.inf
+    ) -> None:
+        super().__init__(judge)
+        self._environments = environments
+        self._deadline = deadline
+
+    def setups(self, step: Step) -> Pair:
+        return self._setup(step.before), self._setup(step.after)
+
+    def find(self, whole: Step) -> list[Finding]:
+        """Find one cause of a difference that the judge has seen, with all that it takes."""
+        steps = [self.reduce(whole)]
+        if not self.confirms(steps[0]):
+            return []
+        # Move only what was found. If that is harmless, the fault needs another package too.
+        while (alone := self._alone(whole, steps)) and self._is_harmless(whole.before, alone):
+            rest = Step(alone, steps[-1].after)
+            if not self.judge.differ(*self.setups(rest)):
+                break
+            step = self.reduce(rest)
+            if any(set(step.moved) & set(s.moved) for s in steps) or not self.confirms(step):
+                break
+            steps.append(step)
+        names = [name for step in steps for name in step.moved]
+        return [
+            replace(self.finding(step), needs=tuple(n for n in names if n not in step.moved))
+            for step in steps
+        ]
+
+    def reduce(self, step: Step, suspect: str | None = None) -> Step:
+        """Narrow a step to as few packages and releases as can be tested. Try `suspect` first."""
+        solve, force = self._environments.solve, self._environments.force
+        searched: set[str] = set()
+        step = self._split(step, solve, suspect)
+        # Packages that are tied by their metadata are forced apart only between two neighbouring
+        # releases, where that is most likely to work.
+        while True:
+            wide = (
+                name for name in step.moved if name not in searched and self._inside(step, name)
+            )
+            if name := next(wide, None):
+                searched.add(name)
+                step = self._split(self._search_releases(step, name), solve, suspect)
+            narrower = self._split(step, force, suspect)
+            if name is None and narrower == step:
+                return step
+            step = narrower
+
+    def confirms(self, step: Step) -> bool:
+        """Measure the step again. If its difference does not repeat, a note says so."""
+        if reason := self.why_no_change(self.setups(step)):
+            self.notes.append(reason)
+        return not reason
+
+    def finding(self, step: Step) -> Finding:
+        return Finding(step, {name: self._inside(step, name) for name in step.moved})
+
+    def _split(
+        self, step: Step, mix: Callable[[Step, Moves], Pins | None], suspect: str | None
+    ) -> Step:
+        """Move a part of the packages, and keep the side that has most of the difference."""
+        while True:
+            for part in _parts(step.moved, suspect):
+                middle = mix(step, {name: step.after.get(name) for name in part})
+                if middle and middle not in step and (halved := self._halve(step, middle)):
+                    step = halved
+                    break
+            else:
+                return step
+
+    def _halve(self, step: Step, middle: Pins) -> Step | None:
+        if (position := self._position(step.before, middle, step.after)) is None:
+            return None
+        halved = Step(middle, step.after) if position < 0.5 else Step(step.before, middle)
+        # A solver may answer with releases that neither side has, and so move no fewer packages.
+        return halved if len(halved.moved) < len(step.moved) else None
+
+    def _search_releases(self, step: Step, name: str) -> Step:
+        versions = [step.before[name], *self._inside(step, name), step.after[name]]
+        known: dict[str, Pins] = {versions[0]: step.before, versions[-1]: step.after}
+
+        def position(low: str, version: str, high: str) -> float | None:
+            around, move = Step(known[low], known[high]), {name: version}
+            pins = self._environments.solve(around, move) or self._environments.force(around, move)
+            if pins is None:
+                return None
+            known[version] = pins
+            return self._position(around.before, pins, around.after)
+
+        before, after = narrow(versions, position)
+        return Step(known[before], known[after])
+
+    def _inside(self, step: Step, name: str) -> Sequence[str]:
+        if name not in step.before or name not in step.after:
+            return ()
+        return self._environments.releases(name, step.before[name], step.after[name])[1:-1]
+
+    def _alone(self, whole: Step, steps: Sequence[Step]) -> Pins | None:
+        """Apply only these steps to the first environment. None means that they need no more."""
+        last = steps[-1].after
+        moves = {name: last.get(name) for step in steps for name in step.moved}
+        alone = self._environments.solve(Step(whole.before, last), moves)
+        return None if alone == last else alone
+
+    def _is_harmless(self, start: Pins, pins: Pins) -> bool:
+        pair = self.setups(Step(start, pins))
+        return not self.judge.why_untestable(pair[1]) and self.judge.differ(*pair) is False
+
+    def _position(self, low: Pins, middle: Pins, high: Pins) -> float | None:
+        if time.monotonic() > self._deadline:
+            return None
+        return self.judge.position(self._setup(low), self._setup(middle), self._setup(high))
+
+    def _setup(self, pins: Pins) -> Setup:
+        return self.add(self._environments.setup(pins))
+
+
+def _parts(names: Sequence[str], suspect: str | None) -> Iterator[Sequence[str]]:
+    """Yield the halves, then the quarters, down to single names, and then all but one name."""
+    if len(names) < 2:
+        return
+    if suspect and suspect in names:
+        yield [suspect]
+        yield [name for name in names if name != suspect]
+    count = 1
+    while count < len(names):
+        count = min(2 * count, len(names))
+        for index in range(count):
+            yield names[index * len(names) // count : (index + 1) * len(names) // count]
+    for left_out in names if len(names) > 2 else ():
+        yield [name for name in names if name != left_out]
