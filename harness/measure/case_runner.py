@@ -27,6 +27,7 @@ from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
 from harness.suites import Case
+from harness.suites.loaders import AS_WRITTEN, setting_name
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -54,10 +55,14 @@ class CaseRunner:
         self._options = options
         self.timeout = options.timeout
 
-    def fork(self, worker: Worker, case: Case) -> CaseSpec:
+    def fork(self, worker: Worker, case: Case, fresh: bool = False) -> CaseSpec:
         """Start the process of a case, and return the description that its first request needs."""
-        worker.fork(case.id, fresh=case.script is not None)
-        return self.inputs.describe(case, worker.runtime.target)
+        spec = self.inputs.describe(case, worker.runtime.target)
+        if case.loader and not fresh:
+            worker.copy(case.id, spec, self.timeout)
+        else:
+            worker.fork(case.id, fresh=case.script is not None)
+        return spec
 
     def ask(
         self, worker: Worker, case: str, request: Request[A, R], argument: A, calls: int = 1
@@ -82,7 +87,8 @@ class CaseRunner:
         traces = {}
         for case in cases:
             found = self._outputs(worker, case)
-            if found and not found.get("untimed") and self._options.timed:
+            traced = self._options.timed and case.setting == AS_WRITTEN
+            if found and not found.get("untimed") and traced:
                 # A case whose trace fails is timed, and a real fault shows again there.
                 with contextlib.suppress(Failure, Skip):
                     traces[case.id] = case, worker.ask(case.id, TRACE, None, self.timeout)
@@ -116,11 +122,11 @@ class CaseRunner:
         return found if all(self._fetch(worker, case.id, sha256) for sha256 in hashes) else None
 
     def _observe(
-        self, worker: Worker, case: Case, *further: Request[None, Inspected]
+        self, worker: Worker, case: Case, *further: Request[None, Inspected], fresh: bool = False
     ) -> Inspected | None:
         """Inspect the case in a new process. A script's run() also gets the further requests."""
-        found = self.ask(worker, case.id, INSPECT, self.fork(worker, case))
-        if found and case.script is not None and not found.get("untimed"):
+        found = self.ask(worker, case.id, INSPECT, self.fork(worker, case, fresh))
+        if found and case.script is not None and not case.loader and not found.get("untimed"):
             for request in further:
                 if (more := self.ask(worker, case.id, request, None, FEWEST_CALLS - 1)) is None:
                     return None
@@ -138,7 +144,12 @@ class CaseRunner:
         ):
             stage["repeatable"] = True
             return True
-        again = self._observe(worker, case, LATER_CALLS)
+        # A setting leaves a loader as repeatable as it was written.
+        written = run.cases.get((worker.runtime.id, f"{case.family}/{setting_name(AS_WRITTEN)}"))
+        if case.loader and written and any(s.get("repeatable") for s in written.get("stages", [])):
+            stage["repeatable"] = True
+            return True
+        again = self._observe(worker, case, LATER_CALLS, fresh=not case.params.get("searched"))
         worker.end_children()
         if again:
             stage["unsteady"] = differing_parts(stage, again["stages"][0])

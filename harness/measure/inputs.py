@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from harness.data.whole import locate
 from harness.engines.target import Mount, Target
 from harness.probe.protocol import CaseSpec
 from harness.suites import Case
@@ -24,11 +25,19 @@ class Inputs:
             if case.script
         }
         self._paths = {case.id: [*map(self._mount, case.python_path)] for case in cases}
+        sources = {source: locate(source) for source in {c.source for c in cases if c.source}}
+        self._sources = {
+            case.id: [(self._mount(each.folder), each) for each in sources[case.source]]
+            for case in cases
+            if case.source
+        }
 
     def mounts(self, cases: Sequence[Case]) -> list[Mount]:
         links = (mount for case in cases for mount in self._links.get(case.id, {}).values())
         paths = (mount for case in cases for mount in self._paths[case.id])
-        return list(dict.fromkeys((*(self._folders[case.id] for case in cases), *links, *paths)))
+        sources = (mount for case in cases for mount, _ in self._sources.get(case.id, ()))
+        folders = (self._folders[case.id] for case in cases)
+        return list(dict.fromkeys((*folders, *links, *paths, *sources)))
 
     def describe(self, case: Case, target: Target) -> CaseSpec:
         """Describe a case for the probe, with paths as the cell sees them."""
@@ -36,6 +45,8 @@ class Inputs:
         params = {**case.params, "links": links} if links else case.params
         if paths := self._paths[case.id]:
             params = {**params, "python_path": [*map(target.inside, paths)]}
+        if data := [each.under(target.inside(m)) for m, each in self._sources.get(case.id, ())]:
+            params = {**params, "data": data if data[1:] else data[0]}
         folder = target.inside(self._folders[case.id])
         return {"suite": case.suite, "params": params, "folder": folder}
 

@@ -61,6 +61,8 @@ def plan_turns(
     if SCRIPT_CALLS * min(passes) <= script_seconds:
         fewest = max(fewest, SCRIPT_CALLS // max(1, round(BLOCK_SECONDS / max(passes))))
     cycles = max(math.ceil(fewest / cycle), round(share / (typical + _AROUND_A_BLOCK) / cycle))
+    if own := max(reply.get("blocks", 0) for reply in replies):
+        return Turns(range(own), parts, serial, typical, line_ups)
     dropped = max(reply.get("dropped_blocks", 0) for reply in replies)
     return Turns(range(-dropped, cycle * cycles), parts, serial, typical, line_ups)
 

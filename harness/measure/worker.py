@@ -6,7 +6,8 @@ from typing import TypeVar
 
 from harness.engines.probe import Probe, start_probe
 from harness.engines.target import Mount, Target, Variables
-from harness.probe.protocol import END_CHILDREN, FORK, RELAY, Call, Fork, Relay, Request
+from harness.probe.protocol import END_CHILDREN, FORK, RELAY, Call, CaseSpec, Fork, Relay, Request
+from harness.probe.templates import COPY, Copy
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -46,6 +47,10 @@ class Worker:
     def fork(self, child: str, fresh: bool = False, checkup: bool = False) -> None:
         """Start a process under the name `child`. See `protocol.Fork` for the options."""
         self._probe.ask(FORK, Fork(child=child, fresh=fresh, checkup=checkup), START_SECONDS)
+
+    def copy(self, child: str, case: CaseSpec, timeout: float) -> None:
+        """Start a loader's process, if possible as a copy of one that has imported its file."""
+        self.send(COPY, Copy(child=child, case=case, timeout=timeout), 2 * timeout)()
 
     def ask(self, child: str, request: Request[A, R], argument: A, timeout: float) -> R:
         """Return the child's result, or raise its `Failure` or `Skip`."""

@@ -14,13 +14,20 @@ from typing import Any
 
 from . import failures, usage, wire
 from .protocol import BLOCK, WARM, Call, Failure, FailureKind, Fork
+from .templates import SPLIT
 
 TAIL_BYTES = 4096
+SPLIT_SECONDS = 30
 
 
 class Child:
-    def __init__(self, how: Fork, host: int, to_close: list[int]) -> None:
-        """`host` is the worker's input. `to_close` are descriptors that the child must not keep."""
+    def __init__(
+        self, how: Fork, host: int, to_close: list[int], template: Child | None = None
+    ) -> None:
+        """`host` is the worker's input. `to_close` are descriptors that the child must not keep.
+
+        With a `template`, the child is a copy of that process and not of this one.
+        """
         self._host = host
         self._scratch = tempfile.mkdtemp(prefix="case-")
         self._oom_kills = usage.oom_kills()
@@ -30,7 +37,9 @@ class Child:
         self._replies, its_replies = os.pipe()
         self._prints, its_prints = os.pipe()
         self.descriptors = [self._requests, self._replies, self._prints]
-        self.pid = os.fork()
+        its_own = [its_requests, its_replies, its_prints]
+        split = Call(name=SPLIT.name, argument=its_own)
+        self.pid: int = template.call(split, SPLIT_SECONDS) if template else os.fork()
         if self.pid == 0:
             try:
                 for descriptor in (*to_close, *self.descriptors):
@@ -41,7 +50,7 @@ class Child:
         # Both sides set the group, so that it exists whichever runs first.
         with contextlib.suppress(OSError):
             os.setpgid(self.pid, self.pid)
-        for descriptor in (its_requests, its_replies, its_prints):
+        for descriptor in its_own:
             os.close(descriptor)
 
     def _become_case(self, how: Fork, requests: int, replies: int, prints: int) -> None:

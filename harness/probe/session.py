@@ -8,8 +8,9 @@ import importlib
 import os
 import warnings
 import zlib
+from typing import cast
 
-from . import protocol, wire
+from . import protocol, templates, wire
 from .outputs import Outputs
 from .workload import Workload
 
@@ -27,7 +28,7 @@ class Session:
         return prove(leave_out)
 
     def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
-        self._outputs = Outputs(of_script=case["suite"] == "script")
+        self._outputs = Outputs(of_script=case["suite"] in ("script", "loader"))
         self._workload = self._make(case)
         found = self._workload.inspect(self._outputs)
         found["stages"] = self._outputs.stages()
@@ -40,6 +41,14 @@ class Session:
 
     def growth(self, _: None) -> protocol.Inspected:
         return {"growth_bytes": self._workload.growth()}
+
+    def prepare(self, how: templates.Prepare) -> bool:
+        from .suites import loader
+
+        loader.prepare(
+            cast("loader.Params", how["case"]["params"]), how["case"]["folder"], how["call"]
+        )
+        return templates.can_be_copied()
 
     def blob(self, sha256: str) -> bytes:
         data = self._outputs.blob(sha256)
@@ -83,6 +92,14 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     for descriptor in (requests, replies):
         os.set_inheritable(int(descriptor), False)
     session, server = Session(), wire.Server()
+
+    def serve_as_copy(*own: int) -> None:
+        for descriptor in (requests, replies):
+            os.close(int(descriptor))
+        main(own[0], own[1])
+
+    server.on(templates.PREPARE, session.prepare)
+    server.on(templates.SPLIT, lambda pipes: templates.copy(pipes, serve_as_copy))
     server.on(protocol.PROVE, session.prove)
     server.on(protocol.INSPECT, session.inspect)
     server.on(protocol.LATER_CALLS, session.later_calls)

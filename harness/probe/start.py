@@ -11,9 +11,11 @@ import types
 
 PACKAGE = "_imgmatrix"
 
-if __name__ == "__main__":
+# A DataLoader's worker that is spawned, and not forked, runs this file under the second name.
+if __name__ in ("__main__", "__mp_main__"):
     here = os.path.dirname(os.path.realpath(__file__))
     sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
     package = sys.modules[PACKAGE] = types.ModuleType(PACKAGE)
     package.__path__ = [os.path.dirname(here)]
+if __name__ == "__main__":
     importlib.import_module(f"{PACKAGE}.probe.{sys.argv[1]}").main(*sys.argv[2:])

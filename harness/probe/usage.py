@@ -33,6 +33,12 @@ def of_processes(pids: Iterable[int]) -> dict[str, float]:
     return total
 
 
+def private_bytes(pids: Iterable[int]) -> int:
+    """Return what these processes have written to and share with no other, less /dev/shm."""
+    rollups = (_fields(f"/proc/{pid}/smaps_rollup") for pid in pids)
+    return 1024 * sum(max(0, r.get("Private_Dirty", 0) - r.get("Pss_Shmem", 0)) for r in rollups)
+
+
 def oom_kills() -> int:
     """Count the processes killed for lack of memory. Docker's own flag misses a child's death."""
     names = ("memory.events", "memory/memory.oom_control")

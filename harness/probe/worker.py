@@ -11,8 +11,9 @@ import importlib
 import os
 import sys
 import warnings
+from typing import Callable
 
-from . import dynamo, protocol, wire
+from . import dynamo, protocol, templates, wire
 from .child import Child
 from .handover import Handover
 
@@ -25,9 +26,27 @@ def main(imports: str, *preload: str) -> None:
     children: dict[str, Child] = {}
     handover = Handover(children, streams[0])
 
+    # By loader. None if it cannot have one.
+    kept: dict[str, Child | None] = {}
+
+    def start(how: protocol.Fork, template: Child | None = None) -> Child:
+        others = filter(None, (*children.values(), *kept.values()))
+        open_here = [*streams, *(d for child in others for d in child.descriptors)]
+        return Child(how, streams[0], open_here + handover.descriptors, template)
+
     def fork(how: protocol.Fork) -> None:
-        open_here = [*streams, *(d for child in children.values() for d in child.descriptors)]
-        children[how["child"]] = Child(how, streams[0], open_here + handover.descriptors)
+        children[how["child"]] = start(how)
+
+    def copy(how: templates.Copy) -> None:
+        fresh = protocol.Fork(child=how["child"], checkup=False, fresh=True)
+        key = str([how["case"]["folder"], *map(how["case"]["params"].get, ("path", "name"))])
+        if key not in kept:
+            kept[key] = _make_template(lambda: start(fresh), how)
+        try:
+            children[how["child"]] = start(fresh, kept[key])
+        except protocol.Failure:  # The template has died.
+            kept[key] = None
+            fork(fresh)
 
     def end_children(_: None = None) -> None:
         while children:
@@ -35,6 +54,7 @@ def main(imports: str, *preload: str) -> None:
 
     server = wire.Server()
     server.on(protocol.FORK, fork)
+    server.on(templates.COPY, copy)
     server.on(protocol.RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
     server.on(protocol.OPEN_PIPES, handover.open)
     server.on(protocol.TAKE_TURNS, handover.take_turns)
@@ -44,7 +64,31 @@ def main(imports: str, *preload: str) -> None:
             server.serve(*streams)
     finally:
         end_children()
+        for template in filter(None, kept.values()):
+            template.kill()
     os._exit(0)  # An ordinary exit takes a second to unload torch.
+
+
+def _make_template(start: Callable[[], Child], how: templates.Copy) -> Child | None:
+    """Return a process that has called the user's function, or else one that has only imported it.
+
+    Return None if neither can be copied. A failure shows again in the case's own process.
+    """
+    templates.adopt_orphans()
+    for call in (True, False):
+        template, prepare = start(), templates.Prepare(case=how["case"], call=call)
+        request = protocol.Call(name=templates.PREPARE.name, argument=prepare)
+        try:
+            if template.call(request, how["timeout"]):
+                return template
+        except wire.HostGone:
+            template.kill()
+            raise
+        except (protocol.Failure, protocol.Skip):
+            template.kill()
+            break
+        template.kill()
+    return None
 
 
 def _import(names: tuple[str, ...]) -> None:

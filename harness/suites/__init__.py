@@ -10,9 +10,21 @@ from harness.probe.pipelines import TransformPipeline
 from harness.suites.case import Case, Data, Tier
 from harness.suites.definitions import SUITES, script_case
 from harness.suites.fingerprints import same_work
+from harness.suites.loaders import LOADER, loader_case
 from harness.suites.options import SuiteOptions, Table
+from harness.suites.references import Reference
 
-__all__ = ["SUITES", "Case", "Data", "SuiteOptions", "Tier", "same_work", "script_case"]
+__all__ = [
+    "LOADER",
+    "SUITES",
+    "Case",
+    "Data",
+    "SuiteOptions",
+    "Tier",
+    "loader_case",
+    "same_work",
+    "script_case",
+]
 
 # What the `suites` key of a matrix may name, and what it means if it is left out.
 BUILT_IN_SUITES = Table("suite", {n: s for n, s in SUITES.items() if not s.is_user_code})
@@ -20,7 +32,11 @@ DEFAULT_SUITES: Mapping[str, SuiteOptions] = {n: {} for n, s in SUITES.items() i
 
 
 def make_cases(
-    suites: Mapping[str, SuiteOptions], scripts: Iterable[Path], data: Data | None, cores: int
+    suites: Mapping[str, SuiteOptions],
+    scripts: Iterable[Path],
+    data: Data | None,
+    cores: int,
+    loaders: Iterable[Reference] = (),
 ) -> list[Case]:
     """List the cases of every tier, each id once."""
     cases: list[Case] = []
@@ -28,7 +44,8 @@ def make_cases(
         for case in BUILT_IN_SUITES[name].cases(cores, bool(data), **options):
             folder = SUITES[case.suite].data_folder
             cases.append(replace(case, images=folder, data=data) if data else case)
-    return list({case.id: case for case in (*cases, *map(script_case, scripts))}.values())
+    cases += [*map(script_case, scripts), *(loader_case(loader, data) for loader in loaders)]
+    return list({case.id: case for case in cases}.values())
 
 
 def requirements_of(suites: Iterable[str]) -> tuple[str, ...]:
@@ -56,7 +73,7 @@ class CaseTraits:
 def parse_case_id(case_id: str) -> CaseTraits:
     """Parse a stored id. A later release may have written it, so an unknown suite is no error."""
     name, *parts = case_id.split("/")
-    variant = parts[0] if parts else name
+    variant = parts[-1 if name == LOADER else 0] if parts else name
     if (suite := SUITES.get(name)) is None:
         return CaseTraits(name, tuple(parts), variant)
     threads = next((int(part[1:]) for part in parts[1:] if re.fullmatch(r"[tw]\d+", part)), 1)

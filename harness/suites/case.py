@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 
+from harness.probe.loader_types import Setting
 from harness.suites import fingerprints
+from harness.suites.references import Reference
 
 # The folders of a sample of the user's data, which holds the same images in two forms.
 DATA_IMAGES, DATA_SHARDS = "images", "shards"
@@ -55,6 +57,10 @@ class Case:
     imports: tuple[str, ...] = ()
     # More folders that the user's own file imports from.
     python_path: tuple[Path, ...] = ()
+    # The user's function in `script`, how it is run, and the data that it reads whole.
+    loader: Reference | None = None
+    setting: Setting = field(default_factory=Setting)
+    source: Data | None = None
 
     @property
     def preload(self) -> tuple[str, ...]:
@@ -65,6 +71,9 @@ class Case:
     @property
     def fingerprint(self) -> str:
         """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
+        if self.loader:
+            code = fingerprints.of_script(self.loader.path, self.python_path)
+            return fingerprints.of_value([code, self.source and self.source.paths])
         if self.script:
             return fingerprints.of_script(self.script, self.python_path)
         return fingerprints.of_value([self.params, self.images])

@@ -1,0 +1,1 @@
+"""Run, time and profile the user's own loader. Its workload is suites/loader.py."""

@@ -1,0 +1,99 @@
+"""Count the samples of a batch, whatever its structure, and cut it to its first samples."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any, Iterator
+
+from ..arrays import is_a, is_image
+
+_CHANNELS = (1, 3, 4)
+
+
+def _shape(value: Any) -> tuple[int, ...] | None:
+    shape = getattr(value, "shape", None)
+    return tuple(shape) if isinstance(shape, tuple) else None
+
+
+def _fields(value: Any) -> list[Any] | None:
+    """Return the parts of a container or of a plain object. Return None for anything else."""
+    if isinstance(value, Mapping):
+        return list(value.values())
+    if isinstance(value, (list, tuple)):
+        return list(value)
+    if _shape(value) is not None or is_image(value) or callable(value):
+        return None
+    return [part for name, part in getattr(value, "__dict__", {}).items() if name[0] != "_"] or None
+
+
+def leaves(value: Any, depth: int = 6) -> Iterator[Any]:
+    fields = _fields(value) if depth else None
+    if fields is None:
+        yield value
+    for field in fields or ():
+        yield from leaves(field, depth - 1)
+
+
+def _form(value: Any) -> object:
+    """Return what all the samples of one dataset have in common."""
+    if isinstance(value, (list, tuple)):
+        return [_form(part) for part in value[:1]]
+    return "image" if is_image(value) else (type(value), len(_shape(value) or ()))
+
+
+def count(batch: Any) -> int | None:
+    """Return the number of samples, from the first field that has a length."""
+    if (shape := _shape(batch)) is not None:
+        return shape[0] if shape else None
+    fields = _fields(batch) or []
+    if isinstance(batch, (list, tuple)) and fields and not hasattr(batch, "_fields"):
+        forms = list(map(_form, fields))
+        alike = forms.count(forms[0]) == len(forms)
+        # Two or three stacks are the fields of one batch, as in [images, masks].
+        if alike and not (len(fields) <= 3 and len(_shape(fields[0]) or ()) >= 4):
+            return len(fields)
+    stacks = [field for field in fields if len(_shape(field) or ()) >= 4]
+    return next(filter(None, map(count, stacks + fields)), None)
+
+
+def is_one_sample(item: Any) -> bool:
+    """Tell whether an item of a dataset is one sample, and not a batch that it made itself."""
+    fields = _fields(item) or [item]
+    shapes = [shape for shape in map(_shape, fields) if shape is not None]
+    if any(len(shape) >= 4 for shape in shapes):
+        return False
+    has_image = any(len(s) == 3 and (s[0] in _CHANNELS or s[2] in _CHANNELS) for s in shapes)
+    has_single = any(count(field) is None for field in fields)
+    if isinstance(item, list) and len(item) > 3 and count(item) == len(item):
+        return False
+    return has_image or has_single or len(set(map(count, fields))) > 1 or _fields(item) is None
+
+
+def values_in(batch: Any) -> int:
+    def size(leaf: Any) -> int:
+        if is_image(leaf):
+            return int(leaf.width * leaf.height * len(leaf.getbands()))
+        return len(leaf) if isinstance(leaf, bytes) else math.prod(_shape(leaf) or ())
+
+    return sum(map(size, leaves(batch)))
+
+
+def shared_bytes(batch: Any) -> int:
+    """Return the size of its tensors, which a worker sends through /dev/shm."""
+    tensors = (leaf for leaf in leaves(batch) if is_a(leaf, "torch", "Tensor"))
+    return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
+
+
+def first_samples(batch: Any, size: int, kept: int) -> Any:
+    """Cut a batch of `size` samples to `kept`. Labels are small, so they stay whole."""
+    if (shape := _shape(batch)) is not None:
+        return batch[:kept] if len(shape) >= 3 and shape[0] == size > kept else batch
+    if isinstance(batch, Mapping):
+        return {key: first_samples(part, size, kept) for key, part in batch.items()}
+    if not isinstance(batch, (list, tuple)):
+        return batch
+    is_stack = any(len(_shape(part) or ()) >= 4 for part in batch)
+    if len(batch) == size and not is_stack and values_in(batch) > 16 * size:
+        return list(batch[:kept])
+    return [first_samples(part, size, kept) for part in batch]

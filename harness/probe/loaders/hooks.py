@@ -1,0 +1,154 @@
+"""Apply a setting to every DataLoader of this process, and watch what each one yields.
+
+The hooks are on torch's classes, so they also reach a DataLoader inside another object, as in
+timm's PrefetchLoader or in a generator.
+"""
+
+from __future__ import annotations
+
+import collections
+import os
+import sys
+import weakref
+from typing import Any, Callable, NamedTuple
+
+from ..loader_types import Setting
+from . import batches
+from .threads import set_threads
+
+USUAL_PREFETCH = 2
+
+
+class Watch:
+    def __init__(self) -> None:
+        self.setting = Setting()
+        # A file that a worker makes when the dataset asks which worker it is.
+        self.asked_path: str | None = None
+        self.forget()
+
+    def forget(self) -> None:
+        # Each iterator that was started, with its DataLoader.
+        self.started: dict[Any, Any] = {}
+        self.samples = 0
+        # The indices of each batch that was yielded, and the last of those batches.
+        self.indices: list[Any] = []
+        self.last: Any = None
+
+    def release(self) -> None:
+        """Let go of the iterators that the user has dropped, as after a look at one batch."""
+        weak = weakref.WeakKeyDictionary(self.started)
+        self.started.clear()
+        self.started.update(weak)
+
+    @property
+    def loaders(self) -> list[Any]:
+        return list(self.started.values())
+
+    @property
+    def workers(self) -> int:
+        return max((loader.num_workers for loader in self.loaders), default=0)
+
+    def stop(self, keep_persistent: bool = False) -> None:
+        """End all work in flight, so that none of it goes on, or is found done, after a pause."""
+        for iterator, loader in self.started.items():
+            if loader.persistent_workers and keep_persistent:
+                iterator._sampler_iter = iter(())
+                collections.deque(iterator, maxlen=0)
+            elif loader.num_workers:
+                iterator._shutdown_workers()
+                loader._iterator = None
+        self.forget()
+
+
+WATCH = Watch()
+
+
+class _WorkerStart(NamedTuple):
+    own: Callable[[int], object] | None
+    threads: int | None
+    asked_path: str | None
+
+    def __call__(self, worker: int) -> None:
+        if self.asked_path:
+            _note_asking(self.asked_path)
+        if self.own:
+            self.own(worker)
+        if self.threads:
+            set_threads(self.threads)
+
+
+def _note_asking(path: str) -> None:
+    def get(info: Any, name: str) -> Any:
+        if name == "id":
+            os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
+        return object.__getattribute__(info, name)
+
+    type(sys.modules["torch.utils.data"].get_worker_info()).__getattribute__ = get  # type: ignore[assignment]
+
+
+def is_stream(loader: Any) -> bool:
+    return isinstance(loader.dataset, sys.modules["torch.utils.data"].IterableDataset)
+
+
+def _apply(loader: Any) -> None:
+    # DataLoader refuses some assignments once it is made.
+    fields, setting = vars(loader), WATCH.setting
+    if setting.workers is not None:
+        fields["num_workers"] = setting.workers
+    if not loader.num_workers:
+        fields.update(persistent_workers=False, timeout=0)
+        return
+    fields["prefetch_factor"] = setting.prefetch or loader.prefetch_factor or USUAL_PREFETCH
+    if setting.threads or WATCH.asked_path:
+        own = loader.worker_init_fn
+        own = own.own if isinstance(own, _WorkerStart) else own
+        fields["worker_init_fn"] = _WorkerStart(own, setting.threads, WATCH.asked_path)
+
+
+def _count(loader: Any, indices: Any, batch: Any) -> int:
+    if loader.batch_sampler is None:
+        return 1 if batches.is_one_sample(batch) else batches.count(batch) or 1
+    if is_stream(loader):  # Its last batches have fewer samples than it was asked for.
+        return min(len(indices), batches.count(batch) or len(indices))
+    return len(indices) if hasattr(indices, "__len__") else batches.count(batch) or 1
+
+
+def install(module: Any) -> None:
+    """Add the hooks to torch.utils.data.dataloader."""
+    loaders, iterators = module.DataLoader, module._BaseDataLoaderIter
+    start, next_index, next_batch = loaders.__iter__, iterators._next_index, iterators.__next__
+    in_worker = module._utils.worker.get_worker_info
+
+    def hooked_start(loader: Any) -> Any:
+        if in_worker():
+            return start(loader)
+        _apply(loader)
+        if loader._iterator is not None:
+            _asked(loader._iterator).clear()
+        iterator = start(loader)
+        WATCH.started[iterator] = loader
+        return iterator
+
+    def hooked_index(iterator: Any) -> Any:
+        indices = next_index(iterator)
+        _asked(iterator).append(indices)
+        return indices
+
+    def hooked_batch(iterator: Any) -> Any:
+        batch = next_batch(iterator)
+        if iterator in WATCH.started and _asked(iterator):
+            indices = _asked(iterator).popleft()
+            WATCH.samples += _count(WATCH.started[iterator], indices, batch)
+            if WATCH.asked_path:
+                WATCH.indices.append(indices)
+                WATCH.last = batch
+        return batch
+
+    loaders.__iter__ = hooked_start
+    iterators._next_index, iterators.__next__ = hooked_index, hooked_batch
+
+
+def _asked(iterator: Any) -> collections.deque[Any]:
+    """Return the indices of the batches that were asked for, and have not been yielded yet."""
+    queue: collections.deque[Any] = vars(iterator).setdefault("_asked_for", collections.deque())
+    return queue

@@ -1,0 +1,237 @@
+"""Run the user's own loader. Each block begins a new epoch, and leaves no work in flight."""
+
+from __future__ import annotations
+
+import gc
+import hashlib
+import itertools
+import multiprocessing
+import os
+import sys
+import tempfile
+import time
+from types import ModuleType
+from typing import Any, Iterator, TypedDict
+
+from .. import usage
+from ..arrays import is_a
+from ..folder import WorkingFolder
+from ..loader_types import LoaderFacts, Profile, Setting
+from ..loaders import batches, hooks, seeding
+from ..loaders.hooks import WATCH
+from ..loaders.rate import read_epoch
+from ..loaders.source import Source, find_function, import_file
+from ..loaders.steps import Profiler
+from ..loaders.threads import set_threads
+from ..meter import Meter
+from ..normalizing import Normalizations
+from ..outputs import TEXT_CHARACTERS, Outputs
+from ..protocol import BlockTimes, Inspected, Warmed
+from ..seeds import SEED, seed_all
+from ..values import Describer, sha256
+from ..workload import Workload
+from .script import extend_path
+
+# The output is the first samples of this many batches.
+KEPT_BATCHES = 4
+PROFILE_SECONDS = 1.5
+# Beside its queue, a loader has in /dev/shm the batch in use and the one that replaces it.
+BATCHES_IN_USE = 2
+
+
+class Params(TypedDict, total=False):
+    path: str
+    name: str
+    links: dict[str, str]
+    python_path: list[str]
+    # The path of the user's data, as the cell sees it.
+    data: str | list[str]
+    setting: list[int | None]
+    # How long a block reads at the steady pace, and how many values the output may have.
+    span: float
+    kept_values: int
+    profile: bool
+
+
+# A template leaves these to its copies.
+_loaded: list[tuple[ModuleType, Source]] = []
+
+
+def prepare(params: Params, folder: str, call: bool) -> tuple[ModuleType, Source]:
+    """Import the user's file, and on request call its function."""
+    if not _loaded:
+        working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
+        extend_path(params.get("python_path", ()))
+        seed_all()
+        seeding.seed_private_generators()
+        module = import_file(working.script)
+        function = find_function(module, params["name"], params.get("data"))
+        _loaded.append((module, Source(params["name"], function)))
+    if call:
+        seeding.reseed(SEED)
+        _loaded[0][1].drop_iterator()
+        _loaded[0][1].make()
+    return _loaded[0]
+
+
+def make(params: Params, folder: str) -> Workload:
+    WATCH.setting = setting = Setting(*params.get("setting", ()))
+    module, source = prepare(params, folder, call=True)
+    if setting.threads and not setting.workers:
+        set_threads(setting.threads)
+    return UserLoader(module, source, params)
+
+
+class UserLoader(Workload):
+    def __init__(self, module: ModuleType, source: Source, params: Params) -> None:
+        self._module, self._source, self._params = module, source, params
+
+    def inspect(self, outputs: Outputs) -> Inspected:
+        seeding.reseed(SEED)
+        with tempfile.TemporaryDirectory() as folder:
+            WATCH.asked_path = os.path.join(folder, "asked")
+            facts, peak_bytes = self._first_batches(outputs)
+        WATCH.asked_path = None
+        outputs.stage("batches")["normalizations"] = _normalizations(self._module).found
+        if self._params.get("profile"):
+            facts["profile"] = self._profile(facts["workers"])
+        return {"peak_bytes": peak_bytes, "loader": facts}
+
+    def _first_batches(self, outputs: Outputs) -> tuple[LoaderFacts, int | None]:
+        """Keep the first batches. Hash them until each worker has given one, and a few more."""
+        describer, peak = Describer(outputs.keep), usage.Peak()
+        texts, values, sizes = [], [], []
+        in_workers = shared = 0
+        with self._source.epoch() as epoch:
+            for number, (batch, size) in enumerate(epoch, 1):
+                size = batches.count(batch) or size or 1
+                room = self._params["kept_values"] // KEPT_BATCHES
+                kept = max(1, room * size // max(1, batches.values_in(batch)))
+                head = batches.first_samples(batch, size, kept)
+                own = describer if number <= KEPT_BATCHES else Describer(_hash)
+                known = len(own.arrays)
+                texts.append(own.value(head))
+                values.append(sha256(texts[-1] + str([a["sha256"] for a in own.arrays[known:]])))
+                sizes.append(size)
+                shared = max(shared, batches.shared_bytes(WATCH.last))
+                last = number >= max(KEPT_BATCHES, WATCH.workers + 2)
+                if last or number in (1, WATCH.workers):
+                    helpers = (child.pid or 0 for child in multiprocessing.active_children())
+                    in_workers = max(in_workers, usage.private_bytes(helpers))
+                if last:
+                    break
+            facts = self._facts(values, sizes[0], shared, in_workers)
+            in_main = peak.read()
+        text = "\n".join(texts[:KEPT_BATCHES])
+        stage = outputs.stage("batches")
+        stage.update({"arrays": describer.arrays, "text_sha256": sha256(text), "files": {}})
+        stage.update({"text": text[:TEXT_CHARACTERS], "calls": 1, "later": [], "empty": False})
+        stage["opaque"] = sorted(describer.opaque)
+        return facts, None if in_main is None else in_main + in_workers
+
+    def _facts(self, values: list[str], size: int, shared: int, in_workers: int) -> LoaderFacts:
+        loader = max(WATCH.loaders, key=lambda each: each.num_workers, default=None)
+        workers = loader.num_workers if loader else 0
+        prefetch = loader.prefetch_factor if loader and workers else None
+        is_stream = loader is not None and hooks.is_stream(loader)
+        # torch itself splits a DataPipe.
+        splits = os.path.exists(str(WATCH.asked_path)) or any(
+            is_a(each.dataset, "torch", "IterDataPipe") for each in WATCH.loaders
+        )
+        queued = min(workers * (prefetch or 0) + BATCHES_IN_USE, self._source.length() or 1 << 30)
+        in_main = usage.resident_bytes(exact=False)
+        return {
+            "kind": self._source.kind,
+            "style": None if loader is None else "stream" if is_stream else "indexed",
+            "workers": workers,
+            "prefetch": prefetch,
+            "batch_size": size,
+            "repeats_samples": is_stream and workers > 1 and not splits,
+            "uses_opencv": "cv2" in sys.modules,
+            "order": [] if is_stream else [sha256(repr(each))[:16] for each in WATCH.indices],
+            "values": [value[:16] for value in values],
+            "memory_bytes": None if in_main is None else in_main + in_workers,
+            "shm_bytes": shared * queued if workers else 0,
+        }
+
+    def _profile(self, workers: int) -> Profile:
+        """Do a worker's work in this process, where the profiler sees it."""
+        WATCH.setting = Setting(workers=0)
+        if workers and "torch" in sys.modules:
+            sys.modules["torch"].set_num_threads(1)  # As DataLoader does in a worker.
+        seeding.reseed(SEED + 1)
+        sizes = self._endless_sizes()
+        next(sizes)
+        profiler = Profiler([loader.collate_fn for loader in WATCH.loaders])
+        meter, samples, deadline = Meter(), 0, time.perf_counter() + PROFILE_SECONDS
+        with meter, profiler:
+            while not samples or time.perf_counter() < deadline:
+                samples += next(sizes)
+        sizes.close()
+        return {
+            "steps": profiler.steps(samples),
+            "transforms": profiler.transforms(),
+            "waiting": max(0.0, 1 - meter.cpu / max(meter.cpu, meter.wall - meter.lost)),
+        }
+
+    def _endless_sizes(self) -> Any:
+        while True:
+            with self._source.epoch() as epoch:
+                yield from (size for _, size in epoch)
+
+    def run_pass(self) -> None:
+        """Load two batches in this process, where a trace sees all the code."""
+        WATCH.setting = Setting(workers=0)
+        seeding.reseed(SEED)
+        with self._source.epoch() as epoch:
+            _take(epoch, 2)
+
+    def warm(self, seed: int, block_seconds: float) -> Warmed:
+        _reseed_at_random()
+        with self._source.epoch(keep_persistent=True) as epoch:
+            _take(epoch, 1)
+        return {"call_seconds": self._params["span"], "inputs": 1, "serial": False, "blocks": 1}
+
+    def block(self) -> BlockTimes:
+        source, span = self._source, self._params["span"]
+        meter, samples, seconds, used_workers = Meter(), 0, 0.0, False
+        while meter.wall < span:
+            _reseed_at_random()
+            source.make()
+            length = source.length()
+            with source.epoch(keep_persistent=True) as epoch:
+                with meter:
+                    found = read_epoch(epoch, length, lambda: WATCH.workers, span)
+                used_workers |= WATCH.workers > 0
+                if meter.wall >= span:
+                    WATCH.stop()
+            samples += found.samples
+            seconds += found.seconds + source.head_start
+        block = meter.block(max(1, samples), {})
+        block.update({"wall": seconds, "cpu": meter.cpu * seconds / meter.wall, "summed": True})
+        block["serial"] &= not used_workers
+        return block
+
+
+def _reseed_at_random() -> None:
+    """Read other samples than the last block did, since those are now in the page cache."""
+    seeding.reseed(int.from_bytes(os.urandom(4), "little"))
+
+
+def _take(epoch: Iterator[Any], count: int) -> None:
+    for _ in itertools.islice(epoch, count):
+        pass
+
+
+def _hash(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _normalizations(module: ModuleType) -> Normalizations:
+    """Find the means and stds in the user's file, and in the transforms that exist."""
+    found = Normalizations()
+    for each in gc.get_objects():
+        if type(each).__name__ in ("Normalize", "PrefetchLoader"):
+            found.search(getattr(each, "__dict__", {}))
+    found.search(vars(module))
+    return found
