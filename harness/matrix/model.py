@@ -67,7 +67,7 @@ class Matrix:
         return (*self.packages, *requirements_of(self.suites))
 
     def cases(self, cores: int) -> list[Case]:
-        cases = make_cases(self.suites, self.scripts, self.data, cores)
+        cases = make_cases(self.suites, self.scripts, self.data, cores, self.loaders)
         return [self.placed(case) for case in cases]
 
     def placed(self, case: Case) -> Case:

@@ -9,6 +9,8 @@ import re
 from enum import Enum
 from typing import Any, Generic, Literal, Mapping, TypedDict, TypeVar, final
 
+from .loader_types import LoaderFacts
+
 A = TypeVar("A")
 R = TypeVar("R")
 
@@ -194,6 +196,7 @@ class Inspected(TypedDict, total=False):
     growth_bytes: int | None
     # The case runs once and has no blocks.
     untimed: bool
+    loader: LoaderFacts
     stages: list[StageOutput]
 
 
@@ -215,6 +218,8 @@ class Warmed(_Warmed, total=False):
     # A loader's work repeats after this many blocks, and its first blocks are not typical.
     cycle: int
     dropped_blocks: int
+    # The number of blocks in a round, if each is long and has its own warm-up.
+    blocks: int
     # The ids of other processes that do a part of the work.
     helpers: list[int]
 

@@ -114,7 +114,7 @@ def require_built(cell: Cell) -> None:
 
 def can_be_timed(case: Case) -> bool:
     try:
-        return case.script is None or Program(str(case.script)).has_run
+        return case.script is None or bool(case.loader) or Program(str(case.script)).has_run
     except (SyntaxError, ValueError):
         return True  # The cell's Python may be newer than ours, so let it report the error.
 

@@ -167,5 +167,8 @@ _RECORDS = {
         rate_unit="samples/s",
     ),
     "script": Suite("Run your own Python file.", lambda cores, data: (), is_user_code=True),
+    "loader": Suite(
+        "Run your own loader.", lambda cores, data: (), is_user_code=True, rate_unit="samples/s"
+    ),
 }
 SUITES = Table("suite", _RECORDS)
