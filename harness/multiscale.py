@@ -17,6 +17,7 @@ import copy
 import itertools
 import operator
 import random
+import sys
 from typing import Any, Callable, Iterable, Iterator, Mapping, Tuple, Union
 
 import torch
@@ -48,7 +49,15 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
     has the same. With no `seed`, the order depends on `torch.manual_seed`.
 
     With `constant_pixels`, `batch_size` is for the largest size, and smaller ones get more images.
+
+    Under Accelerate, each step is one batch for each rank, all of one size. The last step is filled
+    with the epoch's first samples, so no sample is dropped.
     """
+
+    # Accelerate changes these: how many batches a step has, and whether the last step is filled.
+    _ranks = 1
+    _fills = False
+    _seeded = False
 
     def __init__(
         self,
@@ -72,6 +81,7 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         self.multiscale_step = multiscale_step
         self.constant_pixels = constant_pixels
         self.seed = 0 if seed is None else operator.index(seed)
+        self._seeded = seed is not None
         self._order_seed = _seed_from_torch() if seed is None else self.seed
         # Each is an epoch and a count of batches: the next pass's start, and the current place.
         self._next = (0, 0)
@@ -97,6 +107,44 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         for name, value in record.items():
             self.__dict__.setdefault(f"__pl_saved_{name}", value)
 
+    @property
+    def batch_size(self) -> int | None:
+        """Return the batch size as it was given, except to Accelerate if batches vary in length.
+
+        Accelerate has no hook for a batch sampler. It deals out the batches in turn, drops those
+        of another length than this one, and pads with samples of any size. The only sign of that
+        is that its `BatchSamplerShard` reads this attribute, so its settings are taken from there.
+        """
+        settings = _inside_accelerate("BatchSamplerShard")
+        if "process_index" in settings:
+            self._deal_out(settings["num_processes"], settings["split_batches"])
+            if self._batches_vary:
+                return None
+        return int(self.__dict__["batch_size"])
+
+    @batch_size.setter
+    def batch_size(self, value: int) -> None:
+        self.__dict__["batch_size"] = value
+
+    def _deal_out(self, ranks: int, split_batches: bool) -> None:
+        if split_batches and self._batches_vary:
+            raise ValueError(
+                "Accelerate cannot split batches whose length varies: "
+                "set split_batches=False, or constant_pixels=False"
+            )
+        if getattr(self.sampler, "num_replicas", 1) > 1:
+            raise ValueError(
+                "Accelerate divides the batches among the ranks, so a DistributedSampler would "
+                "lose samples: pass a RandomSampler or a SequentialSampler"
+            )
+        self._ranks, self._fills = 1 if split_batches else ranks, True
+
+    def _refuse_dispatch(self) -> None:
+        """Raise if Accelerate joins the batches of all ranks, whatever their sizes are."""
+        loader = _inside_accelerate("DataLoaderDispatcher").get("self")
+        if loader is not None and loader.state.num_processes > 1 and self.multiscale_step:
+            raise ValueError("Accelerate would mix the sizes: set dispatch_batches=False")
+
     def set_epoch(self, epoch: int) -> None:
         """Set the epoch of the next pass, also on the inner sampler if it has `set_epoch`."""
         epoch = operator.index(epoch)
@@ -114,9 +162,10 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         """
         epoch, done = self._place or self._start()
         done = done if batches_done is None else operator.index(batches_done)
-        if not 0 <= done <= len(self):
-            raise ValueError(f"batches_done is {done}, and an epoch has {len(self)} batches")
-        if done and done == len(self):
+        steps = len(self) // self._ranks
+        if not 0 <= done <= steps:
+            raise ValueError(f"batches_done is {done}, and an epoch has {steps} batches")
+        if done and done == steps:
             epoch, done = epoch + 1, 0
         seeds = {"seed": self.seed, "order_seed": self._order_seed}
         return {"epoch": epoch, "batches": done, "told": self._told, **seeds}
@@ -132,14 +181,18 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
 
     def __len__(self) -> int:
         """Return the number of batches in a whole epoch. It is the same for every epoch."""
-        if not self._batches_vary:
-            return int(super().__len__())
-        cycles, rest, short = self._plan_epoch()
-        return cycles * len(self.img_sizes) * (self.multiscale_step or 1) + sum(rest) + len(short)
+        if self._batches_vary:
+            cycles, rest, short = self._plan_epoch()
+            steps = cycles * len(self.img_sizes) * (self.multiscale_step or 1)
+            return (steps + sum(rest) + len(short)) * self._ranks
+        if self._fills:
+            return -(-len(self.sampler) // max(self._counts().values())) * self._ranks
+        return int(super().__len__())
 
     def __iter__(self) -> Iterator[list[list[Any]]]:
         # A generator, so the epoch moves only once a batch is taken: a DataLoader calls iter()
         # more than once for each pass.
+        self._refuse_dispatch()
         epoch, done = self._start()
         place = self._place = [epoch, done]
         self._next = (epoch + 1, 0)
@@ -148,6 +201,8 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
                 self._seen = self.sampler.epoch = _Seen(self.sampler.epoch)
         indices, sizes = iter(self._inner(epoch)), self._sizes(epoch)
         counts, take = self._counts(), itertools.islice
+        if self._fills:
+            indices, sizes = itertools.cycle(indices), take(sizes, len(self) // self._ranks)
         passed = sum(counts[size] for size in take(sizes, done))
         next(take(indices, passed, passed), None)
         for size in sizes:
@@ -157,7 +212,11 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
             if type(batch[0][0]) is not int:
                 batch = [[int(index), size] for index, _ in batch]
             place[1] += 1
-            yield batch
+            if self._ranks == 1:
+                yield batch
+            else:
+                length = len(batch) // self._ranks
+                yield from (batch[start : start + length] for start in range(0, len(batch), length))
 
     def _start(self) -> tuple[int, int]:
         """Return the next epoch and batch. Most DDP code sets only the inner sampler's epoch."""
@@ -170,7 +229,8 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         """Return the inner sampler for one epoch. Copy it if the user's own would change."""
         sampler = self.sampler
         if isinstance(sampler, _SHUFFLERS):
-            own = sampler.generator
+            # Accelerate gives the sampler a generator that all ranks share, but `seed` comes first.
+            own = None if self._fills and self._seeded else sampler.generator
             seed = self._order_seed if own is None else own.initial_seed()
             sampler = copy.copy(sampler)
             sampler.generator = torch.Generator()
@@ -185,12 +245,13 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         return self.constant_pixels and self.multiscale_step is not None
 
     def _counts(self) -> dict[Size, int]:
-        """Return the batch size for each image size."""
+        """Return the number of samples in a step, for each image size."""
+        batch_size = int(self.__dict__["batch_size"])
         if not self._batches_vary:
-            return dict.fromkeys(self.img_sizes, int(self.batch_size))
+            return dict.fromkeys(self.img_sizes, batch_size * self._ranks)
         pixels = {size: operator.mul(*_sides(size)) for size in self.img_sizes}
-        budget = self.batch_size * max(pixels.values())
-        return {size: budget // own for size, own in pixels.items()}
+        budget = batch_size * max(pixels.values())
+        return {size: budget // own * self._ranks for size, own in pixels.items()}
 
     def _plan_epoch(self) -> tuple[int, list[int], list[Size]]:
         """Plan an epoch: whole cycles, more full batches of each size, and a short batch's size.
@@ -204,8 +265,10 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         for place, count in enumerate(counts):
             if count <= left:
                 rest[place], left = turns + 1, left - count
-        smallest = self.img_sizes[counts.index(max(counts))]
-        return cycles, rest, [smallest] if left and not self.drop_last else []
+        # A step that is filled repeats samples, so it is the shortest that holds the rest.
+        last = min(count for count in counts if count > left) if self._fills else max(counts)
+        short = left and (self._fills or not self.drop_last)
+        return cycles, rest, [self.img_sizes[counts.index(last)]] if short else []
 
     def _sizes(self, epoch: int) -> Iterator[Size]:
         cycle, step = list(self.img_sizes), self.multiscale_step
@@ -258,6 +321,17 @@ def _resized(sample: Any, size: Size) -> Any:
     )
     planes = planes if sample.is_floating_point() else planes.round()
     return planes.to(sample.dtype).reshape(*sample.shape[:-2], height, width)
+
+
+def _inside_accelerate(class_name: str) -> Mapping[str, Any]:
+    """Return the variables of the running method of that class of Accelerate's, if there is one."""
+    frame: Any = sys._getframe() if "accelerate" in sys.modules else None
+    while frame:
+        ours = frame.f_globals.get("__name__") == "accelerate.data_loader"
+        if ours and type(frame.f_locals.get("self")).__name__ == class_name:
+            return dict(frame.f_locals)
+        frame = frame.f_back
+    return {}
 
 
 def _seed_from_torch() -> int:

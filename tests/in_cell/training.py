@@ -1,10 +1,11 @@
-"""Real training in two processes: `training.py ddp`, or `training.py lightning`.
+"""Real training in two processes: `training.py ddp`, `lightning` or `accelerate`.
 
 The first rank prints, for each rank and epoch, the size and the indices of each batch.
 """
 
 import json
 import os
+import socket
 import sys
 import tempfile
 
@@ -51,6 +52,36 @@ def by_hand(rank, store):
     distributed.destroy_process_group()
 
 
+def by_accelerate(rank, port):
+    place = {"RANK": rank, "LOCAL_RANK": rank, "WORLD_SIZE": 2, "LOCAL_WORLD_SIZE": 2}
+    place.update(MASTER_ADDR="127.0.0.1", MASTER_PORT=port, OMP_NUM_THREADS=1)
+    os.environ.update({name: str(value) for name, value in place.items()})
+    from accelerate import Accelerator
+    from accelerate.data_loader import prepare_data_loader
+
+    torch.manual_seed(rank)
+    accelerator, epochs = Accelerator(cpu=True), [[] for _ in range(EPOCHS)]
+    model, batches = accelerator.prepare(torch.nn.Conv2d(1, 1, 3), loader(RandomSampler(Images())))
+    for seen in epochs:
+        for pixels, indices in batches:
+            accelerator.backward(model(pixels).sum())
+            seen.append((pixels.shape[-1], indices.tolist()))
+    tell(epochs)
+    if rank == 0:
+        joined = loader(RandomSampler(Images()))
+        try:
+            next(iter(prepare_data_loader(joined, dispatch_batches=True, put_on_device=True)))
+        except ValueError as error:
+            print("refused", error, flush=True)
+    distributed.destroy_process_group()
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
 def by_lightning():
     import lightning
 
@@ -80,6 +111,8 @@ if __name__ == "__main__":
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     if sys.argv[1] == "lightning":
         by_lightning()
+    elif sys.argv[1] == "accelerate":
+        torch.multiprocessing.start_processes(by_accelerate, (free_port(),), 2, start_method="fork")
     else:
         with tempfile.TemporaryDirectory() as folder:
             torch.multiprocessing.start_processes(by_hand, (f"{folder}/s",), 2, start_method="fork")
