@@ -14,12 +14,19 @@ from harness.platforms import cell_platform
 from harness.progress import Progress
 
 
-def choose_engine(name: str | None, downloads: Downloads, progress: Progress) -> Engine:
+def choose_engine(
+    name: str | None, downloads: Downloads, progress: Progress, runs_cells: bool = True
+) -> Engine:
     host.require_platform()
     if name == "docker" or (name is None and engine_installed()):
         from harness.engines.docker.build import DockerEngine
+        from harness.engines.docker.mounts import require_mounts
 
-        return DockerEngine(connect("run without containers: --engine local"), downloads, progress)
+        connection = connect("run without containers: --engine local")
+        engine = DockerEngine(connection, downloads, progress)
+        if runs_cells:
+            require_mounts(connection, downloads.cache)
+        return engine
     if name not in ("local", None):
         raise InputError(f"unknown engine '{name}'.", suggest(str(name), ("docker", "local")))
     library, version = platform.libc_ver()

@@ -5,6 +5,7 @@ import math
 import os
 import platform
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -56,19 +57,36 @@ def why_cpu_cannot_run(simd: str) -> str | None:
     return None
 
 
+def _cgroups(controller: str) -> Iterator[str]:
+    """Yield the folder of our cgroup and of each above it, in cgroup v2 and v1.
+
+    A container sees its limits at the root. Slurm and systemd set them further down.
+    """
+    own = {"": "/", controller: "/"}
+    for line in read_text("/proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        own |= {name: path for name in controllers.split(",") if name in own}
+    for name, path in own.items():
+        for folder in (Path(path), *Path(path).parents):
+            yield os.path.normpath(f"/sys/fs/cgroup/{name}/{folder}")
+
+
 def cpu_quota() -> float | None:
-    """Return the CPU limit of our cgroup, in CPUs, or None if it has none."""
-    words = read_text("/sys/fs/cgroup/cpu.max").split() or [
-        read_text(f"/sys/fs/cgroup/cpu/cpu.cfs_{name}_us").strip() for name in ("quota", "period")
+    """Return the CPU limit of our cgroups, in CPUs, or None if they have none."""
+    limits = [
+        read_text(f"{folder}/cpu.max").split()
+        or [read_text(f"{folder}/cpu.cfs_{name}_us").strip() for name in ("quota", "period")]
+        for folder in _cgroups("cpu")
     ]
-    return int(words[0]) / int(words[1]) if all(map(str.isdigit, words)) else None
+    return min((int(time) / int(period) for time, period in limits if time.isdigit()), default=None)
 
 
 def memory_bytes(field: str = "MemAvailable") -> int:
-    """Return a field of /proc/meminfo, or the limit of our cgroup if that is lower."""
+    """Return a field of /proc/meminfo, or the limit of our cgroups if that is lower."""
     limits = [
-        read_text(f"/sys/fs/cgroup/{name}").strip()
-        for name in ("memory.max", "memory/memory.limit_in_bytes")
+        read_text(f"{folder}/{name}").strip()
+        for folder in _cgroups("memory")
+        for name in ("memory.max", "memory.limit_in_bytes")
     ]
     machine = int(_fields("/proc/meminfo").get(field, "4000000 kB").split()[0]) * 1024
     return min([machine, *(int(limit) for limit in limits if limit.isdigit())])

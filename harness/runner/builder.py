@@ -146,4 +146,4 @@ class CellBuilder:
     def _require_disk(self, for_layers: float) -> None:
         needed = int(LEAST_DISK + for_layers)
         host.require_disk(needed, self.cache.folder("scratch"), "set IMGMATRIX_CACHE")
-        host.require_disk(needed, self.engine.storage, "move Docker's data-root")
+        host.require_disk(needed, self.engine.storage, "move the engine's images")

@@ -35,7 +35,7 @@ def prune(
     cache = Cache.default()
     downloads = Downloads(cache, progress)
     names = ["local", "docker"] if engine_name != "local" and engine_installed() else ["local"]
-    engines = [choose_engine(name, downloads, progress) for name in names]
+    engines = [choose_engine(name, downloads, progress, runs_cells=False) for name in names]
     if not dry_run:
         cache.lock_exclusively()
     needed = _needed(keep, engines) if keep else set()

@@ -7,10 +7,12 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+import tomllib
+from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from harness.engines.host import read_text
 from harness.errors import Error, InputError
 from harness.packages.indexes.settings import redact
 
@@ -29,10 +31,22 @@ class Connection:
         self.api, self.address = api, address
         info = api.info()
         self.system, self.machine = str(info.get("OSType")), str(info.get("Architecture"))
-        self.root_folder = Path(info.get("DockerRootDir") or "")
+        data_root = Path(info.get("DockerRootDir") or "")
+        self.identity = [str(info.get("Name")), str(data_root), address or api.base_url]
+        options = " ".join(info.get("SecurityOptions") or [])
+        rootless = "rootless" in options or info.get("Rootless")
+        self.is_snap = data_root.is_relative_to("/var/snap")
+        # The folder that holds the images. A rootless or snap engine has a containerd of its own.
+        self.root_folder = data_root if rootless or self.is_snap else _images_in(info, data_root)
         # Containers run as the caller. Under a rootless engine, their root is the caller.
-        rootless = any("rootless" in option for option in info.get("SecurityOptions") or [])
-        self.user = "0:0" if rootless or info.get("Rootless") else f"{os.getuid()}:{os.getgid()}"
+        self.user = "0:0" if rootless else f"{os.getuid()}:{os.getgid()}"
+        self.groups = [] if rootless else [str(group) for group in os.getgroups()]
+        # With userns-remap, the caller's uid would be another user's on the host.
+        self.userns = "host" if "name=userns" in options else None
+        # SELinux would otherwise refuse the mounts, or have the user's files relabelled.
+        self.security = ["label=disable"]
+        # With this option, the snap's AppArmor profile lets no program start.
+        self.security += [] if self.is_snap else ["no-new-privileges"]
 
     @property
     def is_podman(self) -> bool:
@@ -46,6 +60,17 @@ class Connection:
             return ["podman"]
         named = ["--host", self.address] if self.address else []
         return ["docker", *named] if shutil.which("docker") else []
+
+
+def _images_in(info: Mapping[str, Any], data_root: Path) -> Path:
+    """Return containerd's folder if it stores the images, as it does by default from Docker 29."""
+    in_containerd = "io.containerd.snapshotter" in str(info.get("DriverStatus"))
+    # Without a system service, Docker starts a containerd that keeps its files under data-root.
+    is_dockers = "/docker/containerd/" in (info.get("Containerd") or {}).get("Address", "")
+    if not in_containerd or is_dockers:
+        return data_root
+    settings = tomllib.loads(read_text("/etc/containerd/config.toml"))
+    return Path(settings.get("root") or "/var/lib/containerd")
 
 
 def engine_installed() -> bool:

@@ -50,6 +50,9 @@ class Image:
             raise Error("A shell needs the docker command.", "Install it, or use --engine local.")
         command += ["run", "--rm", "--interactive", "--network=none", f"--shm-size={_SHM_BYTES}"]
         command += [f"--user={engine.user}", f"--label={CONTAINER_LABEL}={namespace()}"]
+        command += [f"--group-add={group}" for group in engine.groups]
+        command += [f"--userns={engine.userns}"] if engine.userns else []
+        command += ["--security-opt=label=disable"]
         command += ["--entrypoint=", *["--tty"] * (sys.stdin.isatty() and sys.stdout.isatty())]
         command += [f"--env={k}={v}" for k, v in launch.environment(_VARIABLES).items()]
         for mount in launch.mounts:
@@ -138,11 +141,13 @@ def _host_config(image: Image, launch: Launch) -> docker.types.HostConfig:
         read_only=True,
         tmpfs={"/tmp": "rw,exec,mode=1777"},
         cap_drop=["ALL"],
-        # SELinux would otherwise refuse the mounts, or have the user's files relabelled.
-        security_opt=["no-new-privileges", "label=disable"],
+        security_opt=image.connection.security,
+        group_add=image.connection.groups,
+        userns_mode=image.connection.userns,
         mem_limit=launch.memory_bytes,
         memswap_limit=launch.memory_bytes,
-        shm_size=_SHM_BYTES,
+        # It counts towards the memory limit, and a loader may keep gigabytes of batches there.
+        shm_size=max(_SHM_BYTES, launch.memory_bytes or 0),
         mounts=[
             docker.types.Mount(image.inside(m), str(m.path.absolute()), "bind", not m.writable)
             for m in launch.mounts
