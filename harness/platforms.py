@@ -29,6 +29,8 @@ class Platform(NamedTuple):
     glibc_minor: int
     # What Pillow-SIMD can be compiled for. The first is the best, and the default.
     simd_levels: dict[str, SimdLevel]
+    # The machine code of a function that returns 1, which is an error to NVIDIA's libraries.
+    return_error: bytes = b""
 
     @property
     def target_triple(self) -> str:
@@ -81,6 +83,7 @@ PLATFORMS = {
             "avx2": SimdLevel("avx2", _vex_pmaddwd(0b101)),
             "sse4": SimdLevel("sse4_2", rb"\x66[\x40-\x4f]?\x0f\xf5|" + _vex_pmaddwd(0b001)),
         },
+        return_error=b"\xb8\x01\x00\x00\x00\xc3",  # mov eax, 1; ret
     ),
 }
 # It does not follow the host's CPU, so that `lock` writes the same file on any machine.

@@ -1,9 +1,7 @@
 """List the releases of a package, and tell which of them can be installed for a Python."""
 
-import re
 from contextlib import suppress
 
-import rattler
 from packaging.requirements import Requirement
 from packaging.version import Version
 
@@ -11,7 +9,8 @@ from harness.errors import ImpossibleError, NoSuchVersionError
 from harness.matrix.axes import LATEST
 from harness.packages.files import find_version, is_prerelease, version_key
 from harness.packages.indexes.settings import CHANNEL
-from harness.packages.locking.resolve import CONDA_NAMES, Resolver, torchvision_series
+from harness.packages.locking.pairing import accepts, series_for, torchvision_requirement
+from harness.packages.locking.resolve import CONDA_NAMES, Resolver
 
 JPEGS = ("libjpeg-turbo", "ijg")
 TORCHES = ("torch", "torchvision")
@@ -19,6 +18,7 @@ TORCHES = ("torch", "torchvision")
 
 class Releases:
     def __init__(self, resolver: Resolver) -> None:
+        self._resolver = resolver
         self._pypi = resolver.pypi
         self._conda = resolver.conda
         self._pairs: dict[str, list[tuple[str, str]]] = {}
@@ -44,9 +44,17 @@ class Releases:
     def pythons(self) -> list[str]:
         return self._conda.pythons()
 
-    def why_not(self, name: str, version: str, python: str, compiled: bool = False) -> str | None:
-        """Say why a release cannot be installed. This does not solve, so a build may still fail."""
-        if name in TORCHES:
+    def why_not(
+        self, name: str, version: str, python: str, compiled: bool = False, pypi: bool = False
+    ) -> str | None:
+        """Say why a release cannot be installed. This does not solve, so a build may still fail.
+
+        With `pypi`, torch and torchvision are PyPI's wheels, and not conda-forge's builds.
+        """
+        if name in TORCHES and pypi and version == LATEST:
+            fits = any(self._pypi.find(name, v, python, "wheel") for v in self.published(name))
+            return None if fits else f"{name} has no wheel for Python {python}"
+        if name in TORCHES and not pypi:
             with suppress(ImpossibleError):
                 self.pair(name, version, python)
                 return None
@@ -56,11 +64,16 @@ class Releases:
             return None
         return f"{name} {version} has no {kind} for Python {python}"
 
-    def pair(self, name: str, version: str, python: str) -> tuple[str, str]:
+    def pair(self, name: str, version: str, python: str, pypi: bool = False) -> tuple[str, str]:
         """Return the versions of torch and torchvision for a release of either.
 
-        Prefer two with the same last number, which were published together. Else take the newest.
+        On PyPI, take the newest that fits. On conda-forge, first prefer two with the same last
+        number, which were published together.
         """
+        if pypi:
+            exact = [] if version == LATEST else [f"{name}=={version}"]
+            wanted = [*exact, "torch", torchvision_requirement()]
+            return self._resolver.pair_of_wheels(wanted, python)
         side = TORCHES.index(name)
         pairs = [
             (Version(pair[0]), Version(pair[1]), pair)
@@ -77,9 +90,10 @@ class Releases:
             self._pairs[python] = [
                 (torch, vision)
                 for torch in self._conda.cpu_builds("pytorch", python)
+                if (series := series_for(torch, self._conda))
                 for vision, builds in visions.items()
-                if vision.startswith(f"{torchvision_series(torch)}.")
-                and any(_accepts(depends, torch) for depends in builds)
+                if vision.startswith(f"{series}.")
+                and any(accepts(depends, torch) for depends in builds)
             ]
         return self._pairs[python]
 
@@ -93,10 +107,3 @@ class Releases:
 def _no_pair(name: str, version: str, python: str) -> str:
     other = TORCHES[1 - TORCHES.index(name)]
     return f"{CHANNEL} has no CPU build of {name} {version} with its {other} for Python {python}"
-
-
-def _accepts(depends: list[str], torch: str) -> bool:
-    limits = [words[1] for words in map(str.split, depends) if words[0] == "pytorch" and words[1:]]
-    # A bare 2.1 in a dependency stands for the whole series.
-    specs = (re.sub(r"^\d+\.\d+$", r"\g<0>.*", limit) for limit in limits)
-    return all(rattler.VersionSpec(spec).matches(rattler.Version(torch)) for spec in specs)

@@ -47,9 +47,9 @@ class Conda:
         minors = {v.minor for v in final if v.major == 3 and not v.is_prerelease}
         return [f"3.{minor}" for minor in sorted(minors) if minor >= OLDEST_MINOR]
 
-    def cpu_builds(self, name: str, python: str) -> dict[str, list[list[str]]]:
-        """Return, by version, the dependencies of each CPU build for this Python."""
-        tag = "py" + "".join(python.split(".")[:2]) + r"(?!\d)"
+    def cpu_builds(self, name: str, python: str = "") -> dict[str, list[list[str]]]:
+        """Return, by version, the dependencies of each CPU build for this Python, or for any."""
+        tag = "py" + "".join(python.split(".")[:2]) + r"(?!\d)" if python else ""
         found: dict[str, list[list[str]]] = {}
         for record in self._records(name):
             if "cpu" in str(record.build) and re.search(tag, str(record.build)):

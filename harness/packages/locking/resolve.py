@@ -8,7 +8,7 @@ from functools import partial
 from packaging.version import Version
 
 from harness.errors import ImpossibleError, InputError, NoSuchVersionError
-from harness.matrix.axes import FROM_PYPI, NONE, split
+from harness.matrix.axes import FROM_PYPI, LATEST, NONE, split
 from harness.matrix.floating import behind, is_floating
 from harness.matrix.model import Origins
 from harness.matrix.sources import location
@@ -19,6 +19,7 @@ from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.locking import checkouts
 from harness.packages.locking.lock import minor_version
+from harness.packages.locking.pairing import series_for, torchvision_requirement
 from harness.packages.locking.parts import Kind, Part
 from harness.packages.locking.requirements import Solver
 from harness.platforms import cell_platform
@@ -39,7 +40,7 @@ class Resolver:
         self._cache = cache
         self.pypi = PyPI(pre)
         self.conda = Conda(cache)
-        self._solver = Solver(self.pypi, cache)
+        self.solver = Solver(self.pypi, cache)
         # Stacks and extra packages keep these files, where the solver allows it.
         self.preferred: Sequence[File] = ()
 
@@ -70,8 +71,8 @@ class Resolver:
             case Kind.PACKAGES:
                 for text in part.requirements:
                     with self._asked_by("packages", text):
-                        self._solver.check_exists(text)
-                return self._solver.solve(part.requirements, part.python, stack, held)
+                        self.solver.check_exists(text)
+                return self.solver.solve(part.requirements, part.python, stack, held)
 
     def choose_python(self, version: str, parts: Sequence[Part]) -> str:
         """Choose the newest Python for which all the parts exist, or else most of them."""
@@ -125,8 +126,9 @@ class Resolver:
             return self._stack_of_wheels(part, held)
 
         def solve(torch: str) -> list[File]:
-            series = f"{torchvision_series(torch)}.*"
-            vision = f"=={part.torchvision}" if part.torchvision else series
+            if not (part.torchvision or (series := series_for(torch, self.conda))):
+                raise ImpossibleError(f"{CHANNEL} has no torchvision for torch {torch}")
+            vision = f"=={part.torchvision}" if part.torchvision else f"{series}.*"
             pair = [f"pytorch =={torch} cpu*", f"torchvision {vision} *cpu*"]
             if Version(torch) < Version("2.4"):
                 # These builds import pkg_resources, and the `packaging` in it, and do not say so.
@@ -151,10 +153,10 @@ class Resolver:
 
         def solve(torch: str) -> list[File]:
             self.pypi.wheel("torch", torch, part.python)
-            wanted = [f"torch=={torch}", f"torchvision=={torchvision_series(torch)}.*"]
+            wanted = [f"torch=={torch}", torchvision_requirement(part.torchvision)]
             # NumPy 2 needs torch 2.3, which older wheels do not say.
             wanted.append("numpy<2" if Version(torch) < Version("2.3") else "numpy")
-            wheels = self._solver.solve_stack(wanted, python, held)
+            wheels = self.solver.solve_stack(wanted, python, held)
             return [replace(file, name=CONDA_NAMES.get(file.name, file.name)) for file in wheels]
 
         with self._asked_by("torch", part.torch):
@@ -162,11 +164,21 @@ class Resolver:
                 known = self.pypi.versions("torch", yanked=True)
                 return below + solve(find_version("torch", version, known, "PyPI"))
             releases = candidates("torch", version, self.pypi.versions("torch"), self.pypi.pre)
+            if part.torchvision and not behind(version):
+                # One question to the solver is quicker than one for each torch that does not fit.
+                limit = "" if version == LATEST else version
+                wanted = [f"torch{limit}", torchvision_requirement(part.torchvision)]
+                releases = [self.pair_of_wheels(wanted, part.python)[0]]
         if wheels := newest_usable(version, releases, solve):
             return below + wheels
         raise ImpossibleError(
             f"PyPI has no torch {version} with its torchvision for Python {python}"
         )
+
+    def pair_of_wheels(self, wanted: list[str], python: str) -> tuple[str, str]:
+        """Return the newest torch and torchvision on PyPI that fit each other and `wanted`."""
+        versions = {file.name: file.version for file in self.solver.solve_stack(wanted, python, ())}
+        return versions["torch"], versions["torchvision"]
 
     def _jpeg(self, value: str) -> File:
         name, version = split(value)
@@ -187,9 +199,3 @@ class Resolver:
         except NoSuchVersionError as error:
             hint = f" If PyPI has it, write {version}{FROM_PYPI}." * (name == "torch")
             raise NoSuchVersionError(error.cause, error.next_step + hint) from None
-
-
-def torchvision_series(torch: str) -> str:
-    """Pair torchvision with torch. The solver cannot, as some old builds accept any torch."""
-    version = Version(torch)
-    return f"0.{version.minor + (1 if version.major == 1 else 15)}"
