@@ -40,10 +40,8 @@ def torchvision_mismatch(env: Environment) -> Problem | None:
     step = next((step for step in (TORCHVISION, OPERATORS) if step in trial.failed), None)
     if not pinned and not step:
         return None
-    from harness.packages.locking.resolve import torchvision_series
-
-    series = torchvision_series(str(_release(torch)))
-    paired = _release(vision).release[:2] == Version(series).release
+    series = _series_published_with(_release(torch))
+    paired = not series or _release(vision).release[:2] == Version(series).release
     lacks_operator = "torchvision::" in (trial.error(TORCHVISION) or "")
     if step == TORCHVISION and paired and not pinned and not lacks_operator:
         return None  # The import fails for another reason.
@@ -56,9 +54,16 @@ def torchvision_mismatch(env: Environment) -> Problem | None:
         f"torchvision {vision} was not built for torch {torch}: {', and '.join(facts)}",
         "Install the two in one command, from one index and for one CUDA version:\n"
         f"{env.pip} install --force-reinstall "
-        f"torch=={_release(torch)} 'torchvision=={series}.*'",
+        f"torch=={_release(torch)} " + (f"'torchvision=={series}.*'" if series else "torchvision"),
         trial.details(step) if step else None,
     )
+
+
+def _series_published_with(torch: Version) -> str | None:
+    """Return the series of torchvision for an old torch. From 2.14 on, only the metadata tells."""
+    if torch >= Version("2.14"):
+        return None
+    return f"0.{torch.minor + (1 if torch.major == 1 else 15)}"
 
 
 def _broken_pin(env: Environment, torch: str) -> str | None:

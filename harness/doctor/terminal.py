@@ -48,6 +48,7 @@ def _proof(loaded: Loaded) -> Iterator[tuple[str, str]]:
         yield "a known JPEG", loaded["decode_error"] or "decodes"
     if loaded["torch"]:
         libraries = part("openmp", ", OpenMP {}") + part("blas", ", BLAS {}")
+        libraries += part("cuda_libraries", ", CUDA libraries {}")
         yield "torch", f"{loaded['torch_build']}{libraries}"
     if loaded["torchvision"]:
         yield "torchvision", loaded["torchvision"] + part("torchvision_jpeg", ", with {}")

@@ -16,6 +16,7 @@ from importlib import metadata
 from typing import Any, Callable, Collection
 
 from ..platforms import simd_levels_of
+from .cuda import cuda_libraries
 from .elf import Library, mapped_files
 from .protocol import Distribution, Proof
 
@@ -46,6 +47,7 @@ def prove(leave_out: Collection[str] = ()) -> Proof:
         names = {os.path.basename(path) for _, _, path in mapped_files()}
         found["openmp"] = _which(names, libgomp="gnu", libomp="llvm", libiomp="intel")
         found["blas"] = _which(names, libmkl="mkl", openblas="openblas", libblis="blis")
+        found["cuda_libraries"] = cuda_libraries()
     return found
 
 

@@ -314,6 +314,8 @@ class Proof(TypedDict, total=False):
     numpy: str | None
     openmp: str | None
     blas: str | None
+    # "absent" where stand-ins replace them, "installed", or None if torch is not a CUDA build.
+    cuda_libraries: str | None
 
 
 class Declared(TypedDict):

@@ -34,6 +34,7 @@ FORMAT = 1
 _LOADED = (
     *("python", "distribution", "pillow", "simd", "jpeg", "jpeg_headers", "jpeg_file"),
     *("torch", "torchvision", "torchvision_jpeg", "numpy", "openmp", "blas", "decode_error"),
+    "cuda_libraries",
 )
 
 

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from harness.engines.build import layers
+from harness.engines.build import layers, stand_ins
 from harness.engines.build.pillow import compilation_key, compile_pillow
 from harness.engines.target import Target
 from harness.errors import Error
 from harness.packages.cache import digest
+from harness.packages.cuda import is_gpu_only
 from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.locking.recipe import Compilation, Recipe
@@ -123,14 +124,17 @@ class Engine(ABC):
 
         return self.cache.entry("pillow", key, make)
 
-    def stack_layer(self, recipe: Recipe) -> Layer:
+    def stack_layer(self, recipe: Recipe, for_gpu: bool = False) -> Layer:
+        """Describe the stack. Unless it is `for_gpu`, stand-ins replace NVIDIA's libraries."""
         image = recipe.base_image
+        files = [file for file in recipe.stack if for_gpu or not is_gpu_only(file)]
+        small = len(files) < len(recipe.stack)
         return Layer(
             "stack",
             f"the stack of Python {recipe.python}{_torch_suffix(recipe)}",
-            recipe.stack,
-            lambda folder, at, _: layers.write_stack(recipe.stack, self.downloads, folder, at),
-            self._key_input("stack"),
+            files,
+            lambda folder, at, _: layers.write_stack(files, self.downloads, folder, at, small),
+            self._key_input("stack") + stand_ins.VERSION * small,
             f"{self.image_id(image)} {self._key_input('based')}" if image else "",
             base=recipe.base if self.has_base and not image else (),
             base_image=image,

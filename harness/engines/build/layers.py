@@ -14,6 +14,7 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+from harness.engines.build.stand_ins import write_stand_ins
 from harness.engines.host import tool_error
 from harness.errors import BuildError
 from harness.packages.download import Downloads
@@ -78,7 +79,9 @@ def write_base(files: Sequence[File], downloads: Downloads, root: Path) -> None:
         (root / "lib64" / name).symlink_to(f"../opt/stack/lib/{name}")
 
 
-def write_stack(files: Sequence[File], downloads: Downloads, folder: Path, prefix: Path) -> None:
+def write_stack(
+    files: Sequence[File], downloads: Downloads, folder: Path, prefix: Path, stand_ins: bool = False
+) -> None:
     write_prefix([file for file in files if file.source != PYPI], downloads, folder, prefix)
     library = next(folder.glob("lib/python3.*/os.py")).parent.resolve()
     for wheel in (downloads.get(file) for file in files if file.source == PYPI):
@@ -86,6 +89,8 @@ def write_stack(files: Sequence[File], downloads: Downloads, folder: Path, prefi
         python = str(prefix / "bin/python")
         install_wheel(wheel, library / "site-packages", folder, python, overwrite=True)
     _remove(folder, (*_UNUSED, *_NOT_FOR_RUNNING))
+    if stand_ins:
+        write_stand_ins(folder)
     # Write bytecode now: cells are read-only, so each start would compile torch again. Failures
     # are ignored: they cost only that time, and some packages have files that never compile.
     command = [f"{folder}/bin/python", "-I", "-m", "compileall", "-qq", "-j0", "-x", "/tests/"]

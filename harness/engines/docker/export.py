@@ -31,7 +31,8 @@ class Export:
     def write(self, recipe: AnyRecipe, engine: Engine) -> None:
         assert isinstance(recipe, Recipe)
         cell = engine.cell_layer(recipe)
-        stack = replace(engine.stack_layer(recipe), base=() if self._base else recipe.base)
+        whole = engine.stack_layer(recipe, for_gpu=True)
+        stack = replace(whole, base=() if self._base else recipe.base)
         engine.downloads.fetch([*stack.base, *stack.files, *cell.files])
         engine.compile(recipe)
         self.folder.mkdir(parents=True, exist_ok=True)
