@@ -113,7 +113,9 @@ def tests(session: nox.Session) -> None:
     install(session, "test")
     # The tests of one file share their cells.
     parallel = ("--numprocesses=2", "--dist=loadfile")
-    session.run("pytest", *parallel, "--cov", "--cov-report=term", *session.posargs)
+    # A test that hangs prints its stack and fails, and the others go on.
+    limit = ("-o", "faulthandler_timeout=900", "-o", "faulthandler_exit_on_timeout=true")
+    session.run("pytest", *parallel, *limit, "--cov", "--cov-report=term", *session.posargs)
 
 
 @nox.session(default=False, reuse_venv=True)
