@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from harness.matrix.axes import AXES
+from harness.matrix.axes import AXES, REQUIREMENTS, axes_of
 from harness.results.run import Run
 
 _LOADED = ("distribution", "pillow", "simd", "jpeg", "torch", "python")
@@ -11,7 +11,13 @@ _LOADED = ("distribution", "pillow", "simd", "jpeg", "torch", "python")
 class Distances:
     def __init__(self, run: Run, origin: str) -> None:
         # Cheapest first: variables come last in `AXES`, and Python first.
-        self._axes = [*(name for name in reversed(AXES) if not AXES[name].leader), "image"]
+        cheapest, *rest = (name for name in reversed(AXES) if not AXES[name].leader)
+        packages = [
+            n
+            for n, a in axes_of(*(c.axes for c in run.plan.cells)).items()
+            if a.pypi and n not in AXES
+        ]
+        self._axes = [cheapest, *packages, *rest, REQUIREMENTS, "image"]
         self._values = {cell.id: self._choices(cell.axes) for cell in run.plan.cells}
         self._cells = {values: cell for cell, values in self._values.items()}
         self._origin = self._values[origin]

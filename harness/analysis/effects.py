@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from harness.analysis.contrasts import Contrast, Contrasts
-from harness.matrix.axes import AXES, Axis, Form
+from harness.matrix.axes import AXES, Axis, Form, axes_of
 from harness.results.kinds import Status
 from harness.results.plan import PlannedCell
 from harness.results.run import Pair, Run
@@ -50,12 +50,13 @@ def matched_cells(
     built = (cell for cell in cells if "image" not in cell.axes)
     ordered = sorted(built, key=lambda cell: cell.id != baseline)
     changes: dict[Change, list[tuple[str, str]]] = defaultdict(list)
-    for axis in AXES:
+    known = axes_of(*(cell.axes for cell in ordered))
+    for axis in known:
         rank: dict[str, int] = {}
         groups: dict[tuple[str, ...], list[PlannedCell]] = defaultdict(list)
         for cell in ordered:
             rank.setdefault(_value(cell.axes, axis), len(rank))
-            groups[_held(cell.axes, axis)].append(cell)
+            groups[_held(cell.axes, axis, known)].append(cell)
         for group in groups.values():
             _, first = min((rank[_value(cell.axes, axis)], n) for n, cell in enumerate(group))
             base = group[first]
@@ -69,7 +70,7 @@ def matched_cells(
 def _value(axes: Mapping[str, str], axis: str) -> str:
     """Return an axis's value with its variants, as in `pillow-simd==9.5.0 (avx2)`."""
     variants = (axes[a.name] for a in _variants(axis) if axes.get(a.name, a.unset) != a.unset)
-    return axes.get(axis, "") + "".join(f" ({variant})" for variant in variants)
+    return axes.get(axis, "none") + "".join(f" ({variant})" for variant in variants)
 
 
 def _variants(axis: str) -> list[Axis]:
@@ -77,11 +78,11 @@ def _variants(axis: str) -> list[Axis]:
     return [other for other in AXES.values() if other.leader == axis and other.form is Form.WORD]
 
 
-def _held(axes: Mapping[str, str], axis: str) -> tuple[str, ...]:
+def _held(axes: Mapping[str, str], axis: str, known: Mapping[str, Axis]) -> tuple[str, ...]:
     """Return the values that must be equal. One that equals its leader's moves with the leader."""
     free = {axis, *(variant.name for variant in _variants(axis))}
     return tuple(
         "" if axes.get(name) == axes.get(other.leader) else axes.get(name, "")
-        for name, other in AXES.items()
+        for name, other in known.items()
         if name not in free
     )

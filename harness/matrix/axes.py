@@ -1,9 +1,13 @@
-"""Define the axes of a matrix: one record for each in `AXES`. To add an axis, add a record."""
+"""Define the axes of a matrix: one record for each in `AXES`. To add an axis, add a record.
+
+Any other key of a cell's axes is the name of a package. `axes_of` gives the axes of some cells.
+"""
 
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import cache
 
 from packaging.version import InvalidVersion, Version
 
@@ -17,6 +21,10 @@ BUNDLED = "bundled"
 NONE = "none"
 # The ending of a torch that comes from PyPI.
 FROM_PYPI = "+pypi"
+# The value of a package that a cell does not choose. It may still come as a dependency.
+DEFAULT = "default"
+# The keys of a cell that is the user's own: a Docker image, or a requirements file.
+IMAGE, REQUIREMENTS = "image", "requirements"
 
 _ALIASES = {"jpeg": "ijg", "libjpeg": "ijg", "turbo": "libjpeg-turbo"}
 _IN_IDS = {"pillow-simd": "simd", "libjpeg-turbo": "turbo"}
@@ -99,7 +107,7 @@ class Axis:
 
     def requirement(self, value: str) -> str:
         """Return the PyPI requirement for a value of an axis that has `pypi`."""
-        if value == LATEST:
+        if value.startswith(LATEST):
             return self.pypi
         return self.pypi + (value if floating.is_range(value) else f"=={value}")
 
@@ -125,9 +133,16 @@ def _word(axis: Axis, text: str) -> str:
 def _release(axis: Axis, text: str) -> str:
     text = re.sub(rf"^(py)?{re.escape(axis.name)}\s*(==\s*|(?=[<>!~]))", "", text.lower())
     version = NONE if text in (NONE, "null", "~") else _version(axis, axis.name, text)
-    if axis.pypi and floating.behind(version):
-        raise InputError(f"{axis.name} does not support last:N.", "List the versions.")
     return version
+
+
+def _package_release(axis: Axis, text: str) -> str:
+    """Parse a value of `axes.packages`. A release keeps its digits, as 2024.1 does."""
+    if text.lower() == DEFAULT:
+        return DEFAULT
+    version = _release(axis, text)
+    written = re.search(r"(?<![\w.!-])\d+(\.\d+)?$", text)
+    return written[0] if written and re.fullmatch(r"[\d.]+", version) else version
 
 
 def _python(_: Axis, text: str) -> str:
@@ -286,18 +301,58 @@ _RECORDS = (
 AXES = Table("axis", {axis.name: axis for axis in _RECORDS})
 
 
+_FILE = Axis(REQUIREMENTS, "A requirements file of your own.", unset="")
+
+
+@cache
+def package_axis(name: str) -> Axis:
+    text = f"The version of {name}, or none."
+    return Axis(name, text, Form.VERSION, pypi=name, parser=_package_release, unset=DEFAULT)
+
+
+def axis_named(key: str) -> Axis:
+    """Return the axis behind a key of a cell's axes."""
+    return AXES[key] if key in AXES else _FILE if key == REQUIREMENTS else package_axis(key)
+
+
+def axes_of(*cells: Values) -> dict[str, Axis]:
+    """Return the built-in axes, and then those that only these cells have. An image is no axis."""
+    own = sorted({key for values in cells for key in values} - {*AXES, IMAGE})
+    return {key: axis_named(key) for key in (*AXES, *own)}
+
+
+def parse_package_name(text: str) -> str:
+    """Return the normalized name of a package that can be an axis of its own."""
+    name = re.sub(r"[-_.]+", "-", text.lower())
+    if not re.fullmatch(r"[a-z\d]([a-z\d-]{0,62}[a-z\d])?", name, re.ASCII):
+        raise InputError(
+            f"'{text}' is not the name of a package.", "Write it as in  numpy: [1.26.4, latest]"
+        )
+    if axis := axis_of_package(name) or (name in (*AXES, IMAGE, REQUIREMENTS) and name):
+        raise InputError(
+            f"{name} cannot be varied as a package.", f"Choose it with the key `{axis}`."
+        )
+    return name
+
+
 def normalize(axis: str, text: str) -> str:
     return AXES[axis].parse(text)
 
 
 def with_defaults(given: Values) -> dict[str, str]:
-    """Return a value for every axis. An unknown axis is an error."""
-    given = {AXES[name].name: value for name, value in given.items()}
+    """Return a value for every built-in axis, and for each package that is chosen."""
+    packages = {
+        name: value
+        for name, value in sorted(given.items())
+        if name not in AXES and re.match(rf"\d|[<>=!~]|{LATEST}|{NONE}|{DEFAULT}", value)
+    }
+    # Any other key is a mistake.
+    given = {AXES[name].name: value for name, value in given.items() if name not in packages}
     values: Table[str] = Table("earlier axis", {})
     for name, axis in AXES.items():
         default = axis.default(values) if axis.default else axis.unset
         values[name] = given.get(name, default) if axis.applies(values) else axis.unset
-    return dict(values)
+    return dict(values) | {name: value for name, value in packages.items() if value != DEFAULT}
 
 
 def axis_of_package(name: str) -> str | None:

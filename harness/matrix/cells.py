@@ -7,7 +7,21 @@ from functools import cached_property
 from packaging.version import Version
 
 from harness.matrix import floating, sources
-from harness.matrix.axes import AXES, BUNDLED, NONE, Axis, Values, split, with_defaults
+from harness.matrix.axes import (
+    AXES,
+    BUNDLED,
+    DEFAULT,
+    IMAGE,
+    NONE,
+    REQUIREMENTS,
+    Axis,
+    Values,
+    axes_of,
+    axis_named,
+    split,
+    with_defaults,
+)
+from harness.matrix.pins import Pins
 from harness.platforms import cell_platform
 
 Variables = Mapping[str, str | None]
@@ -49,6 +63,12 @@ class Cell:
     # The user's image that is the whole cell, and its interpreter if that had to be named.
     image: str = ""
     interpreter: str = ""
+    # The user's requirements. A value that differs from theirs replaces it.
+    pins: Pins | None = None
+    # A date, as in 2024-06-20. Packages that are not pinned are solved as they were then.
+    as_of: str = ""
+    # The packages that the cell's matrix varies. Each is a key of `axes`, even if not chosen here.
+    varied: tuple[str, ...] = field(default=(), compare=False)
 
     python, torch, pillow, simd, env = _Value(), _Value(), _Value(), _Value(), _Value()
     jpeg, jpeg_headers = _Value(), _Value()
@@ -58,9 +78,35 @@ class Cell:
         """Make the cell with these parsed values, and the default for each axis left out."""
         return cls(tuple(with_defaults(axes).items()), variables or {}, base_image=base_image)
 
+    @classmethod
+    def of_pins(
+        cls,
+        pins: Pins,
+        axes: Values | None = None,
+        variables: Variables | None = None,
+        base_image: str = "",
+    ) -> "Cell":
+        """Make the cell that has the user's requirements, and these values in place of theirs."""
+        given = dict(axes or {})
+        python = with_defaults(given)["python"]
+        pinned = pins.versions(python)
+        values = {k: value for k, value in given.items() if k in AXES or pinned.get(k) != value}
+        return replace(cls.of(pins.values(python) | values, variables, base_image), pins=pins)
+
+    def with_pins(self, versions: Mapping[str, str | None], name: str = "") -> "Cell":
+        """Return this cell with other releases among its requirements. None removes a package."""
+        assert self.pins
+        return self.on_pins(self.pins.with_versions(versions, name))
+
+    def on_pins(self, pins: Pins | None, values: Values | None = None) -> "Cell":
+        """Return this cell with other requirements. Its own choices stay, or become `values`."""
+        given = {**self.own, **(values or {})}
+        new = Cell.of_pins(pins, given) if pins else Cell.of(given)
+        return replace(self, values=new.values, pins=pins)
+
     def as_image(self, image: str, interpreter: str) -> "Cell":
         """Return the user's image, run with this cell's variables."""
-        values = tuple((name, value if fits_image(name) else AS_IS) for name, value in self.values)
+        values = tuple((name, self.axes[name] if fits_image(name) else AS_IS) for name in AXES)
         return Cell(values, self.variables, image=image, interpreter=interpreter)
 
     def with_values(
@@ -68,23 +114,41 @@ class Cell:
     ) -> "Cell":
         """Return this cell with other values. Axes that were not chosen take their new default."""
         return replace(
-            self,
-            values=tuple(with_defaults({**self.chosen, **values}).items()),
+            self.on_pins(self.pins, values),
             variables=self.variables if variables is None else variables,
             torchvision=self.torchvision if torchvision is None else torchvision,
         )
 
     @cached_property
     def axes(self) -> dict[str, str]:
-        return dict(self.values) | ({"image": self.image} if self.image else {})
+        pinned = self.pins.versions(self._values["python"]) if self.pins else {}
+        unset = {name: AS_IS if self.image else pinned.get(name, DEFAULT) for name in self.varied}
+        user = {IMAGE: self.image, REQUIREMENTS: self.pins.name if self.pins else ""}
+        found = self._values | (unset | self._values)
+        return found | {key: value for key, value in user.items() if value}
+
+    @cached_property
+    def _values(self) -> dict[str, str]:
+        return dict(self.values)
 
     @property
     def chosen(self) -> dict[str, str]:
         """Return the values that are neither unset nor a copy of another axis."""
-        return {name: value for name, value in self.values if AXES[name].is_chosen(self.axes)}
+        return {name: value for name, value in self.values if axis_named(name).is_chosen(self.axes)}
+
+    @cached_property
+    def own(self) -> dict[str, str]:
+        """Return the values that the cell chooses itself, and does not have from its `pins`."""
+        if not self.pins:
+            return self.chosen
+        theirs = with_defaults(self.pins.values(self.python))
+        chosen = {**self.chosen, "torch": self.torch}
+        # The libjpeg and the SIMD level follow another Pillow, even where they are the same.
+        same = theirs if self.pillow == theirs["pillow"] else {"torch": theirs["torch"]}
+        return {k: value for k, value in chosen.items() if k == "python" or same.get(k) != value}
 
     def _set_by_axes(self) -> list[tuple[Axis, str]]:
-        chosen = ((AXES[name], value) for name, value in self.chosen.items())
+        chosen = ((axis_named(name), value) for name, value in self.own.items())
         return [(axis, value) for axis, value in chosen if not self.image or fits_image(axis.name)]
 
     @cached_property
@@ -93,23 +157,35 @@ class Cell:
         shown = {axis.name: value for axis, value in self._set_by_axes()}
         image = ("image", self.image, self.interpreter) if self.image else ()
         words = list(filter(None, map(sources.plain, image)))
-        order = list(AXES)
-        for axis in sorted(AXES.values(), key=lambda a: order.index(AXES[a.leader or a.name].name)):
-            if axis.name in shown or (axis.always_in_id and not self.image):
+        axes = axes_of(shown)
+        order = list(axes)
+        for axis in sorted(
+            axes.values(), key=lambda a: order.index(AXES[a.leader].name if a.leader else a.name)
+        ):
+            if axis.name in shown or (axis.always_in_id and not self.image and not self.pins):
                 words.append(axis.word(shown.get(axis.name, axis.unset)))
+            if axis.name == "python" and self.pins:
+                words.append(sources.plain(self.pins.name))
             if axis.name == "torch" and self.torchvision:
                 words.append(f"vision{self.torchvision}")
+        words += [f"asof{self.as_of}"] if self.as_of else []
         return "-".join(words) + (FORMER if self.former else "")
 
     @property
     def floats(self) -> bool:
-        versions = (AXES[name].split(value)[1] for name, value in self.values)
+        versions = (axis_named(name).split(value)[1] for name, value in self.own.items())
         return any(floating.is_floating(v) or v.startswith(f"@ {sources.GIT}") for v in versions)
+
+    @property
+    def packages(self) -> dict[str, str]:
+        """Return the value of each axis that chooses a PyPI package, by the package's name."""
+        return {axis.pypi: value for axis, value in self._set_by_axes() if axis.pypi}
 
     @property
     def requirements(self) -> dict[str, str]:
         """Return the PyPI requirement of each axis that adds one."""
-        return {a.name: a.requirement(value) for a, value in self._set_by_axes() if a.pypi}
+        chosen = ((axis, value) for axis, value in self._set_by_axes() if value != NONE)
+        return {axis.name: axis.requirement(value) for axis, value in chosen if axis.pypi}
 
     @property
     def environment(self) -> dict[str, str | None]:
@@ -123,12 +199,16 @@ class Cell:
     def names(self, key: str) -> set[str]:
         """Return the patterns that match this cell on one axis. A package needs no version."""
         value = self.axes.get(key, "")
-        return {value} if key == "image" else {value, AXES[key].split(value)[0] or value}
+        if key in (IMAGE, REQUIREMENTS) or (key in self.axes and key not in AXES):
+            return {value}
+        return {value, AXES[key].split(value)[0] or value}
 
     def why_impossible(self) -> str | None:
         name, version = split(self.pillow)
         if self.image:
             return None
+        if self.packages.get("numpy") == NONE:
+            return "every cell has NumPy, because its outputs are read with it"
         if sources.location(self.pillow) and self.jpeg == BUNDLED:
             return "a source is compiled, so it has no bundled libjpeg"
         if name == "pillow-simd" and self.jpeg == BUNDLED:
@@ -155,4 +235,4 @@ class Cell:
 
 def fits_image(axis: str) -> bool:
     """Tell whether the axis only sets variables, so that a user's image can have it."""
-    return axis == "env" or bool(AXES[axis].variable)
+    return axis == "env" or bool(axis_named(axis).variable)

@@ -2,36 +2,51 @@
 
 import itertools
 import math
+import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
 
 from harness.errors import suggest
-from harness.matrix.axes import AXES
+from harness.matrix.axes import AXES, IMAGE, REQUIREMENTS, axes_of, axis_named, parse_package_name
 from harness.matrix.cells import Cell, Variables, fits_image
 from harness.matrix.floating import spread
 from harness.matrix.nodes import Node, located
-from harness.matrix.sources import image_name
+from harness.matrix.pins import Pins, read_requirements
+from harness.matrix.sources import image_name, plain
 
 MAX_COMBINATIONS = 20_000
-_KEYS = (*AXES, "image")
+_PACKAGES = "packages"
+_KEYS = (*AXES, _PACKAGES, IMAGE, REQUIREMENTS)
 
 
 class Grid:
     """The axes of one matrix file."""
 
-    def __init__(self, axes: Node | None, base_image: str = "") -> None:
+    def __init__(self, axes: Node | None, base_image: str = "", folder: Path = Path()) -> None:
         self.origins: dict[tuple[str, str], str] = {}
         self.warnings: list[str] = []
         self._base_image = base_image
         self._values: dict[str, list[str]] = {}
         self._envs: dict[str, Variables] = {}
         self._images: dict[str, Cell] = {}
+        self._folder = folder
+        self._files: dict[str, Pins] = {}
+        # Each package that is varied, and the first spelling of each of its releases.
+        self._packages: dict[str, dict[str, str]] = {}
         self._combinations = 0
-        for axis, node in axes.mapping("axes", _KEYS).items() if axes else ():
-            if axis == "image":
+        self._has_axes = axes is not None
+        for axis, node in self._entries(axes, "axes").items() if axes else ():
+            if axis == IMAGE:
                 raise node.error(
                     "image is no axis, because an image cannot be combined with others.",
                     "Write  include: [{image: NAME}]",
+                )
+            if axis == REQUIREMENTS:
+                raise node.error(
+                    "requirements is no axis, because a file chooses several of them.",
+                    "Write  include: [{requirements: FILE}]",
                 )
             self._values[axis] = list(dict.fromkeys(self._read_values(axis, node)))
             if not self._values[axis]:
@@ -40,6 +55,8 @@ class Grid:
 
     def cells(self, include: list[Node], exclude: list[Node]) -> list[Cell]:
         included = [cell for entry in include for cell in self._included(entry)]
+        # A matrix of the user's own environments alone needs no default cell beside them.
+        product = self._product if self._has_axes or not self._files else iter(())
         # Grouped by their axes, so that thousands of entries cost no more than a few.
         patterns: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
         entries = []
@@ -58,7 +75,8 @@ class Grid:
             used.update(matches)
             return not matches
 
-        cells = list(dict.fromkeys([*filter(is_kept, self._product), *included]))
+        kept = filter(is_kept, map(self._with_every_key, product))
+        cells = list(dict.fromkeys([*kept, *map(self._with_every_key, included)]))
         self.warnings += [
             f"{entry.where}: this `exclude` entry matches no combination of the axes. "
             "Correct its values, or remove it."
@@ -72,10 +90,15 @@ class Grid:
         self.origins["baseline", ""] = node.where
         matching = [cell for cell in cells if cell.matches(pattern)]
         matching = [cell for cell in matching if not cell.why_impossible()] or matching[:1]
+        if REQUIREMENTS in pattern:
+            # The name of a file means the file as it is, and not the variants of it.
+            free = {*pattern, "python", "env"}
+            matching = [cell for cell in matching if free.issuperset(cell.own)] or matching
         if len(matching) == 1:
             return matching[0]
         if matching:
-            differing = [key for key in _KEYS if len({c.axes.get(key) for c in matching}) > 1]
+            keys = (*axes_of(*(cell.axes for cell in matching)), IMAGE)
+            differing = [key for key in keys if len({c.axes.get(key) for c in matching}) > 1]
             raise node.error(
                 f"the baseline matches {len(matching)} cells, and must match one.",
                 f"They differ in {', '.join(differing)}: add that to the baseline.",
@@ -88,7 +111,33 @@ class Grid:
                 )
         raise node.error("the baseline matches no cell.", "Choose one that `exclude` leaves.")
 
-    def _combine(self, values: dict[str, list[str]], node: Node) -> Iterator[Cell]:
+    def _entries(self, node: Node, what: str, declares: bool = True) -> dict[str, Node]:
+        """Return the node of each axis. Those under `packages` stand beside the others."""
+        entries = node.mapping(what, (*_KEYS, *self._packages))
+        listed = entries.pop(_PACKAGES, None)
+        if listed and not listed.is_mapping and not listed.is_null:
+            raise listed.error(
+                f"packages in {what} must be a mapping from names to versions.",
+                "Write it as in  packages: {numpy: 1.26.4}",
+            )
+        for text, value in listed.mapping(f"packages in {what}").items() if listed else ():
+            with located(value.where):
+                name = parse_package_name(text)
+            if name in entries:
+                raise value.error(f"'{name}' is given twice in {what}.", "Keep one of the two.")
+            if not declares and name not in self._packages:
+                advice = suggest(name, self._packages) if self._packages else "Add it to `axes`."
+                raise value.error(f"no cell varies the package {name}.", advice)
+            self._packages.setdefault(name, {})
+            entries[name] = value
+        return entries
+
+    def _with_every_key(self, cell: Cell) -> Cell:
+        return replace(cell, varied=tuple(sorted(self._packages))) if self._packages else cell
+
+    def _combine(
+        self, values: dict[str, list[str]], node: Node, pins: Pins | None = None
+    ) -> Iterator[Cell]:
         self._combinations += math.prod(map(len, values.values()))
         if self._combinations > MAX_COMBINATIONS:
             raise node.error(
@@ -97,21 +146,36 @@ class Grid:
                 "Give the axes fewer values, and name the cells that you want under `include`.",
             )
         rows = itertools.product(*values.values())
-        return (self._cell(dict(zip(values, row, strict=True))) for row in rows)
+        return (self._cell(dict(zip(values, row, strict=True)), pins) for row in rows)
 
-    def _cell(self, axes: dict[str, str]) -> Cell:
-        return Cell.of(axes, self._envs.get(axes.get("env", "default")), self._base_image)
+    def _cell(self, axes: dict[str, str], pins: Pins | None = None) -> Cell:
+        rest = axes, self._envs.get(axes.get("env", "default")), self._base_image
+        return Cell.of_pins(pins, *rest) if pins else Cell.of(*rest)
 
     def _included(self, entry: Node) -> Iterator[Cell]:
-        nodes = entry.mapping("an `include` entry", _KEYS)
+        nodes = self._entries(entry, "an `include` entry")
         values = {axis: own[:1] for axis, own in self._values.items()}
         if env := nodes.pop("env", None):
             values["env"] = self._read_envs(env) if env.is_mapping else [self._env_name(env)]
         image = nodes.pop("image", None)
         interpreter = _pop_interpreter(nodes) if image else ""
+        pins = self._file(nodes.pop(REQUIREMENTS)) if REQUIREMENTS in nodes else None
+        if pins:
+            values = {k: own for k, own in values.items() if k == "python" or fits_image(k)}
         values |= {axis: self._read_value(axis, node) for axis, node in nodes.items()}
-        for cell in self._combine(values, entry):
+        for cell in self._combine(values, entry, pins):
             yield self._image(image, interpreter, cell) if image else cell
+
+    def _file(self, node: Node) -> Pins:
+        if node.is_null:
+            raise node.error("requirements names no file.", "Name one, or remove the key.")
+        name = node.parse(REQUIREMENTS, posixpath.normpath)
+        if name not in self._files:
+            if other := next((n for n in self._files if plain(n) == plain(name)), None):
+                raise node.error(f"{name} and {other} would have the same id.", "Rename one.")
+            with located(node.where):
+                self._files[name] = read_requirements(self._folder / Path(name).expanduser(), name)
+        return self._files[name]
 
     def _image(self, node: Node, interpreter: str, cell: Cell) -> Cell:
         if node.is_null:
@@ -122,11 +186,17 @@ class Grid:
         return cell
 
     def _pattern(self, entry: Node, what: str) -> dict[str, str]:
+        parsers: dict[str, Callable[[str], str]] = {
+            IMAGE: image_name,
+            REQUIREMENTS: posixpath.normpath,
+        }
         pattern = {
             key: self._env_name(node)
             if key == "env"
-            else node.parse(key, AXES[key].parse_pattern if key in AXES else image_name)
-            for key, node in entry.mapping(what, _KEYS).items()
+            else self._spelled(
+                key, node.parse(key, parsers.get(key, axis_named(key).parse_pattern))
+            )
+            for key, node in self._entries(entry, what, declares=False).items()
         }
         if not pattern:
             raise entry.error(f"{what} is empty, so it matches every cell.", "Name an axis in it.")
@@ -146,12 +216,19 @@ class Grid:
 
     def _read_value(self, name: str, node: Node) -> list[str]:
         """Read one value, or several for `last:N`."""
-        axis = AXES[name]
+        axis = axis_named(name)
         values = node.parse(f"a value of {name}", lambda text: [*map(axis.parse, spread(text))])
+        values = [self._spelled(name, value) for value in values]
         for value in values:
             asked = ("packages", axis.requirement(value)) if axis.pypi else None
             self.origins.setdefault(asked or (axis.leader or name, value), node.where)
         return values
+
+    def _spelled(self, key: str, value: str) -> str:
+        """Spell a package's release as the matrix first did, so that 2.0 and 2.0.0 are one."""
+        if key not in self._packages or not value[0].isdigit():
+            return value
+        return self._packages[key].setdefault(re.sub(r"(\.0)+$", "", value), value)
 
     def _env_name(self, node: Node) -> str:
         name = node.text("env").strip()

@@ -48,7 +48,7 @@ def load(path: Path) -> Matrix:
         return top[key].items() if key in top else []
 
     base_image = top["base_image"].parse("base_image", image_name) if items("base_image") else ""
-    grid = Grid(top.get("axes"), base_image)
+    grid = Grid(top.get("axes"), base_image, path.parent)
     cells = grid.cells(items("include"), items("exclude"))
     packages = {node.parse("a package", parse_requirement): node for node in items("packages")}
     numbers = {"threshold": parse_threshold, "tolerance": parse_tolerance}

@@ -23,14 +23,22 @@ def json_schema() -> Schema:
     values = {n: {**_VALUE, "description": a.help, "examples": a.examples} for n, a in AXES.items()}
     variables = {"type": ["object", "null"], "additionalProperties": _VALUE}
     envs = {**variables, "additionalProperties": variables, "description": AXES["env"].help}
-    cell = {**values, "image": {**_VALUE, "description": "A Docker image of your own, as it is."}}
+    packages = {"type": ["object", "null"], "description": "The version of any PyPI package."}
+    cell: dict[str, Schema] = {
+        **values,
+        "packages": {**packages, "additionalProperties": _VALUE},
+        "image": {**_VALUE, "description": "A Docker image of your own, as it is."},
+        "requirements": {**_VALUE, "description": "A requirements file of your own."},
+    }
+    axes = {name: _list(value) for name, value in values.items()}
+    axes |= {"env": envs, "packages": {**packages, "additionalProperties": _list(_VALUE)}}
     suites = {
         name: {**_mapping({o.name: _list(_option(o)) for o in s.options}), "description": s.help}
         for name, s in BUILT_IN_SUITES.items()
     }
     data = _mapping({"path": _list(_VALUE), **{o.name: _option(o) for o in DATA_OPTIONS}})
     shapes = {
-        "axes": _mapping({name: _list(value) for name, value in values.items()} | {"env": envs}),
+        "axes": _mapping(axes),
         "include": _list(_mapping({**cell, "env": {"anyOf": [_VALUE, envs]}})),
         "exclude": _list(_mapping(cell)),
         "baseline": _mapping(cell),

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 
-from harness.matrix.axes import AXES
+from harness.matrix.axes import axes_of
 from harness.packages.files import version_key
 from harness.probe.protocol import Proof
 from harness.results.kinds import Status
+
+_NO_AXES = ("distribution", "jpeg_bundled")
 
 
 def judge(expected: Mapping[str, str | None], proof: Proof) -> tuple[Status, str | None]:
@@ -13,9 +15,14 @@ def judge(expected: Mapping[str, str | None], proof: Proof) -> tuple[Status, str
     if errors := proof["errors"].items():
         return Status.FAILED, "; ".join(f"{name} does not load: {text}" for name, text in errors)
     loaded = {key: text for key, text in proof.items() if isinstance(text, str)}
+    axes = axes_of({key: "" for key in expected if key not in _NO_AXES})
     installed = proof.get("installed", {})
-    loaded |= {name: installed.get(axis.pypi, "none") for name, axis in AXES.items() if axis.pypi}
-    titles = {"distribution": "the distribution"} | {n: a.title or n for n, a in AXES.items()}
+    for name in (name for name, axis in axes.items() if axis.pypi):
+        # The proof imports NumPy, and reads the metadata of the others.
+        if name != "numpy" or name not in loaded:
+            loaded.pop(name, None)
+            loaded |= {name: installed[axes[name].pypi]} if axes[name].pypi in installed else {}
+    titles = {"distribution": "the distribution"} | {n: a.title or n for n, a in axes.items()}
     differences = {
         key: f"asked for {title} {expected[key] or 'none'} and loaded {loaded.get(key, 'none')}"
         for key, title in titles.items()

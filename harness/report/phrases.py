@@ -10,7 +10,7 @@ from harness.analysis.document.types import (
     RatioFields,
     ResultRow,
 )
-from harness.matrix.axes import AXES, BUNDLED, Form
+from harness.matrix.axes import BUNDLED, Form, axis_named
 from harness.results.kinds import Basis, Verdict
 from harness.suites import parse_case_id
 from harness.words import amount, decibels, levels, percent, share, significant
@@ -113,7 +113,7 @@ def values(axes: Mapping[str, str]) -> str:
     if "image" in axes:
         return f"the image {axes['image']}"
     named: list[str] = []
-    for axis, value in ((AXES[name], value) for name, value in axes.items() if name in AXES):
+    for axis, value in ((axis_named(name), value) for name, value in axes.items()):
         if axis.leader and axis.form is Form.WORD and axis.leader in axes:
             detail = f" ({value})" * (value != axis.unset)
             named = [text + detail * (text == axes[axis.leader]) for text in named]

@@ -6,7 +6,7 @@ import io
 from harness import words
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
-from harness.matrix.axes import AXES
+from harness.matrix.axes import AXES, axes_of
 from harness.report import phrases
 from harness.results.kinds import Verdict
 
@@ -26,11 +26,14 @@ def render(document: Document) -> str:
     axes = {cell["id"]: cell["axes"] for cell in public["cells"]}
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow((*COLUMNS, *_AXES, *_ADDED, "bound"))
+    own = [name for name in axes_of(*axes.values()) if name not in AXES]
+    writer.writerow((*COLUMNS, *_AXES, *_ADDED, "bound", *own))
     for row in public["results"]:
         values = (*map(row.get, COLUMNS), *map(axes[row["cell"]].get, _AXES))
         bound = phrases.bound(row) if row["verdict"] == Verdict.INCONCLUSIVE else None
-        writer.writerow(map(_field, (*values, *map(row.get, _ADDED), bound)))
+        writer.writerow(
+            map(_field, (*values, *map(row.get, _ADDED), bound, *map(axes[row["cell"]].get, own)))
+        )
     return text.getvalue()
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from harness.matrix.axes import AXES, NONE, split, tied_axes
+from harness.matrix.axes import NONE, REQUIREMENTS, axes_of, split, tied_axes
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 
@@ -23,14 +23,17 @@ class Between:
     def __init__(self, first: Cell, second: Cell) -> None:
         self._cells = (first, second)
         self._leaders = tied_axes(first.axes, second.axes)
-        self._differing = [axis for axis in AXES if first.axes[axis] != second.axes[axis]]
+        known = axes_of(first.axes, second.axes)
+        self._values = [{n: c.axes.get(n, a.unset) for n, a in known.items()} for c in self._cells]
+        self._differing = [n for n in known if self._values[0][n] != self._values[1][n]]
         self.axes = [axis for axis in self._differing if axis not in self._leaders]
 
     def cell(self, moved: Collection[str]) -> Cell:
         """Return the first cell with the second's values on these axes. It may be impossible."""
-        source = {axis: self._cells[self._leaders.get(axis, axis) in moved] for axis in AXES}
-        values = {axis: cell.axes[axis] for axis, cell in source.items()}
-        return self._cells[0].with_values(values, source["env"].variables)
+        side = {axis: self._leaders.get(axis, axis) in moved for axis in self._values[0]}
+        values = {axis: self._values[n][axis] for axis, n in side.items() if axis != REQUIREMENTS}
+        start = self._cells[side.get(REQUIREMENTS, False)]
+        return start.with_values(values, self._cells[side["env"]].variables)
 
     def others(self, blamed: Collection[str]) -> list[str]:
         """List the axes that differ, except these and the axes that are tied to them."""

@@ -10,6 +10,7 @@ from harness.matrix.floating import is_floating
 from harness.matrix.model import Origins
 from harness.packages.cache import Cache
 from harness.packages.files import File
+from harness.packages.locking import holding
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import CORPUS, Kind, Part, parts_of
 from harness.progress import Progress
@@ -38,6 +39,7 @@ def complete(
     """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
     if not (missing := [part for part in parts if not lock.knows(part)]):
         return
+    from harness.packages.locking import solving  # Slow to import.
     from harness.packages.locking.resolve import Resolver  # Slow to import.
 
     resolver, held = resolver or Resolver(cache, pre, origins), held or {}
@@ -51,8 +53,21 @@ def complete(
                     own = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
                     pythons[python] = lock.python(python) or resolver.choose_python(python, own)
                 exact = replace(part, python=pythons.get(python, python))
-                files = resolver.resolve(exact, lock.parts.get(part.stack, ()), held.get(part, ()))
+                stack = lock.parts.get(part.stack, ())
+                if str(part.terms):
+                    kept = held[part] if part in held else _kept(lock, part, resolver)
+                    files, notes = solving.solve(resolver, exact, stack, kept)
+                    lock.notes |= {part: tuple(notes)} if notes else {}
+                else:
+                    files = resolver.resolve(exact, stack, held.get(part, ()))
                 lock.parts[part] = tuple(files)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
             advance(1)
+
+
+def _kept(lock: Lock, part: Part, resolver: "Resolver") -> list[File]:
+    """Return the files that a search keeps. Its first cell does not decide what `latest` is."""
+    varied = dict(part.terms.axes)
+    preferred = [file for file in resolver.preferred if file.name not in varied]
+    return [*preferred, *holding.held_by_axes(lock, part)]

@@ -2,13 +2,18 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from harness.matrix.axes import BUNDLED
+from harness.matrix.axes import BUNDLED, LATEST, NONE
 from harness.matrix.cells import Cell
+from harness.matrix.lines import Line
+from harness.packages.locking.terms import Terms
 
-_KEY = r"(?s)(\w+)(?: python=(\S+))?(?: torch=(\S+))?(?: torchvision=(\S+))?(?: (.+))?"
+_KEY = (
+    r"(?s)(\w+)(?: python=(\S+))?(?: torch=(\S+))?(?: torchvision=(\S+))?"
+    r"(?: terms=(\w[\w-]*:\S+))?(?: (.+))?"
+)
 # Spaces separate the requirements of a key, but a marker has spaces too.
 _OPERAND = r"""(?:"[^"]*"|'[^']*'|\w+)"""
 _COMPARISON = rf"\(*{_OPERAND} (?:not in|\S+) {_OPERAND}\)*"
@@ -35,24 +40,26 @@ class Part:
     torch: str = ""
     requirements: tuple[str, ...] = ()
     torchvision: str = ""
+    terms: Terms = field(default_factory=Terms)
 
     @classmethod
     def parse(cls, key: str) -> "Part":
         if not (found := re.fullmatch(_KEY, key)):
             raise ValueError(f"{key!r} is not the key of a part")
-        kind, python, torch, torchvision, rest = found.groups("")
+        kind, python, torch, torchvision, terms, rest = found.groups("")
         requirements = re.findall(_REQUIREMENT if kind == Kind.PACKAGES else "(?s).+", rest)
-        return cls(Kind(kind), python, torch, tuple(requirements), torchvision)
+        return cls(Kind(kind), python, torch, tuple(requirements), torchvision, Terms.parse(terms))
 
     def __str__(self) -> str:
         versions = {"python": self.python, "torch": self.torch, "torchvision": self.torchvision}
+        versions["terms"] = str(self.terms)
         named = (f"{name}={version}" for name, version in versions.items() if version)
         return " ".join((self.kind, *named, *self.requirements))
 
     @property
     def stack(self) -> "Part":
         """Return the stack that a part of extra packages is installed on."""
-        return replace(self, kind=Kind.STACK, requirements=())
+        return replace(self, kind=Kind.STACK, requirements=(), terms=Terms())
 
 
 BASE = Part(Kind.BASE)
@@ -63,17 +70,33 @@ def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
     """Return the cell's parts, by their role in its recipe. A user's image has none."""
     if cell.image:
         return {}
-    stack = Part(Kind.STACK, cell.python, cell.torch, torchvision=cell.torchvision)
+    terms = Terms.of(cell)
+    torch = NONE if "torch" in terms.supplies else cell.torch
+    stack = Part(Kind.STACK, cell.python, torch, torchvision=cell.torchvision)
     parts = {"base": BASE, "stack": stack}
     if cell.jpeg == BUNDLED:
-        parts["pillow"] = Part(Kind.WHEEL, cell.python, requirements=(cell.pillow,))
+        if "pillow" not in terms.supplies:
+            parts["pillow"] = Part(Kind.WHEEL, cell.python, requirements=(cell.pillow,))
     else:
         parts["pillow"] = Part(Kind.SDIST, cell.python, requirements=(cell.pillow,))
         parts["jpeg"] = Part(Kind.JPEG, requirements=(cell.jpeg,))
         parts["jpeg_headers"] = Part(Kind.JPEG, requirements=(cell.jpeg_headers,))
         parts["toolchain"] = Part(Kind.TOOLCHAIN, cell.python)
-    if requirements := [*requirements, *cell.requirements.values()]:
-        parts["packages"] = replace(
-            stack, kind=Kind.PACKAGES, requirements=tuple(sorted(requirements))
-        )
+    if (wanted := _with_axes(requirements, cell)) or str(terms):
+        parts["packages"] = replace(stack, kind=Kind.PACKAGES, requirements=wanted, terms=terms)
     return parts
+
+
+def _with_axes(requirements: Sequence[str], cell: Cell) -> tuple[str, ...]:
+    """Let each package axis replace what the matrix asks for in every cell. Extras stay."""
+    if not (chosen := cell.packages):
+        return tuple(sorted(requirements))
+    lines = {text: Line.of(text) for text in requirements}
+    extras = (line for line in lines.values() if line.requirement.extras)
+    return tuple(
+        sorted(
+            [text for text, line in lines.items() if line.name not in chosen]
+            + [line.at(LATEST).text for line in extras if chosen.get(line.name, NONE) != NONE]
+            + list(cell.requirements.values())
+        )
+    )

@@ -1,17 +1,22 @@
 """Collect the locked files that one cell is built from."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
-from harness.matrix.axes import AXES, FROM_PYPI, NONE
+from harness.matrix.axes import AXES, FROM_PYPI, NONE, axis_named
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
+from harness.matrix.lines import Indexes
 from harness.matrix.sources import location
 from harness.packages.files import PYPI, File
 from harness.packages.locking.lock import Lock, minor_version
 from harness.packages.locking.parts import parts_of
 
 Files = tuple[File, ...]
+
+# These are large and come with torch, so they go into the stack, which cells share.
+_WITH_TORCH = ("torch", "torchvision", "sympy", "mpmath", "networkx")
 
 
 @dataclass(frozen=True)
@@ -44,16 +49,38 @@ class Recipe:
     base_image: str = ""
     # The axes that asked for one of `packages`.
     pypi_axes: tuple[str, ...] = ()
+    # The axes that asked for a package to be absent.
+    absent_axes: tuple[str, ...] = ()
+    # The packages that the user's requirements pin.
+    pins: tuple[str, ...] = field(default=(), compare=False)
+    # A sentence for each thing that the cell asked for and does not have.
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    indexes: Indexes = field(default=Indexes(), compare=False)
 
     @classmethod
     def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "Recipe":
-        files = {role: lock.parts[part] for role, part in parts_of(cell, requirements).items()}
+        parts = parts_of(cell, requirements)
+        files = {role: lock.parts[part] for role, part in parts.items()}
+        notes = lock.notes.get(parts["packages"], ()) if "packages" in parts else ()
+        if cell.pins:
+            files |= _by_role(files["stack"], files["packages"])
         pillow: File | Compilation = files["pillow"][0]
         if "toolchain" in files:
             jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]
             pillow = Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, cell.simd)
         packages, axes = files.get("packages", ()), tuple(cell.requirements)
-        return cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes)
+        absent = tuple(name for name, value in cell.packages.items() if value == NONE)
+        recipe = cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent)
+        if not cell.pins:
+            return replace(recipe, notes=notes)
+        pinned = cell.pins.versions(recipe.versions["python"])
+        if gpu := [name for name in pinned if for_gpu(name)]:
+            notes += (
+                f"Cells have no GPU, so they do not need or run these pins: {', '.join(gpu)}.",
+            )
+        names = tuple(file.name for file in packages if file.name in pinned)
+        notes = (*cell.pins.left_out, *notes)
+        return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes)
 
     @property
     def pillow_file(self) -> File:
@@ -84,12 +111,12 @@ class Recipe:
     def pinned(self, cell: Cell) -> Cell:
         """Return the cell with each floating version replaced by the locked release."""
         versions = self.versions
-        values = {name: versions[AXES[name].pypi] for name in self.pypi_axes}
+        values = {name: versions[axis_named(name).pypi] for name in self.pypi_axes}
         values["python"] = self.python
-        if "pytorch" in versions:
+        if "pytorch" in versions and "torch" in cell.own:
             values["torch"] = versions["pytorch"] + FROM_PYPI * cell.torch.endswith(FROM_PYPI)
         values = {name: value for name, value in values.items() if is_floating(cell.axes[name])}
-        if not location(cell.pillow):
+        if not location(cell.pillow) and "pillow" in cell.own:
             values["pillow"] = f"{self.pillow_file.name}=={self.pillow_file.version}"
         jpegs = {name: label.replace(" ", "==") for name, label in self._jpegs.items()}
         return cell.with_values(values | jpegs)
@@ -108,12 +135,15 @@ class Recipe:
     @property
     def expected(self) -> dict[str, str | None]:
         """Return what the proof must find. A wheel may have any libjpeg and SIMD of its own."""
+        versions = self.versions
         expected = {
+            **{name: versions[name] for name in self.pins if name not in AXES},
             "python": self.versions["python"],
             "distribution": self.pillow_file.name,
             "pillow": self.pillow_file.version,
             "torch": self.versions.get("pytorch"),
-            **{name: self.versions[AXES[name].pypi] for name in self.pypi_axes},
+            **{name: versions[axis_named(name).pypi] for name in self.pypi_axes},
+            **dict.fromkeys(self.absent_axes),
             **self._jpegs,
         }
         if isinstance(self.pillow, File):
@@ -133,11 +163,35 @@ class UserImageRecipe:
 
     releases = versions
 
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ()
+
     def pinned(self, cell: Cell) -> Cell:
         return cell
 
 
 AnyRecipe = Recipe | UserImageRecipe
+
+
+def for_gpu(name: str) -> bool:
+    """Tell whether a package is one of those that PyPI's torch brings for CUDA."""
+    return bool(
+        re.fullmatch(
+            r"nvidia-(?!ml-py|dali).*|cuda-(toolkit|bindings|pathfinder)|(pytorch-)?triton", name
+        )
+    )
+
+
+def _by_role(stack: Files, solved: Files) -> dict[str, Files]:
+    """Divide the solution of the user's requirements among the parts of a cell."""
+    has_torch = any(file.name == "torch" for file in solved)
+    below = [f for f in solved if has_torch and (f.name in _WITH_TORCH or for_gpu(f.name))]
+    pillow = tuple(file for file in solved if file.name == "pillow")
+    rest = tuple(f for f in solved if f not in (*below, *pillow) and not for_gpu(f.name))
+    # A stack calls torch by conda's name.
+    below = [replace(file, name="pytorch") if file.name == "torch" else file for file in below]
+    return {"stack": (*stack, *below), "packages": rest} | ({"pillow": pillow} if pillow else {})
 
 
 def jpeg_label(file: File) -> str:

@@ -13,6 +13,7 @@ from uv import find_uv_bin
 
 from harness.errors import ImpossibleError, NoSuchVersionError
 from harness.matrix.axes import AXES
+from harness.matrix.lines import Line
 from harness.packages.cache import Cache
 from harness.packages.files import PYPI, File, find_version
 from harness.packages.indexes.http import unreachable
@@ -25,6 +26,11 @@ from harness.platforms import cell_platform
 class Solver:
     pypi: PyPI
     cache: Cache
+    # These apply to each solution: packages to leave out, limits, a date, and options for uv.
+    excludes: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
+    as_of: str = ""
+    options: tuple[str, ...] = ()
 
     def check_exists(self, text: str) -> None:
         requirement = Requirement(text)
@@ -45,15 +51,25 @@ class Solver:
         held = [] if "numpy" in named else [f"numpy=={versions['numpy']}"]
         exact = python if python.count(".") == 2 else versions["python"]
         lists = {"in": wanted, "excludes": (*AXES["pillow"].packages, *AXES["torch"].packages)}
+        attempts = [{**lists, "constraints": held}, lists]
+        # As of a date, packages are tried first with the NumPy of their time.
+        first, second = reversed(attempts) if self.as_of and "pytorch" not in versions else attempts
         try:
-            pins = self._compile({**lists, "constraints": held}, preferred, exact)
+            pins = self._compile(first, preferred, exact)
         except ImpossibleError:
             if not held or "pytorch" in versions:
                 raise
-            pins = self._compile(lists, preferred, exact)
-        return [
-            self.pypi.wheel(*pin.partition("==")[::2], python) for pin in pins if pin not in held
-        ]
+            pins = self._compile(second, preferred, exact)
+        return [self.file(*pin.partition("==")[::2], python) for pin in pins if pin not in held]
+
+    def file(self, name: str, version: str, python: str) -> File:
+        return self.pypi.wheel(name, version, python)
+
+    def versions(
+        self, lists: Mapping[str, Sequence[str]], preferred: Sequence[File], python: str
+    ) -> dict[str, str]:
+        """Solve the list `in`, with those named `constraints`, `overrides` and `excludes`."""
+        return dict(pin.partition("==")[::2] for pin in self._compile(lists, preferred, python))
 
     def solve_stack(self, wanted: list[str], python: str, preferred: Sequence[File]) -> list[File]:
         """Return torch's own wheels, and all that they need except Pillow."""
@@ -65,10 +81,14 @@ class Solver:
     ) -> list[str]:
         # uv keeps the pins that it finds in its output file, where it can.
         kept = [f"{file.name}=={file.version}" for file in preferred if file.source == PYPI]
+        lists = {"overrides": (), **lists}
+        for name, own in (("excludes", self.excludes), ("constraints", self.constraints)):
+            lists = {**lists, name: (*lists.get(name, ()), *own)}
         command = [
             *(find_uv_bin(), "pip", "compile", "in.txt", "--quiet", "--no-config", "--color=never"),
             *("--constraints=constraints.txt", "--excludes=excludes.txt", "--only-binary=:all:"),
             *("--no-header", "--no-annotate", "--no-python-downloads", "--output-file=out.txt"),
+            *("--overrides=overrides.txt", *self.options, *_dated(self.as_of, lists)),
             *(["--prerelease=allow"] if self.pypi.pre else []),
             f"--python-version={python}",
             f"--python-platform={cell_platform().uv_platform}",
@@ -76,7 +96,7 @@ class Solver:
         ]
         env = _environment(self.pypi)
         with tempfile.TemporaryDirectory() as cwd:
-            for name, lines in {"constraints": (), "out": kept, **lists}.items():
+            for name, lines in {"out": kept, **lists}.items():
                 Path(cwd, f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
             done = subprocess.run(command, cwd=cwd, env=env, capture_output=True, text=True)
             solved = Path(cwd, "out.txt").read_text(encoding="utf-8")
@@ -86,6 +106,16 @@ class Solver:
                 raise ImpossibleError(f"the packages do not fit Python {python}: {message}")
             raise unreachable("the packages' metadata", message)
         return [line.split()[0] for line in solved.splitlines() if "==" in line]
+
+
+def _dated(as_of: str, lists: Mapping[str, Sequence[str]]) -> list[str]:
+    """Return uv's options for a date. They do not apply to a release that is pinned."""
+    if not as_of:
+        return []
+    pinned = {line.name for texts in lists.values() for line in map(Line.of, texts) if line.version}
+    end = as_of if "T" in as_of else f"{as_of}T23:59:59Z"
+    exempt = (f"--exclude-newer-package={name}=2999-01-01" for name in sorted(pinned))
+    return [f"--exclude-newer={end}", *exempt]
 
 
 def _environment(pypi: PyPI) -> dict[str, str]:

@@ -1,0 +1,97 @@
+"""The parts of a requirements file: its requirements, and its index options."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.matrix import floating
+from harness.matrix.floating import LATEST
+from harness.platforms import cell_platform
+
+if TYPE_CHECKING:
+    from packaging.requirements import Requirement
+
+
+@dataclass(frozen=True)
+class Line:
+    """One requirement. `text` is as pip would print it, with no comment and no hashes."""
+
+    name: str
+    text: str
+    file: Path | None = field(default=None, compare=False)
+    number: int = field(default=0, compare=False)
+    # It limits the package's version, and does not ask for the package.
+    is_constraint: bool = False
+    sha256: frozenset[str] = field(default=frozenset(), compare=False)
+
+    @classmethod
+    def of(cls, text: str) -> "Line":
+        from packaging.requirements import Requirement  # Slow to import.
+        from packaging.utils import canonicalize_name
+
+        requirement = Requirement(text)
+        requirement.name = canonicalize_name(requirement.name)
+        return cls(requirement.name, str(requirement))
+
+    @cached_property
+    def requirement(self) -> "Requirement":
+        from packaging.requirements import Requirement
+
+        return Requirement(self.text)
+
+    @property
+    def version(self) -> str | None:
+        """Return the release that the line pins, if it allows only one."""
+        exact = (c for c in self.requirement.specifier if c.operator in ("==", "==="))
+        return next((clause.version for clause in exact if "*" not in clause.version), None)
+
+    @property
+    def bare(self) -> str:
+        """Return the requirement without its marker."""
+        return self.text.partition(";")[0].strip()
+
+    @property
+    def where(self) -> str:
+        return f"{self.file}:{self.number}: " if self.file else ""
+
+    def applies(self, python: str) -> bool:
+        marker = self.requirement.marker
+        return marker is None or marker.evaluate(_marker_values(python))
+
+    def at(self, version: str) -> "Line":
+        """Return the line with another release, a range or `latest`. Its extras stay."""
+        extras = ",".join(sorted(self.requirement.extras))
+        limit = "" if version == LATEST else "==" * (not floating.is_range(version)) + version
+        text = Line.of(self.name + f"[{extras}]" * bool(extras) + limit).text
+        return replace(self, text=text, sha256=frozenset())
+
+
+@dataclass(frozen=True)
+class Indexes:
+    """The index options of a requirements file. They may hold passwords, so nothing stores them."""
+
+    url: str = field(default="", repr=False)
+    extra_urls: tuple[str, ...] = field(default=(), repr=False)
+    trusted_hosts: tuple[str, ...] = ()
+    pre: bool = False
+
+
+def _marker_values(python: str) -> dict[str, str]:
+    """Describe a cell to markers. What its Python leaves open counts as the newest."""
+    numbers = ["3", "99"] if floating.is_floating(python) else python.split(".")
+    full = ".".join([*numbers, "99"][:3])
+    return {
+        "python_version": ".".join(numbers[:2]),
+        "python_full_version": full,
+        "implementation_version": full,
+        "implementation_name": "cpython",
+        "platform_python_implementation": "CPython",
+        "os_name": "posix",
+        "sys_platform": "linux",
+        "platform_system": "Linux",
+        "platform_machine": cell_platform().machine,
+        "platform_release": "0",
+        "platform_version": "",
+        "extra": "",
+    }

@@ -1,0 +1,97 @@
+"""Describe the user's environment: the lines of a requirements file, or a set of pins."""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.matrix import floating
+from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
+from harness.matrix.lines import Indexes
+from harness.matrix.lines import Line as Line
+from harness.suites import fingerprints
+
+PILLOW, FORK = AXES["pillow"].packages
+
+
+@dataclass(frozen=True)
+class Pins:
+    # What a cell's id and its `requirements` axis call them.
+    name: str
+    lines: tuple[Line, ...]
+    # A sentence for each line of the file that no cell can honour.
+    left_out: tuple[str, ...] = field(default=(), compare=False)
+    indexes: Indexes = field(default=Indexes(), compare=False)
+    # The packages that were moved after the file was read. They must fit, or nothing is installed.
+    changed: frozenset[str] = frozenset()
+    # With False, the lines are installed alone, whatever their metadata asks for.
+    solved: bool = True
+
+    @classmethod
+    def of(cls, name: str, requirements: Iterable[str]) -> "Pins":
+        return cls(name, tuple(map(Line.of, requirements)))
+
+    @property
+    def digest(self) -> str:
+        """Hash what decides the installation. Comments, order and encoding do not."""
+        lines = sorted({(line.text, line.is_constraint) for line in self.lines})
+        own = self.indexes
+        options = bool(own.url), len(own.extra_urls), own.pre, self.solved
+        return fingerprints.of_value([lines, sorted(self.changed), options])[:12]
+
+    def for_python(self, python: str) -> list[Line]:
+        """Return the lines whose markers fit a cell."""
+        return [line for line in self.lines if line.applies(python)]
+
+    def versions(self, python: str) -> dict[str, str]:
+        """Return the release of each package that is asked for and pinned."""
+        lines = self.for_python(python)
+        asked = {line.name for line in lines if not line.is_constraint}
+        return {line.name: line.version for line in lines if line.version and line.name in asked}
+
+    def values(self, python: str) -> dict[str, str]:
+        """Return the values that the lines give to the axes `torch` and `pillow`."""
+        return dict(_values(self, python))
+
+    def with_versions(self, versions: Mapping[str, str | None], name: str = "") -> "Pins":
+        """Give packages a release, a range or `latest`. None removes a package's lines."""
+        asked = {line.name: line for line in self.lines if not line.is_constraint}
+        kept = (line for line in self.lines if line.name not in versions)
+        moved = [
+            asked.get(package, Line(package, package)).at(version)
+            for package, version in versions.items()
+            if version is not None
+        ]
+        pins = replace(self, lines=(*kept, *moved), changed=self.changed.union(versions))
+        return replace(pins, name=name or f"{self.name}.{pins.digest[:8]}")
+
+
+def read_requirements(path: Path, name: str = "") -> Pins:
+    """Read a requirements file, and those that it names. This needs no network."""
+    from harness.matrix.requirements_file import Reader  # Slow to import.
+
+    reader = Reader(path)
+    return Pins(name or path.name, tuple(reader.lines), tuple(reader.left_out), reader.indexes)
+
+
+@cache
+def _values(pins: Pins, python: str) -> Mapping[str, str]:
+    lines = pins.for_python(python)
+    asked = {line.name for line in lines if not line.is_constraint}
+    pillow = FORK if FORK in asked else PILLOW
+    torch = _version(lines, "torch") + FROM_PYPI if asked & {*AXES["torch"].packages} else NONE
+    version = _version(lines, pillow)
+    return {"torch": torch, "pillow": pillow + "==" * (not floating.is_range(version)) + version}
+
+
+def _version(lines: list[Line], name: str) -> str:
+    """Spell what the lines allow of a package as an axis would. A build's label is left out."""
+    own = [line for line in lines if line.name == name]
+    exact = next((line.version for line in own if line.version), None)
+    text = exact or ",".join(str(clause) for line in own for clause in line.requirement.specifier)
+    try:
+        return AXES["torch"].parse(re.sub(r"\+[\w.]+", "", text) or LATEST)
+    except InputError as error:
+        raise InputError(own[0].where + error.cause.replace("torch", name), "Correct it.") from None

@@ -1,0 +1,215 @@
+"""Solve the user's requirements as one set, with their torch and their Pillow."""
+
+import copy
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from packaging.version import Version
+
+from harness.errors import Error, ImpossibleError, InputError, NoSuchVersionError
+from harness.matrix.axes import AXES, axis_of_package
+from harness.matrix.lines import Indexes, Line
+from harness.matrix.pins import FORK, PILLOW, Pins
+from harness.packages.files import PYPI, File
+from harness.packages.indexes.pypi import PyPI
+from harness.packages.locking.parts import Part
+from harness.packages.locking.recipe import for_gpu
+from harness.packages.locking.requirements import Solver
+from harness.packages.locking.resolve import Resolver
+
+_PARALLEL = 8
+# All of these install the module cv2.
+_OPENCV = r"opencv-(contrib-)?python(-headless)?"
+
+
+class Solution(NamedTuple):
+    files: list[File]
+    # A sentence for each thing that was asked for and could not be honoured.
+    notes: list[str]
+
+
+def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[File]) -> Solution:
+    terms, pins = part.terms, part.terms.pins
+    assert pins
+    resolver, notes = resolver_for(pins, resolver)
+    versions = {file.name: file.version for file in stack}
+    python, varied = versions["python"], dict(terms.axes)
+    # An axis wins over the file, and the file over what the matrix and the suites ask for.
+    others = [n for axis in ("pillow", "torch") for n in AXES[axis].packages]
+    others = [name for name in others if axis_of_package(name) not in terms.supplies] + [FORK]
+    lines = [
+        line
+        for line in pins.for_python(python)
+        if line.name not in (*varied, *others)
+        and ("torch" in terms.supplies or not for_gpu(line.name))
+    ]
+    named = {_module(line.name) for line in lines if not line.is_constraint}
+    extra = [line for line in map(Line.of, part.requirements) if line.applies(python)]
+    extra = [line for line in extra if line.name in varied or _module(line.name) not in named]
+    resolver.check_exist([line.text for line in extra])
+    lines += [Line(PILLOW, PILLOW)] * (PILLOW in terms.supplies)
+    lines = list(_available(resolver.solver, lines, part.python, pins, notes))
+    solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *others))
+    preferred = [*(_as_pypi(file) for file in stack if file.name == "numpy"), *held]
+    if "pytorch" in versions and "numpy" not in (*named, *varied):
+        # torch is built against the stack's NumPy, so only the user may replace that.
+        extra.append(replace(Line.of(f"numpy=={versions['numpy']}"), is_constraint=True))
+    solved = _solve(solver, [*lines, *extra], python, preferred, pins, notes)
+    wanted = [
+        (name, version)
+        for name, version in solved.items()
+        if versions.get(name) != version or name in (*named, *varied)
+    ]
+    with ThreadPoolExecutor(_PARALLEL) as pool:
+        files = list(pool.map(lambda pin: _file(solver, pin[0], pin[1], part.python), wanted))
+    return Solution(files, notes + list(_other_hashes(lines, files)))
+
+
+def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str, str], list[str]]:
+    """Return the release of all that the requirements install, and what cannot be honoured."""
+    resolver, notes = resolver_for(pins, resolver)
+    lines = list(_available(resolver.solver, pins.for_python(python), python, pins, notes))
+    plain = [line for line in lines if line.name != FORK]
+    forks = [line for line in lines if line.name == FORK and not line.is_constraint]
+    solver = replace(resolver.solver, excludes=(PILLOW,) * bool(forks))
+    found = _solve(solver, plain, python, (), pins, notes)
+    for line in forks:
+        found[FORK] = list(line.requirement.specifier.filter(resolver.pypi.versions(FORK)))[-1]
+    return found, [*pins.left_out, *notes]
+
+
+def solve_versions(
+    resolver: Resolver,
+    lines: Sequence[str],
+    python: str,
+    preferred: Mapping[str, str] | None = None,
+    constraints: Sequence[str] = (),
+    as_of: str = "",
+) -> dict[str, str]:
+    """Solve requirements, and exclude nothing. A conflict is an ImpossibleError."""
+    kept = [File(PYPI, name, version, "", "", 0) for name, version in (preferred or {}).items()]
+    solver = replace(resolver.solver, as_of=as_of)
+    return solver.versions({"in": lines, "constraints": constraints}, kept, python)
+
+
+def resolver_for(pins: Pins, resolver: Resolver) -> tuple[Resolver, list[str]]:
+    """Return a resolver with the file's index options, and a note for each index that fails."""
+    if pins.indexes == Indexes():
+        return resolver, []
+    failing = {}
+    for url in filter(None, (pins.indexes.url, *pins.indexes.extra_urls)):
+        try:
+            PyPI(own=replace(pins.indexes, url=url, extra_urls=())).versions(PILLOW)
+        except Error:
+            failing[url] = f"{pins.name}: the index at {urlsplit(url).hostname} does not answer."
+    indexes = replace(
+        pins.indexes,
+        url="" if pins.indexes.url in failing else pins.indexes.url,
+        extra_urls=tuple(url for url in pins.indexes.extra_urls if url not in failing),
+    )
+    own = copy.copy(resolver)
+    own.pypi = PyPI(resolver.pypi.pre or indexes.pre, indexes)
+    own.solver = replace(resolver.solver, pypi=own.pypi)
+    if failing:
+        # A lock must not lose a private package because its index was down for a moment.
+        asked = sorted({line.name for line in pins.lines if not line.is_constraint})
+        if lacking := [name for name in asked if not own.pypi.versions(name, yanked=True)]:
+            raise Error(
+                f"{next(iter(failing.values()))} No other index has {', '.join(lacking)}.",
+                "Check its address and password, or remove it from the file.",
+            )
+    return own, [f"{text} The other indexes take its place." for text in failing.values()]
+
+
+def _available(
+    solver: Solver, lines: Sequence[Line], python: str, pins: Pins, notes: list[str]
+) -> Iterator[Line]:
+    """Yield the lines that the indexes can supply, and add a note for each of the others."""
+    asked = {line.name for line in lines if not line.is_constraint}
+    with ThreadPoolExecutor(_PARALLEL) as pool:
+        list(pool.map(solver.pypi.versions, asked))
+    for line in lines:
+        if line.name not in asked:
+            yield line
+            continue
+        release, _, build = (line.version or "").partition("+")
+        if build and line.version not in solver.pypi.versions(line.name, yanked=True):
+            notes.append(f"{pins.name}: no index has `{line.bare}`, so the cell has {release}.")
+            line = line.at(release)
+        try:
+            solver.check_exists(line.bare)
+            if line.version and line.name != FORK:
+                _file(solver, line.name, line.version, python)
+        except (NoSuchVersionError, ImpossibleError) as error:
+            if line.name in pins.changed:
+                raise ImpossibleError(error.cause.rstrip(".")) from None
+            # Every cell has these, so another release would take the place of the pinned one.
+            if line.name == "numpy" or axis_of_package(line.name):
+                if isinstance(error, ImpossibleError):
+                    raise ImpossibleError(line.where + error.cause) from None
+                raise InputError(line.where + error.cause, error.next_step) from None
+            notes.append(f"{pins.name}: `{line.bare}` is left out: {error.cause.rstrip('.')}.")
+        else:
+            yield line
+
+
+def _solve(
+    solver: Solver,
+    lines: Sequence[Line],
+    python: str,
+    preferred: Sequence[File],
+    pins: Pins,
+    notes: list[str],
+) -> dict[str, str]:
+    """Solve the lines. Pins that conflict are kept, as in the environment that they came from."""
+    lists = {
+        "in": [line.bare for line in lines if not line.is_constraint],
+        "constraints": [line.bare for line in lines if line.is_constraint],
+    }
+    solver = replace(solver, options=("--no-deps",) * (not pins.solved))
+    try:
+        found = solver.versions(lists, preferred, python)
+    except ImpossibleError as conflict:
+        if pins.changed:
+            raise
+        lists["overrides"] = [line.bare for line in lines if line.version]
+        try:
+            found = solver.versions(lists, preferred, python)
+        except ImpossibleError:
+            raise conflict from None
+        why = conflict.cause.partition("dependencies: ")[2] or conflict.cause
+        notes.append(f"The pins of {pins.name} conflict, and are installed as they are. {why}")
+    # NumPy 2 needs torch 2.3, which older wheels do not say.
+    if pins.solved and Version(found.get("torch", "3")) < Version("2.3"):
+        try:
+            older = {**lists, "in": [*lists["in"], "numpy<2"]}
+            return solver.versions(older, preferred, python)
+        except ImpossibleError:
+            return found
+    return found
+
+
+def _file(solver: Solver, name: str, version: str, python: str) -> File:
+    """Find a release's file. Compiling Pillow or torch takes an axis of its own."""
+    if axis_of_package(name):
+        return solver.pypi.wheel(name, version, python)
+    return solver.file(name, version, python)
+
+
+def _other_hashes(lines: Sequence[Line], files: Sequence[File]) -> Iterator[str]:
+    by_name = {file.name: file for file in files}
+    for line in lines:
+        if line.sha256 and (file := by_name.get(line.name)) and file.sha256 not in line.sha256:
+            yield f"The cell has {file.filename}, whose hash is not among those of `{line.bare}`."
+
+
+def _module(name: str) -> str:
+    return "cv2" if re.fullmatch(_OPENCV, name) else name
+
+
+def _as_pypi(file: File) -> File:
+    return replace(file, source=PYPI)

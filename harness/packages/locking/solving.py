@@ -1,0 +1,74 @@
+"""Solve the packages of a cell that has package axes, a date or the user's requirements."""
+
+import copy
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from harness.errors import ImpossibleError
+from harness.matrix import floating
+from harness.packages.files import File, is_prerelease, version_key
+from harness.packages.locking import environments
+from harness.packages.locking.environments import Solution
+from harness.packages.locking.parts import Part
+from harness.packages.locking.requirements import Solver
+from harness.packages.locking.resolve import Resolver
+
+
+def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[File]) -> Solution:
+    """Return the part's files, and what could not be honoured. `held` files are preferred."""
+    terms = part.terms
+    if inside := [file.name for file in stack if file.name in terms.absent]:
+        raise ImpossibleError(f"{inside[0]} cannot be left out: it comes with Python or torch")
+
+    def attempt(solver: Solver) -> Solution:
+        own = copy.copy(resolver)
+        own.solver, own.preferred = solver, ()
+        if terms.pins:
+            return environments.solve(own, part, stack, held)
+        return Solution(own.resolve(part, stack, held) if part.requirements else [], [])
+
+    solver = replace(resolver.solver, as_of=terms.as_of)
+    first = attempt(replace(solver, excludes=tuple(terms.absent)))
+    kept = {file.name for file in held}
+    steps = {name: floating.behind(value) for name, value in terms.axes if name not in kept}
+    found = _step_back(first, steps, replace(solver, excludes=tuple(terms.absent)), stack, attempt)
+    notes = [
+        note
+        for name, value in terms.axes
+        if value == floating.LATEST and name not in kept and not terms.as_of
+        if (note := _held_back(resolver, name, _version(name, found, stack)))
+    ]
+    return Solution(found.files, [*found.notes, *notes])
+
+
+def _step_back(
+    found: Solution,
+    steps: dict[str, int],
+    solver: Solver,
+    stack: Sequence[File],
+    attempt: Callable[[Solver], Solution],
+) -> Solution:
+    """For `latest-N`, go N times to the newest older release that can be installed."""
+    for name, count in steps.items():
+        for _ in range(count):
+            version = _version(name, found, stack)
+            solver = replace(solver, constraints=(*solver.constraints, f"{name}<{version}"))
+            try:
+                found = attempt(solver)
+            except ImpossibleError:
+                raise ImpossibleError(f"no release of {name} before {version} fits") from None
+    return found
+
+
+def _version(name: str, found: Solution, stack: Sequence[File]) -> str:
+    return next(file.version for file in (*found.files, *stack) if file.name == name)
+
+
+def _held_back(resolver: Resolver, name: str, version: str) -> str | None:
+    releases = [v for v in resolver.pypi.versions(name) if not is_prerelease(name, v)]
+    if not releases or version_key(releases[-1]) <= version_key(version):
+        return None
+    return (
+        f"The latest {name} is {releases[-1]}, but {version} is the newest that fits this Python "
+        "and the other packages."
+    )
