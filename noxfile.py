@@ -11,6 +11,7 @@
 #   "nox>=2025.2.9",
 #   "numpy>=1.26",
 #   "packaging>=24",
+#   "pip-requirements-parser>=32.0.1",
 #   "platformdirs>=4",
 #   "py-rattler>=0.30,<0.31",
 #   "pydantic>=2.7",

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import BuildError, Error
+from harness.matrix.lines import Indexes
 from harness.matrix.sources import GIT
 from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.files import PYPI, File
@@ -32,6 +33,9 @@ class Downloads:
         self._verified: set[File] = set()
         self._failed: dict[File, Error] = {}
         self._stop = threading.Event()
+        # The files that the user's requirements take from indexes of their own.
+        self.own_indexes: dict[File, Indexes] = {}
+        self._unreachable: set[Indexes] = set()
 
     def path(self, file: File) -> Path:
         return self.cache.root / "files" / file.sha256 / file.filename
@@ -77,7 +81,7 @@ class Downloads:
                     checkouts.restore(file, self.cache)
                 else:
                     index = indexes.pypi if file.source == PYPI else indexes.conda
-                    self._retry(file, index, advance)
+                    self._retry(file, self._own_index(file) or index, advance)
             except Error as error:
                 self._failed[file] = error
 
@@ -90,6 +94,20 @@ class Downloads:
             except BaseException:
                 self._stop.set()
                 raise
+
+    def _own_index(self, file: File) -> "PyPI | None":
+        """Return the indexes of the user's requirements, if they answer."""
+        from harness.packages.indexes.pypi import PyPI
+
+        if (own := self.own_indexes.get(file)) and own not in self._unreachable:
+            try:
+                index = PyPI(own=own)
+                index.versions(file.name)
+            except Error:
+                self._unreachable.add(own)
+            else:
+                return index
+        return None
 
     def _retry(self, file: File, index: "PyPI | Conda", advance: Advance) -> None:
         import requests

@@ -68,6 +68,8 @@ class PlannedCell:
     releases: dict[str, str] = field(default_factory=dict)
     # The id with each floating version replaced by the locked one.
     pinned: str = ""
+    # What the cell asked for and does not have, such as a line of its requirements file.
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -17,9 +17,11 @@ from harness.engines.choose import choose_engine
 from harness.engines.target import Target
 from harness.errors import BuildError, Error
 from harness.matrix.cells import Cell
+from harness.matrix.lines import Indexes
 from harness.measure.worker import Runtime
 from harness.packages.cache import Cache, digest
 from harness.packages.download import Downloads
+from harness.packages.files import PYPI
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import CORPUS
 from harness.packages.locking.recipe import AnyRecipe, Compilation, Recipe
@@ -52,7 +54,13 @@ class BuildResult:
 def planned_cell(cell: Cell, recipe: AnyRecipe) -> PlannedCell:
     pinned = recipe.pinned(cell).id
     return PlannedCell(
-        cell.id, cell.axes, cell.environment, recipe.versions, recipe.releases, pinned
+        cell.id,
+        cell.axes,
+        cell.environment,
+        recipe.versions,
+        recipe.releases,
+        pinned,
+        list(recipe.notes),
     )
 
 
@@ -108,6 +116,9 @@ class CellBuilder:
             for cell, recipe in recipes.items()
             if isinstance(recipe, Recipe) and not host.why_cpu_cannot_run(cell.simd)
         ]
+        for recipe in (recipe for recipe in runnable if recipe.indexes != Indexes()):
+            wheels = (*recipe.stack, *recipe.packages, recipe.pillow_file)
+            self.downloads.own_indexes |= {f: recipe.indexes for f in wheels if f.source == PYPI}
         missing = [self.engine.missing_files(recipe) for recipe in runnable]
         files = {file for own in missing for file in own}
         largest = max((sum(file.size for file in own) for own in missing), default=0)

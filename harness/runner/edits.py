@@ -18,6 +18,7 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
         "baseline": matrix.baseline.id,
         "base_image": sorted({cell.base_image for cell in matrix.cells}),
         "packages": sorted(matrix.requirements),
+        "requirements files": sorted({c.pins.digest for c in matrix.cells if c.pins}),
         "cases": sorted(case.id for case in matrix.cases(cores)),
         "data": data and (data.paths, data.samples, data.seed),
         "threshold": matrix.threshold,

@@ -113,4 +113,7 @@ def _narrowed(matrix: Matrix, lock: Lock, progress: Progress) -> Matrix:
     for cell, reason in narrowed.impossible.items():
         if cell not in matrix.impossible:
             progress.say(f"{cell.id} is left out: {reason}.")
+    recipes = (recipe_of(cell, matrix.requirements, lock) for cell in narrowed.cells)
+    for note in dict.fromkeys(note for recipe in recipes for note in recipe.notes):
+        progress.say(f"note: {note}")
     return narrowed

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.errors import Error, InputError
-from harness.matrix.axes import AXES
+from harness.matrix.axes import axes_of
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
@@ -50,6 +50,7 @@ def explain(request: Request, builder: CellBuilder) -> ExplainResult:
         request = replace(request, cases=options.only_timed(request.cases))
     key = {
         "explain": [(cell.id, cell.variables) for cell in request.cells],
+        "files": [cell.pins.digest for cell in request.cells if cell.pins],
         "requirements": request.matrix.requirements,
         "cases": list(map(options.identity, request.cases)),
     }
@@ -155,7 +156,9 @@ class _AxisSearch(Search):
         if reason := next(filter(None, map(self.why_no_change, steps)), None):
             return self.inconclusive(reason)
         self.changes = [judge.change(*step) for step in steps]
-        self.blamed = [axis for axis in AXES if axis in found.axes]
+        self.blamed = [
+            axis for axis in axes_of(first.cell.axes, second.cell.axes) if axis in found.axes
+        ]
         self.cleared = between.others(found.axes)
         if not found.exact:
             self.notes.append("The cells that would tell these axes apart cannot be tested.")

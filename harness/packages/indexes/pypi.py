@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
 
@@ -19,6 +20,7 @@ from pypi_simple import (
 
 from harness.errors import Error, ImpossibleError
 from harness.matrix.floating import is_floating
+from harness.matrix.lines import Indexes
 from harness.packages import files
 from harness.packages.files import PYPI, File, best_wheel, find_version, version_key
 from harness.packages.indexes.http import Session, unreachable
@@ -38,10 +40,17 @@ def wheel_tags(python: str) -> tuple[tags.Tag, ...]:
 
 
 class PyPI:
-    def __init__(self, pre: bool = False) -> None:
-        """With `pre`, floating versions take pre-releases too."""
+    def __init__(self, pre: bool = False, own: Indexes | None = None) -> None:
+        """With `pre`, floating versions take pre-releases too. `own` are a file's options."""
         self.pre = pre
         self.source = pip_source()
+        if own:
+            self.source = replace(
+                self.source,
+                urls=(own.url,) if own.url else self.source.urls,
+                extra_urls=(*self.source.extra_urls, *own.extra_urls),
+                trusted_hosts=(*self.source.trusted_hosts, *own.trusted_hosts),
+            )
         self.session = Session(self.source)
         self.indexes = (*(self.source.urls or (PYPI_SIMPLE_ENDPOINT,)), *self.source.extra_urls)
         self._pages: dict[str, dict[str | None, list[DistributionPackage]]] = {}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from harness.errors import Error
 from harness.matrix.cells import Cell
@@ -22,6 +22,8 @@ class Lock:
     parts: dict[Part, tuple[File, ...]] = field(default_factory=dict)
     # The parts that no index can supply, each with the reason.
     impossible: dict[Part, str] = field(default_factory=dict)
+    # What was asked of a part and could not be honoured.
+    notes: dict[Part, tuple[str, ...]] = field(default_factory=dict)
 
     def knows(self, part: Part) -> bool:
         return part in self.parts or part in self.impossible
@@ -47,6 +49,7 @@ class Lock:
         return Lock(
             {part: files for part, files in self.parts.items() if part in kept},
             {part: reason for part, reason in self.impossible.items() if part in kept},
+            {part: notes for part, notes in self.notes.items() if part in kept},
         )
 
     def text(self) -> str:
@@ -60,6 +63,8 @@ class Lock:
         reasons = {str(part): reason for part, reason in self.impossible.items()}
         impossible = json.dumps(reasons, indent=2, sort_keys=True)
         head = f'"format": {FORMAT},\n "impossible": {impossible}'
+        if notes := {str(part): lines for part, lines in self.notes.items()}:
+            head += f',\n "notes": {json.dumps(notes, indent=2, sort_keys=True)}'
         return f'{{\n {head},\n "parts": {{\n{parts}\n }}\n}}\n'
 
 
@@ -81,12 +86,14 @@ def read_lock(path: Path) -> Lock:
 class _Stored(TypedDict):
     parts: dict[str, list[dict[str, str]]]
     impossible: dict[str, str]
+    notes: NotRequired[dict[str, list[str]]]
 
 
 def _parse(stored: _Stored) -> Lock:
     return Lock(
         {Part.parse(key): tuple(map(_file, files)) for key, files in stored["parts"].items()},
         {Part.parse(key): reason for key, reason in stored["impossible"].items()},
+        {Part.parse(key): tuple(lines) for key, lines in stored.get("notes", {}).items()},
     )
 
 

@@ -69,10 +69,13 @@ class Resolver:
                         return [checkouts.pin_ref(split(value)[0], place, self._cache)]
                     return [self.pypi.choose(*split(value), part.python, part.kind)]
             case Kind.PACKAGES:
-                for text in part.requirements:
-                    with self._asked_by("packages", text):
-                        self.solver.check_exists(text)
+                self.check_exist(part.requirements)
                 return self.solver.solve(part.requirements, part.python, stack, held)
+
+    def check_exist(self, requirements: Sequence[str]) -> None:
+        for text in requirements:
+            with self._asked_by("packages", text):
+                self.solver.check_exists(text)
 
     def choose_python(self, version: str, parts: Sequence[Part]) -> str:
         """Choose the newest Python for which all the parts exist, or else most of them."""

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from packaging.requirements import Requirement
 
 from harness.matrix import floating
-from harness.matrix.axes import FROM_PYPI, axis_of_package, split
+from harness.matrix.axes import FROM_PYPI, split
 from harness.matrix.model import Origins
 from harness.matrix.sources import GIT
 from harness.packages.cache import Cache
 from harness.packages.files import File, version_key
-from harness.packages.locking import completing
+from harness.packages.locking import completing, holding
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import Kind, Part
 from harness.progress import Progress
@@ -45,12 +45,7 @@ def inherit(stored: Lock, parts: Sequence[Part], before_upgrade: bool = False) -
 
 def packages_held(stored: Lock, parts: Sequence[Part]) -> dict[Part, list[File]]:
     """Return the packages to keep when `packages` changes, except those that an axis varies."""
-    known = {
-        part.stack: [file for file in files if not axis_of_package(file.name)]
-        for part, files in stored.parts.items()
-        if part.kind is Kind.PACKAGES
-    }
-    return {part: known.get(part.stack, []) for part in parts if part.kind is Kind.PACKAGES}
+    return {part: holding.held_for(stored, part) for part in parts if part.kind is Kind.PACKAGES}
 
 
 def upgrade(
@@ -97,7 +92,9 @@ def _origin(part: Part) -> str:
 
 def _named(part: Part) -> set[str]:
     if part.kind is Kind.PACKAGES:
-        return {Requirement(text).name for text in part.requirements}
+        return {Requirement(text).name for text in part.requirements} | part.terms.loose(
+            part.python
+        )
     return {"pytorch", "torchvision"} if part.kind is Kind.STACK else {_subject(part)[0]}
 
 
@@ -105,6 +102,8 @@ def _floats(part: Part) -> bool:
     if _subject(part)[1].startswith("@"):
         return _origin(part).startswith(GIT)
     if any(map(floating.is_floating, (part.python, part.torch, _subject(part)[1]))):
+        return True
+    if part.terms.loose(part.python):
         return True
     return part.kind is Kind.PACKAGES and not all(map(_is_pinned, part.requirements))
 
