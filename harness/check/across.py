@@ -19,7 +19,9 @@ def missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
     counts: Counter[Fields] = Counter()
     for shard in shards:
         own = Counter(shard.field_set_of)
-        counts.update({shard.field_sets[n]: count for n, count in own.items() if n >= 0})
+        for index, count in own.items():
+            if index >= 0:
+                counts[shard.field_sets[index]] += count
     total, comparable = counts.total(), _comparable_names(counts)
     having: Counter[str] = Counter()
     for fields, count in counts.items():

@@ -10,7 +10,7 @@ from harness.analysis.pixels import PixelComparer
 from harness.check.findings import Finding
 from harness.check.images import Checker, Encoded
 from harness.data.decoder import Decoder
-from harness.probe.decoders import DECODERS, PIL
+from harness.probe.decoders import PIL, all_decoders
 from harness.probe.protocol import ArrayInfo, Pixels, StageOutput, Undecoded
 
 # A cell, and the name of a decoder in it.
@@ -37,8 +37,11 @@ def compare_cells(
         return {(cell, name): cells[cell].pixels(data, name) for name in cells[cell].names}
 
     by_source = {source: rows for own in pool.map(decode, cells) for source, rows in own.items()}
+    jpeg_only = {n for n, each in all_decoders().items() if each.formats == ("JPEG", "MPO")}
     for number, image in enumerate(batch):
-        results = {source: rows[number] for source, rows in by_source.items()}
+        # That a JPEG library refuses a PNG is no fault of the image.
+        unfit = jpeg_only if not image.data.startswith(b"\xff\xd8") else set()
+        results = {s: rows[number] for s, rows in by_source.items() if s[1] not in unfit}
         errors = [result["error"] for result in results.values() if "error" in result]
         if len(errors) < len(results):
             found += _disagreements(image, results, cells, tolerance)
@@ -61,11 +64,12 @@ def _disagreements(
         for cell, other in others.items():
             if text := _difference(results[cell, name], results[other], comparer, tolerance):
                 groups.setdefault(text, []).append(cell)
-        start = f"against {against}, {DECODERS[name].title} in"
+        start = f"against {against}, {decoders[name].title} in"
         return [f"{start} {words.some(own)} {text}" for text, own in groups.items()]
 
+    decoders = all_decoders()
     comparer, between, within = PixelComparer(fetch), [], []
-    for name in DECODERS:
+    for name in decoders:
         if having := [cell for cell, decoder in results if decoder == name]:
             between += describe(having[0], name, dict.fromkeys(having, (having[0], name)))
             within += describe(PIL.title, name, {cell: (cell, PIL.name) for cell in having})
@@ -84,9 +88,10 @@ def _difference(own: Result, other: Result, comparer: PixelComparer, tolerance: 
     found = comparer.compare(_as_stage(own), _as_stage(other))
     if found is None:
         return "gives other pixels, and one of the two failed when it was repeated"
+    size = f"by up to {words.levels(found.max)} levels"
     if found.note:
-        return f"differs: {found.note}"
-    return f"differs by up to {words.levels(found.max)} levels" if found.beyond(tolerance) else ""
+        return f"differs{f' {size}' if found.max else ''}: {found.note}"
+    return f"differs {size}" if found.beyond(tolerance) else ""
 
 
 def _as_stage(pixels: Pixels) -> StageOutput:

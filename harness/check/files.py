@@ -1,67 +1,118 @@
 """List the shards and images to check, and check the images that are files of their own."""
 
+import hashlib
 import itertools
 import os
+import re
 import stat
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
 
-from harness.check.findings import Finding
+from harness.check.findings import NOTES, Finding, Part
 from harness.check.images import Encoded
 from harness.check.shard import is_from_macos
 from harness.data import sources
+from harness.data.streams import Stream
+from harness.data.unread import Unread, describe
 from harness.errors import InputError
 from harness.matrix.model import Matrix
 from harness.probe import tar
+
+# What img2dataset writes beside each shard.
+_SIDECAR = re.compile(r"(_stats\.json|\.parquet)$")
 
 
 class FileList:
     """Holds the files of part I of N of the data. With no patterns, it takes the matrix's data."""
 
     def __init__(
-        self, patterns: Sequence[str], matrix: Callable[[], Matrix] | None, part: tuple[int, int]
+        self,
+        patterns: Sequence[str],
+        matrix: Callable[[], Matrix] | None,
+        part: tuple[int, int] | None,
     ) -> None:
         data = matrix().data if matrix and not patterns else None
         if not patterns and not data:
             raise InputError("There is nothing to check.", "Name shards or a folder of images.")
-        paths = sources.expand(data.paths, data.base) if data else sources.expand(patterns)
+        others: list[str] = []
+        paths = sources.expand(*((data.paths, data.base) if data else (patterns, Path())), others)
         self.shards: list[str] = []
-        self.unreadable: list[Finding] = []
+        self.findings: list[Finding] = []
+        # The files that are neither images nor shards. Those that describe a shard count apart.
+        self.unread, self.sidecars = Unread(), Unread()
         # The folder that the user named, and paths in it. These are joined, to save memory.
         self._images: list[tuple[str, str]] = []
-        self._first, self._step = part[0] - 1, part[1]
+        index, self.parts = part or (1, 1)
+        self._first = index - 1
         for path in paths:
-            if os.path.isdir(path):
+            if isinstance(path, Stream):
+                self.shards.append(path)
+            elif os.path.isdir(path):
                 self._add_folder(path)
             elif sources.is_image(path):
                 self._images.append((os.path.dirname(path) or ".", os.path.basename(path)))
             else:
                 self.shards.append(path)
-        if not self.shards and not self._images and not self.unreadable:
+        self._add_unread(os.path.dirname(others[0]) or "." if others else "", others)
+        if not self.shards and not self._images and all(f.kind in NOTES for f in self.findings):
+            rest = f" Not read: {describe(self.unread.counts)}." if self.unread.counts else ""
             raise InputError(
-                f"{paths[0]} holds no image and no tar shard.",
+                f"{paths[0]} holds no image and no shard.{rest}",
                 f"Images end in {', '.join(sources.IMAGE_FORMATS)}; "
-                "shards in .tar, .tar.gz or .tgz.",
+                "shards in .tar, .tar.gz, .tar.zst or .zip.",
             )
-        self.shards = list(dict.fromkeys(self.shards))[self._first :: self._step]
+        self.part = part and Part(index=index, count=self.parts, data=self._digest())
+        self.shards = list(dict.fromkeys(self.shards))[self._first :: self.parts]
         if self._first:
-            self.unreadable = []
+            self.findings, self.unread, self.sidecars = [], Unread(), Unread()
 
     def images(self) -> Iterator[tuple[str, str]]:
         everything = ((root, key) for root, keys in self._images for key in keys.split("\0"))
-        return itertools.islice(everything, self._first, None, self._step)
+        return itertools.islice(everything, self._first, None, self.parts)
+
+    def _digest(self) -> str:
+        """Hash the names of the data, but not its folder, which may differ between machines."""
+        names = [*map(os.path.basename, self.shards), *(keys for _, keys in self._images)]
+        return hashlib.sha256(os.fsencode("\0".join(names))).hexdigest()[:16]
 
     def _add_folder(self, root: str) -> None:
+        self._add_unread(root, self._walk(root))
+
+    def _walk(self, root: str) -> Iterator[str]:
+        """Add the images and shards under a folder, and yield the paths of the other files."""
         for folder, listing in sources.walk(root):
             inside = "" if folder == root else os.path.relpath(folder, root) + os.sep
             if listing.error:
                 message = f"{folder} cannot be read: {listing.error}"
-                self.unreadable.append(Finding(root, inside or None, tar.UNREADABLE, message))
+                self.findings.append(Finding(root, inside or None, tar.UNREADABLE, message))
             for key in (inside + name for name in listing.dangling):
-                message = f"{key} is a broken link"
-                self.unreadable.append(Finding(root, key, tar.UNREADABLE, message))
+                self.findings.append(Finding(root, key, tar.UNREADABLE, f"{key} is a broken link"))
+            for key in (inside + name for name in listing.hidden):
+                self.findings.append(Finding(root, key, "hidden-folder", f"{key} was not entered"))
             self.shards += (os.path.join(folder, n) for n in listing.files if sources.is_shard(n))
             if keys := "\0".join(inside + n for n in listing.files if sources.is_image(n)):
                 self._images.append((root, keys))
+            for name in listing.files:
+                if not sources.is_image(name) and not sources.is_shard(name):
+                    yield os.path.join(folder, name)
+
+    def _add_unread(self, root: str, paths: Iterable[str]) -> None:
+        own = Unread()
+        for path in paths:
+            stem, is_table = _SIDECAR.subn("", path)
+            unread = self.sidecars if is_table and os.path.exists(f"{stem}.tar") else own
+            unread.add(path, file_size(path))
+        if own.counts:
+            message = f"not read: {describe(own.counts)}"
+            self.findings.append(Finding(root, None, "unread-files", message))
+            self.unread.update(own)
+
+
+def file_size(path: str) -> int:
+    try:
+        return 0 if isinstance(path, Stream) else os.path.getsize(path)
+    except OSError:
+        return 0
 
 
 def check_file(root: str, key: str, decode: Callable[[Encoded], None] | None) -> Iterator[Finding]:

@@ -7,7 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from harness.check.findings import Finding, Findings
+from harness.check.findings import DEEP_COLOUR_FIX, UNKNOWN_RANGE_FIX, Finding, Findings
 from harness.data.decoder import Decoder
 from harness.data.sources import IMAGE_FORMATS, extension
 from harness.probe.protocol import ImageInfo, Undecoded
@@ -15,9 +15,14 @@ from harness.probe.protocol import ImageInfo, Undecoded
 BATCH_IMAGES, BATCH_BYTES = 32, 2 << 20
 _MODES = {
     "cmyk": ("CMYK",),
-    "grey": ("L", "LA", "1", "I", "I;16", "I;16B", "F"),
+    "grey": ("L", "LA", "1"),
     "palette": ("P", "PA"),
     "alpha": ("RGBA", "LA", "PA"),
+}
+_JPEG_STATES = {
+    "damaged": ("damaged-jpeg", "decodes, but its pixel data is damaged"),
+    "stray-bytes": ("stray-bytes", "has bytes that belong to nothing"),
+    "unchecked": ("unchecked-jpeg", "could not be checked for damage"),
 }
 
 
@@ -27,8 +32,8 @@ class Encoded(NamedTuple):
     name: str
     data: bytes
 
-    def finding(self, kind: str, message: str) -> Finding:
-        return Finding(self.shard, self.key, kind, f"{self.name}{message}")
+    def finding(self, kind: str, message: str, cure: str = "") -> Finding:
+        return Finding(self.shard, self.key, kind, f"{self.name}{message}", cure)
 
 
 Checker = Callable[[Sequence[Encoded]], list[Finding]]
@@ -86,18 +91,34 @@ def check_images(decoder: Decoder, batch: Sequence[Encoded]) -> list[Finding]:
     ]
 
 
-def _problems(image: Encoded, answer: ImageInfo | Undecoded) -> Iterator[tuple[str, str]]:
+def _problems(image: Encoded, answer: ImageInfo | Undecoded) -> Iterator[tuple[str, ...]]:
     if "error" in answer:
         yield "too-many-pixels" if answer["refused"] else "undecodable", f": {answer['error']}"
         return
+    state, warning = answer["jpeg"]
+    if state in _JPEG_STATES:
+        kind, text = _JPEG_STATES[state]
+        yield kind, f" {text} ({warning})"
+    if answer["long_text"]:
+        yield "long-text", " has more text or colour profile than Pillow's MAX_TEXT_CHUNK allows"
     for kind, modes in _MODES.items():
         if answer["mode"] in modes:
             yield kind, f" decodes to mode {answer['mode']}, not RGB"
+    if answer["keyed"] and not answer["deep"]:
+        yield "alpha", " has a transparent colour"
     if answer["deep"]:
-        yield "16-bit", " has more than 8 bits per channel"
+        yield "16-bit", f" has more than 8 bits per channel, in mode {answer['mode']}", _fix(answer)
     if answer["orientation"] in range(2, 9):
         yield "exif-rotation", f" has the EXIF orientation {answer['orientation']}"
     if answer["format"] not in IMAGE_FORMATS[extension(image.name)]:
         yield "wrong-extension", f" is a {answer['format']} file"
     if answer["progressive"]:
         yield "progressive", " is a progressive JPEG"
+
+
+def _fix(deep: ImageInfo) -> str:
+    """Choose the fix for an image of more than 8 bits. Empty means the one for 16-bit grey."""
+    # Pillow scales a deep PGM to 16 bits, and holds it in 32.
+    if deep["mode"].startswith("I;16") or (deep["mode"], deep["format"]) == ("I", "PPM"):
+        return ""
+    return UNKNOWN_RANGE_FIX if deep["mode"] in ("I", "F") else DEEP_COLOUR_FIX

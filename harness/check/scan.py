@@ -1,8 +1,7 @@
 """Run every check on the files, and return one report."""
 
-import multiprocessing
 import os
-import signal
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -10,12 +9,14 @@ from typing import TYPE_CHECKING
 
 from harness import words
 from harness.check import across
-from harness.check.files import FileList, check_file
-from harness.check.findings import NOTES, PROBLEMS, CheckReport, Findings
+from harness.check.files import FileList, check_file, file_size
+from harness.check.findings import NOTES, PROBLEMS, CheckReport, Finding, Findings
 from harness.check.images import Checker, CheckerPool, Encoded, check_images
 from harness.check.shard import ShardSummary, is_from_macos, read_shard
 from harness.data.decoder import Decoder
 from harness.data.pillow import host_pillow
+from harness.data.streams import Stream
+from harness.data.unread import ANNOTATIONS, Unread, describe
 from harness.engines import host
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
@@ -25,11 +26,15 @@ if TYPE_CHECKING:
     from harness.check.cells import Cells
 
 FORMAT = 1
+# Smaller shards are read before more processes could start.
+PARALLEL_BYTES = 32 << 20
+# So many labels and captions for each image are usual, and are not the data itself.
+_ANNOTATIONS_EACH = 5
 
 
 def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progress) -> CheckReport:
     findings, samples, summaries = Findings(), 0, []
-    findings.add([*files.unreadable, *(cells.findings if cells else ())])
+    findings.add([*files.findings, *(cells.findings if cells else ())])
     with ExitStack() as stack:
         add = None
         if decode:
@@ -46,16 +51,46 @@ def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progre
                     advance(1)
     findings.add(across.missing_fields(summaries))
     findings.add(across.repeated_keys(summaries))
+    samples += sum(summary.samples for summary in summaries)
+    unread = Unread()
+    for each in (files.unread, *(summary.unread for summary in summaries)):
+        unread.update(each)
+    if "no-images" not in findings.counts and _is_mostly_unread(files, summaries, samples):
+        message = f"most of the data was not read: {describe(unread.counts)}"
+        findings.add([Finding(None, None, "mostly-unread", message)])
     report = CheckReport(
         format=FORMAT,
-        samples=samples + sum(summary.samples for summary in summaries),
+        samples=samples,
         shards=len(files.shards),
         decoded=decode,
         problems=findings.rows(PROBLEMS),
         notes=findings.rows(NOTES),
         counts=dict(sorted(findings.counts.items())),
+        unread=dict(sorted((unread.counts + files.sidecars.counts).items())),
     )
-    return {**report, "cells": list(cells.runtimes)} if cells else report
+    if cells:
+        report["cells"] = list(cells.runtimes)
+    if files.part:
+        report["part"] = files.part
+    return report
+
+
+def _is_mostly_unread(files: FileList, summaries: Sequence[ShardSummary], samples: int) -> bool:
+    """Tell whether the unread files are more, or larger, than the checked ones."""
+    counts = files.unread.counts.copy()
+    for summary in summaries:
+        counts += summary.unread.counts if summary.is_folder else Counter()
+    annotations = sum(counts[ending] for ending in ANNOTATIONS)
+    # The first part of a job array counts the unread files for all parts.
+    samples *= files.parts
+    if counts.total() - min(annotations, _ANNOTATIONS_EACH * samples) > samples:
+        return True
+    size = files.unread.size / files.parts + sum(s.unread.size - s.checked_bytes for s in summaries)
+    for root, key in files.images():
+        if size <= 0:
+            break
+        size -= file_size(os.path.join(root, key))
+    return size > 0
 
 
 def _checkers(cells: "Cells | None", stack: ExitStack, progress: Progress) -> list[Checker]:
@@ -74,12 +109,13 @@ def _read_shards(
     progress: Progress,
 ) -> Iterator[ShardSummary]:
     """Read the shards in order. If nothing is decoded, use all cores to read them."""
-    sizes = [os.path.getsize(shard) if os.path.isfile(shard) else 0 for shard in shards]
+    sizes = list(map(file_size, shards))
     ready, left = None, 0
-    if not decode and (count := min(len(shards), len(host.cpus()))) > 1:
-        # Fork before the progress bar starts its thread.
-        pool = stack.enter_context(multiprocessing.Pool(count, _reset_signals))
-        ready = pool.imap(read_shard, shards)
+    is_long = sum(sizes) > PARALLEL_BYTES or any(isinstance(shard, Stream) for shard in shards)
+    if not decode and is_long and (count := min(len(shards), len(host.cpus()))) > 1:
+        from harness.check.parallel import read_in_processes
+
+        ready = stack.enter_context(read_in_processes(shards, count))
 
     def on_image(image: Encoded) -> None:
         nonlocal left
@@ -94,9 +130,3 @@ def _read_shards(
             left = size
             yield next(ready) if ready else read_shard(shard, on_image if decode else None)
             advance(left)
-
-
-def _reset_signals() -> None:
-    """Leave Ctrl-C to the parent, which then ends its workers."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_DFL)

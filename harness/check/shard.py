@@ -1,23 +1,28 @@
 """Read one shard, and find the problems that show without decoding an image."""
 
 import hashlib
+import itertools
 import json
 import os
 import zlib
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
 from harness.check.findings import Finding
 from harness.check.images import Encoded
-from harness.data.sources import IMAGE_FORMATS, extension
+from harness.data.archives import Archive, open_archive
+from harness.data.sources import IMAGE_FORMATS, extension, is_dotted, is_image
+from harness.data.streams import Stream
+from harness.data.unread import Unread, describe
 from harness.probe import tar
 from harness.probe.tarshards import key_and_field
 from harness.words import some
 
 # webdataset decodes these with int().
 _LABELS = ("cls", "cls2", "class", "index", "inx", "id")
+_KNOWN = {*_LABELS, "json", *IMAGE_FORMATS}
 _MOST_CHECKSUMS = 64
 # Replaces the extension of any image in a field's name.
 IMAGE = "<image>"
@@ -30,6 +35,11 @@ class ShardSummary:
     shard: str
     findings: list[Finding] = field(default_factory=list)
     samples: int = 0
+    # Whether it is a zip of plain files.
+    is_folder: bool = False
+    # The size of the images and labels, and the other members.
+    checked_bytes: int = 0
+    unread: Unread = field(default_factory=Unread)
     # For each key, in order: its hash, and its index in `field_sets` (-1 if it is damaged).
     hashes: "array[int]" = field(default_factory=lambda: array("Q"))
     field_set_of: "array[int]" = field(default_factory=lambda: array("i"))
@@ -52,38 +62,83 @@ def generic_name(name: str) -> str:
     return name.removesuffix(ending) + IMAGE if ending in IMAGE_FORMATS else name
 
 
-def _generic_names(fields: frozenset[str]) -> frozenset[str]:
+def _generic_names(fields: Iterable[str]) -> frozenset[str]:
     return frozenset(map(generic_name, fields))
 
 
 def read_shard(shard: str, decode: Callable[[Encoded], None] | None = None) -> ShardSummary:
     """Check a shard, and pass each image to `decode`. Without that, read only the labels."""
-    summary = ShardSummary(shard)
-    if not os.path.isfile(shard):
+    summary = ShardSummary(str(shard))
+    if not isinstance(shard, Stream) and not os.path.isfile(shard):
         if os.path.exists(shard):
             summary.report(None, tar.UNREADABLE, "the shard is not a file")
         else:
             summary.report(None, "missing-shard", "the shard does not exist")
         return summary
-    read = {*_LABELS, *(("json", *IMAGE_FORMATS) if decode else ())}
+    with open_archive(shard) as archive:
+        (_read_folder if archive.is_folder else _read_samples)(archive, summary, decode)
+    summary.is_folder = archive.is_folder
+    if archive.is_folder and summary.unread.counts:
+        summary.report(None, "unread-files", f"not read: {describe(summary.unread.counts)}")
+    if not summary.samples and not any(f.key is None for f in summary.findings):
+        summary.report(None, "empty-shard", "the shard has no sample")
+    return summary
+
+
+def _read_samples(
+    archive: Archive, summary: ShardSummary, decode: Callable[[Encoded], None] | None
+) -> None:
+    read = _KNOWN if decode else _LABELS
     samples = _SampleGrouper(summary)
-    for entry in tar.scan(shard, lambda name: extension(name) in read):
+    for entry in archive.entries(lambda name: extension(name) in read):
         if isinstance(entry, tar.Fault):
             samples.add_fault(entry)
         elif parts := key_and_field(entry.name):
             samples.add(*parts)
             if len(summary.checksums) < _MOST_CHECKSUMS:
                 summary.checksums.append(zlib.crc32(entry.data or b"%d" % entry.size))
-            if problem := _check_content(parts[1], entry):
-                summary.report(parts[0], *problem)
-            elif decode and entry.data and generic_name(parts[1]).endswith(IMAGE):
-                decode(Encoded(shard, parts[0], entry.name, entry.data))
+            _check_member(summary, *parts, entry, decode)
         elif problem := _check_unused_file(entry.name):
             summary.report(entry.name, *problem)
+            if problem[0] == "ignored-file":
+                summary.unread.add(entry.name, entry.size)
     samples.finish()
-    if not summary.samples and not any(f.key is None for f in summary.findings):
-        summary.report(None, "empty-shard", "the shard has no sample")
-    return summary
+
+
+def _read_folder(
+    archive: Archive, summary: ShardSummary, decode: Callable[[Encoded], None] | None
+) -> None:
+    """Check a zip of files as a folder is checked: each image is a sample."""
+    for entry in archive.entries(lambda name: bool(decode) and is_image(name)):
+        if isinstance(entry, tar.Fault):
+            summary.samples += is_image(entry.name or "")
+            summary.report(entry.name, entry.kind, entry.message)
+        elif not is_image(entry.name):
+            summary.unread.add(entry.name, entry.size)
+        elif is_from_macos(entry.name):
+            message = f"{entry.name} is macOS metadata, which loaders read as an image"
+            summary.report(entry.name, "macos-file", message)
+        else:
+            summary.samples += 1
+            _check_member(summary, entry.name, extension(entry.name), entry, decode)
+
+
+def _check_member(
+    summary: ShardSummary,
+    key: str,
+    name: str,
+    member: tar.Member,
+    decode: Callable[[Encoded], None] | None,
+) -> None:
+    ending = extension(name)
+    if ending not in _KNOWN:
+        summary.unread.add(member.name, member.size)
+        return
+    summary.checked_bytes += member.size
+    if problem := _check_content(name, member):
+        summary.report(key, *problem)
+    elif decode and member.data and ending in IMAGE_FORMATS:
+        decode(Encoded(summary.shard, key, member.name, member.data))
 
 
 def _check_content(name: str, member: tar.Member) -> tuple[str, str] | None:
@@ -103,11 +158,6 @@ def _check_content(name: str, member: tar.Member) -> tuple[str, str] | None:
         except (ValueError, RecursionError) as error:
             return "bad-json", f"its {name} is not JSON: {error}"
     return None
-
-
-def _holds_several_samples(names: frozenset[str]) -> bool:
-    """Return whether the fields hold more than one image with a label of its own."""
-    return sum(f"{name[:-3]}{IMAGE}" in names for name in names if name.endswith("cls")) > 1
 
 
 def is_from_macos(name: str) -> bool:
@@ -130,10 +180,12 @@ class _SampleGrouper:
     def __init__(self, summary: ShardSummary) -> None:
         self._summary = summary
         self._places: dict[str, int] = {}
-        self._field_sets: dict[frozenset[str], int] = {}
+        self._field_sets: dict[tuple[str, ...], int] = {}
         self._fields_of: list[frozenset[str]] = []
         self._key: str | None = None
-        self._fields: list[str] = []
+        self._fields: dict[str, None] = {}
+        # For each key that dotted names share: how many images, and the first fields.
+        self._dotted: dict[str, tuple[int, list[str]]] = {}
         # A fault in the tar may have removed a field from this sample, or from the next.
         self._damaged = self._next_is_damaged = False
 
@@ -146,9 +198,12 @@ class _SampleGrouper:
             self._report("repeated-field", f"its {name} comes twice, so webdataset raises")
             self._damaged = True
         else:
-            self._fields.append(name)
+            self._fields[name] = None
 
     def add_fault(self, fault: tar.Fault) -> None:
+        if fault.kind in tar.HARMLESS:
+            self._summary.report(None, fault.kind, fault.message)
+            return
         parts = key_and_field(fault.name or "")
         if parts:
             if parts[0] != self._key:
@@ -161,33 +216,58 @@ class _SampleGrouper:
 
     def finish(self) -> None:
         self._end_sample()
-        summary, keys = self._summary, list(self._places)
+        summary = self._summary
+        for key, (images, some_fields) in self._dotted.items():
+            names = some([f"{key.rpartition('/')[2]}.{name}" for name in some_fields])
+            message = f"a key ends at the first dot, so {images:,} images have this one: {names}"
+            summary.report(key, "dotted-names", message)
+        # What follows from dotted names is not reported again.
+        keys = [key for key in self._places if key not in self._dotted]
+        if self._dotted:
+            kept = (summary.field_set_of[self._places[key]] for key in keys)
+            summary.field_set_of = array("i", kept)
+            summary.findings = [
+                found
+                for found in summary.findings
+                if found.kind != "split-sample" or found.key not in self._dotted
+            ]
         summary.packed_keys = zlib.compress(json.dumps(keys).encode(), 1)
-        hashes = (hashlib.blake2b(k.encode(errors="surrogateescape"), digest_size=8) for k in keys)
-        summary.hashes.frombytes(b"".join(each.digest() for each in hashes))
+        for key in keys:
+            digest = hashlib.blake2b(key.encode(errors="surrogateescape"), digest_size=8).digest()
+            summary.hashes.frombytes(digest)
 
     def _end_sample(self) -> None:
-        if self._key is None:
+        key, own, summary = self._key, self._fields, self._summary
+        if key is None:
             return
-        summary, fields = self._summary, frozenset(self._fields)
-        if fields not in self._field_sets and _holds_several_samples(_generic_names(fields)):
-            message = f"a key ends at the first dot, so {some(self._fields, 4)} are one sample"
-            self._report("dotted-names", message)
-        field_set = self._field_sets.setdefault(fields, len(self._field_sets))
-        if field_set == len(summary.field_sets):
-            summary.field_sets.append(fields)
-        place = self._places.setdefault(self._key, len(self._places))
-        self._fields = []
+        self._fields = {}
+        if key in self._dotted or (tuple(own) not in self._field_sets and is_dotted(own)):
+            self._add_dotted(key, own)
+            return
+        place = self._places.setdefault(key, len(self._places))
         if place == len(self._fields_of):
+            field_set = self._field_sets.setdefault(tuple(own), len(self._field_sets))
+            if field_set == len(summary.field_sets):
+                summary.field_sets.append(frozenset(own))
             summary.samples += 1
             self._fields_of.append(summary.field_sets[field_set])
             summary.field_set_of.append(-1 if self._damaged else field_set)
-        elif _generic_names(fields) & _generic_names(self._fields_of[place]):
+            return
+        earlier = self._fields_of[place]
+        if _generic_names(own) & _generic_names(earlier):
             summary.samples += 1
             self._report("repeated-key", "an earlier sample of this shard has the same key")
+        elif is_dotted(both := dict.fromkeys((*sorted(earlier), *own))):
+            self._add_dotted(key, both)
         else:
+            self._fields_of[place] = earlier.union(own)
             summary.field_set_of[place] = -1
             self._report("split-sample", "its members are not adjacent, so readers split it")
+
+    def _add_dotted(self, key: str, fields: Collection[str]) -> None:
+        self._summary.samples += 1
+        images, first = self._dotted.get(key, (0, list(itertools.islice(fields, 3))))
+        self._dotted[key] = images + sum(extension(n) in IMAGE_FORMATS for n in fields), first
 
     def _report(self, kind: str, message: str) -> None:
         self._summary.report(self._key, kind, message)

@@ -1,10 +1,15 @@
 """Define the command `check`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
 from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.check.findings import CheckReport
 
 
 @click.command()
@@ -22,21 +27,28 @@ def check(
     cells: tuple[str, ...],
     shard: tuple[int, int] | None,
 ) -> int:
-    """Find problems in tar shards or a folder of images.
+    """Find problems in a folder of images, or in tar or zip shards.
 
-    DATA may be a brace pattern or a glob. The default is the `data` of the matrix.
+    DATA may be a brace pattern, a glob, an http(s) address or 'pipe:COMMAND'. The default is the
+    `data` of the matrix.
     """
-    from harness.check import files, scan, terminal
+    from harness.check import files, scan
 
     if no_decode and (in_cells or cells):
         raise InputError("--no-decode and --cells contradict each other.", "Give one of them.")
-    found = files.FileList(paths, shared.matrix if shared.file.is_file() else None, shard or (1, 1))
+    found = files.FileList(paths, shared.matrix if shared.file.is_file() else None, shard)
     progress, chosen = output.progress(), None
     if in_cells or cells:
         from harness.check.cells import Cells
 
         chosen = Cells(shared.matrix(), cells, shared.engine, progress)
-    report = scan.check(found, not no_decode, chosen, progress)
+    return print_report(shared, scan.check(found, not no_decode, chosen, progress))
+
+
+def print_report(shared: Shared, report: "CheckReport") -> int:
+    """Print a report of `check`, and return the exit status."""
+    from harness.check import terminal
+
     if shared.json:
         output.print_json(report)
     else:

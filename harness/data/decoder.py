@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -20,6 +21,14 @@ T = TypeVar("T")
 TIMEOUT_SECONDS = 120
 
 
+def _folder_of(package: str) -> str:
+    """Return the folder on our own path that holds a package, without importing it."""
+    spec = find_spec(package)
+    if not spec or not spec.origin:
+        raise Error(f"{package} is not installed.", "Install imgmatrix again, with pip or uv.")
+    return str(Path(spec.origin).parent.parent)
+
+
 class Decoder(AbstractContextManager["Decoder"]):
     def __init__(self, start: Callable[[], Process]) -> None:
         self._start = start
@@ -31,7 +40,10 @@ class Decoder(AbstractContextManager["Decoder"]):
     def on_host(cls, pillow: Path) -> Self:
         """Decode with the Pillow in this folder. Python runs isolated from the user's own."""
         start = [sys.executable, "-I", "-S", str(PACKAGE / "probe/start.py")]
-        return cls(lambda: LocalProcess([*start, "decoding", str(pillow)], {}))
+        folders = [str(pillow), *map(_folder_of, ("simplejpeg", "numpy"))]
+        # NumPy would otherwise start a thread for each core, in each process.
+        variables = {"OPENBLAS_NUM_THREADS": "1"}
+        return cls(lambda: LocalProcess([*start, "decoding", *folders], variables))
 
     @classmethod
     def in_cell(cls, target: Target, variables: Variables, memory_bytes: int) -> Self:

@@ -4,6 +4,7 @@ import hashlib
 import io
 import itertools
 import json
+import os
 import tarfile
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -13,10 +14,12 @@ from pathlib import Path
 from harness.data import draw, sources
 from harness.data.decoder import Decoder
 from harness.data.draw import Drawn
+from harness.data.redaction import pieces, shown
+from harness.data.streams import is_stream
+from harness.data.unread import ANNOTATIONS, describe
 from harness.errors import InputError
 from harness.matrix.nodes import located
 from harness.packages.cache import digest
-from harness.probe import tar
 from harness.probe.decoders import DECODERS
 from harness.probe.protocol import ImageInfo, Undecoded
 from harness.results.plan import DataRecord
@@ -36,37 +39,61 @@ _Described = tuple[Drawn, ImageInfo | Undecoded]
 class Sample:
     folder: Path
     record: DataRecord
+    # For each of the record's samples, the content of its `cls`, if it has one.
+    labels: Sequence[bytes | None] = ()
 
 
 def take_sample(data: Data, decoder: Decoder, folder: Path) -> Sample:
+    drawer = draw.Drawer(data.seed, _ATTEMPTS * (data.samples or USUAL_SAMPLES))
     with located(data.where) if data.where else nullcontext():
-        good, left_out = _choose(data, decoder)
+        good, left_out = _choose(data, drawer, decoder)
     # A real reader of shards meets the broken samples too, so the shards suite keeps them.
-    in_shards = good + [item for item, info in left_out if item.place.member and "error" in info]
+    in_shards = good + [item for item, info in left_out if item.place.member and _fails(info)]
     _write(good, in_shards, folder)
     hashes = [[hashlib.sha256(i.image).hexdigest() for i in items] for items in (good, in_shards)]
     record: DataRecord = {
-        "paths": list(data.paths),
+        "paths": list(map(shown, data.paths)),
         "base": str(data.base.absolute()),
         "seed": data.seed,
         "asked": data.samples,
         "digest": digest(hashes),
         "samples": [
-            {"shard": item.place.shard, "key": item.place.key, "sha256": sha256}
+            {"shard": str(item.place.shard), "key": item.place.key, "sha256": sha256}
             for item, sha256 in zip(good, hashes[0], strict=True)
         ],
         "left_out": [
-            {"shard": item.place.shard, "key": item.place.key, "reason": _why_unusable(info)}
+            {"shard": str(item.place.shard), "key": item.place.key, "reason": _why_unusable(info)}
             for item, info in left_out
         ],
     }
-    return Sample(folder, record)
+    # In a large data set, these are only the files beside the images that were drawn.
+    others = {e: count for e, count in drawer.unread.counts.items() if e not in ANNOTATIONS}
+    if sum(others.values()) > len(good):
+        key, reason = f"other files: {describe(others)}", "not a format that is read"
+        record["left_out"].append({"shard": record["paths"][0], "key": key, "reason": reason})
+    return Sample(folder, record, [item.label for item in good])
 
 
-def _choose(data: Data, decoder: Decoder) -> tuple[list[Drawn], list[_Described]]:
+def data_of(stored: DataRecord, given: Data | None) -> Data:
+    """Return the data of a stored run. Only the user's `given` data may name a stream."""
+    paths, base = tuple(stored["paths"]), Path(stored["base"])
+    parts = [part for path in paths if not os.path.lexists(base / path) for part in pieces(path)]
+    if streams := list(filter(is_stream, parts)):
+        if not given or tuple(map(shown, given.paths)) != paths:
+            raise InputError(
+                f"The run read {streams[0]}, and a run keeps no command and no secret.",
+                "Give the same --data again.",
+            )
+        paths, base = given.paths, given.base
+    return Data(paths, base, stored["asked"], stored["seed"])
+
+
+def _choose(
+    data: Data, drawer: draw.Drawer, decoder: Decoder
+) -> tuple[list[Drawn], list[_Described]]:
     """Return the images to measure, and those that were drawn but left out."""
     wanted = data.samples or USUAL_SAMPLES
-    places = draw.places(sources.expand(data.paths, data.base), data.seed)
+    places = drawer.places(sources.expand(data.paths, data.base))
     seen: list[_Described] = []
 
     def enough(items: Sequence[_Described]) -> bool:
@@ -74,22 +101,22 @@ def _choose(data: Data, decoder: Decoder) -> tuple[list[Drawn], list[_Described]
         return len(items) >= wanted or (large and not data.samples and len(items) >= FEWEST_SAMPLES)
 
     usable: list[_Described] = []
-    for item in _describe(itertools.islice(places, _ATTEMPTS * wanted), decoder):
+    for item in _describe(places, decoder):
         seen.append(item)
         if not _why_unusable(item[1]):
             usable.append(item)
             if enough(usable):
                 break
-    decoded = [item for item in seen if "error" not in item[1]]
+    decoded = [item for item in seen if not _fails(item[1])]
     if 2 * len(usable) < len(decoded):
         # Most of the data has an uncommon format, so measure that.
         count = next((n for n in range(len(decoded)) if enough(decoded[:n])), len(decoded))
-        usable, seen = decoded[:count], [item for item in seen if "error" in item[1]]
+        usable, seen = decoded[:count], [item for item in seen if _fails(item[1])]
     if not usable:
         first = f" {seen[0][0].place.key}: {_why_unusable(seen[0][1])}." if seen else ""
         raise InputError(
-            f"No image that decodes was found in {', '.join(data.paths)}.{first}",
-            "Name a folder of images, or tar shards with images. `imgmatrix check` lists problems.",
+            f"No image that decodes was found in {', '.join(map(shown, data.paths))}.{first}",
+            "Name a folder of images, or shards with images. `imgmatrix check` lists problems.",
         )
     return [item for item, _ in usable], [item for item in seen if item not in usable]
 
@@ -99,10 +126,19 @@ def _describe(places: Iterator[draw.Place], decoder: Decoder) -> Iterator[_Descr
         yield from zip(batch, decoder.describe([item.image for item in batch]), strict=True)
 
 
+def _fails(info: ImageInfo | Undecoded) -> bool:
+    """Tell whether Pillow raises for the image, unless its limits are changed."""
+    return "error" in info or info["long_text"]
+
+
 def _why_unusable(info: ImageInfo | Undecoded) -> str:
     """Return why some cell could not do the same work on the image. Empty if all can."""
     if "error" in info:
         return info["error"]
+    if info["long_text"]:
+        return "its text exceeds Pillow's MAX_TEXT_CHUNK"
+    if info["jpeg"][0] == "damaged":
+        return info["jpeg"][1]
     if any(d.formats and info["format"] not in d.formats for d in DECODERS.values()):
         return f"not every decoder reads {info['format']}"
     if info["mode"] == "CMYK" or info["deep"]:
@@ -116,11 +152,14 @@ def _write(images: Sequence[Drawn], samples: Sequence[Drawn], folder: Path) -> N
     for number, item in enumerate(images):
         ending = sources.extension(item.place.member or item.place.key)
         (folder / DATA_IMAGES / f"{number:04}.{ending}").write_bytes(item.image)
-    packed = all(item.place.member and tar.compression(item.place.shard) for item in samples)
+    packed = all(item.compressed for item in samples)
     path = folder / DATA_SHARDS / ("sample.tar.gz" if packed else "sample.tar")
     with tarfile.open(path, "w:gz" if packed else "w", format=tarfile.USTAR_FORMAT) as shard:
         for number, item in enumerate(samples):
-            for field, content in (("cls", item.label), ("jpg", item.image)):
+            for field, content in (
+                ("cls", b"0" if item.label is None else item.label),
+                ("jpg", item.image),
+            ):
                 member = tarfile.TarInfo(f"{number:07}.{field}")
                 member.size = len(content)
                 shard.addfile(member, io.BytesIO(content))

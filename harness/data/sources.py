@@ -1,15 +1,19 @@
-"""Expand the user's patterns into tar shards and folders of images."""
+"""Expand the user's patterns into shards and folders of images."""
 
 import glob
 import itertools
 import math
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
+from urllib.parse import unquote, urlsplit
 
+from harness.data.redaction import pieces, shown
+from harness.data.streams import Stream, is_stream
 from harness.errors import InputError
 
 MAX_SHARDS = 1_000_000
@@ -21,7 +25,13 @@ IMAGE_FORMATS = {
     **{name: (name.upper(),) for name in ("png", "webp", "bmp", "gif", "avif")},
     "jp2": ("JPEG2000",),
 }
-_TARS = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+_ARCHIVES = (
+    *(f".tar{ending}" for ending in ("", ".gz", ".bz2", ".xz", ".zst", ".zstd")),
+    *(".tgz", ".tbz", ".tbz2", ".txz", ".tzst", ".zip"),
+)
+# More images than this in one sample are not views or masks of one thing.
+MOST_VIEWS = 16
+_CLIENTS = {"s3": "aws s3 cp {} -", "gs": "gsutil cat {}"}
 _RANGE = re.compile(r"\{-?(\d+)\.\.-?(\d+)(?:\.\.-?(\d+))?\}")
 
 
@@ -34,7 +44,19 @@ def is_image(name: str) -> bool:
 
 
 def is_shard(name: str) -> bool:
-    return name.lower().endswith(_TARS) and not os.path.basename(name).startswith(".")
+    return name.lower().endswith(_ARCHIVES) and not os.path.basename(name).startswith(".")
+
+
+def is_dotted(fields: Collection[str]) -> bool:
+    """Tell whether a sample's fields are several samples, as `0.jpg` and `1.jpg` of `cat.0.jpg`."""
+    if len(fields) < 2 or not any("." in name for name in fields):
+        return False
+    stems = {name.rpartition(".")[0] for name in fields if extension(name) in IMAGE_FORMATS}
+    if sum(f"{stem}.cls" in fields for stem in stems) > 1:
+        return True
+    numbered = sum(bool(re.search(r"(^|\.)\d", stem)) for stem in stems)
+    # The frames of a clip are numbered too, but they share a label or a caption.
+    return all("." in name for name in fields) and (numbered > 1 or len(stems) > MOST_VIEWS)
 
 
 @dataclass
@@ -44,6 +66,8 @@ class Listing:
     files: list[str] = field(default_factory=list)
     folders: list[str] = field(default_factory=list)
     dangling: list[str] = field(default_factory=list)
+    # Folders such as `.git`, which are not entered.
+    hidden: list[str] = field(default_factory=list)
     error: str | None = None
 
 
@@ -59,7 +83,9 @@ def listing(folder: str, above: frozenset[str]) -> Listing:
                     found.dangling.append(entry.name)
                 elif not entry.is_dir():
                     found.files.append(entry.name)
-                elif not entry.name.startswith("."):
+                elif entry.name.startswith("."):
+                    found.hidden.append(entry.name)
+                else:
                     found.folders.append(entry.name)
     except OSError as error:
         found.error = error.strerror
@@ -76,18 +102,44 @@ def walk(folder: str, above: frozenset[str] = frozenset()) -> Iterator[tuple[str
         yield from walk(os.path.join(folder, name), above)
 
 
-def expand(texts: Sequence[str], base: Path = Path()) -> list[str]:
-    """Return the paths that the patterns name, even missing ones. Raise if all are missing."""
-    found = list(itertools.islice((p for t in texts for p in _expand(t, base)), MAX_SHARDS + 1))
+def expand(
+    texts: Sequence[str], base: Path = Path(), passed_over: list[str] | None = None
+) -> list[str]:
+    """Return the paths and the `Stream`s that the patterns name. Raise if all are missing.
+
+    Files that a glob matches, and that are neither images nor shards, go into `passed_over`.
+    """
+    others = [] if passed_over is None else passed_over
+    each = (path for text in texts for path in _expand(text, base, others))
+    found = list(itertools.islice(each, MAX_SHARDS + 1))
     if len(found) > MAX_SHARDS:
         raise _too_many(texts[0])
-    if not any(map(os.path.lexists, found)):
+    streams = _named_apart([path for path in found if isinstance(path, Stream)])
+    found = [path for path in found if not isinstance(path, Stream)]
+    if not streams and not any(map(os.path.lexists, found)):
         more = f", nor at the {len(found) - 1:,} other paths" if found[1:] else ""
         raise InputError(
             f"There is no data at {found[0] if found else repr(texts[0])}{more}.",
-            "Name a folder of images, or tar shards as in 'train-{000000..000019}.tar'.",
+            "Name a folder of images, or shards as in 'train-{000000..000019}.tar'.",
         )
-    return _without_duplicates(found)
+    return [*_without_duplicates(found), *streams]
+
+
+def _stream(name: str, source: str, folder: Path) -> Stream:
+    stream = Stream(name)
+    stream.source, stream.folder = source, folder
+    return stream
+
+
+def _named_apart(streams: Sequence[Stream]) -> list[Stream]:
+    """Drop repeats, and number the streams that differ only in what their names hide."""
+    distinct = {stream.source: stream for stream in streams}.values()
+    totals, seen, named = Counter(distinct), Counter[str](), []
+    for stream in distinct:
+        seen[stream] += 1
+        name = f"{stream} #{seen[stream]}" if totals[stream] > 1 else stream
+        named.append(_stream(name, stream.source, stream.folder))
+    return named
 
 
 def _without_duplicates(paths: Sequence[str]) -> list[str]:
@@ -109,7 +161,7 @@ def _without_duplicates(paths: Sequence[str]) -> list[str]:
     return [path for place, path in places.items() if not (folders and is_inside_another(place))]
 
 
-def _expand(text: str, base: Path) -> Iterator[str]:
+def _expand(text: str, base: Path, others: list[str]) -> Iterator[str]:
     """Expand one pattern. A path that exists is never a pattern, whatever characters it has."""
 
     def placed(name: str) -> str:
@@ -119,13 +171,18 @@ def _expand(text: str, base: Path) -> Iterator[str]:
         return
     if os.path.lexists(placed(text)):
         yield placed(text)
-    elif re.match(r"pipe:|[a-z][a-z0-9+]*://", text):
+    elif len(parts := pieces(text)) > 1:
+        yield from (path for part in parts for path in _expand(part, base, others))
+    elif is_stream(text):
+        yield from (_stream(shown(source), source, base) for source in _braces(text))
+    elif text.startswith("file:/"):
+        yield from (unquote(urlsplit(name).path) for name in _braces(text))
+    elif scheme := re.match(r"([a-z][a-z0-9+]*)://", text):
+        command = _CLIENTS.get(scheme[1], "COMMAND {}").format(f"{scheme[0]}BUCKET/SHARD.tar")
         raise InputError(
-            "The data must be files, not an address or a command.",
-            "Download the shards or mount their bucket, and name the files.",
+            f"An address that begins with {scheme[0]} is read through your own client.",
+            f"Name the shards as in 'pipe:{command}'.",
         )
-    elif "::" in text:
-        yield from (path for piece in text.split("::") for path in _expand(piece, base))
     else:
         for name in _braces(text):
             is_glob = re.search(r"[*?[]", name) and not os.path.lexists(placed(name))
@@ -134,6 +191,7 @@ def _expand(text: str, base: Path) -> Iterator[str]:
             paths = list(map(placed, sorted(found)))
             # Skip other files beside the data, such as img2dataset's tables.
             known = [p for p in paths if is_shard(p) or is_image(p) or os.path.isdir(p)]
+            others += sorted(set(paths) - set(known)) if known else []
             yield from known or paths or [placed(name)]
 
 
@@ -152,12 +210,13 @@ def _braces(text: str) -> Iterator[str]:
         return iter(braceexpand(text, escape=False))
     except ValueError:
         raise InputError(
-            f"The braces of '{text}' do not match.", "Write them as in train-{000000..000019}.tar."
+            f"The braces of '{shown(text)}' do not match.",
+            "Write them as in train-{000000..000019}.tar.",
         ) from None
 
 
 def _too_many(text: str) -> InputError:
     return InputError(
-        f"'{text[:200]}' names more than {MAX_SHARDS:,} shards, which is the limit.",
+        f"'{shown(text)[:200]}' names more than {MAX_SHARDS:,} shards, which is the limit.",
         "Check the range, or take the shards in parts.",
     )

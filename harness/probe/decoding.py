@@ -12,15 +12,16 @@ import sys
 import warnings
 from typing import Any, Callable, TypeVar
 
-from . import protocol, wire
+from . import jpeg, protocol, wire
 from .arrays import as_pixels
-from .decoders import DECODERS, PIL
+from .decoders import PIL, all_decoders
 from .failures import one_line
 
 T = TypeVar("T")
 
 # Beyond this, Pillow itself refuses an image.
 MAX_PIXELS = 178_956_970
+MAX_TEXT_BYTES = 1 << 28
 _ORIENTATION = 0x0112
 
 
@@ -48,13 +49,33 @@ def _open(data: bytes) -> Any:
 
 
 def describe(data: bytes) -> protocol.ImageInfo:
+    try:
+        return _describe(data)
+    except (ValueError, OSError):
+        if not data.startswith(b"\x89PNG"):
+            raise
+    from PIL import PngImagePlugin as png
+
+    limits = png.MAX_TEXT_CHUNK, png.MAX_TEXT_MEMORY
+    png.MAX_TEXT_CHUNK = png.MAX_TEXT_MEMORY = MAX_TEXT_BYTES
+    try:
+        return {**_describe(data), "long_text": True}
+    finally:
+        png.MAX_TEXT_CHUNK, png.MAX_TEXT_MEMORY = limits
+
+
+def _describe(data: bytes) -> protocol.ImageInfo:
     image = _open(data)
-    image.load()
+    is_jpeg = image.format in ("JPEG", "MPO")
+    state: tuple[protocol.JpegState, str] = "sound", ""
+    if not is_jpeg or not jpeg.is_plainly_sound(data):
+        image.load()
+        state = jpeg.examine(data) if is_jpeg else state
     tagged = "exif" in image.info or image.format == "TIFF"
     try:
         orientation = image.getexif().get(_ORIENTATION) if tagged else None
     except Exception:
-        orientation = None  # Loaders do not read the tags, so damaged ones do no harm.
+        orientation = None  # The pixels decode, even if the tags are damaged.
     return {
         "format": image.format,
         "mode": image.mode,
@@ -63,17 +84,20 @@ def describe(data: bytes) -> protocol.ImageInfo:
         "deep": image.mode[0] in "IF" or (image.format == "PNG" and data[24] == 16),
         "progressive": bool(image.info.get("progressive")),
         "orientation": orientation if isinstance(orientation, int) else None,
+        "keyed": "transparency" in image.info,
+        "long_text": False,
+        "jpeg": state,
     }
 
 
 @functools.lru_cache(None)
 def _decoder(name: str) -> Callable[[bytes], Any]:
-    return DECODERS[name].from_bytes()
+    return all_decoders()[name].from_bytes()
 
 
 def _list_decoders(_: None) -> list[str]:
     names = []
-    for name in DECODERS:
+    for name in all_decoders():
         with contextlib.suppress(protocol.Skip):
             _decoder(name)
             names.append(name)
@@ -101,11 +125,12 @@ def _each(work: Callable[[bytes], T], images: list[bytes]) -> list[T | protocol.
 
 
 def main(*folders: str) -> None:
-    """Serve on the standard streams. `folders` go first on the import path."""
-    sys.path[:0] = folders
+    """Serve on the standard streams. Pillow is in the first folder, and simplejpeg in the rest."""
+    sys.path[:] = [*folders[:1], *sys.path, *folders[1:]]
     warnings.simplefilter("ignore")
     streams = wire.take_standard_streams()
-    importlib.import_module("PIL.Image")
+    for module in ("PIL.Image", "simplejpeg") if folders else ("PIL.Image",):
+        importlib.import_module(module)
     server = wire.Server()
     server.on(protocol.LIST_DECODERS, _list_decoders)
     server.on(protocol.DESCRIBE, lambda images: _each(describe, images))

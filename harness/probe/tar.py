@@ -5,29 +5,39 @@ Python's tarfile stops without an error at a truncated or damaged header, and so
 
 from __future__ import annotations
 
-import importlib
+import io
 import os
+import re
 import zlib
-from typing import IO, Callable, Iterator, NamedTuple, Union
+from typing import IO, Any, Callable, Iterator, NamedTuple, Union
+
+from .compressed import ZSTD, Compression, Decompressed, compression_of
 
 BLOCK = 512
 # The limit for a member that is read. One that is skipped may have any size.
 MAX_MEMBER_BYTES = 256 << 20
 CUT, DAMAGED, JOINED, NOT_A_TAR = "cut", "damaged-header", "joined", "not-a-tar"
 TOO_LARGE, LINK, UNREADABLE = "too-large", "link", "unreadable"
+MANY_STREAMS, ZERO_TAIL = "many-streams", "zero-tail"
+# This reader has lost no member at these faults.
+HARMLESS = (MANY_STREAMS, ZERO_TAIL)
 
 _MAX_EXTENSION_BYTES = 8 << 20
 _CHUNK = 1 << 20
 _USUAL_RECORD = 20 * BLOCK
-# Common values of `tar -b`.
-_LARGER_RECORDS = [blocks * BLOCK for blocks in (126, *(1 << power for power in range(5, 14)))]
+# A record of 32 MiB. No tape drive takes more, and bsdtar stops at an eighth of it.
+_MOST_BLOCKING = 1 << 16
+# Files that do not end in zeros, unless something padded them after their end marker.
+_NO_ZERO_END = re.compile(r"\.(jpe?g|png|webp|gif|json|txt|cls)$", re.IGNORECASE)
+_END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")
+_FEWEST_ZEROS = 8
+_TAIL = 8 * BLOCK
 _EMPTY = bytes(BLOCK)
 _FILES = b"0\x007"
 _LINKS = b"12"
 _LONG_NAME, _LONG_LINK, _PAX = b"LKx"
 # Links, devices and folders have a size field, but no content follows.
 _NO_CONTENT = b"123456"
-_COMPRESSIONS = {b"\x1f\x8b\x08": "gzip", b"BZh": "bz2", b"\xfd7zXZ\0": "lzma"}
 
 
 class Member(NamedTuple):
@@ -56,36 +66,45 @@ def too_large(name: str, size: int) -> Fault:
     return Fault(TOO_LARGE, f"{name} has {size:,} bytes, and the limit is {limit}", name)
 
 
-def compression(path: str) -> str | None:
-    with open(path, "rb") as file:
-        start = file.read(BLOCK)
-    found = (name for magic, name in _COMPRESSIONS.items() if start.startswith(magic))
-    return None if _is_header(start) else next(found, None)
+def compression(start: bytes) -> Compression | None:
+    """Tell the compression from the first block of a file."""
+    return None if _is_header(start[:BLOCK]) else compression_of(start)
 
 
 def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
     """Yield each regular file and each fault, in order. Read only the wanted content."""
     try:
-        packed = compression(path)
-        with open(path, "rb", buffering=1 << 13) as file:
-            if packed:
-                reader = _Reader(importlib.import_module(packed).open(file), None)
-            else:
-                reader = _Reader(file, os.fstat(file.fileno()).st_size)
-            try:
-                yield from reader.entries(wanted)
-            except _Cut as cut:
-                where, *name = cut.args
-                yield Fault(CUT, f"the tar is cut at byte {reader.at}, {where}", *name)
+        with io.BufferedReader(io.FileIO(path)) as file:
+            yield from read(file, wanted)
+    except OSError as error:
+        yield fault_of(error)
+
+
+def read(file: io.BufferedReader[Any], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+    """Do as `scan` does, for an open file or a stream. Raise its OSErrors."""
+    packed = compression(file.peek(BLOCK))
+    streams = packed and Decompressed(file, packed)
+    if streams:
+        reader = _Reader(io.BufferedReader(streams, _CHUNK >> 4), None)
+    else:
+        reader = _Reader(file, os.fstat(file.fileno()).st_size if file.seekable() else None)
+    try:
+        yield from reader.entries(wanted)
+    except _Cut as cut:
+        where, *name = cut.args
+        yield Fault(CUT, f"the tar is cut at byte {reader.at}, {where}", *name)
     except EOFError:
         yield Fault(CUT, "the compressed stream is cut")
-    except (OSError, zlib.error, ImportError) as error:
-        yield Fault(UNREADABLE, f"it cannot be read: {getattr(error, 'strerror', None) or error}")
-    except Exception as error:
-        # Some Pythons are built without lzma, so its error cannot be named above.
-        if type(error).__name__ != "LZMAError":
-            raise
-        yield Fault(UNREADABLE, f"it cannot be read: {error}")
+    first = streams.first_stream_bytes if streams else None
+    # zstd is read through its own command, which takes all the streams.
+    if packed and packed is not ZSTD and first is not None and first < reader.members_end:
+        share = f"the first {first:,} of {reader.members_end:,} bytes"
+        message = f"it has several {packed.name} streams, and webdataset reads only {share}"
+        yield Fault(MANY_STREAMS, message)
+
+
+def fault_of(error: OSError) -> Fault:
+    return Fault(UNREADABLE, f"it cannot be read: {error.strerror or error}")
 
 
 class _Reader:
@@ -93,7 +112,9 @@ class _Reader:
         """Pass `length` only for a stream that can seek."""
         self._stream = stream
         self._length = length
-        self.at = 0
+        self.at = self.members_end = 0
+        # The last member's name and size, and what was read of it last, with its padding.
+        self._last: tuple[str | None, int, bytes] = (None, 0, b"")
 
     def entries(self, wanted: Callable[[str], bool]) -> Iterator[Entry]:
         overrides: dict[bytes, bytes] = {}
@@ -136,6 +157,8 @@ class _Reader:
             yield Fault(LINK, f"{name} is a link, which readers skip", name)
         elif kind not in _NO_CONTENT:
             self._content(size, False, name)
+        if kind in _NO_CONTENT:
+            self._last, self.members_end = (name, 0, b""), self.at
 
     def _extension(self, kind: int, size: int, overrides: dict[bytes, bytes]) -> Iterator[Fault]:
         """Read an extended header, which holds the long name or the size of the next member."""
@@ -157,19 +180,21 @@ class _Reader:
         return block
 
     def _content(self, size: int, keep: bool, name: str | None) -> bytes | None:
-        end, data = self.at + size + -size % BLOCK, None
+        end, data, tail = self.at + size + -size % BLOCK, None, b""
         if self._length is not None and end > self._length:
             self.at = self._length
         else:
             if keep:
-                data = self._stream.read(size)
+                data = tail = self._stream.read(size)
                 self.at += len(data)
             if self._length is not None:
                 self.at = self._stream.seek(end)
             while self.at < end and (chunk := self._stream.read(min(_CHUNK, end - self.at))):
                 self.at += len(chunk)
+                tail = tail[-_TAIL:] + chunk
         if self.at < end:
             raise _Cut(f"inside a member{f', {name}' if name else ''}", name)
+        self._last, self.members_end = (name, size, tail), end
         return data
 
     def _recover(self, block: bytes, start: int) -> tuple[Fault | None, bytes]:
@@ -190,14 +215,33 @@ class _Reader:
         if not block:
             if zeros < 2 * BLOCK:
                 raise _Cut("inside the end-of-archive blocks")
-            if start and not _is_padding(zeros, self.at):
-                message = f"it has only zeros from byte {start:,} to its end at {self.at:,}"
-                return Fault(CUT, f"{message}, like an unfinished download"), b""
-            return None, b""
+            is_usual = not start or zeros - 2 * BLOCK < _USUAL_RECORD
+            return None if is_usual else self._judge_zeros(start), b""
         if _is_header(block) and zeros >= 2 * BLOCK:
             return Fault(JOINED, f"two tars are joined: readers stop at byte {start}"), block
         message = f"readers stop at the zeros at byte {start}, and data follows them"
         return Fault(DAMAGED, message), block if _is_header(block) else self._next_header()
+
+    def _judge_zeros(self, start: int) -> Fault | None:
+        """Tell a large record's padding from a download that was allocated and never finished."""
+        name, size, tail = self._last
+        if self._length is not None:
+            self._stream.seek(max(0, self.members_end - _TAIL))
+            tail = self._stream.read(min(self.members_end, _TAIL))
+        tail = tail[: len(tail) - -size % BLOCK]
+        content = tail.rstrip(b"\0")
+        lost = size and len(tail) - len(content) >= min(size, _FEWEST_ZEROS)
+        lost = lost and not content.endswith(_END_MARKERS)
+        message = f"it has only zeros from byte {start:,} to its end at {self.at:,}"
+        # An extended header has no name, and a member must follow it.
+        if name is None or (lost and _NO_ZERO_END.search(name)):
+            return Fault(CUT, f"{message}, and they begin inside {name or 'a header'}", name)
+        if not (factors := _blocking_factors(self.at - start, self.at)):
+            return Fault(CUT, f"{message}, like an unfinished download")
+        # A download has the length of the whole tar, which is mostly a number of usual records.
+        if lost or (not self.at % _USUAL_RECORD and not any(map(_is_round, factors))):
+            return Fault(ZERO_TAIL, f"{message}: padding, or an unfinished download")
+        return None
 
     def _next_header(self) -> bytes:
         for block in iter(self._block, b""):
@@ -206,11 +250,16 @@ class _Reader:
         return b""
 
 
-def _is_padding(zeros: int, length: int) -> bool:
-    """Return whether the zeros are two empty blocks and the padding to a whole record."""
-    return zeros - 2 * BLOCK < _USUAL_RECORD or any(
-        zeros - 2 * BLOCK < record and not length % record for record in _LARGER_RECORDS
-    )
+def _blocking_factors(zeros: int, length: int) -> list[int]:
+    """List each `tar -b` for which the zeros are two empty blocks and the last record's padding."""
+    blocks, least = length // BLOCK, zeros // BLOCK - 1
+    factors = range(least, _MOST_BLOCKING + 1)
+    return [] if length % BLOCK else [factor for factor in factors if not blocks % factor]
+
+
+def _is_round(factor: int) -> bool:
+    """Tell whether people choose such a blocking factor: a small one, 256, or 500."""
+    return factor <= 128 or not factor & (factor - 1) or len(str(factor).rstrip("0")) == 1
 
 
 def _is_header(block: bytes) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from .tar import Fault, scan
+from .tar import HARMLESS, Member, scan
 
 _METADATA = re.compile(r"__[^/]*__($|/)")
 
@@ -26,9 +26,10 @@ def key_and_field(name: str) -> tuple[str, str] | None:
 def members(shard: str) -> Iterator[tuple[str, bytes]]:
     """Yield the name and content of each regular file."""
     for entry in scan(shard, lambda name: True):
-        if isinstance(entry, Fault):
+        if isinstance(entry, Member):
+            yield entry.name, entry.data or b""
+        elif entry.kind not in HARMLESS:
             raise ShardError(f"shard {shard}: {entry.message}")
-        yield entry.name, entry.data or b""
 
 
 def samples(shard: str) -> Iterator[dict[str, str | bytes]]:

@@ -77,7 +77,8 @@ SAMPLE = 1024 + 512 + -(-len(JPEG) // 512) * 512
         (lambda data: data[:SAMPLE] + b"X" + data[SAMPLE + 1 :], "damaged-header", 4),
         (lambda data: data[:SAMPLE] + bytes(512) + data[SAMPLE + 512 :], "damaged-header", 4),
         (lambda data: b"X" + data[1:], "damaged-header", 4),
-        (lambda data: data[: 2 * SAMPLE].ljust(5 * 10240, b"\0"), "cut", 2),
+        (lambda data: data[: 2 * SAMPLE + 512].ljust(5 * 10240, b"\0"), "cut", 3),
+        (lambda data: data[: 2 * SAMPLE].ljust(50_000, b"\0"), "cut", 2),
         (lambda data: data + b"left over", "damaged-header", 4),
         (lambda data: b"<html>Access denied</html>", "not-a-tar", 0),
         (lambda data: b"", "not-a-tar", 0),
@@ -210,7 +211,7 @@ def test_what_decodes_but_surprises_is_a_note(check, tmp_path):
     found = check(write_tar(tmp_path / "a.tar", members))
     named = (*SURPRISES, "16-bit", "palette", "alpha")
     assert found["problems"] == []
-    assert set(kinds(found["notes"])) == {(kind, kind) for kind in named} | {("16-bit", "grey")}
+    assert set(kinds(found["notes"])) == {(kind, kind) for kind in named}
 
 
 def test_a_folder_with_links_loops_and_awkward_names(check, tmp_path):
