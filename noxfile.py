@@ -1,6 +1,7 @@
 # /// script
 # requires-python = ">=3.11"
 # dependencies = [
+#   "backports.zstd>=1; python_version < '3.14'",
 #   "braceexpand>=0.1.7",
 #   "click>=8.2",
 #   "docker>=7.2",
@@ -20,6 +21,7 @@
 #   "requests>=2.32",
 #   "rich>=13",
 #   "scipy>=1.11",
+#   "simplejpeg>=1.9",
 #   "typing-extensions>=4.9",
 #   "uv>=0.10",
 # ]

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     "--data",
     multiple=True,
     metavar="PATH",
-    help="Measure on your own images: a folder, or tar shards. Repeatable.",
+    help="Measure on your own images: a folder, shards, an address or pipe:COMMAND. Repeatable.",
 )
 @flag("--quick", help="Run a few cases for one round. This gives ratios, but no verdicts.")
 @flag("--full", help="Run every case.")
@@ -85,9 +85,16 @@ def run(shared: Shared, **given: Any) -> int:
 @click.argument("parts", metavar="RUN...", nargs=-1, required=True, type=options.PATH)
 @options.run_folder_option
 def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
-    """Join the parts of `run --shard` into one run. It passes or fails as `run` would."""
+    """Join the parts of `run --shard`, or the JSON files of `check --shard`.
+
+    It passes or fails as the whole command would.
+    """
+    from harness.check.merge import find_reports, merge_reports
+    from harness.cli.check import print_report
     from harness.runner.finish import merge_parts
 
+    if reports := find_reports(parts):
+        return print_report(shared, merge_reports(reports))
     return _finish(shared, merge_parts(parts, folder, shared.file))
 
 

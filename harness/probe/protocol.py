@@ -357,6 +357,9 @@ TORCHVISION_DECODE: Request[None, None] = Request("torchvision_decode")
 # Requests to the process that decodes images (decoding.py).
 
 
+JpegState = Literal["sound", "stray-bytes", "damaged", "unchecked"]
+
+
 @final
 class ImageInfo(TypedDict):
     format: str
@@ -366,6 +369,12 @@ class ImageInfo(TypedDict):
     deep: bool
     progressive: bool
     orientation: int | None
+    # A palette or a colour key makes some pixels transparent.
+    keyed: bool
+    # Pillow opens it only if its limits on a PNG's text are raised.
+    long_text: bool
+    # What libjpeg makes of the pixel data, and its message.
+    jpeg: tuple[JpegState, str]
 
 
 @final

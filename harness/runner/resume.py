@@ -5,6 +5,8 @@ from operator import eq
 from pathlib import Path
 
 from harness import words
+from harness.data.redaction import shown
+from harness.data.sample import data_of
 from harness.engines import host
 from harness.errors import InputError
 from harness.matrix.cells import Cell
@@ -47,10 +49,11 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         unplanned = {cell.id for cell in select_cells(matrix, request.cells) if cell in possible}
         unplanned -= set(part.cells if part else (cell.id for cell in plan.cells))
     asked = request.select_cases(matrix, _cores(plan)) if request.cases or request.full else []
+    paths = list(map(shown, request.data))
     differing = {
         "--engine": request.engine not in (None, plan.engine),
         "--threshold": request.threshold not in (None, plan.threshold),
-        "--data": request.data and list(request.data) != (plan.data and plan.data["paths"]),
+        "--data": request.data and paths != (plan.data and plan.data["paths"]),
         "--upgrade": request.is_upgrade and not plan.upgrade,
         "--fail-on": set(request.gate) - set(plan.gate),
         "--shard": request.shard not in (None, part and (part.index, part.count)),
@@ -77,12 +80,12 @@ def is_failed_start(request: Request, matrix: Matrix, folder: Path) -> bool:
 
 
 def restore(
-    recorder: Recorder, matrix: Matrix, builder: CellBuilder
+    recorder: Recorder, matrix: Matrix, builder: CellBuilder, given: Data | None = None
 ) -> tuple[Locked, dict[Cell, AnyRecipe], list[Case]]:
     """Return what the run began with, and mark failed and edited cases to be measured again."""
     run, say = recorder.run, builder.progress.say
     former = read_lock(run.folder / store.FORMER_LOCK) if run.plan.upgrade else None
-    with_data = replace(matrix, data=_data(run, builder), threshold=run.plan.threshold)
+    with_data = replace(matrix, data=_data(run, builder, given), threshold=run.plan.threshold)
     locked = Locked(with_data, read_lock(run.folder / store.LOCK), former)
     recipes, cases = _recipes(run, locked), _cases(run, with_data)
     _check_unedited(run, matrix, builder)
@@ -131,12 +134,12 @@ def _cores(plan: Plan) -> int:
     return plan.machine.get("cores") or len(host.cpus())
 
 
-def _data(run: Run, builder: CellBuilder) -> Data | None:
+def _data(run: Run, builder: CellBuilder, given: Data | None) -> Data | None:
     """Return the data that the run began with, whether from the matrix or from --data."""
     stored = run.plan.data
     if stored is None:
         return None
-    data = Data(tuple(stored["paths"]), Path(stored["base"]), stored["asked"], stored["seed"])
+    data = data_of(stored, given)
     if builder.sample(data).record["digest"] != stored["digest"]:
         raise InputError(
             f"The run in {run.folder} cannot be resumed: its data has changed.",

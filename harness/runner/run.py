@@ -68,7 +68,8 @@ def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[T
         stored = plan.effort | ({"timeout": request.timeout} if request.timeout else Effort())
         builder, effort = CellBuilder(plan.engine, progress), effort.after(stored)
         with Recorder.reopen(folder) as recorder:
-            yield Task(recorder, builder, effort, *resume.restore(recorder, matrix, builder))
+            restored = resume.restore(recorder, matrix, builder, request.applied_to(matrix).data)
+            yield Task(recorder, builder, effort, *restored)
     else:
         if request.resume:
             progress.say("There are no results to resume, so a new run begins.")
