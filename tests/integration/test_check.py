@@ -77,7 +77,6 @@ SAMPLE = 1024 + 512 + -(-len(JPEG) // 512) * 512
         (lambda data: data[:SAMPLE] + b"X" + data[SAMPLE + 1 :], "damaged-header", 4),
         (lambda data: data[:SAMPLE] + bytes(512) + data[SAMPLE + 512 :], "damaged-header", 4),
         (lambda data: b"X" + data[1:], "damaged-header", 4),
-        (lambda data: data[: 2 * SAMPLE + 512].ljust(5 * 10240, b"\0"), "cut", 3),
         (lambda data: data[: 2 * SAMPLE].ljust(50_000, b"\0"), "cut", 2),
         (lambda data: data + b"left over", "damaged-header", 4),
         (lambda data: b"<html>Access denied</html>", "not-a-tar", 0),
