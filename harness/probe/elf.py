@@ -9,7 +9,8 @@ import ctypes
 import struct
 from typing import Iterator, NamedTuple
 
-_SYMTAB, _RELA, _DYNSYM = 2, 4, 11
+_SYMTAB, _RELA, _DYNAMIC, _DYNSYM = 2, 4, 6, 11
+_NEEDED = 1
 _EXECUTABLE = 4
 _FUNCTION = 2
 
@@ -45,10 +46,12 @@ def mapped_files() -> list[tuple[int, int, str]]:
 
 
 class Library:
-    def __init__(self, path: str) -> None:
-        self.path = path
-        with open(path, "rb") as stream:
-            self.data = stream.read()
+    def __init__(self, path: str, data: bytes | None = None) -> None:
+        """Read the file at `path`, unless its `data` is given."""
+        if data is None:
+            with open(path, "rb") as stream:
+                data = stream.read()
+        self.path, self.data = path, data
         if self.data[:6] != b"\x7fELF\x02\x01":
             raise ValueError(f"{path} is not a 64-bit little-endian ELF file")
         (self.machine,) = struct.unpack_from("<H", self.data, 0x12)
@@ -58,6 +61,17 @@ class Library:
             _Section(*struct.unpack_from("<IIQQQQI", self.data, table + step * index))
             for index in range(count)
         ]
+
+    def needed(self) -> list[str]:
+        """List the sonames of the libraries that this one is linked to."""
+        found = []
+        for section in self._sections:
+            if section.type == _DYNAMIC:
+                names = self._content(self._sections[section.link])
+                for tag, at in struct.iter_unpack("<qQ", self._content(section)):
+                    if tag == _NEEDED:
+                        found.append(names[at : names.index(b"\0", at)].decode(errors="replace"))
+        return found
 
     def supplier(self, name: str) -> str | None:
         """Return the file that supplies the function `name` to this loaded library.

@@ -8,15 +8,17 @@ from functools import partial
 from pathlib import Path
 from typing import ClassVar, Literal
 
-from harness.engines.build import layers, stand_ins
+from harness.engines.build import layers, sources, stand_ins, system
 from harness.engines.build.pillow import compilation_key, compile_pillow
 from harness.engines.target import Target
 from harness.errors import Error
+from harness.packages.archives import is_wheel
 from harness.packages.cache import digest
 from harness.packages.cuda import is_gpu_only
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.locking.recipe import Compilation, Recipe
+from harness.packages.locking.lock import minor_version
+from harness.packages.locking.recipe import Compilation, Recipe, SourceBuild
 from harness.progress import Progress
 
 
@@ -84,8 +86,18 @@ class Engine(ABC):
         cell = self.cell_layer(recipe)
         if found := self._find(cell):
             return found
-        self.compile(recipe)
+        self.build_sources(recipe)
         return self._ensure(cell)
+
+    def build_sources(self, recipe: Recipe) -> None:
+        """Compile the recipe's Pillow, and build the wheels of its packages that have none."""
+        self.compile(recipe)
+        for build in recipe.builds:
+            self._built_wheel(recipe, build)
+
+    def toolchain(self, files: Sequence[File], base: Sequence[File]) -> Target:
+        """Return an environment of these conda packages to build in. `base` is a recipe's."""
+        return self._ensure(self._toolchain_layer(files, base))
 
     def build_stacks(self, recipes: Sequence[Recipe]) -> None:
         """Build stacks early. Errors are ignored here, because `build` raises them again."""
@@ -101,14 +113,21 @@ class Engine(ABC):
         files, needed = set(cell.files), [self.stack_layer(recipe)]
         if not (isinstance(pillow, File) or self.cache.has("pillow", compilation_key(pillow))):
             files |= {pillow.source, pillow.jpeg, pillow.headers}
-            needed.append(self._toolchain_layer(recipe, pillow))
+            needed.append(self._toolchain_layer(pillow.toolchain, recipe.base))
+        for build in recipe.builds:
+            if not self.cache.has("wheel", sources.build_key(build)):
+                files |= {build.source, *build.requirements}
+                needed.append(self._builder_layer(recipe, build))
         return files.union(*((*own.files, *own.base) for own in needed if not self._find(own)))
 
     def cache_keys(self, recipe: Recipe) -> list[str]:
-        """Return the keys of the recipe's layers, its toolchain and its compiled Pillow."""
+        """Return the keys of the recipe's layers, its toolchains and what they have built."""
         keys, pillow = [self.cell_layer(recipe).key, self.stack_layer(recipe).key], recipe.pillow
         if isinstance(pillow, Compilation):
-            keys += [self._toolchain_layer(recipe, pillow).key, compilation_key(pillow)]
+            toolchain = self._toolchain_layer(pillow.toolchain, recipe.base)
+            keys += [toolchain.key, compilation_key(pillow)]
+        for build in recipe.builds:
+            keys += [self._builder_layer(recipe, build).key, sources.build_key(build)]
         return keys
 
     def compile(self, recipe: Recipe) -> Path | None:
@@ -118,11 +137,21 @@ class Engine(ABC):
         key = compilation_key(pillow)
 
         def make(result: Path) -> None:
-            toolchain = self._ensure(self._toolchain_layer(recipe, pillow))
+            toolchain = self.toolchain(pillow.toolchain, recipe.base)
             work = partial(compile_pillow, pillow, toolchain, self.downloads, result)
             self._attempt(key, f"Compiling {pillow.title}", work)
 
         return self.cache.entry("pillow", key, make)
+
+    def _built_wheel(self, recipe: Recipe, build: SourceBuild) -> Path:
+        key = sources.build_key(build)
+
+        def make(result: Path) -> None:
+            target = self._ensure(self._builder_layer(recipe, build))
+            work = partial(sources.build_wheel, build, target, self.downloads, result)
+            self._attempt(key, f"Building {build.title}", work)
+
+        return next(self.cache.entry("wheel", key, make).glob("*.whl"))
 
     def stack_layer(self, recipe: Recipe, for_gpu: bool = False) -> Layer:
         """Describe the stack. Unless it is `for_gpu`, stand-ins replace NVIDIA's libraries."""
@@ -141,29 +170,42 @@ class Engine(ABC):
         )
 
     def cell_layer(self, recipe: Recipe) -> Layer:
-        pillow, wheels = recipe.pillow, recipe.packages
+        pillow, wheels = recipe.pillow, tuple(filter(is_wheel, recipe.packages))
         if isinstance(pillow, File):
             title, own_input, wheels = f"{pillow.name} {pillow.version}", "", (*wheels, pillow)
         else:
             title, own_input = pillow.title, compilation_key(pillow)
+        own_input += "".join(map(sources.build_key, recipe.builds))
+        own_input += system.preloader_source() if recipe.systems else ""
+        files = (*wheels, *(file for libraries in recipe.systems for file in libraries.files))
 
         def write(folder: Path, prefix: Path, stack_prefix: Path) -> None:
-            paths = [self.downloads.get(wheel) for wheel in wheels]
+            paths = [self._built_wheel(recipe, build) for build in recipe.builds]
+            paths += [self.downloads.get(wheel) for wheel in wheels]
             compiled = self.compile(recipe)
             layers.write_cell(folder, prefix, stack_prefix, recipe.python, paths, compiled)
+            if recipe.systems:
+                site = folder / f"lib/python{recipe.python}/site-packages"
+                system.write_system_libraries(recipe.systems, self.downloads, site)
 
         title, stack = f"the cell of {title}{_torch_suffix(recipe)}", self.stack_layer(recipe)
-        return Layer("cell", title, wheels, write, self._key_input("cell"), own_input, stack)
+        return Layer("cell", title, files, write, self._key_input("cell"), own_input, stack)
 
-    def _toolchain_layer(self, recipe: Recipe, pillow: Compilation) -> Layer:
-        files = pillow.toolchain
+    def _builder_layer(self, recipe: Recipe, build: SourceBuild) -> Layer:
+        """Return where a source is built. Pure Python needs no toolchain, so it gets the stack."""
+        if build.toolchain:
+            return self._toolchain_layer(build.toolchain, recipe.base)
+        return self.stack_layer(recipe)
+
+    def _toolchain_layer(self, files: Sequence[File], base: Sequence[File]) -> Layer:
+        python = next((minor_version(f.version) for f in files if f.name == "python"), None)
         return Layer(
             "toolchain",
-            f"the toolchain for Python {recipe.python}",
+            f"the toolchain for Python {python}" if python else "the toolchain",
             files,
             lambda folder, at, _: layers.write_toolchain(files, self.downloads, folder, at),
             self._key_input("toolchain"),
-            base=recipe.base if self.has_base else (),
+            base=base if self.has_base else (),
         )
 
     def _ensure(self, layer: Layer) -> Target:

@@ -19,13 +19,13 @@ from harness.engines.host import tool_error
 from harness.errors import BuildError
 from harness.packages.download import Downloads
 from harness.packages.files import PYPI, File
+from harness.packages.system_libraries import IN_EVERY_CELL
 from harness.platforms import cell_platform
 
 # Raise it when the same files would be laid out differently, so that nothing stale is reused.
 LAYOUT = 1
 
 _INSTALLER = Path(__file__).with_name("conda_install.py")
-_SYSTEM_LIBRARIES = ("libz.so.1", "libstdc++.so.6", "libgcc_s.so.1")
 # These are half of a stack's files. With some storage drivers, each file slows every build.
 _UNUSED = ("share/doc", "share/info", "share/man", "share/terminfo")
 _NOT_FOR_RUNNING = (
@@ -75,7 +75,7 @@ def write_base(files: Sequence[File], downloads: Downloads, root: Path) -> None:
     if not (prefix / "bin/sh").exists():
         (prefix / "bin/sh").symlink_to("bash")
     # Wheels look for these where a system keeps them.
-    for name in _SYSTEM_LIBRARIES:
+    for name in IN_EVERY_CELL:
         (root / "lib64" / name).symlink_to(f"../opt/stack/lib/{name}")
 
 
@@ -131,7 +131,8 @@ def write_cell(
         f"home = {stack / 'bin'}\ninclude-system-site-packages = true\n", encoding="utf-8"
     )
     for wheel in (*wheels, *(compiled.glob("dist/*.whl") if compiled else ())):
-        install_wheel(wheel, site, folder, str(prefix / "bin/python"))
+        # As with pip, the later wheel wins where two hold the same file, as those of OpenCV do.
+        install_wheel(wheel, site, folder, str(prefix / "bin/python"), overwrite=True)
     # This is half of a cell's size. Only S3 uses it, and it needs libcurl, which cells lack.
     _remove(site, ["torchdata/_torchdata*.so"])
     if compiled:

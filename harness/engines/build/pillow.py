@@ -1,16 +1,14 @@
 """Compile Pillow in a toolchain, on either engine."""
 
 import shutil
-import tarfile
 import tempfile
-import zipfile
 from pathlib import Path
 
 from harness.engines.build.layers import LAYOUT
-from harness.engines.host import tool_error
-from harness.engines.process import describe_exit
+from harness.engines.build.running import run_build
 from harness.engines.target import Launch, Mount, Target
 from harness.errors import BuildError
+from harness.packages.archives import unpack_source
 from harness.packages.cache import digest
 from harness.packages.download import Downloads
 from harness.packages.files import File
@@ -18,8 +16,6 @@ from harness.packages.locking.recipe import Compilation
 from harness.shipped import shipped
 
 SCRIPT = "build_pillow.py"
-SILENCE_SECONDS = 900
-TAIL_LINES = 12
 
 
 def compilation_key(compilation: Compilation) -> str:
@@ -52,51 +48,15 @@ def compile_pillow(
         # The setup.py of 9.5 splits JPEG_ROOT into letters, but reads these variables correctly.
         jpeg = {"INCLUDE": f"{folders[0]}/jpeg/include", "LIB": f"{folders[0]}/jpeg/lib"}
         launch = Launch([f"{scripts}/{SCRIPT}", *folders, compilation.simd, soname], mounts, jpeg)
-        status = _run_logged(toolchain, launch, log)
-        if status != 0:
-            raise failed_build(f"compiling {compilation.title} {describe_exit(status)}", log)
+        run_build(toolchain, launch, log, f"compiling {compilation.title}")
         for name in ("dist", "libs"):
             shutil.move(work / name, result / name)
 
 
-def failed_build(what: str, log: Path) -> BuildError:
-    lines = [line for line in log.read_text(errors="replace").splitlines() if line.strip()]
-    # With compilers in parallel, the message that matters may be far from the end.
-    first_error = [line for line in lines[:-TAIL_LINES] if " error: " in line][:1]
-    tail = "\n".join(f"  {line[:300]}" for line in first_error + lines[-TAIL_LINES:])
-    return tool_error(f"{what}. Its last lines:\n", tail, f"The whole log is at {log}")
-
-
-def _run_logged(target: Target, launch: Launch, log: Path) -> int | None:
-    with target.start(launch) as process, log.open("wb", buffering=0) as out:
-        try:
-            while (line := process.read_line(SILENCE_SECONDS)) is not None:
-                out.write(line + b"\n")
-        except TimeoutError:
-            return None
-        status = process.wait(30)
-        out.write(process.error_tail.encode())
-        return status
-
-
 def _unpack_source(archive: Path, work: Path) -> None:
-    def wanted(member: tarfile.TarInfo) -> bool:
-        parts = Path(member.name).parts
-        inside = not member.name.startswith("/") and ".." not in parts
-        return inside and member.isfile() and parts[1:2] != ("Tests",)
-
-    unpacked = work / "unpacked"
-    if zipfile.is_zipfile(archive):
-        shutil.unpack_archive(archive, unpacked, "zip")
-    else:
-        with tarfile.open(archive) as tar:
-            # Python has had extraction filters only since 3.11.4.
-            tar.extraction_filter = getattr(tarfile, "data_filter", None)
-            tar.extractall(unpacked, filter(wanted, tar))
-    setup = next(unpacked.glob("*/setup.py"), None)
-    if setup is None:
+    unpack_source(archive, work / "source", without=["Tests"])
+    if not (work / "source/setup.py").is_file():
         raise BuildError(f"{archive.name} has no setup.py, which the build needs")
-    setup.parent.rename(work / "source")
 
 
 def _unpack_conda(file: File, downloads: Downloads, folder: Path) -> Path:

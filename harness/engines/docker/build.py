@@ -14,7 +14,7 @@ from typing import IO, cast
 import docker.errors
 
 from harness.engines.build.engine import Engine, Layer
-from harness.engines.build.pillow import failed_build
+from harness.engines.build.running import failed_build
 from harness.engines.docker.archive import stream, write_archive
 from harness.engines.docker.connection import Connection, explain, namespace
 from harness.engines.docker.run import DOCKER_ERRORS, Image, remove_abandoned
@@ -49,6 +49,9 @@ class DockerEngine(Engine):
         root = connection.root_folder
         self.storage = root if root.is_absolute() and os.path.isdir(root) else None
         remove_abandoned(connection)
+        # For each build, the SDK would call every credential helper, and fail if one does. It has
+        # no option against that. No build of ours reads a registry.
+        self._api._set_auth_headers = lambda headers: None  # type: ignore[attr-defined]
 
     def tag(self, layer: Layer) -> str:
         return f"{self._namespace}-{layer.kind}:{layer.key}"

@@ -34,7 +34,7 @@ class Export:
         whole = engine.stack_layer(recipe, for_gpu=True)
         stack = replace(whole, base=() if self._base else recipe.base)
         engine.downloads.fetch([*stack.base, *stack.files, *cell.files])
-        engine.compile(recipe)
+        engine.build_sources(recipe)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:
             for layer in (stack, cell):

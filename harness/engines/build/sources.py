@@ -1,0 +1,51 @@
+"""Build the wheel of a package that has only its source, from its locked build requirements."""
+
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+from harness.engines.build.layers import LAYOUT, install_wheel
+from harness.engines.build.running import run_build
+from harness.engines.target import Launch, Mount, Target
+from harness.packages.archives import unpack_source
+from harness.packages.cache import digest
+from harness.packages.download import Downloads
+from harness.packages.files import PYPI
+from harness.packages.locking.build_requirements import read_build_system
+from harness.packages.locking.recipe import SourceBuild
+from harness.platforms import cell_platform
+from harness.shipped import shipped
+
+SCRIPT = "build_wheel.py"
+
+
+def build_key(build: SourceBuild) -> str:
+    script = (shipped("docker") / SCRIPT).read_text(encoding="utf-8")
+    return digest(LAYOUT, [file.sha256 for file in build.files], build.python, script)
+
+
+def build_wheel(build: SourceBuild, target: Target, downloads: Downloads, result: Path) -> None:
+    """Put the wheel into `result`. Of the target, only its Python and its compiler are used."""
+    cache, source = downloads.cache, build.source
+    with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
+        work = Path(folder)
+        mounts = [
+            Mount("docker", shipped("docker")),
+            Mount("work", work, writable=True),
+            Mount("ccache", cache.folder("ccache"), writable=True),
+        ]
+        scripts, inside, ccache = map(target.inside, mounts)
+        unpack_source(downloads.get(source), work / "source")
+        site = work / f"env/lib/python{build.python}/site-packages"
+        for wheel in map(downloads.get, build.requirements):
+            install_wheel(wheel, site, work / "env", f"{inside}/env/bin/python", overwrite=True)
+        system = read_build_system(work / "source")
+        arguments = [inside, ccache, cell_platform().target_triple, system.backend]
+        # A checkout comes without its history, from which many projects take their version.
+        given = None if source.source == PYPI else source.version
+        version = {"SETUPTOOLS_SCM_PRETEND_VERSION": given}
+        command = [f"{scripts}/{SCRIPT}", *arguments, json.dumps(system.backend_path)]
+        log = cache.log(f"wheel-{build_key(build)}")
+        run_build(target, Launch(command, mounts, version), log, f"building {build.title}")
+        shutil.move(next(work.glob("dist/*.whl")), result)

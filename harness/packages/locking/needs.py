@@ -1,0 +1,105 @@
+"""Lock what a package's own file needs: tools to build a source, system libraries for a wheel.
+
+These are parts of their own, named after the file. So they never move a pin that a lock has.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.errors import BuildError, ImpossibleError
+from harness.packages import system_libraries
+from harness.packages.archives import is_wheel, unpack_source
+from harness.packages.cache import Cache
+from harness.packages.files import PYPI, File
+from harness.packages.index_downloads import IndexDownloads
+from harness.packages.locking.build_requirements import BuildSystem, read_build_system
+from harness.packages.locking.lock import Lock, minor_version
+from harness.packages.locking.parts import Kind, Part, need_of
+from harness.platforms import cell_platform
+from harness.progress import Progress
+
+if TYPE_CHECKING:
+    from harness.packages.locking.resolve import Resolver
+
+# A lock may be older than its needs. Its wheels are read once they are in the cache, so that an
+# up-to-date lock downloads nothing. Only these are fetched for it, as they cannot load without.
+_NEED_LIBRARIES = ("opencv-python", "opencv-contrib-python")
+
+
+def complete(
+    lock: Lock, parts: Sequence[Part], new: Sequence[Part], cache: Cache, progress: Progress
+) -> None:
+    """Add what the files of these parts need. A source that cannot be built rules its part out."""
+    finder = _Finder(lock, cache, progress)
+    for part in parts:
+        if part.kind is Kind.PACKAGES and part in lock.parts and part.stack in lock.parts:
+            try:
+                finder.complete(lock.parts[part], lock.parts[part.stack], part in new)
+            except ImpossibleError as error:
+                lock.impossible[part] = error.cause
+                del lock.parts[part]
+
+
+class _Finder:
+    def __init__(self, lock: Lock, cache: Cache, progress: Progress) -> None:
+        self._lock, self._cache, self._progress = lock, cache, progress
+        self._downloads = IndexDownloads(cache, progress)
+
+    @cached_property
+    def _resolver(self) -> "Resolver":
+        from harness.packages.locking.resolve import Resolver  # Slow to import.
+
+        return Resolver(self._cache)
+
+    def complete(self, files: Sequence[File], stack: Sequence[File], is_new: bool) -> None:
+        python = next((minor_version(f.version) for f in stack if f.name == "python"), "")
+        unknown = [file for file in files if need_of(file, python) not in self._lock.parts]
+        wheels = [
+            file
+            for file in filter(is_wheel, unknown)
+            if is_new or file.name in _NEED_LIBRARIES or self._downloads.path(file).exists()
+        ]
+        wanted = system_libraries.wanted_by(wheels, self._downloads)
+        for wheel, sonames in wanted.items():
+            specs = sorted({system_libraries.CONDA_PACKAGES[name] for name in sonames})
+            found = self._resolver.conda.solve(specs, preferred=self._locked(Kind.SYSTEM))
+            self._lock.parts[need_of(wheel, python)] = tuple(found)
+        sources = [file for file in unknown if not is_wheel(file)]
+        self._downloads.fetch(sources)
+        for source in sources:
+            self._lock.parts[need_of(source, python)] = tuple(self._tools(source, python))
+
+    def _tools(self, source: File, python: str) -> list[File]:
+        """Find the wheels that build a source, and a compiler if it has C or C++."""
+        from harness.packages.locking.requirements import Solver
+
+        archive, solver = self._downloads.get(source), Solver(self._resolver.pypi, self._cache)
+        try:
+            with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
+                unpack_source(archive, Path(folder, "source"))
+                system = read_build_system(Path(folder, "source"))
+            wheels = solver.solve_wheels(system.requires, python, self._locked(Kind.BUILD))
+        except (BuildError, ImpossibleError) as error:
+            cause = f"{source.name} {source.version} has no wheel, and {error.cause}"
+            raise ImpossibleError(cause) from None
+        return [*wheels, *self._compiler(system, python)]
+
+    def _compiler(self, system: BuildSystem, python: str) -> Sequence[File]:
+        """Use Pillow's toolchain where it is enough, so that one image serves both."""
+        if not system.needs_c:
+            return ()
+        part, resolver = Part(Kind.TOOLCHAIN, python), self._resolver
+        files = self._lock.parts.get(part) or resolver.resolve(part)
+        if not system.needs_cxx:
+            return files
+        specs = [f"{file.name} =={file.version}" for file in files]
+        cxx = f"gxx_impl_{cell_platform().conda_subdir}"
+        return resolver.conda.solve([*specs, cxx], preferred=files)
+
+    def _locked(self, kind: Kind) -> list[File]:
+        parts = self._lock.parts
+        files = (file for part in parts if part.kind is kind for file in parts[part])
+        return list({(file.source == PYPI, file.name): file for file in files}.values())
