@@ -74,9 +74,7 @@ class _Finder:
 
     def _tools(self, source: File, python: str) -> list[File]:
         """Find the wheels that build a source, and a compiler if it has C or C++."""
-        from harness.packages.locking.requirements import Solver
-
-        archive, solver = self._downloads.get(source), Solver(self._resolver.pypi, self._cache)
+        archive, solver = self._downloads.get(source), self._resolver.solver
         try:
             with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
                 unpack_source(archive, Path(folder, "source"))
