@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import BuildError, Error
+from harness.matrix.lines import Indexes
 from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.files import PYPI, File
 from harness.progress import Advance, Progress
@@ -30,6 +31,9 @@ class IndexDownloads:
         self._verified: set[File] = set()
         self._failed: dict[File, Error] = {}
         self._stop = threading.Event()
+        # The files that the user's requirements take from indexes of their own.
+        self.own_indexes: dict[File, Indexes] = {}
+        self._unreachable: set[Indexes] = set()
 
     def path(self, file: File) -> Path:
         return self.cache.root / "files" / file.sha256 / file.filename
@@ -65,7 +69,9 @@ class IndexDownloads:
 
     def _download(self, file: File, advance: Advance) -> None:
         pypi, conda = self._indexes
-        self._retry(file, pypi if file.source == PYPI else conda, advance)
+        self._retry(
+            file, self._own_index(file) or (pypi if file.source == PYPI else conda), advance
+        )
 
     def _download_all(self, files: list[File]) -> None:
         _ = self._indexes  # The threads share them, and a bad setting is raised once.
@@ -87,6 +93,20 @@ class IndexDownloads:
             except BaseException:
                 self._stop.set()
                 raise
+
+    def _own_index(self, file: File) -> "PyPI | None":
+        """Return the indexes of the user's requirements, if they answer."""
+        from harness.packages.indexes.pypi import PyPI
+
+        if (own := self.own_indexes.get(file)) and own not in self._unreachable:
+            try:
+                index = PyPI(own=own)
+                index.versions(file.name)
+            except Error:
+                self._unreachable.add(own)
+            else:
+                return index
+        return None
 
     def _retry(self, file: File, index: "PyPI | Conda", advance: Advance) -> None:
         import requests

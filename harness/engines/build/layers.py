@@ -161,7 +161,8 @@ def install_wheel(
         overwrite_existing=overwrite,
     )
     try:
-        with WheelFile.open(wheel) as source:
+        # It warns of each __pycache__ that a wheel holds, and leaves that out.
+        with WheelFile.open(wheel) as source, warnings.catch_warnings(action="ignore"):
             install(source, destination, {"INSTALLER": b"imgmatrix"})
     except (InstallerError, FileExistsError, ValueError, zipfile.BadZipFile) as error:
         raise BuildError(f"could not install {wheel.name}: {error}") from None

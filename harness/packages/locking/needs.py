@@ -18,6 +18,7 @@ from harness.packages.index_downloads import IndexDownloads
 from harness.packages.locking.build_requirements import BuildSystem, read_build_system
 from harness.packages.locking.lock import Lock, minor_version
 from harness.packages.locking.parts import Kind, Part, need_of
+from harness.packages.locking.recipe import for_gpu
 from harness.platforms import cell_platform
 from harness.progress import Progress
 
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
 # A lock may be older than its needs. Its wheels are read once they are in the cache, so that an
 # up-to-date lock downloads nothing. Only these are fetched for it, as they cannot load without.
 _NEED_LIBRARIES = ("opencv-python", "opencv-contrib-python")
+_LARGE = ("torch", "pytorch", "torchvision")
 
 
 def complete(
@@ -37,7 +39,7 @@ def complete(
     for part in parts:
         if part.kind is Kind.PACKAGES and part in lock.parts and part.stack in lock.parts:
             try:
-                finder.complete(lock.parts[part], lock.parts[part.stack], part in new)
+                finder.complete(part, part in new)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
                 del lock.parts[part]
@@ -54,8 +56,12 @@ class _Finder:
 
         return Resolver(self._cache)
 
-    def complete(self, files: Sequence[File], stack: Sequence[File], is_new: bool) -> None:
-        python = next((minor_version(f.version) for f in stack if f.name == "python"), "")
+    def complete(self, part: Part, is_new: bool) -> None:
+        python = minor_version(self._lock.version(part.stack, "python") or "")
+        # torch and its GPU libraries are too large to read, and need only what every cell has.
+        files = [f for f in self._lock.parts[part] if not (for_gpu(f.name) or f.name in _LARGE)]
+        if pins := part.terms.pins:
+            self._downloads.own_indexes |= dict.fromkeys(files, pins.indexes)
         unknown = [file for file in files if need_of(file, python) not in self._lock.parts]
         wheels = [
             file

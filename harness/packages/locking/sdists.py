@@ -5,14 +5,16 @@ import shutil
 import sys
 import venv
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache, digest, file_sha256
-from harness.packages.files import File
+from harness.packages.files import File, find_version
 from harness.packages.indexes.pypi import PyPI
 from harness.platforms import cell_platform
 
+_PARALLEL = 8
 _BACKEND = Path(__file__).with_name("sdist_metadata.py")
 
 
@@ -29,41 +31,34 @@ def usable(pypi: PyPI, name: str, version: str, python: str) -> bool:
 
 
 def file(pypi: PyPI, name: str, version: str, python: str) -> File:
-    """Return the release's wheel for this Python, or else its sdist."""
+    """Return the release's wheel for this Python, or its sdist if it has only that."""
     try:
         return pypi.wheel(name, version, python)
     except ImpossibleError:
-        if not pypi.find(name, version, python, "sdist"):
+        known = find_version(name, version, pypi.versions(name, yanked=True), "PyPI")
+        if not usable(pypi, name, known, python):
             raise
     return pypi.choose(name, version, python, "sdist")
 
 
 def solve(
-    run_uv: Callable[[Sequence[str]], list[str]],
-    pypi: PyPI,
-    cache: Cache,
-    python: str,
-    insist: bool = False,
+    run_uv: Callable[[Sequence[str]], list[str]], pypi: PyPI, cache: Cache, python: str
 ) -> list[str]:
-    """Return the pins that `run_uv(options)` finds among the usable releases.
-
-    With `insist`, a release that has wheels only for other Pythons stays if no other fits.
-    """
+    """Return the pins that `run_uv(options)` finds among the usable releases."""
     options = ["--no-build-isolation", f"--python={_inert_python(cache)}"]
-    pins, tried = run_uv(options), set()
-    while unusable := [
-        name
-        for name, _, version in (pin.partition("==") for pin in pins)
-        if name not in tried and not usable(pypi, name, version, python)
-    ]:
-        tried.add(unusable[0])
-        stricter = [*options, f"--only-binary={unusable[0]}"]
-        try:
-            pins, options = run_uv(stricter), stricter
-        except ImpossibleError:
-            if not insist:
-                raise
-    return pins
+
+    def is_usable(pin: str) -> bool:
+        name, _, version = pin.partition("==")
+        return usable(pypi, name, version, python)
+
+    while True:
+        pins = run_uv(options)
+        with ThreadPoolExecutor(_PARALLEL) as pool:
+            unusable = [p for p, ok in zip(pins, pool.map(is_usable, pins), strict=True) if not ok]
+        stricter = {f"--only-binary={pin.partition('==')[0]}" for pin in unusable} - set(options)
+        if not stricter:
+            return pins
+        options += sorted(stricter)
 
 
 def _inert_python(cache: Cache) -> Path:
