@@ -1,159 +1,16 @@
-"""Download locked files into the cache, in parallel, with retries and a check of the hash."""
+"""Put any locked file into the cache: from its index, or from its checkout."""
 
-import hashlib
-import threading
-import time
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
-from itertools import takewhile
-from pathlib import Path
-from typing import TYPE_CHECKING
-
-from harness.errors import BuildError, Error
-from harness.matrix.lines import Indexes
 from harness.matrix.sources import GIT
-from harness.packages.cache import Cache, digest, file_sha256
-from harness.packages.files import PYPI, File
-from harness.progress import Advance, Progress
-
-if TYPE_CHECKING:
-    from harness.packages.indexes.conda import Conda
-    from harness.packages.indexes.pypi import PyPI
-    from harness.packages.locking.resolve import Resolver
-
-ATTEMPTS = 3
-PARALLEL = 6
+from harness.packages.files import File
+from harness.packages.index_downloads import IndexDownloads
+from harness.progress import Advance
 
 
-class Downloads:
-    def __init__(self, cache: Cache, progress: Progress) -> None:
-        self.cache = cache
-        self._progress = progress
-        self._verified: set[File] = set()
-        self._failed: dict[File, Error] = {}
-        self._stop = threading.Event()
-        # The files that the user's requirements take from indexes of their own.
-        self.own_indexes: dict[File, Indexes] = {}
-        self._unreachable: set[Indexes] = set()
-
-    def path(self, file: File) -> Path:
-        return self.cache.root / "files" / file.sha256 / file.filename
-
-    def get(self, file: File) -> Path:
-        self.fetch([file])
-        return self.path(file)
-
-    def fetch(self, files: Iterable[File]) -> None:
-        """Download each file that is missing or damaged. One failure does not stop the others."""
-        wanted = list(dict.fromkeys(files))
-        missing = [file for file in wanted if file not in self._failed and not self._intact(file)]
-        for path in filter(Path.exists, map(self.path, missing)):
-            self._progress.say(f"The cache is damaged: {path} has changed. It is downloaded again.")
-        if missing:
-            self._download_all(sorted(missing, key=lambda file: -file.size))
-        for file in wanted:
-            if file in self._failed:
-                raise self._failed[file]
-
-    def _intact(self, file: File) -> bool:
-        path = self.path(file)
-        if file not in self._verified and path.is_file() and file_sha256(path) == file.sha256:
-            self._verified.add(file)
-        return file in self._verified
-
-    @cached_property
-    def _indexes(self) -> "Resolver":
-        from harness.packages.locking.resolve import Resolver
-
-        return Resolver(self.cache)
-
-    def _download_all(self, files: list[File]) -> None:
+class Downloads(IndexDownloads):
+    def _download(self, file: File, advance: Advance) -> None:
         from harness.packages.locking import checkouts
 
-        indexes = self._indexes
-        total = sum(file.size for file in files)
-        title = f"Downloading {len(files)} file{'s' * (len(files) > 1)}, {total / 1e6:.0f} MB"
-
-        def download(file: File) -> None:
-            try:
-                if file.source.startswith((checkouts.FOLDER, GIT)):
-                    checkouts.restore(file, self.cache)
-                else:
-                    index = indexes.pypi if file.source == PYPI else indexes.conda
-                    self._retry(file, self._own_index(file) or index, advance)
-            except Error as error:
-                self._failed[file] = error
-
-        with (
-            self._progress.task(title, total or None) as advance,
-            ThreadPoolExecutor(PARALLEL) as pool,
-        ):
-            try:
-                list(pool.map(download, files))
-            except BaseException:
-                self._stop.set()
-                raise
-
-    def _own_index(self, file: File) -> "PyPI | None":
-        """Return the indexes of the user's requirements, if they answer."""
-        from harness.packages.indexes.pypi import PyPI
-
-        if (own := self.own_indexes.get(file)) and own not in self._unreachable:
-            try:
-                index = PyPI(own=own)
-                index.versions(file.name)
-            except Error:
-                self._unreachable.add(own)
-            else:
-                return index
-        return None
-
-    def _retry(self, file: File, index: "PyPI | Conda", advance: Advance) -> None:
-        import requests
-
-        from harness.packages.indexes.http import unreachable
-
-        with self.cache.lock(f"file-{file.sha256}"):
-            for attempt in range(ATTEMPTS):
-                if self._stop.is_set() or self._intact(file):
-                    return
-                time.sleep(attempt / 2)
-                try:
-                    found = self._save(file, index.session.chunks(index.url(file)), advance)
-                except requests.RequestException as error:
-                    problem = unreachable(file.filename, error)
-                    if error.response is not None and error.response.status_code in (403, 404, 410):
-                        # The index works, so only the cells that need this file fail.
-                        problem = BuildError(problem.cause, problem.next_step)
-                    # The session has retried everything except a transfer that broke midway.
-                    if error.request is not None or error.response is not None:
-                        break
-                else:
-                    if found == file.sha256:
-                        self._verified.add(file)
-                        return
-                    problem = Error(
-                        f"{file.filename} has SHA-256 {found}; the lock says {file.sha256}.",
-                        "It was not used. Check your mirror or proxy, and the lock's history.",
-                    )
-            raise problem
-
-    def _save(self, file: File, chunks: Iterable[bytes], advance: Advance) -> str:
-        """Return the SHA-256 of the chunks. Keep them as the file only if it is the locked one."""
-        target = self.path(file)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        # Caches that share `files` through a symlink have separate locks, so need separate names.
-        partial = target.with_name(f"partial-{digest(str(self.cache.root))}")
-        sha256 = hashlib.sha256()
-        try:
-            with partial.open("wb") as out:
-                for chunk in takewhile(lambda _: not self._stop.is_set(), chunks):
-                    out.write(chunk)
-                    sha256.update(chunk)
-                    advance(len(chunk))
-            if sha256.hexdigest() == file.sha256:
-                partial.replace(target)
-        finally:
-            partial.unlink(missing_ok=True)
-        return sha256.hexdigest()
+        if file.source.startswith((checkouts.FOLDER, GIT)):
+            checkouts.restore(file, self.cache)
+        else:
+            super()._download(file, advance)

@@ -4,6 +4,7 @@ import re
 import zipfile
 
 from harness.analysis.document.build import loaded
+from harness.packages.archives import is_wheel
 from harness.packages.files import File
 from harness.packages.locking.recipe import Recipe
 from harness.packages.releases import JPEGS
@@ -42,7 +43,7 @@ def _contents(trials: TrialRunner, setup: Setup) -> dict[str, str | None]:
     if not isinstance(recipe, Recipe):
         return found
     for wheel in (recipe.pillow, *recipe.packages):
-        if isinstance(wheel, File):
+        if isinstance(wheel, File) and is_wheel(wheel):
             platform = wheel.filename.removesuffix(".whl").rpartition("-")[2]
             if platform != "any":
                 tag = platform.partition(".")[0]

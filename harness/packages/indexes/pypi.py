@@ -60,6 +60,9 @@ class PyPI:
         found = {p.version for p in packages if p.version and (yanked or not p.is_yanked)}
         return sorted(found, key=version_key)
 
+    def filenames(self, name: str, version: str) -> list[str]:
+        return [package.filename for package in self._releases(name).get(version, ())]
+
     def wheel(self, name: str, version: str, python: str) -> File:
         return self.choose(name, version, python, "wheel")
 

@@ -10,7 +10,7 @@ from harness.matrix.floating import is_floating
 from harness.matrix.model import Origins
 from harness.packages.cache import Cache
 from harness.packages.files import File
-from harness.packages.locking import holding
+from harness.packages.locking import holding, needs
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import CORPUS, Kind, Part, parts_of
 from harness.progress import Progress
@@ -38,7 +38,7 @@ def complete(
 ) -> None:
     """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
     if not (missing := [part for part in parts if not lock.knows(part)]):
-        return
+        return needs.complete(lock, parts, missing, cache, progress)
     from harness.packages.locking import solving  # Slow to import.
     from harness.packages.locking.resolve import Resolver  # Slow to import.
 
@@ -64,6 +64,7 @@ def complete(
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
             advance(1)
+    needs.complete(lock, parts, missing, cache, progress)
 
 
 def _kept(lock: Lock, part: Part, resolver: "Resolver") -> list[File]:

@@ -11,10 +11,11 @@ from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.files import File
-from harness.packages.locking.parts import Part, parts_of
+from harness.packages.locking.parts import Kind, Part, need_of, parts_of
 from harness.versioned import read_versioned
 
 FORMAT = 1
+_NEEDS = (Kind.BUILD, Kind.SYSTEM)
 
 
 @dataclass
@@ -45,12 +46,23 @@ class Lock:
         return matrix.without(lambda cell: self.why_impossible(cell, matrix.requirements))
 
     def only(self, parts: Iterable[Part]) -> "Lock":
-        kept = set(parts)
+        """Keep these parts. What files need stays too, as an upgrade may return to those files."""
+        kept = {*parts, *(part for part in self.parts if part.kind in _NEEDS)}
         return Lock(
             {part: files for part, files in self.parts.items() if part in kept},
             {part: reason for part, reason in self.impossible.items() if part in kept},
             {part: notes for part, notes in self.notes.items() if part in kept},
         )
+
+    def _in_use(self) -> list[Part]:
+        """List the parts, except the needs of files that the lock no longer has."""
+        needs = {
+            need_of(file, minor_version(self.version(part.stack, "python") or ""))
+            for part, files in self.parts.items()
+            if part.kind is Kind.PACKAGES
+            for file in files
+        }
+        return [part for part in self.parts if part.kind not in _NEEDS or part in needs]
 
     def text(self) -> str:
         """Return JSON with one file on each line, so that a diff shows what changed."""
@@ -58,7 +70,7 @@ class Lock:
             f"  {json.dumps(str(part))}: [\n"
             + ",\n".join(f"   {json.dumps(asdict(file))}" for file in self.parts[part])
             + "\n  ]"
-            for part in sorted(self.parts, key=str)
+            for part in sorted(self._in_use(), key=str)
         )
         reasons = {str(part): reason for part, reason in self.impossible.items()}
         impossible = json.dumps(reasons, indent=2, sort_keys=True)

@@ -8,6 +8,8 @@ from enum import StrEnum
 from harness.matrix.axes import BUNDLED, LATEST, NONE
 from harness.matrix.cells import Cell
 from harness.matrix.lines import Line
+from harness.packages.archives import is_wheel
+from harness.packages.files import File
 from harness.packages.locking.terms import Terms
 
 _KEY = (
@@ -29,6 +31,8 @@ class Kind(StrEnum):
     WHEEL = "wheel"
     SDIST = "sdist"
     PACKAGES = "packages"
+    BUILD = "build"
+    SYSTEM = "system"
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,13 @@ class Part:
 
 BASE = Part(Kind.BASE)
 CORPUS = Part(Kind.CORPUS)
+
+
+def need_of(file: File, python: str) -> Part:
+    """Return the part for what a package's file needs: system libraries, or tools to build it."""
+    if is_wheel(file):
+        return Part(Kind.SYSTEM, requirements=(file.filename,))
+    return Part(Kind.BUILD, python, requirements=(f"{file.filename} {file.sha256[:12]}",))
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:

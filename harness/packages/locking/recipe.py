@@ -9,9 +9,10 @@ from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 from harness.matrix.lines import Indexes
 from harness.matrix.sources import location
+from harness.packages.archives import is_wheel
 from harness.packages.files import PYPI, File
 from harness.packages.locking.lock import Lock, minor_version
-from harness.packages.locking.parts import parts_of
+from harness.packages.locking.parts import need_of, parts_of
 
 Files = tuple[File, ...]
 
@@ -40,6 +41,40 @@ class Compilation:
 
 
 @dataclass(frozen=True)
+class SourceBuild:
+    """A build of a package's wheel from its sdist, or from a packed checkout."""
+
+    source: File
+    python: str
+    # Wheels from PyPI, and conda's compiler if the source needs one.
+    tools: Files
+
+    @property
+    def files(self) -> Files:
+        return (self.source, *self.tools)
+
+    @property
+    def requirements(self) -> Files:
+        return tuple(filter(is_wheel, self.tools))
+
+    @property
+    def toolchain(self) -> Files:
+        return tuple(file for file in self.tools if not is_wheel(file))
+
+    @property
+    def title(self) -> str:
+        return f"{self.source.name} {self.source.version} from its source"
+
+
+@dataclass(frozen=True)
+class SystemLibraries:
+    """The conda packages with the libraries that a wheel expects from the system."""
+
+    wheel: File
+    files: Files
+
+
+@dataclass(frozen=True)
 class Recipe:
     base: Files
     stack: Files
@@ -56,6 +91,8 @@ class Recipe:
     # A sentence for each thing that the cell asked for and does not have.
     notes: tuple[str, ...] = field(default=(), compare=False)
     indexes: Indexes = field(default=Indexes(), compare=False)
+    # What the lock holds for the needs of `packages`, by file.
+    needs: tuple[tuple[File, Files], ...] = ()
 
     @classmethod
     def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "Recipe":
@@ -71,6 +108,7 @@ class Recipe:
         packages, axes = files.get("packages", ()), tuple(cell.requirements)
         absent = tuple(name for name, value in cell.packages.items() if value == NONE)
         recipe = cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent)
+        recipe = recipe.with_needs(lock)
         if not cell.pins:
             return replace(recipe, notes=notes)
         pinned = cell.pins.versions(recipe.versions["python"])
@@ -81,6 +119,20 @@ class Recipe:
         names = tuple(file.name for file in packages if file.name in pinned)
         notes = (*cell.pins.left_out, *notes)
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes)
+
+    def with_needs(self, lock: Lock) -> "Recipe":
+        parts = {file: need_of(file, self.python) for file in self.packages}
+        needs = ((file, lock.parts[part]) for file, part in parts.items() if part in lock.parts)
+        return replace(self, needs=tuple(needs))
+
+    @property
+    def builds(self) -> list[SourceBuild]:
+        sources, tools = (file for file in self.packages if not is_wheel(file)), dict(self.needs)
+        return [SourceBuild(source, self.python, tools.get(source, ())) for source in sources]
+
+    @property
+    def systems(self) -> list[SystemLibraries]:
+        return [SystemLibraries(file, files) for file, files in self.needs if is_wheel(file)]
 
     @property
     def pillow_file(self) -> File:

@@ -19,7 +19,10 @@ from harness.packages.files import PYPI, File, find_version
 from harness.packages.indexes.http import unreachable
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import redact
+from harness.packages.locking import sdists
 from harness.platforms import cell_platform
+
+ONLY_WHEELS = ("--only-binary=:all:",)
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,7 @@ class Solver:
     def solve(
         self, wanted: Sequence[str], python: str, stack: Sequence[File], preferred: Sequence[File]
     ) -> list[File]:
-        """Return the wheels to install on the stack."""
+        """Return the wheels to install on the stack, and the sdists of releases that have none."""
         versions = {file.name: file.version for file in stack}
         # torch is built against the stack's NumPy, so only the user may replace that.
         named = {Requirement(text).name for text in wanted}
@@ -63,7 +66,7 @@ class Solver:
         return [self.file(*pin.partition("==")[::2], python) for pin in pins if pin not in held]
 
     def file(self, name: str, version: str, python: str) -> File:
-        return self.pypi.wheel(name, version, python)
+        return sdists.file(self.pypi, name, version, python)
 
     def versions(
         self, lists: Mapping[str, Sequence[str]], preferred: Sequence[File], python: str
@@ -71,13 +74,36 @@ class Solver:
         """Solve the list `in`, with those named `constraints`, `overrides` and `excludes`."""
         return dict(pin.partition("==")[::2] for pin in self._compile(lists, preferred, python))
 
+    def solve_wheels(self, wanted: list[str], python: str, preferred: Sequence[File]) -> list[File]:
+        """Return the wheels of an environment of its own, such as one to build a source in."""
+        pins = self._compile({"in": wanted}, preferred, f"{python}.99", ONLY_WHEELS)
+        return [self.pypi.wheel(*pin.partition("==")[::2], python) for pin in pins]
+
     def solve_stack(self, wanted: list[str], python: str, preferred: Sequence[File]) -> list[File]:
         """Return torch's own wheels, and all that they need except Pillow."""
-        pins = self._compile({"in": wanted, "excludes": ["pillow"]}, preferred, python)
+        pins = self._compile({"in": wanted, "excludes": ["pillow"]}, preferred, python, ONLY_WHEELS)
         return [self.pypi.wheel(*pin.partition("==")[::2], python) for pin in pins]
 
     def _compile(
-        self, lists: Mapping[str, Sequence[str]], preferred: Sequence[File], python: str
+        self,
+        lists: Mapping[str, Sequence[str]],
+        preferred: Sequence[File],
+        python: str,
+        options: Sequence[str] = (),
+    ) -> list[str]:
+        def run_uv(own: Sequence[str]) -> list[str]:
+            return self._run_uv(lists, preferred, python, [*options, *own])
+
+        if ONLY_WHEELS[0] in (*options, *self.options):
+            return run_uv(())
+        return sdists.solve(run_uv, self.pypi, self.cache, python)
+
+    def _run_uv(
+        self,
+        lists: Mapping[str, Sequence[str]],
+        preferred: Sequence[File],
+        python: str,
+        options: Sequence[str],
     ) -> list[str]:
         # uv keeps the pins that it finds in its output file, where it can.
         kept = [f"{file.name}=={file.version}" for file in preferred if file.source == PYPI]
@@ -86,7 +112,7 @@ class Solver:
             lists = {**lists, name: (*lists.get(name, ()), *own)}
         command = [
             *(find_uv_bin(), "pip", "compile", "in.txt", "--quiet", "--no-config", "--color=never"),
-            *("--constraints=constraints.txt", "--excludes=excludes.txt", "--only-binary=:all:"),
+            *("--constraints=constraints.txt", "--excludes=excludes.txt", *options),
             *("--no-header", "--no-annotate", "--no-python-downloads", "--output-file=out.txt"),
             *("--overrides=overrides.txt", *self.options, *_dated(self.as_of, lists)),
             *(["--prerelease=allow"] if self.pypi.pre else []),
@@ -104,6 +130,8 @@ class Solver:
             message = " ".join(re.sub("[×╰─▶│]", "", redact(done.stderr)).split())  # noqa: RUF001
             if "No solution found" in message:
                 raise ImpossibleError(f"the packages do not fit Python {python}: {message}")
+            if "Failed to build" in message:
+                raise ImpossibleError(f"the metadata of a source cannot be read: {message}")
             raise unreachable("the packages' metadata", message)
         return [line.split()[0] for line in solved.splitlines() if "==" in line]
 

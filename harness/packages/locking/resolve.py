@@ -71,6 +71,8 @@ class Resolver:
             case Kind.PACKAGES:
                 self.check_exist(part.requirements)
                 return self.solver.solve(part.requirements, part.python, stack, held)
+            case Kind.BUILD | Kind.SYSTEM:
+                raise ValueError(f"{part} depends on a file's content, so `needs` resolves it")
 
     def check_exist(self, requirements: Sequence[str]) -> None:
         for text in requirements:
