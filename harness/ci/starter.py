@@ -1,6 +1,7 @@
 """Write the files that a project starts from. Its workflows call the noxfile among them."""
 
 import json
+from collections.abc import Mapping
 from pathlib import Path
 
 from harness.errors import InputError
@@ -13,12 +14,20 @@ _SCHEMA_LINE = f"# yaml-language-server: $schema=./{_SCHEMA}\n"
 _BEGIN, _END = '"""Nox sessions', "# The sessions below are for work on imgmatrix itself."
 
 
-def write_starter(matrix: Path) -> dict[Path, bool]:
-    """Write each file that does not exist yet. Return all of them, with True for those written."""
+def refuse_existing(matrix: Path) -> None:
     if matrix.exists():
         raise InputError(f"{matrix} already exists.", "Edit it, or name a new file with -f.")
+
+
+def write_starter(
+    matrix: Path, text: str = "", more: Mapping[Path, str] | None = None
+) -> dict[Path, bool]:
+    """Write each file that does not exist yet. Return all of them, with True for those written."""
+    refuse_existing(matrix)
+    text = text or shipped("matrix.yaml").read_text("utf-8")
     files = {
-        matrix: _SCHEMA_LINE + shipped("matrix.yaml").read_text("utf-8").removeprefix(_SCHEMA_LINE),
+        **(more or {}),
+        matrix: _SCHEMA_LINE + text.removeprefix(_SCHEMA_LINE),
         matrix.with_suffix(".lock"): shipped("matrix.lock").read_text("utf-8"),
         matrix.with_name("noxfile.py"): noxfile_text(matrix),
         matrix.with_name(_SCHEMA): json.dumps(json_schema(), indent=1) + "\n",

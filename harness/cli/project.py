@@ -11,17 +11,32 @@ from harness.cli.options import Shared, shared_options
 
 @click.command()
 @shared_options
-def init(shared: Shared) -> None:
+@click.option(
+    "--from",
+    "source",
+    type=click.Path(path_type=Path),
+    metavar="FILE|VENV",
+    help="Make your requirements file or virtual environment the baseline.",
+)
+def init(shared: Shared, source: Path | None) -> None:
     """Write a starter matrix, its lock, its schema and a noxfile. Nothing is overwritten."""
     from harness.ci.starter import write_starter
 
-    files = write_starter(shared.file)
+    notes: list[str] = []
+    if source:
+        from harness.ci.own_starter import write_own_starter
+
+        files, notes = write_own_starter(shared.file, source)
+    else:
+        files = write_starter(shared.file)
+    for note in notes:
+        output.say(f"note: {note}")
     for path, is_new in files.items():
         output.say(f"Wrote {path}" if is_new else f"Kept your {path}")
     output.say("Next: `imgmatrix list` shows the cells, and `imgmatrix run` compares them.")
     if shared.json:
         written, kept = ([str(p) for p in files if files[p] is new] for new in (True, False))
-        output.print_json({"written": written, "kept": kept})
+        output.print_json({"written": written, "kept": kept, "notes": notes})
 
 
 @click.command()

@@ -28,6 +28,8 @@ class Pins:
     changed: frozenset[str] = frozenset()
     # With False, the lines are installed alone, whatever their metadata asks for.
     solved: bool = True
+    # The folders of the user's own projects, from lines such as `-e .`.
+    projects: tuple[Path, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, name: str, requirements: Iterable[str]) -> "Pins":
@@ -73,7 +75,8 @@ def read_requirements(path: Path, name: str = "") -> Pins:
     from harness.matrix.requirements_file import Reader  # Slow to import.
 
     reader = Reader(path)
-    return Pins(name or path.name, tuple(reader.lines), tuple(reader.left_out), reader.indexes)
+    pins = Pins(name or path.name, tuple(reader.lines), reader.left_out, reader.indexes)
+    return replace(pins, projects=tuple(reader.projects))
 
 
 @cache

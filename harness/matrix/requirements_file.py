@@ -4,7 +4,7 @@ import os
 import re
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 import pip_requirements_parser as pip
 from packaging.utils import canonicalize_name
@@ -26,12 +26,15 @@ _EXPORTS = {
 _HARMLESS = ("require_hashes", "prefer_binary", "only_binary", "use_features")
 # Its builds are for GPUs, or lack what PyPI's have. Cells run PyPI's build on the CPU.
 _TORCH_HOST = "download.pytorch.org"
+_MOST_APART = 3
 
 
 class Reader:
     def __init__(self, path: Path) -> None:
         self.lines: list[Line] = []
-        self.left_out: list[str] = []
+        self.projects: list[Path] = []
+        # For each reason, the place and the text of each line.
+        self._left_out: dict[str, dict[str, str]] = {}
         self.indexes = Indexes()
         self._seen: set[tuple[str, bool]] = set()
         if path.name in _EXPORTS or path.suffix in (".yml", ".yaml", ".toml"):
@@ -41,6 +44,20 @@ class Reader:
                 f"Write one with: {command} > requirements.txt",
             )
         self._read(path, is_constraint=False, asked_at="")
+
+    @property
+    def left_out(self) -> tuple[str, ...]:
+        """Return a sentence for each line that is left out, or one for many with one reason."""
+        found = []
+        for reason, lines in self._left_out.items():
+            if len(lines) <= _MOST_APART:
+                found += [f"{at}`{text}` is left out: {reason}." for at, text in lines.items()]
+            else:
+                texts = ", ".join(re.sub(r" ?@ ?file://.*", "", text) for text in lines.values())
+                found.append(
+                    f"{next(iter(lines))}{len(lines)} lines are left out, as {reason}: {texts}."
+                )
+        return tuple(found)
 
     def _read(self, path: Path, is_constraint: bool, asked_at: str) -> None:
         if not os.path.isfile(path):
@@ -94,7 +111,10 @@ class Reader:
                 reason = f"the cell gets {name} from the index instead"
                 self.lines.append(Line(name, _release(entry), path, entry.line_number))
             elif is_local and (entry.is_editable or not name):
-                reason = "its dependencies are not added. To import it, use `python_path`"
+                reason = "a project's own code comes from `python_path`, without its dependencies"
+                place = re.sub(r"^(-e|--editable)[ =]*|file:(//)?|[\[;#].*", "", entry.line)
+                folder = path.parent / unquote(place.strip())
+                self.projects += [folder] * os.path.isdir(folder)
             self._leave_out(where, entry.line, reason)
             return
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))
@@ -129,8 +149,7 @@ class Reader:
             self._leave_out(where, text, "cells do not support this option")
 
     def _leave_out(self, where: str, text: str, reason: str) -> None:
-        sentence = f"{where}`{_shown(text)}` is left out: {reason}."
-        self.left_out += [sentence] * (sentence not in self.left_out)
+        self._left_out.setdefault(reason, {})[where] = _shown(text)
 
 
 def _release(entry: pip.InstallRequirement) -> str:

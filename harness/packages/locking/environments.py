@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from harness.errors import Error, ImpossibleError, InputError, NoSuchVersionError
@@ -47,6 +48,20 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
         if line.name not in (*varied, *others)
         and ("torch" in terms.supplies or not for_gpu(line.name))
     ]
+    if "pytorch" in versions:
+        # Another torch than the file's needs the dependencies that it was solved with.
+        own = {canonicalize_name(name): version for name, version in versions.items()}
+        lost = [
+            x
+            for x in lines
+            if x.name != "numpy" and x.version and own.get(x.name, x.version) != x.version
+        ]
+        lines = [line for line in lines if line not in lost]
+        if lost:
+            names = ", ".join(line.name for line in lost)
+            notes.append(
+                f"torch {versions['pytorch']} brings other releases of these pins: {names}."
+            )
     named = {_module(line.name) for line in lines if not line.is_constraint}
     extra = [line for line in map(Line.of, part.requirements) if line.applies(python)]
     extra = [line for line in extra if line.name in varied or _module(line.name) not in named]
@@ -54,7 +69,10 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     lines += [Line(PILLOW, PILLOW)] * (PILLOW in terms.supplies)
     lines = list(_available(resolver.solver, lines, part.python, pins, notes))
     solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *others))
-    preferred = [*(_as_pypi(file) for file in stack if file.name == "numpy"), *held]
+    preferred = [
+        *(_as_pypi(file) for file in stack if file.source == PYPI or file.name == "numpy"),
+        *held,
+    ]
     if "pytorch" in versions and "numpy" not in (*named, *varied):
         # torch is built against the stack's NumPy, so only the user may replace that.
         extra.append(replace(Line.of(f"numpy=={versions['numpy']}"), is_constraint=True))
