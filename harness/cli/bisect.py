@@ -12,8 +12,10 @@ from harness.cli.options import Shared, shared_options
 @click.command()
 @shared_options
 @click.argument("package")
-@click.option("--good", required=True, metavar="VERSION", help="A release without the change.")
-@click.option("--bad", required=True, metavar="VERSION", help="A release with it, older or newer.")
+@click.option(
+    "--good", required=True, metavar="VERSION", help="A release, or git ref, without the change."
+)
+@click.option("--bad", required=True, metavar="VERSION", help="One with it, older or newer.")
 @click.option(
     "--on", type=searching.KINDS, default="error", show_default=True, help="What changed."
 )
@@ -30,18 +32,25 @@ from harness.cli.options import Shared, shared_options
 )
 @click.option("--cell", metavar="GLOB", help="Start from this cell of the matrix.")
 @click.option("--all", "every", is_flag=True, help="Try every release, and report each change.")
+@click.option("--commits", is_flag=True, help="After the release, find the commit.")
+@click.option(
+    "--repo",
+    metavar="URL|PATH",
+    help="Find the commit in this git repository. --good and --bad may then be its refs.",
+)
 def bisect(shared: Shared, on: str, cell: str | None, **given: Any) -> None:
-    """Find the release of PACKAGE that made a change.
+    """Find the release or the commit of PACKAGE that made a change.
 
     The change may be in the error, the output, the time or the peak memory of a script or a case.
 
     PACKAGE is pillow, pillow-simd, libjpeg-turbo, ijg, torch, torchvision or any other on PyPI.
     """
     from harness.search import bisect as search
+    from harness.search.answer import bisect_and_explain
     from harness.search.results import Kind
     from harness.search.terminal import render_bisect
 
     named = shared.file != Shared.file
     options = search.BisectOptions(shared.file, named, shared.engine, on=Kind(on), **given)
     request = search.Request.of(options, cell)
-    searching.search_and_show(shared, partial(search.bisect, request), render_bisect)
+    searching.search_and_show(shared, partial(bisect_and_explain, request), render_bisect)

@@ -28,6 +28,9 @@ def _tolerance(text: str) -> float:
 
 def search_options(command: Command) -> Command:
     for decorate in (
+        options.flag(
+            "--why", help="Show the functions whose time moved, or the first stage that differs."
+        ),
         options.timeout_option,
         click.option(
             "--budget",
@@ -43,6 +46,9 @@ def search_options(command: Command) -> Command:
             help="Ignore a change in a pixel up to this size. The default is 0.",
         ),
         options.threshold_option,
+        click.option(
+            "--data", multiple=True, metavar="PATH", help="Run the case on your images. Repeatable."
+        ),
         click.option("--case", metavar="ID", help="Run this case of a suite or of the matrix."),
         click.option(
             "--script",

@@ -12,7 +12,7 @@ from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
 from harness.analysis.summary import upgrade_rows
-from harness.report import advice, markup, phrases, pictures, screen, sections
+from harness.report import advice, flame, markup, phrases, pictures, screen, sections
 from harness.suites import parse_case_id
 
 
@@ -52,7 +52,7 @@ def fill(package: str, template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(words=words, phrases=phrases, traits=parse_case_id)
-    environment.globals.update(marks=markup.MARKS, number=markup.number)
+    environment.globals.update(marks=markup.MARKS, number=markup.number, flame=flame.place)
     environment.filters |= {"compared": markup.compared, "tags": markup.tags}
     page = environment.get_template(template).render(style=asset("page.css"), **values)
     return words.printable(page)

@@ -47,7 +47,7 @@ def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], in
         key = worst[0]["sha256"], worst[1]["sha256"]
         if key not in shown and key not in left_out and len(shown) < MOST_FIGURES:
             both = analysis.pixels.both(*worst)
-            if drawn := both and _draw(*both):
+            if drawn := both and draw(*both):
                 shown[key] = Figure(row, reference, *drawn)
         if key not in shown:
             left_out.add(key)
@@ -84,7 +84,19 @@ def _comparisons(document: Document) -> Iterator[tuple[Comparison, Pair, Pair]]:
             yield row, (row["cell"], row["case"]), other
 
 
-def _draw(own: Levels, other: Levels) -> tuple[tuple[str, str, str], int] | None:
+def whole_images(first: Levels, second: Levels) -> list[bytes]:
+    """Encode both as PNG files, on one scale. Return nothing if either is no image."""
+    images = [
+        image for image in map(_as_image, (first, second)) if image is not None and image.size
+    ]
+    if len(images) < 2:
+        return []
+    low, high = min(0, *(i.min() for i in images)), max(255, *(i.max() for i in images))
+    return [png(np.rint((i - low) * (255 / (high - low))).astype(np.uint8)) for i in images]
+
+
+def draw(own: Levels, other: Levels) -> tuple[tuple[str, str, str], int] | None:
+    """Return crops of the reference, the output and their difference, and the difference's gain."""
     ours, theirs = _as_image(own), _as_image(other)
     if ours is None or theirs is None:
         return None

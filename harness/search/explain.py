@@ -21,7 +21,9 @@ from harness.search.between import Between
 from harness.search.judges import JUDGES, Judge, time_differs
 from harness.search.options import Options
 from harness.search.results import Change, ExplainResult, Kind
+from harness.search.terminal import explain_findings
 from harness.search.trials import Pair, Setup, TrialRunner, open_trials, starting_lock
+from harness.search.why import Compared, Explainer
 from harness.suites import Case
 
 
@@ -80,8 +82,8 @@ def search_axes(request: Request, trials: TrialRunner) -> ExplainResult:
     words += ["--on", judge.kind] if found or request.on else []
     if not request.given.script and (found or len(request.cases) == 1):
         words += ["--case", judge.case.id]
-    command = shlex.join([*words, *trials.limits.arguments])
-    return {
+    command = shlex.join([*words, *["--why"] * request.given.why, *trials.limits.arguments])
+    result: ExplainResult = {
         **search.result(outcome, search.changes, command),
         "axes": search.blamed,
         "cleared": search.cleared,
@@ -91,6 +93,12 @@ def search_axes(request: Request, trials: TrialRunner) -> ExplainResult:
             for setup in search.tried.values()
         ],
     }
+    if request.given.why:
+        steps = [Compared(c, c, pair) for c, pair in zip(search.changes, search.steps, strict=True)]
+        explainer = Explainer(judge, result)
+        explainer.explain(steps)
+        explainer.write_page(request.given.file.parent, explain_findings(result))
+    return result
 
 
 class _AxisSearch(Search):
@@ -101,6 +109,7 @@ class _AxisSearch(Search):
         self.blamed: list[str] = []
         self.cleared: list[str] = []
         self.changes: list[Change] = []
+        self.steps: list[Pair] = []
 
     def find_difference(self, cases: Sequence[Case], on: Kind | None) -> Outcome | None:
         """Choose a case that differs, and its judge. Return an outcome only if there is none."""
@@ -155,7 +164,7 @@ class _AxisSearch(Search):
         steps = [(self._add(between.cell(a)), self._add(between.cell(b))) for a, b in found.steps]
         if reason := next(filter(None, map(self.why_no_change, steps)), None):
             return self.inconclusive(reason)
-        self.changes = [judge.change(*step) for step in steps]
+        self.steps, self.changes = steps, [judge.change(*step) for step in steps]
         self.blamed = [
             axis for axis in axes_of(first.cell.axes, second.cell.axes) if axis in found.axes
         ]

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from harness.analysis.document.types import Loaded, OutputState
 from harness.results.kinds import ChangeKind, SearchOutcome, Status, Verdict
+from harness.results.why import Why
 
 FORMAT = 1
 
@@ -21,6 +22,8 @@ class Kind(StrEnum):
 class Measured(TypedDict, total=False):
     """The keys that depend on the kind of search."""
 
+    # Only if a range of releases is split over several Pythons.
+    python: str
     output: str | None
     output_id: str | None
     seconds: float | None
@@ -44,7 +47,28 @@ class TriedCell(Tried):
     axes: dict[str, str]
 
 
-class Size(TypedDict, total=False):
+class Cause(TypedDict):
+    """A dependency, or `python`, that makes the change in place of the searched package."""
+
+    package: str
+    before: str | None
+    after: str | None
+
+
+class Commit(TypedDict):
+    sha: str
+    subject: str
+
+
+class Traced(Why, total=False):
+    """What a change was traced to, beyond the two sides at which the search ended."""
+
+    cause: list[Cause]
+    # None if the commits were searched, and no one commit could be named.
+    commit: Commit | None
+
+
+class Size(Traced, total=False):
     """How large a change is: in the releases between its two sides, in time or in output."""
 
     untested: list[str]
@@ -76,6 +100,30 @@ class Change(Size):
     moved: list[Moved]
 
 
+class TriedCommit(TriedRelease, Commit):
+    """Its `version` is the short hash."""
+
+
+class CommitResult(TypedDict):
+    """One search of the commits between two refs."""
+
+    repo: str | None
+    good: str
+    bad: str
+    outcome: SearchOutcome
+    # The commits in the range, if they were counted, and the different sources that were built.
+    count: int | None
+    builds: int
+    # The two commits at which the search ended.
+    change: Change | None
+    # For a range: the commits that may have made the change, the oldest first.
+    suspects: list[Commit]
+    # If the change is in how the releases were built: what differs between their wheels.
+    wheels: list[Moved] | None
+    tried: list[TriedCommit]
+    notes: list[str]
+
+
 class _Finding(TypedDict):
     outcome: SearchOutcome
     changes: list[Change]
@@ -91,6 +139,9 @@ class Result(_Finding):
     # How many measurements came from an interrupted search.
     resumed: int
     notes: list[str]
+    # The path of the page that --why wrote.
+    report: NotRequired[str]
+    commits: NotRequired[list[CommitResult]]
 
 
 class BisectResult(Result):

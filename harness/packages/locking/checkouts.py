@@ -4,10 +4,9 @@ import hashlib
 import io
 import os
 import re
-import shutil
-import subprocess
 import tarfile
 import tempfile
+from functools import partial
 from pathlib import Path
 
 from harness.errors import BuildError, Error, NoSuchVersionError
@@ -17,7 +16,7 @@ from harness.matrix.model import Matrix
 from harness.matrix.nodes import located
 from harness.packages.cache import Cache, file_sha256, write_atomically
 from harness.packages.files import File
-from harness.packages.indexes.settings import redact
+from harness.packages.git import git_text
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import parts_of
 
@@ -39,7 +38,7 @@ def pin_folders(matrix: Matrix, lock: Lock, cache: Cache) -> None:
         if place and not place.startswith(sources.GIT):
             folder = matrix.path.parent / os.path.expanduser(place)
             with located(matrix.origin("pillow", cell.pillow)):
-                file = _pack(split(cell.pillow)[0], folder, FOLDER, str(folder), cache)
+                file = pack_pillow(split(cell.pillow)[0], folder, FOLDER, str(folder), cache)
             lock.parts[parts_of(cell, ())["pillow"]] = (file,)
 
 
@@ -47,9 +46,10 @@ def pin_ref(name: str, place: str, cache: Cache) -> File:
     """Pin the commit that the ref points to now."""
     url, ref = sources.url_and_ref(place)
     with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
-        _git(folder, "init", "--quiet")
+        git = partial(git_text, folder, fetches=True)
+        git("init", "--quiet")
         try:
-            _git(folder, "fetch", "--quiet", "--depth=1", "--", url, ref)
+            git("fetch", "--quiet", "--depth=1", "--", url, ref)
             wanted = "FETCH_HEAD"
         except Error as error:
             # Servers do not find a commit by a short hash, so fetch everything for one.
@@ -57,14 +57,14 @@ def pin_ref(name: str, place: str, cache: Cache) -> File:
                 if "find remote ref" in error.cause:
                     raise _no_ref(url, ref) from None
                 raise
-            _git(folder, "fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/o/*")
+            git("fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/o/*")
             wanted = ref
         try:
-            commit = _git(folder, "rev-parse", "--verify", "--quiet", f"{wanted}^{{commit}}")
+            commit = git("rev-parse", "--verify", "--quiet", f"{wanted}^{{commit}}")
         except Error:
             raise _no_ref(url, ref) from None
-        _git(folder, "checkout", "--quiet", "--detach", commit)
-        return _pack(name, Path(folder), f"{sources.GIT}{url}@{commit}", place, cache)
+        git("checkout", "--quiet", "--detach", commit)
+        return pack_pillow(name, Path(folder), f"{sources.GIT}{url}@{commit}", place, cache)
 
 
 def restore(file: File, cache: Cache) -> None:
@@ -85,28 +85,8 @@ def _no_ref(url: str, ref: str) -> NoSuchVersionError:
     return NoSuchVersionError(f"{url} has no ref {ref}.", "Name a branch, a tag or a commit.")
 
 
-def _git(folder: str, *arguments: str) -> str:
-    if not shutil.which("git"):
-        raise Error("A Pillow from git needs git, which is not installed.", "Install it.")
-    # Inside a hook, these would point at the user's own repository.
-    foreign = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-    env = {name: value for name, value in os.environ.items() if name not in foreign}
-    done = subprocess.run(
-        ["git", "-c", "core.autocrlf=false", *arguments],
-        cwd=folder,
-        env={**env, "GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        text=True,
-        check=False,
-    )
-    if done.returncode:
-        cause = " ".join(redact(done.stderr).split())[:400]
-        raise Error(f"git {arguments[0]} failed: {cause}", "Check the address and your access.")
-    return done.stdout.strip()
-
-
-def _pack(name: str, folder: Path, source: str, title: str, cache: Cache) -> File:
+def pack_pillow(name: str, folder: Path, source: str, title: str, cache: Cache) -> File:
+    """Put what a build reads into the cache. `title` is what an error calls the folder."""
     marker = folder / "src/PIL/_version.py"
     text = marker.read_text(encoding="utf-8", errors="replace") if marker.is_file() else ""
     version = re.search(

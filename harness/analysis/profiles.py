@@ -1,0 +1,104 @@
+"""Compare two profiles: which functions moved beyond noise, and the boxes of a flame graph."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.probe.protocol import Profile
+from harness.results.why import Box, MovedFunction
+
+# A function has moved if it did so by this many standard errors. Hundreds may be looked at.
+ERRORS = 4.0
+# It must also have moved by this share of a call. A box must be this wide on one side.
+LEAST_SHARE = 0.01
+MOST_FUNCTIONS = 10
+# The name of time that is in none of the case's libraries.
+ELSEWHERE = ("(Python itself)", "")
+
+Function = tuple[str, str]
+Stack = tuple[Function, ...]
+
+
+@dataclass(frozen=True)
+class Side:
+    """The samples of each stack in each period, and the seconds that one call took when timed."""
+
+    stacks: dict[Stack, NDArray[np.float64]]
+    seconds: float
+
+    @property
+    def total(self) -> NDArray[np.float64]:
+        return np.asarray(np.sum(list(self.stacks.values()), axis=0))
+
+    def own_times(self) -> dict[Function, tuple[float, float]]:
+        """Return the seconds in each function itself, and their variance."""
+        own: dict[Function, NDArray[np.float64]] = {}
+        for stack, samples in self.stacks.items():
+            own[stack[-1]] = own.get(stack[-1], 0) + samples
+        total, times = self.total, {}
+        for function, samples in own.items():
+            share, shares = samples.sum() / total.sum(), samples[total > 0] / total[total > 0]
+            # On a busy machine samples come in bursts, and then vary more than independent ones.
+            seen = shares.var(ddof=1) / len(shares) if len(shares) > 1 else 0
+            variance = max(share * (1 - share) / total.sum(), seen)
+            times[function] = float(share * self.seconds), float(variance * self.seconds**2)
+        return times
+
+
+def sides(profiles: tuple[Profile, Profile], seconds: tuple[float, float]) -> tuple[Side, Side]:
+    """Give each profile its time. A library that is stripped on either side is one function."""
+    stripped = {library for profile in profiles for library in profile["stripped"]}
+
+    def side(profile: Profile, time: float) -> Side:
+        stacks: dict[Stack, NDArray[np.float64]] = {}
+        for stack in profile["stacks"]:
+            named = [(lib if lib in stripped else name, lib) for name, lib in stack["frames"]]
+            key = tuple(f for n, f in enumerate(named) if f not in named[n - 1 : n]) or (ELSEWHERE,)
+            stacks[key] = stacks.get(key, 0) + np.array(stack["samples"], float)
+        return Side(stacks, time)
+
+    return side(profiles[0], seconds[0]), side(profiles[1], seconds[1])
+
+
+def moved_functions(before: Side, after: Side, ratio_error: float) -> list[MovedFunction]:
+    """List the functions whose own time moved beyond noise, the largest change first.
+
+    `ratio_error` is the relative standard error of the ratio of the two times.
+    """
+    first, second = before.own_times(), after.own_times()
+    least = LEAST_SHARE * max(before.seconds, after.seconds)
+    moved: list[MovedFunction] = []
+    for function in first | second:
+        (old, one), (new, other) = (side.get(function, (0.0, 0.0)) for side in (first, second))
+        error = math.sqrt(one + other + (ratio_error * min(old, new)) ** 2)
+        if abs(new - old) > max(ERRORS * error, least):
+            name, library = function
+            moved.append({"function": name, "library": library, "before": old, "after": new})
+    moved.sort(key=lambda row: -abs(row["after"] - row["before"]))
+    return moved[:MOST_FUNCTIONS]
+
+
+def flame(before: Side, after: Side) -> list[Box]:
+    """List the boxes of both flame graphs, each before those of the functions that it calls."""
+    times: dict[Stack, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    own: dict[Stack, float] = defaultdict(float)
+    for index, side in enumerate((before, after)):
+        each = side.seconds / float(side.total.sum())
+        for stack, samples in side.stacks.items():
+            seconds = float(samples.sum()) * each
+            own[stack] += seconds if index else -seconds
+            for depth in range(len(stack)):
+                times[stack[: depth + 1]][index] += seconds
+    least = LEAST_SHARE / 4 * max(before.seconds, after.seconds)
+
+    def boxes() -> Iterator[Box]:
+        for stack in sorted(stack for stack in times if max(times[stack]) >= least):
+            (name, library), (old, new) = stack[-1], times[stack]
+            place = MovedFunction(function=name, library=library, before=old, after=new)
+            yield {**place, "depth": len(stack) - 1, "own_change": own[stack]}
+
+    return list(boxes())

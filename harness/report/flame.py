@@ -1,0 +1,60 @@
+"""Show where the time went: as lines of text, and as a differential flame graph."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from harness import words
+from harness.results.why import Box, MovedFunction
+
+
+def why_lines(moved: Sequence[MovedFunction]) -> list[str]:
+    """Return a table of the functions that moved, with the time in each function itself."""
+    if not moved:
+        return ["  No function moved beyond noise."]
+    lines = [f"  {'change':>9}  {'before':>8}  {'after':>8}  function"]
+    for row in moved:
+        before, after = (words.duration(t) if t else "0" for t in (row["before"], row["after"]))
+        lines.append(f"  {change(row):>9}  {before:>8}  {after:>8}  {title(row)}")
+    return lines
+
+
+def change(row: MovedFunction) -> str:
+    seconds = row["after"] - row["before"]
+    return ("+" if seconds > 0 else "-") + words.duration(abs(seconds))
+
+
+def title(row: MovedFunction) -> str:
+    name = words.clip(row["function"], 90)
+    return name if row["library"] in (row["function"], "") else f"{name} ({row['library']})"
+
+
+@dataclass(frozen=True)
+class Placed:
+    box: Box
+    # In percent of the longer side's time.
+    left: float
+    width: float
+    # A class of the heat map.
+    colour: str
+
+
+def place(
+    boxes: Sequence[Box], moved: Sequence[MovedFunction], side: Literal["before", "after"]
+) -> Iterator[Placed]:
+    """Place the boxes of one side. Only the functions that moved beyond noise get a colour."""
+    roots = [box for box in boxes if box["depth"] == 0]
+    whole = max(sum(box["before"] for box in roots), sum(box["after"] for box in roots))
+    largest = max((abs(box["own_change"]) for box in boxes), default=0)
+    names = {(row["function"], row["library"]) for row in moved}
+    # Where the next box of each depth begins.
+    starts = {0: 0.0}
+    for box in boxes:
+        left, width = starts[box["depth"]], 100 * box[side] / whole
+        starts |= {box["depth"]: left + width, box["depth"] + 1: left}
+        colour, own = "plain", box["own_change"]
+        if own and (box["function"], box["library"]) in names:
+            level = 1 + min(2, int(3 * abs(own) / largest))
+            colour = f"{'slower' if own > 0 else 'faster'}{level}"
+        if width:
+            yield Placed(box, left, width, colour)

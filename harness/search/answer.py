@@ -1,0 +1,219 @@
+"""Take `bisect` as far as it was asked to go: to the release, to the commit, and to the cause."""
+
+import difflib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from harness.errors import InputError, NoSuchVersionError
+from harness.matrix.axes import LATEST
+from harness.matrix.cells import Cell
+from harness.packages.git import GitError
+from harness.packages.locking.resolve import Resolver
+from harness.packages.releases import JPEGS, TORCHES, Releases
+from harness.packages.repository import Repository, check_address
+from harness.results.kinds import SearchOutcome as Outcome
+from harness.runner.builder import CellBuilder
+from harness.search import options
+from harness.search.bisect import Request, base_cell, bisect
+from harness.search.commits import origins, search, wheels
+from harness.search.commits.search import Found, Origin
+from harness.search.judges import JUDGES, Judge
+from harness.search.releases import BaseCell, package_name
+from harness.search.results import FORMAT, BisectResult, Change, Kind
+from harness.search.terminal import findings
+from harness.search.trials import Pair, Setup, open_trials
+from harness.search.why import Compared, Explainer
+
+_USUAL_MINOR = 11
+
+
+def bisect_and_explain(request: Request, builder: CellBuilder, page: bool = True) -> BisectResult:
+    """Answer `bisect`. Without `page`, --why writes no files."""
+    return _Question(request, builder, page).answer()
+
+
+class _Question:
+    def __init__(self, request: Request, builder: CellBuilder, page: bool) -> None:
+        self._request, self._builder, self._page = request, builder, page
+        self._package = package_name(request.given.package)
+        self._wants_commit = request.given.commits or request.given.repo is not None
+        self._obstacle: str | None = None
+        self._origin: Origin | None = None
+        self._repository: Repository | None = None
+
+    def answer(self) -> BisectResult:
+        given, builder = self._request.given, self._builder
+        if not self._wants_commit:
+            return bisect(self._request, builder, self._follow)
+        if given.on == Kind.TIME:
+            options.only_timed([self._request.case])
+        address = None if given.repo is None else check_address(given.repo)
+        self._resolver = Resolver(builder.cache)
+        self._index = Releases(self._resolver)
+        self._obstacle = origins.why_not_built(self._package, self._resolver.pypi)
+        if self._obstacle:
+            builder.progress.say(f"{self._obstacle} The answer gives their range.")
+        if address is None:
+            return bisect(self._request, builder, self._follow)
+        self._open(address, given.repo or address)
+        ends = given.good.strip(), given.bad.strip()
+        if not all(map(self._release, ends)):
+            return self._between_refs(ends)
+        result = bisect(self._request, builder, self._follow)
+        # The repository may be a fork, whose tags are not what was released.
+        if result["outcome"] == Outcome.NO_CHANGE and not self._obstacle and not given.every:
+            with suppress(_NoRefError):
+                result = self._between_refs(ends)
+                result["notes"].append("The two releases do not differ, so their tags were built.")
+        return result
+
+    def _open(self, address: str, shown: str) -> None:
+        self._origin = Origin(self._package, address, shown, self._obstacle)
+        self._repository = self._origin.open(self._builder.cache, self._builder.progress)
+
+    def _release(self, text: str) -> str | None:
+        """Return the release that an end names, if it is one. `v1.0` is a tag."""
+        with suppress(NoSuchVersionError):
+            if text == LATEST or text[:1].isdigit():
+                return self._index.named(self._package, text)
+        return None
+
+    def _follow(self, result: BisectResult, judge: Judge, pairs: Sequence[Pair]) -> None:
+        steps = []
+        for change, pair in zip(result["changes"], pairs, strict=True):
+            step = Compared(change, change, pair)
+            if self._wants_commit and not change.get("cause"):
+                found = self._after_releases(judge, change, pair)
+                result.setdefault("commits", []).append(found.result)
+                closer = found.result["change"]
+                change["commit"] = closer["commit"] if closer else None
+                step = Compared(change, closer, found.pair) if closer and found.pair else step
+            steps.append(step)
+        self._explain(result, judge, steps)
+
+    def _after_releases(self, judge: Judge, change: Change, pair: Pair) -> Found:
+        """Search the commits of a change. If that fails, the release is still the answer."""
+        versions, address = (change["before"], change["after"]), None
+        try:
+            if not self._origin and (address := self._address(judge, pair[1])):
+                self._open(check_address(address), address)
+            if self._origin:
+                return search.after_releases(self._origin, self._repository, judge, change, pair)
+            why = f"The metadata of {self._package} name no repository. Give it with --repo."
+        except (GitError, InputError) as error:
+            why = f"The commits were not searched: {error.cause} {error.next_step}"
+        shown = self._origin.shown if self._origin else None
+        return Found(search.not_searched(shown, versions, self._obstacle, why))
+
+    def _address(self, judge: Judge, setup: Setup) -> str | None:
+        if self._package in (*origins.KNOWN, *JPEGS):
+            return origins.KNOWN.get(self._package)
+        file = wheels.release_file(judge.trials, setup, self._package)
+        return origins.address_in(origins.metadata_of(file)) if file else None
+
+    def _explain(self, result: BisectResult, judge: Judge, steps: Sequence[Compared]) -> None:
+        if self._request.given.why:
+            explainer = Explainer(judge, result)
+            explainer.explain(steps)
+            if self._page:
+                explainer.write_page(self._request.given.file.parent, findings(result))
+
+    def _between_refs(self, ends: tuple[str, str]) -> BisectResult:
+        request, builder, package = self._request, self._builder, self._package
+        origin, repository, given = self._origin, self._repository, self._request.given
+        assert origin
+        if given.every:
+            raise InputError("--all tries releases, and an end is a git ref.", "Leave --all out.")
+        refs = (self._ref(ends[0]), self._ref(ends[1])) if repository else ends
+        commits = [repository.commit(ref) for ref in refs] if repository else list(refs)
+        if commits[0] == commits[1]:
+            raise InputError("--good and --bad are the same commit.", "Name two different ones.")
+        if origin.obstacle or not repository:
+            found = search.only_the_range(origin, repository, refs)
+            return self._result(found, given.python or f"3.{_USUAL_MINOR}", 0, 0)
+        base, lock = base_cell(request, builder)
+        python = base.axes.get("python") or self._python(repository, commits)
+        key = {"commits": package, "ends": commits, "python": python, **asdict(base)}
+        key |= {"on": given.on, "case": options.identity(request.case)}
+        with open_trials(
+            builder, self._resolver, key, given.limits(request.matrix), lock
+        ) as trials:
+            judge = JUDGES[given.on](trials, request.case)
+            found = search.between_refs(
+                origin, repository, judge, self._template(base, python), refs
+            )
+            result = self._result(found, python, len(trials.built), trials.resumed)
+            if found.pair:
+                self._explain(
+                    result, judge, [Compared(c, c, found.pair) for c in result["changes"]]
+                )
+        if base.lacks_torch(package) and trials.all_lack(TORCHES):
+            builder.progress.say("The case needs torch, so the search starts again with it.")
+            self._request = replace(request, given=replace(given, extra=(*given.extra, "torch")))
+            return self._between_refs(ends)
+        return result
+
+    def _ref(self, text: str) -> str:
+        """Return the ref that an end names: itself, or the tag of that release."""
+        repository = self._repository
+        assert repository
+        version = self._release(text) or (text[:1].isdigit() and origins.version_of(text))
+        tag = origins.tag_of(self._package, version, repository.tags) if version else None
+        if repository.commit(text) and not (tag and text == LATEST):
+            return text
+        if tag:
+            return tag
+        near = difflib.get_close_matches(text, repository.tags, 3)
+        raise _NoRefError(
+            f"The repository has no branch, tag or commit {text!r}.",
+            f"The nearest tags are {', '.join(near)}." if near else "Check its name, or fetch it.",
+        )
+
+    def _python(self, repository: Repository, commits: Sequence[str | None]) -> str:
+        """Choose the Python nearest to 3.11 that the last releases before both ends support."""
+        tags = (repository.nearest_tag(commit) for commit in commits if commit)
+        known = (self._release(origins.version_of(tag) or "") for tag in tags if tag)
+        versions = [version for version in known if version]
+        if not versions:
+            return f"3.{_USUAL_MINOR}"
+        # Pillow-SIMD has no wheels, but was made for the Pythons of the Pillow that it follows.
+        package = "pillow" if self._package == "pillow-simd" else self._package
+        if package != self._package:
+            versions = [version.partition(".post")[0] for version in versions]
+
+        def rank(python: str) -> tuple[int, int]:
+            lacking = sum(bool(self._index.why_not(package, v, python)) for v in versions)
+            return lacking, abs(int(python.partition(".")[2]) - _USUAL_MINOR)
+
+        return min(self._index.pythons(), key=rank)
+
+    def _template(self, base: BaseCell, python: str) -> Setup:
+        cell = Cell.of({**base.axes, "python": python}, base.variables, base.base_image)
+        return Setup("", cell, tuple(base.requirements.values()))
+
+    def _result(self, found: Found, python: str, environments: int, resumed: int) -> BisectResult:
+        request, commits = self._request, found.result
+        return {
+            "format": FORMAT,
+            "outcome": commits["outcome"],
+            "changes": [commits["change"].copy()] if commits["change"] else [],
+            "on": request.given.on,
+            "case": request.case.id,
+            "engine": self._builder.engine.name,
+            "environments": environments,
+            "resumed": resumed,
+            "notes": [],
+            "command": replace(request, given=replace(request.given, python=python)).command,
+            "package": self._package,
+            "good": commits["good"],
+            "bad": commits["bad"],
+            "python": python,
+            "releases": 0,
+            "tried": list(commits["tried"]),
+            "commits": [commits],
+        }
+
+
+class _NoRefError(InputError):
+    """An end is not in the repository."""

@@ -1,0 +1,32 @@
+"""Compile Pillow or Pillow-SIMD at a commit, as from any checkout. ccache saves most of it."""
+
+from dataclasses import dataclass, replace
+
+from harness.packages.locking import checkouts
+from harness.packages.locking.parts import parts_of
+from harness.packages.locking.recipe import Recipe
+from harness.search.commits.sources import Sources, short
+from harness.search.trials import Setup
+
+
+@dataclass(frozen=True)
+class _Unreleased(Recipe):
+    @property
+    def expected(self) -> dict[str, str | None]:
+        """Ask for no name and no SIMD: Pillow-SIMD's history holds plain Pillow's commits too."""
+        return {k: v for k, v in super().expected.items() if k not in ("distribution", "simd")}
+
+
+class PillowSources(Sources):
+    paths = ("setup.py", "setup.cfg", "pyproject.toml", "_custom_build", "src")
+    caveat = " A Pillow that imgmatrix compiles has libjpeg and zlib, and no other library."
+
+    def _make(self, commit: str, key: str) -> Setup:
+        folder, name, trials = self._folder / key, short(commit), self._trials
+        read = (*self.paths, "MANIFEST.in", ":(glob)README*", ":(glob)LICENSE*")
+        self._repository.write(commit, self._repository.entries(commit, read), folder)
+        cache = trials.builder.cache
+        source = checkouts.pack_pillow(self._package, folder, checkouts.FOLDER, name, cache)
+        cell = self._template.cell.with_values({"pillow": f"{self._package} @ {name}"})
+        trials.lock.parts[parts_of(cell, ())["pillow"]] = (source,)
+        return replace(self._template, name=name, cell=cell, amend=lambda r: _Unreleased(**vars(r)))

@@ -1,0 +1,235 @@
+"""Search the commits between two refs, or between the tags of two releases."""
+
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+from harness.errors import Error
+from harness.packages.cache import Cache
+from harness.packages.repository import Repository, compare_url, is_folder, remote_tags
+from harness.progress import Progress
+from harness.results.kinds import SearchOutcome as Outcome
+from harness.results.kinds import Status
+from harness.search.commits import origins, wheels
+from harness.search.commits.kinds import sources_of
+from harness.search.commits.sources import Sources, short
+from harness.search.commits.walk import CommitWalk
+from harness.search.judges import Judge
+from harness.search.ordered import OrderedSearch
+from harness.search.results import Change, Commit, CommitResult, Kind, Moved, Tried, TriedCommit
+from harness.search.signatures import first_line
+from harness.search.trials import Pair, Setup
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a package's commits are."""
+
+    package: str
+    # As `check_address` returns it, and as the answer shows it.
+    address: str
+    shown: str
+    # Why its commits are not built, if they are not.
+    obstacle: str | None
+
+    def open(self, cache: Cache, progress: Progress) -> Repository | None:
+        """Open the repository. One that is too large to build is not worth a clone either."""
+        if self.obstacle and not is_folder(self.address):
+            return None
+        return Repository.open(self.address, cache, progress)
+
+
+@dataclass(frozen=True)
+class Found:
+    result: CommitResult
+    # The setups of the two commits at which the search ended.
+    pair: Pair | None = None
+
+
+def not_searched(repo: str | None, refs: Sequence[str], *notes: str | None) -> CommitResult:
+    return {
+        "repo": repo,
+        "good": refs[0],
+        "bad": refs[1],
+        "outcome": Outcome.INCONCLUSIVE,
+        "count": None,
+        "builds": 0,
+        "change": None,
+        "suspects": [],
+        "wheels": None,
+        "tried": [],
+        "notes": [note for note in notes if note],
+    }
+
+
+def only_the_range(origin: Origin, repository: Repository | None, refs: Sequence[str]) -> Found:
+    """Answer for a package that is not built."""
+    result = not_searched(origin.shown, refs, origin.obstacle, _where(origin, refs))
+    if repository and (good := repository.commit(refs[0])) and (bad := repository.commit(refs[1])):
+        result["count"] = repository.count(good, bad) or repository.count(bad, good)
+    return Found(result)
+
+
+def _where(origin: Origin, refs: Sequence[str]) -> str:
+    page = compare_url(origin.address, *refs)
+    return f"`git log {refs[0]}..{refs[1]}` lists the commits" + (
+        f", as does {page}" if page else "."
+    )
+
+
+def after_releases(
+    origin: Origin, repository: Repository | None, judge: Judge, change: Change, pair: Pair
+) -> Found:
+    """Go on from the two releases of a change, which `pair` holds."""
+    versions, builder = (change["before"], change["after"]), judge.trials.builder
+    try:
+        tags = repository.tags if repository else remote_tags(origin.address, builder.cache)
+    except Error as error:
+        note = f"The tags of these releases are not known: {error.cause}"
+        return Found(not_searched(origin.shown, versions, origin.obstacle, note))
+    refs = [origins.tag_of(origin.package, version, tags) for version in versions]
+    if not refs[0] or not refs[1]:
+        lacking = " or ".join(v for v, ref in zip(versions, refs, strict=True) if not ref)
+        note = f"The repository has no tag for {lacking}. With --repo, the ends may be any refs."
+        return Found(not_searched(origin.shown, versions, origin.obstacle, note))
+    if origin.obstacle or not repository:
+        return only_the_range(origin, repository, (refs[0], refs[1]))
+    with closing(sources_of(origin.package, repository, judge.trials, pair[1])) as sources:
+        search = CommitSearch(origin, repository, judge, sources, (refs[0], refs[1]))
+        return search.run([f"refs/tags/{ref}" for ref in refs], (change, pair))
+
+
+def between_refs(
+    origin: Origin, repository: Repository, judge: Judge, template: Setup, refs: tuple[str, str]
+) -> Found:
+    with closing(sources_of(origin.package, repository, judge.trials, template)) as sources:
+        return CommitSearch(origin, repository, judge, sources, refs).run(refs)
+
+
+class CommitSearch:
+    def __init__(
+        self,
+        origin: Origin,
+        repository: Repository,
+        judge: Judge,
+        sources: Sources,
+        refs: tuple[str, str],
+    ) -> None:
+        self._origin, self._repository, self._judge = origin, repository, judge
+        self._sources, self._refs = sources, refs
+        self._walk = CommitWalk(judge, repository, sources)
+        self._result = not_searched(origin.shown, refs)
+
+    def run(self, names: Sequence[str], releases: tuple[Change, Pair] | None = None) -> Found:
+        """Search between two refs. With `releases`, first check that they differ as those do."""
+        repository, walk, result = self._repository, self._walk, self._result
+        good, bad = (repository.commit(name) or "" for name in names)
+        result["count"] = repository.count(good, bad) or repository.count(bad, good)
+        self._judge.trials.builder.progress.say(
+            f"{self._refs[0]} to {self._refs[1]}: {result['count']} commits."
+        )
+        outcome = self._check_ends(good, bad, releases) or walk.find(good, bad)
+        result["outcome"], result["builds"] = outcome, self._sources.builds
+        result["notes"], result["tried"] = walk.notes, self._tried(good, bad)
+        if not walk.pair:
+            return Found(result)
+        pair = walk.setup(walk.pair[0]), walk.setup(walk.pair[1])
+        change = result["change"] = self._judge.change(*pair, self._origin.package)
+        change["before"], change["after"] = map(short, walk.pair)
+        change["untested"] = list(map(short, walk.suspects[:-1]))
+        change["commit"] = self._commit(walk.pair[1]) if outcome == Outcome.FOUND else None
+        if outcome == Outcome.RANGE:
+            result["suspects"] = list(map(self._commit, walk.suspects))
+        return Found(result, pair)
+
+    def _check_ends(
+        self, good: str, bad: str, releases: tuple[Change, Pair] | None
+    ) -> Outcome | None:
+        """Compare the ends. Return an outcome unless there is a change to search for."""
+        walk, judge = self._walk, self._judge
+        for ref, commit in zip(self._refs, (good, bad), strict=True):
+            setup = walk.visit(commit)
+            reason = judge.trials.why_unbuildable(setup) if setup else self._sources.why_not(commit)
+            if reason:
+                walk.notes.append(f"{ref} does not build: {first_line(reason)}.")
+                return walk.inconclusive(_where(self._origin, self._refs))
+        ends = walk.setup(good), walk.setup(bad)
+        judge.trials.run(list(dict.fromkeys(ends)), [judge.case])
+        if releases and (reason := self._why_unlike(ends, releases[1])):
+            return walk.inconclusive(reason)
+        if ends[0] == ends[1]:
+            walk.notes.append("No file that is built differs between the two ends.")
+            outcome = Outcome.NO_CHANGE
+        elif any(map(judge.why_untestable, ends)) or not judge.differ(*ends):
+            search = OrderedSearch(judge, [setup.name for setup in ends])
+            outcome = search.bisect(ends)
+            walk.notes += search.notes
+        else:
+            walk.notes += judge.notes(*ends)
+            if not releases or self._same_direction(ends, releases[1]):
+                return None
+            outcome = Outcome.NO_CHANGE
+        if releases and outcome == Outcome.NO_CHANGE:
+            walk.notes.append("Built from source, the two tags do not differ as the wheels do.")
+            self._result["wheels"] = self._wheels((good, bad), *releases)
+        return outcome
+
+    def _why_unlike(self, ends: Pair, releases: Pair) -> str | None:
+        """Say so if an end fails from source as neither release does. That says nothing of them."""
+        judge = self._judge
+        for ref, setup in zip(self._refs, ends, strict=True):
+            errors = (r for r in releases if judge.kind == Kind.ERROR and judge.fails(r))
+            if judge.trial(setup).status != Status.OK and all(
+                judge.differ(r, setup) for r in errors
+            ):
+                return (
+                    f"Built from source, {ref} cannot be compared with its wheel: "
+                    f"{first_line(judge.trial(setup).reason)}.{self._sources.caveat}"
+                )
+        return None
+
+    def _same_direction(self, ends: Pair, releases: Pair) -> bool:
+        judge = self._judge
+        if judge.kind == Kind.ERROR:
+            return not any(map(judge.differ, ends, releases))
+        return _grows(judge, ends) == _grows(judge, releases)
+
+    def _wheels(self, commits: Sequence[str], change: Change, releases: Pair) -> list[Moved]:
+        sides = []
+        for commit, setup in zip(commits, releases, strict=True):
+            file = wheels.release_file(self._judge.trials, setup, self._origin.package)
+            blobs = {entry.blob for entry in self._repository.entries(commit)}
+            sides.append(wheels.how_built(file, blobs) if file and file.suffix == ".whl" else {})
+        one, other = sides
+        own: list[Moved] = [
+            {"name": name, "before": one.get(name), "after": other.get(name)}
+            for name in one | other
+            if one.get(name) != other.get(name)
+        ]
+        return change["moved"] + own
+
+    def _commit(self, sha: str) -> Commit:
+        return {"sha": sha, "subject": self._repository.subject(sha)}
+
+    def _tried(self, good: str, bad: str) -> list[TriedCommit]:
+        """List the commits that were looked at, in the order of the history."""
+        visited, repository = self._walk.visited, self._repository
+        base = repository.merge_base(good, bad)
+        order = [c for end in (good, bad) if base for c in repository.between([base], end, ())]
+        places = {commit: place for place, commit in enumerate(order)}
+        rows: list[TriedCommit] = []
+        for commit in sorted(visited, key=lambda commit: places.get(commit, -1)):
+            reason, setup = self._sources.why_not(commit), visited[commit]
+            row: Tried = {"status": Status.SKIPPED, "reason": reason, "loaded": None}
+            row = self._judge.tried(setup) if setup else row
+            rows.append({"version": short(commit), **self._commit(commit), **row})
+        return rows
+
+
+def _grows(judge: Judge, pair: Pair) -> bool:
+    """Tell whether the second takes more time or memory. An output has no direction."""
+    first, second = (
+        row.get("seconds") or (row.get("peak_bytes") or 0) + 1000 * (row.get("growth_bytes") or 0)
+        for row in map(judge.tried, pair)
+    )
+    return second > first

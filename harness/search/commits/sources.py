@@ -1,0 +1,73 @@
+"""Make a setup for each commit. Commits whose built files are equal share one."""
+
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from pathlib import Path
+from typing import ClassVar
+
+from harness import words
+from harness.errors import BuildError, ImpossibleError, NoSuchVersionError
+from harness.packages.cache import digest
+from harness.packages.repository import Entry, Repository
+from harness.search.trials import Setup, TrialRunner
+
+
+def short(commit: str) -> str:
+    return commit[:10]
+
+
+class Sources(ABC):
+    """The commits of one package. Each setup is `template` with the package built from a commit."""
+
+    # The git pathspecs of the files that can change the build.
+    paths: ClassVar[Sequence[str]]
+    # How a build from source is known to differ from a wheel. It follows a sentence.
+    caveat: ClassVar[str] = ""
+
+    def __init__(
+        self, package: str, repository: Repository, trials: TrialRunner, template: Setup
+    ) -> None:
+        self._package, self._repository = package, repository
+        self._trials, self._template = trials, template
+        self._scratch = tempfile.TemporaryDirectory(dir=trials.builder.cache.folder("scratch"))
+        self._keys: dict[str, str] = {}
+        self._setups: dict[str, Setup] = {}
+        self._failures: dict[str, str] = {}
+
+    @abstractmethod
+    def _make(self, commit: str, key: str) -> Setup:
+        """Make the setup, and lock what it is built from. Raise a `BuildError` if that fails."""
+
+    @property
+    def builds(self) -> int:
+        return len(self._setups) + len(self._failures)
+
+    def setup(self, commit: str) -> Setup | None:
+        """Return the commit's setup, or None if `why_not` has a reason."""
+        entries = self._repository.entries(commit, self.paths)
+        key = self._keys[commit] = key_of(entries)
+        if key not in self._setups and key not in self._failures:
+            subject = words.clip(self._repository.subject(commit), 70)
+            self._trials.builder.progress.say(f"Trying {short(commit)}: {subject}")
+            try:
+                self._setups[key] = self._make(commit, key)
+            except (BuildError, ImpossibleError, NoSuchVersionError) as error:
+                self._failures[key] = error.cause
+                self._trials.builder.progress.say(f"{short(commit)} failed to build: {error}")
+        return self._setups.get(key)
+
+    def why_not(self, commit: str) -> str | None:
+        return self._failures.get(self._keys[commit])
+
+    def close(self) -> None:
+        self._scratch.cleanup()
+
+    @property
+    def _folder(self) -> Path:
+        """Return a folder that lasts as long as the search."""
+        return Path(self._scratch.name)
+
+
+def key_of(entries: Sequence[Entry]) -> str:
+    return digest([(entry.mode, entry.blob, entry.path) for entry in entries])

@@ -1,0 +1,139 @@
+"""Search a history for the commit that made a change. git chooses the commits to try."""
+
+from collections.abc import Sequence
+from itertools import pairwise
+
+from harness.packages.repository import Repository
+from harness.results.kinds import SearchOutcome as Outcome
+from harness.search.base import Search
+from harness.search.commits.sources import Sources, short
+from harness.search.judges import Judge
+from harness.search.results import Kind
+from harness.search.trials import Setup
+
+
+class CommitWalk(Search):
+    """One search. Commits that are built from the same files share a setup and its result."""
+
+    def __init__(self, judge: Judge, repository: Repository, sources: Sources) -> None:
+        super().__init__(judge)
+        self._repository = repository
+        self._sources = sources
+        # Each commit that was looked at, and its setup unless its source could not be built.
+        self.visited: dict[str, Setup | None] = {}
+        # The commits around the change, and those that may have made it.
+        self.pair: tuple[str, str] | None = None
+        self.suspects: list[str] = []
+
+    def visit(self, commit: str) -> Setup | None:
+        if commit not in self.visited:
+            setup = self._sources.setup(commit)
+            self.visited[commit] = setup and self.add(setup)
+        return self.visited[commit]
+
+    def setup(self, commit: str) -> Setup:
+        """Return the setup of a commit that is known to have one."""
+        setup = self.visited[commit]
+        assert setup
+        return setup
+
+    def find(self, first: str, second: str) -> Outcome:
+        """Find the commit between two that the judge has seen to differ."""
+        base = self._repository.merge_base(first, second)
+        if base is None:
+            return self.inconclusive(
+                "The two ends have no commit in common. If the clone is shallow, run "
+                "`git fetch --unshallow` in it."
+            )
+        if base in (first, second):
+            return self._walk(base, second if base == first else first)
+        fork = f"{short(first)} is on a branch that left the history of {short(second)} at "
+        fork += short(base)
+        position = self._position(first, base, second)
+        if position is None:
+            self.notes.append(f"{fork}. That commit could not be tested.")
+            return self._walk(first, second)
+        if position <= 0.5:
+            self.notes.append(f"{fork}, which does not have the change either.")
+            return self._walk(base, second, like_start=first if position < 0.5 else None)
+        self.notes.append(
+            f"{fork}, which behaves as {short(second)} does. So the difference comes from a commit "
+            "on that branch, such as a fix that was never merged back."
+        )
+        return self._walk(base, first)
+
+    def _walk(self, start: str, end: str, like_start: str | None = None) -> Outcome:
+        """Find the first commit that is like `end`, among those that `start` lacks."""
+        # Whether a setup has the change, by its name. None means that it cannot be tested.
+        changed: dict[str, bool | None] = {self.setup(end).name: True}
+        changed |= {self.setup(commit).name: False for commit in (start, like_start) if commit}
+
+        def has_change(commit: str) -> bool | None:
+            if (setup := self.visit(commit)) is None:
+                return None
+            if setup.name not in changed:
+                position = self._position(low, commit, high)
+                # An output that is like neither end may be an older one, on a branch that began
+                # before the start.
+                older = position == 0.5 and not self._descends(commit, start)
+                changed[setup.name] = None if position is None else position >= 0.5 and not older
+            return changed[setup.name]
+
+        low, high, ruled_out, skipped = start, end, [start], set[str]()
+        while commit := self._next(ruled_out, high, skipped):
+            if (verdict := has_change(commit)) is None:
+                skipped.add(commit)
+            elif verdict:
+                high = commit
+            else:
+                ruled_out.append(commit)
+                low = commit if self._descends(commit, low) else low
+        left = self._repository.between(ruled_out, high, self._sources.paths)
+        self.suspects = [*(commit for commit in left if commit != high), high]
+        parents = self._repository.parents(high)
+        if len(self.suspects) == 1 and parents:
+            if verdict := has_change(parents[0]):
+                return self.inconclusive(
+                    f"The search ended at {short(high)}, but its parent has the change too. "
+                    "The change comes and goes in this history. Choose other ends."
+                )
+            low = low if verdict is None else parents[0]
+        return self._confirm(low, high, end)
+
+    def _confirm(self, before: str, after: str, end: str) -> Outcome:
+        pair = self.setup(before), self.setup(after)
+        if reason := self.why_no_change(pair):
+            self.suspects = []
+            return self.inconclusive(reason)
+        self.pair = before, after
+        if self.judge.kind == Kind.OUTPUT and self.judge.differ(pair[1], self.setup(end)):
+            self.notes.append(
+                f"The output of {short(end)} differs from that of {short(after)} too, so a later "
+                "commit changes it again."
+            )
+        if len(self.suspects) > 1:
+            return Outcome.RANGE
+        if len(self._repository.parents(after)) > 1:
+            self.notes.append("The commit is a merge, and none of its parents has the change.")
+        return Outcome.FOUND
+
+    def _next(self, ruled_out: Sequence[str], high: str, skipped: set[str]) -> str | None:
+        """Choose the next commit to try, or None if no commit that can be tested is left."""
+        limits = ruled_out, high, self._sources.paths
+        left = [commit for commit in self._repository.between(*limits) if commit != high]
+        if skipped.issuperset(left):
+            return None
+        if (best := self._repository.midpoint(*limits)) in left and skipped.isdisjoint(left):
+            return best
+        # Commits that do not build come in runs, so try the one that is farthest from them all.
+        marks = [-1, *(n for n, commit in enumerate(left) if commit in skipped), len(left)]
+        return left[sum(max(pairwise(marks), key=lambda gap: gap[1] - gap[0])) // 2]
+
+    def _position(self, low: str, commit: str, high: str) -> float | None:
+        if (setup := self.visit(commit)) is None:
+            return None
+        ends = self.setup(low), self.setup(high)
+        return ends.index(setup) if setup in ends else self.judge.position(ends[0], setup, ends[1])
+
+    def _descends(self, commit: str, ancestor: str) -> bool:
+        return self._repository.merge_base(commit, ancestor) == ancestor
