@@ -279,6 +279,29 @@ LINE_UP: Request[LineUp, None] = Request("line_up")
 BLOCK: Request[None, BlockTimes] = Request("block")
 
 
+class Sampling(TypedDict):
+    py_spy: str
+    rate: int
+    seconds: float
+
+
+class Stack(TypedDict):
+    # The function and the library of each frame, the outermost first.
+    frames: list[tuple[str, str]]
+    # How often it was seen in each period of the profile.
+    samples: list[float]
+
+
+class Profile(TypedDict):
+    stacks: list[Stack]
+    # The libraries among them that have no symbol table.
+    stripped: list[str]
+
+
+# Runs blocks under py-spy. It follows LINE_UP.
+PROFILE: Request[Sampling, Profile] = Request("profile")
+
+
 # The proof, and the steps of `doctor` (checkup.py).
 
 

@@ -79,6 +79,11 @@ class Session:
     def block(self, _: None) -> protocol.BlockTimes:
         return self._workload.block()
 
+    def profile(self, how: protocol.Sampling) -> protocol.Profile:
+        from .sampling import profile
+
+        return profile(self._workload.block, how)
+
     def _make(self, case: protocol.CaseSpec) -> Workload:
         module = importlib.import_module(f"{__package__}.suites.{case['suite']}")
         if case["suite"] == "script":
@@ -110,6 +115,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     server.on(protocol.WARM, session.warm)
     server.on(protocol.LINE_UP, session.line_up)
     server.on(protocol.BLOCK, session.block)
+    server.on(protocol.PROFILE, session.profile)
     if checkup:
         from .checkup import add_steps
 

@@ -16,10 +16,11 @@ from harness.results.plan import PlannedCell
 from harness.runner.builder import CellBuilder
 from harness.runner.run import Task
 from harness.runner.torchdata import with_torchdata
-from harness.search.bisect import BisectOptions, Request, bisect
+from harness.search.answer import bisect_and_explain
+from harness.search.bisect import BisectOptions, Request
 from harness.search.releases import PILLOWS, by_name
 from harness.search.results import Attempt, BisectResult, Kind, StoredAttempt
-from harness.search.terminal import findings
+from harness.search.terminal import findings, why_findings
 
 DEFAULT_SECONDS = 600
 # One comparison of times may take this share of the time that is left.
@@ -50,7 +51,10 @@ def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
     ]
     left = budget - sum(event["seconds"] for event in run.rounds) if budget else DEFAULT_SECONDS
     deadline = time.monotonic() + left
-    request, search = partial(_request, task, deadline), partial(bisect, builder=builder)
+    request, search = (
+        partial(_request, task, deadline),
+        partial(bisect_and_explain, builder=builder, page=False),
+    )
     for event in search_each(regressions, request, search):
         task.recorder.record(event)
 
@@ -118,6 +122,7 @@ def _request(task: Task, deadline: float, row: Regression, move: Upgrade) -> Req
         budget=budget,
         timeout=task.effort.cases.timeout,
         on=on,
+        why=on in (Kind.TIME, Kind.OUTPUT),
         **move._asdict(),
     )
     return Request(given, case, matrix, cell, lock, deadline)
@@ -129,7 +134,7 @@ def _attempt(request: Request, search: Callable[[Request], BisectResult]) -> tup
     if time.monotonic() < request.deadline:
         try:
             found = search(request)
-            return found, " ".join((*findings(found), *found["notes"]))
+            return found, " ".join((*findings(found), *why_findings(found), *found["notes"]))
         except Error as error:
             why = f"The search failed: {error.cause}"
     return {
