@@ -38,7 +38,7 @@ class Search:
             "on": self.judge.kind,
             "case": self.judge.case.id,
             "engine": trials.builder.engine.name,
-            "environments": len(trials.built),
+            "environments": trials.environments,
             "resumed": trials.resumed,
             "notes": self.notes,
             "command": command,

@@ -6,25 +6,36 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from harness.errors import Error, InputError
-from harness.matrix.axes import LATEST, normalize
+from harness.matrix.axes import FROM_PYPI, LATEST, normalize
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell
 from harness.packages.files import version_key
+from harness.packages.locking.environments import resolver_for
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
-from harness.results.kinds import Status
+from harness.results.kinds import SearchOutcome, Status
 from harness.runner.builder import CellBuilder
 from harness.search import options
-from harness.search.judges import JUDGES, Judge
+from harness.search.dates import DateCheck, Dates
+from harness.search.dependencies import find_cause
+from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.options import Options
 from harness.search.ordered import OrderedSearch
 from harness.search.releases import BaseCell, ReleaseRange, by_name, package_name
 from harness.search.results import BisectResult, Change, Kind, TriedRelease
 from harness.search.signatures import first_line
-from harness.search.trials import Pair, Setup, TrialRunner, open_trials, pin, starting_lock
+from harness.search.trials import (
+    Pair,
+    Setup,
+    TrialRunner,
+    locked_files,
+    open_trials,
+    pin,
+    starting_lock,
+)
 from harness.suites import Case
 
 
@@ -90,7 +101,7 @@ def base_cell(request: Request, builder: CellBuilder) -> tuple[BaseCell, Lock]:
     for text in given.extra:
         base.add(text, package)
     if base.lacks_torch(package) and options.needs_torch(request.case):
-        base.axes["torch"] = LATEST
+        base.axes["torch"] = LATEST + FROM_PYPI
     return base, lock
 
 
@@ -100,6 +111,10 @@ def bisect(request: Request, builder: CellBuilder, follow: Follow | None = None)
         options.only_timed([request.case])
     resolver = Resolver(builder.cache)
     base, lock = base_cell(request, builder)
+    if base.file:
+        resolver, _ = resolver_for(base.file, resolver)
+    if request.matrix and request.cell:
+        resolver.preferred = locked_files(request.cell, request.matrix.requirements, lock)
     with builder.progress.task(f"Listing the releases of {package}"):
         releases = ReleaseRange(Releases(resolver), package, base, given.good, given.bad)
         setups = releases.setups()
@@ -107,10 +122,11 @@ def bisect(request: Request, builder: CellBuilder, follow: Follow | None = None)
         f"{package} {releases.good} to {releases.bad}: {len(releases.versions)} releases, "
         f"on Python {releases.python}."
     )
-    key = {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
-    key |= {**asdict(base), "on": given.on, "case": options.identity(request.case)}
+    key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
+    key |= {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
+    key |= {"on": given.on, "case": options.identity(request.case)}
     with open_trials(builder, resolver, key, given.limits(request.matrix), lock) as trials:
-        result = search_releases(request, releases, setups, trials, follow)
+        result = search_releases(request, releases, setups, trials, follow, Dates(resolver.pypi))
     # A script may import torch where `needs_torch` cannot see it, such as in a function.
     if base.lacks_torch(package) and trials.all_lack(TORCHES):
         builder.progress.say("The case needs torch, so the search starts again with it.")
@@ -125,17 +141,35 @@ def search_releases(
     setups: list[Setup],
     trials: TrialRunner,
     follow: Follow | None = None,
+    dates: Dates | None = None,
 ) -> BisectResult:
-    judge = JUDGES[request.given.on](trials, request.case)
-    search = OrderedSearch(judge, releases.published, request.deadline)
-    _drop_unbuildable_ends(search, releases, setups)
-    outcome = search.try_all(setups) if request.given.every else search.bisect(setups)
-    pairs = search.pairs[::-1] if releases.backwards else search.pairs
-    pairs = [(second, first) if releases.backwards else (first, second) for first, second in pairs]
-    changes = [_change(search, pair, releases.package) for pair in pairs]
-    given = replace(request.given, good=releases.good, bad=releases.bad, python=releases.python)
+    """Search with today's dependencies or, where those are in the way, with each release's own."""
+    errors = ErrorJudge(trials, request.case)
+    dated = releases.by_date(dates) if dates else None
+    check = DateCheck(errors, dated.setups() if dated else ())
+    # Lock the older end first. Its dependencies are kept for the rest, and newer releases
+    # can use them.
+    ends = setups[:: max(1, len(setups) - 1)]
+    trials.run(ends[::-1] if releases.backwards else ends, [request.case])
+    sought = ends[1:] if request.given.on == Kind.ERROR else []
+    if not (obstacle := check.obstacle(ends, sought)):
+        search, outcome = _search(request, releases, setups, trials)
+        obstacle = check.obstacle(_in_the_way(search, sought, request.given.every)[:1])
+    if obstacle and dated:
+        trials.builder.progress.say(f"{releases.package} {obstacle} The search starts again.")
+        trials.start_again({setup.name: version for version, setup in check.dated.items()})
+        releases, check = dated, DateCheck(errors, ())
+        search, outcome = _search(request, releases, releases.setups(), trials)
+        search.notes.insert(0, f"{obstacle} So each release got the dependencies of its date.")
+    changes = [_change(search, pair, releases, check, request.deadline) for pair in search.pairs]
+    pairs = [(b, a) for a, b in reversed(search.pairs)] if releases.backwards else search.pairs
+    python = None if releases.other_pythons or obstacle else releases.python
+    if others := sorted(set(releases.other_pythons.values()), key=version_key):
+        search.notes.append(f"No one Python fits the range, so some ran on {' or '.join(others)}.")
+    given = replace(request.given, good=releases.good, bad=releases.bad)
+    command = replace(request, given=replace(given, python=given.python or python)).command
     result: BisectResult = {
-        **search.result(outcome, changes, replace(request, given=given).command),
+        **search.result(outcome, changes[::-1] if releases.backwards else changes, command),
         "package": releases.package,
         "good": releases.good,
         "bad": releases.bad,
@@ -144,17 +178,36 @@ def search_releases(
         "tried": _tried(search, releases),
     }
     if follow:
-        follow(result, judge, pairs)
+        follow(result, search.judge, pairs)
     return result
+
+
+def _search(
+    request: Request, releases: ReleaseRange, setups: list[Setup], trials: TrialRunner
+) -> tuple[OrderedSearch, SearchOutcome]:
+    judge = JUDGES[request.given.on](trials, request.case)
+    search = OrderedSearch(judge, releases.published, request.deadline)
+    _drop_unbuildable_ends(search, releases, setups)
+    return search, search.try_all(setups) if request.given.every else search.bisect(setups)
+
+
+def _in_the_way(search: OrderedSearch, sought: Sequence[Setup], every: bool) -> list[Setup]:
+    """List the releases that failed with another error where that has cost the answer."""
+    inside = {name for pair in search.pairs for name in search.between(pair)}
+    errors = ErrorJudge(search.judge.trials, search.judge.case)
+    return [
+        setup
+        for name, setup in search.tried.items()
+        if (every or name in inside) and errors.fails(setup)
+        if all(errors.differ(setup, end) for end in sought)
+    ]
 
 
 def _drop_unbuildable_ends(
     search: OrderedSearch, releases: ReleaseRange, setups: list[Setup]
 ) -> None:
     trials = search.judge.trials
-    # Lock the older end first. Its dependencies are kept for the rest, and newer releases
-    # can use them.
-    for side in (-1, 0) if releases.backwards else (0, -1):
+    for side in (0, -1):
         while setups and trials.why_unbuildable(setups[side]):
             search.add(setups.pop(side))
     reasons = [
@@ -173,9 +226,26 @@ def _drop_unbuildable_ends(
         search.notes.append(f"The search ran from {setups[0].name} to {setups[-1].name} instead.")
 
 
-def _change(search: OrderedSearch, pair: Pair, package: str) -> Change:
+def _change(
+    search: OrderedSearch, pair: Pair, releases: ReleaseRange, check: DateCheck, deadline: float
+) -> Change:
+    """Describe a change from old to new, and name what else moved if that is its cause."""
+    judge, package = search.judge, releases.package
+    before, after = pair[::-1] if releases.backwards else pair
     untested = sorted(search.between(pair), key=version_key)
-    return {**search.judge.change(*pair, package), "untested": untested}
+    change: Change = {**judge.change(before, after, package), "untested": untested}
+    if twin := check.passing_twin(pair[1]):
+        search.notes.append(f"{pair[1].name} passes with the dependencies of {twin.cell.as_of}.")
+    compared = (twin, pair[1]) if twin else pair
+    found, notes = find_cause(judge, compared, package, releases.index, deadline)
+    search.notes += notes
+    if found:
+        old, new = found.step[::-1] if releases.backwards and not twin else found.step
+        change["cause"] = [
+            {"package": name, "before": old.get(name), "after": new.get(name)}
+            for name in found.step.moved
+        ]
+    return change
 
 
 def _tried(search: OrderedSearch, releases: ReleaseRange) -> list[TriedRelease]:
@@ -184,4 +254,5 @@ def _tried(search: OrderedSearch, releases: ReleaseRange) -> list[TriedRelease]:
     for version in releases.versions:
         if reason := releases.why_unavailable(version):
             rows[version] = {"status": Status.SKIPPED, "reason": reason, "loaded": None}
-    return [{"version": name, **rows[name]} for name in sorted(rows, key=version_key)]
+    names = sorted(rows, key=version_key)
+    return [{"version": name, "python": releases.python_of(name), **rows[name]} for name in names]

@@ -13,7 +13,7 @@ from harness.analysis.timings import Timing
 from harness.packages.cache import digest
 from harness.probe.protocol import FailureKind
 from harness.report import phrases
-from harness.results.kinds import Status, Verdict
+from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures
 from harness.search.results import Change, Kind, Measured, Size, Tried
 from harness.search.trials import Setup, Trial, TrialRunner
@@ -36,7 +36,11 @@ class Judge(ABC):
         self.case = case
 
     def trial(self, setup: Setup) -> Trial:
-        return self.trials.first(setup, self.case)
+        return self.judged(self.trials.first(setup, self.case))
+
+    def judged(self, trial: Trial) -> Trial:
+        """Return a trial as this judge sees it."""
+        return trial
 
     def fails(self, setup: Setup) -> bool:
         return self.trial(setup).status == Status.FAILED
@@ -47,6 +51,12 @@ class Judge(ABC):
     def differ(self, first: Setup, second: Setup) -> bool | None:
         """Return whether the two differ, or None if the measurement cannot tell."""
         return self._differ(self.trial(first), self.trial(second))
+
+    def is_worse(self, first: Setup, second: Setup) -> bool | None:
+        """Return whether the second is a regression from the first, or None if that is unknown."""
+        if self.fails(first) or self.why_untestable(first) or self.why_untestable(second):
+            return None
+        return self.differ(first, second) and self._is_loss(first, second)
 
     def why_undecided(self, first: Setup, second: Setup) -> str:
         """Say why `differ` returned None, and what to do about it."""
@@ -69,7 +79,9 @@ class Judge(ABC):
         pair = (first, second)
         hung = any(self.trial(setup).failure == FailureKind.HUNG for setup in pair)
         times = CONFIRMATIONS_OF_A_HANG if hung else CONFIRMATIONS
-        repeats = self.trials.repeat(pair, self.case, times)
+        repeats = [
+            list(map(self.judged, own)) for own in self.trials.repeat(pair, self.case, times)
+        ]
         for setup, again in zip(pair, repeats, strict=True):
             trial = self.trial(setup)
             if odd := sum(t.status != trial.status or self._differ(trial, t) for t in again):
@@ -102,6 +114,10 @@ class Judge(ABC):
 
     def _differ(self, first: Trial, second: Trial) -> bool:
         return bool(_changes(first, second).status)
+
+    def _is_loss(self, first: Setup, second: Setup) -> bool:
+        """Tell which way a difference goes."""
+        return True
 
     def _measured(self, setup: Setup) -> Measured:
         return {}
@@ -195,6 +211,9 @@ class MemoryJudge(Judge):
     def _differ(self, first: Trial, second: Trial) -> bool:
         return bool(_changes(first, second).memory)
 
+    def _is_loss(self, first: Setup, second: Setup) -> bool:
+        return _changes(self.trial(first), self.trial(second)).memory == ChangeKind.MEMORY
+
     def _measured(self, setup: Setup) -> Measured:
         trial = self.trial(setup)
         return {"peak_bytes": trial.peak_bytes, "growth_bytes": trial.growth_bytes}
@@ -241,6 +260,9 @@ class TimeJudge(Judge):
             return [f"{first.name} and {second.name} could not be timed side by side."]
         ratio = phrases.interval(size["ratio"], size["ratio_low"], size["ratio_high"])
         return [f"{second.name} takes {ratio} times as long as {first.name}: {size['verdict']}."]
+
+    def _is_loss(self, first: Setup, second: Setup) -> bool:
+        return self._seconds[second.name] > self._seconds[first.name]
 
     def _measured(self, setup: Setup) -> Measured:
         return {"seconds": self._seconds.get(setup.name)}

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.data.redaction import shown
 from harness.errors import InputError, suggest
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
@@ -63,7 +64,7 @@ class Options:
     def arguments(self, matrix: Matrix | None) -> list[str]:
         """List the options that chose the script, the data, the matrix and the engine."""
         words = ["--script", str(self.script)] if self.script else []
-        words += [word for path in self.data for word in ("--data", path)]
+        words += [word for path in self.data for word in ("--data", shown(path))]
         words += ["-f", str(self.file)] if matrix and self.names_file else []
         return words + (["--engine", self.engine] if self.engine else [])
 
@@ -74,12 +75,9 @@ class Options:
             raise InputError("--script and --case contradict each other.", "Give one of them.")
         if script and self.data:
             raise InputError("A script reads its own files, not --data.", "Leave --data out.")
-        if script and not script.is_file():
-            others = sorted(other.name for other in script.parent.glob("*.py"))
-            advice = suggest(script.name, others) if others else "Name a Python file."
-            raise InputError(f"There is no script at {script}.", advice)
         if script:
-            return [script_case(script.resolve())]
+            case = script_case(require_script(script))
+            return [matrix.placed(case) if matrix else case]
         matrix = matrix or Matrix(Path(), (), suites=DEFAULT_SUITES)
         cases = cases_of(RunRequest(data=self.data).applied_to(matrix))
         return select_cases(cases, [self.case] if self.case else [], Tier.DEFAULT)
@@ -102,6 +100,15 @@ class Options:
                 "Choose among:\n" + "\n".join(f"  {case.id}" for case in (first, *others[:19])),
             )
         return first, matrix
+
+
+def require_script(script: Path) -> Path:
+    """Return the script's absolute path."""
+    if not script.is_file():
+        others = sorted(other.name for other in script.parent.glob("*.py"))
+        advice = suggest(script.name, others) if others else "Name a Python file."
+        raise InputError(f"There is no script at {script}.", advice)
+    return script.resolve()
 
 
 def require_built(cell: Cell) -> None:

@@ -27,6 +27,8 @@ DEFAULT_SECONDS = 600
 _SHARE = 1 / 4
 # A larger share than this many seconds needs no limit.
 _LONGEST_COMPARISON = 45
+# The keys of a cell's `releases` that `bisect` cannot search.
+_NO_PACKAGES = {"python", "source", "jpeg_headers"}
 
 
 class Upgrade(NamedTuple):
@@ -61,7 +63,7 @@ def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
 
 def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[Upgrade]:
     """List the packages that moved, or nothing if the cells differ in more than releases."""
-    # Pillow goes first, because it is the quickest to search. torchvision moves with torch.
+    # Pillow goes first, because it is the quickest to search.
     names = (name for axis in AXES.values() for name in (*axis.packages, axis.pypi))
     on_axes = [name for name in dict.fromkeys((*PILLOWS, *names)) if name != "torchvision"]
     packages = [[name for name in on_axes if name in cell.releases] for cell in (good, bad)]
@@ -70,9 +72,15 @@ def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[
     alike &= good.releases.get("source") == bad.releases.get("source")
     if not alike or packages[0] != packages[1]:
         return []
-    both = [name for name in (*packages[0], *named) if name in good.releases.keys() & bad.releases]
-    moves = (Upgrade(name, good.releases[name], bad.releases[name]) for name in both)
-    return [move for move in moves if move.good != move.bad]
+    # Then comes what the user named, and last what only came with it.
+    order = dict.fromkeys(
+        (*packages[0], "torchvision", *named, *good.axes, "numpy", *good.releases)
+    )
+    both = good.releases.keys() & bad.releases.keys() - _NO_PACKAGES
+    moved = [name for name in order if name in both and good.releases[name] != bad.releases[name]]
+    # A search over torch takes torchvision along.
+    searched = [name for name in moved if name != "torchvision" or "torch" not in moved]
+    return [Upgrade(name, good.releases[name], bad.releases[name]) for name in searched]
 
 
 def search_each(
@@ -114,10 +122,13 @@ def _request(task: Task, deadline: float, row: Regression, move: Upgrade) -> Req
     on = Kind.TIME if row["kind"] == ChangeKind.SLOWER else Kind(row["kind"])
     share = _SHARE * (deadline - time.monotonic())
     budget = max(1, round(share)) if on == Kind.TIME and share < _LONGEST_COMPARISON else None
+    # The command finds the matrix's data by itself, but not that of --data.
+    data = case.data or case.source
     given = BisectOptions(
         matrix.path,
         names_file=True,
         case=case.id,
+        data=data.paths if data and not data.where else (),
         tolerance=matrix.tolerance,
         budget=budget,
         timeout=task.effort.cases.timeout,

@@ -1,19 +1,32 @@
 """Make a setup for each release in a range. The setups differ only in that one package."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.errors import InputError
-from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, LATEST, NONE, axis_of_package, split
+from harness.matrix.axes import (
+    AXES,
+    BUNDLED,
+    FROM_PYPI,
+    LATEST,
+    NONE,
+    Values,
+    axis_named,
+    axis_of_package,
+    split,
+)
 from harness.matrix.cells import Cell, Variables
+from harness.matrix.floating import is_range
 from harness.matrix.load import parse_requirement
+from harness.matrix.pins import Pins
 from harness.matrix.sources import location
 from harness.packages.files import version_key
 from harness.packages.releases import JPEGS, TORCHES, Releases
+from harness.search.dates import Dates
 from harness.search.trials import Setup
 
 PILLOWS = AXES["pillow"].packages
@@ -36,6 +49,10 @@ def by_name(requirements: Iterable[str]) -> dict[str, str]:
     return {Requirement(text).name: text for text in requirements}
 
 
+def _minor(python: str) -> int:
+    return int(python.split(".")[1])
+
+
 @dataclass
 class BaseCell:
     """What all setups of a search share. An axis that is left out takes its default."""
@@ -45,10 +62,19 @@ class BaseCell:
     requirements: dict[str, str] = field(default_factory=dict)
     torchvision: str = ""
     base_image: str = ""
+    # The lines of the user's requirements file, if the cell has one.
+    file: Pins | None = None
 
     @classmethod
     def of(cls, cell: Cell, requirements: Iterable[str]) -> "BaseCell":
-        return cls(cell.chosen, cell.variables, by_name(requirements), base_image=cell.base_image)
+        own = by_name(requirements)
+        return cls(cell.chosen, cell.variables, own, base_image=cell.base_image, file=cell.pins)
+
+    @property
+    def torch_ending(self) -> str:
+        """Choose PyPI's wheels, which users install, unless the cell has conda-forge's build."""
+        torch = self.axes.get("torch", NONE)
+        return FROM_PYPI * (torch == NONE or torch.endswith(FROM_PYPI))
 
     def add(self, text: str, package: str) -> None:
         """Apply one --with, in a search over `package`."""
@@ -63,26 +89,38 @@ class BaseCell:
                 "Leave it out.",
             )
         if name == "torchvision":
-            self.torchvision = _torch_version(text)
+            self.torchvision = _torch_version(text).removesuffix(FROM_PYPI)
+        elif name == "torch":
+            torch = _torch_version(text)
+            self.axes["torch"] = torch + self.torch_ending * (not torch.endswith(FROM_PYPI))
         elif axis:
-            self.axes[axis] = _torch_version(text) if name == "torch" else AXES[axis].parse(text)
+            self.axes[axis] = AXES[axis].parse(text)
         else:
             self.requirements[name] = parse_requirement(text)
+            self.axes.pop(name, None)
 
     def lacks_torch(self, package: str) -> bool:
-        return self.axes.get("torch", NONE) == NONE and package not in TORCHES
+        has_torch = self.axes.get("torch", NONE) != NONE or self.torchvision
+        return not has_torch and package not in TORCHES
 
     def pins(self, package: str) -> list[tuple[str, str]]:
         """List the releases on the axes that come from the usual indexes, except `package`."""
         pins = [("torchvision", self.torchvision)] if self.torchvision else []
         for key, value in self.axes.items():
-            axis = AXES[key]
-            name, version = axis.split(value)
+            axis = axis_named(key)
+            name, version = axis.split(value.removesuffix(FROM_PYPI))
             name = name or axis.pypi or key
-            usual = value != axis.unset and not location(value) and not value.endswith(FROM_PYPI)
+            usual = value != axis.unset and not location(value) and not is_range(version)
             if usual and axis_of_package(name) == key != axis_of_package(package):
                 pins.append((name, version))
         return pins
+
+    def cell(self, values: Values, torchvision: str = "") -> Cell:
+        if self.file:
+            start = Cell.of_pins(self.file, self.axes, self.variables, self.base_image)
+        else:
+            start = Cell.of(self.axes, self.variables, self.base_image)
+        return start.with_values(values, torchvision=torchvision)
 
 
 def _torch_version(text: str) -> str:
@@ -93,11 +131,23 @@ def _torch_version(text: str) -> str:
 
 
 class ReleaseRange:
-    """The releases of a package. Every list runs in the direction from good to bad."""
+    """The releases of a package. Every list runs in the direction from good to bad.
 
-    def __init__(self, index: Releases, package: str, base: BaseCell, good: str, bad: str) -> None:
-        self._index = index
+    With `dates`, each release gets the dependencies that it had when it was published.
+    """
+
+    def __init__(
+        self,
+        index: Releases,
+        package: str,
+        base: BaseCell,
+        good: str,
+        bad: str,
+        dates: Dates | None = None,
+    ) -> None:
+        self.index = index
         self._base = base
+        self._dates = dates
         self.package = package
         self.good, self.bad = (index.named(package, text.strip()) for text in (good, bad))
         if version_key(self.good) == version_key(self.bad):
@@ -112,30 +162,47 @@ class ReleaseRange:
         self._pins = base.pins(package)
         for name, version in self._pins:
             index.named(name, version)  # It raises for a release that does not exist.
+        # The Python that fits the most releases, and another for each release that it does not fit.
         self.python = base.axes.get("python") or max(index.pythons(), key=self._rank)
+        self.other_pythons = {} if "python" in base.axes else self._cover_the_rest()
+
+    def by_date(self, dates: Dates) -> "ReleaseRange | None":
+        """Return the range with the dependencies of its time. Pillow and libjpeg have none."""
+        if self.package in (*PILLOWS, *JPEGS) or self._base.file:
+            return None
+        return ReleaseRange(self.index, self.package, self._base, self.good, self.bad, dates)
+
+    def python_of(self, version: str) -> str:
+        return self.other_pythons.get(version, self.python)
 
     def why_unavailable(self, version: str) -> str | None:
-        return self._why_not(self.package, version, self.python)
+        return self._why_not_on(version, self.python_of(version))
 
     def setups(self) -> list[Setup]:
         """Make a setup for each release that the indexes have.
 
         If they lack an end, the nearest release outside the range takes its place.
         """
-        usable = [
-            n for n, version in enumerate(self.published) if not self.why_unavailable(version)
-        ]
-        start = max((n for n in usable if n <= self._start), default=self._start)
-        end = min((n for n in usable if n >= self._end), default=self._end)
-        return [self._setup(self.published[n]) for n in usable if start <= n <= end]
+
+        def nearest(places: Iterable[int], default: int) -> int:
+            return next((n for n in places if not self.why_unavailable(self.published[n])), default)
+
+        start = nearest(range(self._start, -1, -1), self._start)
+        end = nearest(range(self._end, len(self.published)), self._end)
+        versions = self.published[start : end + 1]
+        return [self._setup(version) for version in versions if not self.why_unavailable(version)]
 
     def _setup(self, version: str) -> Setup:
-        base, package = self._base, self.package
-        values, torchvision, requirements = {"python": self.python}, "", dict(base.requirements)
+        base, package, python = self._base, self.package, self.python_of(version)
+        values, torchvision, requirements = {"python": python}, "", dict(base.requirements)
+        day = self._dates.day(package, version, python) if self._dates else None
+        values |= self._axes_of_the_day(python, day) if day else {}
         if package in TORCHES:
-            values["torch"], torchvision = self._index.pair(package, version, self.python)
+            values["torch"], torchvision = self._torches(package, version, python)
         elif axis := axis_of_package(package):
             values[axis] = version if AXES[axis].pypi else f"{package}=={version}"
+        elif base.file or package in base.axes:
+            values[package] = version
         else:
             requirement = Requirement(requirements.get(package, package))
             requirement.specifier = SpecifierSet(f"=={version}")
@@ -143,12 +210,33 @@ class ReleaseRange:
             # Cells that are measured together need different ids.
             values["env"] = f"{package}{version}"
         if base.torchvision:
-            torch, torchvision = self._index.pair("torchvision", base.torchvision, self.python)
-            if base.axes.get("torch", NONE) in (NONE, LATEST):
+            torch, torchvision = self._torches("torchvision", base.torchvision, python)
+            if base.axes.get("torch", NONE).removesuffix(FROM_PYPI) in (NONE, LATEST):
                 values["torch"] = torch
-        start = Cell.of(base.axes, base.variables, base.base_image)
-        cell = start.with_values(values, torchvision=torchvision)
+        cell = replace(base.cell(values, torchvision), as_of=day or "")
         return Setup(version, cell, tuple(requirements.values()))
+
+    def _torches(self, name: str, version: str, python: str) -> tuple[str, str]:
+        """Return the cell's torch and torchvision for a release of either."""
+        if not self._base.torch_ending:
+            return self.index.pair(name, version, python)
+        if name == "torch":
+            return version + FROM_PYPI, ""
+        # The lock finds the newest torch that fits. A cell keeps its own torch if that does.
+        own = self._base.axes.get("torch", NONE).removesuffix(FROM_PYPI)
+        keeps = own[0].isdigit() and self.index.fit_each_other(own, version, python)
+        return (own if keeps else LATEST) + FROM_PYPI, version
+
+    def _axes_of_the_day(self, python: str, day: str) -> dict[str, str]:
+        """Choose the Pillow and the torch of that day, where the user did not choose them."""
+        assert self._dates
+        values, axes = {}, self._base.axes
+        if "pillow" not in axes and (pillow := self._dates.newest("pillow", python, day)):
+            values["pillow"] = f"pillow=={pillow}"
+        floats = axes.get("torch") == LATEST + FROM_PYPI
+        if floats and (torch := self._dates.newest("torch", python, day)):
+            values["torch"] = torch + FROM_PYPI
+        return values
 
     @property
     def _compiles_pillow(self) -> bool:
@@ -158,24 +246,47 @@ class ReleaseRange:
         return pillow == "pillow-simd" or own_jpeg
 
     def _why_not(self, name: str, version: str, python: str) -> str | None:
-        return self._index.why_not(name, version, python, name in PILLOWS and self._compiles_pillow)
+        compiled = name in PILLOWS and self._compiles_pillow
+        return self.index.why_not(name, version, python, compiled, bool(self._base.torch_ending))
+
+    def _why_not_on(self, version: str, python: str) -> str | None:
+        reason = self._why_not(self.package, version, python)
+        if reason or not self._dates or not (day := self._dates.day(self.package, version, python)):
+            return reason
+        # A pure wheel names no newest Python, but NumPy's wheels show which ones existed.
+        is_known = self._dates.newest("numpy", python, day)
+        return None if is_known else f"NumPy had no wheel for Python {python} on {day}"
+
+    def _cover_the_rest(self) -> dict[str, str]:
+        """Give the releases that the main Python does not fit to as few others as possible."""
+        found: dict[str, str] = {}
+        left = [version for version in self.versions if self._why_not_on(version, self.python)]
+        others = list(filter(self._fits_other_packages, self.index.pythons())) if left else []
+        others.sort(key=lambda python: abs(_minor(python) - _minor(self.python)))
+        while others:
+            fits = {p: [v for v in left if not self._why_not_on(v, p)] for p in others}
+            best = max(others, key=lambda python: len(fits[python]))
+            found |= dict.fromkeys(fits[best], best)
+            left = [version for version in left if version not in found]
+            others.remove(best)
+        return found
 
     def _rank(self, python: str) -> tuple[int, ...]:
         """Prefer a Python that fits the other packages, then one that fits the most releases."""
-        usable = [v for v in self.versions if not self._why_not(self.package, v, python)]
+        usable = [version for version in self.versions if not self._why_not_on(version, python)]
         pinned = [version for name, version in self._pins if name in PILLOWS]
         compiled = (usable if self.package in PILLOWS else pinned) if self._compiles_pillow else []
         # An sdist names no newest Python, but Pillow's wheels show which ones it was made for.
         made_for = sum(
-            not self._index.why_not("pillow", version_key(version)[0].base_version, python)
+            not self.index.why_not("pillow", version_key(version)[0].base_version, python)
             for version in compiled
         )
         ends = (self.good in usable) + (self.bad in usable)
-        distance = abs(int(python.partition(".")[2]) - _USUAL_MINOR)
+        distance = abs(_minor(python) - _USUAL_MINOR)
         return self._fits_other_packages(python), len(usable), ends, made_for, -distance
 
     def _fits_other_packages(self, python: str) -> bool:
-        index = self._index
+        index = self.index
         wanted = [
             (name, index.published(name) if version == LATEST else [index.named(name, version)])
             for name, version in self._pins

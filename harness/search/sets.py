@@ -81,7 +81,7 @@ class SetSearch(Search):
         # Move only what was found. If that is harmless, the fault needs another package too.
         while (alone := self._alone(whole, steps)) and self._is_harmless(whole.before, alone):
             rest = Step(alone, steps[-1].after)
-            if not self.judge.differ(*self.setups(rest)):
+            if not self.judge.is_worse(*self.setups(rest)):
                 break
             step = self.reduce(rest)
             if any(set(step.moved) & set(s.moved) for s in steps) or not self.confirms(step):
@@ -169,8 +169,7 @@ class SetSearch(Search):
         return None if alone == last else alone
 
     def _is_harmless(self, start: Pins, pins: Pins) -> bool:
-        pair = self.setups(Step(start, pins))
-        return not self.judge.why_untestable(pair[1]) and self.judge.differ(*pair) is False
+        return self.judge.is_worse(*self.setups(Step(start, pins))) is False
 
     def _position(self, low: Pins, middle: Pins, high: Pins) -> float | None:
         if time.monotonic() > self._deadline:

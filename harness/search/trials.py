@@ -5,16 +5,18 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
+from typing import TypeVar
 
 from harness import __version__
 from harness.analysis.contrasts import SAME_CODE
 from harness.analysis.pixels import PixelComparer
 from harness.analysis.timings import Timing, timings
-from harness.errors import InputError
+from harness.errors import ImpossibleError, InputError
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.measure.case_runner import CaseOptions
 from harness.packages.cache import Cache, digest
+from harness.packages.files import File
 from harness.packages.locking import checkouts, completing
 from harness.packages.locking.lock import Lock, read_lock
 from harness.packages.locking.parts import Kind, parts_of
@@ -33,6 +35,8 @@ from harness.search.store import StoredSearch, open_search
 from harness.shipped import shipped
 from harness.suites import Case
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Setup:
@@ -41,6 +45,8 @@ class Setup:
     name: str
     cell: Cell
     requirements: tuple[str, ...] = ()
+    # The requirements are pins, and are installed alone, whatever their metadata ask for.
+    exact: bool = False
     # Changes the locked recipe before it is built.
     amend: Callable[[Recipe], Recipe] | None = field(default=None, compare=False)
 
@@ -81,6 +87,18 @@ class TrialRunner:
         self._first: dict[tuple[str, str], Trial] = {}
         self._runs: list[Run] = []
         self._fingerprints: dict[Path, str] = {}
+        self._earlier_cells: set[str] = set()
+
+    @property
+    def environments(self) -> int:
+        return len(self._earlier_cells.union(item.cell.id for item in self.built.values()))
+
+    def start_again(self, names: Mapping[str, str]) -> None:
+        """Free all names for other setups. Keep the setups in `names`, under their new names."""
+        self._earlier_cells.update(item.cell.id for item in self.built.values())
+        self.built, self.proofs = _renamed(self.built, names), _renamed(self.proofs, names)
+        self._unbuildable = _renamed(self._unbuildable, names)
+        self._first = {(names[n], case): t for (n, case), t in self._first.items() if n in names}
 
     @property
     def lock(self) -> Lock:
@@ -143,7 +161,12 @@ class TrialRunner:
     def _build(self, setup: Setup) -> str | None:
         lock, cell = self._search.lock, setup.cell
         parts = completing.needed_parts([cell], setup.requirements)
-        completing.complete(lock, parts, self.builder.cache, Progress(), resolver=self.resolver)
+        resolver = copy.copy(self.resolver)
+        if cell.as_of:
+            resolver.preferred = ()
+        if setup.exact:
+            self._lock_exactly(setup)
+        completing.complete(lock, parts, self.builder.cache, Progress(), resolver=resolver)
         self._search.save_lock()
         if reason := lock.why_impossible(cell, setup.requirements):
             return reason
@@ -156,6 +179,15 @@ class TrialRunner:
         (built,) = self.builder.build_recipes({cell: recipe})
         self.built[setup.name] = built
         return built.reason
+
+    def _lock_exactly(self, setup: Setup) -> None:
+        if part := parts_of(setup.cell, setup.requirements).get("packages"):
+            pins = (text.partition("==")[::2] for text in setup.requirements)
+            try:
+                files = (self.resolver.solver.file(*pin, setup.cell.python) for pin in pins)
+                self.lock.parts[part] = tuple(files)
+            except ImpossibleError as error:
+                self.lock.impossible[part] = error.cause
 
     def _untimed(self) -> RoundOptions:
         return RoundOptions(quick=True, cases=CaseOptions(timeout=self.limits.timeout, timed=False))
@@ -210,6 +242,10 @@ class TrialRunner:
         return next((data for data in found if data is not None), None)
 
 
+def _renamed(by_name: Mapping[str, T], names: Mapping[str, str]) -> dict[str, T]:
+    return {names[name]: value for name, value in by_name.items() if name in names}
+
+
 def _trial(run: Run, setup: Setup, case: Case) -> Trial:
     status, reason = run.case_status(setup.cell.id, case.id)
     if (event := run.cases.get((setup.cell.id, case.id))) is None:
@@ -232,6 +268,14 @@ def starting_lock(matrix: Matrix | None, own: Lock | None = None) -> Lock:
     if matrix:
         checkouts.pin_folders(matrix, lock, Cache.default())
     return lock
+
+
+def locked_files(cell: Cell, requirements: Sequence[str], lock: Lock) -> Sequence[File]:
+    """Return the packages that the lock holds for a cell, if it has the cell."""
+    if not all(part in lock.parts for part in parts_of(cell, requirements).values()):
+        return ()
+    recipe = Recipe.of(cell, requirements, lock)
+    return (*recipe.stack, *recipe.packages)
 
 
 def pin(cell: Cell, requirements: Sequence[str], lock: Lock, builder: CellBuilder) -> Cell:

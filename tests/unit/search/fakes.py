@@ -1,6 +1,7 @@
 """Made-up trials and releases, so that a search can run without a process or a network."""
 
 import hashlib
+import itertools
 import math
 from types import SimpleNamespace
 
@@ -13,7 +14,9 @@ from harness.packages.locking.recipe import UserImageRecipe
 from harness.probe.protocol import Failure, FailureKind
 from harness.results.kinds import Status
 from harness.runner.builder import BuildResult
+from harness.search.dependencies import between
 from harness.search.options import Limits
+from harness.search.sets import applied
 from harness.search.trials import Setup, Trial, TrialRunner
 from harness.suites import Case
 
@@ -97,6 +100,42 @@ class FakeTrialRunner(TrialRunner):
         }
 
 
+class FakeEnvironments:
+    """Every package has the releases 1 to 9. `fits` tells which sets their metadata allow."""
+
+    def __init__(self, fits=lambda numbers: True, forces=True):
+        self._fits, self._forces, self._pins = fits, forces, {}
+
+    def setup(self, pins):
+        name = "".join(f"{name}{version}" for name, version in sorted(pins.items()))
+        self._pins[name] = pins
+        return Setup(name, Cell.of({"env": name}))
+
+    def numbers(self, setup):
+        return _numbers(self._pins[setup.name])
+
+    def solve(self, step, moves):
+        """Take at most one other package along, which is all that the tests need."""
+        start = applied(step.before, moves)
+        others = (name for name in step.moved if name not in moves and name in step.after)
+        options = (
+            {**start, name: version}
+            for name in others
+            for version in self.releases(name, step.before[name], step.after[name])
+        )
+        return next((p for p in itertools.chain([start], options) if self._fits(_numbers(p))), None)
+
+    def force(self, step, moves):
+        return applied(step.before, moves) if self._forces else None
+
+    def releases(self, name, first, last):
+        return between(list("123456789"), first, last)
+
+
+def _numbers(pins):
+    return {name: int(version) for name, version in pins.items()}
+
+
 class FakeIndex:
     """Has the releases 1.0 to 9.0 of every package. `has` says which Pythons a release fits."""
 
@@ -115,7 +154,7 @@ class FakeIndex:
     def pythons(self):
         return ["3.9", "3.10", "3.11", "3.12"]
 
-    def why_not(self, name, version, python, compiled=False):
+    def why_not(self, name, version, python, compiled=False, pypi=False):
         return None if self._has(name, version, python) else f"{name} {version} has no wheel"
 
     def pair(self, name, version, python):

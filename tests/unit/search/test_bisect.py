@@ -138,7 +138,7 @@ def test_an_end_with_no_wheel_is_replaced_by_the_next_release_outside_the_range(
         ("pillow", "py3.9-notorch-pillow2.0-bundled", ()),
         ("pillow-simd", "py3.9-notorch-simd2.0-avx2-turbo.latest", ()),
         ("libjpeg-turbo", "py3.9-notorch-pillow9.0.0-turbo2.0", ()),
-        ("torch", "py3.9-torch2.0-vision0.2.0-pillow9.0.0-bundled", ()),
+        ("torch", "py3.9-torch2.0+pypi-pillow9.0.0-bundled", ()),
         ("demo", "py3.9-notorch-pillow9.0.0-bundled-demo2.0", ("demo==2.0",)),
     ],
 )

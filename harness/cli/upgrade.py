@@ -1,0 +1,71 @@
+"""The command `upgrade`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options, output
+from harness.cli.options import Shared, shared_options
+
+_FILE = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@shared_options
+@click.argument("old", type=_FILE)
+@click.argument("new", type=_FILE, required=False)
+@click.option(
+    "--script",
+    "scripts",
+    multiple=True,
+    type=_FILE,
+    metavar="FILE",
+    help="Run this Python file. If it defines run(), time that and compare its result. Repeatable.",
+)
+@click.option("--loader", metavar="FILE:NAME", help="Measure the loader that this function makes.")
+@click.option(
+    "--case",
+    "globs",
+    multiple=True,
+    metavar="GLOB",
+    help="Run the cases of the suites that match GLOB. Repeatable.",
+)
+@click.option(
+    "--data",
+    multiple=True,
+    metavar="PATH",
+    help="Give the loader or the suites your own images: a folder, or tar shards. Repeatable.",
+)
+@click.option("--python", metavar="VERSION", help="Use this Python. The default fits the pins.")
+@click.option(
+    "--write", type=_FILE, metavar="FILE", help="Write the newest set that passes to FILE."
+)
+@options.fail_on_option
+@options.threshold_option
+@click.option(
+    "--budget",
+    type=options.duration,
+    metavar="TIME",
+    help="Limit each comparison of times, as in 90s.",
+)
+@options.timeout_option
+@options.run_folder_option
+def upgrade(shared: Shared, **given: Any) -> int:
+    """Judge the move from the requirements file OLD to NEW, and name what causes each regression.
+
+    Without NEW, every pin of OLD moves to the newest release. No matrix is needed.
+
+    Without a script, a loader or a case, it runs the suites that fit the packages.
+    """
+    from harness.runner.builder import CellBuilder
+    from harness.runner.finish import PAGE
+    from harness.search.upgrade import judging, text
+    from harness.search.upgrade.cases import CaseOptions
+
+    chosen = {name: given.pop(name) for name in ("scripts", "loader", "globs", "data")}
+    request = judging.UpgradeOptions(cases=CaseOptions(shared.file, **chosen), **given)
+    answer = judging.upgrade(request, CellBuilder(shared.engine, output.progress()))
+    output.print_answer(answer.document, text.render(answer), shared.json)
+    output.print_page_path(answer.report.analysis.run.folder / PAGE, shared.json)
+    return int(answer.report.failed)

@@ -1,0 +1,89 @@
+"""Give a release the dependencies of its time, where today's break it."""
+
+from collections.abc import Collection, Iterable
+from functools import cache
+
+from harness.packages.files import is_prerelease
+from harness.packages.indexes.pypi import PyPI
+from harness.results.kinds import Status
+from harness.search import signatures
+from harness.search.judges import ErrorJudge
+from harness.search.trials import Setup, Trial
+
+
+class Dates:
+    """The days on which releases were published, as YYYY-MM-DD. Some indexes tell none."""
+
+    def __init__(self, pypi: PyPI) -> None:
+        self._pypi = pypi
+        self._published = cache(self._list)
+
+    def day(self, name: str, version: str, python: str) -> str | None:
+        find = self._pypi.find
+        file = find(name, version, python, "wheel") or find(name, version, python, "sdist")
+        return file.upload_time.date().isoformat() if file and file.upload_time else None
+
+    def newest(self, name: str, python: str, day: str) -> str | None:
+        """Return the newest release that had a wheel for this Python on that day."""
+        return next((version for version, own in self._published(name, python) if own <= day), None)
+
+    def _list(self, name: str, python: str) -> list[tuple[str, str]]:
+        finals = (v for v in reversed(self._pypi.versions(name)) if not is_prerelease(name, v))
+        wheels = ((version, self._pypi.find(name, version, python, "wheel")) for version in finals)
+        return [(v, w.upload_time.date().isoformat()) for v, w in wheels if w and w.upload_time]
+
+
+class DateCheck:
+    """Runs a release that does not work once more, with the dependencies of its time."""
+
+    def __init__(self, errors: ErrorJudge, dated: Iterable[Setup]) -> None:
+        self._errors = errors
+        # By version. Their names tell them from the setups with today's dependencies.
+        self.dated = {
+            setup.name: Setup(
+                f"{setup.name} as of {setup.cell.as_of}", setup.cell, setup.requirements
+            )
+            for setup in dated
+            if setup.cell.as_of
+        }
+
+    def obstacle(self, setups: Iterable[Setup], sought: Collection[Setup] = ()) -> str | None:
+        """Say how today's dependencies break one of the setups, if they do.
+
+        Those in `sought` should fail, so there only another error can be in the way.
+        """
+        for setup in setups:
+            if reason := self._why_broken(setup, setup in sought):
+                return f"{setup.name} does not work with today's dependencies: {reason}."
+        return None
+
+    def _why_broken(self, setup: Setup, is_sought: bool) -> str | None:
+        today = self._errors.trial(setup)
+        if today.status == Status.OK or (is_sought and self._is_scripts_own(today)):
+            return None
+        if not (dated := self._usable(setup)):
+            return None
+        then = self._errors.trial(dated)
+        if then.status == Status.OK:
+            broken = not is_sought or today.status == Status.SKIPPED
+        else:
+            # Of two errors, one at import is the less likely to be what the case is about.
+            worse = signatures.is_at_import(then.details) > signatures.is_at_import(today.details)
+            broken = not worse and bool(self._errors.differ(setup, dated))
+        return signatures.first_line(today.reason) if broken else None
+
+    def passing_twin(self, setup: Setup) -> Setup | None:
+        """Return the failing setup with the dependencies of its time, if it passes with those."""
+        today = self._errors.trial(setup)
+        if today.status != Status.FAILED or self._is_scripts_own(today):
+            return None
+        dated = self._usable(setup)
+        return dated if dated and self._errors.trial(dated).status == Status.OK else None
+
+    def _usable(self, setup: Setup) -> Setup | None:
+        dated = self.dated.get(setup.name)
+        return dated if dated and self._errors.trial(dated).status != Status.SKIPPED else None
+
+    def _is_scripts_own(self, trial: Trial) -> bool:
+        is_failure = trial.status == Status.FAILED
+        return is_failure and not signatures.is_from_library(trial.reason or "", trial.details)

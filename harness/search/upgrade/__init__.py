@@ -1,0 +1,1 @@
+"""Judge a move between two requirements files: the command `upgrade`."""

@@ -1,0 +1,190 @@
+"""Solve the two sides of an upgrade, and the sets of pins that lie between them."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from harness import words
+from harness.errors import ImpossibleError, InputError
+from harness.matrix.cells import Cell
+from harness.matrix.pins import FORK, PILLOW, Line
+from harness.matrix.pins import Pins as Requirements
+from harness.packages.cache import digest
+from harness.packages.files import version_key
+from harness.packages.locking.environments import file_versions, solve_versions
+from harness.packages.locking.recipe import for_gpu
+from harness.packages.locking.resolve import Resolver
+from harness.packages.releases import TORCHES, Releases
+from harness.search.dependencies import between
+from harness.search.sets import Moves, Pins, Step, applied
+from harness.search.trials import Setup
+
+# No release fits this, so whatever needs the package must give way.
+_ABSENT = "<0a0"
+
+
+class Between:
+    """The environments from OLD to NEW. Without a file for NEW, it has the newest releases."""
+
+    def __init__(
+        self, resolver: Resolver, python: str, old: Requirements, new: Requirements | None
+    ) -> None:
+        self._resolver, self._index, self.python = resolver, Releases(resolver), python
+        self.file, self.has_new_file = new or old, new is not None
+        # A sentence for each thing in the files that cannot be honoured.
+        self.notes: list[str] = []
+        # NVIDIA's packages follow torch, and no cell runs them, so they are no part of a set.
+        self._for_gpu: dict[str | None, Pins] = {None: {}}
+        before = self._versions(old)
+        self.whole = Step(before, self._versions(new) if new else self._newest(before))
+
+    def setup(self, pins: Pins) -> Setup:
+        mark = digest(sorted(pins.items()))[:6]
+        moved = [f"{n} {pins.get(n, 'removed')}" for n in Step(self.whole.before, pins).moved]
+        name = f"OLD with {', '.join(moved) if len(moved) < 4 else f'{len(moved)} moves ({mark})'}"
+        if pins in self.whole:
+            name = ("OLD", "NEW")[self.whole.index(pins)]
+        return Setup(name, self.cell(pins, f"set{mark}"))
+
+    def gpu_pins(self, pins: Pins) -> Pins:
+        """Return the packages that the set's torch needs for a GPU."""
+        if (torch := pins.get("torch")) not in self._for_gpu:
+            self._without_gpu(solve_versions(self._resolver, [f"torch=={torch}"], self.python))
+        return self._for_gpu[torch]
+
+    def cell(self, pins: Pins, name: str) -> Cell:
+        pins = {**pins, **self.gpu_pins(pins)}
+        lines = Requirements.of(
+            name, (f"{package}=={version}" for package, version in pins.items())
+        )
+        exact = replace(lines, solved=False, indexes=self.file.indexes)
+        return Cell.of_pins(exact, {"python": self.python})
+
+    def solve(self, step: Step, moves: Moves) -> Pins | None:
+        if not self._is_consistent:
+            return self.force(step, moves)
+        limits = _spans(step) | {n: f"=={v}" if v else _ABSENT for n, v in moves.items()}
+        return self._solve(applied(step.before, moves), limits, {**step.after, **step.before})
+
+    def force(self, step: Step, moves: Moves) -> Pins | None:
+        """Never part torch from its torchvision: such a stack is large, and does not load."""
+        both = set(TORCHES) <= set(step.moved)
+        if both and len(moves.keys() & TORCHES) == 1:
+            return None
+        return applied(step.before, moves)
+
+    def releases(self, name: str, first: str, last: str) -> Sequence[str]:
+        return between(self._index.published(name), first, last)
+
+    def holding(self, holds: Moves) -> Pins | None:
+        """Return the newest set in which these packages go no further than these releases."""
+        old, new = self.whole
+        if not self._is_consistent:
+            return applied(new, holds)
+        limits = _spans(self.whole)
+        for name, version in holds.items():
+            limits[name] = _span(old.get(name, version), version) if version else _ABSENT
+        asked = new.keys() & self._asked(self.file)
+        preferred = {**old, **applied(new, holds)}
+        # A package that only NEW has may need what is held back, and must then be left out.
+        for names in (asked, asked & old.keys()):
+            wanted = applied(dict.fromkeys(names, "any"), holds)
+            if pins := self._solve(self._with_extras(wanted), limits, preferred):
+                return pins
+        return None
+
+    def limited(self) -> list[str]:
+        """Say where the file keeps the newest releases out."""
+        new = self.whole.after
+        newest = {
+            line.bare: found[-1]
+            for line in self.file.for_python(self.python)
+            if line.name in new and (line.is_constraint or not line.version)
+            if (found := self._index.published(line.name))
+            and not line.requirement.specifier.contains(found[-1], prereleases=True)
+        }
+        kept = words.some([f"{limit} (the newest is {v})" for limit, v in newest.items()])
+        return [f"Ranges and constraints still hold: {kept}."] if newest else []
+
+    @cached_property
+    def _is_consistent(self) -> bool:
+        """Tell whether the solver accepts both sides. A frozen environment often has conflicts."""
+        return all(self._solve(pins, _spans(Step(pins, pins)), pins) for pins in self.whole)
+
+    def _versions(self, file: Requirements) -> Pins:
+        try:
+            pins, notes = file_versions(self._resolver, file, self.python)
+        except ImpossibleError as error:
+            raise _uninstallable(file.name, self.python, error.cause) from None
+        self.notes += [note for note in notes if note not in self.notes]
+        return self._without_gpu(pins)
+
+    def _without_gpu(self, pins: Pins) -> Pins:
+        self._for_gpu.setdefault(pins.get("torch"), {n: v for n, v in pins.items() if for_gpu(n)})
+        return {name: version for name, version in pins.items() if not for_gpu(name)}
+
+    def _newest(self, old: Pins) -> Pins:
+        """Lift each pin. Ranges and constraints stay, because the user set them as limits."""
+        lines = [line for line in self.file.for_python(self.python) if line.name in old]
+        asked = [line for line in lines if not line.is_constraint]
+        wanted = [(line.at("latest") if line.version else line).bare for line in asked]
+        limits = [line.bare for line in lines if line.is_constraint]
+        no_older = [f"{name}>={version.partition('+')[0]}" for name, version in old.items()]
+        with suppress(ImpossibleError):
+            return self._solution(wanted, limits + no_older, {})
+        try:
+            return self._solution(wanted, limits, {})
+        except ImpossibleError as error:
+            raise _uninstallable("The newest releases", self.python, error.cause) from None
+
+    def _asked(self, file: Requirements) -> set[str]:
+        return {line.name for line in file.for_python(self.python) if not line.is_constraint}
+
+    def _with_extras(self, names: Iterable[str]) -> list[str]:
+        lines = {line.name: line for line in self.file.for_python(self.python)}
+        return [lines[name].at("latest").bare if name in lines else name for name in names]
+
+    def _solve(
+        self, wanted: Iterable[str], limits: Mapping[str, str], preferred: Pins
+    ) -> Pins | None:
+        constraints = [name + limit for name, limit in limits.items()]
+        with suppress(ImpossibleError):
+            return self._solution(sorted(wanted), constraints, preferred)
+        return None
+
+    def _solution(self, wanted: Sequence[str], limits: Sequence[str], preferred: Pins) -> Pins:
+        """Solve the lines. Pillow-SIMD takes Pillow's place, and has no metadata to solve with."""
+        plain = [text for text in wanted if Line.of(text).name != FORK]
+        found = dict(solve_versions(self._resolver, plain, self.python, preferred, limits))
+        if len(plain) < len(wanted):
+            own = [
+                line.requirement for line in map(Line.of, (*wanted, *limits)) if line.name == FORK
+            ]
+            known = self._index.published(FORK)
+            if not (fitting := [v for v in known if all(v in each.specifier for each in own)]):
+                raise ImpossibleError(f"no release of {FORK} fits")
+            found.pop(PILLOW, None)
+            found[FORK] = preferred[FORK] if preferred.get(FORK) in fitting else fitting[-1]
+        # torch 2.3 is the first that runs with NumPy 2, which older wheels do not say.
+        too_old = version_key(found.get("torch", "3")) < version_key("2.3")
+        if too_old and version_key(found.get("numpy", "1")) >= version_key("2"):
+            return self._solution(wanted, [*limits, "numpy<2"], preferred)
+        return self._without_gpu(found)
+
+
+def _spans(step: Step) -> dict[str, str]:
+    """Limit each package that both sides have to the releases from one side to the other."""
+    return {n: _span(step.before[n], step.after[n]) for n in step.before.keys() & step.after}
+
+
+def _span(one: str, other: str) -> str:
+    low, high = sorted((v.partition("+")[0] for v in (one, other)), key=version_key)
+    return f">={low},<={high}"
+
+
+def _uninstallable(what: str, python: str, cause: str) -> InputError:
+    return InputError(
+        f"{what} cannot be installed on Python {python}: {cause}",
+        "Correct the file, or choose another Python with --python.",
+    )

@@ -1,0 +1,79 @@
+"""Measure a set of pins against OLD as its former self, with the whole gate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.analysis.document.gate import Cause, Gate
+from harness.analysis.run import RunAnalysis
+from harness.errors import Error, InputError
+from harness.gate.regressions import gated_document
+from harness.matrix.model import Matrix
+from harness.measure.case_runner import CaseOptions
+from harness.packages.locking.recipe import AnyRecipe
+from harness.results import store
+from harness.results.kinds import ChangeKind
+from harness.results.recorder import Recorder
+from harness.results.run import Run
+from harness.runner.measuring import Job, make_plan, measure_into
+from harness.runner.rounds import RoundOptions
+from harness.search.sets import Pins
+from harness.search.trials import TrialRunner
+from harness.search.upgrade.environments import Between
+from harness.suites import Case
+
+_NOTHING_OF_THE_KIND = (Cause.UNTIMED, Cause.NO_OUTPUT)
+
+
+@dataclass(frozen=True)
+class UpgradeGate:
+    trials: TrialRunner
+    between: Between
+    cases: Sequence[Case]
+    kinds: Sequence[ChangeKind]
+
+    def build(self, pins: Pins, must_build: bool = False) -> AnyRecipe:
+        """Build a set. If that fails, it is a regression, unless the set cannot even be locked."""
+        setup = self.between.setup(pins)
+        reason, built = self.trials.why_unbuildable(setup), self.trials.built.get(setup.name)
+        if built is None or (reason and must_build):
+            raise (Error if built else InputError)(
+                f"{setup.name} cannot be installed on Python {self.between.python}: {reason}",
+                "Correct the file, or choose another Python with --python.",
+            )
+        return built.recipe
+
+    def measure(self, pins: Pins, folder: Path) -> Run:
+        builder, limits, old = self.trials.builder, self.trials.limits, self.between.whole.before
+        name = self.between.file.name
+        cell = self.between.cell(pins, name)
+        recipes = {cell: self.build(pins)}
+        if pins != old:
+            former = replace(self.between.cell(old, name), former=True)
+            recipes[former] = self.build(old)
+        built = builder.build_recipes(recipes)
+        matrix = Matrix(Path(), (cell,), threshold=limits.threshold, tolerance=limits.tolerance)
+        options = CaseOptions(limits.timeout, timed=ChangeKind.SLOWER in self.kinds)
+        effort = RoundOptions(not options.timed, limits.budget, options)
+        plan = replace(
+            make_plan(matrix, [built[0].planned], self.cases, builder),
+            effort=effort.stored,
+            gate=list(self.kinds),
+            upgrade=True,
+            formers=[item.planned for item in built[1:]],
+        )
+        with Recorder.begin(folder, plan, {store.LOCK: self.trials.lock.text()}) as recorder:
+            job = Job(matrix, self.trials.lock, built, self.cases)
+            measure_into(recorder, job, builder, effort)
+        # The user asked for no kind by name, so a script with no run() or no output is no fault.
+        gaps = gate_of(recorder.run)["unchecked"]
+        if absent := {row["kind"] for row in gaps if row["cause"] in _NOTHING_OF_THE_KIND}:
+            kinds = [kind for kind in self.kinds if kind not in absent]
+            store.write_plan(folder, replace(plan, gate=kinds), {})
+        return store.read(folder)
+
+
+def gate_of(run: Run) -> Gate:
+    gate = gated_document(RunAnalysis(run))["gate"]
+    assert gate
+    return gate

@@ -1,0 +1,61 @@
+"""The result of `upgrade`, as it is printed and given in JSON."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypedDict
+
+from harness.analysis.document.build import published
+from harness.results.kinds import ChangeKind
+from harness.runner.finish import Report
+
+
+class Culprit(TypedDict):
+    kind: ChangeKind
+    case: str
+    package: str
+    # The last release that passes, and its neighbour. None means that the package is absent.
+    before: str | None
+    after: str | None
+    # The releases between those two, if they could not be tested.
+    untested: list[str]
+    # The packages that must have moved too, or there is no regression.
+    only_with: list[str]
+    # The packages that could not be tested apart from this one. One of them may be at fault.
+    tied_to: list[str]
+
+
+class Held(TypedDict):
+    package: str
+    # What the newest set that passes has, and what NEW has.
+    version: str | None
+    instead_of: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Answer:
+    # NEW against OLD.
+    report: Report
+    culprits: list[Culprit]
+    # The pins of the newest set that passes the whole gate, if one was found.
+    passing: dict[str, str] | None
+    held: list[Held]
+    # The packages that moved, and whose code no case ran.
+    not_run: list[str]
+    written: Path | None
+    python: str
+    environments: int
+    notes: list[str]
+
+    @property
+    def document(self) -> dict[str, object]:
+        return {
+            **published(self.report.document),
+            "culprits": self.culprits,
+            "passing": self.passing,
+            "held": self.held,
+            "not_run": self.not_run,
+            "written": self.written and str(self.written),
+            "environments": self.environments,
+            "notes": self.notes,
+        }

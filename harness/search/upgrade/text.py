@@ -1,0 +1,123 @@
+"""Put the result of `upgrade` into sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from harness import words
+from harness.analysis.document.fields import group_by
+from harness.analysis.document.gate import Cause, Gate
+from harness.analysis.moves import in_words
+from harness.report import findings, gate_summary, screen
+from harness.report.sections import Item
+from harness.report.terminal import WIDTH, paragraph
+from harness.results.kinds import ChangeKind
+from harness.search.signatures import first_line
+from harness.search.upgrade.results import Answer, Culprit
+
+MOST_ROWS = 8
+_VERBS = {
+    ChangeKind.ERROR: "breaks {}",
+    ChangeKind.SLOWER: "makes {} slower",
+    ChangeKind.OUTPUT: "changes the output of {}",
+    ChangeKind.MEMORY: "makes {} take more memory",
+}
+_IF_OLD_FAILS = "Make the case work with the old file, or leave it out."
+
+
+def sentences(culprits: Sequence[Culprit]) -> list[str]:
+    """Say what each release does, in one sentence for all cases with one kind of regression."""
+    groups = group_by(culprits, lambda row: (_release(row), row["kind"]))
+    found = []
+    for (release, kind), rows in groups.items():
+        row = rows[0]
+        text = f"{release} {_VERBS[kind].format(words.some([own['case'] for own in rows]))}"
+        if row["only_with"]:
+            text += f", but only together with the new {' and '.join(row['only_with'])}"
+        if row["tied_to"]:
+            text += f", or else {' or '.join(row['tied_to'])} does, which cannot move apart from it"
+        found.append(f"{text}.")
+    return found
+
+
+def render(answer: Answer) -> Iterator[Text]:
+    document = answer.report.document
+    gate = document["gate"]
+    assert gate
+    yield from paragraph(_headline(answer, gate), style="bold")
+    for margin, text in screen.layout(list(_items(answer, gate)), WIDTH):
+        yield Text.assemble((margin, "bold"), text)
+    yield Text()
+    yield from paragraph(
+        f"On Python {answer.python}, with the {document['engine']} engine: "
+        f"{words.count(answer.environments, 'environment')}.",
+        style="dim",
+    )
+
+
+def _release(row: Culprit) -> str:
+    name, before, after = row["package"], row["before"], row["after"]
+    if before is None or after is None:
+        return f"adding {name} {after}" if after else f"removing {name}"
+    if row["untested"]:
+        return f"a release of {name} between {before} and {after}"
+    return f"{name} {after}"
+
+
+def _headline(answer: Answer, gate: Gate) -> str:
+    upgrade = answer.report.document["upgrade"]
+    if gate["regressions"]:
+        count = words.count(len(gate["regressions"]), "regression")
+        causes = words.some(list(dict.fromkeys(map(_release, answer.culprits))))
+        found = f"The cause is {causes}." if answer.culprits else "No package can be named."
+        return f"Do not take this upgrade as it is: it has {count}. {found}"
+    if not gate["passed"]:
+        return "This upgrade cannot be judged, because not everything could be compared."
+    if not upgrade or not upgrade["moved"]:
+        return "There is nothing to upgrade: no package moves."
+    if len(answer.not_run) == len(upgrade["moved"][0]["packages"]):
+        return "No regression was found, but no case runs the packages that move."
+    return "You can take this upgrade: no regression was found."
+
+
+def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
+    document = answer.report.document
+    regressions = [f"{row['case'] or 'The cell'}: {row['message']}" for row in gate["regressions"]]
+    yield from _some("Regression", list(map(first_line, regressions)))
+    yield from _some("Cause", sentences(answer.culprits))
+    held = [
+        f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"
+        for row in answer.held
+    ]
+    if answer.passing is not None and gate["regressions"]:
+        what = ", ".join(held) or "every package"
+        yield Item("Hold back", f"{what}. The set that is left passes as a whole.")
+    if answer.written:
+        yield Item("Written", f"{answer.written} has the newest set that passes.")
+    elif answer.passing is not None and document["upgrade"] and document["upgrade"]["moved"]:
+        yield Item("Next", "Add --write FILE to get that set as a requirements file.")
+    yield from _some("Not checked", _unchecked(gate))
+    yield Item("Compared", gate_summary.coverage(gate))
+    if not gate["regressions"]:
+        yield from (Item("Changed", item.text) for item in findings.upgrades(document))
+    for moved in document["upgrade"]["moved"] if document["upgrade"] else ():
+        yield Item("Moved", in_words(moved["packages"], MOST_ROWS))
+    if answer.not_run:
+        advice = "Give a --script or a --loader that uses what matters to you."
+        yield Item("Not run", f"No case ran code of {words.some(answer.not_run)}. {advice}")
+    yield from _some("Note", answer.notes)
+
+
+def _unchecked(gate: Gate) -> list[str]:
+    lines = (
+        f"{row['case'] or 'The cell'}: {first_line(row['message'])}. "
+        + (_IF_OLD_FAILS if row["cause"] == Cause.FAILED else row["next_step"])
+        for row in gate["unchecked"]
+    )
+    return list(dict.fromkeys(lines))
+
+
+def _some(label: str, lines: Sequence[str]) -> Iterator[Item]:
+    yield from (Item(label, words.clip(line, screen.MOST_CHARACTERS)) for line in lines[:MOST_ROWS])
+    if len(lines) > MOST_ROWS:
+        yield Item(label, f"{len(lines) - MOST_ROWS} more are in the output of --json.")
