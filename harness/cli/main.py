@@ -17,7 +17,18 @@ from typing import NoReturn
 import click
 
 from harness import __version__
-from harness.cli import bisect, cells, check, doctor, explain, output, project, reports, run
+from harness.cli import (
+    bisect,
+    cells,
+    check,
+    doctor,
+    explain,
+    output,
+    project,
+    reports,
+    run,
+    upgrade,
+)
 from harness.cli.options import Shared, shared_options
 from harness.errors import Error, InputError
 
@@ -34,7 +45,7 @@ def imgmatrix(shared: Shared) -> None:
     """
 
 
-for module in (project, cells, run, reports, bisect, explain, doctor, check):
+for module in (project, cells, run, upgrade, reports, bisect, explain, doctor, check):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             imgmatrix.add_command(command)

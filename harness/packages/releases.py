@@ -6,9 +6,10 @@ from packaging.requirements import Requirement
 from packaging.version import Version
 
 from harness.errors import ImpossibleError, NoSuchVersionError
-from harness.matrix.axes import LATEST
+from harness.matrix.axes import LATEST, axis_of_package
 from harness.packages.files import find_version, is_prerelease, version_key
 from harness.packages.indexes.settings import CHANNEL
+from harness.packages.locking import sdists
 from harness.packages.locking.pairing import accepts, series_for, torchvision_requirement
 from harness.packages.locking.resolve import CONDA_NAMES, Resolver
 
@@ -62,6 +63,8 @@ class Releases:
         kind = "sdist" if compiled else "wheel"
         if name in JPEGS or self._pypi.find(name, version, python, kind):
             return None
+        if not axis_of_package(name) and sdists.usable(self._pypi, name, version, python):
+            return None
         return f"{name} {version} has no {kind} for Python {python}"
 
     def pair(self, name: str, version: str, python: str, pypi: bool = False) -> tuple[str, str]:
@@ -83,6 +86,13 @@ class Releases:
         if not pairs:
             raise ImpossibleError(_no_pair(name, version, python))
         return max(pairs, key=lambda p: (p[side], p[0].micro == p[1].micro, p[1 - side]))[2]
+
+    def fit_each_other(self, torch: str, torchvision: str, python: str) -> bool:
+        """Tell whether the metadata of PyPI's wheels allow this pair."""
+        with suppress(ImpossibleError):
+            wanted = [f"torch=={torch}", f"torchvision=={torchvision}"]
+            return bool(self._resolver.pair_of_wheels(wanted, python))
+        return False
 
     def _pairs_for(self, python: str) -> list[tuple[str, str]]:
         if python not in self._pairs:

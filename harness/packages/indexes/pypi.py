@@ -77,6 +77,11 @@ class PyPI:
             )
         return self._file(name, version, package)
 
+    def hashes(self, name: str, version: str) -> list[str]:
+        """List the SHA-256 of each file of a release, for any system."""
+        packages = self._releases(name).get(version, ())
+        return sorted({p.digests.get("sha256") or self._hash(p) for p in packages})
+
     def url(self, file: File) -> str:
         # A lock calls torch by conda's name, wherever it comes from.
         name = "torch" if file.name == "pytorch" else file.name
