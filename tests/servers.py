@@ -14,12 +14,13 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def wheel(name, version, code):
+def wheel(name, version, code, requires=(), tag="py3-none-any"):
     info = f"{name}-{version}.dist-info"
     files = {
         f"{name}.py": code,
-        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
-        f"{info}/WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        f"{info}/METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
+        + "".join(f"Requires-Dist: {text}\n" for text in requires),
+        f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
     }
     files[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in (*files, f"{info}/RECORD"))
     data = io.BytesIO()
@@ -53,7 +54,7 @@ class Files(Quiet):
         if index.login and self.headers["Authorization"] != basic(index.login):
             return self.answer(401, WWW_Authenticate="Basic")
         if self.path not in index.files:
-            return self.answer(404)
+            return self.answer(index.missing)
         body, fault = index.files[self.path], index.fault(self.path)
         if isinstance(fault, int):
             return self.answer(fault, Retry_After=0)
@@ -71,9 +72,11 @@ class Index:
         self.login, self.origin = login, ""
         self.files, self.paths = {}, []
         self.fault = lambda path: None
+        # The status for a path that it lacks.
+        self.missing = 404
 
-    def publish(self, name, version, code=""):
-        filename, data = f"{name}-{version}-py3-none-any.whl", wheel(name, version, code)
+    def publish(self, name, version, code="", requires=(), tag="py3-none-any"):
+        filename, data = f"{name}-{version}-{tag}.whl", wheel(name, version, code, requires, tag)
         self.files[f"/files/{filename}"] = data
         link = f"{self.origin}/files/{filename}#sha256={hashlib.sha256(data).hexdigest()}"
         page = self.files.get(f"/simple/{name}/", b"")

@@ -54,6 +54,11 @@ def find_version(name: str, wanted: str, versions: Iterable[str], index: str) ->
     )
 
 
+def without_build(version: str) -> str:
+    """Turn 2.7.0+cpu into 2.7.0. Only the labels of PyTorch's own indexes are removed."""
+    return re.sub(r"\+(cpu|cu\d|rocm|xpu).*", "", version)
+
+
 def best_wheel(filenames: Iterable[str], supported: Sequence[object]) -> str | None:
     """Pick a wheel by the `supported` tags, which are listed best first."""
     from packaging.utils import InvalidWheelFilename, parse_wheel_filename  # Slow to import.

@@ -5,7 +5,7 @@ from contextlib import suppress
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from harness.errors import ImpossibleError, NoSuchVersionError
+from harness.errors import ImpossibleError
 from harness.matrix.axes import LATEST, axis_of_package
 from harness.packages.files import find_version, is_prerelease, version_key
 from harness.packages.indexes.settings import CHANNEL
@@ -33,7 +33,7 @@ class Releases:
         """Return the index's own spelling of a release, which may be yanked or a pre-release."""
         known = self._all(name, yanked=True)
         if not known:
-            raise NoSuchVersionError(f"PyPI has no package {name}.", "Check its name.")
+            raise self._pypi.no_such_package(name)
         if version == LATEST:
             return (self.published(name) or known)[-1]
         return find_version(name, version, known, CHANNEL if name in JPEGS else "PyPI")

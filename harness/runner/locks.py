@@ -1,7 +1,7 @@
 """Bring a matrix's lock up to date, or upgrade it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.errors import InputError
@@ -12,7 +12,8 @@ from harness.matrix.selection import select_cells
 from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.locking import checkouts, completing, upgrading
 from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.recipe import AnyRecipe
+from harness.packages.locking.parts import Part, parts_of
+from harness.packages.locking.recipe import AnyRecipe, Recipe
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
@@ -26,6 +27,8 @@ class Locked:
     matrix: Matrix
     lock: Lock
     former: Lock | None = None
+    # Why `latest` is not the newest release, in the cells that were locked just now.
+    held_back: Mapping[Cell, Sequence[str]] = field(default_factory=dict)
 
     def recipe(self, cell: Cell) -> AnyRecipe:
         return recipe_of(cell, self.matrix.requirements, self.lock)
@@ -46,7 +49,8 @@ class Locked:
 def lock_matrix(matrix: Matrix, cache: Cache, progress: Progress, pre: bool = False) -> Locked:
     """Add what the matrix's lock lacks. Nothing is written until `Locked.save`."""
     lock = _completed(matrix, cache, progress, pre)
-    return Locked(_narrowed(matrix, lock, progress), lock)
+    locked, stored = Locked(_narrowed(matrix, lock, progress), lock), read_lock(matrix.lock_path)
+    return _with_held_back(locked, lock.parts.keys() - stored.parts.keys(), cache, progress)
 
 
 def upgrade_matrix(
@@ -63,7 +67,8 @@ def upgrade_matrix(
     wanted = [part for part in parts if part in moving]
     lock = upgrading.upgrade(former.only(parts), wanted, cache, progress, matrix.origins, pre)
     lock_torchdata(matrix, lock, former, cache, progress)
-    return Locked(_narrowed(matrix, lock, progress), lock, former)
+    locked = Locked(_narrowed(matrix, lock, progress), lock, former)
+    return _with_held_back(locked, wanted, cache, progress)
 
 
 def upgrade_to(matrix: Matrix, path: Path, cache: Cache, progress: Progress) -> Locked:
@@ -75,7 +80,8 @@ def upgrade_to(matrix: Matrix, path: Path, cache: Cache, progress: Progress) -> 
             f"Write it with: imgmatrix lock --upgrade -o {path}",
         )
     former = _completed(matrix, cache, progress, pre=False, before_upgrade=True)
-    return Locked(_narrowed(matrix, lock, progress), lock, former)
+    locked = Locked(_narrowed(matrix, lock, progress), lock, former)
+    return _with_held_back(locked, lock.parts, cache, progress)
 
 
 def lock_digest(path: Path) -> str:
@@ -106,6 +112,31 @@ def _completed(
     completing.complete(lock, parts, cache, progress, matrix.origins, held=held, pre=pre)
     lock_torchdata(matrix, lock, stored, cache, progress)
     return lock
+
+
+def _with_held_back(
+    locked: Locked, fresh: Collection[Part], cache: Cache, progress: Progress
+) -> Locked:
+    """Say where the `fresh` parts have a `latest` that is not the newest release."""
+    matrix, roles = locked.matrix, {}
+    kept_pythons = {part.python for part in locked.lock.parts if part not in fresh}
+    for cell in (cell for cell in matrix.cells if cell.floats):
+        parts = parts_of(cell, matrix.requirements)
+        if own := {role for role, part in parts.items() if part in fresh}:
+            roles[cell] = own if cell.python in kept_pythons else {*own, "python"}
+    if not roles:
+        return locked
+    from harness.packages.locking.held_back import held_back  # Slow to import.
+    from harness.packages.locking.resolve import Resolver
+
+    indexes = Resolver(cache)
+    notes = {
+        cell: held_back(cell, Recipe.of(cell, matrix.requirements, locked.lock), own, indexes)
+        for cell, own in roles.items()
+    }
+    for note in dict.fromkeys(note for own in notes.values() for note in own):
+        progress.say(f"note: {note}")
+    return replace(locked, held_back=notes)
 
 
 def _narrowed(matrix: Matrix, lock: Lock, progress: Progress) -> Matrix:

@@ -102,8 +102,11 @@ def _plan_run(written: Matrix, request: Request, effort: RoundOptions, progress:
         cells = [cell for cell in cells if cell in share or cell in shared]
     recipes = {cell: locked.recipe(cell) for cell in cells}
     formers = {replace(c, former=True): r for c in own if (r := locked.former_recipe(c))}
+    planned = [planned_cell(*item) for item in recipes.items()]
+    for cell, row in zip(recipes, planned, strict=True):
+        row.notes.extend(locked.held_back.get(cell, ()))
     plan = replace(
-        make_plan(matrix, [planned_cell(*item) for item in recipes.items()], cases, builder),
+        make_plan(matrix, planned, cases, builder),
         effort=effort.stored,
         gate=request.gate,
         accept=list(matrix.accept),

@@ -1,11 +1,13 @@
 """Make HTTP requests with retries, a timeout and the user's settings."""
 
 import logging
+import ssl
 from collections.abc import Iterator
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import requests
+import truststore
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
@@ -25,16 +27,35 @@ class _Retry(Retry):
         return min(super().parse_retry_after(retry_after), LONGEST_WAIT)
 
 
+class _SystemTrust(HTTPAdapter):
+    """Trust the system's certificate authorities, as pip does. requests adds its own to them."""
+
+    def __init__(self, max_retries: Retry) -> None:
+        super().__init__(max_retries=max_retries)
+        self._context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+
+    def build_connection_pool_key_attributes(
+        self, request: requests.PreparedRequest, verify: bool | str, cert: Any = None
+    ) -> Any:
+        host, pool = super().build_connection_pool_key_attributes(request, verify, cert)
+        return host, {**pool, "ssl_context": self._context} if verify else pool
+
+
 class Session(requests.Session):
     def __init__(self, source: Source) -> None:
         super().__init__()
         self._source = source
         self.headers["User-Agent"] = f"imgmatrix/{__version__}"
         retry = _Retry(
-            total=5, connect=2, backoff_factor=0.3, status_forcelist=(429, 500, 502, 503, 504)
+            total=5,
+            connect=2,
+            other=2,
+            backoff_factor=0.3,
+            status_forcelist=(429, 500, 502, 503, 504),
         )
-        for scheme in ("http://", "https://"):
-            self.mount(scheme, HTTPAdapter(max_retries=retry))
+        secure = _SystemTrust if source.system_store else HTTPAdapter
+        self.mount("http://", HTTPAdapter(max_retries=retry))
+        self.mount("https://", secure(max_retries=retry))
 
     def request(self, method: str | bytes, url: str | bytes, *args: Any, **kwargs: Any) -> Any:
         # The query is left out, because a signed link has its secret there.

@@ -18,13 +18,13 @@ from pypi_simple import (
     UnsupportedContentTypeError,
 )
 
-from harness.errors import Error, ImpossibleError
+from harness.errors import Error, ImpossibleError, NoSuchVersionError
 from harness.matrix.floating import is_floating
 from harness.matrix.lines import Indexes
 from harness.packages import files
-from harness.packages.files import PYPI, File, best_wheel, find_version, version_key
+from harness.packages.files import PYPI, File, best_wheel, find_version, version_key, without_build
 from harness.packages.indexes.http import Session, unreachable
-from harness.packages.indexes.settings import pip_source
+from harness.packages.indexes.settings import pip_source, redact
 from harness.platforms import cell_platform
 
 
@@ -33,6 +33,8 @@ def wheel_tags(python: str) -> tuple[tags.Tag, ...]:
     """Return the tags of the wheels that a cell with this Python can load, best first."""
     version = tuple(map(int, python.split(".")[:2]))
     abi, platforms = f"cp{version[0]}{version[1]}", cell_platform().wheel_platforms
+    # PyPI refuses this tag, but other indexes use it. pip and uv accept it too.
+    platforms = [*platforms, f"linux_{cell_platform().machine}"]
     return (
         *tags.cpython_tags(version, [abi], platforms),
         *tags.compatible_tags(version, abi, platforms),
@@ -53,12 +55,37 @@ class PyPI:
             )
         self.session = Session(self.source)
         self.indexes = (*(self.source.urls or (PYPI_SIMPLE_ENDPOINT,)), *self.source.extra_urls)
+        # The indexes that answered 403, by package.
+        self._refusals: dict[str, list[str]] = {}
         self._pages: dict[str, dict[str | None, list[DistributionPackage]]] = {}
 
     def versions(self, name: str, yanked: bool = False) -> list[str]:
+        """List the releases to choose from or, with `yanked`, all that can be named.
+
+        A build such as 2.7.0+cpu is no release of its own, unless the indexes have nothing else.
+        """
         packages = chain(*self._releases(name).values())
         found = {p.version for p in packages if p.version and (yanked or not p.is_yanked)}
-        return sorted(found, key=version_key)
+        plain = {version for version in found if yanked or version == without_build(version)}
+        one_each = {without_build(version): version for version in sorted(found, reverse=True)}
+        return sorted(plain or one_each.values(), key=version_key)
+
+    def in_place_of_builds(self, pins: Sequence[str], python: str) -> list[str]:
+        """Return a pin such as torch===2.7.0 for each torch==2.7.0+cpu that has a plain wheel.
+
+        A solver prefers the build, but a lock that holds it works only with that build's index.
+        """
+        parts = (pin.partition("==")[::2] for pin in pins)
+        plain = [(name, without_build(v)) for name, v in parts if v != without_build(v)]
+        return [f"{name}==={v}" for name, v in plain if self.find(name, v, python, "wheel")]
+
+    def no_such_package(self, name: str) -> NoSuchVersionError:
+        if refusals := self._refusals.get(canonicalize_name(name)):
+            return NoSuchVersionError(
+                f"No index has a package {name}, and {refusals[0]} answered 403 Forbidden.",
+                "Check its name and, if that index is private, your password for it.",
+            )
+        return NoSuchVersionError(f"PyPI has no package {name}.", "Check its name.")
 
     def filenames(self, name: str, version: str) -> list[str]:
         return [package.filename for package in self._releases(name).get(version, ())]
@@ -85,9 +112,16 @@ class PyPI:
     def url(self, file: File) -> str:
         # A lock calls torch by conda's name, wherever it comes from.
         name = "torch" if file.name == "pytorch" else file.name
-        for package in chain(*self._releases(name).values()):
-            if package.filename == file.filename:
-                return package.url
+        listed = [p for p in chain(*self._releases(name).values()) if p.filename == file.filename]
+        if listed:
+            # Two indexes may have different files of one name.
+            return max(listed, key=lambda p: p.digests.get("sha256") == file.sha256).url
+        if "+" in file.version:
+            raise Error(
+                f"None of your indexes lists {file.filename}, which is a build that PyPI lacks.",
+                "Add the index that it was locked from to pip's extra-index-url, "
+                "or delete the lock file to choose again.",
+            )
         raise Error(
             f"The index no longer lists {file.filename}.",
             "Use a mirror that has it, or delete the lock file to choose again.",
@@ -111,10 +145,10 @@ class PyPI:
         return File(PYPI, name, version, package.filename, sha256, package.size or 0)
 
     def find(self, name: str, version: str, python: str, kind: str) -> DistributionPackage | None:
-        """Return the release's wheel, or its sdist, for this Python."""
+        """Return the release's wheel, or its sdist, for this Python. The main index leads."""
         packages = {
             package.filename: package
-            for package in self._releases(name).get(version, ())
+            for package in reversed(self._releases(name).get(version, []))
             if package.package_type == kind and _allows(package.requires_python, python)
         }
         if kind == "sdist":
@@ -128,12 +162,17 @@ class PyPI:
         name = canonicalize_name(name)
         if name not in self._pages:
             releases: dict[str | None, list[DistributionPackage]] = {}
+            refusals = self._refusals[name] = []
             for index in self.indexes:
                 try:
                     page = PyPISimple(index, session=self.session).get_project_page(name)
                 except NoSuchProjectError:
                     continue
                 except (OSError, UnsupportedContentTypeError, ValueError) as error:
+                    # PyTorch's index, like any on S3, answers 403 for a package that it lacks.
+                    if _is_forbidden(error) and len(refusals) + 1 < len(self.indexes):
+                        refusals.append(redact(index))
+                        continue
                     raise unreachable(f"the releases of {name}", error) from None
                 for package in page.packages:
                     releases.setdefault(package.version, []).append(package)
@@ -149,6 +188,11 @@ class PyPI:
         except requests.RequestException as error:
             raise unreachable(package.filename, error) from None
         return sha256.hexdigest()
+
+
+def _is_forbidden(error: Exception) -> bool:
+    response = error.response if isinstance(error, requests.HTTPError) else None
+    return response is not None and response.status_code == 403
 
 
 @cache

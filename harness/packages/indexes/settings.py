@@ -3,10 +3,12 @@
 import configparser
 import os
 import re
+import shutil
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypedDict
+from typing import TypedDict, cast
 
 import yaml
 
@@ -24,6 +26,8 @@ class Source:
     verify: bool | str = True
     proxies: dict[str, str] = field(default_factory=dict)
     trusted_hosts: tuple[str, ...] = ()
+    # Whether the system's certificate authorities count too, besides those of `verify`.
+    system_store: bool = True
 
 
 class _CondaSettings(TypedDict, total=False):
@@ -59,21 +63,32 @@ def pip_source() -> Source:
 
 def conda_source() -> Source:
     options = _conda_files()
-    alias = os.environ.get("CONDA_CHANNEL_ALIAS") or options.get("channel_alias")
-    urls = (options.get("mirrored_channels") or {}).get(CHANNEL) or []
-    root = (options.get("custom_channels") or {}).get(CHANNEL) or alias
-    if root and not urls:
-        urls = [f"{root.rstrip('/')}/{CHANNEL}"]
-    if not urls:
-        channels = [str(name).rstrip("/") for name in options.get("channels") or []]
-        urls = [name for name in channels if "://" in name and name.endswith(f"/{CHANNEL}")]
     setting = os.environ.get("CONDA_SSL_VERIFY") or str(options.get("ssl_verify", True))
     choices = {"true": _default_verify(), "truststore": _default_verify(), "false": False}
     return Source(
-        urls=tuple(os.path.expandvars(url).rstrip("/") for url in urls),
+        urls=_conda_mirror(options),
         verify=choices.get(setting.lower(), os.path.expanduser(setting)),
         proxies=dict(options.get("proxy_servers") or {}),
+        system_store=setting.lower() in choices,
     )
+
+
+def _conda_mirror(options: _CondaSettings) -> tuple[str, ...]:
+    """Return the first address that a setting gives the channel, other than its public one."""
+    import rattler  # Slow to import.
+
+    alias = os.environ.get("CONDA_CHANNEL_ALIAS") or options.get("channel_alias")
+    roots = filter(None, ((options.get("custom_channels") or {}).get(CHANNEL), alias))
+    channels = (*os.environ.get("CONDA_CHANNELS", "").split(","), *(options.get("channels") or []))
+    urls = [
+        *(f"{root.rstrip('/')}/{CHANNEL}" for root in roots),
+        *(url for url in map(str, channels) if re.fullmatch(rf".+://.+/{CHANNEL}/?", url)),
+        # It comes last: conda itself ignores it, and Miniforge fills it with public hosts.
+        *((options.get("mirrored_channels") or {}).get(CHANNEL) or [])[:1],
+    ]
+    public = rattler.Channel(CHANNEL).base_url.rstrip("/")
+    own = (os.path.expandvars(url).strip().rstrip("/") for url in urls)
+    return tuple(url for url in own if url != public)[:1]
 
 
 def _default_verify() -> bool | str:
@@ -108,16 +123,42 @@ def _pip_files() -> dict[str, str]:
     }
 
 
+def _conda_paths() -> list[Path]:
+    """List the files that conda and mamba read, in their order: a later one outranks the others."""
+
+    def named(*variables: str) -> list[Path]:
+        return [Path(value) for value in map(os.environ.get, variables) if value]
+
+    def inside(*folders: Path) -> Iterator[Path]:
+        for folder in folders:
+            yield from (folder / name for name in (".condarc", "condarc", ".mambarc"))
+            yield from sorted(folder.glob("condarc.d/*.y*ml"))
+
+    # conda sets CONDA_ROOT only for itself. Its program lies in the root's bin/ or condabin/.
+    programs = named("CONDA_EXE") or [Path(path) for path in [shutil.which("conda")] if path]
+    roots = [path.resolve().parent.parent for path in programs]
+    return [
+        *inside(Path("/etc/conda"), Path("/var/lib/conda"), *roots),
+        *inside(*named("MAMBA_ROOT_PREFIX", "CONDA_ROOT")),
+        *inside(_config_home() / "conda", Path.home() / ".conda"),
+        *(Path.home() / name for name in (".condarc", ".mambarc")),
+        *inside(*named("CONDA_PREFIX")),
+        *named("CONDARC", "MAMBARC"),
+    ]
+
+
 def _conda_files() -> _CondaSettings:
-    folders = [Path("/etc/conda"), _config_home() / "conda", Path.home() / ".conda"]
-    folders += map(Path, filter(None, map(os.environ.get, ("CONDA_ROOT", "CONDA_PREFIX"))))
-    paths = [folder / name for folder in folders for name in (".condarc", "condarc")]
-    paths += [Path.home() / ".condarc", Path.home() / ".mambarc"]
-    paths += map(Path, filter(None, map(os.environ.get, ("CONDARC", "MAMBARC"))))
-    options: _CondaSettings = {}
-    for path in filter(os.path.isfile, paths):
+    """Merge the files as conda does: lists and mappings are joined, and the later file leads."""
+    options: dict[str, object] = {}
+    for path in filter(os.path.isfile, _conda_paths()):
         try:
-            options |= yaml.safe_load(path.read_bytes()) or {}
-        except (OSError, yaml.YAMLError, TypeError, ValueError):
+            for key, value in (yaml.safe_load(path.read_bytes()) or {}).items():
+                match options.get(key), value:
+                    case list(earlier), list():
+                        value = value + earlier
+                    case dict(earlier), dict():
+                        value = earlier | value
+                options[key] = value
+        except (OSError, yaml.YAMLError, AttributeError, ValueError):
             raise InputError(f"{path} is not a conda configuration.", "Fix that file.") from None
-    return options
+    return cast(_CondaSettings, options)

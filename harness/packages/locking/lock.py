@@ -14,7 +14,9 @@ from harness.packages.files import File
 from harness.packages.locking.parts import Kind, Part, need_of, parts_of
 from harness.versioned import read_versioned
 
-FORMAT = 1
+# The newest format. A lock that holds nothing new says 1, so that older releases still read it.
+FORMAT = 2
+_KINDS_OF_FORMAT_1 = ("base", "corpus", "stack", "toolchain", "jpeg", "wheel", "sdist", "packages")
 _NEEDS = (Kind.BUILD, Kind.SYSTEM)
 
 
@@ -25,6 +27,11 @@ class Lock:
     impossible: dict[Part, str] = field(default_factory=dict)
     # What was asked of a part and could not be honoured.
     notes: dict[Part, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def format(self) -> int:
+        held = (*self.parts.items(), *((part, ()) for part in self.impossible))
+        return 1 if all(_fits_format_1(part, files) for part, files in held) else FORMAT
 
     def knows(self, part: Part) -> bool:
         return part in self.parts or part in self.impossible
@@ -74,10 +81,19 @@ class Lock:
         )
         reasons = {str(part): reason for part, reason in self.impossible.items()}
         impossible = json.dumps(reasons, indent=2, sort_keys=True)
-        head = f'"format": {FORMAT},\n "impossible": {impossible}'
+        head = f'"format": {self.format},\n "impossible": {impossible}'
         if notes := {str(part): lines for part, lines in self.notes.items()}:
             head += f',\n "notes": {json.dumps(notes, indent=2, sort_keys=True)}'
         return f'{{\n {head},\n "parts": {{\n{parts}\n }}\n}}\n'
+
+
+def _fits_format_1(part: Part, files: Sequence[File]) -> bool:
+    plain = Part(part.kind, part.python, part.torch, part.requirements, part.torchvision)
+    if part != plain or part.kind not in _KINDS_OF_FORMAT_1:
+        return False
+    # Format 1 can build only Pillow from source.
+    installable = (file.filename.endswith((".whl", ".conda", ".tar.bz2")) for file in files)
+    return part.kind is Kind.SDIST or all(installable)
 
 
 def minor_version(python: str) -> str:

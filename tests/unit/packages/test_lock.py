@@ -1,12 +1,15 @@
+import json
+import re
+
 import pytest
 from support import ROOT
 
 from harness.errors import InputError, NoSuchVersionError
 from harness.matrix.load import load
-from harness.packages.files import best_wheel, find_version
+from harness.packages.files import File, best_wheel, find_version
 from harness.packages.indexes.pypi import wheel_tags
 from harness.packages.locking.completing import needed_parts
-from harness.packages.locking.lock import read_lock
+from harness.packages.locking.lock import Lock, read_lock
 from harness.packages.locking.parts import Kind, Part
 
 
@@ -24,7 +27,7 @@ def test_the_default_lock_is_whole_and_holds_no_address():
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (lambda text: text.replace('"format": 1', '"format": 2'), "newer imgmatrix"),
+        (lambda text: re.sub(r'"format": \d', '"format": 3', text), "newer imgmatrix"),
         (lambda text: text[:500], "damaged"),
         (lambda text: text.replace('"base": [', '"bass": ['), "damaged"),
         (lambda text: text.replace('"filename": "', '"filename": "../'), "damaged"),
@@ -71,3 +74,19 @@ def test_the_wheel_is_the_one_that_pip_would_take():
     ]
     assert best_wheel(names, wheel_tags("3.11")) == names[0]
     assert best_wheel(names, wheel_tags("3.8")) is None
+
+
+@pytest.mark.parametrize(
+    ("key", "filename", "expected"),
+    [
+        ("packages python=3.11 torch=2.16.0+pypi six", "six-1.0-py3-none-any.whl", 1),
+        ("sdist python=3.11 pillow==12.1.1", "pillow-12.1.1.tar.gz", 1),
+        ("packages python=3.11 torch=none six", "six-1.0.tar.gz", 2),
+        ("packages python=3.11 torch=none terms=axis:six=1.0 six", "six-1.0-py3-none-any.whl", 2),
+    ],
+)
+def test_a_lock_says_format_2_only_if_it_holds_something_new(tmp_path, key, filename, expected):
+    lock = Lock({Part.parse(key): (File("pypi", "six", "1.0", filename, "ab" * 32, 1),)})
+    assert json.loads(lock.text())["format"] == expected
+    (tmp_path / "x.lock").write_text(lock.text())
+    assert read_lock(tmp_path / "x.lock") == lock
