@@ -22,6 +22,7 @@
 #   "rich>=13",
 #   "scipy>=1.11",
 #   "simplejpeg>=1.9",
+#   "truststore>=0.10",
 #   "typing-extensions>=4.9",
 #   "uv>=0.10",
 # ]

@@ -2,9 +2,12 @@
 
 import os
 import re
+import ssl
 import subprocess
+import sys
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -38,7 +41,7 @@ class Solver:
     def check_exists(self, text: str) -> None:
         requirement = Requirement(text)
         if not (versions := self.pypi.versions(requirement.name, yanked=True)):
-            raise NoSuchVersionError(f"PyPI has no package {requirement.name}.", "Check its name.")
+            raise self.pypi.no_such_package(requirement.name)
         if not any(requirement.specifier.filter(versions, prereleases=True)):
             for clause in requirement.specifier:
                 find_version(requirement.name, clause.version.removesuffix(".*"), versions, "PyPI")
@@ -58,11 +61,11 @@ class Solver:
         # As of a date, packages are tried first with the NumPy of their time.
         first, second = reversed(attempts) if self.as_of and "pytorch" not in versions else attempts
         try:
-            pins = self._compile(first, preferred, exact)
+            pins = self._compile_plain(first, preferred, exact)
         except ImpossibleError:
             if not held or "pytorch" in versions:
                 raise
-            pins = self._compile(second, preferred, exact)
+            pins = self._compile_plain(second, preferred, exact)
         return [self.file(*pin.partition("==")[::2], python) for pin in pins if pin not in held]
 
     def file(self, name: str, version: str, python: str) -> File:
@@ -81,8 +84,24 @@ class Solver:
 
     def solve_stack(self, wanted: list[str], python: str, preferred: Sequence[File]) -> list[File]:
         """Return torch's own wheels, and all that they need except Pillow."""
-        pins = self._compile({"in": wanted, "excludes": ["pillow"]}, preferred, python, ONLY_WHEELS)
+        lists = {"in": wanted, "excludes": ["pillow"]}
+        pins = self._compile_plain(lists, preferred, python, ONLY_WHEELS)
         return [self.pypi.wheel(*pin.partition("==")[::2], python) for pin in pins]
+
+    def _compile_plain(
+        self,
+        lists: Mapping[str, Sequence[str]],
+        preferred: Sequence[File],
+        python: str,
+        options: Sequence[str] = (),
+    ) -> list[str]:
+        """Solve, but take a build such as 2.7.0+cpu only if it is named or nothing else fits."""
+        pins = self._compile(lists, preferred, python, options)
+        if plain := self.pypi.in_place_of_builds(pins, python):
+            lists = {**lists, "constraints": (*lists.get("constraints", ()), *plain)}
+            with suppress(ImpossibleError):
+                return self._compile(lists, preferred, python, options)
+        return pins
 
     def _compile(
         self,
@@ -158,4 +177,7 @@ def _environment(pypi: PyPI) -> dict[str, str]:
         env["UV_INSECURE_HOST"] = " ".join(source.trusted_hosts)
     if isinstance(source.verify, str):
         env["SSL_CERT_FILE"] = source.verify
+    # uv trusts the system's authorities only in place of its own, and a system may have none.
+    if sys.platform != "linux" or any(ssl.get_default_verify_paths()[:2]):
+        env |= {"UV_SYSTEM_CERTS": "1", "UV_NATIVE_TLS": "1"}  # Older releases know the second.
     return env
