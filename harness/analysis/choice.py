@@ -17,6 +17,7 @@ from harness.analysis.verdicts import FIRST_LOOK
 from harness.results.kinds import Advice, Status, Verdict
 from harness.results.run import Pair
 from harness.suites import parse_case_id
+from harness.suites.recipes import RECIPES_SUITE
 
 # Two times within this many standard errors may be equal, even as the best and worst of many.
 LUCK = 4
@@ -76,9 +77,11 @@ def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> Pair | None:
 
 
 def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
-    """Prefer compared outputs, a whole pipeline, a script, then the first of the top gains."""
+    """Prefer compared outputs, recipes, a whole pipeline, a script, then the first top gain."""
 
     def is_whole(choice: Choice) -> bool:
+        if _is_recipe(choice.reference):
+            return True
         stages = {stage["name"] for stage in analysis.run.stages(choice.reference)}
         return choice.family != choice.reference[1] and {"decode", "resize"} <= stages
 
@@ -86,7 +89,8 @@ def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
         cell, case = choice.reference
         usable = choice.outcome != Advice.NONE, cell == analysis.run.plan.baseline
         compared = any(output["output_changed"] is not None for output in choice.outputs.values())
-        return *usable, compared, is_whole(choice), parse_case_id(case).is_user_code
+        kinds = _is_recipe(choice.reference), is_whole(choice), parse_case_id(case).is_user_code
+        return *usable, compared, *kinds
 
     top = max(map(priority, found))
     rivals = [choice for choice in found if priority(choice) == top]
@@ -95,6 +99,10 @@ def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
         return rivals[0]
     least = min(ratio for _, ratio in gains)
     return next(choice for choice, ratio in gains if ratio <= least * (1 + analysis.threshold))
+
+
+def _is_recipe(pair: Pair) -> bool:
+    return parse_case_id(pair[1]).suite == RECIPES_SUITE
 
 
 class _Chooser:
@@ -264,9 +272,11 @@ class _Chooser:
             return [self._step(start, best)]
         in_place = self._faster_than(start, [p for p in self._usable if p[0] == start[0]])
         code = (start[0], best[1]) if (start[0], best[1]) in in_place else None
+        if code is None and not _is_recipe(best):  # A second recipe would not fit the screen.
+            code = self._nearest_tie(in_place)
         installs = (p for p in self._usable if p[1] == best[1] and leads_to(p[0], best[0]))
         path = [start]
-        for pair in (code or self._nearest_tie(in_place), *installs):
+        for pair in (code, *installs):
             if (
                 pair
                 and leads_to(path[-1][0], pair[0])

@@ -19,6 +19,11 @@ class OptionalPackage(NamedTuple):
     pypi_torch: str = ""
 
     @property
+    def requirement(self) -> str:
+        """Return its text among a cell's requirements. The marker tells it from a user's own."""
+        return f'{self.names[0]}{self.versions}; extra == "recipes"'
+
+    @property
     def needs(self) -> str:
         """Say what a cell must have to get this package."""
         if self.pypi_torch:

@@ -41,6 +41,12 @@ class Pipeline(Workload):
         known = sorted(size for size in peaks if size is not None)
         return {"peak_bytes": known[len(known) // 2] if known else None}
 
+    def keep_results(self, outputs: Outputs) -> None:
+        """Keep the last stage's output for each input, and nothing else."""
+        last = self._stages[-1]
+        for item in self._inputs:
+            outputs.add_pixels(last.name, self._call(item), last.levels or (1.0, 0.0))
+
     def run_pass(self) -> None:
         for item in self._inputs:
             self._call(item)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from harness import words
+from harness.analysis.document.commands import export_wheel
 from harness.analysis.document.types import (
     CellRow,
     Document,
@@ -14,10 +15,10 @@ from harness.analysis.document.types import (
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, Form
 from harness.matrix.cells import PINNED_MALLOC, fits_image
 from harness.matrix.sources import location
-from harness.report import phrases
+from harness.report import phrases, recipes
 from harness.report.sections import Item, by_cell, case_ids
 from harness.results.kinds import Advice, Status, Verdict
-from harness.suites import parse_case_id
+from harness.suites import LOADER, parse_case_id
 
 MOST_TIES = 10
 MOST_INCONCLUSIVE = 4
@@ -36,6 +37,8 @@ def headline(document: Document) -> str:
     if best["outcome"] == Advice.KEEP:
         return f"Keep the baseline, {cell}, for {case}."
     gain = f": {phrases.gain(best)}" if best["verdict"] == Verdict.FASTER else ""
+    if cell == document["baseline"] and recipes.is_recipe(case):
+        return f"Keep the baseline, and switch to {case}{gain}."
     if cell == document["baseline"]:
         return f"Keep the baseline, {cell}, and switch to {case}{gain}."
     return f"Use {cell} with {case}{gain}."
@@ -64,6 +67,11 @@ def details(document: Document) -> Iterator[Item]:
         text = _action(step) + _gain(step, "a further " * (number > 1), len(best["steps"]) > 1)
         yield Item(label, f"{text}.", step["commands"] + (step["code"] or "").splitlines())
     yield Item("Result", _result(document, best))
+    yield from recipes.unusual_files(best)
+    yield from recipes.in_loaders(document)
+    if best["steps"] and (pinned := _pinned_malloc(document)):
+        why = "The times depend on these malloc settings."
+        yield Item("Set", f"{pinned}. {why}", brief=pinned)
     if notes := _harm(document, best):
         yield Item("Beware", notes)
     if other := best["same_case"]:
@@ -79,11 +87,11 @@ def details(document: Document) -> Iterator[Item]:
     ahead = (r for r in unknown if (r["ratio"] or 1) < (best["ratio"] or 1))
     if row := next((r for r in ahead if r["verdict"] == Verdict.FASTER), None):
         yield Item("Faster", f"{_name(row, best)}, but its output was {phrases.difference(row)}.")
+
+
+def _pinned_malloc(document: Document) -> str:
     variables = _cell(document)["variables"]
-    if best["steps"] and (
-        pinned := [f"{k}={variables[k]}" for k in PINNED_MALLOC if k in variables]
-    ):
-        yield Item("Set", f"{' '.join(pinned)}. The times depend on these malloc settings.")
+    return " ".join(f"{name}={variables[name]}" for name in PINNED_MALLOC if name in variables)
 
 
 def more(document: Document) -> Iterator[Item]:
@@ -101,6 +109,9 @@ def more(document: Document) -> Iterator[Item]:
         yield Item("Variables", " ".join(f"{k}={v}" for k, v in cell["variables"].items()))
     if "image" not in cell["axes"]:
         yield Item("Dockerfile", f"imgmatrix export {cell['id']}")
+    if wheel := export_wheel(cell["id"], cell["axes"]):
+        yield Item("Wheel", wheel[0])
+    yield from recipes.other_families(document)
     yield from _ties(best)
     yield from _elsewhere(document, best)
 
@@ -160,7 +171,8 @@ def _sentence(text: str) -> str:
 
 def _variant(case: str) -> str:
     traits = parse_case_id(case)
-    return f"the {traits.variant} pipeline" if traits.pipeline else case
+    kind = "recipe" if recipes.is_recipe(case) else "pipeline"
+    return f"the {traits.variant} {kind}" if traits.pipeline else case
 
 
 def _install(step: StepRow) -> str:
@@ -170,9 +182,12 @@ def _install(step: StepRow) -> str:
 
 def _action(step: StepRow) -> str:
     code = f"use {_variant(step['case'])}" if step["case"] != step["against_case"] else ""
+    code = "load with these lines" if code and recipes.is_recipe(step["case"]) else code
+    packages = " and ".join(step["packages"])
     if code and not step["axes"]:
-        return f"Install nothing, and {code}"
-    return _sentence(", and ".join(filter(None, (_install(step), code))))
+        return f"Install {packages or 'nothing'}, and {code}"
+    install = _install(step) + f" and {packages}" * bool(packages)
+    return _sentence(", and ".join(filter(None, (install, code))))
 
 
 def _gain(step: StepRow, prefix: str = "", interval: bool = True) -> str:
@@ -183,7 +198,8 @@ def _gain(step: StepRow, prefix: str = "", interval: bool = True) -> str:
 
 
 def _result(document: Document, best: Recommendation) -> str:
-    unit = "a call" if parse_case_id(best["case"] or "").is_user_code else "an image"
+    traits = parse_case_id(best["case"] or "")
+    unit = "a sample" if traits.suite == LOADER else "a call" if traits.is_user_code else "an image"
     text = f"{words.duration(best['seconds'])} {unit}"
     moves = (best["cell"], best["case"]) != (best["against"], best["against_case"])
     if moves and best["verdict"] != Verdict.FASTER:

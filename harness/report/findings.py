@@ -24,6 +24,8 @@ class _Sizes(NamedTuple):
     # The largest change that was found, as a log ratio. It is 0 if there is none.
     largest: float
     text: str
+    # The sizes alone, without the cases.
+    brief: str
 
 
 def is_early(document: Document) -> bool:
@@ -40,9 +42,11 @@ def axes(document: Document) -> tuple[list[Item], list[Item]]:
     ]
     matter, others = [], []
     for label, move, rows in (*moves, *_joint_moves(document)):
-        largest, text = _sizes(document, rows)
+        largest, text, brief = _sizes(document, rows)
         changed = any(row["output_changed"] for row in rows)
-        item = Item(label, f"{move}: {text}{' It changes the output.' * changed}")
+        whole = f"{move}: {text}{' It changes the output.' * changed}"
+        item = Item(label, whole, brief=f"{move.partition(' against ')[0]}: {brief}")
+        item = item._replace(brief=item.brief + ", other pixels" * changed)
         if largest or changed:
             matter.append((-largest, item))
         else:
@@ -89,7 +93,8 @@ def changes(document: Document) -> Iterator[Item]:
 
     changed = sections.by_cell([row for row in document["results"] if row["output_changed"]])
     for text, cells in group_by(changed, lambda cell: describe(changed[cell])).items():
-        yield Item("", f"{words.some(cells, 2)}: {text}.")
+        brief = f"{words.count(len(cells), 'cell')}: {text.partition(', and ')[0]}"
+        yield Item("", f"{words.some(cells, 2)}: {text}.", brief=brief * (len(cells) > 1))
 
 
 def growth(document: Document) -> Iterator[Item]:
@@ -140,19 +145,20 @@ def _sizes(document: Document, rows: Rows) -> _Sizes:
         return abs(math.log(row["ratio"] or 1))
 
     groups = group_by(sorted(rows, key=size), direction)
-    rest, parts = groups.pop(None, []), []
+    rest, parts, sizes = groups.pop(None, []), [], []
     for word, own in groups.items():
         ends = dict.fromkeys(words.percent(abs((r["ratio"] or 1) - 1)) for r in (own[0], own[-1]))
         where = f"{len(own)} cases, most in " * (len(own) > 1) + own[-1]["case"]
         less = "less" if word == Verdict.FASTER else "more"
-        parts.append(f"{' to '.join(ends)} {less} time in {where}")
+        sizes.append(f"{' to '.join(ends)} {less} time")
+        parts.append(f"{sizes[-1]} in {where}")
     if rest and parts:
         worst = max(rest, key=_doubt)
         parts.append(f"the rest {phrases.verdict(worst) if worst['verdict'] else 'about equal'}")
     elif rest:
         parts = list(_bounded(rest))
     largest = max((size(own[-1]) for own in groups.values()), default=0)
-    return _Sizes(largest, f"{'; '.join(parts)}.")
+    return _Sizes(largest, f"{'; '.join(parts)}.", "; ".join(sizes or parts[-1:]))
 
 
 def _doubt(row: EffectRow | ResultRow) -> tuple[bool, float]:

@@ -94,21 +94,30 @@ def layout(items: list[Item], width: int) -> Iterator[tuple[str, str]]:
         later = indent if indent > 2 else 4
         for number, line in enumerate(wrap(item.text, width - later)):
             yield " " * later if number else f"  {item.label}".ljust(indent), line
-        for line in item.typed:
-            yield from ((" " * later, own) for own in words.printable(line).split("\n"))
+        typed = [own for line in item.typed for own in words.printable(line).split("\n")]
+        # Lines that would wrap under the indent start further left, if that is enough.
+        room = width - max(map(cell_len, typed), default=0)
+        yield from ((" " * (room if 0 <= room < later else later), own) for own in typed)
 
 
 def _fit(blocks: list[Block], height: int) -> None:
-    """Drop the last item of the block that is largest for its weight, until all fit."""
+    """Shorten items, and then drop them, until all fit.
+
+    What goes first is the last item of the block that is largest for its weight. The lines of the
+    first step do not count as size, since the advice is of no use without them.
+    """
     whole = {block.name: block.items for block in blocks}
     for block in blocks:
         block.title = _short(block.title)
         block.items = [item._replace(text=_short(item.text)) for item in block.items[:height]]
         block.left_out = len(whole[block.name]) - len(block.items)
+    for block in reversed(blocks):
+        if sum(map(_height, blocks)) > height:
+            block.items = [i._replace(text=_short(i.brief or i.text)) for i in block.items]
     while sum(map(_height, blocks)) > height and any(block.items for block in blocks):
         largest = max(
             (block for block in blocks if block.items),
-            key=lambda block: (len(block.items) > 1, _height(block) / block.weight),
+            key=lambda b: (len(b.items) > 1, (_height(b) - len(b.items[0].typed)) / b.weight),
         )
         largest.items.pop()
         largest.left_out += 1

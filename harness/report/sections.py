@@ -27,6 +27,8 @@ class Item(NamedTuple):
     typed: Sequence[str] = ()
     # A traceback, which only the HTML report has room for.
     details: str | None = None
+    # A shorter text, for a screen on which not everything fits.
+    brief: str = ""
 
 
 class Problem(NamedTuple):

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.probe.decoders import DECODERS, PIL
+from harness.probe.optional import OPTIONAL_PACKAGES
 from harness.probe.pipelines import PIPELINES, TransformPipeline
+from harness.probe.recipes import RECIPES, LoaderRecipe
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Tier
 from harness.suites.options import (
     DEFAULT_SIDE,
@@ -16,6 +18,9 @@ from harness.suites.options import (
     source_and_target,
     whole_number,
 )
+from harness.suites.recipes import RECIPES_SUITE, SOURCES, recipe_cases
+
+AnyPipeline = TransformPipeline | LoaderRecipe
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,9 @@ class Suite:
     is_user_code: bool = False
     # For reports: the unit of throughput, if its users think in one, and the pipelines to advise.
     rate_unit: str | None = None
-    pipelines: Mapping[str, TransformPipeline] = field(default_factory=dict)
+    pipelines: Mapping[str, AnyPipeline] = field(default_factory=dict)
+    # How many parts of an id, after the suite, name the pipeline. The last of them is the variant.
+    naming_parts: int = 1
 
 
 _READERS = ("stream", "webdataset", "torchdata")
@@ -165,6 +172,18 @@ _RECORDS = {
         needs_torchdata=True,
         by_default=True,
         rate_unit="samples/s",
+    ),
+    RECIPES_SUITE: Suite(
+        "Load an image as training and evaluation do, with each library.",
+        recipe_cases,
+        (
+            whole_number("workers", 0, 64, "The number of DataLoader processes. 0 is no loader."),
+            one_of("sources", "source", list(SOURCES), "The size of the built-in images."),
+        ),
+        requirements=tuple(package.requirement for package in OPTIONAL_PACKAGES.values()),
+        rate_unit="images/s",
+        pipelines={f"{task}/{name}": r for task in RECIPES for name, r in RECIPES[task].items()},
+        naming_parts=2,
     ),
     "script": Suite("Run your own Python file.", lambda cores, data: (), is_user_code=True),
     "loader": Suite(

@@ -2,11 +2,12 @@
 
 from harness.analysis.choice import Choice, Step, choices
 from harness.analysis.contrasts import Contrast
-from harness.analysis.document.commands import changed_axes, commands
+from harness.analysis.document.commands import changed_axes, commands, install
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import RankedRow, Recommendation, StepRow
 from harness.analysis.outputs import output_fields
 from harness.analysis.run import RunAnalysis
+from harness.probe.recipes import LoaderRecipe
 from harness.results.kinds import Advice
 from harness.results.run import Pair
 from harness.suites import parse_case_id
@@ -51,13 +52,18 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         # Users have the baseline, also where another cell stands in for its time.
         before = cells[analysis.run.plan.baseline if cell == choice.reference[0] else cell]
         pipeline = parse_case_id(step.after[1]).pipeline if step.after[1] != case else None
+        packages = list(pipeline.packages) if isinstance(pipeline, LoaderRecipe) else []
+        # A user's image already has whatever the recipe imported in it.
+        packages = [] if "image" in after.axes else packages
         return {
             **entry(step.after, step.gain),
             "against": cell,
             "against_case": case,
             "axes": changed_axes(before, after),
-            "commands": commands(before, after),
+            "commands": commands(before, after) + [install(after, name) for name in packages],
             "code": pipeline.code if pipeline else None,
+            "packages": packages,
+            "unusual_files": analysis.run.cases[step.after].get("unusual_files"),
         }
 
     faster, total = choice.faster_with_other_pixels, choice.total

@@ -2,28 +2,18 @@
 
 from __future__ import annotations
 
-import itertools
-import math
-import multiprocessing
 import os
 import random
-import time
 from typing import Any, Callable, TypedDict
 
-from ..heap import SHIFTS, Heap
-from ..meter import Meter
+from ..batches import Batches, helpers
 from ..outputs import Outputs
-from ..protocol import BlockTimes, Failure, Inspected, Warmed
+from ..protocol import Failure, Inspected
 from ..usage import Peak
 from ..workload import Workload, layout, require
 
 SIZES = range(320, 609, 32)
 BILINEAR = 2
-# Long enough that no epoch ends, and restarts the workers, while blocks are timed.
-TIMED_ITEMS = 20_000
-DROPPED_BLOCKS = 2
-# The heap layout changes inside the timed part here. That adds about 1% to every cell.
-ITEMS_PER_LAYOUT = 10
 
 
 class Params(TypedDict):
@@ -41,39 +31,37 @@ def make(params: Params, folder: str) -> Workload:
 class Images:
     """A dataset whose items are `[index, size]`."""
 
-    def __init__(self, paths: list[str], length: int) -> None:
+    def __init__(self, paths: list[str], length: int, before_item: Callable[[], None]) -> None:
         self._paths = paths
         self._length = length
         self._open = require("PIL.Image").open
         self._to_tensor = require("torchvision.transforms.functional").pil_to_tensor
-        self.before_item: Callable[[], None] = lambda: None
+        self._before_item = before_item
 
     def __len__(self) -> int:
         return self._length
 
     def __getitem__(self, item: list[int]) -> tuple[Any, int, int]:
         index, size = item
-        self.before_item()
+        self._before_item()
         image = self._open(self._paths[index % len(self._paths)]).convert("RGB")
         return self._to_tensor(image.resize((size, size), BILINEAR)), index, size
 
 
-class Loader(Workload):
+class Loader(Batches):
     def __init__(self, paths: list[str], batch_size: int, workers: int, fixed: bool) -> None:
+        super().__init__(batch_size, workers, cycle=len(SIZES))
         self._paths = paths
-        self._batch_size = batch_size
-        self._workers = workers
         self._fixed = fixed
-        self._batches_per_block = workers or 2
 
-    def loader(self, images: Images) -> Any:
+    def loader(self, length: int, before_item: Callable[[], None] = lambda: None) -> Any:
         """Make the DataLoader. Fixed seeds give every cell the same images at the same sizes."""
         from ...multiscale import BatchSampler
 
-        order = random.Random(0).sample(range(len(images)), len(images))
+        order = random.Random(0).sample(range(length), length)
         sizes = () if self._fixed else (1, SIZES)
         return require("torch.utils.data").DataLoader(
-            images,
+            Images(self._paths, length, before_item),
             batch_sampler=BatchSampler(order, self._batch_size, False, *sizes),
             num_workers=self._workers,
             multiprocessing_context="fork" if self._workers else None,
@@ -82,7 +70,7 @@ class Loader(Workload):
     def inspect(self, outputs: Outputs) -> Inspected:
         # One batch of each size, the last of them short.
         length = len(SIZES) * self._batch_size - (self._batch_size > 1)
-        loader = self.loader(Images(self._paths, length))
+        loader = self.loader(length)
         peak, peaks = Peak(), []
         seen, sizes = [], []
         samples: list[tuple[Any, str | None]] = []
@@ -92,67 +80,15 @@ class Loader(Workload):
             if len(samples) < 3:
                 samples.append((pixels[0].clone(), layout(pixels)))
             if len(sizes) == len(SIZES) // 2 or len(seen) == length:
-                peaks.append(peak.read(_helpers()) or 0)
+                peaks.append(peak.read(helpers()) or 0)
         check_epoch(seen, length)
         for image, memory_layout in samples:
             outputs.add_pixels("batch", image, (1.0, 0.0), memory_layout)
         outputs.add_value("batch", {"sizes": sizes, "indices": seen})
         return {"peak_bytes": max(peaks) or None}
 
-    def run_pass(self) -> None:
-        # The iterator is kept, so that its workers are still there to be looked at.
-        self._batches = iter(
-            self.loader(Images(self._paths, self._batch_size * max(1, self._workers)))
-        )
-        next(self._batches)
-
-    def warm(self, seed: int, block_seconds: float) -> Warmed:
-        images = Images(
-            self._paths, max(TIMED_ITEMS, 8 * self._batches_per_block * self._batch_size)
-        )
-        heap, items = Heap(), itertools.count()
-
-        self._begun = begun = multiprocessing.get_context("fork").Value("q", 0)
-
-        def lay_out_now_and_then() -> None:
-            with begun.get_lock():
-                begun.value += 1
-            number, place = divmod(next(items), ITEMS_PER_LAYOUT)
-            if not place:
-                heap.lay_out(seed + number // len(SHIFTS), SHIFTS[number % len(SHIFTS)])
-
-        images.before_item = lay_out_now_and_then
-        self._batches = iter(self.loader(images))
-        # The timed blocks cover whole cycles of the sizes, so their rate is that of a long epoch.
-        cycle, batches = len(SIZES), self._batches_per_block
-        next(self._batches)
-        start, skipped = time.perf_counter(), (-DROPPED_BLOCKS * batches - 1) % cycle or cycle
-        for _ in range(skipped):
-            next(self._batches)
-        self._counted = self._begun.value
-        return {
-            "call_seconds": (time.perf_counter() - start) / skipped * batches,
-            "inputs": 1,
-            "cycle": cycle // math.gcd(cycle, batches),
-            "dropped_blocks": DROPPED_BLOCKS,
-            "serial": not self._workers,
-            "helpers": _helpers(),
-        }
-
-    def block(self) -> BlockTimes:
-        # Workers run ahead by whole batches, so it is the items that they began that are counted.
-        meter, before = Meter(), self._counted
-        with meter:
-            for _ in range(self._batches_per_block):
-                pixels, _, asked = next(self._batches)
-                check_batch(pixels, asked.tolist())
-        self._counted = max(self._begun.value, before + 1)
-        serial = meter.serial and not self._workers
-        return {**meter.block(self._counted - before, {}), "serial": serial, "summed": True}
-
-
-def _helpers() -> list[int]:
-    return [process.pid for process in multiprocessing.active_children() if process.pid]
+    def check(self, batch: Any) -> None:
+        check_batch(batch[0], batch[2].tolist())
 
 
 def check_batch(pixels: Any, asked: list[int]) -> int:

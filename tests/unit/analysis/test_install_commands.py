@@ -12,6 +12,7 @@ from harness.results.plan import PlannedCell
 RELEASES = {"pillow": "12.1.1", "pillow-simd": "12.1.1.post0", "torch": "2.1.2"}
 RELEASES |= {"torchvision": "0.16.1", "numpy": "1.26.4"}
 REMOVE = "pip uninstall -y pillow pillow-simd"
+WHEEL = ["imgmatrix export CELL --wheel -o wheel", f"{REMOVE} && pip install wheel/*.whl"]
 
 
 def planned(variables=None, **axes):
@@ -29,19 +30,16 @@ def typed(before, after):
         ({}, {}, []),
         ({}, {"pillow": "pillow==12.1.1"}, ["pip install pillow==12.1.1"]),
         (FORK, {"pillow": "pillow==12.1.1"}, [REMOVE, "pip install pillow==12.1.1"]),
-        (
-            {},
-            FORK,
-            [REMOVE, 'CC="cc -mavx2" pip install --no-cache-dir pillow-simd==12.1.1.post0'],
-        ),
+        ({}, FORK, WHEEL),
         (
             FORK,
             {**FORK, "torch": "2.1.2"},
             ["pip install torch==2.1.2 numpy==1.26.4", "pip install --no-deps torchvision==0.16.1"],
         ),
         ({}, {"python": "3.13"}, ["imgmatrix export CELL"]),
-        ({}, {"jpeg": "ijg==9e"}, ["imgmatrix export CELL"]),
-        (FORK, {**FORK, "jpeg": "libjpeg-turbo==2.1.4"}, ["imgmatrix export CELL"]),
+        ({}, {**FORK, "python": "3.13"}, ["imgmatrix export CELL", WHEEL[0]]),
+        ({}, {"jpeg": "ijg==9e"}, WHEEL),
+        (FORK, {**FORK, "jpeg": "libjpeg-turbo==2.1.4"}, WHEEL),
     ],
 )
 def test_a_move_is_a_pip_command_where_pip_can_make_it(before, after, wanted):

@@ -35,7 +35,7 @@ def test_the_default_run_has_its_advice_and_every_axis_on_one_screen(tmp_path, c
     text = printed(capsys, run)
     assert rows(text) <= 45
     assert all(line in text for line in PIPELINES["v2-uint8"].code.splitlines())
-    assert 'CC="cc -mavx2" pip install --no-cache-dir pillow-simd==12.1.1.post0\n' in text
+    assert re.search(r"imgmatrix export 2.13.0-simd-\S+ --wheel -o wheel\n", text)
     _, matter, same, changed, rest = re.split(
         "What matters|No difference found|What changed the output|Warnings", flat(text)
     )

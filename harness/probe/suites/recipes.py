@@ -1,0 +1,143 @@
+"""Run the text of a recipe, alone or in a DataLoader. It is the text that the advice prints."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+import os
+from functools import partial
+from typing import Any, Callable, Tuple, TypedDict
+
+from ..batches import Batches, helpers
+from ..failures import one_line
+from ..optional import require_optional
+from ..outputs import Outputs
+from ..pipeline import Pipeline
+from ..protocol import Inspected, Skip
+from ..recipes import MEAN, RECIPES, REFERENCE, STD, LoaderRecipe
+from ..unusual_files import Load, behaviours
+from ..usage import Peak
+from ..workload import Stage, Workload, layout, require
+
+# A file, and the seed of its crop and flip.
+Item = Tuple[str, int]
+Seeded = Callable[[Item], Any]
+# The scale and offset that turn each channel of the result into 0-255 levels.
+_LEVELS: Any = [255 * std for std in STD], [255 * mean for mean in MEAN]
+
+
+class Params(TypedDict):
+    task: str
+    backend: str
+    # How often each file is loaded in one pass.
+    repeats: int
+    workers: int
+
+
+def make(params: Params, folder: str) -> Workload:
+    require("torch").set_num_threads(1)
+    # The corpus has its large image raw as well.
+    names = [name for name in sorted(os.listdir(folder)) if name != "large.ppm"]
+    paths = [os.path.join(folder, name) for name in names] * params["repeats"]
+    items = list(zip(paths, itertools.count()))
+    load = seeded(RECIPES[params["task"]][params["backend"]])
+    check: Callable[[], Inspected] = Inspected
+    if params["backend"] != REFERENCE:
+        check = partial(check_files, load, items, RECIPES[params["task"]][REFERENCE])
+    if params["workers"]:
+        return InLoader(load, items, check, params["workers"])
+    return Alone(load, items, check)
+
+
+def seeded(recipe: LoaderRecipe) -> Seeded:
+    """Run the recipe's text. Return a function that seeds torch and calls its `load`."""
+    for module in recipe.modules:
+        require_optional(module)
+    found = require("torchvision").__version__
+    if tuple(map(int, found.split(".")[:2])) < recipe.torchvision:
+        raise Skip("this recipe needs torchvision {}.{}".format(*recipe.torchvision))
+    names: dict[str, Any] = {}
+    try:
+        exec(compile(recipe.code, "<recipe>", "exec"), names)
+    except ImportError as error:
+        raise Skip(f"this cell's release is too old for the recipe: {one_line(error)}") from error
+    load, seed = names["load"], require("torch").default_generator.manual_seed
+
+    def call(item: Item) -> Any:
+        seed(item[1])
+        return load(item[0])
+
+    return call
+
+
+def check_files(load: Seeded, items: list[Item], reference: LoaderRecipe) -> Inspected:
+    """Try the recipe on unusual files. Skip the case if it cannot read those among the items."""
+    for item in items:
+        with require("PIL.Image").open(item[0]) as image:
+            kind = f"{image.format} ({image.mode})"
+        if kind != "JPEG (RGB)":
+            try:
+                load(item)
+            except Exception as error:
+                raise Skip(f"this recipe cannot read the {kind} images in the data") from error
+    # A Pillow that cannot write the files leaves this unchecked, and the advice says so.
+    with contextlib.suppress(OSError):
+        return {"unusual_files": behaviours(_in_levels(load), _in_levels(seeded(reference)))}
+    return {}
+
+
+class Alone(Pipeline):
+    def __init__(self, load: Seeded, items: list[Item], check: Callable[[], Inspected]) -> None:
+        super().__init__(items, [Stage("recipe", load, _LEVELS)])
+        self._check_files = check
+
+    def inspect(self, outputs: Outputs) -> Inspected:
+        return {**self._check_files(), **super().inspect(outputs)}
+
+
+def _in_levels(load: Seeded) -> Load:
+    return lambda path: load((path, 0)).numpy().transpose(1, 2, 0) * _LEVELS[0]
+
+
+class Tensors:
+    """A dataset that goes round the items."""
+
+    def __init__(self, get: Callable[[int], Any], length: int) -> None:
+        self._get, self._length = get, length
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __getitem__(self, index: int) -> Any:
+        return self._get(index)
+
+
+class InLoader(Batches):
+    """Each batch is one pass over the items, so all batches are the same work."""
+
+    def __init__(
+        self, load: Seeded, items: list[Item], check: Callable[[], Inspected], workers: int
+    ) -> None:
+        super().__init__(len(items), workers, cycle=1)
+        self._load, self._items, self._check_files = load, items, check
+
+    def loader(self, length: int, before_item: Callable[[], None] = lambda: None) -> Any:
+        def get(index: int) -> Any:
+            before_item()
+            return self._load(self._items[index % len(self._items)])
+
+        return require("torch.utils.data").DataLoader(
+            Tensors(get, length),
+            batch_size=self._batch_size,
+            num_workers=self._workers,
+            multiprocessing_context="fork",
+        )
+
+    def inspect(self, outputs: Outputs) -> Inspected:
+        found, peak = self._check_files(), Peak()
+        self.run_pass()
+        found["peak_bytes"] = peak.read(helpers())
+        (batch,) = self.loader(self._batch_size)
+        for image in batch:
+            outputs.add_pixels("recipe", image, _LEVELS, layout(batch))
+        return found
