@@ -63,8 +63,8 @@ class Matrix:
 
     @property
     def requirements(self) -> tuple[str, ...]:
-        """Return what every cell gets from PyPI: the user's packages, and what the suites need."""
-        return (*self.packages, *requirements_of(self.suites))
+        """Return what every cell gets from PyPI: what the suites need, then the user's packages."""
+        return (*requirements_of(self.suites), *self.packages)
 
     def cases(self, cores: int) -> list[Case]:
         cases = make_cases(self.suites, self.scripts, self.data, cores, self.loaders)

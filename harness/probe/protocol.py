@@ -190,7 +190,14 @@ class StageOutput(_Stage, total=False):
     unsteady: list[str]
 
 
+# What a recipe does with an unusual file, beside the reference recipe. It `accepts` a file on which
+# the reference raises.
+Behaviour = Literal["same", "differs", "raises", "accepts"]
+
+
 class Inspected(TypedDict, total=False):
+    # For a recipe: its behaviour, by the kind of file.
+    unusual_files: dict[str, Behaviour]
     peak_bytes: int | None
     # The memory that each call keeps. Only a script's run() has it.
     growth_bytes: int | None

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from harness.probe.pipelines import TransformPipeline
 from harness.suites.case import Case, Data, Tier
-from harness.suites.definitions import SUITES, script_case
+from harness.suites.definitions import SUITES, AnyPipeline, script_case
 from harness.suites.fingerprints import same_work
 from harness.suites.loaders import LOADER, loader_case
 from harness.suites.options import SuiteOptions, Table
@@ -66,7 +65,7 @@ class CaseTraits:
     threads: int = 1
     is_user_code: bool = False
     rate_unit: str | None = None
-    pipeline: TransformPipeline | None = None
+    pipeline: AnyPipeline | None = None
 
 
 @cache
@@ -77,5 +76,7 @@ def parse_case_id(case_id: str) -> CaseTraits:
     if (suite := SUITES.get(name)) is None:
         return CaseTraits(name, tuple(parts), variant)
     threads = next((int(part[1:]) for part in parts[1:] if re.fullmatch(r"[tw]\d+", part)), 1)
-    traits = threads, suite.is_user_code, suite.rate_unit, suite.pipelines.get(variant)
+    if pipeline := suite.pipelines.get("/".join(parts[: suite.naming_parts])):
+        variant = parts[suite.naming_parts - 1]
+    traits = threads, suite.is_user_code, suite.rate_unit, pipeline
     return CaseTraits(name, tuple(parts), variant, *traits)

@@ -9,6 +9,7 @@ from harness.analysis.fields import Move as Move
 from harness.analysis.fields import OutputFields as OutputFields
 from harness.analysis.fields import OutputState as OutputState
 from harness.analysis.fields import RatioFields as RatioFields
+from harness.probe.protocol import Behaviour
 from harness.results.events import Bisection
 from harness.results.kinds import Advice, Status
 from harness.results.plan import DataUsed, Machine
@@ -100,6 +101,9 @@ class StepRow(RankedRow):
     axes: dict[str, str]  # The new value of each axis that moves.
     commands: list[str]
     code: str | None
+    # For a new recipe: the packages that it imports, and what it does with each kind of file.
+    packages: list[str]
+    unusual_files: dict[str, Behaviour] | None
 
 
 class Recommendation(Comparison):

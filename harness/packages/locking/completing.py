@@ -39,7 +39,7 @@ def complete(
     """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
     if not (missing := [part for part in parts if not lock.knows(part)]):
         return needs.complete(lock, parts, missing, cache, progress)
-    from harness.packages.locking import solving  # Slow to import.
+    from harness.packages.locking import optional, solving  # Slow to import.
     from harness.packages.locking.resolve import Resolver  # Slow to import.
 
     resolver, held = resolver or Resolver(cache, pre, origins), held or {}
@@ -54,13 +54,15 @@ def complete(
                     pythons[python] = lock.python(python) or resolver.choose_python(python, own)
                 exact = replace(part, python=pythons.get(python, python))
                 stack = lock.parts.get(part.stack, ())
+                required, kept = optional.required_only(exact), held.get(part, resolver.preferred)
                 if str(part.terms):
                     kept = held[part] if part in held else _kept(lock, part, resolver)
-                    files, notes = solving.solve(resolver, exact, stack, kept)
+                    files, notes = solving.solve(resolver, required, stack, kept)
                     lock.notes |= {part: tuple(notes)} if notes else {}
                 else:
-                    files = resolver.resolve(exact, stack, held.get(part, ()))
-                lock.parts[part] = tuple(files)
+                    files = resolver.resolve(required, stack, held.get(part, ()))
+                extras = optional.fitting_files(resolver.solver, exact, [*stack, *files], kept)
+                lock.parts[part] = (*files, *extras)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
             advance(1)
