@@ -12,6 +12,7 @@ from harness.analysis.verdicts import decide
 from harness.matrix.cells import Cell
 from harness.packages.locking.recipe import UserImageRecipe
 from harness.probe.protocol import Failure, FailureKind
+from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.runner.builder import BuildResult
 from harness.search.dependencies import between
@@ -59,7 +60,7 @@ class FakeTrialRunner(TrialRunner):
     """
 
     def __init__(self, execute=None, seconds=None, builds=None, error=0.005, **limits):
-        builder = SimpleNamespace(engine=SimpleNamespace(name="fake"))
+        builder = SimpleNamespace(engine=SimpleNamespace(name="fake"), progress=Progress())
         super().__init__(builder, None, None, Limits(**limits))
         self.pixels = PixelComparer(BLOBS.get)
         self.repeats = []
@@ -156,6 +157,9 @@ class FakeIndex:
 
     def why_not(self, name, version, python, compiled=False, pypi=False):
         return None if self._has(name, version, python) else f"{name} {version} has no wheel"
+
+    def fit_each_other(self, torch, torchvision, python):
+        return True
 
     def pair(self, name, version, python):
         return (version, f"0.{version}") if name == "torch" else ("2.0", version)

@@ -1,5 +1,6 @@
 """`bisect` over made-up releases: its setups, its JSON and its text."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -7,15 +8,16 @@ from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
 
 from harness.errors import Error, InputError
 from harness.matrix.cells import Cell
+from harness.matrix.pins import Pins
 from harness.search.bisect import BisectOptions, Request, search_releases
 from harness.search.releases import BaseCell, ReleaseRange
 from harness.search.terminal import findings, render_bisect
 
 
-def bisect(trials, good="1.0", bad="9.0", index=None, **more):
+def bisect(trials, good="1.0", bad="9.0", index=None, dates=None, **more):
     given = BisectOptions(Path(), script=Path("job.py"), package="demo", good=good, bad=bad, **more)
     releases = ReleaseRange(index or FakeIndex(), "demo", BaseCell(), good, bad)
-    return search_releases(Request(given, CASE), releases, releases.setups(), trials)
+    return search_releases(Request(given, CASE), releases, releases.setups(), trials, None, dates)
 
 
 def fails_from(version, **more):
@@ -154,3 +156,81 @@ def test_a_setup_differs_from_its_cell_in_the_package_and_what_follows_it(
 def test_with_cannot_pin_the_axis_that_is_searched(text, package):
     with pytest.raises(InputError, match="pins what the search"):
         BaseCell().add(text, package)
+
+
+def test_a_range_that_no_one_python_covers_is_split():
+    def has(name, version, python):
+        return python in (("3.9", "3.10") if version < "4.0" else ("3.11", "3.12"))
+
+    result = bisect(fails_from("3.0"), index=FakeIndex(has))
+    assert (result["outcome"], changes(result)) == ("found", [("2.0", "3.0", [])])
+    pythons = {row["version"]: row["python"] for row in result["tried"]}
+    assert (pythons["1.0"], pythons["9.0"], result["python"]) == ("3.10", "3.11", "3.11")
+    assert "--python" not in result["command"]
+
+
+@pytest.mark.parametrize(
+    ("torch", "package", "extra", "expected"),
+    [
+        ("none", "torchvision", None, ("latest+pypi", "2.0")),
+        ("2.1.0+pypi", "torchvision", None, ("2.1.0+pypi", "2.0")),
+        ("2.1.0+pypi", "torch", None, ("2.0+pypi", "")),
+        ("2.1.0", "torch", None, ("2.0", "0.2.0")),
+        ("none", "demo", "torch==2.6", ("2.6.0+pypi", "")),
+        ("none", "demo", "torchvision==0.21", ("latest+pypi", "0.21.0")),
+        ("2.1.0", "demo", "torch==2.6", ("2.6.0", "")),
+    ],
+)
+def test_torch_comes_from_pypi_unless_the_cell_has_conda_forges(torch, package, extra, expected):
+    base = BaseCell.of(Cell.of({"torch": torch}), ())
+    if extra:
+        base.add(extra, package)
+    cell = ReleaseRange(FakeIndex(), package, base, "1.0", "2.0").setups()[-1].cell
+    assert (cell.torch, cell.torchvision) == expected
+
+
+def test_a_cell_keeps_its_requirements_file_and_its_package_axes():
+    pins = Pins.of("ours", ["demo==5.0", "other==1.0"])
+    base = BaseCell.of(Cell.of_pins(pins, {"numpy": "1.26.4"}), ())
+    cell = ReleaseRange(FakeIndex(), "demo", base, "1.0", "2.0").setups()[-1].cell
+    assert (cell.pins, cell.packages) == (pins, {"demo": "2.0", "numpy": "1.26.4"})
+
+
+class FakeDates:
+    def day(self, name, version, python):
+        return f"202{version[0]}-01-01"
+
+    def newest(self, name, python, day):
+        return "1.0"
+
+
+def library_error(reason, where="<module>"):
+    details = f'  File "/lib/python3.11/site-packages/demo.py", line 1, in {where}\n{reason}'
+    return replace(fails(reason), details=details)
+
+
+@pytest.mark.parametrize("where", ["<module>", "function"])
+@pytest.mark.parametrize(
+    ("broken", "more"),
+    [("12", {}), ("3456789", {}), ("456", {}), ("23", {"every": True}), ("12", {"on": "output"})],
+)
+def test_releases_that_todays_dependencies_break_get_those_of_their_date(broken, more, where):
+    def execute(setup):
+        if setup.name[0] in broken and not setup.cell.as_of:
+            return library_error("AttributeError: the dependency has changed", where)
+        after = passes("other") if more.get("on") else fails()
+        return after if setup.name >= "6.0" else passes()
+
+    result = bisect(FakeTrialRunner(execute), dates=FakeDates(), **more)
+    assert (result["outcome"], changes(result)) == ("found", [("5.0", "6.0", [])])
+    assert "dependencies of its date" in result["notes"][0]
+
+
+def test_an_error_that_only_old_dependencies_cause_is_not_the_one_sought():
+    def execute(setup):
+        if setup.cell.as_of:
+            return library_error("ImportError: built for another NumPy")
+        return library_error("ValueError: bad", "function") if setup.name >= "6.0" else passes()
+
+    result = bisect(FakeTrialRunner(execute), dates=FakeDates())
+    assert (changes(result), result["notes"]) == ([("5.0", "6.0", [])], [])

@@ -48,6 +48,23 @@ def test_the_upgrades_are_pillow_first_then_the_other_axes_then_the_named_packag
     assert upgrades(GOOD, GOOD, ["demo"]) == []
 
 
+def test_torchvision_numpy_and_dependencies_are_searched_but_python_is_not():
+    names = ("dependency", "numpy", "python", "torchvision", "torch")
+    good = replace(GOOD, releases=dict.fromkeys(names, "1"))
+
+    def moved(*own):
+        bad = replace(good, releases=good.releases | dict.fromkeys(own, "2"))
+        return [move.package for move in upgrades(good, bad, [])]
+
+    assert moved(*names[:4]) == ["torchvision", "numpy", "dependency"]
+    assert moved("torch", "torchvision") == ["torch"]
+
+
+def test_the_command_has_the_data_that_the_run_was_given():
+    given = BisectOptions(Path(), case="x", data=("my photos",), **GUILTY._asdict())
+    assert "--data 'my photos' --case" in Request(given, CASE).command
+
+
 @pytest.mark.parametrize(
     "other",
     [

@@ -1,0 +1,123 @@
+"""`upgrade`, over made-up packages in real cells."""
+
+import subprocess
+import sys
+
+import pytest
+from catalog import catalog as catalog
+
+pytestmark = [pytest.mark.engine, pytest.mark.network]
+
+
+@pytest.fixture
+def upgrade(project, catalog):
+    def run(old, script, *more, new=None, status=1, as_text=False):
+        project.write("old.txt", catalog.text(old))
+        project.write("job.py", catalog.text(script))
+        files = ["old.txt", *([project.write("new.txt", catalog.text(new)).name] if new else [])]
+        arguments = ("upgrade", *files, "--script", "job.py", *more)
+        if as_text:
+            return project.run(*arguments, status=status, env=catalog.settings).stdout
+        return project.json(*arguments, status=status, env=catalog.settings)
+
+    return run
+
+
+def named(answer, catalog):
+    rows = (
+        (row["kind"], row["package"].removesuffix(catalog[""]), row["before"], row["after"])
+        for row in answer["culprits"]
+    )
+    return sorted(rows)
+
+
+def test_the_culprit_and_what_needs_it_are_held_back_in_the_users_file(project, catalog, upgrade):
+    catalog.series("core", 3)
+    catalog.series("other", 2)
+    for number in (1, 2, 3):
+        catalog.publish("app", number, requires=[f"{{core}}>={number}"])
+    old = "# ours\n{app}==1.0\n{core}==1.0  # see the wiki\n{other}==1.0\n"
+    answer = upgrade(old, "import {core}\nassert {core}.N < 3", "--write", "out.txt")
+    assert named(answer, catalog) == [("error", "core", "2.0", "3.0")]
+    assert answer["culprits"][0]["case"] == answer["gate"]["regressions"][0]["case"] == "script/job"
+    assert (project.folder / "out.txt").read_text() == catalog.text(
+        "# ours\n{app}==2.0  # held back: {app} 3.0 does not fit {core} 2.0.\n"
+        "{core}==2.0  # see the wiki  # held back: {core} 3.0 breaks script/job.\n{other}==2.0\n"
+    )
+
+
+def test_a_harmless_upgrade_takes_two_environments(project, catalog, upgrade):
+    catalog.series("app", 2)
+    catalog.series("idle", 2)
+    answer = upgrade("{app}==1.0\n{idle}==1.0", "import {app}", "--write", "old.txt", status=0)
+    assert (answer["culprits"], answer["environments"], answer["gate"]["passed"]) == ([], 2, True)
+    assert (project.folder / "old.txt").read_text() == catalog.text("{app}==2.0\n{idle}==2.0\n")
+
+
+@pytest.mark.slow
+def test_an_error_hides_a_slowdown_and_another_output(catalog, upgrade):
+    for name in "abcd":
+        catalog.series(name, 4)
+    script = """
+        import {a}, {b}, {c}
+        assert {a}.N < 4
+        def run():
+            sum(range(100_000 if {b}.N >= 2 else 20_000))
+            return {c}.N >= 3
+    """
+    old, new = ("".join(f"{{{name}}}=={version}\n" for name in "abcd") for version in (1.0, 4.0))
+    answer = upgrade(old, script, new=new)
+    assert named(answer, catalog) == [
+        ("error", "a", "3.0", "4.0"),
+        ("output", "c", "2.0", "3.0"),
+        ("slower", "b", "1.0", "2.0"),
+    ]
+    assert [answer["passing"][catalog[name]] for name in "abcd"] == ["3.0", "1.0", "2.0", "4.0"]
+
+
+@pytest.mark.slow
+def test_of_two_that_only_fail_together_one_is_held_back(catalog, upgrade):
+    for name in "abc":
+        catalog.series(name, 4)
+    old = "{a}==1.0\n{b}==1.0\n{c}==1.0"
+    text = upgrade(old, "import {a}, {c}\nassert {a}.N < 2 or {c}.N < 4", as_text=True)
+    text = " ".join(text.split())
+    assert text.startswith("Do not take this upgrade as it is")
+    assert catalog.text("{a} 2.0 breaks script/job, but only together with the new {c}.") in text
+    assert catalog.text("Hold back {c} at 3.0. The set") in text
+
+
+@pytest.mark.slow
+def test_a_pinned_dependency_is_blamed_and_the_file_installs(project, catalog, upgrade):
+    for number in (1, 2, 3, 4):
+        catalog.publish("core", number)
+        catalog.publish("app", number, "import {core}", [f"{{core}}=={number}.0"])
+    digests = {name: catalog.projects[catalog[name]][0]["hashes"] for name in ("app", "core")}
+    old = "".join(
+        f"{{{name}}}==1.0 \\\n    --hash=sha256:{digest['sha256']}\n    # via us\n"
+        for name, digest in digests.items()
+    )
+    answer = upgrade(old, "import {app}\nassert {app}.{core}.N < 3", "--write", "out.txt")
+    assert named(answer, catalog) == [("error", "core", "2.0", "3.0")]
+    assert (project.folder / "out.txt").read_text().count("# via us") == 2
+    install = ["pip", "install", "--require-hashes", "--target=site", "--requirement=out.txt"]
+    index = ["--no-cache", f"--default-index={catalog.origin}/simple"]
+    subprocess.run([sys.executable, "-m", "uv", *install, *index], cwd=project.folder, check=True)
+    assert (project.folder / "site" / catalog.text("{app}-2.0.dist-info")).is_dir()
+
+
+@pytest.mark.slow
+def test_a_script_that_fails_with_the_old_file_gives_no_pass_and_no_file(project, catalog, upgrade):
+    catalog.series("app", 2)
+    answer = upgrade("{app}==1.0", "import lacking", "--write", "out.txt")
+    assert (answer["culprits"], answer["gate"]["passed"], answer["written"]) == ([], False, None)
+    assert not (project.folder / "out.txt").exists()
+
+
+@pytest.mark.slow
+def test_without_a_script_it_runs_the_suites_that_fit(project):
+    project.write("old.txt", "pillow==10.3.0")
+    project.write("new.txt", "pillow==10.4.0")
+    answer = project.json("upgrade", "old.txt", "new.txt", "--fail-on", "output")
+    assert answer["gate"]["compared"]["outputs"] >= 3
+    assert {row["status"] for row in answer["results"]} == {"ok"}

@@ -1,0 +1,44 @@
+"""Which cases `upgrade` runs, and what it refuses before it builds anything."""
+
+from pathlib import Path
+
+import pytest
+
+from harness.errors import InputError
+from harness.search.upgrade.cases import CaseOptions, fitting
+
+TORCH = ("torch", "torchvision")
+
+
+def ids(packages=(), **given):
+    cases = CaseOptions(Path("no-matrix.yaml"), **given).candidates()
+    return [case.id for case in fitting(cases, packages)]
+
+
+def test_the_suites_follow_the_packages():
+    plain, with_torch = ids(["pillow"]), ids(TORCH)
+    assert "transforms/decode-pil/500" in plain
+    assert set(plain) < set(with_torch)
+    assert not any(name.startswith("multiscale") or "webdataset" in name for name in plain)
+    assert "shards/webdataset-pil" in ids(["webdataset"])
+
+
+def test_any_distribution_of_opencv_will_do():
+    glob = ["recipes/eval/opencv/500x375/t1"]
+    assert ids([*TORCH, "opencv-contrib-python"], globs=glob) == glob
+    with pytest.raises(InputError, match="which the old file lacks"):
+        ids(TORCH, globs=glob)
+
+
+def test_scripts_take_the_place_of_the_suites_unless_a_case_or_data_asks_for_them(project):
+    scripts = [project.write(name, "") for name in ("a.py", "b.py")]
+    own, resize = ["script/a", "script/b"], "transforms/resize/2560x1600to320x200"
+    assert ids(scripts=scripts) == own
+    assert ids(scripts=scripts, globs=["script/b"]) == own[1:]
+    assert ids(scripts=scripts, globs=["transforms/resize"]) == [resize, *own]
+    assert {"transforms/decode-pil/data", *own} <= set(ids(scripts=scripts, data=("photos",)))
+
+
+def test_two_scripts_of_one_name_are_refused(project):
+    with pytest.raises(InputError, match="same name"):
+        ids(scripts=[project.write(name, "") for name in ("a.py", "more/a.py")])
