@@ -17,41 +17,48 @@ class Inputs:
     def __init__(self, cases: Sequence[Case], folders: Mapping[str, Path]) -> None:
         """Plan the mounts. `folders` maps the id of each case to the folder that it reads."""
         self._mounts: dict[Path, Mount] = {}
-        self._folders = {case.id: self._mount(folders[case.id]) for case in cases}
+        self._folders = {_key(case): self._mount(folders[case.id]) for case in cases}
         # A link beside a script would dangle in a container that had only the script's folder.
         self._links = {
-            case.id: {link.name: self._mount(link.resolve()) for link in _links(folders[case.id])}
+            _key(case): {
+                link.name: self._mount(link.resolve()) for link in _links(folders[case.id])
+            }
             for case in cases
             if case.script
         }
-        self._paths = {case.id: [*map(self._mount, case.python_path)] for case in cases}
+        self._paths = {_key(case): [*map(self._mount, case.python_path)] for case in cases}
         sources = {source: locate(source) for source in {c.source for c in cases if c.source}}
         self._sources = {
-            case.id: [(self._mount(each.folder), each) for each in sources[case.source]]
+            _key(case): [(self._mount(each.folder), each) for each in sources[case.source]]
             for case in cases
             if case.source
         }
 
     def mounts(self, cases: Sequence[Case]) -> list[Mount]:
-        links = (mount for case in cases for mount in self._links.get(case.id, {}).values())
-        paths = (mount for case in cases for mount in self._paths[case.id])
-        sources = (mount for case in cases for mount, _ in self._sources.get(case.id, ()))
-        folders = (self._folders[case.id] for case in cases)
+        links = (mount for case in cases for mount in self._links.get(_key(case), {}).values())
+        paths = (mount for case in cases for mount in self._paths[_key(case)])
+        sources = (mount for case in cases for mount, _ in self._sources.get(_key(case), ()))
+        folders = (self._folders[_key(case)] for case in cases)
         return list(dict.fromkeys((*folders, *links, *paths, *sources)))
 
     def describe(self, case: Case, target: Target) -> CaseSpec:
         """Describe a case for the probe, with paths as the cell sees them."""
-        links = {name: target.inside(m) for name, m in self._links.get(case.id, {}).items()}
+        links = {name: target.inside(m) for name, m in self._links.get(_key(case), {}).items()}
         params = {**case.params, "links": links} if links else case.params
-        if paths := self._paths[case.id]:
+        if paths := self._paths[_key(case)]:
             params = {**params, "python_path": [*map(target.inside, paths)]}
-        if data := [each.under(target.inside(m)) for m, each in self._sources.get(case.id, ())]:
+        if data := [each.under(target.inside(m)) for m, each in self._sources.get(_key(case), ())]:
             params = {**params, "data": data if data[1:] else data[0]}
-        folder = target.inside(self._folders[case.id])
+        folder = target.inside(self._folders[_key(case)])
         return {"suite": case.suite, "params": params, "folder": folder}
 
     def _mount(self, path: Path) -> Mount:
         return self._mounts.setdefault(path, Mount(f"data{len(self._mounts)}", path))
+
+
+def _key(case: Case) -> str:
+    """Return a name for what the case reads. All the settings of a loader read the same."""
+    return str(case.family) if case.loader else case.id
 
 
 def _links(folder: Path) -> list[Path]:

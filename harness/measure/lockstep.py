@@ -51,6 +51,10 @@ class Lockstep(ExitStack):
         self._free_bytes = host.memory_bytes()
         self._pool = self.enter_context(WorkerPool(self._cell_failed))
 
+    def add_setting(self, case: Case) -> None:
+        """Add another setting of a loader that is among the cases."""
+        self._cases[case.id] = case
+
     def open_pairs(self) -> set[Pair]:
         """Return the pairs that have not been tried yet, and those that work and need timing."""
         return {

@@ -9,6 +9,8 @@ import traceback
 from .protocol import Failure, FailureKind
 
 REASON_CHARACTERS = 500
+# The line after the frames of a traceback.
+_RAISED = re.compile(r'^  File ".*\n(?: .*\n)*(\S.*)', re.MULTILINE)
 
 
 def one_line(error: BaseException) -> str:
@@ -19,8 +21,8 @@ def one_line(error: BaseException) -> str:
 
 def from_exception(error: BaseException) -> Failure:
     # An error from a DataLoader's worker holds a whole traceback, and ends with the cause.
-    relayed = "Original Traceback" in str(error)
-    reason = str(error).strip().splitlines()[-1] if relayed else one_line(error)
+    raised = _RAISED.findall(str(error)) if "Original Traceback" in str(error) else []
+    reason = raised[-1] if raised else one_line(error)
     return Failure(reason[:REASON_CHARACTERS], traceback.format_exc())
 
 
@@ -39,7 +41,7 @@ def from_script(code: int, oom_killed: bool, stderr: str, stdout: str) -> Failur
     end = from_exit(code, oom_killed, stderr or stdout)
     if code < 0:
         return end
-    if raised := re.findall(r'^  File ".*\n(?: .*\n)*(\S.*)', stderr, re.MULTILINE):
+    if raised := _RAISED.findall(stderr):
         return Failure(raised[-1][:REASON_CHARACTERS], end.details)
     # Warnings are left out. Only some releases warn, which would make one fault look like two.
     last = re.sub(r"(?m)^.*:\d+: \w*Warning: .*\n(?:  .*\n)?", "", stderr).strip().splitlines()[-1:]

@@ -24,17 +24,11 @@ class Step(TypedDict):
     seconds: float  # For one sample.
 
 
-class Transform(TypedDict):
-    name: str
-    # The top-level package that defines it.
-    package: str
-    # Its attributes that are numbers, or a few numbers, or the name of a choice.
-    options: dict[str, object]
-
-
 class Profile(TypedDict):
     steps: list[Step]
-    transforms: list[Transform]
+    # The classes of its transforms, and the packages that decoded.
+    transforms: list[str]
+    decoders: list[str]
     # The share of a sample's time in which the process waited, and used no CPU.
     waiting: float
 

@@ -41,10 +41,10 @@ def adopt_orphans() -> None:
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
-def is_idle() -> bool:
-    """Tell whether Python has no other thread, and no process, that may be working."""
-    threads = [each for each in threading.enumerate() if type(each).__name__ != "TMonitor"]
-    return len(threads) == 1 and not multiprocessing.active_children()
+def at_work() -> set[object]:
+    """Return Python's other threads and its processes. tqdm's thread only watches."""
+    threads = {each for each in threading.enumerate() if type(each).__name__ != "TMonitor"}
+    return {*threads, *multiprocessing.active_children()} - {threading.main_thread()}
 
 
 def can_be_copied() -> bool:
@@ -55,7 +55,7 @@ def can_be_copied() -> bool:
     os.waitpid(pid, 0)
     paths = (f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd"))
     files = filter(os.path.isfile, paths)
-    return is_idle() and len(os.listdir("/proc/self/task")) == 1 and not any(files)
+    return not at_work() and len(os.listdir("/proc/self/task")) == 1 and not any(files)
 
 
 def copy(descriptors: list[int], serve: Callable[[int, int], object]) -> int:

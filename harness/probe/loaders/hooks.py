@@ -55,12 +55,22 @@ class Watch:
                 iterator._sampler_iter = iter(())
                 collections.deque(iterator, maxlen=0)
             elif loader.num_workers:
-                iterator._shutdown_workers()
+                _end_workers(iterator)
                 loader._iterator = None
         self.forget()
 
 
 WATCH = Watch()
+
+
+def _end_workers(iterator: Any) -> None:
+    """End them at once. torch itself would wait for the batches that they have begun."""
+    if iterator._worker_pids_set:  # Otherwise it takes their end for a crash.
+        sys.modules["torch"]._C._remove_worker_pids(id(iterator))
+        iterator._worker_pids_set = False
+    for worker in iterator._workers:
+        worker.kill()
+    iterator._shutdown_workers()
 
 
 class _WorkerStart(NamedTuple):

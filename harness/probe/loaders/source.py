@@ -19,7 +19,7 @@ from ..arrays import is_a
 from ..loader_types import DATASET_BATCH
 from ..protocol import Failure
 from ..seeds import when_imported
-from ..templates import is_idle
+from ..templates import at_work
 from . import batches, hooks
 from .hooks import WATCH
 
@@ -99,10 +99,10 @@ class Source:
         """Call the function, unless its last result can serve another epoch."""
         if self._made is not None:
             return
-        was_idle, start = is_idle(), time.perf_counter()
+        before, start = at_work(), time.perf_counter()
         made = self._function()
         WATCH.release()
-        began_work = was_idle and not is_idle()
+        began_work = bool(at_work() - before)
         self.head_start = (time.perf_counter() - start) * began_work
         self._reusable = not began_work and not isinstance(made, Iterator)
         self._made = self._as_batches(made)

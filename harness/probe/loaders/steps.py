@@ -15,7 +15,7 @@ import time
 from types import CodeType, FrameType
 from typing import Any, Collection, NamedTuple
 
-from ..loader_types import COLLATING, DECODING, OTHER, READING, Step, Transform
+from ..loader_types import COLLATING, DECODING, OTHER, READING, Step
 
 # A function with less of the time joins `other`. A transform is always listed.
 LEAST_SHARE = 0.01
@@ -82,7 +82,9 @@ class Profiler:
         self._stack = [_Place(OTHER, _Role.PLUMBING)]
         self._codes: dict[CodeType, _Code] = {}
         self._native: dict[tuple[Any, ...], tuple[str, str | None]] = {}
-        self._transforms: dict[int, Any] = {}
+        # Ordered sets: the classes of the transforms, and the packages that decoded.
+        self.transforms: dict[str, None] = {}
+        self.decoders: dict[str, None] = {}
         self._listed = {READING, DECODING, COLLATING}
 
     def __enter__(self) -> None:
@@ -97,23 +99,13 @@ class Profiler:
         least, found = LEAST_SHARE * sum(self._seconds.values()), {}
         other = self._seconds.get(OTHER, 0.0)
         first = {READING: -2, DECODING: -1, COLLATING: 1}
-        for name in sorted(self._seconds.keys() - {OTHER}, key=list(self._seconds).index):
+        for name in (name for name in self._seconds if name != OTHER):
             if name in self._listed or self._seconds[name] >= least:
                 found[name] = self._seconds[name]
             else:
                 other += self._seconds[name]
         ordered = [*sorted(found.items(), key=lambda it: first.get(it[0], 0)), (OTHER, other)]
         return [Step(name=name, seconds=seconds / samples) for name, seconds in ordered]
-
-    def transforms(self) -> list[Transform]:
-        return [
-            Transform(
-                name=type(each).__name__,
-                package=type(each).__module__.partition(".")[0],
-                options=_options(each),
-            )
-            for each in self._transforms.values()
-        ]
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = self._stack[-1]
@@ -165,7 +157,7 @@ class Profiler:
             return _Place(OTHER, _Role.LIST)
         if caller.role == _Role.TRANSFORM:
             return caller
-        self._transforms.setdefault(id(instance), instance)
+        self.transforms[name] = None
         self._listed.add(name)
         return _Place(name, _Role.TRANSFORM)
 
@@ -173,7 +165,7 @@ class Profiler:
         key = function.__module__, function.__qualname__
         if key not in self._native:
             name = key[1] if "." in key[1] else f"{key[0] or ''}.{key[1]}"
-            self._native[key] = name.lstrip("."), _step_of(name)
+            self._native[key] = name.lstrip("."), self._step_of(name)
         name, step = self._native[key]
         if step:
             return _Place(step, _Role.CLOSED)
@@ -186,34 +178,17 @@ class Profiler:
         whole = f"{frame.f_globals.get('__name__')}.{code.co_name}"
         collates = code in self._collators or "collat" in code.co_name
         is_users = not code.co_filename.startswith(_INSTALLED)
-        step = COLLATING if collates else None if is_users else _step_of(whole)
+        step = COLLATING if collates else None if is_users else self._step_of(whole)
         self._codes[code] = _Code(code.co_name, step, is_users, bool(_PLUMBING.match(whole)))
         return self._codes[code]
 
-
-def _step_of(name: str) -> str | None:
-    return READING if _READS.match(name) else DECODING if _DECODES.match(name) else None
+    def _step_of(self, name: str) -> str | None:
+        if _DECODES.match(name):
+            self.decoders[name.partition(".")[0] or "cv2"] = None  # OpenCV's have no module.
+            return DECODING
+        return READING if _READS.match(name) else None
 
 
 def _code_of(function: Any) -> CodeType | None:
     function = getattr(function, "func", function)  # A partial.
     return getattr(function, "__code__", None) or getattr(function.__call__, "__code__", None)
-
-
-def _options(transform: Any) -> dict[str, object]:
-    def plain(value: Any) -> object:
-        if isinstance(value, enum.Enum):
-            return value.name.lower()
-        value = value.tolist() if getattr(value, "shape", None) == (3,) else value
-        if isinstance(value, (list, tuple)) and 0 < len(value) <= 4:
-            return list(value) if all(type(each) in (int, float) for each in value) else None
-        return value if type(value) in (bool, int, float) or value in ("bilinear",) else None
-
-    fields = getattr(transform, "__dict__", {}).items()
-    simple = (str, int, float, list, tuple, enum.Enum)
-    found = {
-        name: plain(value)
-        for name, value in fields
-        if name[0] != "_" and (isinstance(value, simple) or getattr(value, "shape", None) == (3,))
-    }
-    return {name: value for name, value in found.items() if value is not None}

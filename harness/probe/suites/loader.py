@@ -34,6 +34,7 @@ from .script import extend_path
 
 # The output is the first samples of this many batches.
 KEPT_BATCHES = 4
+HASHED_SAMPLES = 8
 PROFILE_SECONDS = 1.5
 # Beside its queue, a loader has in /dev/shm the batch in use and the one that replaces it.
 BATCHES_IN_USE = 2
@@ -50,6 +51,8 @@ class Params(TypedDict, total=False):
     # How long a block reads at the steady pace, and how many values the output may have.
     span: float
     kept_values: int
+    # Whether it is one of the settings of `tune`, and whether to find where its time goes.
+    searched: bool
     profile: bool
 
 
@@ -107,11 +110,9 @@ class UserLoader(Workload):
                 size = batches.count(batch) or size or 1
                 room = self._params["kept_values"] // KEPT_BATCHES
                 kept = max(1, room * size // max(1, batches.values_in(batch)))
-                head = batches.first_samples(batch, size, kept)
-                own = describer if number <= KEPT_BATCHES else Describer(_hash)
-                known = len(own.arrays)
-                texts.append(own.value(head))
-                values.append(sha256(texts[-1] + str([a["sha256"] for a in own.arrays[known:]])))
+                if number <= KEPT_BATCHES:
+                    texts.append(describer.value(batches.first_samples(batch, size, kept)))
+                values.append(_hash(batches.first_samples(batch, size, HASHED_SAMPLES)))
                 sizes.append(size)
                 shared = max(shared, batches.shared_bytes(WATCH.last))
                 last = number >= max(KEPT_BATCHES, WATCH.workers + 2)
@@ -122,7 +123,7 @@ class UserLoader(Workload):
                     break
             facts = self._facts(values, sizes[0], shared, in_workers)
             in_main = peak.read()
-        text = "\n".join(texts[:KEPT_BATCHES])
+        text = "\n".join(texts)
         stage = outputs.stage("batches")
         stage.update({"arrays": describer.arrays, "text_sha256": sha256(text), "files": {}})
         stage.update({"text": text[:TEXT_CHARACTERS], "calls": 1, "later": [], "empty": False})
@@ -131,8 +132,8 @@ class UserLoader(Workload):
 
     def _facts(self, values: list[str], size: int, shared: int, in_workers: int) -> LoaderFacts:
         loader = max(WATCH.loaders, key=lambda each: each.num_workers, default=None)
-        workers = loader.num_workers if loader else 0
-        prefetch = loader.prefetch_factor if loader and workers else None
+        workers = WATCH.workers
+        prefetch = loader.prefetch_factor if loader is not None and workers else None
         is_stream = loader is not None and hooks.is_stream(loader)
         # torch itself splits a DataPipe.
         splits = os.path.exists(str(WATCH.asked_path)) or any(
@@ -149,7 +150,7 @@ class UserLoader(Workload):
             "repeats_samples": is_stream and workers > 1 and not splits,
             "uses_opencv": "cv2" in sys.modules,
             "order": [] if is_stream else [sha256(repr(each))[:16] for each in WATCH.indices],
-            "values": [value[:16] for value in values],
+            "values": values,
             "memory_bytes": None if in_main is None else in_main + in_workers,
             "shm_bytes": shared * queued if workers else 0,
         }
@@ -170,7 +171,8 @@ class UserLoader(Workload):
         sizes.close()
         return {
             "steps": profiler.steps(samples),
-            "transforms": profiler.transforms(),
+            "transforms": list(profiler.transforms),
+            "decoders": list(profiler.decoders),
             "waiting": max(0.0, 1 - meter.cpu / max(meter.cpu, meter.wall - meter.lost)),
         }
 
@@ -209,7 +211,8 @@ class UserLoader(Workload):
             seconds += found.seconds + source.head_start
         block = meter.block(max(1, samples), {})
         block.update({"wall": seconds, "cpu": meter.cpu * seconds / meter.wall, "summed": True})
-        block["serial"] &= not used_workers
+        # Settings are compared with each other, so they must all be on the wall clock.
+        block["serial"] &= not used_workers and not self._params.get("searched")
         return block
 
 
@@ -223,8 +226,9 @@ def _take(epoch: Iterator[Any], count: int) -> None:
         pass
 
 
-def _hash(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()
+def _hash(value: Any) -> str:
+    describer = Describer(lambda data: hashlib.sha256(data).hexdigest())
+    return sha256(describer.value(value) + str([a["sha256"] for a in describer.arrays]))[:16]
 
 
 def _normalizations(module: ModuleType) -> Normalizations:

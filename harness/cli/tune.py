@@ -1,0 +1,48 @@
+"""The command `tune`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from harness.cli import options, output
+from harness.cli.options import Shared, shared_options
+
+
+@click.command()
+@shared_options
+@click.argument("loader", metavar="FILE:NAME")
+@click.option(
+    "--data", multiple=True, metavar="PATH", help="Call NAME with this path: a folder, or shards."
+)
+@click.option(
+    "--requirements",
+    type=click.Path(path_type=Path, exists=True, dir_okay=False),
+    metavar="FILE",
+    help="Run the loader with the packages of this requirements file.",
+)
+@options.cell_option
+@click.option(
+    "--budget",
+    type=options.duration,
+    metavar="TIME",
+    help="Compare the best settings for about this long, as in 90s. Three rounds always run.",
+)
+@options.timeout_option
+@options.run_folder_option
+def tune(shared: Shared, loader: str, **given: Any) -> None:
+    """Measure your own loader, and find the settings that make it faster.
+
+    NAME is a function in FILE that returns a DataLoader, a dataset or any iterable of batches.
+    """
+    from harness.analysis.document.build import published
+    from harness.runner.finish import PAGE
+    from harness.suites.references import parse_reference
+    from harness.tune import terminal, tuning
+
+    request = tuning.Request(parse_reference(loader), shared.engine, **given)
+    matrix = shared.matrix() if shared.file.exists() or shared.file != Shared.file else None
+    report, found = tuning.tune(matrix, request, output.progress())
+    document = {**published(report.document), "tuning": found}
+    output.print_answer(document, terminal.render(report.document, found), shared.json)
+    output.print_page_path(report.analysis.run.folder / PAGE, shared.json)

@@ -1,0 +1,1 @@
+"""Implement `tune`: measure the user's loader, search its settings, and say what to change."""

@@ -1,0 +1,105 @@
+"""Counting the samples of a batch, and naming the steps that made it."""
+
+import collections
+import random
+import time
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from harness.probe.loaders import batches
+from harness.probe.loaders.steps import Profiler
+
+IMAGE, STACK, LABELS = np.zeros((3, 8, 8)), np.zeros((5, 3, 8, 8)), np.arange(5)
+Pair = collections.namedtuple("Pair", "images labels")
+
+
+@pytest.mark.parametrize(
+    "batch",
+    [
+        STACK,
+        [STACK, LABELS],
+        (STACK, STACK),
+        Pair(STACK, LABELS),
+        {"epoch": 3, "names": list("abcde"), "pixels": STACK},
+        SimpleNamespace(pixels=STACK, labels=LABELS),
+        (STACK, np.zeros((17, 6))),
+        [IMAGE] * 5,
+        [(IMAGE, 1)] * 5,
+        [{"image": IMAGE}] * 5,
+        ((IMAGE,) * 5, ({"boxes": LABELS},) * 5),
+        [[STACK, STACK], LABELS],
+        [b"jpeg"] * 5,
+        list(range(5)),
+    ],
+)
+def test_a_batch_of_five_in_any_structure(batch):
+    assert batches.count(batch) == 5
+    assert not batches.is_one_sample(batch)
+
+
+@pytest.mark.parametrize(
+    "item", [IMAGE, (IMAGE, 1), [IMAGE, IMAGE], {"jpg": b"...", "__key__": "a"}, 7, (LABELS, 0)]
+)
+def test_one_sample_is_not_taken_for_a_batch(item):
+    assert batches.is_one_sample(item)
+
+
+def test_a_batch_is_cut_to_its_first_images_and_keeps_its_labels():
+    cut = batches.first_samples({"x": STACK, "list": [IMAGE] * 5, "y": LABELS}, 5, 2)
+    assert (len(cut["x"]), len(cut["list"]), len(cut["y"])) == (2, 2, 5)
+    images, labels = batches.first_samples([STACK[:2], LABELS[:2]], 2, 1)
+    assert (len(images), len(labels)) == (1, 2)
+
+
+class Compose:
+    def __init__(self, transforms):
+        self.transforms = transforms
+
+    def __call__(self, value):
+        for transform in self.transforms:
+            value = transform(value)
+        return value
+
+
+class Blur:
+    def __call__(self, value):
+        return helper(value)
+
+
+def helper(value):
+    time.sleep(0.004)
+    return value
+
+
+def jitter(value):
+    return helper(value) + random.random()
+
+
+def fetch_bytes():
+    time.sleep(0.02)
+    return 0
+
+
+def stack(samples):
+    return helper(samples)
+
+
+class Dataset:
+    transform = Compose([Blur(), Compose([jitter]), lambda value: value])
+
+    def __getitem__(self, index):
+        time.sleep(0.02)
+        return self.transform(fetch_bytes())
+
+
+def test_time_goes_to_reading_each_transform_by_name_and_collating():
+    profiler, dataset = Profiler([stack]), Dataset()
+    with profiler:
+        stack([dataset[0], dataset[1]])
+    steps = {step["name"]: step["seconds"] for step in profiler.steps(2)}
+    assert list(steps) == ["reading", "Blur", "jitter", "lambda", "collating", "other"]
+    least = {"reading": 0.04, "Blur": 0.004, "jitter": 0.004, "collating": 0.002}
+    assert all(steps[name] >= seconds for name, seconds in least.items())
+    assert list(profiler.transforms) == ["Blur"]
