@@ -158,6 +158,7 @@ def benchmarks(session: nox.Session) -> None:
         "scale",
         "nightly",
         "data",
+        "tuning",
     ):
         session.run("python", "-m", f"benchmarks.{name}", stderr=None)
 

@@ -16,7 +16,7 @@ from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.results.kinds import Advice, Status, Verdict
 from harness.results.run import Pair
-from harness.suites import parse_case_id
+from harness.suites import LOADER, parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 
 # Two times within this many standard errors may be equal, even as the best and worst of many.
@@ -59,15 +59,19 @@ def choices(analysis: RunAnalysis) -> list[Choice]:
     """Return a choice for each family that was timed. The one that leads the report is first."""
     run = analysis.run
     failing = {cell for (cell, _), event in run.cases.items() if event["status"] == Status.FAILED}
-    proved = (cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK)
+    proved = [cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
     cells = [cell for cell in proved if cell not in failing]
     found = [
-        _Chooser(analysis, family, reference, cells).choose()
+        _Chooser(analysis, family, reference, proved if _has_settings(cases) else cells).choose()
         for family, cases in analysis.families.items()
         if (reference := _reference(analysis, cases))
     ]
     lead = _lead(analysis, found) if found else None
     return sorted(found, key=lambda choice: choice is not lead)
+
+
+def _has_settings(cases: Sequence[str]) -> bool:
+    return len(cases) > 1 and parse_case_id(cases[0]).suite == LOADER
 
 
 def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> Pair | None:
@@ -90,7 +94,7 @@ def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
         usable = choice.outcome != Advice.NONE, cell == analysis.run.plan.baseline
         compared = any(output["output_changed"] is not None for output in choice.outputs.values())
         kinds = _is_recipe(choice.reference), is_whole(choice), parse_case_id(case).is_user_code
-        return *usable, compared, *kinds
+        return _has_settings(analysis.families[choice.family]), *usable, compared, *kinds
 
     top = max(map(priority, found))
     rivals = [choice for choice in found if priority(choice) == top]
@@ -122,8 +126,7 @@ class _Chooser:
         self._usable = dict.fromkeys(
             pair
             for pair in sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
-            if self._outputs[pair]["output_changed"] is False
-            or self._outputs[pair]["output_state"] == OutputState.NO_OUTPUT
+            if self._keeps_output(pair)
         )
         rounds = max((found[pair].estimate.rounds for pair in self._usable), default=0)
         self._undecided = 0 < rounds < FIRST_LOOK
@@ -167,6 +170,15 @@ class _Chooser:
             faster_with_other_pixels=next(faster, None),
             unsettled=self._unsettled(best),
         )
+
+    def _keeps_output(self, pair: Pair) -> bool:
+        """Tell whether it may be advised. A loader's setting may give other random draws."""
+        output, in_place = self._outputs[pair], (self._reference[0], pair[1])
+        if _has_settings(self._cases) and in_place in self._outputs:
+            if pair == in_place:
+                return True
+            output = self._analysis.output_fields(pair, in_place)
+        return output["output_changed"] is False or output["output_state"] == OutputState.NO_OUTPUT
 
     def _may_match(self, pair: Pair, best: Pair) -> bool:
         """Tell whether the pair is near enough to be worth a comparison. Most are far behind."""

@@ -27,6 +27,7 @@ from harness.cli import (
     project,
     reports,
     run,
+    tune,
     upgrade,
 )
 from harness.cli.options import Shared, shared_options
@@ -45,7 +46,7 @@ def imgmatrix(shared: Shared) -> None:
     """
 
 
-for module in (project, cells, run, upgrade, reports, bisect, explain, doctor, check):
+for module in (project, cells, run, upgrade, tune, reports, bisect, explain, doctor, check):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             imgmatrix.add_command(command)

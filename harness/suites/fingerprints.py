@@ -23,7 +23,7 @@ def of_value(value: object) -> str:
 
 def of_script(script: Path, python_path: Sequence[Path] = ()) -> str:
     """Hash a script. If it imports local modules, add `+` and one hash of them all."""
-    own, *modules = (_hash(path.read_bytes()) for path in _source_files(script, python_path))
+    own, *modules = (_hash(path.read_bytes()) for path in source_files(script, python_path))
     return f"{own}+{of_value(modules)}" if modules else own
 
 
@@ -37,7 +37,7 @@ def of_named_files(script: Path) -> str:
 
     It holds only on one machine, so runs do not store it. Unnamed files may be logs.
     """
-    sources = _source_files(script)
+    sources = source_files(script)
     text = "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in sources)
     found = {}
     for path in set(sources[0].parent.iterdir()) - set(sources):
@@ -49,7 +49,7 @@ def of_named_files(script: Path) -> str:
     return of_value(found)
 
 
-def _source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:
+def source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:
     """List the script, then each local module that it may import, directly or not."""
     found, roots = [script.resolve()], [script.resolve().parent, *python_path]
     searched = None

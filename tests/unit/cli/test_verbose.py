@@ -28,6 +28,7 @@ def test_every_command_takes_it_before_or_after_its_name(project, monkeypatch, n
         "export": ["a"],
         "merge": ["a"],
         "shell": ["a"],
+        "tune": ["a"],
         "upgrade": ["a"],
     }.get(name, [])
     for words, verbose in (([name], False), ([flag, name], True), ([name, flag], True)):
