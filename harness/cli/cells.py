@@ -1,14 +1,20 @@
 """The commands that work on cells: `list`, `lock`, `build`, `shell`, `export` and `prune`."""
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, cell_option, flag, shared_options
+from harness.errors import InputError
 from harness.words import count, printable
+
+if TYPE_CHECKING:
+    from harness.runner.wheel import ExportedWheel
 
 
 @click.command("list")
@@ -107,15 +113,45 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 @shared_options
 @click.argument("cell")
 @click.option("--base", metavar="IMAGE", help="Build on IMAGE. It must have glibc 2.28 or newer.")
+@flag("--wheel", help="Write only the cell's Pillow, with its libjpeg, as a wheel for pip.")
 @options.output_folder(help="Write to DIR. The default is export/CELL beside the matrix.")
-def export(shared: Shared, cell: str, base: str | None, folder: Path | None) -> None:
-    """Write CELL as a Dockerfile and its context. Plain `docker build` rebuilds it."""
+def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Path | None) -> None:
+    """Write CELL as a Dockerfile that plain `docker build` rebuilds, or its Pillow as a wheel."""
     from harness.runner.cells import export_cell
+    from harness.runner.wheel import export_wheel
 
+    if wheel:
+        if base is not None:
+            raise InputError("A wheel has no base image.", "Leave out --base, or --wheel.")
+        exported = export_wheel(shared.matrix(), cell, folder, shared.engine, output.progress())
+        if shared.json:
+            return output.print_json(asdict(exported))
+        return print("\n".join(map(printable, _wheel_lines(exported))))
     cell, path = export_cell(shared.matrix(), cell, base, folder, shared.engine, output.progress())
     if shared.json:
         return output.print_json({"cell": cell, "folder": str(path)})
     print(f"Build it with: docker build -t my-stack {shlex.quote(str(path))}")
+
+
+def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
+    cpu = f"a CPU with {wheel.simd.upper()}" if wheel.simd else "any x86-64 CPU"
+    yield f"Wrote {wheel.wheel} ({wheel.bytes / 1e6:.1f} MB)."
+    if not wheel.compiled:
+        yield "  It is Pillow's own wheel, as the index has it."
+    yield f"  It needs Python {wheel.python}, Linux with glibc 2.28 or newer, and {cpu}."
+    yield (
+        f"  In a plain virtual environment it loads {wheel.jpeg}, and gives the cell's pixels "
+        f"for {count(len(wheel.same_pixels), 'sample')}."
+    )
+    if wheel.lacks:
+        yield f"  It lacks these formats of {wheel.compared_with}: {', '.join(wheel.lacks)}."
+    else:
+        yield f"  It lacks no format of {wheel.compared_with}'s own wheel."
+    yield "Install it where you train:"
+    yield f"  pip uninstall -y pillow pillow-simd && pip install {shlex.quote(wheel.wheel)}"
+    if wheel.environment:
+        yield "The cell is measured with these variables. Set them too, for the same speed:"
+        yield "  export " + shlex.join(f"{k}={v}" for k, v in wheel.environment.items())
 
 
 @click.command()

@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from harness.engines.build.layers import LAYOUT
@@ -24,19 +25,28 @@ def compilation_key(compilation: Compilation) -> str:
 
 
 def compile_pillow(
-    compilation: Compilation, toolchain: Target, downloads: Downloads, result: Path
+    compilation: Compilation,
+    toolchain: Target,
+    downloads: Downloads,
+    result: Path,
+    add_codecs: Callable[[Path], None] | None = None,
 ) -> None:
-    """Fill `result` with `dist/`, which holds the wheel, and `libs/`, which holds its libjpeg."""
+    """Fill `result` with `dist/`, which holds the wheel, and `libs/`, which holds its libjpeg.
+
+    `add_codecs` is given the folder in whose `include/` and `lib/` the build looks for libraries.
+    """
     cache = downloads.cache
     log = cache.log(f"pillow-{compilation_key(compilation)}")
     with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
         work = Path(folder)
         _unpack_source(downloads.get(compilation.source), work)
-        headers = _unpack_conda(compilation.headers, downloads, work / "headers")
-        library = _unpack_conda(compilation.jpeg, downloads, work / "library")
+        headers = unpack_conda(compilation.headers, downloads, work / "headers")
+        library = unpack_conda(compilation.jpeg, downloads, work / "library")
         shutil.copytree(headers / "include", work / "jpeg/include")
         (work / "jpeg/lib").mkdir()
         shutil.copy(next(library.glob("lib*/libjpeg.so")), work / "jpeg/lib/libjpeg.so")
+        if add_codecs:
+            add_codecs(work / "jpeg")
 
         mounts = [
             Mount("docker", shipped("docker")),
@@ -59,7 +69,7 @@ def _unpack_source(archive: Path, work: Path) -> None:
         raise BuildError(f"{archive.name} has no setup.py, which the build needs")
 
 
-def _unpack_conda(file: File, downloads: Downloads, folder: Path) -> Path:
+def unpack_conda(file: File, downloads: Downloads, folder: Path) -> Path:
     from rattler.package_streaming import extract, extract_tar_bz2
 
     if file.filename.endswith(".conda"):
