@@ -49,6 +49,11 @@ if TYPE_CHECKING:
     metavar="LOCK",
     help="Upgrade to this lock, which `lock --upgrade -o` wrote.",
 )
+@click.option(
+    "--against",
+    metavar="REF",
+    help="Compare the working tree with this git ref, and fail on a regression.",
+)
 @options.pre_option
 @flag("--bisect", help="Find the first bad release of each regression.")
 @click.option(

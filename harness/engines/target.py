@@ -31,6 +31,8 @@ class Mount:
     name: str
     path: Path
     writable: bool = False
+    # Whether a container sees it at the same path as the host, so that links to it work.
+    in_place: bool = False
 
 
 @dataclass(frozen=True)

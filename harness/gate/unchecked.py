@@ -15,7 +15,8 @@ from harness.results.run import Run
 
 _NEXT_STEPS = {
     Cause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
-    Cause.ONE_CELL: "Add a cell to compare it with, or use --upgrade.",
+    Cause.ONE_CELL: "Add a cell to compare it with, or use --upgrade or --against.",
+    Cause.NEW: "Run a case and a cell that the ref has too, or list it under `accept`.",
     Cause.LEFT_OUT: "Change its versions, or drop it with `exclude`.",
     Cause.FAILED: "Fix that and start a new run.",
     Cause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",
@@ -29,6 +30,7 @@ _NEXT_STEPS = {
     Cause.OLDER_FORMAT: "Start a new run.",
 }
 _FORMER_FAILED = "If the upgrade is the fix, take it with `imgmatrix lock --upgrade`."
+_FAILED_AT_REF = "If your change is the fix, list the case under `accept` for this once."
 
 
 class Gap(NamedTuple):
@@ -89,6 +91,9 @@ class Coverage:
             self._missed[kind] += len(plan.cases)
             gap = Gap(Cause.LEFT_OUT, f"it cannot be installed: {reason}", whole_cell=True)
             self._add(kind, cell, plan.baseline, None, gap)
+        if plan.against and not plan.formers:
+            self._missed[kind] += len(plan.cases)
+            self._add_for_run(kind, Cause.NEW, "every cell is new")
         if len(plan.cells) > 1 or plan.upgrade:
             return
         if kind != ChangeKind.ERROR and not plan.left_out:
@@ -124,7 +129,7 @@ class Coverage:
             self._named.add((gap.culprit, case))
         step = _NEXT_STEPS[gap.cause].format(folder=shlex.quote(str(self._run.folder)))
         if gap.cause == Cause.FAILED and gap.culprit == f"{cell}{FORMER}":
-            step = _FORMER_FAILED
+            step = _FAILED_AT_REF if self._plan.against else _FORMER_FAILED
         excuses = (self._excuse(name, case) for name in (cell, gap.culprit or cell))
         excuse = next((reason for reason in excuses if reason is not None), None)
         self._found[kind, cell, case] = {
@@ -158,6 +163,8 @@ def _status_gap(run: Run, row: ResultRow) -> Gap | None:
             message = f"{what}: {_first_line(outcomes[name].reason)}"
             return Gap(Cause.FAILED, message, name, outcomes is cells)
         for name in (name for name in names if outcomes[name].status == Status.SKIPPED):
+            if outcomes is cases and run.plan.against and case in run.plan.against["new_cases"]:
+                return Gap(Cause.NEW, "it is new, and no other case was compared", expected=True)
             message = f"{names[name]} was skipped: {outcomes[name].reason}"
             expected = outcomes is cases and _may_skip(run, row)
             return Gap(Cause.SKIPPED, message, name, outcomes is cells, expected)

@@ -11,6 +11,7 @@ from harness.analysis.moves import in_words
 from harness.report.sections import Item
 from harness.results.events import Bisection
 from harness.results.kinds import ChangeKind, SearchOutcome
+from harness.results.plan import Against
 
 R = TypeVar("R", bound=Regression)
 
@@ -25,6 +26,7 @@ _REGRESSIONS = {
 _CAUSES = {
     Cause.INCOMPLETE: "the run is incomplete",
     Cause.ONE_CELL: "there is only one cell",
+    Cause.NEW: "everything is new",
     Cause.LEFT_OUT: "a cell cannot be installed",
     Cause.FAILED: "a cell or a case fails",
     Cause.SKIPPED: "a cell or a case was skipped",
@@ -50,10 +52,13 @@ def headline(document: Document) -> str | None:
         more = f", and {len(failing) - 1} more" * (len(failing) > 1)
         moved = document["upgrade"]["moved"] if document["upgrade"] else []
         moves = (in_words(m["packages"], 2) for m in moved if m["cell"] == first["cell"])
-        text = f"{next(moves, '') or first['cell']} {_REGRESSIONS[first['kind']]}{where}{more}"
+        subject = "the working tree" if document["against"] else next(moves, "") or first["cell"]
+        text = f"{subject} {_REGRESSIONS[first['kind']]}{where}{more}"
         return f"The gate failed: {text}. {causes}".rstrip()
     if unchecked := _failing(gate["unchecked"]):
         return f"The gate failed: not all was checked, as {_CAUSES[unchecked[0]['cause']]}."
+    if against := document["against"]:
+        return f"The gate passed: no regression against {_ref(against)}."
     if upgrade := document["upgrade"]:
         count = len(upgrade["moved"])
         return f"The gate passed: {words.count(count, 'cell') if count else 'no cell'} moved."
@@ -64,21 +69,23 @@ def headline(document: Document) -> str | None:
 
 def details(document: Document) -> Iterator[Item]:
     """Yield the lines below the headline. One screen shows only the first of them."""
-    gate, upgrade = document["gate"], document["upgrade"]
+    gate, upgrade, against = document["gate"], document["upgrade"], document["against"]
     failing = _failing(gate["regressions"]) if gate else []
     regressions = list(_some("Regression", [f"{_place(row)}: {_short(row)}" for row in failing]))
     if gate:
         yield Item("Compared", coverage(gate))
         yield from regressions[:FIRST_REGRESSIONS]
         yield from _some("Not checked", _gaps(gate))
+        yield from _since(against) if against else ()
         if document["complete"] and not gate["passed"]:
-            held = "The lock was not updated. " * bool(upgrade)
+            held = "The lock was not updated. " * bool(upgrade and not against)
             yield Item("To allow it", f"{held}List the cell or the case under `accept`.")
     for search in document["bisections"][:MOST_LINES]:
         yield Item("Bisected", f"{_place(search)}: {search['summary']}")
         yield Item("To repeat", "Run:", [search["command"]])
     if upgrade:
-        moves = group_by(upgrade["moved"], lambda row: in_words(row["packages"]))
+        moved = [row for row in upgrade["moved"] if row["packages"] or not against]
+        moves = group_by(moved, lambda row: in_words(row["packages"]))
         lines = [f"{m}, in {words.some([r['cell'] for r in rows])}" for m, rows in moves.items()]
         yield from _some("Moved", lines)
     if gate:
@@ -96,6 +103,22 @@ def coverage(gate: Gate) -> str:
         times = words.count(gate["inconclusive"], "inconclusive time")
         text += f" {times} passed, at worst {reach}."
     return text
+
+
+def _ref(against: Against) -> str:
+    ref, commit = against["ref"], against["commit"]
+    return commit[:10] if commit.startswith(ref) else f"{ref} ({commit[:10]})"
+
+
+def _since(against: Against) -> Iterator[Item]:
+    """Say how the cases and the cells differ from those at the ref."""
+    if new := against["new_cases"] + against["new_cells"]:
+        yield Item("New", f"{words.some(new)}: run, with nothing to compare it with.")
+    if removed := against["removed_cases"] + against["removed_cells"]:
+        yield Item("Removed", f"{words.some(removed)}.")
+    if edited := against["edited_cases"]:
+        yield Item("Edited", f"The code of {words.some(edited)}, since {_ref(against)}.")
+    yield from (Item("Note", note) for note in against["notes"])
 
 
 def _gaps(gate: Gate) -> list[str]:

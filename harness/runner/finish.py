@@ -53,7 +53,8 @@ def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
     write_summary(run.folder, summarize(run, report.document))
     write_report(run.folder / PAGE, report.render(formats.HTML))
     gate = report.document["gate"]
-    if gate and run.plan.upgrade and run.plan.shard is None and matrix_file.is_file():
+    moves_lock = run.plan.upgrade and not run.plan.against and run.plan.shard is None
+    if gate and moves_lock and matrix_file.is_file():
         from harness.runner.locks import finish_upgrade
 
         progress.say(finish_upgrade(run, gate["passed"], matrix_file.with_suffix(".lock")))

@@ -104,7 +104,18 @@ def finish_upgrade(run: Run, passed: bool, path: Path) -> str:
 def _completed(
     matrix: Matrix, cache: Cache, progress: Progress, pre: bool, before_upgrade: bool = False
 ) -> Lock:
-    stored = read_lock(matrix.lock_path)
+    return complete_lock(matrix, read_lock(matrix.lock_path), cache, progress, pre, before_upgrade)
+
+
+def complete_lock(
+    matrix: Matrix,
+    stored: Lock,
+    cache: Cache,
+    progress: Progress,
+    pre: bool = False,
+    before_upgrade: bool = False,
+) -> Lock:
+    """Return the lock of a matrix: what it needs of `stored`, and what that lacks."""
     parts = completing.needed_parts(matrix.cells, matrix.requirements)
     lock = upgrading.inherit(stored, parts, before_upgrade)
     checkouts.pin_folders(matrix, lock, cache)

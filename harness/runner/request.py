@@ -35,6 +35,7 @@ class Request:
     fail_on: Sequence[ChangeKind] = ()
     upgrade: bool = False
     to: Path | None = None
+    against: str | None = None
     pre: bool = False
     bisect: bool = False
     # Which part, from 1, and of how many.
@@ -48,6 +49,15 @@ class Request:
                 "--quick and --full contradict each other.",
                 "For every case in one round, use --quick --case '*'.",
             )
+        if self.is_upgrade and self.against is not None:
+            raise InputError(
+                "--against and --upgrade each choose what to compare with.",
+                "To judge new releases too, run `imgmatrix lock --upgrade` and then --against.",
+            )
+
+    @property
+    def has_formers(self) -> bool:
+        return self.is_upgrade or self.against is not None
 
     @property
     def is_upgrade(self) -> bool:
@@ -60,7 +70,7 @@ class Request:
         An upgrade always fails on errors. Once a broken release is in the lock, it would never
         again be compared with one that works.
         """
-        if not self.is_upgrade:
+        if not self.has_formers:
             return list(self.fail_on)
         return list(dict.fromkeys((*(self.fail_on or REGRESSIONS), ChangeKind.ERROR)))
 

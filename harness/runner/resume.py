@@ -22,9 +22,11 @@ from harness.results.plan import FORMAT, Plan
 from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner import edits
+from harness.runner.against import Former
 from harness.runner.builder import CellBuilder
 from harness.runner.locks import Locked
 from harness.runner.request import Request, cases_of
+from harness.runner.revision import Revision
 from harness.suites import Case, Data, same_work
 
 _START_AGAIN = "start a new run without --resume."
@@ -54,7 +56,10 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         "--engine": request.engine not in (None, plan.engine),
         "--threshold": request.threshold not in (None, plan.threshold),
         "--data": request.data and paths != (plan.data and plan.data["paths"]),
-        "--upgrade": request.is_upgrade and not plan.upgrade,
+        "--upgrade": request.is_upgrade and not _moves_lock(plan),
+        "--against": request.against is not None
+        and Revision.find(matrix.path.parent, request.against).commit
+        != (plan.against and plan.against["commit"]),
         "--fail-on": set(request.gate) - set(plan.gate),
         "--shard": request.shard not in (None, part and (part.index, part.count)),
         "--cell": unplanned,
@@ -73,21 +78,32 @@ def is_failed_start(request: Request, matrix: Matrix, folder: Path) -> bool:
     """Tell whether the run has no results, and the same command now has an edited matrix."""
     plan = store.read_plan(folder)
     shard = plan.shard and (plan.shard.index, plan.shard.count)
-    repeated = (request.gate, request.is_upgrade, request.shard) == (plan.gate, plan.upgrade, shard)
+    repeated = (request.gate, request.has_formers, request.shard) == (
+        plan.gate,
+        plan.upgrade,
+        shard,
+    )
     if store.has_events(folder) or not repeated:
         return False
     return bool(edits.edited_parts(plan, matrix, _cores(plan)))
 
 
 def restore(
-    recorder: Recorder, matrix: Matrix, builder: CellBuilder, given: Data | None = None
+    recorder: Recorder,
+    matrix: Matrix,
+    builder: CellBuilder,
+    given: Data | None = None,
+    at_ref: Former | None = None,
 ) -> tuple[Locked, dict[Cell, AnyRecipe], list[Case]]:
     """Return what the run began with, and mark failed and edited cases to be measured again."""
     run, say = recorder.run, builder.progress.say
     former = read_lock(run.folder / store.FORMER_LOCK) if run.plan.upgrade else None
     with_data = replace(matrix, data=_data(run, builder, given), threshold=run.plan.threshold)
-    locked = Locked(with_data, read_lock(run.folder / store.LOCK), former)
+    locked = Locked(with_data, read_lock(run.folder / store.LOCK), None if at_ref else former)
     recipes, cases = _recipes(run, locked), _cases(run, with_data)
+    if at_ref and former:
+        recipes |= at_ref.recipes([cell for cell in recipes if cell.id in run.plan.moved], former)
+        cases = at_ref.cases(cases, _cores(run.plan))
     _check_unedited(run, matrix, builder)
     event = _resume_event(run, {case.id: builder.fingerprint(case) for case in cases})
     if run.finished and event["fingerprints"] == run.fingerprints and not run.has_failures:
@@ -119,7 +135,11 @@ def _check_unedited(run: Run, matrix: Matrix, builder: CellBuilder) -> None:
     """Raise if the run's verdict would be taken for that of another matrix or lock."""
     edited = edits.edited_parts(run.plan, matrix, _cores(run.plan))
     # An unfinished run goes on with its own lock, and an upgrade itself moves the lock.
-    if run.finished and not run.plan.upgrade and edits.has_other_lock(run, matrix, builder.cache):
+    if (
+        run.finished
+        and not _moves_lock(run.plan)
+        and edits.has_other_lock(run, matrix, builder.cache)
+    ):
         edited.append("locked packages")
     if edited:
         raise InputError(
@@ -127,6 +147,10 @@ def _check_unedited(run: Run, matrix: Matrix, builder: CellBuilder) -> None:
             f"{' and '.join(edited)}.",
             f"Undo that change, or {_START_AGAIN}",
         )
+
+
+def _moves_lock(plan: Plan) -> bool:
+    return plan.upgrade and not plan.against
 
 
 def _cores(plan: Plan) -> int:

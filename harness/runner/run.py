@@ -1,7 +1,7 @@
 """Plan a run or resume one, and then build, prove, measure and store it."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 
 from harness.engines import host
@@ -16,11 +16,13 @@ from harness.results import store
 from harness.results.plan import Effort, Shard
 from harness.results.recorder import Recorder
 from harness.runner import edits, omissions, resume
+from harness.runner.against import former_at
 from harness.runner.builder import CellBuilder, planned_cell
 from harness.runner.finish import check_free
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
 from harness.runner.request import Request
+from harness.runner.revision import Revision
 from harness.runner.rounds import RoundOptions
 from harness.suites import Case
 
@@ -67,26 +69,37 @@ def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[T
         resume.check_options(request, plan, request.applied_to(matrix), folder)
         stored = plan.effort | ({"timeout": request.timeout} if request.timeout else Effort())
         builder, effort = CellBuilder(plan.engine, progress), effort.after(stored)
-        with Recorder.reopen(folder) as recorder:
-            restored = resume.restore(recorder, matrix, builder, request.applied_to(matrix).data)
+        with Recorder.reopen(folder) as recorder, ExitStack() as cleanup:
+            given, former = request.applied_to(matrix), None
+            if plan.against:
+                revision = Revision.find(matrix.path.parent, plan.against["commit"])
+                former = cleanup.enter_context(former_at(revision, given, builder.cache))
+            restored = resume.restore(recorder, matrix, builder, given.data, former)
             yield Task(recorder, builder, effort, *restored)
     else:
         if request.resume:
             progress.say("There are no results to resume, so a new run begins.")
-        task = _plan_run(matrix, request, effort, progress)
-        with task.recorder:
-            yield task
+        with ExitStack() as cleanup:
+            task = _plan_run(matrix, request, effort, progress, cleanup)
+            with task.recorder:
+                yield task
 
 
-def _plan_run(written: Matrix, request: Request, effort: RoundOptions, progress: Progress) -> Task:
+def _plan_run(
+    written: Matrix, request: Request, effort: RoundOptions, progress: Progress, cleanup: ExitStack
+) -> Task:
     """Store the plan before anything is built, so that the run can be resumed from then on."""
     matrix = request.applied_to(written)
     # Refuse a bad folder, glob or data set before anything is locked.
     check_free(request.folder)
     select_cells(matrix, request.cells)
+    revision = (
+        None if request.against is None else Revision.find(matrix.path.parent, request.against)
+    )
     cases, builder = request.select_cases(matrix), CellBuilder(request.engine, progress)
     for data in {case.data for case in cases if case.data}:
         builder.sample(data)
+    former = revision and cleanup.enter_context(former_at(revision, matrix, builder.cache))
     locked = _lock(matrix, request, builder)
     matrix = locked.matrix
     # An upgrade moves every cell that shares a part of the lock, so all of those are measured.
@@ -102,6 +115,17 @@ def _plan_run(written: Matrix, request: Request, effort: RoundOptions, progress:
         cells = [cell for cell in cells if cell in share or cell in shared]
     recipes = {cell: locked.recipe(cell) for cell in cells}
     formers = {replace(c, former=True): r for c in own if (r := locked.former_recipe(c))}
+    former_lock, against = locked.former, None
+    left_out = omissions.left_out(written, locked, request.cells)
+    if former:
+        former_lock, cases = former.lock(locked, builder.cache, progress), former.cases(cases)
+        formers, against = (
+            former.recipes(own, former_lock),
+            former.record(matrix, cases, former_lock),
+        )
+        left_out = {
+            c: why for c, why in left_out.items() if not former.why_impossible(c, former_lock)
+        }
     planned = [planned_cell(*item) for item in recipes.items()]
     for cell, row in zip(recipes, planned, strict=True):
         row.notes.extend(locked.held_back.get(cell, ()))
@@ -110,30 +134,34 @@ def _plan_run(written: Matrix, request: Request, effort: RoundOptions, progress:
         effort=effort.stored,
         gate=request.gate,
         accept=list(matrix.accept),
-        upgrade=request.is_upgrade,
+        upgrade=request.has_formers,
+        against=against,
         replaces=lock_digest(matrix.lock_path) if request.is_upgrade else "",
         formers=[planned_cell(*item) for item in formers.items()],
         shard=shard,
-        left_out=omissions.left_out(written, locked, request.cells),
+        left_out=left_out,
         matrix=edits.matrix_hashes(written, len(host.cpus())),
         warnings=[*matrix.warnings, *omissions.accept_warnings(locked)],
         pre=request.pre,
     )
     locks = {store.LOCK: locked.lock.text()}
-    if locked.former:
-        locks[store.FORMER_LOCK] = locked.former.text()
+    if former_lock:
+        locks[store.FORMER_LOCK] = former_lock.text()
     folder = request.folder or store.new_folder(matrix.results_path, plan.created)
+    if against and not request.folder:
+        (folder / ".gitignore").write_text("*\n")  # So that `git status` stays as it was.
     recorder = Recorder.begin(folder, plan, locks)
     return Task(recorder, builder, effort, locked, recipes | formers, cases)
 
 
 def _lock(matrix: Matrix, request: Request, builder: CellBuilder) -> Locked:
-    """Lock the matrix. An upgrade is not saved yet, because it must pass the gate first."""
+    """Lock the matrix. An upgrade is saved only after the gate, and --against saves nothing."""
     cache, progress = builder.cache, builder.progress
     if request.to:
         return upgrade_to(matrix, request.to, cache, progress)
     if request.upgrade:
         return upgrade_matrix(matrix, cache, progress, request.pre, request.cells)
     locked = lock_matrix(matrix, cache, progress, request.pre)
-    locked.save()
+    if request.against is None:
+        locked.save()
     return locked

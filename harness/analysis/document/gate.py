@@ -20,6 +20,7 @@ class Cause(StrEnum):
 
     INCOMPLETE = "incomplete"
     ONE_CELL = "one-cell"
+    NEW = "new"
     LEFT_OUT = "left-out"
     FAILED = "failed"
     SKIPPED = "skipped"

@@ -1,0 +1,195 @@
+"""`run --against`, in real repositories and real cells."""
+
+import subprocess
+
+import pytest
+from servers import unique
+
+from harness.errors import InputError
+from harness.matrix.load import load
+from harness.packages.cache import Cache
+from harness.runner.against import former_at
+from harness.runner.revision import Revision
+
+MATRIX = "axes: {pillow: pillow==13.0.0}\nsuites: []\npython_path: src\nthreshold: 90%\n"
+WORK = "import lib\ndef run():\n    sum(range(20000 * lib.STEPS))\n    return lib.VALUE"
+UNTIMED = ("--quick", "--fail-on", "output")
+
+
+def git(folder, *words):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
+    command = ["git", *who, "-c", "protocol.file.allow=always", *words]
+    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
+
+
+def commit(folder):
+    git(folder, "init", "--quiet")
+    git(folder, "add", "--all")
+    git(folder, "commit", "--quiet", "--message=change")
+
+
+def snapshot(folder):
+    files = (path for path in folder.rglob("*") if path.is_file())
+    kept = (path for path in files if "results" not in path.parts)
+    return {path: (path.read_bytes(), path.stat().st_mtime_ns) for path in kept}
+
+
+@pytest.fixture
+def former(project, tmp_path_factory):
+    def opened(ref="HEAD", file="matrix.yaml"):
+        matrix = load(project.folder / file)
+        cache = Cache(tmp_path_factory.mktemp("cache"))
+        return former_at(Revision.find(matrix.path.parent, ref), matrix, cache)
+
+    return opened
+
+
+@pytest.mark.engine
+def test_an_edited_module_is_judged_and_a_new_case_is_reported(project):
+    project.matrix(f"{MATRIX}scripts: [work.py, reads.py, gone.py]")
+    project.write("src/lib.py", "STEPS, VALUE = 1, 1")
+    project.write("work.py", WORK)
+    project.write("gone.py", "")
+    project.write("reads.py", "def run():\n    return open('data/big/a.txt').read()")
+    project.write("data/.gitignore", "big")
+    project.write("data/big/a.txt", "ignored, and read by both sides")
+    commit(project.folder)
+    project.write("matrix.yaml", f"{MATRIX}scripts: [work.py, reads.py, fresh.py]")
+    project.write("src/lib.py", "STEPS, VALUE = 1, 2")
+    project.write("fresh.py", "def run():\n    return 1")
+    status, files = git(project.folder, "status", "--short"), snapshot(project.folder)
+
+    run = project.json("run", "--against", "HEAD", *UNTIMED, status=1)
+    found = {(row["kind"], row["case"]) for row in run["gate"]["regressions"]}
+    assert found == {("output", "script/work")}
+    assert (run["gate"]["unchecked"], run["gate"]["compared"]["outputs"]) == ([], 2)
+    differences = [run["against"][f"{kind}_cases"] for kind in ("new", "edited", "removed")]
+    assert differences == [["script/fresh"], ["script/work"], ["script/gone"]]
+    assert snapshot(project.folder) == files
+    assert git(project.folder, "status", "--short") == status
+    screen = " ".join(project.run("report").stdout.split())
+    assert "The gate failed: the working tree" in screen
+    assert "New script/fresh" in screen
+
+    project.write("src/lib.py", "STEPS, VALUE = 1, 1  # mended")
+    assert "no regression against" in project.run("run", "--resume").stdout
+    commit(project.folder)
+    assert "--against" in project.run("run", "--resume", "--against", "HEAD", status=2).stderr
+
+
+@pytest.mark.engine
+@pytest.mark.slow
+def test_the_former_self_has_the_requirements_of_the_ref(project, index):
+    name = unique("moved")
+    index.publish(name, "1.0", "VALUE = 1")
+    index.publish(name, "2.0", "VALUE = 2")
+    project.write("matrix.yaml", "include: {requirements: r.txt}\nsuites: []\nscripts: use.py")
+    project.write("r.txt", f"pillow==13.0.0\n{name}==1.0")
+    project.write("use.py", f"import {name}\nprint({name}.VALUE)")
+    commit(project.folder)
+    project.write("r.txt", f"pillow==13.0.0\n{name}==2.0")
+    run = project.json("run", "--against", "HEAD", *UNTIMED, env=index.settings, status=1)
+    moves = [move for cell in run["upgrade"]["moved"] for move in cell["packages"]]
+    assert [(move["name"], move["before"], move["after"]) for move in moves] == [
+        (name, "1.0", "2.0")
+    ]
+    assert [row["kind"] for row in run["gate"]["regressions"]] == ["output"]
+    assert not (project.folder / "matrix.lock").exists()
+
+
+@pytest.mark.engine
+@pytest.mark.slow
+def test_a_slower_loader_fails_the_whole_gate(project):
+    loader = """
+        import time, lib, numpy
+        def make():
+            while True:
+                time.sleep(0.002 * lib.STEPS)
+                yield numpy.zeros((4, 3, 8, 8), "uint8")
+    """
+    project.matrix(f"{MATRIX}loaders: data.py:make")
+    project.write("data.py", loader)
+    project.write("src/lib.py", "STEPS = 1")
+    commit(project.folder)
+    project.write("src/lib.py", "STEPS = 10")
+    gate = project.json("run", "--against", "HEAD", "--quick", status=1)["gate"]
+    assert [(row["kind"], row["case"]) for row in gate["regressions"]] == [
+        ("slower", "loader/make/as-written")
+    ]
+
+
+@pytest.mark.engine
+@pytest.mark.slow
+def test_a_run_in_which_all_is_new_does_not_pass(project):
+    project.write("src/lib.py", "STEPS, VALUE = 1, 1")
+    commit(project.folder)
+    project.matrix(f"{MATRIX}scripts: work.py")
+    project.write("work.py", WORK)
+    gate = project.json("run", "--against", "HEAD", *UNTIMED, status=1)["gate"]
+    assert {row["cause"] for row in gate["unchecked"]} == {"new"}
+
+
+@pytest.mark.parametrize("has_matrix", [True, False])
+def test_all_code_and_pins_come_from_the_ref_even_by_absolute_paths(project, former, has_matrix):
+    names = ("src/lib.py", "bench/work.py", "bench/data.py")
+    text = f"""
+        include: {{requirements: ../r.txt}}
+        suites: []
+        scripts: {project.folder}/bench/work.py
+        loaders: data.py:make
+        python_path: {project.folder}/src
+    """
+    for name in names:
+        project.write(name, "# then")
+    project.write("r.txt", "six==1.15.0")
+    project.write(".gitattributes", "src export-ignore")
+    project.write("bench/matrix.yaml" if has_matrix else "other", text)
+    commit(project.folder)
+    for name in (*names, "src/added.py"):
+        project.write(name, "# now")
+    project.write("r.txt", "six==1.16.0")
+    today = load(project.write("bench/matrix.yaml", text))
+    with former(file="bench/matrix.yaml") as old:
+        cases = [case.former for case in old.cases(today.cases(2))]
+        assert [case.script.read_text() for case in cases] == ["# then"] * 2
+        assert cases[1].loader.path == cases[1].script
+        (folder,) = cases[0].python_path
+        assert {path.name: path.read_text() for path in folder.iterdir()} == {"lib.py": "# then"}
+        (cell,) = (cell for cell in old.cells.values() if cell.pins)
+        assert cell.pins.versions("3.11") == {"six": "1.15.0"}
+    assert not folder.exists()
+    assert (project.folder / "src/lib.py").exists()
+
+
+def test_a_cell_whose_version_was_edited_keeps_its_former_self(project, former):
+    project.write("matrix.yaml", "axes: {pillow: [12.0.0, 12.1.1]}")
+    commit(project.folder)
+    project.write("matrix.yaml", "axes: {pillow: [12.0.0, 13.0.0]}")
+    with former() as old:
+        assert {name: cell.pillow for name, cell in old.cells.items()} == {
+            "py3.11-notorch-pillow12.0.0-bundled": "pillow==12.0.0",
+            "py3.11-notorch-pillow13.0.0-bundled": "pillow==12.1.1",
+        }
+
+
+def test_a_submodule_is_taken_at_the_refs_commit(project, former, tmp_path_factory):
+    (other := tmp_path_factory.mktemp("other")).joinpath("lib.py").write_text("# then")
+    commit(other)
+    git(project.folder, "init", "--quiet")
+    git(project.folder, "submodule", "add", other, "src")
+    project.write("matrix.yaml", MATRIX)
+    commit(project.folder)
+    project.write("src/lib.py", "# now")
+    commit(project.folder / "src")
+    with former() as old:
+        assert (old.matrix.python_path[0] / "lib.py").read_text() == "# then"
+
+
+@pytest.mark.parametrize("ref", ["nowhere", "", "--all", "HEAD:matrix.yaml", "HEAD..HEAD", "^HEAD"])
+def test_what_is_no_commit_is_refused(project, ref):
+    project.write("matrix.yaml", "")
+    with pytest.raises(InputError, match="needs a git checkout"):
+        Revision.find(project.folder, ref)
+    commit(project.folder)
+    with pytest.raises(InputError, match="has no commit"):
+        Revision.find(project.folder, ref)
