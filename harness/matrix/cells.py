@@ -58,6 +58,8 @@ class Cell:
     torchvision: str = ""
     # Whether this is the cell as it was before its lock changed.
     former: bool = False
+    # The id of the cell that took its place, if that has other values.
+    former_of: str = ""
     # The user's image that the stack is installed on.
     base_image: str = ""
     # The user's image that is the whole cell, and its interpreter if that had to be named.
@@ -169,7 +171,7 @@ class Cell:
             if axis.name == "torch" and self.torchvision:
                 words.append(f"vision{self.torchvision}")
         words += [f"asof{self.as_of}"] if self.as_of else []
-        return "-".join(words) + (FORMER if self.former else "")
+        return (self.former_of or "-".join(words)) + (FORMER if self.former else "")
 
     @property
     def floats(self) -> bool:

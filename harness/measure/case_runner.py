@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from harness.matrix.cells import FORMER
 from harness.measure.inputs import Inputs
 from harness.measure.sharing import record_code
 from harness.measure.worker import Worker
@@ -57,7 +58,7 @@ class CaseRunner:
 
     def fork(self, worker: Worker, case: Case, fresh: bool = False) -> CaseSpec:
         """Start the process of a case, and return the description that its first request needs."""
-        spec = self.inputs.describe(case, worker.runtime.target)
+        spec = self.inputs.describe(case, worker.runtime.target, worker.runtime.id)
         if case.loader and not fresh:
             worker.copy(case.id, spec, self.timeout)
         else:
@@ -111,6 +112,9 @@ class CaseRunner:
     def _outputs(self, worker: Worker, case: Case) -> Inspected | None:
         """Run the case in a process with no padding in its heap, and store its arrays."""
         cell = worker.runtime.id
+        if case.is_new and cell.endswith(FORMER):
+            self._recorder.record(self.event(cell, case.id, Status.SKIPPED, "the case is new"))
+            return None
         if case.needs_torch and worker.runtime.lacks_torch:
             self._recorder.record(
                 self.event(cell, case.id, Status.SKIPPED, "this cell has no torch")

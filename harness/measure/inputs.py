@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness.data.whole import locate
 from harness.engines.target import Mount, Target
+from harness.matrix.cells import FORMER
 from harness.probe.protocol import CaseSpec
 from harness.suites import Case
 
@@ -17,6 +19,8 @@ class Inputs:
     def __init__(self, cases: Sequence[Case], folders: Mapping[str, Path]) -> None:
         """Plan the mounts. `folders` maps the id of each case to the folder that it reads."""
         self._mounts: dict[Path, Mount] = {}
+        cases = _with_formers(cases)
+        folders = {**{c.id: c.script.resolve().parent for c in cases if c.script}, **folders}
         self._folders = {_key(case): self._mount(folders[case.id]) for case in cases}
         # A link beside a script would dangle in a container that had only the script's folder.
         self._links = {
@@ -35,14 +39,18 @@ class Inputs:
         }
 
     def mounts(self, cases: Sequence[Case]) -> list[Mount]:
+        cases = _with_formers(cases)
+        linked = (Mount("linked", path, in_place=True) for case in cases for path in case.linked)
         links = (mount for case in cases for mount in self._links.get(_key(case), {}).values())
         paths = (mount for case in cases for mount in self._paths[_key(case)])
         sources = (mount for case in cases for mount, _ in self._sources.get(_key(case), ()))
         folders = (self._folders[_key(case)] for case in cases)
-        return list(dict.fromkeys((*folders, *links, *paths, *sources)))
+        return list(dict.fromkeys((*folders, *links, *paths, *sources, *linked)))
 
-    def describe(self, case: Case, target: Target) -> CaseSpec:
+    def describe(self, case: Case, target: Target, cell: str = "") -> CaseSpec:
         """Describe a case for the probe, with paths as the cell sees them."""
+        if cell.endswith(FORMER):
+            case = _with_formers([case])[-1]
         links = {name: target.inside(m) for name, m in self._links.get(_key(case), {}).items()}
         params = {**case.params, "links": links} if links else case.params
         if paths := self._paths[_key(case)]:
@@ -59,6 +67,10 @@ class Inputs:
 def _key(case: Case) -> str:
     """Return a name for what the case reads. All the settings of a loader read the same."""
     return str(case.family) if case.loader else case.id
+
+
+def _with_formers(cases: Sequence[Case]) -> list[Case]:
+    return [*cases, *(replace(c.former, id=c.id + FORMER) for c in cases if c.former)]
 
 
 def _links(folder: Path) -> list[Path]:

@@ -170,6 +170,7 @@ def _job(run: Run) -> dict[str, object]:
         "the threshold": plan.threshold,
         "the tolerance": plan.tolerance,
         "the gate": (plan.gate, plan.accept, plan.upgrade),
+        "the commit of --against": plan.against and plan.against["commit"],
         "the engine": plan.engine,
     }
 

@@ -88,6 +88,19 @@ class Shard:
     cells: list[str]
 
 
+class Against(TypedDict):
+    """The git ref that the former selves come from, and the ids of what differs from it."""
+
+    ref: str
+    commit: str
+    new_cells: list[str]
+    new_cases: list[str]
+    edited_cases: list[str]
+    removed_cells: list[str]
+    removed_cases: list[str]
+    notes: list[str]
+
+
 @dataclass(frozen=True)
 class Plan:
     created: str
@@ -117,6 +130,8 @@ class Plan:
     # About entries of the matrix that match nothing.
     warnings: list[str] = field(default_factory=list)
     pre: bool = False
+    # With it, `upgrade` is true as well, but no lock is replaced.
+    against: Against | None = None
     format: int = FORMAT
 
     @property

@@ -61,6 +61,11 @@ class Case:
     loader: Reference | None = None
     setting: Setting = field(default_factory=Setting)
     source: Data | None = None
+    # Against a git ref: what a cell's former self runs in its place, or that the ref lacks it.
+    former: "Case | None" = None
+    is_new: bool = False
+    # The folders that links among its files lead into. A cell sees each at its own path.
+    linked: tuple[Path, ...] = ()
 
     @property
     def preload(self) -> tuple[str, ...]:

@@ -66,6 +66,7 @@ def describe(analysis: RunAnalysis) -> Document:
         "pipelines": list(pipeline_rows(analysis)),
         "data": _data_used(plan.data) if plan.data else None,
         "shard": {"index": plan.shard.index, "count": plan.shard.count} if plan.shard else None,
+        "against": plan.against,
         "upgrade": _upgrade(analysis) if plan.upgrade else None,
         "bisections": list(map(_bisection, run.bisections)),
         "gate": None,

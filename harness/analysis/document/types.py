@@ -12,7 +12,7 @@ from harness.analysis.fields import RatioFields as RatioFields
 from harness.probe.protocol import Behaviour
 from harness.results.events import Bisection
 from harness.results.kinds import Advice, Status
-from harness.results.plan import DataUsed, Machine
+from harness.results.plan import Against, DataUsed, Machine
 
 # What a cell loaded: the version or file of each library, or None.
 Loaded = dict[str, str | None]
@@ -166,6 +166,7 @@ class _Document(TypedDict):
     pipelines: list[PipelineRow]
     data: DataUsed | None
     shard: ShardRow | None
+    against: Against | None
     bisections: list[Bisection]
     gate: Gate | None
     html: NotRequired[str]
