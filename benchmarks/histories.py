@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from harness.packages.cache import Cache
@@ -180,9 +181,8 @@ def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> Hi
     draw.shuffle(steps)
     spare = max(0, size - 3 - 3 * len(subjects))
     cuts = [0, *sorted(draw.randint(0, spare) for _ in steps), spare]
-    for step, start, end in zip(
-        [*steps, partial(history.tag, "bad")], cuts, cuts[1:], strict=False
-    ):
+    steps.append(partial(history.tag, "bad"))
+    for step, (start, end) in zip(steps, pairwise(cuts), strict=True):
         harmless(end - start)
         step()
     return history
@@ -223,6 +223,36 @@ PILLOW = Project(
         "Check the size in Python": lambda files: _slow_python(
             files, "src/PIL/Image.py", _RESIZE, 2
         ),
+    },
+)
+
+_DECOMPRESS = r"jpeg_start_decompress\(j_decompress_ptr"
+
+LIBJPEG_TURBO = Project(
+    lambda: debian_source("libjpeg-turbo"),
+    {"jcomapi.c": 0.25, "jutils.c": 0.25, "ChangeLog.md": 0.5},
+    *_breakage("jdcoefct.c", "#error unfinished\n"),
+    {
+        "Start with the fast transform": substitute("jdapimin.c", "= JDCT_DEFAULT", "= JDCT_IFAST"),
+        "Check the rows in C": lambda files: _spin(
+            files, "jdapistd.c", _DECOMPRESS, "GLOBAL(boolean)\n", 1_000_000
+        ),
+    },
+)
+
+_MODULE, _GET = "imagesize/imagesize.py", r'(?s)(\ndef get\(.*?""".*?"""\n)'
+
+# A small package of plain Python, which reads the size of an image from its header.
+IMAGESIZE = Project(
+    lambda: sdist("imagesize", "1.4.1"),
+    {_MODULE: 0.5, "docs/notes.txt": 0.5},
+    *_breakage("setup.py", "raise SystemExit('unfinished')\n"),
+    {
+        "Refuse every file": substitute(_MODULE, _GET, r"\1    raise ValueError('no image')\n"),
+        "Give the height first": substitute(
+            _MODULE, "return width, height", "return height, width"
+        ),
+        "Check the size in Python": lambda files: _slow_python(files, _MODULE, _GET, 1),
     },
 )
 

@@ -1,11 +1,14 @@
-"""Pack Pillow from a checkout or from git, so that the same source always has the same hash."""
+"""Pack a checkout, or Pillow from git, so that the same source always has the same hash."""
 
+import bz2
 import hashlib
 import io
 import os
 import re
 import tarfile
 import tempfile
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -98,16 +101,37 @@ def pack_pillow(name: str, folder: Path, source: str, title: str, cache: Cache) 
             "Name the top of the checkout. Paths are relative to the matrix file.",
         )
     paths = {p for pattern in _NEEDED for p in folder.glob(pattern) if p.is_file()}
+    read = [p for p in paths if not _BUILD_OUTPUT.search(p.relative_to(folder).as_posix())]
+    return pack(name, version[1], folder, read, source, cache)
+
+
+def pack(
+    name: str, version: str, folder: Path, paths: Iterable[Path], source: str, cache: Cache
+) -> File:
+    """Put these files of a source tree into the cache, as an archive with one top folder."""
+    data = _tar(folder, paths, "source/")
+    return _store(File(source, name, version, f"{name}-{version}.tar", "", 0), data, cache)
+
+
+def pack_library(name: str, version: str, folder: Path, cache: Cache) -> File:
+    """Put a folder with `include/` and `lib/` into the cache, in the form of a conda package."""
+    data = bz2.compress(_tar(folder, filter(Path.is_file, folder.rglob("*")), ""))
+    return _store(File(FOLDER, name, version, f"{name}-{version}.tar.bz2", "", 0), data, cache)
+
+
+def _tar(folder: Path, paths: Iterable[Path], top: str) -> bytes:
     packed = io.BytesIO()
     with tarfile.open(fileobj=packed, mode="w", format=tarfile.GNU_FORMAT) as tar:
         for inside in sorted(path.relative_to(folder).as_posix() for path in paths):
-            if not _BUILD_OUTPUT.search(inside):
-                data, member = (folder / inside).read_bytes(), tarfile.TarInfo(f"source/{inside}")
-                member.size, member.mtime = len(data), _MTIME
-                tar.addfile(member, io.BytesIO(data))
-    filename, data = f"{name}-{version[1]}.tar", packed.getvalue()
+            data, member = (folder / inside).read_bytes(), tarfile.TarInfo(top + inside)
+            member.size, member.mtime = len(data), _MTIME
+            tar.addfile(member, io.BytesIO(data))
+    return packed.getvalue()
+
+
+def _store(file: File, data: bytes, cache: Cache) -> File:
     sha256 = hashlib.sha256(data).hexdigest()
-    path = cache.folder("files") / sha256 / filename
+    path = cache.folder("files") / sha256 / file.filename
     if not path.is_file() or file_sha256(path) != sha256:
         write_atomically(path, data)
-    return File(source, name, version[1], filename, sha256, len(data))
+    return replace(file, sha256=sha256, size=len(data))

@@ -9,6 +9,7 @@ from typing import ClassVar
 from harness import words
 from harness.errors import BuildError, ImpossibleError, NoSuchVersionError
 from harness.packages.cache import digest
+from harness.packages.locking.recipe import Recipe
 from harness.packages.repository import Entry, Repository
 from harness.search.trials import Setup, TrialRunner
 
@@ -31,6 +32,10 @@ class Sources(ABC):
         self._package, self._repository = package, repository
         self._trials, self._template = trials, template
         self._scratch = tempfile.TemporaryDirectory(dir=trials.builder.cache.folder("scratch"))
+        released = trials.built.get(template.name)
+        if released and isinstance(released.recipe, Recipe):
+            # Keep the dependencies that the release was tested with.
+            trials.resolver.preferred = (*released.recipe.stack, *released.recipe.packages)
         self._keys: dict[str, str] = {}
         self._setups: dict[str, Setup] = {}
         self._failures: dict[str, str] = {}

@@ -1,0 +1,116 @@
+"""Build the wheel of any Python package at a commit, and install what that wheel asks for."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from packaging.metadata import parse_email
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from harness.errors import BuildError, InputError
+from harness.matrix.cells import Cell
+from harness.packages.files import File, version_key
+from harness.packages.locking import checkouts, completing
+from harness.packages.locking.parts import Kind, Part, parts_of
+from harness.packages.locking.recipe import Recipe
+from harness.progress import Progress
+from harness.search.commits import origins
+from harness.search.commits.sources import Sources, short
+from harness.search.trials import Setup
+
+_NOT_BUILT = ("docs", "doc", "tests", "test", "examples", "benchmarks", "notebooks")
+# A setup.py may still read these, or list them as a package.
+_MAY_BE_READ = re.compile(r"[^/]+|.*\.(py|txt|md|rst)")
+
+
+class PythonSources(Sources):
+    paths = (
+        *(f":(exclude){folder}/" for folder in _NOT_BUILT),
+        *(f":(exclude,glob){pattern}" for pattern in (".*", ".*/**", "*.md", "*.rst")),
+    )
+
+    def _make(self, commit: str, key: str) -> Setup:
+        name, package, trials = short(commit), self._package, self._trials
+        own = [Requirement(text) for text in self._template.requirements]
+        others = [str(r) for r in own if canonicalize_name(r.name) != package]
+        extras = {e for r in own if canonicalize_name(r.name) == package for e in r.extras}
+        # Cells that are measured together need different ids.
+        cell = _without(self._template.cell, package).with_values({"env": f"commit{name}"})
+        bare, source = self._recipe(cell, others), self._pack(commit, key)
+
+        def with_source(recipe: Recipe) -> Recipe:
+            packages = (*(file for file in recipe.packages if file.name != package), source)
+            return replace(recipe, packages=packages).with_needs(trials.lock)
+
+        # The build requirements are locked for any source that a part of packages holds.
+        stack = parts_of(cell, ())["stack"]
+        part = replace(stack, kind=Kind.PACKAGES, requirements=(f"{package}==0+{key}",))
+        trials.lock.parts[part] = (source,)
+        self._lock([part])
+        recipe = with_source(bare)
+        wheel = trials.builder.engine.built_wheel(recipe, recipe.builds[-1])
+        if canonicalize_name(built := wheel.name.partition("-")[0]) != package:
+            raise BuildError(f"the repository holds the package {built}, not {package}")
+        requirements = (*others, *_dependencies(wheel, package, extras, bare))
+        self._recipe(cell, requirements)
+        return replace(
+            self._template, name=name, cell=cell, requirements=requirements, amend=with_source
+        )
+
+    def _pack(self, commit: str, key: str) -> File:
+        repository, folder = self._repository, self._folder / key
+        built = set(repository.entries(commit, self.paths))
+        entries = [
+            e for e in repository.entries(commit) if e in built or _MAY_BE_READ.fullmatch(e.path)
+        ]
+        repository.write(commit, entries, folder)
+        # Many projects take their version from the history, which the build does not get.
+        tagged = origins.version_of(repository.nearest_tag(commit) or "")
+        version = str(version_key(tagged or "0")[0])
+        files = [path for path in folder.rglob("*") if path.is_file()]
+        cache = self._trials.builder.cache
+        return checkouts.pack(self._package, version, folder, files, checkouts.FOLDER, cache)
+
+    def _recipe(self, cell: Cell, requirements: Sequence[str]) -> Recipe:
+        self._lock(completing.needed_parts([cell], requirements))
+        return Recipe.of(cell, requirements, self._trials.lock)
+
+    def _lock(self, parts: Sequence[Part]) -> None:
+        """Lock the parts. A dependency that cannot be had rules out only this commit."""
+        lock, trials = self._trials.lock, self._trials
+        try:
+            cache, resolver = trials.builder.cache, trials.resolver
+            completing.complete(lock, parts, cache, Progress(), resolver=resolver)
+        except InputError as error:
+            raise BuildError(error.cause) from None
+        if reason := next(filter(None, map(lock.impossible.get, parts)), None):
+            raise BuildError(reason)
+
+
+def _without(cell: Cell, package: str) -> Cell:
+    """Remove the package from the cell's axes and from its requirements file."""
+    cell = replace(cell, values=tuple(v for v in cell.values if v[0] != package), varied=())
+    return cell.with_pins({package: None}) if cell.pins else cell
+
+
+def _dependencies(wheel: Path, package: str, extras: set[str], bare: Recipe) -> Iterator[str]:
+    """Yield what the wheel requires on this Python, except what the stack already satisfies."""
+    python, stack = bare.versions["python"], {file.name: file.version for file in bare.stack}
+    values = {"python_version": bare.python, "python_full_version": python}
+    values |= {"sys_platform": "linux", "platform_system": "Linux"}
+    for text in parse_email(origins.metadata_of(wheel))[0].get("requires_dist", []):
+        try:
+            wanted = Requirement(text)
+        except InvalidRequirement:
+            raise BuildError(f"its requirement {text!r} cannot be read") from None
+        marker, wanted.marker = wanted.marker, None
+        if marker and not any(marker.evaluate({**values, "extra": e}) for e in ("", *extras)):
+            continue
+        if wanted.url:
+            raise BuildError(f"it takes {wanted.name} from an address, which cannot be locked")
+        wanted.name = canonicalize_name(wanted.name)
+        satisfied = wanted.name in stack and wanted.specifier.contains(stack[wanted.name], True)
+        if wanted.name != package and not satisfied:
+            yield str(wanted)
