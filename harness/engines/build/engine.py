@@ -93,7 +93,7 @@ class Engine(ABC):
         """Compile the recipe's Pillow, and build the wheels of its packages that have none."""
         self.compile(recipe)
         for build in recipe.builds:
-            self._built_wheel(recipe, build)
+            self.built_wheel(recipe, build)
 
     def toolchain(self, files: Sequence[File], base: Sequence[File]) -> Target:
         """Return an environment of these conda packages to build in. `base` is a recipe's."""
@@ -143,7 +143,8 @@ class Engine(ABC):
 
         return self.cache.entry("pillow", key, make)
 
-    def _built_wheel(self, recipe: Recipe, build: SourceBuild) -> Path:
+    def built_wheel(self, recipe: Recipe, build: SourceBuild) -> Path:
+        """Return the wheel of one of the recipe's sources, and build it if that is needed."""
         key = sources.build_key(build)
 
         def make(result: Path) -> None:
@@ -180,7 +181,7 @@ class Engine(ABC):
         files = (*wheels, *(file for libraries in recipe.systems for file in libraries.files))
 
         def write(folder: Path, prefix: Path, stack_prefix: Path) -> None:
-            paths = [self._built_wheel(recipe, build) for build in recipe.builds]
+            paths = [self.built_wheel(recipe, build) for build in recipe.builds]
             paths += [self.downloads.get(wheel) for wheel in wheels]
             compiled = self.compile(recipe)
             layers.write_cell(folder, prefix, stack_prefix, recipe.python, paths, compiled)
