@@ -4,22 +4,23 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.ci import environment
 from harness.ci.starter import refuse_existing, write_starter
 from harness.errors import Error, InputError
-from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE, split
-from harness.matrix.floating import is_floating
+from harness.matrix.axes import AXES, FROM_PYPI, LATEST
 from harness.matrix.pins import FORK, PILLOW, Pins, read_requirements
 from harness.packages.cache import Cache
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.locking.environments import resolver_for
+from harness.packages.locking.environments import file_versions, resolver_for
 from harness.packages.locking.resolve import Resolver
 from harness.platforms import cell_platform
+from harness.suites import BUILT_IN_SUITES
 
 _MATRIX = """\
 # Your environment, and the alternatives that are worth measuring against it.
@@ -34,7 +35,7 @@ baseline: {{requirements: {file}}}
 # Left empty, the suites read five built-in photographs.
 data: null
 
-# The built-in workloads. There are also {other_suites}.
+# The built-in workloads. The choices are {all_suites}.
 suites: [{suites}]
 
 # Your own Python files. A top-level run() is timed, and what it returns is compared.
@@ -57,69 +58,70 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
     refuse_existing(matrix)
     if not source.exists():
         raise InputError(f"There is nothing at {source}.", "Name a requirements file or a venv.")
-    frozen, file, notes = {}, source, []
+    file, frozen = source, {}
     if interpreter := environment.interpreter_of(source):
         found, file = environment.freeze(interpreter), matrix.with_suffix(".requirements.txt")
         if file.exists():
             raise InputError(f"{file} already exists.", f"Remove it, or use --from {file}.")
         frozen[file], stated = found.text, (found.python, str(source))
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, file.name).write_text(found.text, "utf-8")
-            pins = read_requirements(Path(folder, file.name))
-        notes += [note.replace(folder + os.sep, "") for note in pins.left_out]
+        pins = _read_text(found.text, file.name)
     else:
-        pins = read_requirements(file)
-        notes += pins.left_out
-        stated = environment.stated_python(file) or ("", "")
-    python, index = stated[0] and AXES["python"].parse(stated[0]), None
+        pins, stated = read_requirements(file), environment.stated_python(file) or ("", "")
+    python, origin = stated[0] and AXES["python"].parse(stated[0]), stated[1]
     try:
-        index = resolver_for(pins, Resolver(Cache.default()))[0].pypi
-        index.versions(PILLOW)
-        python = python or environment.fitting_python(pins, index)
+        resolver = Resolver(Cache.default())
+        index = resolver_for(pins, resolver)[0].pypi
+        if not python:
+            python, origin = environment.fitting_python(pins, index), "the wheels of its packages"
+        versions, notes = file_versions(resolver, pins, python)
+        behind = {name for name in versions if _is_behind(name, versions[name], python, index)}
     except Error as error:
-        index = None
-        notes.append(f"The index was not asked which releases fit: {error.cause}")
-    origin = stated[1] or ("the wheels of your requirements" if python else "the default")
-    python = python or environment.PYTHONS[0]
+        # The matrix is still a start, and `lock` gives this error again.
+        python, origin = python or environment.PYTHONS[0], origin or "the default"
+        notes = [*pins.left_out, f"The packages could not be solved: {error.cause}"]
+        versions = dict.fromkeys((line.name for line in pins.for_python(python)), "")
+        behind = set(pins.versions(python))
     notes.append(f"The cells have Python {python}, from {origin}. Change it if yours differs.")
     name = _quoted(os.path.relpath(file, matrix.parent))
-    has_torch = pins.values(python)["torch"] != NONE
-    suites = ["transforms", *["multiscale"] * has_torch]
     text = _MATRIX.format(
         cells="\n".join(
             f"  # {why}\n  - {{requirements: {name}, python: {python}{change}}}"
-            for why, change in _cells(pins, python, index)
+            for why, change in _cells(versions, behind)
         ),
         file=name,
-        suites=", ".join(suites),
-        other_suites="shards and recipes" if has_torch else "shards, and more for torch",
+        suites="transforms, multiscale" if "torch" in versions else "transforms",
+        all_suites=", ".join(BUILT_IN_SUITES),
         python_path=", ".join(map(_quoted, _own_folders(pins, matrix.parent))),
     )
     return Started(write_starter(matrix, text, frozen), notes)
 
 
-def _cells(pins: Pins, python: str, index: PyPI | None) -> Iterator[tuple[str, str]]:
+def _read_text(text: str, name: str) -> Pins:
+    """Read requirements that are not written yet, so that an error leaves no file behind."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_text(text, "utf-8")
+        pins = read_requirements(Path(folder, name))
+    return replace(pins, left_out=tuple(n.replace(folder + os.sep, "") for n in pins.left_out))
+
+
+def _is_behind(name: str, version: str, python: str, index: PyPI) -> bool:
+    """Tell whether Pillow, its fork or torch has a newer release for this Python."""
+    if name not in (PILLOW, FORK, "torch"):
+        return False
+    newer = (v for v in index.versions(name) if version_key(v)[0] > version_key(version)[0])
+    final = (v for v in newer if not is_prerelease(name, v) and "+" not in v)
+    return any(index.find(name, v, python, "sdist" if name == FORK else "wheel") for v in final)
+
+
+def _cells(installed: Collection[str], behind: Collection[str]) -> Iterator[tuple[str, str]]:
     """Yield the reason for each cell, and what it changes."""
-    values = pins.values(python)
-    pillow, version = split(values["pillow"])
-    torch = values["torch"].removesuffix(FROM_PYPI)
-
-    def is_behind(name: str, held: str) -> bool:
-        if is_floating(held) or not index:
-            return held != LATEST and not re.fullmatch(r"(>=?|!=)[^<~]*", held)
-        newer = (v for v in index.versions(name) if version_key(v) > version_key(held))
-        usable = (v for v in newer if not is_prerelease(name, v))
-        return any(
-            index.find(name, v, python, "sdist" if name == FORK else "wheel") for v in usable
-        )
-
     yield "Yours, with every pin.", ""
-    if pillow == FORK or is_behind(PILLOW, version):
-        yield "The same with the newest Pillow.", f", pillow: {PILLOW}=={LATEST}"
-    if cell_platform().simd_levels and (pillow != FORK or is_behind(FORK, version)):
+    if FORK in installed or PILLOW in behind:
+        yield "With the newest Pillow.", f", pillow: {PILLOW}=={LATEST}"
+    if cell_platform().simd_levels and (FORK not in installed or FORK in behind):
         why = "With the newest Pillow-SIMD, compiled against libjpeg-turbo."
         yield why, f", pillow: {FORK}=={LATEST}"
-    if torch != NONE and is_behind("torch", torch):
+    if "torch" in behind:
         yield "With the newest torch and torchvision.", f", torch: {LATEST}{FROM_PYPI}"
 
 

@@ -25,6 +25,8 @@ FROM_PYPI = "+pypi"
 DEFAULT = "default"
 # The keys of a cell that is the user's own: a Docker image, or a requirements file.
 IMAGE, REQUIREMENTS = "image", "requirements"
+# Among what a proof must find, this stands before a package that such a file pins.
+PINNED = "pinned "
 
 _ALIASES = {"jpeg": "ijg", "libjpeg": "ijg", "turbo": "libjpeg-turbo"}
 _IN_IDS = {"pillow-simd": "simd", "libjpeg-turbo": "turbo"}

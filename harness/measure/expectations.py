@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from harness.matrix.axes import axes_of
+from harness.matrix.axes import AXES, PINNED, axis_named
 from harness.packages.files import version_key
 from harness.probe.protocol import Proof
 from harness.results.kinds import Status
@@ -15,24 +15,39 @@ def judge(expected: Mapping[str, str | None], proof: Proof) -> tuple[Status, str
     if errors := proof["errors"].items():
         return Status.FAILED, "; ".join(f"{name} does not load: {text}" for name, text in errors)
     loaded = {key: text for key, text in proof.items() if isinstance(text, str)}
-    axes = axes_of({key: "" for key in expected if key not in _NO_AXES})
     installed = proof.get("installed", {})
-    for name in (name for name, axis in axes.items() if axis.pypi):
+    titles = {"distribution": "the distribution"} | {n: a.title or n for n, a in AXES.items()}
+    packages = _packages(expected)
+    for key, name in packages.items():
         # The proof imports NumPy, and reads the metadata of the others.
-        if name != "numpy" or name not in loaded:
-            loaded.pop(name, None)
-            loaded |= {name: installed[axes[name].pypi]} if axes[name].pypi in installed else {}
-    titles = {"distribution": "the distribution"} | {n: a.title or n for n, a in axes.items()}
+        version = (name == "numpy" and proof.get("numpy")) or installed.get(name)
+        loaded.pop(key, None)
+        loaded |= {key: version} if version else {}
+        titles[key] = name
     differences = {
         key: f"asked for {title} {expected[key] or 'none'} and loaded {loaded.get(key, 'none')}"
         for key, title in titles.items()
         if key in expected and not _agrees(key, expected[key], loaded.get(key))
     }
+    for key, name in packages.items():
+        if instead := key not in differences and proof.get("foreign", {}).get(name):
+            differences[key] = f"asked for {name} {expected[key] or 'none'} and found {instead}"
     if expected.get("jpeg_bundled") and not _has_jpeg_of_wheel(proof):
         differences["jpeg"] = f"asked for the wheel's own libjpeg and loaded {proof.get('jpeg')}"
     if "jpeg" in differences:
         differences["jpeg"] += f" (from {proof.get('jpeg_file')})"
     return (Status.MISMATCH, "; ".join(differences.values())) if differences else (Status.OK, None)
+
+
+def varied_packages(expected: Mapping[str, str | None]) -> list[str]:
+    """List the packages that axes choose. The proof also finds where their modules load from."""
+    return sorted(name for key, name in _packages(expected).items() if not key.startswith(PINNED))
+
+
+def _packages(expected: Mapping[str, str | None]) -> dict[str, str]:
+    """Return the name of the PyPI package for each key that has one."""
+    names = {key: axis_named(key.removeprefix(PINNED)).pypi for key in expected}
+    return {key: name for key, name in names.items() if name and key not in _NO_AXES}
 
 
 def _has_jpeg_of_wheel(proof: Proof) -> bool:

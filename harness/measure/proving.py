@@ -4,14 +4,14 @@ import json
 from pathlib import Path
 
 from harness.engines.probe import ProbeEndedError
-from harness.measure.expectations import judge
+from harness.measure.expectations import judge, varied_packages
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
-from harness.probe.protocol import PROVE, Failure, Proof
+from harness.probe.protocol import FOREIGN, PROVE, Failure, Proof
 from harness.results.events import CellOutcome
 from harness.shipped import PACKAGE
 
-_SOURCES = "probe/proof.py", "probe/elf.py", "platforms.py"
+_SOURCES = "probe/proof.py", "probe/origins.py", "probe/elf.py", "platforms.py"
 
 
 def prove(worker: Worker, cache: Cache) -> CellOutcome:
@@ -19,6 +19,8 @@ def prove(worker: Worker, cache: Cache) -> CellOutcome:
     worker.fork("proof")
     try:
         proof = worker.ask("proof", PROVE, [], START_SECONDS)
+        if packages := varied_packages(worker.runtime.expected):
+            proof["foreign"] = worker.ask("proof", FOREIGN, packages, START_SECONDS)
     except Failure as failure:
         cause = f"loading its libraries {failure.reason}"
         raise ProbeEndedError(cause, failure.details[-1000:]) from None
@@ -38,7 +40,8 @@ def stored_proof(runtime: Runtime, cache: Cache) -> CellOutcome | None:
 
 def _path(runtime: Runtime, cache: Cache) -> Path:
     probe = [file_sha256(PACKAGE / name) for name in _SOURCES]
-    return cache.folder("proofs") / digest(runtime.target.id, dict(runtime.variables), probe)
+    asked = dict(runtime.variables), varied_packages(runtime.expected)
+    return cache.folder("proofs") / digest(runtime.target.id, asked, probe)
 
 
 def _outcome(runtime: Runtime, proof: Proof) -> CellOutcome:

@@ -17,12 +17,16 @@ from harness.matrix.lines import Indexes, Line
 from harness.matrix.pins import FORK, PILLOW, Pins
 from harness.packages.files import PYPI, File
 from harness.packages.indexes.pypi import PyPI
+from harness.packages.locking import sdists
 from harness.packages.locking.parts import Part
 from harness.packages.locking.recipe import for_gpu
 from harness.packages.locking.requirements import Solver
 from harness.packages.locking.resolve import Resolver
 
 _PARALLEL = 8
+# The axes that a file can supply itself.
+_SUPPLIED = ("pillow", "torch")
+_PYTHONS = tuple(f"3.{minor}" for minor in range(8, 16))
 # All of these install the module cv2.
 _OPENCV = r"opencv-(contrib-)?python(-headless)?"
 
@@ -34,70 +38,61 @@ class Solution(NamedTuple):
 
 
 def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[File]) -> Solution:
+    """Solve the file with what the matrix adds. An axis wins over it, and it wins over the rest."""
     terms, pins = part.terms, part.terms.pins
     assert pins
     resolver, notes = resolver_for(pins, resolver)
-    versions = {file.name: file.version for file in stack}
-    python, varied = versions["python"], dict(terms.axes)
-    # An axis wins over the file, and the file over what the matrix and the suites ask for.
-    others = [n for axis in ("pillow", "torch") for n in AXES[axis].packages]
-    others = [name for name in others if axis_of_package(name) not in terms.supplies] + [FORK]
-    lines = [
-        line
-        for line in pins.for_python(python)
-        if line.name not in (*varied, *others)
-        and ("torch" in terms.supplies or not for_gpu(line.name))
-    ]
-    if "pytorch" in versions:
-        # Another torch than the file's needs the dependencies that it was solved with.
-        own = {canonicalize_name(name): version for name, version in versions.items()}
-        lost = [
-            x
-            for x in lines
-            if x.name != "numpy" and x.version and own.get(x.name, x.version) != x.version
-        ]
-        lines = [line for line in lines if line not in lost]
-        if lost:
-            names = ", ".join(line.name for line in lost)
-            notes.append(
-                f"torch {versions['pytorch']} brings other releases of these pins: {names}."
-            )
-    named = {_module(line.name) for line in lines if not line.is_constraint}
+    below = {canonicalize_name(file.name): file.version for file in stack}
+    python, varied = below["python"], dict(terms.axes)
+    elsewhere = [FORK, *(n for a in _SUPPLIED if a not in terms.supplies for n in AXES[a].packages)]
+    lines = [line for line in pins.for_python(python) if line.name not in (*varied, *elsewhere)]
+    if "torch" not in terms.supplies:
+        lines = _beside_other_torch(lines, below, notes)
+    named = {_module(line.name) for line in lines if not line.is_constraint} | {*varied}
     extra = [line for line in map(Line.of, part.requirements) if line.applies(python)]
     extra = [line for line in extra if line.name in varied or _module(line.name) not in named]
     resolver.check_exist([line.text for line in extra])
-    lines += [Line(PILLOW, PILLOW)] * (PILLOW in terms.supplies)
-    lines = list(_available(resolver.solver, lines, part.python, pins, notes))
-    solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *others))
-    preferred = [
-        *(_as_pypi(file) for file in stack if file.source == PYPI or file.name == "numpy"),
-        *held,
-    ]
-    if "pytorch" in versions and "numpy" not in (*named, *varied):
+    extra += [Line(PILLOW, PILLOW)] * (PILLOW in terms.supplies)
+    if "pytorch" in below and "numpy" not in named:
         # torch is built against the stack's NumPy, so only the user may replace that.
-        extra.append(replace(Line.of(f"numpy=={versions['numpy']}"), is_constraint=True))
+        extra.append(replace(Line.of(f"numpy=={below['numpy']}"), is_constraint=True))
+    lines, lacking = _available(resolver.solver, lines, part.python, pins, notes)
+    solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *elsewhere))
+    shared = [f for f in stack if (f.source == PYPI or f.name == "numpy") and f.name not in named]
+    preferred = [*(replace(file, source=PYPI) for file in shared), *held]
     solved = _solve(solver, [*lines, *extra], python, preferred, pins, notes)
-    wanted = [
-        (name, version)
-        for name, version in solved.items()
-        if versions.get(name) != version or name in (*named, *varied)
-    ]
+    notes += _left_out(pins, lacking, solved)
+    wanted = [name for name in solved if below.get(name) != solved[name] or name in named]
     with ThreadPoolExecutor(_PARALLEL) as pool:
-        files = list(pool.map(lambda pin: _file(solver, pin[0], pin[1], part.python), wanted))
-    return Solution(files, notes + list(_other_hashes(lines, files)))
+        files = list(pool.map(lambda name: _file(solver, name, solved[name], part.python), wanted))
+    return Solution(files, [*notes, *_other_hashes(lines, files)])
+
+
+def _beside_other_torch(
+    lines: list[Line], below: Mapping[str, str], notes: list[str]
+) -> list[Line]:
+    """Drop the pins that belong to the file's torch, where an axis chooses another."""
+    lines = [line for line in lines if not for_gpu(line.name)]
+    if "pytorch" not in below:
+        return lines
+    pinned = (line for line in lines if line.version and line.name != "numpy")
+    if lost := [line for line in pinned if below.get(line.name, line.version) != line.version]:
+        names = ", ".join(line.name for line in lost)
+        notes.append(f"torch {below['pytorch']} brings other releases of these pins: {names}.")
+    return [line for line in lines if line not in lost]
 
 
 def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str, str], list[str]]:
     """Return the release of all that the requirements install, and what cannot be honoured."""
     resolver, notes = resolver_for(pins, resolver)
-    lines = list(_available(resolver.solver, pins.for_python(python), python, pins, notes))
+    lines, lacking = _available(resolver.solver, pins.for_python(python), python, pins, notes)
     plain = [line for line in lines if line.name != FORK]
     forks = [line for line in lines if line.name == FORK and not line.is_constraint]
     solver = replace(resolver.solver, excludes=(PILLOW,) * bool(forks))
     found = _solve(solver, plain, python, (), pins, notes)
     for line in forks:
         found[FORK] = list(line.requirement.specifier.filter(resolver.pypi.versions(FORK)))[-1]
-    return found, [*pins.left_out, *notes]
+    return found, [*pins.left_out, *notes, *_left_out(pins, lacking, found)]
 
 
 def solve_versions(
@@ -145,34 +140,55 @@ def resolver_for(pins: Pins, resolver: Resolver) -> tuple[Resolver, list[str]]:
 
 def _available(
     solver: Solver, lines: Sequence[Line], python: str, pins: Pins, notes: list[str]
-) -> Iterator[Line]:
-    """Yield the lines that the indexes can supply, and add a note for each of the others."""
+) -> tuple[list[Line], dict[Line, str]]:
+    """Return the lines that the indexes can supply, and the reason for each of the others."""
     asked = {line.name for line in lines if not line.is_constraint}
     with ThreadPoolExecutor(_PARALLEL) as pool:
         list(pool.map(solver.pypi.versions, asked))
-    for line in lines:
-        if line.name not in asked:
-            yield line
-            continue
-        release, _, build = (line.version or "").partition("+")
-        if build and line.version not in solver.pypi.versions(line.name, yanked=True):
-            notes.append(f"{pins.name}: no index has `{line.bare}`, so the cell has {release}.")
-            line = line.at(release)
+    kept, lacking = [line for line in lines if line.name not in asked], {}
+    for given in (line for line in lines if line.name in asked):
+        line, (release, _, build) = given, (given.version or "").partition("+")
+        if build and given.version not in solver.pypi.versions(given.name, yanked=True):
+            notes.append(f"{pins.name}: no index has `{given.bare}`, so the cell has {release}.")
+            line = given.at(release)
         try:
-            solver.check_exists(line.bare)
-            if line.version and line.name != FORK:
-                _file(solver, line.name, line.version, python)
+            _check(solver, line, python)
+            kept.append(line)
         except (NoSuchVersionError, ImpossibleError) as error:
             if line.name in pins.changed:
                 raise ImpossibleError(error.cause.rstrip(".")) from None
             # Every cell has these, so another release would take the place of the pinned one.
             if line.name == "numpy" or axis_of_package(line.name):
                 if isinstance(error, ImpossibleError):
-                    raise ImpossibleError(line.where + error.cause) from None
+                    raise ImpossibleError(f"{pins.name}: {error.cause}") from None
                 raise InputError(line.where + error.cause, error.next_step) from None
-            notes.append(f"{pins.name}: `{line.bare}` is left out: {error.cause.rstrip('.')}.")
-        else:
-            yield line
+            lacking[given] = f"{error.cause.rstrip('.')}. {error.next_step}".strip()
+    return kept, lacking
+
+
+def _check(solver: Solver, line: Line, python: str) -> None:
+    """Raise an error if no file fits the line. It names the Pythons that would fit."""
+    solver.check_exists(line.bare)
+    if line.name == FORK:
+        return
+    known = solver.pypi.versions(line.name, yanked=True)
+    releases = list(line.requirement.specifier.filter(known, prereleases=True))[::-1]
+
+    def fits(python: str) -> bool:
+        if axis_of_package(line.name):
+            return any(solver.pypi.find(line.name, each, python, "wheel") for each in releases)
+        return any(sdists.usable(solver.pypi, line.name, each, python) for each in releases)
+
+    if not fits(python):
+        others = ", ".join(filter(fits, _PYTHONS))
+        advice = f"; give the cell one of {others} as its `python`" * bool(others)
+        raise ImpossibleError(f"{line.bare} has no Linux wheel for Python {python}{advice}")
+
+
+def _left_out(pins: Pins, lacking: Mapping[Line, str], solved: Mapping[str, str]) -> Iterator[str]:
+    for line, reason in lacking.items():
+        instead = f" The cell has {solved[line.name]}." if line.name in solved else ""
+        yield f"{pins.name}: `{line.bare}` is left out: {reason}{instead}"
 
 
 def _solve(
@@ -188,7 +204,7 @@ def _solve(
         "in": [line.bare for line in lines if not line.is_constraint],
         "constraints": [line.bare for line in lines if line.is_constraint],
     }
-    solver = replace(solver, options=("--no-deps",) * (not pins.solved))
+    solver = replace(solver, options=(*solver.options, *["--no-deps"] * (not pins.solved)))
     try:
         found = solver.versions(lists, preferred, python)
     except ImpossibleError as conflict:
@@ -199,7 +215,7 @@ def _solve(
             found = solver.versions(lists, preferred, python)
         except ImpossibleError:
             raise conflict from None
-        why = conflict.cause.partition("dependencies: ")[2] or conflict.cause
+        why = re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", conflict.cause)
         notes.append(f"The pins of {pins.name} conflict, and are installed as they are. {why}")
     # NumPy 2 needs torch 2.3, which older wheels do not say.
     if pins.solved and Version(found.get("torch", "3")) < Version("2.3"):
@@ -227,7 +243,3 @@ def _other_hashes(lines: Sequence[Line], files: Sequence[File]) -> Iterator[str]
 
 def _module(name: str) -> str:
     return "cv2" if re.fullmatch(_OPENCV, name) else name
-
-
-def _as_pypi(file: File) -> File:
-    return replace(file, source=PYPI)

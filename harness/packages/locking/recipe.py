@@ -4,12 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from harness.matrix.axes import AXES, FROM_PYPI, NONE, axis_named
+from harness.matrix.axes import FROM_PYPI, NONE, PINNED, axis_named
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 from harness.matrix.lines import Indexes
 from harness.matrix.sources import location
 from harness.packages.archives import is_wheel
+from harness.packages.cuda import is_gpu_only
 from harness.packages.files import PYPI, File
 from harness.packages.locking.lock import Lock, minor_version
 from harness.packages.locking.parts import need_of, parts_of
@@ -112,11 +113,9 @@ class Recipe:
         if not cell.pins:
             return replace(recipe, notes=notes)
         pinned = cell.pins.versions(recipe.versions["python"])
-        if gpu := [name for name in pinned if for_gpu(name)]:
-            notes += (
-                f"Cells have no GPU, so they do not need or run these pins: {', '.join(gpu)}.",
-            )
-        names = tuple(file.name for file in packages if file.name in pinned)
+        if gpu := [name for name in pinned if for_gpu(name) and not _is_in(name, recipe)]:
+            notes += (f"Cells have no GPU, so they do without these pins: {', '.join(gpu)}.",)
+        names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
         notes = (*cell.pins.left_out, *notes)
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes)
 
@@ -173,6 +172,11 @@ class Recipe:
         jpegs = {name: label.replace(" ", "==") for name, label in self._jpegs.items()}
         return cell.with_values(values | jpegs)
 
+    def axes(self, cell: Cell) -> dict[str, str]:
+        """Return the cell's axes. Requirements that do not name torch may still bring it."""
+        torch = self.versions.get("pytorch")
+        return cell.axes | ({"torch": torch + FROM_PYPI} if torch and cell.torch == NONE else {})
+
     @property
     def _jpegs(self) -> dict[str, str]:
         if isinstance(self.pillow, File):
@@ -189,7 +193,7 @@ class Recipe:
         """Return what the proof must find. A wheel may have any libjpeg and SIMD of its own."""
         versions = self.versions
         expected = {
-            **{name: versions[name] for name in self.pins if name not in AXES},
+            **{PINNED + name: versions[name] for name in self.pins},
             "python": self.versions["python"],
             "distribution": self.pillow_file.name,
             "pillow": self.pillow_file.version,
@@ -215,6 +219,9 @@ class UserImageRecipe:
 
     releases = versions
 
+    def axes(self, cell: Cell) -> dict[str, str]:
+        return cell.axes
+
     @property
     def notes(self) -> tuple[str, ...]:
         return ()
@@ -233,6 +240,10 @@ def for_gpu(name: str) -> bool:
             r"nvidia-(?!ml-py|dali).*|cuda-(toolkit|bindings|pathfinder)|(pytorch-)?triton", name
         )
     )
+
+
+def _is_in(name: str, recipe: Recipe) -> bool:
+    return any(file.name == name and not is_gpu_only(file) for file in recipe.stack)
 
 
 def _by_role(stack: Files, solved: Files) -> dict[str, Files]:

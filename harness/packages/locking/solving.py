@@ -2,7 +2,10 @@
 
 import copy
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
+
+from packaging.utils import canonicalize_name
 
 from harness.errors import ImpossibleError
 from harness.matrix import floating
@@ -17,7 +20,7 @@ from harness.packages.locking.resolve import Resolver
 def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[File]) -> Solution:
     """Return the part's files, and what could not be honoured. `held` files are preferred."""
     terms = part.terms
-    if inside := [file.name for file in stack if file.name in terms.absent]:
+    if inside := [file.name for file in stack if canonicalize_name(file.name) in terms.absent]:
         raise ImpossibleError(f"{inside[0]} cannot be left out: it comes with Python or torch")
 
     def attempt(solver: Solver) -> Solution:
@@ -28,16 +31,23 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
         return Solution(own.resolve(part, stack, held) if part.requirements else [], [])
 
     solver = replace(resolver.solver, as_of=terms.as_of)
-    first = attempt(replace(solver, excludes=tuple(terms.absent)))
+    without = replace(solver, excludes=(*solver.excludes, *terms.absent))
     kept = {file.name for file in held}
     steps = {name: floating.behind(value) for name, value in terms.axes if name not in kept}
-    found = _step_back(first, steps, replace(solver, excludes=tuple(terms.absent)), stack, attempt)
+    found = _step_back(attempt(without), steps, without, stack, attempt)
     notes = [
         note
         for name, value in terms.axes
         if value == floating.LATEST and name not in kept and not terms.as_of
         if (note := _held_back(resolver, name, _version(name, found, stack)))
     ]
+    with suppress(ImpossibleError):
+        needed = {file.name for file in attempt(solver).files} if terms.absent else set()
+        notes += [
+            f"{name} is left out as asked, although another package requires it."
+            for name in terms.absent
+            if name in needed
+        ]
     return Solution(found.files, [*found.notes, *notes])
 
 
