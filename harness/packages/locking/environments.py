@@ -42,7 +42,7 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     terms, pins = part.terms, part.terms.pins
     assert pins
     resolver, notes = resolver_for(pins, resolver)
-    below = {canonicalize_name(file.name): file.version for file in stack}
+    below = {str(canonicalize_name(file.name)): file.version for file in stack}
     python, varied = below["python"], dict(terms.axes)
     elsewhere = [FORK, *(n for a in _SUPPLIED if a not in terms.supplies for n in AXES[a].packages)]
     lines = [line for line in pins.for_python(python) if line.name not in (*varied, *elsewhere)]

@@ -114,7 +114,11 @@ class Recipe:
             return replace(recipe, notes=notes)
         pinned = cell.pins.versions(recipe.versions["python"])
         if gpu := [name for name in pinned if for_gpu(name) and not _is_in(name, recipe)]:
-            notes += (f"Cells have no GPU, so they do without these pins: {', '.join(gpu)}.",)
+            notes += (
+                f"With another torch, the {len(gpu)} pins for the GPU are left out."
+                if "torch" in cell.own
+                else f"Cells have no GPU, so they do without these pins: {', '.join(gpu)}.",
+            )
         names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
         notes = (*cell.pins.left_out, *notes)
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes)
