@@ -30,6 +30,8 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
     chosen = select_cells(matrix, cells) if cells else matrix.cells
     baseline = matrix.named_baseline or next(iter(matrix.cells), None)
     cases, impossible = matrix.cases(len(cpus())), matrix.impossible.items()
+    for note in dict.fromkeys(note for cell in chosen if cell.pins for note in cell.pins.left_out):
+        output.say(f"note: {note}")
     if shared.json:
         return output.print_json(
             {
@@ -74,7 +76,10 @@ def lock(
     files = {each for part in locked.lock.parts.values() for each in part}
     if shared.json:
         summary = {"lock": str(path), "files": len(files), "baseline": baseline.id}
-        rows = [{"id": c.id, "axes": c.axes, "releases": c.releases} for c in planned.values()]
+        rows = [
+            {"id": c.id, "axes": c.axes, "releases": c.releases, "notes": c.notes}
+            for c in planned.values()
+        ]
         changes = [{"cell": cell, "packages": packages} for cell, packages in moved.items()]
         return output.print_json({**summary, "cells": rows, "moved": changes})
     if upgrade:

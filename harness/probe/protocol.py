@@ -326,6 +326,8 @@ class Proof(TypedDict, total=False):
     errors: dict[str, str]
     # The version of each installed distribution that is first on the path. Older runs lack it.
     installed: dict[str, str]
+    # For each package of an axis whose module would not load from its distribution: what would.
+    foreign: dict[str, str]
     distributions: list[Distribution]
     distribution: str | None
     pillow: str
@@ -375,6 +377,8 @@ class DecodeCheck(TypedDict):
 
 # The argument names what must not be tried: modules, or `decode`.
 PROVE: Request[list[str], Proof] = Request("prove")
+# The argument names packages. The result becomes the proof's `foreign`.
+FOREIGN: Request[list[str], dict[str, str]] = Request("foreign")
 SURVEY: Request[None, Survey] = Request("survey")
 # Imports a module. The result is False if it is not installed.
 LOAD: Request[str, bool] = Request("load")

@@ -27,6 +27,11 @@ class Session:
         gc.disable()  # Importing makes many objects and little garbage.
         return prove(leave_out)
 
+    def foreign(self, packages: list[str]) -> dict[str, str]:
+        from .origins import foreign_modules
+
+        return foreign_modules(packages)
+
     def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
         self._outputs = Outputs(of_script=case["suite"] in ("script", "loader"))
         self._workload = self._make(case)
@@ -106,6 +111,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     server.on(templates.PREPARE, session.prepare)
     server.on(templates.SPLIT, lambda pipes: templates.copy(pipes, serve_as_copy))
     server.on(protocol.PROVE, session.prove)
+    server.on(protocol.FOREIGN, session.foreign)
     server.on(protocol.INSPECT, session.inspect)
     server.on(protocol.LATER_CALLS, session.later_calls)
     server.on(protocol.GROWTH, session.growth)

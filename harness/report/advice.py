@@ -12,7 +12,7 @@ from harness.analysis.document.types import (
     StepRow,
     Tie,
 )
-from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, Form
+from harness.matrix.axes import BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
 from harness.matrix.cells import PINNED_MALLOC, fits_image
 from harness.matrix.sources import location
 from harness.report import phrases, recipes
@@ -226,7 +226,7 @@ def _stack(cell: CellRow) -> str:
     found, axes = cell["loaded"], cell["axes"]
     pillow = f"{found['distribution'] or 'Pillow'} {found['pillow']}"
     jpeg = found["jpeg"] or "no libjpeg"
-    chosen = {AXES[name]: axes[name] for name in axes if name in AXES}
+    chosen = {axis: axes[name] for name, axis in axes_of(axes).items() if name in axes}
     packages = [value for axis, value in chosen.items() if axis.form is Form.PACKAGE]
     if "image" in axes:
         pillow = f"the image {axes['image']}, which has {pillow} with {jpeg}"
@@ -238,7 +238,9 @@ def _stack(cell: CellRow) -> str:
         pillow += f" from {source}," * bool(source) + f" compiled{simd} against {jpeg}"
     names = {"python": "Python", "torch": "torch", "torchvision": "torchvision", "numpy": "NumPy"}
     rest = [f"{name} {found[key]}" for key, name in names.items() if found[key]]
-    rest += [a.requirement(value) for a, value in chosen.items() if a.pypi and value != a.unset]
+    varied = {a: v for a, v in chosen.items() if a.pypi and a.name not in names and v != a.unset}
+    rest += [f"no {a.pypi}" if v == NONE else a.requirement(v) for a, v in varied.items()]
+    rest += [f"the rest of {axes[REQUIREMENTS]}"] if REQUIREMENTS in axes else []
     wheels = " torch is PyPI's build." * any(v.endswith(FROM_PYPI) for v in chosen.values())
     return f"{pillow}; {', '.join(rest)}.{wheels}"
 

@@ -55,7 +55,7 @@ def planned_cell(cell: Cell, recipe: AnyRecipe) -> PlannedCell:
     pinned = recipe.pinned(cell).id
     return PlannedCell(
         cell.id,
-        cell.axes,
+        recipe.axes(cell),
         cell.environment,
         recipe.versions,
         recipe.releases,

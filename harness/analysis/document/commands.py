@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
-from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, split
+from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
 from harness.matrix.cells import fits_image
 from harness.results.plan import PlannedCell
 
@@ -31,9 +31,11 @@ def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
         dockerfile = ["# This writes a Dockerfile.", shlex.join(["imgmatrix", "export", after.id])]
         wheel = export_wheel(after.id, after.axes)[:1]
         return dockerfile + ["# This writes its Pillow alone, as a wheel.", *wheel] * bool(wheel)
-    lines = list(_torch(after)) if "torch" in moved else []
-    for axis in (axis for axis in AXES.values() if axis.pypi and axis.name in moved):
-        wanted = after.axes[axis.name] != axis.unset
+    file = after.axes[REQUIREMENTS] if REQUIREMENTS in moved else ""
+    lines = [shlex.join(["pip", "install", "-r", file])] if file else []
+    lines += _torch(after) if "torch" in moved else []
+    for axis in (axis for axis in axes_of(after.axes).values() if axis.pypi and axis.name in moved):
+        wanted = axis.pypi in after.releases
         lines.append(install(after, axis.pypi) if wanted else f"pip uninstall -y {axis.pypi}")
     if moved & {"pillow", "simd", "jpeg", "jpeg_headers"}:
         lines += _pillow(before, after)
