@@ -8,6 +8,7 @@ on:
 
 permissions:
   contents: read
+  actions: read
 
 concurrency: imgmatrix
 
@@ -36,6 +37,23 @@ jobs:
           path: imgmatrix-ci/state
           key: imgmatrix-state-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: imgmatrix-state-
+      - name: If the cache has expired, take them from the last night's artifact
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          if [ -d imgmatrix-ci/state ]; then exit 0; fi
+          for night in $(gh run list --workflow "$GITHUB_WORKFLOW" --event schedule \
+            --status completed --limit 10 --json databaseId --jq '.[].databaseId'); do
+            if gh run download "$night" --name imgmatrix-state --dir imgmatrix-ci/state; then break; fi
+          done
+      - name: Warn before GitHub stops the schedule
+        if: ${{ !github.event.repository.private }}
+        run: |
+          if [ -z "$(git log -1 --since='50 days ago')" ]; then
+            text="No commit for 50 days. After 60 without activity, GitHub stops this schedule."
+            echo "::warning::$text"
+            echo "$text" >> "$GITHUB_STEP_SUMMARY"
+          fi
       - name: Find what has been released
         run: |
           mkdir -p imgmatrix-ci/plan
@@ -120,6 +138,15 @@ jobs:
           path: imgmatrix-ci/state
           key: imgmatrix-state-${{ github.run_id }}-${{ github.run_attempt }}
           restore-keys: imgmatrix-state-
+      - name: If the cache has expired, take them from the last night's artifact
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          if [ -d imgmatrix-ci/state ]; then exit 0; fi
+          for night in $(gh run list --workflow "$GITHUB_WORKFLOW" --event schedule \
+            --status completed --limit 10 --json databaseId --jq '.[].databaseId'); do
+            if gh run download "$night" --name imgmatrix-state --dir imgmatrix-ci/state; then break; fi
+          done
       - uses: actions/download-artifact@v7
         with:
           name: imgmatrix-plan
@@ -140,6 +167,10 @@ jobs:
           if [ -f imgmatrix-ci/report/run/summary.json ]; then
             imgmatrix report imgmatrix-ci/report/run -o imgmatrix-ci/report/summary.md
             imgmatrix report imgmatrix-ci/report/run -o imgmatrix-ci/report/junit.xml
+            if [ ! -d imgmatrix-ci/state/history ]; then
+              printf '\n%s\n' "No earlier night was found, so the history begins anew from the committed lock." |
+                tee -a imgmatrix-ci/report/summary.md
+            fi
             mkdir -p "imgmatrix-ci/state/history/$NIGHT"
             cp imgmatrix-ci/report/run/summary.json "imgmatrix-ci/state/history/$NIGHT/"
             cp "$LOCK" imgmatrix-ci/state/matrix.lock
@@ -165,3 +196,10 @@ jobs:
             imgmatrix-ci/state
           overwrite: true
           retention-days: 30
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v6
+        with:
+          name: imgmatrix-state
+          path: imgmatrix-ci/state
+          overwrite: true
+          retention-days: 90

@@ -14,7 +14,7 @@ CELLS_PER_JOB = 12
 # GitHub promises a runner 14 GB, and GitLab's smallest runner has more.
 DISK_GB = 13
 # The size of each kind of layer once it is built. A stack takes nearly twice that during its build.
-_GB = {"torch": 2.1, "pypi": 14, "plain": 0.5, "toolchain": 1.5, "cell": 0.03}
+_GB = {"torch": 2.1, "pypi": 3.2, "plain": 0.5, "toolchain": 1.5, "cell": 0.03}
 _WHILE_BUILT = 0.85
 
 

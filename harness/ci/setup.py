@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
-import yaml
-
 from harness import __version__
-from harness.ci import runners
+from harness.ci import gitlab, runners
 from harness.ci.starter import noxfile_text
 from harness.ci.workflows import Workflow
 from harness.errors import InputError
@@ -18,10 +16,9 @@ from harness.matrix.model import Matrix
 from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.words import count
 
-_FILES = {"github": Path(".github/workflows/imgmatrix.yml"), "gitlab": Path(".gitlab-ci.yml")}
-_GITLAB_INCLUDE = Path("imgmatrix.gitlab-ci.yml")
+SCHEDULE = "17 3 * * *"
+_GITLAB_INCLUDE = ".gitlab-ci.yml"
 _RELEASE = f"imgmatrix=={__version__}"
-_FIRST_WORDS = b"# Written by `imgmatrix ci"
 
 
 @dataclass(frozen=True)
@@ -32,32 +29,47 @@ class Setup:
     service: str
     install: str | None
     shards: int | None
-    schedule: str
+    schedule: str | None
     fail_on: Sequence[ChangeKind]
     pre: bool
     force: bool
     file: Path | None
+    pull_request: bool = False
+
+    def __post_init__(self) -> None:
+        nightly = {"--shards": self.shards, "--schedule": self.schedule, "--pre": self.pre}
+        if self.pull_request and (given := [name for name, value in nightly.items() if value]):
+            raise InputError(
+                f"{given[0]} is for the nightly workflow, and not for --pull-request.",
+                "Write the two workflows with two commands.",
+            )
 
     def workflow(self) -> Workflow:
         matrix = self.matrix
         install = (_own_source() or _RELEASE) if self.install is None else self.install
+        shards = 1 if self.pull_request else self.shards
         return Workflow(
             self.service,
-            shards=runners.count_shards(matrix.cells, matrix.baseline, self.service, self.shards),
+            shards=runners.count_shards(matrix.cells, matrix.baseline, self.service, shards),
             matrix=_from_root(matrix.path),
             lock=_from_root(matrix.lock_path),
             noxfile=_from_root(self._noxfile()),
             install=_checked_install(install),
-            schedule=_checked_schedule(self.schedule),
+            schedule=_checked_schedule(SCHEDULE if self.schedule is None else self.schedule),
             gate=self.fail_on or REGRESSIONS,
             pre=self.pre,
-            stage=_gitlab_stage(),
+            stage=gitlab.Pipeline.read().stage,
+            pull_request=self.pull_request,
         )
 
     def write(self, text: str) -> list[Path]:
-        """Write the workflow, and a noxfile if there is none. Return what was written."""
+        """Write the workflow, and a noxfile if it needs one. Return what was written."""
         noxfile, file = self._noxfile(), self._target()
-        files = {} if noxfile.exists() else {noxfile: noxfile_text(self.matrix.path)}
+        files = (
+            {}
+            if noxfile.exists() or self.pull_request
+            else {noxfile: noxfile_text(self.matrix.path)}
+        )
         if file != Path("-"):
             if file.exists() and not self.force and file.read_bytes() != text.encode():
                 raise InputError(f"{file} already exists.", "Add --force, or name another with -o.")
@@ -78,12 +90,21 @@ class Setup:
             )
         if (needed := runners.largest_gb(cells, matrix.baseline, shards)) > runners.DISK_GB:
             yield f"A runner may need {needed:.0f} GB of disk, more than the usual ones have."
-        if not any(cell.floats for cell in cells):
+        if self.pull_request and not (matrix.scripts or matrix.loaders):
+            yield f"{matrix.path} has no `scripts` or `loaders`, so only packages are judged."
+        if not self.pull_request and not any(cell.floats for cell in cells):
             yield f"No axis of {matrix.path} floats. To watch Pillow, add pillow==latest."
         if images := {name for cell in cells for name in (cell.image, cell.base_image) if name}:
             yield f"Add a step to the measuring job that pulls {', '.join(sorted(images))}."
-        if (file := self._target()).name == _GITLAB_INCLUDE.name:
-            yield f"Add this to your .gitlab-ci.yml:  include: {{local: {file}}}"
+        if self.service == "gitlab":
+            if (file := self._target()).name.endswith(_GITLAB_INCLUDE) and file != gitlab.PIPELINE:
+                yield f"Add this to your .gitlab-ci.yml:  include: {{local: {file}}}"
+            yield from gitlab.Pipeline.read().notes(self.pull_request)
+        elif not self.pull_request:
+            yield (
+                "In a public repository, GitHub stops a schedule after 60 days without activity. "
+                "The job warns from the 50th day."
+            )
 
     def _noxfile(self) -> Path:
         """Return the noxfile that has imgmatrix's sessions, or else a free name for a new one."""
@@ -95,20 +116,12 @@ class Setup:
 
     def _target(self) -> Path:
         """Return the workflow's path. A user's own GitLab pipeline gets a file to include."""
-        usual = _FILES[self.service]
-        is_taken = usual.exists() and not usual.read_bytes().startswith(_FIRST_WORDS)
-        return self.file or (_GITLAB_INCLUDE if self.service == "gitlab" and is_taken else usual)
-
-
-def _gitlab_stage() -> str:
-    """Choose a stage that the user's pipeline lists. GitLab refuses a job with any other."""
-    try:
-        # This loader accepts GitLab's own tags, such as !reference.
-        listed = yaml.load(_FILES["gitlab"].read_bytes(), yaml.BaseLoader)["stages"]
-        stages = [name for name in listed if isinstance(name, str) and not name.startswith(".")]
-    except (OSError, yaml.YAMLError, KeyError, TypeError):
-        stages = []
-    return stages[0] if stages and "test" not in stages else "test"
+        name, usual = "imgmatrix" + "-pull-request" * self.pull_request, gitlab.PIPELINE
+        if self.file or self.service == "github":
+            return self.file or Path(f".github/workflows/{name}.yml")
+        ours = f"# Written by `imgmatrix ci gitlab{' --pull-request' * self.pull_request}`".encode()
+        is_taken = usual.exists() and not usual.read_bytes().startswith(ours)
+        return Path(name + _GITLAB_INCLUDE) if is_taken else usual
 
 
 def _from_root(path: Path) -> str:

@@ -1,4 +1,4 @@
-"""Render a scheduled workflow for GitHub Actions or GitLab CI."""
+"""Render a nightly or a pull-request workflow for GitHub Actions or GitLab CI."""
 
 import json
 from collections.abc import Sequence
@@ -8,6 +8,8 @@ import jinja2
 
 # Beyond this many jobs, their downloads would push the history out of GitHub's 10 GB of caches.
 MOST_CACHING_JOBS = 6
+# GitLab's limit on `needs`, in which each parallel job counts.
+MOST_NEEDS = 50
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class Workflow:
     pre: bool
     # The GitLab stage of the jobs that measure.
     stage: str = "test"
+    pull_request: bool = False
 
     def text(self) -> str:
         # GitHub's own expressions use Jinja's usual delimiters.
@@ -38,8 +41,10 @@ class Workflow:
             keep_trailing_newline=True,
         )
         environment.filters["quoted"] = self._quoted
-        template = environment.get_template(f"{self.service}.yml.jinja")
-        return template.render(flow=self, caches=self.shards <= MOST_CACHING_JOBS)
+        name = self.service + "-pull-request" * self.pull_request
+        return environment.get_template(f"{name}.yml.jinja").render(
+            flow=self, caches=self.shards <= MOST_CACHING_JOBS, fits_needs=self.shards < MOST_NEEDS
+        )
 
     def _quoted(self, text: str) -> str:
         """Quote text as a YAML string that the service does not expand."""

@@ -72,11 +72,12 @@ class Copy:
     def of(self, path: Path) -> Path:
         """Return the copy's counterpart of a path. One outside the repository has none."""
         root, real = self.revision.root, path.resolve()
-        return self.tree / real.relative_to(root) if real.is_relative_to(root) else real
+        return self.tree / real.relative_to(root) if self.is_shared(real) else real
 
     def is_shared(self, path: Path) -> bool:
-        """Tell whether a path of the copy is only a link into the working tree."""
-        return path.resolve().is_relative_to(self.revision.root)
+        """Tell whether a path leads into the working tree, which may hold the copy, as in CI."""
+        real = path.resolve()
+        return real.is_relative_to(self.revision.root) and not real.is_relative_to(self.tree)
 
     def linked_from(self, folder: Path) -> Path | None:
         """Return the folder of the working tree that the links in a folder of the copy lead to."""

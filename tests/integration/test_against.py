@@ -1,8 +1,7 @@
 """`run --against`, in real repositories and real cells."""
 
-import subprocess
-
 import pytest
+from repositories import commit, git
 from servers import unique
 
 from harness.errors import InputError
@@ -14,18 +13,6 @@ from harness.runner.revision import Revision
 MATRIX = "axes: {pillow: pillow==13.0.0}\nsuites: []\npython_path: src\nthreshold: 90%\n"
 WORK = "import lib\ndef run():\n    sum(range(20000 * lib.STEPS))\n    return lib.VALUE"
 UNTIMED = ("--quick", "--fail-on", "output")
-
-
-def git(folder, *words):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.test"]
-    command = ["git", *who, "-c", "protocol.file.allow=always", *words]
-    return subprocess.run(command, cwd=folder, check=True, capture_output=True, text=True).stdout
-
-
-def commit(folder):
-    git(folder, "init", "--quiet")
-    git(folder, "add", "--all")
-    git(folder, "commit", "--quiet", "--message=change")
 
 
 def snapshot(folder):

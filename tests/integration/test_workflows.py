@@ -4,18 +4,26 @@ import os
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 import yaml
+from repositories import commit, git
 from servers import unique
-from support import ROOT, WORK
+from support import ROOT, WORK, own_cache
 
 from harness.packages.cache import Cache
 
 BIN = Path(sys.executable).parent
 PATH = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 AWKWARD = """my tool's "x" $(touch hit) ${{ github.token }} #1: é.whl"""
+# GitHub's client. Of the earlier nights, the newest was cancelled and left no artifact.
+GH = """
+    #!/bin/sh
+    if [ "$2" = list ]; then echo 8; echo 7; exit; fi
+    [ "$3" = 7 ] && mkdir -p "$(dirname "$7")" && cp -r "$LAST_NIGHT/$5" "$7"
+"""
 
 
 def lint(service, path):
@@ -29,7 +37,7 @@ def lint(service, path):
 
 
 @pytest.mark.parametrize("service", ["github", "gitlab"])
-@pytest.mark.parametrize("shards", ["1", "9"])
+@pytest.mark.parametrize("shards", ["1", "60"])
 def test_the_file_is_valid_and_the_users_text_stays_text(project, service, shards):
     project.write("my $folder/m.yaml", "axes: {pillow: pillow==latest}")
     command = ("ci", service, "-f", "my $folder/m.yaml", "--shards", shards, "--pre")
@@ -45,12 +53,25 @@ def test_the_file_is_valid_and_the_users_text_stays_text(project, service, shard
     assert "already exists" in project.run(*command, status=2).stderr
 
 
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_the_pull_request_job_is_valid_and_cannot_write(project, service):
+    project.write("my $folder/m.yaml", "axes: {pillow: pillow==latest}")
+    command = ("ci", service, "-f", "my $folder/m.yaml", "--pull-request", "--install", AWKWARD)
+    (file,) = project.json(*command)["written"]
+    lint(service, project.folder / file)
+    flow = yaml.safe_load((project.folder / file).read_text())
+    assert service == "gitlab" or flow["permissions"] == {"contents": "read"}
+
+
 def test_the_repositorys_own_workflows(project):
     for path in ROOT.glob(".github/workflows/*.yml"):
         lint("github", path)
     project.folder = ROOT
     command = ("ci", "github", "-f", "examples/nightly/matrix.yaml", "--install", ".", "-o", "-")
     assert project.run(*command).stdout == (ROOT / ".github/workflows/nightly.yml").read_text()
+    command = ("ci", "github", "-f", "examples/pull-request/matrix.yaml", *command[4:])
+    written = ROOT / ".github/workflows/imgmatrix-pull-request.yml"
+    assert project.run(*command, "--pull-request").stdout == written.read_text()
 
 
 class Runner:
@@ -59,7 +80,10 @@ class Runner:
     def __init__(self, project, env):
         self.repository, self.store = project.folder / "repository", project.folder / "store"
         self.job = project.folder / "job"
-        self.env = {**os.environ, "PATH": PATH, "PYTHONPATH": str(ROOT), **env}
+        project.write("bin/gh", GH).chmod(0o755)
+        path = f"{project.folder / 'bin'}{os.pathsep}{PATH}"
+        self.env = {**os.environ, "PATH": path, "PYTHONPATH": str(ROOT), **env}
+        self.env["LAST_NIGHT"] = str(self.store / "last-night")
         self.night = 0
 
     def checkout(self):
@@ -109,7 +133,7 @@ class Runner:
         for name, job in flow.items():
             for node in range(1, job.get("parallel", 1) + 1):
                 self.checkout()
-                for needed in job.get("dependencies", ()):
+                for needed in job["needs"]:
                     self.carry(self.store / "artifacts" / needed, self.job)
                 state = job["cache"]["paths"][0] if job["cache"]["key"] == "imgmatrix-state" else ""
                 self.carry(self.store / ("cache" if state else "nothing"), self.job / state)
@@ -124,6 +148,7 @@ class Runner:
 
     def run(self, service):
         self.night += 1
+        self.carry(self.store / "artifacts", self.store / "last-night")
         shutil.rmtree(self.store / "artifacts", ignore_errors=True)
         self.store.mkdir(exist_ok=True)
         status = getattr(self, service)()
@@ -158,11 +183,57 @@ def check_nights(project, index, service, shards):
     index.publish(name, "1.1", "VALUE = 1")
     status, summary = runner.run(service)
     assert (status, "The gate passed" in summary) == (0, True)
+    assert "No earlier night was found" in summary
     index.publish(name, "1.2", "VALUE = 0")
+    if service == "github":
+        shutil.rmtree(runner.store / "cache")  # As after a week without a run.
     status, summary = runner.run(service)
-    assert status == 1
+    assert (status, "No earlier night" in summary) == (1, False)
     assert f"{name} 1.1 -&gt; 1.2 fails in script/work" in summary
     assert f"The change came with {name} 1.2." in summary
     assert '"version": "1.1"' in (runner.store / "cache/matrix.lock").read_text()
     assert len(list(runner.store.glob("cache/history/*/summary.json"))) == 2
     assert service == "gitlab" or (runner.store / "summary.md").read_text().endswith(summary)
+
+
+@pytest.mark.parametrize(("days", "warns"), [(40, False), (51, True)])
+def test_github_warns_before_an_idle_schedule_stops(project, monkeypatch, days, warns):
+    runner = Runner(project, {"GITHUB_STEP_SUMMARY": str(summary := project.write("summary", ""))})
+    project.folder = runner.job
+    project.write("matrix.yaml", "axes: {pillow: pillow==latest}")
+    monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - days * 86400} +0000")
+    commit(project.folder)
+    steps = yaml.safe_load(project.json("ci", "github")["workflow"])["jobs"]["plan"]["steps"]
+    (step,) = (step for step in steps if "schedule" in step.get("name", ""))
+    assert runner.shell(step["run"], {}) == 0
+    assert ("GitHub stops this schedule" in summary.read_text()) == warns
+
+
+@pytest.mark.engine
+@pytest.mark.slow
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+def test_a_pull_request_is_judged_in_a_shallow_clone(project, service):
+    """The cache lies in the checkout, as on the services."""
+    runner = Runner(project, {"GITHUB_STEP_SUMMARY": str(summary := project.write("summary", ""))})
+    project.folder = runner.repository
+    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: work.py")
+    project.write("work.py", "import lib\ndef run():\n    return lib.VALUE")
+    project.write("lib.py", "VALUE = 1")
+    command = ("ci", service, "--pull-request", "--install", "pytest", "--fail-on", "output")
+    flow = yaml.safe_load(project.json(*command)["workflow"])
+    commit(project.folder)
+    base = git(project.folder, "rev-parse", "HEAD").strip()
+    project.write("lib.py", "VALUE = 2")
+    commit(project.folder)
+    if service == "github":
+        job, env = flow["jobs"]["against"], flow["env"]
+        depth = job["steps"][0]["with"]["fetch-depth"]
+        script = [step["run"] for step in job["steps"] if "run" in step]
+    else:
+        (job,), depth = flow.values(), 1
+        env = {name: found["value"] for name, found in job["variables"].items()}
+        env["CI_MERGE_REQUEST_DIFF_BASE_SHA"] = base
+        script = job["before_script"] + job["script"]
+    git(project.folder, "clone", f"--depth={depth}", project.folder.as_uri(), runner.job)
+    assert runner.shell("\n".join(script), env | own_cache(runner.job / "imgmatrix-ci")) == 1
+    assert "the working tree changes the output in script/work" in summary.read_text()

@@ -1,5 +1,7 @@
 """The files and the jobs that `ci` generates."""
 
+import re
+
 import pytest
 import yaml
 
@@ -36,3 +38,51 @@ def test_jobs_keep_within_the_services_limits(project, service, torches, envs):
 def test_two_floating_torches_fit_one_runner(project):
     project.write("matrix.yaml", "axes: {torch: 'last:2'}")
     assert project.json("ci", "github")["shards"] == 1
+
+
+def test_pypis_torch_fits_a_runner(project):
+    project.write("matrix.yaml", "axes: {torch: [2.6.0+pypi, latest+pypi]}")
+    done = project.run("--json", "ci", "github")
+    assert '"shards": 1' in done.stdout
+    assert "GB of disk" not in done.stderr
+
+
+def test_gitlabs_jobs_wait_only_for_each_other_and_use_the_local_engine(project):
+    project.matrix("axes: {pillow: pillow==latest}")
+    _, plan, measure, merge = yaml.safe_load(project.run("ci", "gitlab", "-o", "-").stdout).values()
+    needs = [job["needs"] for job in (plan, measure, merge)]
+    assert needs == [[], ["imgmatrix-plan"], ["imgmatrix-plan", "imgmatrix-measure"]]
+    assert "--bisect --engine local" in measure["script"][0]
+    many = yaml.safe_load(project.run("ci", "gitlab", "--shards", "50", "-o", "-").stdout)
+    assert (many["imgmatrix-merge"].get("needs"), many["imgmatrix-merge"]["when"]) == (
+        None,
+        "always",
+    )
+
+
+def test_the_users_jobs_that_a_schedule_would_start_are_named(project):
+    project.matrix("axes: {pillow: pillow==latest}")
+    pipeline = """
+        .by-day: {rules: [{if: $CI_PIPELINE_SOURCE == "schedule", when: never}]}
+        variables: {A: b}
+        lint: {extends: .by-day, script: x}
+        docs: {script: x, except: [schedules]}
+        test: {script: x}
+        deploy: {script: x, rules: [{if: $CI_COMMIT_BRANCH == "main"}]}
+    """
+    project.write(".gitlab-ci.yml", pipeline)
+    said = " ".join(project.run("ci", "gitlab").stderr.split())
+    assert re.search(r"may also run your own test(,| and) deploy\.", said)
+    assert "this job alone" in project.run("ci", "gitlab", "--pull-request").stderr
+
+
+@pytest.mark.parametrize("service", ["github", "gitlab"])
+@pytest.mark.parametrize("first", [(), ("--pull-request",)])
+def test_neither_workflow_replaces_the_other(project, service, first):
+    project.matrix("axes: {pillow: pillow==latest}")
+    second = () if first else ("--pull-request",)
+    files = [project.json("ci", service, *own, "--force")["written"][-1] for own in (first, second)]
+    texts = [(project.folder / file).read_text() for file in files]
+    assert ["--against" in text for text in texts] == [bool(first), bool(second)]
+    refusal = project.run("ci", service, "--pull-request", "--shards", "2", status=2)
+    assert "nightly" in refusal.stderr
