@@ -159,6 +159,8 @@ def benchmarks(session: nox.Session) -> None:
         "nightly",
         "data",
         "tuning",
+        "against",
+        "pypi_torch",
     ):
         session.run("python", "-m", f"benchmarks.{name}", stderr=None)
 

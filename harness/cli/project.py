@@ -60,17 +60,16 @@ def schema(shared: Shared) -> None:
 )
 @click.option(
     "--schedule",
-    default="17 3 * * *",
-    show_default=True,
     metavar="CRON",
-    help="Run at this time, in UTC.",
+    help="Run at this time, in UTC. The default is 17 3 * * *.",
 )
 @options.fail_on_option
 @options.pre_option
+@options.flag("--pull-request", help="Write a job that judges each pull request with --against.")
 @options.flag("--force", help="Replace the workflow file if it exists.")
 @options.output_file(help="Write to FILE, or print with -. The default is where the service looks.")
 def ci(shared: Shared, **given: Any) -> None:
-    """Write a nightly workflow that tests new releases. Run this at the repository's root."""
+    """Write a workflow that tests new releases or pull requests. Run this at the top folder."""
     from harness.ci.setup import Setup
 
     setup = Setup(shared.possible_matrix(), **given)
