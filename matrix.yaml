@@ -2,28 +2,31 @@
 # `imgmatrix list` shows the cells, and `imgmatrix run` (or `nox`) compares them.
 axes:
   python: [3.11]
-  # torchvision and NumPy follow torch. `none` gives a cell without torch.
-  torch: [2.1.2, 2.13.0]
+  # PyPI's newest torch, with its torchvision and NumPy. A plain version, such as 2.13.0, is
+  # conda-forge's CPU build, and `none` gives a cell without torch.
+  torch: [latest+pypi]
   # Versions may float, and the lock holds them: pillow==latest, pillow>=11, pillow==last:3.
-  pillow: [pillow==12.1.1, pillow-simd==12.1.1.post0]
-  # Pillow is compiled against this library. Also: ijg==9e, or bundled for Pillow's own wheel.
-  jpeg: [libjpeg-turbo==2.1.4, libjpeg-turbo==3.2.0]
-  # Or sse4. It applies to pillow-simd alone.
-  simd: [avx2]
+  pillow: [pillow==13.0.0, pillow-simd==12.1.1.post0]
+  # Pillow is compiled against this library. `bundled` is Pillow's own wheel.
+  jpeg: [libjpeg-turbo==3.2.0, ijg==9e]
+  # It applies to pillow-simd alone.
+  simd: [avx2, sse4]
   # Named sets of environment variables, such as  nosimd: {JSIMD_FORCENONE: 1}
   env: {default: {}}
 
 # More cells. An axis that is left out has its first value above.
 # {image: NAME} adds a Docker image of your own, as it is.
 include:
-  - {torch: 2.13.0, pillow: pillow==13.0.0, jpeg: bundled}
-  - {torch: 2.13.0, pillow: pillow==12.1.1, jpeg: ijg==9e}
+  - {pillow: pillow==13.0.0, jpeg: bundled}
+  - {pillow: pillow==13.0.0, jpeg: ijg==10e}
+  - {pillow: pillow-simd==12.1.1.post0, jpeg: ijg==10e}
+  - {pillow: pillow-simd==12.1.1.post0, jpeg: libjpeg-turbo==2.1.4}
 
-# Drops each combination that matches all keys of an entry, such as  {torch: 2.1.2, pillow: pillow}
+# Drops each combination that matches all keys of an entry, such as  {jpeg: ijg, simd: sse4}
 exclude: []
 
 # The one cell that the others are compared with.
-baseline: {pillow: pillow==13.0.0}
+baseline: {jpeg: bundled}
 
 # More PyPI requirements, for every cell.
 packages: []
@@ -32,8 +35,14 @@ packages: []
 # Left empty, the suites read five built-in photographs.
 data: null
 
-# Or a mapping of suite to options, such as  transforms: {sizes: [500to224], threads: [1]}
-suites: [transforms, multiscale, shards]
+# Each suite with its options, such as  transforms: {sizes: [500to224], threads: [1]}
+# A plain list of names works too.
+suites:
+  transforms: {}
+  multiscale: {}
+  shards: {}
+  # Add a number of workers, as in [0, 4], to time the recipes inside a DataLoader too.
+  recipes: {workers: [0]}
 
 # Your own Python files. A top-level run() is timed, and what it returns is compared.
 scripts: []

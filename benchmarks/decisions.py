@@ -1,6 +1,6 @@
 """How much the default run decides, how often it gives the same advice, and how it spends its time.
 
-Ten runs take about forty minutes. It uses your cache, and builds what is missing first.
+Ten runs take about fifty minutes. It uses your cache, and builds what is missing first.
 """
 
 import argparse
@@ -58,7 +58,7 @@ def main() -> None:
                 shutil.copy(ROOT / file, work)
             timed([*IMGMATRIX, "build"], work)
             seconds = [timed([*IMGMATRIX, "run"], work).seconds for _ in range(options.runs)]
-            card.check("run, images built (median)", median(seconds) / 60, "min", most=4)
+            card.check("run, images built (median)", median(seconds) / 60, "min", most=5)
             folders = store.runs_in(work / "results")
         score(card, folders)
     card.finish()

@@ -5,7 +5,7 @@ from statistics import median
 
 from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
 
-CELL = "py3.11-torch2.13.0-pillow13.0.0-bundled"
+CELL = "py3.11-torch.latest+pypi-pillow13.0.0-bundled"
 REPEATS = 3
 
 

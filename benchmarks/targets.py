@@ -23,11 +23,11 @@ def main_job(card: Scorecard, work: Path, clone: Path) -> None:
     subprocess.run([work / "venv/bin/pip", "install", "--quiet", "nox"], check=True)
     nox = work / "venv/bin/nox"
     cold = timed([nox], clone, {"PIP_NO_CACHE_DIR": "1"})
-    card.check("nox, empty cache", cold.seconds / 60, "min", most=8)
+    card.check("nox, empty cache", cold.seconds / 60, "min", most=10)
     card.check("peak memory of the host process, empty cache", cold.peak_mb, "MB", most=500)
     warm = timed([nox], clone)
     print(warm.output, file=sys.stderr)
-    card.check("nox, images built", warm.seconds / 60, "min", most=4)
+    card.check("nox, images built", warm.seconds / 60, "min", most=5)
     card.check("peak memory of the host process, images built", warm.peak_mb, "MB", most=500)
     known_results(card, json.loads(timed([*IMGMATRIX, "report", "--json"], clone).output))
     card.check("nox -- --quick", timed([nox, "--", "--quick"], clone).seconds, "s", most=90)
@@ -35,16 +35,16 @@ def main_job(card: Scorecard, work: Path, clone: Path) -> None:
 
 def known_results(card: Scorecard, run: dict[str, Any]) -> None:
     def seconds(case: str, cell: str) -> float:
-        cell = f"py3.11-torch2.13.0-{cell}"
+        cell = f"py3.11-torch.latest+pypi-{cell}"
         return float(
             next(r["seconds"] for r in run["results"] if (r["case"], r["cell"]) == (case, cell))
         )
 
-    plain, resize = "pillow12.1.1-turbo3.2.0", "transforms/resize/2560x1600to320x200"
+    plain, resize = "pillow13.0.0-turbo3.2.0", "transforms/resize/2560x1600to320x200"
     gain = seconds(resize, plain) / seconds(resize, "simd12.1.1.post0-avx2-turbo3.2.0")
     card.check("resize: Pillow's time over Pillow-SIMD's with AVX2", gain, "x", least=5, most=7)
     decode = "transforms/decode-pil/500"
-    loss = seconds(decode, "pillow12.1.1-ijg9e") / seconds(decode, plain)
+    loss = seconds(decode, "pillow13.0.0-ijg9e") / seconds(decode, plain)
     card.check("decode: IJG 9e's time over libjpeg-turbo's", loss, "x", least=1.5)
     large = [r for r in run["results"] if not 1 / 1.2 < r["ratio"] < 1.2]
     undecided = sum(r["verdict"] == "inconclusive" for r in large)
@@ -67,9 +67,9 @@ def small_jobs(card: Scorecard, clone: Path, cache: Path) -> None:
         seconds = timed([*IMGMATRIX, "build"], clone).seconds
         return seconds, (disk_bytes(cache) - before) / 1e6
 
-    seconds, _ = add("{torch: 2.13.0, pillow: pillow==11.3.0, jpeg: bundled}")
+    seconds, _ = add("{pillow: pillow==11.3.0, jpeg: bundled}")
     card.check("one more cell from a wheel", seconds, "s", most=10)
-    seconds, size = add("{torch: 2.13.0, pillow: pillow==12.1.1, jpeg: libjpeg-turbo==3.0.0}")
+    seconds, size = add("{pillow: pillow==13.0.0, jpeg: libjpeg-turbo==3.0.0}")
     card.check("one more libjpeg for a Pillow already compiled", seconds, "s", most=15)
     card.check("one more libjpeg, in images and cache", size, "MB", most=20)
 

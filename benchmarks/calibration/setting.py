@@ -52,7 +52,7 @@ class Setting:
         """Matrices with torch and without keep a lock each, so that no run has to resolve."""
         path = self.folder / ("torch.yaml" if "torch" in matrix["axes"] else "pillow.yaml")
         if not path.exists():
-            shutil.copy(ROOT / "matrix.lock", path.with_suffix(".lock"))
+            shutil.copy(ROOT / "tests/cells/matrix.lock", path.with_suffix(".lock"))
         path.write_text(json.dumps(matrix))
         self._matrix = path
 

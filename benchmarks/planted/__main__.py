@@ -43,7 +43,7 @@ class Outcome:
 
 def write_project(work: Path, edits: Sequence[Edit], torch: bool) -> None:
     """Write a matrix of two cells, which differ only in the variable that turns each edit on."""
-    shutil.copy(ROOT / "matrix.lock", work)
+    shutil.copy(ROOT / "tests/cells/matrix.lock", work)
     for edit in edits:
         # A script's working folder mirrors its own, so keep the other scripts out of that.
         (work / edit.name).mkdir()

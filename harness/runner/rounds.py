@@ -22,6 +22,8 @@ from harness.words import count
 # The default budget: the seconds for each pair that is timed, and for each that shares a time.
 TIMED_SECONDS, SHARED_SECONDS = 1.6, 1.1
 LEAST_SECONDS = 45
+# Pairs that share a time need no rounds, so however many there are, they add no more than this.
+MOST_SHARED_SECONDS = 70
 # A difference this large is worth a few rounds beyond the default budget.
 CLEAR_DIFFERENCE = math.log(1.18)
 CLEAR_ROUNDS = 8
@@ -132,7 +134,8 @@ def _rounds_needed(estimate: Estimate, threshold: float) -> float:
 
 def _default_budget(run: Run, timed: set[Pair]) -> float:
     shared = sum(run.timed_as(pair) != pair for pair in run.cases)
-    return max(LEAST_SECONDS, TIMED_SECONDS * len(timed) + SHARED_SECONDS * shared)
+    for_shared = min(MOST_SHARED_SECONDS, SHARED_SECONDS * shared)
+    return max(LEAST_SECONDS, TIMED_SECONDS * len(timed) + for_shared)
 
 
 def _lacking_rounds(run: Run, pairs: set[Pair], required: int) -> set[Pair]:

@@ -37,7 +37,7 @@ def test_a_cell_reads_what_only_the_callers_group_may_read(project):
     private.chmod(0o750)
     project.write("read.py", "def run():\n    return open('private/notes.txt').read()")
     project.write("own.yaml", "axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: read.py")
-    project.write("own.lock", (ROOT / "matrix.lock").read_text())
+    project.write("own.lock", (ROOT / "tests/cells/matrix.lock").read_text())
     command = [*IMGMATRIX, "run", "-f", "own.yaml", "--budget", "1s"]
     done = run(project, command, extra_groups=[4242])
     assert done.returncode == 0, done.stdout + done.stderr

@@ -81,7 +81,7 @@ def user():
         shutil.copytree(ROOT / name, home / "source" / name)
     (home / "work").mkdir()
     (home / "run").mkdir(0o700)
-    shutil.copy(ROOT / "matrix.lock", home / "work")
+    shutil.copy(ROOT / "tests/cells/matrix.lock", home / "work")
 
     def become(*command, groups=()):
         who = [f"--reuid={nobody.pw_uid}", f"--regid={nobody.pw_gid}"]

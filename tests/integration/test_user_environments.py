@@ -143,7 +143,7 @@ def git(folder, *words):
 @pytest.fixture
 def checkout(project):
     """Pillow 12.1.1's own source, as a repository."""
-    (source,) = read_lock(ROOT / "matrix.lock").parts[
+    (source,) = read_lock(ROOT / "tests/cells/matrix.lock").parts[
         Part.parse("sdist python=3.11 pillow==12.1.1")
     ]
     with tarfile.open(Downloads(Cache.default(), Progress()).get(source)) as tar:

@@ -10,7 +10,7 @@ from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.selection import one_cell, select_cells
 
-DEFAULT = load(ROOT / "matrix.yaml")
+DEFAULT = load(ROOT / "tests/cells/matrix.yaml")
 
 
 @pytest.fixture

@@ -233,11 +233,11 @@ def test_a_script_starts_again_if_its_only_module_was_deleted(project):
 
 def test_full_and_another_lock_to_upgrade_to_are_refused(project):
     project.matrix(f"axes: {{{AXES}}}\nsuites: [transforms]")
-    opened(project, to=ROOT / "matrix.lock")
+    opened(project, to=ROOT / "tests/cells/matrix.lock")
     assert refusal(project, full=True).endswith("with this --full.")
     other = project.write("other.lock", '{"format": 1, "impossible": {}, "parts": {}}')
     assert refusal(project, to=other).endswith("with this --to.")
-    assert resumed(project, to=ROOT / "matrix.lock").plan.upgrade
+    assert resumed(project, to=ROOT / "tests/cells/matrix.lock").plan.upgrade
 
 
 def test_an_upgrade_keeps_the_former_self_of_each_cell_that_moved(project):

@@ -19,7 +19,7 @@ def cache(tmp_path, monkeypatch):
 
 def test_cells_that_the_cpu_cannot_run_are_skipped(cache, monkeypatch):
     monkeypatch.setattr(host, "cpu_info", lambda: {"flags": "sse4_1 sse4_2 avx"})
-    matrix = load(ROOT / "matrix.yaml")
+    matrix = load(ROOT / "tests/cells/matrix.yaml")
     cells = [cell for cell in matrix.cells if cell.simd == "avx2"]
     built = CellBuilder("local", Progress()).build(cells, (), read_lock(matrix.lock_path))
     assert {(item.status, item.reason) for item in built} == {("skipped", "this CPU has no AVX2")}

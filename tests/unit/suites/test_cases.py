@@ -8,7 +8,7 @@ from harness.matrix.load import load
 from harness.matrix.selection import select_cases
 from harness.suites import Tier
 
-DEFAULT = load(ROOT / "matrix.yaml")
+DEFAULT = load(ROOT / "tests/cells/matrix.yaml")
 
 
 @pytest.fixture

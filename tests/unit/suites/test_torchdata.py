@@ -15,7 +15,7 @@ def usual_cases(matrix):
 
 
 def test_it_belongs_to_the_full_run_unless_it_is_named(project):
-    default = load(ROOT / "matrix.yaml")
+    default = load(ROOT / "tests/cells/matrix.yaml")
     assert CASE not in usual_cases(default)
     assert CASE in [case.id for case in default.cases(2)]
     named = load(project.write("matrix.yaml", "suites: {shards: {readers: [torchdata]}}"))
@@ -28,7 +28,7 @@ def test_an_unknown_reader_is_refused(project):
 
 
 def test_each_torch_gets_its_own_release():
-    matrix = load(ROOT / "matrix.yaml")
+    matrix = load(ROOT / "tests/cells/matrix.yaml")
     lock = read_lock(matrix.lock_path)
     added = {c.torch: with_torchdata(c, matrix.requirements, lock)[-1] for c in matrix.cells}
     assert added == {"2.1.2": "torchdata==0.7.1", "2.13.0": "torchdata==0.9.0"}
