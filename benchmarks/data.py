@@ -86,7 +86,7 @@ def main() -> None:
         card.check(f"{growth}: time", large.seconds / small.seconds, "x", most=11)
         card.check(f"{growth}: memory", large.peak_mb / small.peak_mb, "x", most=1.5)
 
-        for name in ("matrix.lock", "harness/multiscale.py", "benchmarks/in_cell.py"):
+        for name in ("tests/cells/matrix.lock", "harness/multiscale.py", "benchmarks/in_cell.py"):
             shutil.copy(ROOT / name, work)
         (work / "matrix.yaml").write_text("axes: {torch: 2.13.0, pillow: pillow==13.0.0}")
         ratios = timed([*IMGMATRIX, "shell", "*", "--", "python", "in_cell.py"], work).output

@@ -38,8 +38,8 @@ class Project:
         return path
 
     def matrix(self, text):
-        """It starts from the default lock, so that tests share their images."""
-        shutil.copy(ROOT / "matrix.lock", self.folder)
+        """It starts from the tests' own lock, so that tests share their images."""
+        shutil.copy(ROOT / "tests/cells/matrix.lock", self.folder)
         return self.write("matrix.yaml", text)
 
     def command_line(self, arguments, engine):

@@ -279,12 +279,16 @@ def test_the_sampler_keeps_its_signatures():
             assert all(now[name][method][key]["default"] for key in added), f"{name}.{method}"
 
 
-def test_the_repository_keeps_its_nox_sessions():
-    assert lost_sessions("repository", ROOT) == set()
+# The sessions for cells follow the matrix, so these use the matrix of the release.
+def test_the_repository_keeps_its_nox_sessions(project):
+    for path in ("noxfile.py", "pyproject.toml", "tests/cells/matrix.yaml"):
+        shutil.copy(ROOT / path, project.folder)
+    assert lost_sessions("repository", project.folder) == set()
 
 
 def test_init_keeps_its_nox_sessions(project):
     project.run("init")
+    shutil.copy(ROOT / "tests/cells/matrix.yaml", project.folder)
     assert lost_sessions("init", project.folder) == set()
 
 
