@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.data.sources import expand
+from harness.data.streams import is_stream
 from harness.errors import InputError
 from harness.suites import Data
 
@@ -25,7 +26,7 @@ def locate(data: Data) -> list[Location]:
     """Return a location for each path. Raise if one names nothing."""
     found = []
     for text in data.paths:
-        if re.match(r"pipe:|[a-z][a-z0-9+]*://", text):
+        if is_stream(text) and not os.path.lexists(data.base / text):
             raise InputError(
                 "A loader's data must be files, because a cell has no network.",
                 "Download a few shards or mount their bucket, and name the files.",

@@ -7,17 +7,18 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness import __version__
+from harness.data.whole import locate
 from harness.matrix.model import Matrix
 from harness.measure import machine
 from harness.measure.lockstep import Lockstep
 from harness.packages.locking.lock import Lock
 from harness.results import store
-from harness.results.plan import Plan, PlannedCase, PlannedCell
+from harness.results.plan import LoaderData, Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner.builder import BuildResult, CellBuilder
 from harness.runner.rounds import RoundOptions, run_rounds
-from harness.suites import Case
+from harness.suites import Case, Data
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ def make_plan(
     matrix: Matrix, cells: list[PlannedCell], cases: Sequence[Case], builder: CellBuilder
 ) -> Plan:
     data = next((case.data for case in cases if case.data), None)
+    whole = next((case.source for case in cases if case.source), None)
     return Plan(
         created=datetime.now(UTC).isoformat(timespec="microseconds"),
         imgmatrix=__version__,
@@ -48,7 +50,13 @@ def make_plan(
         seed=random.getrandbits(32),
         machine=machine.describe(),
         data=builder.sample(data).record if data else None,
+        loader_data=_stored(whole) if whole else None,
     )
+
+
+def _stored(data: Data) -> LoaderData:
+    locate(data)  # Refuse it before anything is built, and store no command or address.
+    return {"paths": list(data.paths), "base": str(data.base.absolute())}
 
 
 def measure(job: Job, builder: CellBuilder, effort: RoundOptions, folder: Path) -> Run:

@@ -41,7 +41,8 @@ def choose_environment(matrix: Matrix | None, requirements: Path | None, file: P
     if requirements:
         return _of_requirements(matrix, requirements)
     if matrix:
-        return Environment(matrix, True, None, f"Add its package to `packages` in {matrix.path}.")
+        how_to_add = f"Add its package to `packages` in {matrix.path}, or for torch to `axes`."
+        return Environment(matrix, True, None, how_to_add)
     ours = load(shipped("matrix.yaml"))
     packages = sorted({KNOWN_PACKAGES[name] for name in _imports(file) if name in KNOWN_PACKAGES})
     cell = _unpinned(ours.baseline)

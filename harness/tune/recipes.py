@@ -1,21 +1,24 @@
 """Find the recipe that does what the user's transforms do, and advise its fastest backend."""
 
+import os
 from collections.abc import Iterator
 from dataclasses import replace
 
 from harness import words
+from harness.analysis.document.types import Recommendation
 from harness.errors import InputError
 from harness.probe.loader_types import DECODING, READING, Profile
 from harness.probe.recipes import EVAL, REFERENCE, TRAIN
 from harness.report import phrases
 from harness.report.recipes import is_recipe, unusual_files
 from harness.runner.builder import CellBuilder
-from harness.runner.finish import Report
+from harness.runner.finish import Report, write_report
 from harness.suites import Case, Data, make_cases, parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 from harness.tune.types import ChangeRow
 
 SAMPLES = 16
+FILE = "recipe.py"
 # The names that torchvision, albumentations and timm give to the steps of the recipes.
 _CROPS = {"RandomResizedCrop", "RandomResizedCropAndInterpolation"}
 _RESIZES = {"Resize", "SmallestMaxSize", "ResizeKeepRatio"}
@@ -54,10 +57,19 @@ def cases_like(profile: Profile, data: Data | None, builder: CellBuilder) -> lis
     return [by_backend[name] for name in dict.fromkeys((like, *_RIVALS))]
 
 
+def _advised(report: Report) -> Recommendation | None:
+    found = (report.document["recommendation"], *report.document["other_recommendations"])
+    return next((each for each in found if is_recipe(each["case"]) and each["steps"]), None)
+
+
+def write_code(report: Report) -> None:
+    """Put the advised recipe into the run's folder. Its lines would fill half of the screen."""
+    if best := _advised(report):
+        write_report(report.analysis.run.folder / FILE, f"{best['steps'][-1]['code']}\n")
+
+
 def changes(report: Report, profile: Profile) -> Iterator[ChangeRow]:
-    document, task = report.document, task_of(profile)
-    found = (document["recommendation"], *document["other_recommendations"])
-    best = next((each for each in found if is_recipe(each["case"]) and each["steps"]), None)
+    document, task, best = report.document, task_of(profile), _advised(report)
     if not best or not task:
         return
     own = {READING, DECODING, *_STEPS[task]}
@@ -72,11 +84,12 @@ def changes(report: Report, profile: Profile) -> Iterator[ChangeRow]:
     ]
     if others := [name for name in profile["transforms"] if name not in own]:
         notes.append(f"Add your {words.some(others)} to it.")
+    file = os.path.relpath(report.analysis.run.folder / FILE)
     backend = parse_case_id(step["case"]).variant
     yield {
         "kind": "recipe",
         "text": f"Decode and transform as {RECIPES_SUITE}/{task}/{backend}",
-        "lines": [*step["commands"], *(step["code"] or "").splitlines()],
+        "lines": [*step["commands"], f"# Your dataset calls load(path), from {file}"],
         "notes": notes,
         "ratio": best["ratio"],
         "ratio_low": best["ratio_low"],

@@ -6,9 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+from harness.analysis.document.fields import group_by
 from harness.data.whole import locate
 from harness.engines import host
 from harness.errors import Error
+from harness.matrix.axes import NONE
+from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure.case_runner import CaseOptions, CaseRunner
@@ -71,7 +74,19 @@ def tune(matrix: Matrix | None, request: Request, progress: Progress) -> tuple[R
     if not run.works(first.cell.id, tuner.case(AS_WRITTEN).id):
         raise tuner.error(run, first.cell.id)
     report = finish(run, chosen.path, progress)
-    return report, describe(report, request.loader, search, environment.note)
+    tuning = describe(report, request.loader, search, environment.note)
+    recipes.write_code(report)
+    return report, tuning
+
+
+def _with_other_modules(cells: Sequence[Cell]) -> list[Cell]:
+    """Leave out each cell that has the same packages as an earlier one, in whatever versions."""
+
+    def packages(cell: Cell) -> object:
+        chosen = frozenset(name for name, value in cell.packages.items() if value != NONE)
+        return cell.torch == NONE, cell.image, cell.pins, chosen
+
+    return [alike[0] for alike in group_by(cells, packages).values()]
 
 
 @dataclass(frozen=True)
@@ -97,7 +112,9 @@ class _Tuner:
         matrix, progress, errors = self.locked.matrix, self.builder.progress, []
         options, brief = CaseOptions(self.request.timeout), partial(self.case, brief=True)
         cores = min(len(host.cpus()), math.ceil(host.cpu_quota() or 1 << 20))
-        for cell in dict.fromkeys((matrix.baseline, *select_cells(matrix, self.request.cells))):
+        for cell in _with_other_modules(
+            [matrix.baseline, *select_cells(matrix, self.request.cells)]
+        ):
             (built,) = self.builder.build_recipes({cell: self.locked.recipe(cell)})
             if built.runtime is None:
                 raise Error(f"{cell.id} cannot run: {built.reason}")
@@ -114,8 +131,8 @@ class _Tuner:
                     return built, search
             errors.append(self.error(scout.run, cell.id))
             if not any(event.get("module") for event in scout.run.cases.values()):
-                break
-        raise errors[0] if len(errors) == len(matrix.cells) else errors[-1]
+                raise errors[-1]
+        raise errors[0]
 
     def compare(self, first: BuildResult, search: Search, results: Path) -> Run:
         """Time the finalists in the first cell, and the leading setting in every cell."""

@@ -4,6 +4,7 @@ A loader that sleeps has a highest possible rate, however busy the machine is.
 """
 
 import dataclasses
+import json
 import shutil
 
 import pytest
@@ -76,9 +77,12 @@ def test_a_loader_is_a_case_with_seeded_batches_and_no_free_waits(no_torch):
         axes: {pillow: pillow==13.0.0, env: {a: {BLUE: 0}, b: {BLUE: 9}}}
         suites: []
         loaders: [code/loaders.py:prefetched]
-        data: my data
     """)
-    document = project.json("run", "--quick")
+    project.run("run", "--quick", "--data", "my data", "-o", "run")
+    (project.folder / "run/events.jsonl").write_text(
+        (project.folder / "run/events.jsonl").read_text().splitlines(keepends=True)[0]
+    )
+    document = project.json("run", "--resume", "-o", "run")
     first, second = (row(document, cell, "loader/prefetched/as-written") for cell in ("-a", "-b"))
     assert first["repeatable"]
     assert (second["max_abs_diff"], second["output_changed"]) == (9, True)
@@ -103,6 +107,39 @@ def test_tune_names_a_missing_module_and_measures_a_plain_iterable(no_torch):
     assert 25 < tuning["given"]["per_second"] <= 100
     assert max(tuning["steps"], key=lambda step: step["seconds"])["name"] == "reading"
     assert "no DataLoader" in tuning["notes"][0]
+
+
+@pytest.mark.slow
+def test_loaders_of_every_form_take_a_setting_or_fail_with_their_cause(project):
+    project.matrix(TORCH)
+    shutil.copytree(ROOT / "harness", project.folder / "cell/harness")
+    shutil.copy(ROOT / "tests/in_cell/loader_kinds.py", project.folder / "cell")
+    tunable = ["persistent", "spawned", "generator", "endless", "begun", "peeks", "dataset"]
+    tunable += ["stream", "unsplit"]
+    causes = {
+        "empty": "gives no batches",
+        "pair": "returns a tuple",
+        "forgets": "returns nothing",
+        "needs": "--data PATH",
+        "persistant": "Did you mean persistent?",
+        "WAIT": "not a function",
+    }
+    command = ["python", "cell/loader_kinds.py", *tunable, "threads", *causes]
+    lines = project.run("shell", "*", "--", *command).stdout.splitlines()
+    replies = {reply["name"]: reply for reply in map(json.loads, lines)}
+    for name, cause in causes.items():
+        assert cause in replies.pop(name)["failed"]["reason"]
+    assert not [reply for reply in replies.values() if "result" not in reply]
+    found = {name: reply["result"] for name, reply in replies.items()}
+    assert {name: each["workers"] for name, each in found.items()} == {
+        **dict.fromkeys(tunable, 2),
+        "threads": 0,
+    }
+    # Two at a time, and 10 ms for each sample.
+    assert not {name: each["rate"] for name, each in found.items() if not 2 < each["rate"] <= 206}
+    assert [name for name, each in found.items() if each["repeats_samples"]] == ["unsplit"]
+    sizes = {name: each["batch_size"] for name, each in found.items() if each["batch_size"] != 4}
+    assert sizes == {"dataset": 32, "stream": 32}
 
 
 @pytest.mark.slow
