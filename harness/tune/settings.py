@@ -93,6 +93,9 @@ def change_notes(old: LoaderFacts, new: LoaderFacts, found: Effect) -> Iterator[
         yield "The batches differ in each run, so the random draws cannot be compared."
     else:
         yield "The order and the random draws stay."
+    before, after = ((facts["memory_bytes"] or 0) + facts["shm_bytes"] for facts in (old, new))
+    if new["workers"] < old["workers"] and after < before:
+        yield f"It saves {words.memory(before - after)} of memory."
     if new["shm_bytes"] > max(old["shm_bytes"], DOCKER_SHM_BYTES):
         size = words.memory(new["shm_bytes"])
         yield f"It needs {size} of /dev/shm. Docker gives 64 MiB unless you set --shm-size."

@@ -57,8 +57,9 @@ def _gain(row: RatioFields) -> str:
         return "not measured"
     ratios = (row["ratio"], row["ratio_high"], row["ratio_low"])
     mean, low, high = (words.significant(1 / ratio) for ratio in ratios)
-    unclear = row["verdict"] != Verdict.FASTER and row["ratio_high"] >= 1
-    return f"{'no clear change, ' * unclear}{mean} times as fast ({low} to {high})"
+    if row["verdict"] != Verdict.FASTER and row["ratio_high"] >= 1:
+        return f"no clear change in speed ({low} to {high} times)"
+    return f"{mean} times as fast ({low} to {high})"
 
 
 def _steps_title(tuning: Tuning) -> str:

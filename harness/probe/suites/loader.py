@@ -35,6 +35,8 @@ from .script import extend_path
 # The output is the first samples of this many batches.
 KEPT_BATCHES = 4
 HASHED_SAMPLES = 8
+# If batches differ in size, the largest of this many decides how much /dev/shm is needed.
+VARIED_BATCHES = 12
 PROFILE_SECONDS = 1.5
 # Beside its queue, a loader has in /dev/shm the batch in use and the one that replaces it.
 BATCHES_IN_USE = 2
@@ -104,7 +106,7 @@ class UserLoader(Workload):
         """Keep the first batches. Hash them until each worker has given one, and a few more."""
         describer, peak = Describer(outputs.keep), usage.Peak()
         texts, values, sizes = [], [], []
-        in_workers = shared = 0
+        in_workers, shared = 0, set()
         with self._source.epoch() as epoch:
             for number, (batch, size) in enumerate(epoch, 1):
                 size = batches.count(batch) or size or 1
@@ -114,14 +116,15 @@ class UserLoader(Workload):
                     texts.append(describer.value(batches.first_samples(batch, size, kept)))
                 values.append(_hash(batches.first_samples(batch, size, HASHED_SAMPLES)))
                 sizes.append(size)
-                shared = max(shared, batches.shared_bytes(WATCH.last))
-                last = number >= max(KEPT_BATCHES, WATCH.workers + 2)
+                shared.add(batches.shared_bytes(WATCH.last))
+                fewest = VARIED_BATCHES if len(shared) > 1 and WATCH.workers else KEPT_BATCHES
+                last = number >= max(fewest, WATCH.workers + 2)
                 if last or number in (1, WATCH.workers):
                     helpers = (child.pid or 0 for child in multiprocessing.active_children())
                     in_workers = max(in_workers, usage.private_bytes(helpers))
                 if last:
                     break
-            facts = self._facts(values, sizes[0], shared, in_workers)
+            facts = self._facts(values, sizes[0], max(shared), in_workers)
             in_main = peak.read()
         text = "\n".join(texts)
         stage = outputs.stage("batches")
