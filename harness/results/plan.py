@@ -58,6 +58,11 @@ class DataRecord(DataUsed):
     asked: int | None  # The number of samples that the user asked for.
 
 
+class LoaderData(TypedDict):
+    paths: list[str]
+    base: str
+
+
 @dataclass(frozen=True)
 class PlannedCell:
     id: str
@@ -123,6 +128,8 @@ class Plan:
     formers: list[PlannedCell] = field(default_factory=list)
     shard: Shard | None = None
     data: DataRecord | None = None
+    # The data that the user's loaders read whole. Nothing of it is sampled or hashed.
+    loader_data: LoaderData | None = None
     # Why each cell that the run was asked for cannot be installed.
     left_out: dict[str, str] = field(default_factory=dict)
     # A hash of each part of the matrix, so that a resume can tell what was edited.

@@ -51,11 +51,11 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         unplanned = {cell.id for cell in select_cells(matrix, request.cells) if cell in possible}
         unplanned -= set(part.cells if part else (cell.id for cell in plan.cells))
     asked = request.select_cases(matrix, _cores(plan)) if request.cases or request.full else []
-    paths = list(map(shown, request.data))
+    paths, data = list(map(shown, request.data)), plan.data or plan.loader_data
     differing = {
         "--engine": request.engine not in (None, plan.engine),
         "--threshold": request.threshold not in (None, plan.threshold),
-        "--data": request.data and paths != (plan.data and plan.data["paths"]),
+        "--data": request.data and paths != (data and data["paths"]),
         "--upgrade": request.is_upgrade and not _moves_lock(plan),
         "--against": request.against is not None
         and Revision.find(matrix.path.parent, request.against).commit
@@ -162,7 +162,8 @@ def _data(run: Run, builder: CellBuilder, given: Data | None) -> Data | None:
     """Return the data that the run began with, whether from the matrix or from --data."""
     stored = run.plan.data
     if stored is None:
-        return None
+        whole = run.plan.loader_data
+        return Data(tuple(whole["paths"]), Path(whole["base"])) if whole else None
     data = data_of(stored, given)
     if builder.sample(data).record["digest"] != stored["digest"]:
         raise InputError(
