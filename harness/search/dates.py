@@ -38,6 +38,7 @@ class DateCheck:
 
     def __init__(self, errors: ErrorJudge, dated: Iterable[Setup]) -> None:
         self._errors = errors
+        self._sought_error_is_todays = False
         # By version. Their names tell them from the setups with today's dependencies.
         self.dated = {
             setup.name: Setup(
@@ -66,6 +67,7 @@ class DateCheck:
         then = self._errors.trial(dated)
         if then.status == Status.OK:
             broken = not is_sought or today.status == Status.SKIPPED
+            self._sought_error_is_todays |= not broken
         else:
             # Of two errors, one at import is the less likely to be what the case is about.
             worse = signatures.is_at_import(then.details) > signatures.is_at_import(today.details)
@@ -74,8 +76,7 @@ class DateCheck:
 
     def passing_twin(self, setup: Setup) -> Setup | None:
         """Return the failing setup with the dependencies of its time, if it passes with those."""
-        today = self._errors.trial(setup)
-        if today.status != Status.FAILED or self._is_scripts_own(today):
+        if not self._sought_error_is_todays or not self._errors.fails(setup):
             return None
         dated = self._usable(setup)
         return dated if dated and self._errors.trial(dated).status == Status.OK else None

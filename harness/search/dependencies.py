@@ -10,7 +10,7 @@ from harness.packages.files import version_key
 from harness.packages.locking.recipe import Recipe
 from harness.packages.releases import TORCHES, Releases
 from harness.search.judges import Judge
-from harness.search.sets import Finding, Moves, Pins, SetSearch, Step, applied
+from harness.search.sets import Finding, Moves, Pins, SetSearch, Step, applied, name_of
 from harness.search.trials import Pair, Setup, TrialRunner
 
 PYTHON = "python"
@@ -62,9 +62,8 @@ class Mixes:
             wheels.pop(self._package, None)
         if not {"numpy", PYTHON, "torch"} & moved.keys() and "numpy" not in self._packages(side):
             wheels.pop("numpy", None)  # The stack has it, perhaps in another build.
-        changes = ", ".join(f"{name} {version or 'removed'}" for name, version in moved.items())
         requirements = tuple(f"{name}=={version}" for name, version in wheels.items())
-        return Setup(f"{self._pair[side].name} with {changes}", cell, requirements, exact=True)
+        return Setup(name_of(self._pair[side].name, own, pins), cell, requirements, exact=True)
 
     def solve(self, step: Step, moves: Moves) -> Pins | None:
         """Ask no solver: a package often pins its dependencies, and they must be tried apart."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
+from harness.packages.cache import digest
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
@@ -58,6 +59,13 @@ class Finding:
 
 def applied(pins: Pins, moves: Moves) -> dict[str, str]:
     return {name: version for name, version in {**pins, **moves}.items() if version}
+
+
+def name_of(start: str, known: Pins, pins: Pins) -> str:
+    """Name a set by how it differs from a known one. No other set gets the same name."""
+    moves = [f"{name} {pins.get(name, 'removed')}" for name in Step(known, pins).moved]
+    many = f"{len(moves)} other versions ({digest(sorted(pins.items()))[:6]})"
+    return f"{start} with {', '.join(moves) if len(moves) < 4 else many}"
 
 
 class SetSearch(Search):

@@ -240,7 +240,7 @@ def test_pillow_simd_is_compiled(project):
 
 
 @pytest.mark.slow
-def test_torchvision_gives_a_range_where_conda_forge_lacks_the_release(project):
+def test_torchvision_comes_from_pypi_which_has_every_release(project):
     script = project.write(
         "resize.py",
         """
@@ -252,10 +252,9 @@ def test_torchvision_gives_a_range_where_conda_forge_lacks_the_release(project):
         """,
     )
     more = ("--on", "output", "--engine", "local")
-    answer = search(project, "torchvision", "0.16.1", "0.18.0", script, *more)
-    assert (answer["outcome"], changes(answer)) == ("range", [("0.16.1", "0.18.0")])
-    assert "0.17.0" in answer["changes"][0]["untested"]
-    assert {"name": "torch", "before": "2.1.2", "after": "2.3.0"} in answer["changes"][0]["moved"]
+    answer = search(project, "torchvision", "0.16.2", "0.17.0", script, *more)
+    assert (answer["outcome"], changes(answer)) == ("found", [("0.16.2", "0.17.0")])
+    assert {"name": "torch", "before": "2.1.2", "after": "2.2.0"} in answer["changes"][0]["moved"]
 
 
 def test_a_good_end_that_fails_otherwise_is_pointed_out(project):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Protocol
 
 from harness.analysis.document.gate import Gate, Regression
@@ -119,7 +120,17 @@ class CulpritSearch:
             return sum(len(self._upgrade.releases(n, before[n], pins[n])) for n in both)
 
         step = min(findings, key=loss).step
-        self._holds |= {name: step.before.get(name) for name in _named(step)}
+        for name in _named(step):
+            # Of two faults in one package, the earlier one decides.
+            options = [step.before.get(name), self._holds.get(name, step.before.get(name))]
+            self._holds[name] = min(options, key=partial(self._distance, name))
+
+    def _distance(self, name: str, version: str | None) -> int:
+        """Count the releases from OLD's to this one."""
+        old = self._upgrade.whole.before.get(name)
+        if old is None or version is None or old == version:
+            return 0
+        return len(self._upgrade.releases(name, old, version))
 
 
 def _named(step: Step) -> list[str]:

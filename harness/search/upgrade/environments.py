@@ -11,13 +11,13 @@ from harness.matrix.cells import Cell
 from harness.matrix.pins import FORK, PILLOW, Line
 from harness.matrix.pins import Pins as Requirements
 from harness.packages.cache import digest
-from harness.packages.files import version_key
+from harness.packages.files import is_prerelease, version_key
 from harness.packages.locking.environments import file_versions, solve_versions
 from harness.packages.locking.recipe import for_gpu
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
 from harness.search.dependencies import between
-from harness.search.sets import Moves, Pins, Step, applied
+from harness.search.sets import Moves, Pins, Step, applied, name_of
 from harness.search.trials import Setup
 
 # No release fits this, so whatever needs the package must give way.
@@ -40,12 +40,10 @@ class Between:
         self.whole = Step(before, self._versions(new) if new else self._newest(before))
 
     def setup(self, pins: Pins) -> Setup:
-        mark = digest(sorted(pins.items()))[:6]
-        moved = [f"{n} {pins.get(n, 'removed')}" for n in Step(self.whole.before, pins).moved]
-        name = f"OLD with {', '.join(moved) if len(moved) < 4 else f'{len(moved)} moves ({mark})'}"
+        name = name_of("OLD", self.whole.before, pins)
         if pins in self.whole:
             name = ("OLD", "NEW")[self.whole.index(pins)]
-        return Setup(name, self.cell(pins, f"set{mark}"))
+        return Setup(name, self.cell(pins, f"set{digest(sorted(pins.items()))[:8]}"))
 
     def gpu_pins(self, pins: Pins) -> Pins:
         """Return the packages that the set's torch needs for a GPU."""
@@ -62,10 +60,9 @@ class Between:
         return Cell.of_pins(exact, {"python": self.python})
 
     def solve(self, step: Step, moves: Moves) -> Pins | None:
-        if not self._is_consistent:
-            return self.force(step, moves)
         limits = _spans(step) | {n: f"=={v}" if v else _ABSENT for n, v in moves.items()}
-        return self._solve(applied(step.before, moves), limits, {**step.after, **step.before})
+        pins = self._solve(applied(step.before, moves), limits, {**step.after, **step.before})
+        return pins if pins or self._is_consistent else self.force(step, moves)
 
     def force(self, step: Step, moves: Moves) -> Pins | None:
         """Never part torch from its torchvision: such a stack is large, and does not load."""
@@ -80,8 +77,6 @@ class Between:
     def holding(self, holds: Moves) -> Pins | None:
         """Return the newest set in which these packages go no further than these releases."""
         old, new = self.whole
-        if not self._is_consistent:
-            return applied(new, holds)
         limits = _spans(self.whole)
         for name, version in holds.items():
             limits[name] = _span(old.get(name, version), version) if version else _ABSENT
@@ -92,7 +87,7 @@ class Between:
             wanted = applied(dict.fromkeys(names, "any"), holds)
             if pins := self._solve(self._with_extras(wanted), limits, preferred):
                 return pins
-        return None
+        return None if self._is_consistent else applied(new, holds)
 
     def limited(self) -> list[str]:
         """Say where the file keeps the newest releases out."""
@@ -132,11 +127,21 @@ class Between:
         limits = [line.bare for line in lines if line.is_constraint]
         no_older = [f"{name}>={version.partition('+')[0]}" for name, version in old.items()]
         with suppress(ImpossibleError):
-            return self._solution(wanted, limits + no_older, {})
+            return self._newest_finals(wanted, limits + no_older)
         try:
-            return self._solution(wanted, limits, {})
+            return self._newest_finals(wanted, limits)
         except ImpossibleError as error:
             raise _uninstallable("The newest releases", self.python, error.cause) from None
+
+    def _newest_finals(self, wanted: Sequence[str], limits: Sequence[str]) -> Pins:
+        """Avoid pre-releases. uv takes one if that lets another package be newer; pip does not."""
+        found = self._solution(wanted, limits, {})
+        early = [name for name in found if is_prerelease(name, found[name])]
+        finals = [f"{name}<={last}" for name in early for last in self._index.published(name)[-1:]]
+        if finals and not self._resolver.pypi.pre:
+            with suppress(ImpossibleError):
+                return self._solution(wanted, [*limits, *finals], {})
+        return found
 
     def _asked(self, file: Requirements) -> set[str]:
         return {line.name for line in file.for_python(self.python) if not line.is_constraint}

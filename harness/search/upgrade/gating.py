@@ -53,8 +53,9 @@ class UpgradeGate:
             recipes[former] = self.build(old)
         built = builder.build_recipes(recipes)
         matrix = Matrix(Path(), (cell,), threshold=limits.threshold, tolerance=limits.tolerance)
-        options = CaseOptions(limits.timeout, timed=ChangeKind.SLOWER in self.kinds)
-        effort = RoundOptions(not options.timed, limits.budget, options)
+        timed = ChangeKind.SLOWER in self.kinds and pins != old
+        options = CaseOptions(limits.timeout, timed=timed)
+        effort = RoundOptions(not timed, limits.budget, options)
         plan = replace(
             make_plan(matrix, [built[0].planned], self.cases, builder),
             effort=effort.stored,

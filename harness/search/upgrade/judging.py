@@ -102,6 +102,8 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     held = search.held(passing) if passing is not None else []
     notes = [*search.notes, *between.notes]
     notes += [] if new else between.limited()
+    if not new and not old.versions(between.python):
+        notes.append(f"{old.name} pins nothing. For what you have installed, use `pip freeze`.")
     if given.write and passing is not None:
         _write(given.new or given.old, given.write, gate, passing, held)
     elif given.write:
@@ -181,7 +183,8 @@ def _write(source: Path, path: Path, gate: UpgradeGate, passing: Pins, held: lis
         needed |= between.gpu_pins(passing).keys()
     # A file that pinned everything does so again. In any other, a solver finds the rest.
     is_complete = start.keys() <= between.file.versions(between.python).keys()
-    required = needed if is_complete else {row["package"] for row in held}
+    unlike_new = passing.keys() & Step(passing, between.whole.after).moved
+    required = needed if is_complete else unlike_new
     reasons = {row["package"]: row["reason"] for row in held}
     hashes = gate.trials.resolver.pypi.hashes
     rewriter = Rewriter(lines, versions, required, reasons, hashes, path.parent)
