@@ -129,22 +129,33 @@ class History:
 
 
 @dataclass(frozen=True)
+class Plant:
+    edit: Edit
+    # The value of --on that finds it, and the function that it makes slower.
+    on: str
+    function: str | None = None
+
+
+@dataclass(frozen=True)
 class Project:
     """What can be changed in one package. A plant's key is the subject of its commit."""
 
+    name: str
+    # A script that every plant changes.
+    script: str
     files: Callable[[], Files]
     # Files that take harmless commits, each with its share of the commits.
     harmless: Mapping[str, float]
     breaks_build: Edit
     mends_build: Edit
-    plants: Mapping[str, Edit]
+    plants: Mapping[str, Plant]
 
 
 def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> History:
     """Make about `size` commits between the tags `good` and `bad`, with these plants among them.
 
     `good` is on a release branch. Every other plant is on a branch that is merged later, and two
-    commits that do not build stand well apart from the plants.
+    commits that do not build stand apart from the plants.
     """
     draw, history = random.Random(seed), History(project.files())
     paths, shares = zip(*project.harmless.items(), strict=True)
@@ -153,7 +164,7 @@ def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> Hi
     def harmless(count: int, on: str = "main") -> None:
         for path in draw.choices(paths, shares, k=count):
             number = next(numbers)
-            line = f"int note_{number}(void);\n" if path.endswith(".c") else f"# Note {number}\n"
+            line = f"int note_{seed}_{number};\n" if path.endswith(".c") else f"# {seed} {number}\n"
             history.commit(f"Add note {number}", append(path, line), on=on)
 
     def broken() -> None:
@@ -162,12 +173,13 @@ def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> Hi
         history.commit("Mend the build", project.mends_build)
 
     def plant(subject: str, on_branch: bool) -> None:
+        edits = [project.plants[subject].edit] if plants else []
         if not on_branch:
-            return history.commit(subject, *filter(None, [project.plants.get(subject)]))
+            return history.commit(subject, *edits)
         name = f"topic-{next(numbers)}"
         history.branch(name)
         harmless(1, name)
-        history.commit(subject, *filter(None, [project.plants.get(subject)]), on=name)
+        history.commit(subject, *edits, on=name)
         harmless(1, name)
         harmless(1)
         history.merge(name)
@@ -186,84 +198,3 @@ def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> Hi
         harmless(end - start)
         step()
     return history
-
-
-def _breakage(path: str, line: str) -> tuple[Edit, Edit]:
-    return append(path, line), substitute(path, re.escape(line), "")
-
-
-_SPIN = """
-static __attribute__((noinline)) void %s(void) {
-    volatile unsigned long sum = 0;
-    for (unsigned long i = 0; i < %d; i++) sum += i;
-}
-"""
-_RESIZE = r"(?s)(    def resize\(.*?\"\"\"\n.*?\"\"\"\n)"
-
-PILLOW = Project(
-    lambda: sdist("pillow", "12.1.1"),
-    {
-        **{f"src/libImaging/{name}.c": 0.25 / 3 for name in ("Offset", "Negative", "ModeFilter")},
-        "src/PIL/ImageStat.py": 0.25,
-        "docs/notes.txt": 0.5,
-    },
-    *_breakage("src/libImaging/Blend.c", "#error unfinished\n"),
-    {
-        "Refuse small sizes": substitute(
-            "src/PIL/Image.py",
-            _RESIZE,
-            r"\1        if size[0] == 33:\n            raise ValueError('too small')\n",
-        ),
-        "Invert differently": substitute(
-            "src/PIL/ImageOps.py", r"range\(255, -1, -1\)", "range(256)"
-        ),
-        "Check the rows in C": lambda files: _spin(
-            files, "src/libImaging/Crop.c", r"ImagingCrop\(Imaging", "Imaging\n", 400_000
-        ),
-        "Check the size in Python": lambda files: _slow_python(
-            files, "src/PIL/Image.py", _RESIZE, 2
-        ),
-    },
-)
-
-_DECOMPRESS = r"jpeg_start_decompress\(j_decompress_ptr"
-
-LIBJPEG_TURBO = Project(
-    lambda: debian_source("libjpeg-turbo"),
-    {"jcomapi.c": 0.25, "jutils.c": 0.25, "ChangeLog.md": 0.5},
-    *_breakage("jdcoefct.c", "#error unfinished\n"),
-    {
-        "Start with the fast transform": substitute("jdapimin.c", "= JDCT_DEFAULT", "= JDCT_IFAST"),
-        "Check the rows in C": lambda files: _spin(
-            files, "jdapistd.c", _DECOMPRESS, "GLOBAL(boolean)\n", 1_000_000
-        ),
-    },
-)
-
-_MODULE, _GET = "imagesize/imagesize.py", r'(?s)(\ndef get\(.*?""".*?"""\n)'
-
-# A small package of plain Python, which reads the size of an image from its header.
-IMAGESIZE = Project(
-    lambda: sdist("imagesize", "1.4.1"),
-    {_MODULE: 0.5, "docs/notes.txt": 0.5},
-    *_breakage("setup.py", "raise SystemExit('unfinished')\n"),
-    {
-        "Refuse every file": substitute(_MODULE, _GET, r"\1    raise ValueError('no image')\n"),
-        "Give the height first": substitute(
-            _MODULE, "return width, height", "return height, width"
-        ),
-        "Check the size in Python": lambda files: _slow_python(files, _MODULE, _GET, 1),
-    },
-)
-
-
-def _spin(files: Files, path: str, function: str, returns: str, turns: int) -> None:
-    """Make a C function call `check_rows`, which only takes time."""
-    pattern, spin = rf"(?s)({re.escape(returns)}{function}.*?\{{\n)", _SPIN % ("check_rows", turns)
-    substitute(path, pattern, rf"{spin}\1    check_rows();\n")(files)
-
-
-def _slow_python(files: Files, path: str, after: str, depth: int) -> None:
-    """Call `_check_size`, which only takes time, at the place that a pattern ends at."""
-    substitute(path, after, rf"\1{'    ' * depth}_check_size()\n")(files)
-    append(path, "\n\ndef _check_size():\n    return sum(n * n for n in range(20_000))\n")(files)

@@ -39,14 +39,18 @@ class Side:
         own: dict[Function, NDArray[np.float64]] = {}
         for stack, samples in self.stacks.items():
             own[stack[-1]] = own.get(stack[-1], 0) + samples
-        total, times = self.total, {}
-        for function, samples in own.items():
-            share, shares = samples.sum() / total.sum(), samples[total > 0] / total[total > 0]
-            # On a busy machine samples come in bursts, and then vary more than independent ones.
-            seen = shares.var(ddof=1) / len(shares) if len(shares) > 1 else 0
-            variance = max(share * (1 - share) / total.sum(), seen)
-            times[function] = float(share * self.seconds), float(variance * self.seconds**2)
-        return times
+        total, counts = self.total, np.array(list(own.values()))
+        shares, by_period = counts.sum(1) / total.sum(), counts[:, total > 0] / total[total > 0]
+        variances = shares * (1 - shares) / total.sum()
+        if (periods := by_period.shape[1]) > 1 and variances.any():
+            # On a busy machine samples come in bursts, and vary more than independent ones do.
+            # All functions together show by how much, and each may vary more than that.
+            seen = by_period.var(1, ddof=1) / periods
+            variances = np.maximum(seen, variances * max(1, seen.sum() / variances.sum()))
+        return {
+            function: (float(share * self.seconds), float(variance * self.seconds**2))
+            for function, share, variance in zip(own, shares, variances, strict=True)
+        }
 
 
 def sides(profiles: tuple[Profile, Profile], seconds: tuple[float, float]) -> tuple[Side, Side]:

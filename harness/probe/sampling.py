@@ -25,10 +25,12 @@ _PR_SET_PTRACER = 0x59616D61
 _LARGEST_SEARCHED = 100 << 20
 
 _PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-# It runs between the timed parts of blocks.
-_HEAP = os.path.join(os.path.dirname(__file__), "heap.py")
+# These run between the timed parts of blocks.
+_UNTIMED = {os.path.join(os.path.dirname(__file__), name) for name in ("heap.py", "meter.py")}
 _STANDARD = re.compile(r"^<frozen |/lib(64)?/python3[\d.]*t?/(?!(site|dist)-packages/)")
-_SYSTEM = re.compile(r"(^|/)(\?|python[\d.]*|(libpython|ld-|lib(c|m|pthread|gcc_s)[.-])[^/]*)$")
+_SYSTEM = re.compile(
+    r"(^|/)(\?|\[\w+\]|python[\d.]*|(libpython|ld-|lib(c|m|pthread|gcc_s)[.-])[^/]*)$"
+)
 _WAITING = re.compile(r"/python3[\d.]*t?/(threading|queue|selectors|multiprocessing|concurrent)\b")
 _SHARED_OBJECT = re.compile(r"\.so(\.[\d.]+)?$")
 # These run as a part of the function that holds them.
@@ -97,7 +99,7 @@ def _read(path: str) -> tuple[Thread, list[Thread]]:
 
 def summarize(main: Thread, others: Sequence[Thread], periods: int) -> Profile:
     """Count the stacks in each period. Time spent waiting for workers goes to their stacks."""
-    main = [sample for sample in main if not any(f.file == _HEAP for f in sample)]
+    main = [sample for sample in main if not any(f.file in _UNTIMED for f in sample)]
     counts: dict[tuple[tuple[str, str], ...], list[float]] = {}
     for period in range(periods):
         own = _part(main, period, periods)

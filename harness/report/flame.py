@@ -14,9 +14,13 @@ def why_lines(moved: Sequence[MovedFunction]) -> list[str]:
         return ["  No function moved beyond noise."]
     lines = [f"  {'change':>9}  {'before':>8}  {'after':>8}  function"]
     for row in moved:
-        before, after = (words.duration(t) if t else "0" for t in (row["before"], row["after"]))
+        before, after = duration(row["before"]), duration(row["after"])
         lines.append(f"  {change(row):>9}  {before:>8}  {after:>8}  {title(row)}")
     return lines
+
+
+def duration(seconds: float) -> str:
+    return words.duration(seconds) if seconds else "0"
 
 
 def change(row: MovedFunction) -> str:

@@ -52,7 +52,7 @@ def fill(package: str, template: str, **values: object) -> str:
         lstrip_blocks=True,
     )
     environment.globals.update(words=words, phrases=phrases, traits=parse_case_id)
-    environment.globals.update(marks=markup.MARKS, number=markup.number, flame=flame.place)
+    environment.globals.update(marks=markup.MARKS, number=markup.number, flame=flame)
     environment.filters |= {"compared": markup.compared, "tags": markup.tags}
     page = environment.get_template(template).render(style=asset("page.css"), **values)
     return words.printable(page)

@@ -6,9 +6,9 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 
 from harness.errors import InputError, NoSuchVersionError
-from harness.matrix.axes import LATEST
-from harness.matrix.cells import Cell
+from harness.matrix.axes import FROM_PYPI, LATEST, NONE
 from harness.packages.git import GitError
+from harness.packages.locking.environments import resolver_for
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import JPEGS, TORCHES, Releases
 from harness.packages.repository import Repository, check_address
@@ -22,7 +22,7 @@ from harness.search.judges import JUDGES, Judge
 from harness.search.releases import BaseCell, package_name
 from harness.search.results import FORMAT, BisectResult, Change, Kind
 from harness.search.terminal import findings
-from harness.search.trials import Pair, Setup, open_trials
+from harness.search.trials import Pair, Setup, locked_files, open_trials
 from harness.search.why import Compared, Explainer
 
 _USUAL_MINOR = 11
@@ -134,16 +134,18 @@ class _Question:
             return self._result(found, given.python or f"3.{_USUAL_MINOR}", 0, 0)
         base, lock = base_cell(request, builder)
         python = base.axes.get("python") or self._python(repository, commits)
-        key = {"commits": package, "ends": commits, "python": python, **asdict(base)}
+        resolver = resolver_for(base.file, self._resolver)[0] if base.file else self._resolver
+        if request.matrix and request.cell:
+            resolver.preferred = locked_files(request.cell, request.matrix.requirements, lock)
+        key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
+        key |= {"commits": package, "ends": commits, "python": python}
         key |= {"on": given.on, "case": options.identity(request.case)}
-        with open_trials(
-            builder, self._resolver, key, given.limits(request.matrix), lock
-        ) as trials:
+        with open_trials(builder, resolver, key, given.limits(request.matrix), lock) as trials:
             judge = JUDGES[given.on](trials, request.case)
             found = search.between_refs(
                 origin, repository, judge, self._template(base, python), refs
             )
-            result = self._result(found, python, len(trials.built), trials.resumed)
+            result = self._result(found, python, trials.environments, trials.resumed)
             if found.pair:
                 self._explain(
                     result, judge, [Compared(c, c, found.pair) for c in result["changes"]]
@@ -189,8 +191,11 @@ class _Question:
         return min(self._index.pythons(), key=rank)
 
     def _template(self, base: BaseCell, python: str) -> Setup:
-        cell = Cell.of({**base.axes, "python": python}, base.variables, base.base_image)
-        return Setup("", cell, tuple(base.requirements.values()))
+        """Return what all commits share. A torchvision that the user chose brings its torch."""
+        values = {"python": python}
+        if base.torchvision and base.axes.get("torch", NONE) == NONE:
+            values["torch"] = LATEST + FROM_PYPI
+        return Setup("", base.cell(values, base.torchvision), tuple(base.requirements.values()))
 
     def _result(self, found: Found, python: str, environments: int, resumed: int) -> BisectResult:
         request, commits = self._request, found.result

@@ -15,10 +15,10 @@ from harness.packages.locking.parts import BASE, Kind, Part, parts_of
 from harness.packages.repository import Entry
 from harness.platforms import cell_platform
 from harness.progress import Progress
-from harness.search.commits.sources import Sources, short
+from harness.search.commits.sources import Sources
 from harness.search.trials import Setup
 
-_NOT_BUILT = ("doc", "fuzz", "java", "release", "test", "testimages", "win")
+_NOT_BUILT = ("doc", "docs", "fuzz", "java", "release", "test", "testimages", "win")
 _TOOLS = ("cmake", "make", "nasm", "ccache", "python 3.11.*")
 _CONFIGURES = re.compile(r"CMakeLists\.txt$|\.cmake$")
 
@@ -28,12 +28,15 @@ class LibjpegSources(Sources):
 
     paths = (
         *(f":(exclude){folder}/" for folder in _NOT_BUILT),
-        *(f":(exclude,glob){pattern}" for pattern in (".*", ".*/**", "*.md", "*.1", "README*")),
+        *(
+            f":(exclude,glob){pattern}"
+            for pattern in (".*", ".*/**", "*.md", "*.1", "README*", "[a-z]*.txt")
+        ),
     )
     _written: frozenset[Entry] = frozenset()
 
-    def _make(self, commit: str, key: str) -> Setup:
-        name, builder = short(commit), self._trials.builder
+    def _make(self, commit: str, key: str, name: str) -> Setup:
+        builder = self._trials.builder
         self._update_source(commit)
         version, files = self._version(), self._toolchain
 

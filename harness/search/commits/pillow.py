@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from harness.packages.locking import checkouts
 from harness.packages.locking.parts import parts_of
 from harness.packages.locking.recipe import Recipe
-from harness.search.commits.sources import Sources, short
+from harness.search.commits.sources import Sources
 from harness.search.trials import Setup
 
 
@@ -21,8 +21,8 @@ class PillowSources(Sources):
     paths = ("setup.py", "setup.cfg", "pyproject.toml", "_custom_build", "src")
     caveat = " A Pillow that imgmatrix compiles has libjpeg and zlib, and no other library."
 
-    def _make(self, commit: str, key: str) -> Setup:
-        folder, name, trials = self._folder / key, short(commit), self._trials
+    def _make(self, commit: str, key: str, name: str) -> Setup:
+        folder, trials = self._folder / key, self._trials
         read = (*self.paths, "MANIFEST.in", ":(glob)README*", ":(glob)LICENSE*")
         self._repository.write(commit, self._repository.entries(commit, read), folder)
         cache = trials.builder.cache

@@ -17,7 +17,7 @@ from harness.packages.locking.parts import Kind, Part, parts_of
 from harness.packages.locking.recipe import Recipe
 from harness.progress import Progress
 from harness.search.commits import origins
-from harness.search.commits.sources import Sources, short
+from harness.search.commits.sources import Sources
 from harness.search.trials import Setup
 
 _NOT_BUILT = ("docs", "doc", "tests", "test", "examples", "benchmarks", "notebooks")
@@ -31,8 +31,8 @@ class PythonSources(Sources):
         *(f":(exclude,glob){pattern}" for pattern in (".*", ".*/**", "*.md", "*.rst")),
     )
 
-    def _make(self, commit: str, key: str) -> Setup:
-        name, package, trials = short(commit), self._package, self._trials
+    def _make(self, commit: str, key: str, name: str) -> Setup:
+        package, trials = self._package, self._trials
         own = [Requirement(text) for text in self._template.requirements]
         others = [str(r) for r in own if canonicalize_name(r.name) != package]
         extras = {e for r in own if canonicalize_name(r.name) == package for e in r.extras}

@@ -192,7 +192,7 @@ class CommitSearch:
         judge = self._judge
         if judge.kind == Kind.ERROR:
             return not any(map(judge.differ, ends, releases))
-        return _grows(judge, ends) == _grows(judge, releases)
+        return judge.is_worse(*ends) == judge.is_worse(*releases)
 
     def _wheels(self, commits: Sequence[str], change: Change, releases: Pair) -> list[Moved]:
         sides = []
@@ -224,12 +224,3 @@ class CommitSearch:
             row = self._judge.tried(setup) if setup else row
             rows.append({"version": short(commit), **self._commit(commit), **row})
         return rows
-
-
-def _grows(judge: Judge, pair: Pair) -> bool:
-    """Tell whether the second takes more time or memory. An output has no direction."""
-    first, second = (
-        row.get("seconds") or (row.get("peak_bytes") or 0) + 1000 * (row.get("growth_bytes") or 0)
-        for row in map(judge.tried, pair)
-    )
-    return second > first

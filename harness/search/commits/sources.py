@@ -41,7 +41,7 @@ class Sources(ABC):
         self._failures: dict[str, str] = {}
 
     @abstractmethod
-    def _make(self, commit: str, key: str) -> Setup:
+    def _make(self, commit: str, key: str, name: str) -> Setup:
         """Make the setup, and lock what it is built from. Raise a `BuildError` if that fails."""
 
     @property
@@ -56,11 +56,15 @@ class Sources(ABC):
             subject = words.clip(self._repository.subject(commit), 70)
             self._trials.builder.progress.say(f"Trying {short(commit)}: {subject}")
             try:
-                self._setups[key] = self._make(commit, key)
+                self._setups[key] = self._make(commit, key, self._free_name(commit))
             except (BuildError, ImpossibleError, NoSuchVersionError) as error:
                 self._failures[key] = error.cause
                 self._trials.builder.progress.say(f"{short(commit)} failed to build: {error}")
         return self._setups.get(key)
+
+    def _free_name(self, commit: str) -> str:
+        """Name a setup. With --all, an earlier search may have had this commit in another cell."""
+        return short(commit) + ".2" * (short(commit) in self._trials.built)
 
     def why_not(self, commit: str) -> str | None:
         return self._failures.get(self._keys[commit])

@@ -125,9 +125,12 @@ class CommitWalk(Search):
             return None
         if (best := self._repository.midpoint(*limits)) in left and skipped.isdisjoint(left):
             return best
-        # Commits that do not build come in runs, so try the one that is farthest from them all.
+        # Commits that do not build come in runs. So halve the gap before or after them all, and
+        # look between them last.
         marks = [-1, *(n for n, commit in enumerate(left) if commit in skipped), len(left)]
-        return left[sum(max(pairwise(marks), key=lambda gap: gap[1] - gap[0])) // 2]
+        gaps = [(start, end) for start, end in pairwise(marks) if end - start > 1]
+        outer = [(start, end) for start, end in gaps if start == -1 or end == len(left)]
+        return left[sum(max(outer or gaps, key=lambda gap: gap[1] - gap[0])) // 2]
 
     def _position(self, low: str, commit: str, high: str) -> float | None:
         if (setup := self.visit(commit)) is None:
