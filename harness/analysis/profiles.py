@@ -34,23 +34,31 @@ class Side:
     def total(self) -> NDArray[np.float64]:
         return np.asarray(np.sum(list(self.stacks.values()), axis=0))
 
-    def own_times(self) -> dict[Function, tuple[float, float]]:
-        """Return the seconds in each function itself, and their variance."""
+
+class _OwnTimes:
+    """The seconds in each function itself, and how far they can be trusted."""
+
+    def __init__(self, side: Side) -> None:
         own: dict[Function, NDArray[np.float64]] = {}
-        for stack, samples in self.stacks.items():
+        for stack, samples in side.stacks.items():
             own[stack[-1]] = own.get(stack[-1], 0) + samples
-        total, counts = self.total, np.array(list(own.values()))
+        total, counts = side.total, np.array(list(own.values()))
         shares, by_period = counts.sum(1) / total.sum(), counts[:, total > 0] / total[total > 0]
-        variances = shares * (1 - shares) / total.sum()
-        if (periods := by_period.shape[1]) > 1 and variances.any():
-            # On a busy machine samples come in bursts, and vary more than independent ones do.
-            # All functions together show by how much, and each may vary more than that.
-            seen = by_period.var(1, ddof=1) / periods
-            variances = np.maximum(seen, variances * max(1, seen.sum() / variances.sum()))
-        return {
-            function: (float(share * self.seconds), float(variance * self.seconds**2))
-            for function, share, variance in zip(own, shares, variances, strict=True)
-        }
+        periods = by_period.shape[1]
+        seen = by_period.var(1, ddof=1) / periods if periods > 1 else np.zeros_like(shares)
+        # On a busy machine samples come in bursts, so they count as fewer independent ones.
+        spread = float((shares * (1 - shares)).sum())
+        self._samples = min(total.sum(), spread / seen.sum() if seen.any() else math.inf)
+        self._whole = side.seconds
+        self._seen = dict(zip(own, (seen * side.seconds**2).tolist(), strict=True))
+        self.seconds: dict[Function, float] = dict(
+            zip(own, (shares * side.seconds).tolist(), strict=True)
+        )
+
+    def variance(self, function: Function, seconds: float) -> float:
+        """Return the variance of a function's measured time, if its true time is `seconds`."""
+        expected = seconds * max(0.0, self._whole - seconds) / float(self._samples)
+        return float(max(expected, self._seen.get(function, 0.0)))
 
 
 def sides(profiles: tuple[Profile, Profile], seconds: tuple[float, float]) -> tuple[Side, Side]:
@@ -73,12 +81,13 @@ def moved_functions(before: Side, after: Side, ratio_error: float) -> list[Moved
 
     `ratio_error` is the relative standard error of the ratio of the two times.
     """
-    first, second = before.own_times(), after.own_times()
+    first, second = _OwnTimes(before), _OwnTimes(after)
     least = LEAST_SHARE * max(before.seconds, after.seconds)
     moved: list[MovedFunction] = []
-    for function in first | second:
-        (old, one), (new, other) = (side.get(function, (0.0, 0.0)) for side in (first, second))
-        error = math.sqrt(one + other + (ratio_error * min(old, new)) ** 2)
+    for function in first.seconds | second.seconds:
+        old, new = (side.seconds.get(function, 0.0) for side in (first, second))
+        sampling = sum(side.variance(function, (old + new) / 2) for side in (first, second))
+        error = math.sqrt(sampling + (ratio_error * min(old, new)) ** 2)
         if abs(new - old) > max(ERRORS * error, least):
             name, library = function
             moved.append({"function": name, "library": library, "before": old, "after": new})

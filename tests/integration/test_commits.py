@@ -214,6 +214,38 @@ def test_pillow_simd_has_its_instructions_and_a_commit_compiles_only_its_own_fil
     assert len(before) > 50
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize(("condition", "subject"), [("True", "Release"), ("check('webp')", None)])
+def test_after_two_wheels_of_pillow_their_tags_are_compiled(project, condition, subject):
+    """Only a wheel has WebP."""
+    script = "import PIL\nfrom PIL.features import check\n"
+    script += f"assert not (PIL.__version__ == '12.1.1' and {condition}), 'the fault'"
+    history, file = History(PILLOW.files()), "src/PIL/_version.py"
+    history.commit("Go back", substitute(file, "12.1.1", "12.1.0"))
+    history.tag("12.1.0")
+    history.commit("Release", substitute(file, "12.1.0", "12.1.1"))
+    history.commit("Add a page", append("docs/page.txt", "Text."))
+    history.tag("12.1.1")
+    hashes = prepare(project, replace(PILLOW, script=script), history)
+    answer = project.json(*arguments(PILLOW, "error", "12.1.0", "12.1.1"), "--commits")
+    assert named(answer) == ("found", [subject and {"sha": hashes[subject], "subject": subject}])
+    assert (answer["commits"][0]["wheels"] is None) == bool(subject)
+
+
+WORKERS = """
+    import multiprocessing, os
+
+    def extra():
+        return sum(n for n in range(200_000))
+
+    def work(_):
+        return sum(range(50_000)) + (extra() if "JSIMD_FORCENONE" in os.environ else 0) * 0
+
+    POOL = multiprocessing.get_context("fork").Pool(1)
+
+    def run():
+        return POOL.map(work, [0])
+"""
 TWO_CELLS = """
     axes: {pillow: pillow==13.0.0, env: {fast: {}, slow: {JSIMD_FORCENONE: 1}}}
     suites: [transforms]
@@ -229,6 +261,15 @@ def test_explain_gives_the_time_of_a_stripped_library_to_the_library(project):
     assert (first["function"], first["library"]) == ("libjpeg.so", "libjpeg.so")
     assert first["after"] > 1.3 * first["before"] > 0
     assert answer["command"].endswith("--why")
+
+
+@pytest.mark.slow
+def test_explain_finds_the_function_in_a_worker_process(project):
+    project.matrix(TWO_CELLS)
+    script = ("--script", project.write("job/job.py", WORKERS), "--threshold", "50%")
+    text = project.run("explain", "*fast", "*slow", *script, "--on", "time", "--why").stdout
+    table = text[text.index("Where the time") :].splitlines()
+    assert table[2].endswith("extra (job.py)")
 
 
 @pytest.mark.slow

@@ -13,11 +13,12 @@ from harness.packages.indexes.pypi import PyPI
 from harness.packages.releases import JPEGS, TORCHES
 from harness.search.releases import PILLOWS
 
-# These have no metadata on PyPI, or metadata that name another project's repository or none.
+# These may come from conda-forge, or have metadata that name another project's repository.
 KNOWN = {
     "pillow-simd": "https://github.com/uploadcare/pillow-simd",
     "libjpeg-turbo": "https://github.com/libjpeg-turbo/libjpeg-turbo",
     "torch": "https://github.com/pytorch/pytorch",
+    "torchvision": "https://github.com/pytorch/vision",
 }
 # A compiled wheel of this size takes many minutes to build, and a search builds about ten.
 LARGEST_COMPILED_WHEEL = 5 << 20

@@ -85,8 +85,9 @@ def after_releases(
     try:
         tags = repository.tags if repository else remote_tags(origin.address, builder.cache)
     except Error as error:
-        note = f"The tags of these releases are not known: {error.cause}"
-        return Found(not_searched(origin.shown, versions, origin.obstacle, note))
+        found = only_the_range(origin, None, [f"v{version}" for version in versions])
+        found.result["notes"].append(f"Those are the usual names of tags, unchecked: {error.cause}")
+        return found
     refs = [origins.tag_of(origin.package, version, tags) for version in versions]
     if not refs[0] or not refs[1]:
         lacking = " or ".join(v for v, ref in zip(versions, refs, strict=True) if not ref)
