@@ -154,6 +154,7 @@ def benchmarks(session: nox.Session) -> None:
         "targets",
         "decisions",
         "bisecting",
+        "commits",
         "doctor",
         "scale",
         "nightly",
