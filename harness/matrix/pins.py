@@ -75,7 +75,8 @@ def read_requirements(path: Path, name: str = "") -> Pins:
     from harness.matrix.requirements_file import Reader  # Slow to import.
 
     reader = Reader(path)
-    pins = Pins(name or path.name, tuple(reader.lines), reader.left_out, reader.indexes)
+    notes = reader.left_out or (f"{path} names no package.",) * (not reader.lines)
+    pins = Pins(name or path.name, tuple(reader.lines), notes, reader.indexes)
     return replace(pins, projects=tuple(reader.projects))
 
 

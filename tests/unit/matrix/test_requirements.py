@@ -108,6 +108,10 @@ def test_what_cannot_be_honoured_is_listed_with_its_line(pins, line):
     assert [each.text for each in found.lines] == ["six==1.16.0"]
 
 
+def test_an_empty_file_is_pointed_out(pins):
+    assert "names no package" in pins("# nothing").left_out[0]
+
+
 def test_many_lines_with_one_reason_are_one_sentence(pins):
     (sentence,) = pins("".join(f"p{n} @ file:///croot/p{n}\n" for n in range(9))).left_out
     assert all(f"p{n}" in sentence for n in range(9))
