@@ -58,7 +58,15 @@ class Choice:
 def choices(analysis: RunAnalysis) -> list[Choice]:
     """Return a choice for each family that was timed. The one that leads the report is first."""
     run = analysis.run
-    failing = {cell for (cell, _), event in run.cases.items() if event["status"] == Status.FAILED}
+    # A cell that lacks what one of the user's other ways needs can still run the first.
+    other_ways = {
+        case
+        for cases in analysis.families.values()
+        for case in cases[1:]
+        if parse_case_id(case).suite == "script"
+    }
+    failed = (pair for pair, event in run.cases.items() if event["status"] == Status.FAILED)
+    failing = {cell for cell, case in failed if case not in other_ways}
     proved = [cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
     cells = [cell for cell in proved if cell not in failing]
     found = [
