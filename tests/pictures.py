@@ -1,6 +1,7 @@
 """Small images of every kind that users meet."""
 
 import io
+import random
 import struct
 import zlib
 
@@ -36,3 +37,31 @@ def sample(key, image=JPEG, label=b"3"):
 
 def clean(count, start=0):
     return [member for number in range(start, start + count) for member in sample(f"{number:04}")]
+
+
+def photograph(mode="RGB", **options):
+    """Return a JPEG with detail in every block, so that damage shows."""
+    noise = Image.frombytes("RGB", (20, 15), random.Random(0).randbytes(900))
+    encoded = io.BytesIO()
+    noise.resize((160, 120), Image.BICUBIC).convert(mode).save(encoded, "JPEG", **options)
+    return encoded.getvalue()
+
+
+def with_hole(data, filling=b"", size=300):
+    middle = len(data) // 2
+    return data[:middle] + filling + data[middle + size :]
+
+
+def png_of_16_bits(rgb):
+    """Return a colour PNG of 16 bits, which Pillow cannot write, for an array of 8."""
+
+    def chunk(kind, data):
+        return (
+            struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
+        )
+
+    header = struct.pack(">IIBBBBB", rgb.shape[1], rgb.shape[0], 16, 2, 0, 0, 0)
+    rows = zlib.compress(b"".join(b"\0" + row.repeat(2).tobytes() for row in rgb))
+    return (
+        b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", rows) + chunk(b"IEND", b"")
+    )

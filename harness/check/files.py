@@ -44,6 +44,7 @@ class FileList:
         self._images: list[tuple[str, str]] = []
         index, self.parts = part or (1, 1)
         self._first = index - 1
+        self._named = {os.path.realpath(path) for path in paths if os.path.isdir(path)}
         for path in paths:
             if isinstance(path, Stream):
                 self.shards.append(path)
@@ -88,7 +89,9 @@ class FileList:
             for key in (inside + name for name in listing.dangling):
                 self.findings.append(Finding(root, key, tar.UNREADABLE, f"{key} is a broken link"))
             for key in (inside + name for name in listing.hidden):
-                self.findings.append(Finding(root, key, "hidden-folder", f"{key} was not entered"))
+                if os.path.realpath(os.path.join(root, key)) not in self._named:
+                    message = f"{key} was not entered"
+                    self.findings.append(Finding(root, key, "hidden-folder", message))
             self.shards += (os.path.join(folder, n) for n in listing.files if sources.is_shard(n))
             if keys := "\0".join(inside + n for n in listing.files if sources.is_image(n)):
                 self._images.append((root, keys))

@@ -8,6 +8,8 @@ from harness.analysis.document.build import loaded
 from harness.doctor.findings import DoctorReport, Finding, Note, Problem
 from harness.doctor.imports import check_imports
 from harness.doctor.jpeg import check_jpeg
+from harness.doctor.memory import check_shared_memory
+from harness.doctor.packages import check_packages
 from harness.doctor.pairing import check_pairing
 from harness.doctor.pillow import check_pillow
 from harness.doctor.trials import Environment, inspect
@@ -17,7 +19,14 @@ from harness.errors import BuildError, Error, InputError
 from harness.probe.protocol import DECODE
 from harness.progress import Progress
 
-_CHECKS = (check_pillow, check_jpeg, check_imports, check_pairing)
+_CHECKS = (
+    check_pillow,
+    check_jpeg,
+    check_imports,
+    check_pairing,
+    check_packages,
+    check_shared_memory,
+)
 
 
 def diagnose(
@@ -46,7 +55,7 @@ def diagnose(
     env, libraries = None, loaded({})
     if not startup_error:
         with progress.task(f"Inspecting {target.name}"):
-            env = inspect(target, imports, timeout)
+            env = inspect(target, imports, timeout, image is not None)
         libraries = loaded({**env.main.proof, "python": env.survey["python"]})
         libraries["decode_error"] = env.main.error(DECODE)
     findings = list(_findings(env, startup_error, entrypoint))

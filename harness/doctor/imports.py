@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.doctor.findings import Finding, Note, Problem
 from harness.doctor.jpeg import hidden_error_note
+from harness.doctor.packages import needs_numpy_1
 from harness.doctor.pairing import torchvision_mismatch
 from harness.doctor.pillow import build_fork
 from harness.doctor.trials import LIBRARIES, PILLOW, TORCH, TORCHVISION, Environment, Step, Trial
@@ -24,10 +25,10 @@ def check_imports(env: Environment) -> Iterator[Finding]:
         elsewhere = any(module in trial.passed for trial in env.others)
         explained = elsewhere or (module == TORCHVISION and torchvision_mismatch(env))
         if module in main.failed and not explained:
-            yield _import_failure(env, main, module)
+            yield from _import_failure(env, main, module)
     for trial in env.others:
         if trial.order[0] in trial.failed and trial.order[0] not in LIBRARIES:
-            yield _import_failure(env, trial, trial.order[0])
+            yield from _import_failure(env, trial, trial.order[0])
         elif problem := _order(main, trial):
             yield problem
     if error := main.error(TORCHVISION_DECODE):
@@ -43,8 +44,10 @@ def check_imports(env: Environment) -> Iterator[Finding]:
         yield Note("unchecked", "torchvision was not checked: it needs Pillow, NumPy and torch.")
 
 
-def _import_failure(env: Environment, trial: Trial, module: str) -> Problem:
+def _import_failure(env: Environment, trial: Trial, module: str) -> Iterator[Problem]:
     failure, fix = trial.failed[module], _reinstall(env, module)
+    if needs_numpy_1(env, failure):
+        return  # `check_packages` reports the cause.
     if failure.kind is FailureKind.HUNG:
         fix = f"If the disk or the machine is only slow, raise --timeout. Otherwise: {fix}"
     elif failure.signal == "SIGILL":
@@ -52,14 +55,17 @@ def _import_failure(env: Environment, trial: Trial, module: str) -> Problem:
     elif failure.kind is FailureKind.MISSING_MODULE or _LINKER_ERROR in failure.reason:
         fix = f"Install the missing library or module. Or: {fix}"
     message = f"`import {module}` fails: {failure.reason}"
-    return Problem("import-fails", message, fix, failure.details)
+    yield Problem("import-fails", message, fix, failure.details)
 
 
 def _reinstall(env: Environment, module: str) -> str:
-    name = _DISTRIBUTIONS.get(module, module.partition(".")[0])
-    command = f"{env.pip} install --force-reinstall --no-deps {name}"
+    top = module.partition(".")[0]
+    name = _DISTRIBUTIONS.get(module, top)
     if declared := env.survey["declared"].get(name):
-        command += f"=={declared['version']}"
+        name += f"=={declared['version']}"
+    elif owner := env.installation and env.installation["owners"].get(top):
+        name = f"{owner['name']}=={owner['version']}"
+    command = f"{env.pip} install --force-reinstall --no-deps {name}"
     if module == PILLOW and env.fork:
         command = build_fork(env)
     variables = [name for name in env.survey["variables"] if name.startswith(("LD_", "PYTHON"))]

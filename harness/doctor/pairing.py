@@ -19,13 +19,14 @@ def check_pairing(env: Environment) -> Iterator[Problem]:
         yield problem
     if error := trial.error(NUMPY_BRIDGE):
         torch, numpy = _version(env, TORCH), _version(env, NUMPY)
-        too_new = _release(numpy).major >= 2 and _release(torch) < _FIRST_FOR_NUMPY_2
+        is_old = _release(torch) < _FIRST_FOR_NUMPY_2
+        too_new, newest = is_old and _release(numpy).major >= 2, "'numpy<2'" if is_old else "numpy"
         yield Problem(
             "numpy-mismatch",
             f"torch {torch} cannot exchange arrays with NumPy {numpy}, so ToTensor fails: {error}",
             f"NumPy 2 needs torch 2.3. Upgrade torch, or:\n{env.pip} install 'numpy<2'"
             if too_new
-            else f"Let pip choose a NumPy for this torch:\n{env.pip} install --upgrade numpy",
+            else f"Let pip choose a NumPy for this torch:\n{env.pip} install --upgrade {newest}",
             trial.details(NUMPY_BRIDGE),
         )
 

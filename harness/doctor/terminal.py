@@ -17,6 +17,8 @@ def render(report: DoctorReport) -> Iterator[Text]:
     yield Text(words.printable(" in ".join(filter(None, place))), "bold")
     for name, value in (*_proof(report.loaded), *report.variables.items()):
         yield Text(words.printable(f"  {name:<16} {value}"))
+    if report.image:
+        yield Text(f"  {'/dev/shm':<16} not checked: run doctor inside your container for that")
     for problem in report.problems:
         yield Text()
         yield Text(problem.kind, "bold red")

@@ -1,15 +1,20 @@
 """Import the libraries in several orders, each in a fresh interpreter, and record what happens."""
 
+import contextlib
 import shlex
+import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from uv import find_uv_bin
 
 from harness.engines.target import Target
 from harness.errors import Error, InputError
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import Runtime, Worker
 from harness.probe import protocol
+from harness.probe.installation import INSTALLATION, Installation
 from harness.probe.protocol import DECODE, PROVE, Failure, FailureKind, Proof, Request, Survey
 
 FORK = "pillow-simd"
@@ -40,6 +45,10 @@ class Trial:
     decoded: protocol.DecodeCheck | None = None
     proof: Proof = field(default_factory=Proof)
 
+    @property
+    def has_numpy_2(self) -> bool:
+        return not (self.proof.get("numpy") or "1.").startswith("1.")
+
     def tried(self, step: Step) -> bool:
         return step in self.passed or step in self.failed
 
@@ -55,27 +64,46 @@ class Trial:
 class Environment:
     """Holds what was found. Pillow is imported first in `main`, and last in `others`."""
 
-    def __init__(self, survey: Survey, main: Trial, others: Sequence[Trial]) -> None:
+    def __init__(
+        self,
+        survey: Survey,
+        main: Trial,
+        others: Sequence[Trial],
+        installation: Installation | None = None,
+        is_image: bool = False,
+    ) -> None:
         self.survey, self.main, self.others = survey, main, others
-        self.pip = f"{shlex.quote(survey['executable'])} -m pip"
+        self.installation, self.is_image = installation, is_image
+        python = shlex.quote(survey["executable"])
+        self.pip = f"{python} -m pip"
+        if installation and not installation["has_pip"]:
+            # uv makes environments without pip, and takes pip's options.
+            uv = "uv" if is_image or shutil.which("uv") else shlex.quote(find_uv_bin())
+            self.pip = f"UV_PYTHON={python} {uv} pip"
         self.fork = next((d for d in survey["distributions"] if d["name"] == FORK), None)
 
 
-def inspect(target: Target, imports: Sequence[str], timeout: float) -> Environment:
+def inspect(target: Target, imports: Sequence[str], timeout: float, is_image: bool) -> Environment:
     """Run the trials in two workers at once, because importing torch is slow."""
     extra = [name for name in dict.fromkeys((*_ALSO_TRIED, *imports)) if name not in LIBRARIES]
     main = Trial(LIBRARIES)
     others = [Trial((TORCH, TORCHVISION, PILLOW)), *(Trial((name, PILLOW)) for name in extra)]
     surveys: list[Survey] = []
+    installation: Installation | None = None
     reasons: list[str] = []
 
     def work(worker: Worker) -> None:
+        nonlocal installation
         try:
             if worker.runtime.id == "main":
                 worker.fork("survey", checkup=True)
                 surveys.append(worker.ask("survey", protocol.SURVEY, None, timeout))
                 while not _run(worker, main, timeout):
                     pass
+                worker.end_children()
+                worker.fork("files", checkup=True)
+                with contextlib.suppress(Failure):
+                    installation = worker.ask("files", INSTALLATION, main.has_numpy_2, timeout)
             else:
                 for trial in others:
                     _run(worker, trial, timeout)
@@ -95,7 +123,7 @@ def inspect(target: Target, imports: Sequence[str], timeout: float) -> Environme
                 f"{target.name} has no module {trial.order[0]}.",
                 "Give --import a name that your code imports, as in --import tensorflow.",
             )
-    return Environment(surveys[0], main, others)
+    return Environment(surveys[0], main, others, installation, is_image)
 
 
 def _run(worker: Worker, trial: Trial, timeout: float) -> bool:

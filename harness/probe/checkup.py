@@ -14,7 +14,7 @@ import platform
 import sys
 from importlib import metadata
 
-from . import proof, protocol, wire
+from . import installation, proof, protocol, wire
 
 _VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH", "JSIMD_FORCENONE")
 
@@ -106,6 +106,7 @@ def torchvision_decode(_: None) -> None:
 
 def add_steps(server: wire.Server) -> None:
     server.on(protocol.SURVEY, survey)
+    server.on(installation.INSTALLATION, installation.installation)
     server.on(protocol.LOAD, load)
     server.on(protocol.DECODE, decode)
     server.on(protocol.NUMPY_BRIDGE, numpy_bridge)

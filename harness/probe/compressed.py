@@ -7,7 +7,7 @@ import io
 import re
 import sys
 import zlib
-from typing import IO, Any, Callable, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 _CHUNK = 1 << 16
 _MAGIC_BYTES = 6
@@ -59,7 +59,7 @@ def compression_of(start: bytes) -> Compression | None:
 class Decompressed(io.RawIOBase):
     """Reads every stream of a file. Raises EOFError if one is cut, and OSError if it is damaged."""
 
-    def __init__(self, source: IO[bytes], compression: Compression) -> None:
+    def __init__(self, source: io.BufferedReader[Any], compression: Compression) -> None:
         self._source, self._compression = source, compression
         self._stream = compression.decompressor()
         self._pending = b""
@@ -73,7 +73,7 @@ class Decompressed(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         while self._stream and (not self._stream.eof or self._next_stream()):
             data, self._pending = self._pending, b""
-            if not data and self._stream.needs_input and not (data := self._source.read(_CHUNK)):
+            if not data and self._stream.needs_input and not (data := self._source.read1(_CHUNK)):
                 raise EOFError
             try:
                 plain = self._stream.decompress(data, len(buffer))
@@ -90,13 +90,13 @@ class Decompressed(io.RawIOBase):
         if self.first_stream_bytes is None:
             self.first_stream_bytes = self._at
         rest = self._stream.unused_data.lstrip(b"\0")
-        while len(rest) < _MAGIC_BYTES and (more := self._source.read(_CHUNK)):
+        while len(rest) < _MAGIC_BYTES and (more := self._source.read1(_CHUNK)):
             rest = (rest + more).lstrip(b"\0")
         if re.match(self._compression.magic, rest):
             self._stream, self._pending = self._compression.decompressor(), rest
             return True
         # Readers ignore other bytes. Read them all, because a pipe reports a failure at its end.
-        while self._source.read(_CHUNK):
+        while self._source.read1(_CHUNK):
             pass
         self._stream = None
         return False

@@ -68,9 +68,9 @@ def _describe(data: bytes) -> protocol.ImageInfo:
     image = _open(data)
     is_jpeg = image.format in ("JPEG", "MPO")
     state: tuple[protocol.JpegState, str] = "sound", ""
-    if not is_jpeg or not jpeg.is_plainly_sound(data):
+    if not is_jpeg or not jpeg.is_plainly_sound(data, image.size):
         image.load()
-        state = jpeg.examine(data) if is_jpeg else state
+        state = jpeg.examine(data, image.size) if is_jpeg else state
     tagged = "exif" in image.info or image.format == "TIFF"
     try:
         orientation = image.getexif().get(_ORIENTATION) if tagged else None

@@ -1,20 +1,28 @@
-"""Tell stray bytes from damage, where libjpeg finishes a scan before the end of its data.
+"""Follow a JPEG's Huffman codes, where libjpeg's warning does not settle whether it is damaged.
 
-libjpeg gives the same warning for both. But an encoder fills the last byte of a scan with ones, and
-what is left over after damage is the real end of the scan, which consists of whole blocks. No
-library exposes the position in bits, so this file follows the Huffman codes without decoding them.
+libjpeg gives one warning both for stray bytes and for damage that makes a scan end early. But an
+encoder fills the last byte of a scan with ones, and what is left over after damage is the real end
+of the scan, which consists of whole blocks. No library tells the position in bits.
 """
 
 from __future__ import annotations
 
+import itertools
 import re
+from collections import defaultdict
 from typing import Iterator, List, NamedTuple, Tuple
 
+from .protocol import JpegState
+
 SEQUENTIAL = (0xC0, 0xC1)
-SOS, _DHT, _DRI = 0xDA, 0xC4, 0xDD
-# For each 16 bits: how many bits the code that they begin with takes, with its value; its symbol.
+SOS, _PROGRESSIVE, _DHT, _DRI = 0xDA, 0xC2, 0xC4, 0xDD
+# For each 16 bits: the length of the code that they begin with, and its symbol.
 _Table = List[Tuple[int, int]]
+# Python takes a few seconds for each megabyte.
+_MOST_BYTES = 8 << 20
 _LONG_RUN = 16
+# In a progressive file, leftovers cannot be read as blocks. So only a few count as stray.
+_MOST_STRAY = 64
 
 
 class Segment(NamedTuple):
@@ -24,35 +32,59 @@ class Segment(NamedTuple):
     rest: bytes
 
 
-def ends_properly(segments: list[Segment]) -> bool:
-    """Tell whether the pixel data is whole. False unless it is a sequential JPEG of one scan."""
-    bodies = {segment.marker: segment.body for segment in segments}
-    frame = next((bodies[marker] for marker in SEQUENTIAL if marker in bodies), None)
-    scans = [segment for segment in segments if segment.marker == SOS]
-    if not frame or len(scans) != 1:
-        return False
-    tables = dict(pair for each in segments if each.marker == _DHT for pair in _tables(each.body))
-    factors = [divmod(byte, 16) for byte in frame[7::3]] if frame[5] > 1 else [(1, 1)]
-    choices = [divmod(byte, 16) for byte in scans[0].body[2:-3:2]]
-    if not all(dc in tables and 16 + ac in tables for dc, ac in choices):
-        return False
-    # The blocks of one MCU, which is the unit that a scan repeats.
-    blocks = [
-        (tables[dc], tables[16 + ac])
-        for (across, down), (dc, ac) in zip(factors, choices)
-        for _ in range(across * down)
-    ]
-    height, width = int.from_bytes(frame[1:3], "big"), int.from_bytes(frame[3:5], "big")
-    widest, tallest = (8 * max(each) for each in zip(*factors))
-    total = -(-width // widest) * -(-height // tallest)
-    interval = int.from_bytes(bodies.get(_DRI, b""), "big") or total
-    counts = [min(interval, total - done) for done in range(0, total, interval)]
-    # libjpeg expects the restart markers to count from 0 to 7, again and again.
-    parts = re.split(rb"\xff+([\xd0-\xd7])", scans[0].rest)
-    runs, markers = parts[::2], parts[1::2][: len(counts) - 1]
-    if markers != [bytes([0xD0 + number % 8]) for number in range(len(counts) - 1)]:
-        return False
-    return all(_is_whole(run, count, blocks) for run, count in zip(runs, counts))
+class _Scan(NamedTuple):
+    # The DC and the AC table of each block of an MCU, which is the unit that a scan repeats.
+    blocks: list[tuple[_Table, _Table]]
+    units: int
+    # The coefficients that it holds, and whether it adds a bit to an earlier scan's.
+    first: int
+    last: int
+    refines: bool
+    # For each block, a bit for each coefficient that is not zero so far.
+    history: dict[int, int]
+
+
+class _Invalid(Exception):
+    """The data ends, or no encoder writes it."""
+
+
+def judge(segments: list[Segment]) -> JpegState:
+    """Judge the pixel data of a JPEG whose headers libjpeg accepts."""
+    frame = next((s for s in segments if s.marker in (*SEQUENTIAL, _PROGRESSIVE)), None)
+    if not frame or sum(len(segment.rest) for segment in segments) > _MOST_BYTES:
+        return "unchecked"
+    tables: dict[int, _Table] = {}
+    histories: dict[int, dict[int, int]] = defaultdict(lambda: defaultdict(int))
+    interval, has_stray = 0, False
+    try:
+        for segment in segments:
+            if segment.marker == SOS:
+                scan = _parse_scan(frame.body, segment.body, tables, histories)
+                for run, units in _runs(segment.rest, scan.units, interval or scan.units):
+                    has_stray |= _has_stray_bytes(run, units, scan, segment is segments[-1])
+            elif len(set(segment.rest)) > 1:
+                raise _Invalid  # A scan has lost its header.
+            elif segment.marker == _DHT:
+                tables.update(_tables(segment.body))
+            elif segment.marker == _DRI:
+                interval = int.from_bytes(segment.body, "big")
+    except _Invalid:
+        return "damaged"
+    except KeyError:  # Frames of a video leave out their tables.
+        return "unchecked"
+    return "stray-bytes" if has_stray else "sound"
+
+
+def lacks_scans(segments: list[Segment]) -> bool:
+    """Tell whether the scans leave out the lowest bit of some coefficient."""
+    scans = [segment.body for segment in segments if segment.marker == SOS]
+    last_bits = {
+        (name, place): header[-1] & 15
+        for header in scans
+        for name in header[1:-3:2]
+        for place in range(header[-3], header[-2] + 1)
+    }
+    return any(last_bits.values())
 
 
 def _tables(body: bytes) -> Iterator[tuple[int, _Table]]:
@@ -60,52 +92,129 @@ def _tables(body: bytes) -> Iterator[tuple[int, _Table]]:
         lengths = [n for n, count in enumerate(body[1:17], 1) for _ in range(count)]
         table: _Table = []
         for length, symbol in zip(lengths, body[17:]):
-            table += [(length + (symbol & 15), symbol)] * (1 << (16 - length))
+            table += [(length, symbol)] * (1 << (16 - length))
         yield body[0], table
         body = body[17 + len(lengths) :]
 
 
-def _is_whole(run: bytes, count: int, blocks: list[tuple[_Table, _Table]]) -> bool:
-    data = run.replace(b"\xff\0", b"\xff")
-    ends = list(_unit_ends(data, blocks))
-    if len(ends) < count:
-        return False
+def _parse_scan(
+    frame: bytes, header: bytes, tables: dict[int, _Table], histories: dict[int, dict[int, int]]
+) -> _Scan:
+    height, width = int.from_bytes(frame[1:3], "big"), int.from_bytes(frame[3:5], "big")
+    factors = {name: divmod(byte, 16) for name, byte in zip(frame[6::3], frame[7::3])}
+    widest, tallest = (8 * max(each) for each in zip(*factors.values()))
+    names, choices, (first, last, bits) = header[1:-3:2], header[2:-3:2], header[-3:]
+    # A scan of one component has one block in each unit.
+    across, down = factors[names[0]] if len(names) == 1 else (1, 1)
+    units = -(-width * across // widest) * -(-height * down // tallest)
+    refines = bits >= 16
+    blocks = [
+        ([] if first or refines else tables[choice >> 4], tables[16 + choice % 16] if last else [])
+        for name, choice in zip(names, choices)
+        for _ in range(factors[name][0] * factors[name][1] if len(names) > 1 else 1)
+    ]
+    return _Scan(blocks, units, first, last, refines, histories[names[0]])
 
-    def is_padded(bit: int) -> bool:
-        ones = (1 << (-bit % 8)) - 1
-        return data[(bit - 1) // 8] & ones == ones
 
-    used = -(-ends[count - 1] // 8)
+def _runs(data: bytes, units: int, interval: int) -> Iterator[tuple[bytes, range]]:
+    """Split a scan at its restart markers. Yield the data of each part, and its units."""
+    parts = re.split(rb"\xff+([\xd0-\xd7])", data)
+    starts = range(0, units, interval)
+    if parts[1::2][: len(starts) - 1] != [bytes([0xD0 + n % 8]) for n in range(len(starts) - 1)]:
+        raise _Invalid
+    for run, start in zip(parts[::2], starts):
+        yield run.replace(b"\xff\0", b"\xff"), range(start, min(units, start + interval))
+
+
+def _has_stray_bytes(data: bytes, units: range, scan: _Scan, is_last: bool) -> bool:
+    """Read the units, and tell whether harmless bytes follow them. Raise if it is damage."""
+    reader = _Reader(data, scan)
+    for unit in units:
+        reader.read_unit(unit)
+    used = -(-reader.at // 8)
     if used == len(data):
-        return True
+        return False
+    if not reader.is_padded() or reader.empty_blocks:
+        raise _Invalid
     if len(set(data[used:])) == 1:
         # A run of equal bytes that begins well inside the scan has overwritten its end.
         is_damage = data[:used].endswith(data[-1:] * _LONG_RUN)
+    elif (scan.first, scan.last) == (0, 63):
+        is_damage = len(data) - used > max(4 * _MOST_STRAY, used // 10) or reader.ends_with_a_unit()
     else:
-        is_damage = 8 * len(data) - ends[-1] < 8 and is_padded(ends[-1])
-    return is_padded(ends[count - 1]) and not is_damage
+        is_damage = not is_last or len(data) - used > _MOST_STRAY
+    if is_damage:
+        raise _Invalid
+    return True
 
 
-def _unit_ends(data: bytes, blocks: list[tuple[_Table, _Table]]) -> Iterator[int]:
-    """Yield the position in bits after each MCU, until the data ends or is not valid."""
-    size, bit = 8 * len(data), 0
-    data += b"\xff\xff\xff"
-    while True:
-        for table, ac in blocks:
-            filled = 0
-            while filled < 64:
-                at = bit >> 3
-                code = (data[at] << 16 | data[at + 1] << 8 | data[at + 2]) >> (8 - bit % 8) & 0xFFFF
-                if code >= len(table):
-                    return
-                length, symbol = table[code]
-                bit += length
-                if bit > size:
-                    return
-                if filled and not symbol:
-                    break  # The rest of the block is zero.
-                filled += 1 + (symbol >> 4)
-                table = ac
-            if filled > 64:
-                return
-        yield bit
+class _Reader:
+    def __init__(self, data: bytes, scan: _Scan) -> None:
+        self._data, self._size, self._scan = data + b"\xff" * 3, 8 * len(data), scan
+        self.at = 0
+        # How many blocks, from this one on, have no more new coefficients.
+        self.empty_blocks = 0
+
+    def is_padded(self) -> bool:
+        spare = -self.at % 8
+        return self._peek() >> (16 - spare) == (1 << spare) - 1
+
+    def ends_with_a_unit(self) -> bool:
+        """Read on, and tell whether the rest of the data is whole units."""
+        try:
+            for unit in itertools.count():
+                self.read_unit(unit)
+                if self._size - self.at < 8:
+                    break
+        except _Invalid:
+            return False
+        return self.is_padded()
+
+    def read_unit(self, unit: int) -> None:
+        scan = self._scan
+        for dc, ac in scan.blocks:
+            if scan.first:
+                scan.history[unit] = self._read_ac(ac, scan.history[unit])
+            else:
+                self._skip(1 if scan.refines else self._symbol(dc))
+                self._read_ac(ac, 0)
+
+    def _read_ac(self, table: _Table, nonzero: int) -> int:
+        """Read one block's AC coefficients. Return the bits of those that are now not zero."""
+        place, last, refines = self._scan.first or 1, self._scan.last, self._scan.refines
+        while place <= last and not self.empty_blocks:
+            zeros, size = divmod(self._symbol(table), 16)
+            if not size and zeros < 15:
+                self.empty_blocks = (1 << zeros) + (self._peek() >> (16 - zeros))
+                self._skip(zeros)
+                break
+            # A refinement has a bit for each earlier coefficient that it passes.
+            while refines and (zeros or nonzero >> place & 1):
+                known = nonzero >> place & 1
+                self.at, zeros, place = self.at + known, zeros - 1 + known, place + 1
+            self._skip(size)
+            if place + zeros > last:
+                raise _Invalid
+            nonzero |= bool(size) << (place + zeros)
+            place += zeros + 1
+        if self.empty_blocks:
+            self.empty_blocks -= 1
+            self._skip(bin(nonzero % (2 << last) >> place).count("1") if refines else 0)
+        return nonzero
+
+    def _peek(self) -> int:
+        """Return the next 16 bits."""
+        start = self.at >> 3
+        return int.from_bytes(self._data[start : start + 3], "big") >> (8 - self.at % 8) & 0xFFFF
+
+    def _symbol(self, table: _Table) -> int:
+        if (code := self._peek()) >= len(table):
+            raise _Invalid
+        length, symbol = table[code]
+        self.at += length
+        return symbol
+
+    def _skip(self, bits: int) -> None:
+        self.at += bits
+        if self.at > self._size:
+            raise _Invalid

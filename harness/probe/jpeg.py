@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from .huffman import SEQUENTIAL, SOS, Segment, ends_properly
+from .huffman import SEQUENTIAL, SOS, Segment, judge, lacks_scans
 from .protocol import JpegState
 
 _SOI, _EOI = b"\xff\xd8", b"\xff\xd9"
@@ -19,28 +19,44 @@ _UNCOMMON = re.compile(rb"\xff[\xc3\xc9-\xcb]\0")
 # These are libjpeg's words.
 _CERTAIN = re.compile(r"premature end of data|bad \w+ code|found marker|Inconsistent progression")
 _LEFT_OVER = "extraneous bytes"
+# libjpeg does not notice fewer stray bytes than it has read ahead.
+_READ_AHEAD = 8
 
 
-def is_plainly_sound(data: bytes) -> bool:
+def is_plainly_sound(data: bytes, size: tuple[int, int]) -> bool:
     """Tell whether libjpeg reads the file with no warning, in a coding that Pillow also reads."""
-    return not _UNCOMMON.search(data) and not _first_warning(data, reduced=True)
+    return not _UNCOMMON.search(data) and not _first_warning(_careful(data, size), reduced=True)
 
 
-def examine(data: bytes) -> tuple[JpegState, str]:
+def _careful(data: bytes, size: tuple[int, int]) -> bytes:
+    """Declare a restart interval that is too long to be reached. The file's own replaces it.
+
+    libjpeg-turbo then leaves its fast path, which passes invalid codes with no warning.
+    """
+    blocks = (size[0] // 8 + 4) * (size[1] // 8 + 4)
+    return _SOI + b"\xff\xdd\0\4\xff\xff" + data[len(_SOI) :] if blocks < 0xFFFF else data
+
+
+def examine(data: bytes, size: tuple[int, int]) -> tuple[JpegState, str]:
     """Judge a JPEG that Pillow has decoded. Return its state, and libjpeg's message."""
+    data = data if _UNCOMMON.search(data) else _careful(data, size)
     if not (first := _first_warning(data)):
         return "sound", ""
     if _CERTAIN.search(first):
         return "damaged", first
     segments = list(_segments(data))
     warning = _first_warning(_join(segments))
+    if _LEFT_OVER in first and lacks_scans(segments):
+        return "damaged", first
     if not warning or (_LEFT_OVER in warning and _has_only_filler(segments)):
         return ("stray-bytes", first) if _LEFT_OVER in first else ("sound", "")
-    if _LEFT_OVER not in warning and not _CERTAIN.search(warning):
-        # simplejpeg refuses a few sound files, such as some with rare subsampling.
-        return "unchecked", warning
-    is_stray = _LEFT_OVER in warning and ends_properly(segments)
-    return "stray-bytes" if is_stray else "damaged", warning
+    if _CERTAIN.search(warning):
+        return "damaged", warning
+    state = judge(segments)
+    if _LEFT_OVER in warning:
+        return "stray-bytes" if state in ("sound", "stray-bytes") else "damaged", warning
+    # simplejpeg refuses a few sound files, such as those with rare subsampling.
+    return state, warning if state == "unchecked" else "its Huffman codes do not fit its blocks"
 
 
 def _first_warning(data: bytes, reduced: bool = False) -> str:
@@ -85,6 +101,8 @@ def _has_only_filler(segments: list[Segment]) -> bool:
     """Tell whether the file is sound without a run of equal bytes before its end marker."""
     *others, last = segments
     rest = last.rest.rstrip(last.rest[-1:])
+    if len(last.rest) - len(rest) < _READ_AHEAD:
+        return False
     # The last real byte may equal the filler.
     shorter = (last._replace(rest=last.rest[: len(rest) + kept]) for kept in (0, 1, 2))
     return any(not _first_warning(_join([*others, each])) for each in shorter)

@@ -1,0 +1,87 @@
+"""What `check` says of the files that it did not read, and how its parts are merged."""
+
+import pytest
+from pictures import JPEG, clean, sample
+from support import write_tar
+
+
+def write(project, files):
+    for name, data in files.items():
+        (project.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (project.folder / name).write_bytes(data)
+
+
+def summary(project, *paths):
+    return project.run("check", "--no-decode", *paths).stdout.splitlines()[-1]
+
+
+@pytest.mark.parametrize("pattern", ["set", "set/*"])
+def test_unread_files_are_counted_by_extension(project, pattern):
+    photos = {f"set/{n}.HEIC": b"?" for n in range(5)}
+    write(project, {"set/a.jpg": JPEG, "set/a.txt": b"", "set/LICENSE": b"", **photos})
+    found = project.json("check", "--no-decode", pattern)
+    assert found["unread"] == {".heic": 5, ".txt": 1, "(none)": 1}
+    assert [row["kind"] for row in found["notes"]] == ["mostly-unread", "unread-files"]
+    assert summary(project, pattern).startswith(
+        "1 sample: most of the data was not checked, 2 notes. Not read: 5 .heic, 1 without an"
+    )
+
+
+def test_one_large_unread_file_is_most_of_the_data(project):
+    write(project, {"set/a.jpg": JPEG, "set/b.jpg": JPEG, "set/all.parquet": bytes(100_000)})
+    assert "no problems" not in summary(project, "set")
+
+
+@pytest.mark.parametrize(
+    "members", [[("a.mp4", b"?"), ("a.cls", b"1")], [*clean(1), ("0000.npy", bytes(9999))]]
+)
+def test_shards_that_hold_mostly_other_things_are_not_passed(project, members):
+    write_tar(project.folder / "a.tar", members)
+    assert "most of the data was not checked" in summary(project, "a.tar")
+
+
+def test_a_label_file_for_each_image_is_not_most_of_the_data(project):
+    write(project, {"set/a.jpg": JPEG, "set/a.txt": b"", "set/data.yaml": bytes(100_000)})
+    assert summary(project, "set").startswith("1 sample: no problems, 1 note. Not read: 1 .txt")
+
+
+def test_a_folder_of_only_other_files_names_them(project):
+    write(project, {"set/a.heic": b"?"})
+    assert "Not read: 1 .heic" in project.run("check", "set", status=2).stderr
+
+
+@pytest.fixture
+def parts(project):
+    for number in range(5):
+        members = [*clean(2, 2 * number), *sample(f"x{number}", label=b"?")]
+        write_tar(project.folder / f"set/{number}.tar", members)
+    write(project, {"set/a.jpg": JPEG, "set/a.heic": b"?"})
+    for index in (1, 2, 3):
+        done = project.run("check", "--no-decode", "--json", "set", f"--shard={index}/3", status=1)
+        project.write(f"parts/{index}.json", done.stdout)
+    return project.folder / "parts"
+
+
+def test_the_merged_parts_are_the_whole_report(project, parts):
+    whole = project.json("check", "--no-decode", "set", status=1)
+    assert project.json("merge", parts, status=1) == whole
+    text = project.run("merge", *parts.iterdir(), status=1).stdout
+    assert text == project.run("check", "--no-decode", "set", status=1).stdout
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda path: path.unlink(), "missing: 2/3"),
+        (lambda path: path.write_text(""), "did not finish"),
+        (lambda path: path.write_text('{"error": {"message": "Interrupted."}}'), "damaged"),
+        (lambda path: path.write_text(path.with_stem("1").read_text()), "the same part"),
+        (
+            lambda path: path.write_text(path.read_text().replace('"data": "', '"data": "x')),
+            "differ",
+        ),
+    ],
+)
+def test_a_part_that_is_missing_or_wrong_is_never_a_pass(project, parts, spoil, words):
+    spoil(parts / "2.json")
+    assert words in project.run("merge", parts, status=2).stderr

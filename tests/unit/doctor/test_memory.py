@@ -1,0 +1,25 @@
+import pytest
+
+from harness.doctor.findings import Note, Problem
+from harness.doctor.memory import check_shared_memory
+from harness.doctor.trials import LIBRARIES, TORCH, Environment, Trial
+
+
+def findings(size, free, absent=(), is_image=False):
+    installation = {"has_pip": True, "shared_memory": (size << 20, free << 20)}
+    survey, main = {"executable": "python", "distributions": []}, Trial(LIBRARIES, absent={*absent})
+    return list(check_shared_memory(Environment(survey, main, [], installation, is_image)))
+
+
+@pytest.mark.parametrize(("size", "start"), [(64, "Start the container"), (8192, "Delete the")])
+def test_the_fix_depends_on_whether_it_is_small_or_full(size, start):
+    (problem,) = findings(size, 60)
+    assert (type(problem), problem.cure[: len(start)]) == (Problem, start)
+
+
+def test_without_torch_it_is_a_note():
+    assert [type(finding) for finding in findings(64, 64, [TORCH])] == [Note]
+
+
+def test_enough_memory_and_our_own_container_are_no_finding():
+    assert findings(512, 512) == findings(64, 64, is_image=True) == []
