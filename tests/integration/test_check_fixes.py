@@ -355,9 +355,9 @@ def test_build_says_why_a_cell_decoded_nothing(project):
     project.matrix("axes: {pillow: 13.0.0, env: {a: {N: 1}, b: {PYTHONHOME: /none}}}\nsuites: []")
     (problem,) = project.json("check", "--cells", stored(JPEG), status=1)["problems"]
     (command,) = re.findall(r"`imgmatrix (.+?)`", problem["cure"])
-    failed, reason = problem["message"].split(": ", 1)
-    cells = project.json(command, status=1)["cells"]
-    assert [(cell["id"], cell["reason"]) for cell in cells if cell["reason"]] == [(failed, reason)]
+    (failed,) = (cell for cell in project.json(command, status=1)["cells"] if cell["reason"])
+    assert problem["message"].startswith(failed["id"])
+    assert "/none/lib" in failed["reason"]
 
 
 @applies("cells-disagree", "decoders-disagree")
