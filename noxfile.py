@@ -159,6 +159,7 @@ def benchmarks(session: nox.Session) -> None:
         "scale",
         "nightly",
         "data",
+        "damage",
         "tuning",
         "against",
         "pypi_torch",

@@ -6,6 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.data.redaction import pieces
 from harness.data.sources import expand
 from harness.data.streams import is_stream
 from harness.errors import InputError
@@ -26,14 +27,14 @@ def locate(data: Data) -> list[Location]:
     """Return a location for each path. Raise if one names nothing."""
     found = []
     for text in data.paths:
-        if is_stream(text) and not os.path.lexists(data.base / text):
+        if any(map(is_stream, pieces(text))) and not os.path.lexists(data.base / text):
             raise InputError(
                 "A loader's data must be files, because a cell has no network.",
                 "Download a few shards or mount their bucket, and name the files.",
             )
         expand([text], data.base)
-        pieces = [text] if os.path.lexists(data.base / text) else text.split("::")
-        found += [_locate(data.base / os.path.expanduser(piece)) for piece in pieces]
+        parts = [text] if os.path.lexists(data.base / text) else text.split("::")
+        found += [_locate(data.base / os.path.expanduser(piece)) for piece in parts]
     return found
 
 

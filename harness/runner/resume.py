@@ -7,6 +7,7 @@ from pathlib import Path
 from harness import words
 from harness.data.redaction import shown
 from harness.data.sample import data_of
+from harness.data.whole import locate
 from harness.engines import host
 from harness.errors import InputError
 from harness.matrix.cells import Cell
@@ -162,8 +163,11 @@ def _data(run: Run, builder: CellBuilder, given: Data | None) -> Data | None:
     """Return the data that the run began with, whether from the matrix or from --data."""
     stored = run.plan.data
     if stored is None:
-        whole = run.plan.loader_data
-        return Data(tuple(whole["paths"]), Path(whole["base"])) if whole else None
+        if not (whole := run.plan.loader_data):
+            return None
+        data = Data(tuple(whole["paths"]), Path(whole["base"]))
+        locate(data)  # It refuses a command, which must never come from a stored run.
+        return data
     data = data_of(stored, given)
     if builder.sample(data).record["digest"] != stored["digest"]:
         raise InputError(
