@@ -146,7 +146,7 @@ def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
     yield f"  It needs Python {wheel.python}, Linux with glibc 2.28 or newer, and {cpu}."
     yield (
         f"  In a plain virtual environment it loads {wheel.jpeg}, and gives the cell's pixels "
-        f"for {count(len(wheel.same_pixels), 'sample')}."
+        f"for all {len(wheel.same_pixels)} samples that the cell reads."
     )
     if wheel.lacks:
         yield f"  It lacks these formats of {wheel.compared_with}: {', '.join(wheel.lacks)}."

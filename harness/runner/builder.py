@@ -116,9 +116,8 @@ class CellBuilder:
             for cell, recipe in recipes.items()
             if isinstance(recipe, Recipe) and not host.why_cpu_cannot_run(cell.simd)
         ]
-        for recipe in (recipe for recipe in runnable if recipe.indexes != Indexes()):
-            wheels = (*recipe.stack, *recipe.packages, recipe.pillow_file)
-            self.downloads.own_indexes |= {f: recipe.indexes for f in wheels if f.source == PYPI}
+        for recipe in runnable:
+            self.use_indexes_of(recipe)
         missing = [self.engine.missing_files(recipe) for recipe in runnable]
         files = {file for own in missing for file in own}
         largest = max((sum(file.size for file in own) for own in missing), default=0)
@@ -133,6 +132,12 @@ class CellBuilder:
                 with contextlib.suppress(BuildError):
                     self.engine.compile(recipe)
         return [self._build(cell, recipe, images.get(cell)) for cell, recipe in recipes.items()]
+
+    def use_indexes_of(self, recipe: Recipe) -> None:
+        """Download the recipe's wheels from the indexes that its requirements file names."""
+        if recipe.indexes != Indexes():
+            wheels = (*recipe.stack, *recipe.packages, recipe.pillow_file)
+            self.downloads.own_indexes |= {f: recipe.indexes for f in wheels if f.source == PYPI}
 
     def _build(
         self, cell: Cell, recipe: AnyRecipe, image: Callable[[], Target] | None

@@ -10,6 +10,7 @@ from harness.errors import BuildError, InputError
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell, select_cells
 from harness.packages.cache import Cache
+from harness.packages.locking.recipe import Recipe
 from harness.progress import Progress
 from harness.results.kinds import BROKEN
 from harness.runner.builder import CellBuilder
@@ -89,5 +90,8 @@ def export_cell(
     builder = CellBuilder(engine, progress)
     locked = lock_matrix(matrix, builder.cache, progress)
     locked.save()
-    export.write(locked.recipe(one_cell(locked.matrix, cell.id)), builder.engine)
+    recipe = locked.recipe(one_cell(locked.matrix, cell.id))
+    assert isinstance(recipe, Recipe)
+    builder.use_indexes_of(recipe)
+    export.write(recipe, builder.engine)
     return cell.id, export.folder

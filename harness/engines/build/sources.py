@@ -30,10 +30,12 @@ def build_wheel(build: SourceBuild, target: Target, downloads: Downloads, result
     cache, source = downloads.cache, build.source
     with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
         work = Path(folder)
+        # Apart from Pillow's, because the code of any package may write here.
+        (objects := cache.folder("ccache") / "packages").mkdir(exist_ok=True)
         mounts = [
             Mount("docker", shipped("docker")),
             Mount("work", work, writable=True),
-            Mount("ccache", cache.folder("ccache"), writable=True),
+            Mount("ccache", objects, writable=True),
         ]
         scripts, inside, ccache = map(target.inside, mounts)
         unpack_source(downloads.get(source), work / "source")

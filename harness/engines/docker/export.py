@@ -6,12 +6,17 @@ from pathlib import Path
 
 from harness.engines.build.engine import Engine
 from harness.engines.docker.archive import write_archive
+from harness.engines.host import require_disk
 from harness.errors import InputError
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.sources import image_name
-from harness.packages.locking.recipe import AnyRecipe, Compilation, Recipe
+from harness.packages.cuda import is_gpu_only
+from harness.packages.locking.recipe import Compilation, Recipe
+from harness.words import count
 
 _FILES = ("Dockerfile", "stack.tar", "cell.tar")
+# Disk space for each downloaded byte: in the archives, and with the download and an unpacked copy.
+_ARCHIVE_BYTES, _DISK_BYTES = 2, 5
 
 
 class Export:
@@ -28,12 +33,22 @@ class Export:
             if (folder / name).exists():
                 raise InputError(f"{folder / name} already exists.", "Give -o a new folder.")
 
-    def write(self, recipe: AnyRecipe, engine: Engine) -> None:
-        assert isinstance(recipe, Recipe)
+    def write(self, recipe: Recipe, engine: Engine) -> None:
+        """Write the archives. They have NVIDIA's real libraries where the cell has stand-ins."""
         cell = engine.cell_layer(recipe)
         whole = engine.stack_layer(recipe, for_gpu=True)
         stack = replace(whole, base=() if self._base else recipe.base)
-        engine.downloads.fetch([*stack.base, *stack.files, *cell.files])
+        files = [*stack.base, *stack.files, *cell.files]
+        size = sum(file.size for file in files)
+        if gpu := [file for file in stack.files if is_gpu_only(file)]:
+            engine.progress.say(
+                f"The export gets {count(len(gpu), 'GPU package')} that the cell does without: "
+                f"{sum(file.size for file in gpu) / 1e9:.1f} GB."
+            )
+        folders = (self.folder, *self.folder.absolute().parents)
+        require_disk(_DISK_BYTES * size, engine.cache.folder("scratch"), "set IMGMATRIX_CACHE")
+        require_disk(_ARCHIVE_BYTES * size, next(filter(Path.exists, folders)), "point -o")
+        engine.downloads.fetch(files)
         engine.build_sources(recipe)
         self.folder.mkdir(parents=True, exist_ok=True)
         try:

@@ -44,7 +44,11 @@ def file(pypi: PyPI, name: str, version: str, python: str) -> File:
 def solve(
     run_uv: Callable[[Sequence[str]], list[str]], pypi: PyPI, cache: Cache, python: str
 ) -> list[str]:
-    """Return the pins that `run_uv(options)` finds among the usable releases."""
+    """Return the pins that `run_uv(options)` finds among the usable releases.
+
+    A package that must step back from a release takes only wheels from then on. Otherwise NumPy
+    for a new Python could end at an ancient release, from before there were wheels.
+    """
     options = ["--no-build-isolation", f"--python={_inert_python(cache)}"]
 
     def is_usable(pin: str) -> bool:
