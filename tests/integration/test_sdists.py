@@ -156,7 +156,7 @@ def test_bisect_builds_releases_that_have_only_an_sdist(project, index):
     project.write("use.py", f"import {name}\nassert {name}.WORKS")
     ends = ("--good", "1.0", "--bad", "4.0")
     found = project.json("bisect", name, *ends, "--script", "use.py", env=index.settings)
-    assert [change["after"]["version"] for change in found["changes"]] == ["3.0"]
+    assert [change["after"] for change in found["changes"]] == ["3.0"]
 
 
 @pytest.mark.engine
