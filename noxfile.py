@@ -157,6 +157,7 @@ def benchmarks(session: nox.Session) -> None:
         "commits",
         "doctor",
         "scale",
+        "wheel",
         "nightly",
         "data",
         "damage",
