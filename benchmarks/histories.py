@@ -1,6 +1,7 @@
 """Make git histories from released sources, and plant commits in them. The tests use these too."""
 
 import io
+import itertools
 import os
 import random
 import re
@@ -10,7 +11,6 @@ import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import pairwise
 from pathlib import Path
 
 from harness.packages.cache import Cache
@@ -159,7 +159,7 @@ def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> Hi
     """
     draw, history = random.Random(seed), History(project.files())
     paths, shares = zip(*project.harmless.items(), strict=True)
-    numbers = iter(range(10 * size))
+    numbers = itertools.count()
 
     def harmless(count: int, on: str = "main") -> None:
         for path in draw.choices(paths, shares, k=count):
@@ -194,7 +194,7 @@ def planted(project: Project, size: int, plants: Sequence[str], seed: int) -> Hi
     spare = max(0, size - 3 - 3 * len(subjects))
     cuts = [0, *sorted(draw.randint(0, spare) for _ in steps), spare]
     steps.append(partial(history.tag, "bad"))
-    for step, (start, end) in zip(steps, pairwise(cuts), strict=True):
+    for step, (start, end) in zip(steps, itertools.pairwise(cuts), strict=True):
         harmless(end - start)
         step()
     return history

@@ -127,7 +127,8 @@ class Repository:
     def midpoint(self, ruled_out: Iterable[str], end: str, paths: Sequence[str]) -> str:
         """Return the commit of `between` that halves them best, as `git bisect` chooses it."""
         limits = (end, *(f"^{commit}" for commit in ruled_out), "--", *paths)
-        return self._git("rev-list", "--bisect", *limits)
+        # Plain --bisect would also read the refs of a `git bisect` that the user has begun.
+        return self._git("rev-list", "--bisect-all", *limits).partition(" ")[0]
 
     def entries(self, commit: str, paths: Sequence[str] = ()) -> list[Entry]:
         """List the files and submodules of a commit that match these pathspecs."""

@@ -4,15 +4,15 @@ import difflib
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import cached_property
 
-from harness.errors import InputError, NoSuchVersionError
+from harness.errors import Error, InputError, NoSuchVersionError
 from harness.matrix.axes import FROM_PYPI, LATEST, NONE
 from harness.packages.git import GitError
 from harness.packages.locking.environments import resolver_for
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import JPEGS, TORCHES, Releases
 from harness.packages.repository import Repository, check_address
-from harness.results.kinds import SearchOutcome as Outcome
 from harness.runner.builder import CellBuilder
 from harness.search import options
 from harness.search.bisect import Request, base_cell, bisect
@@ -21,6 +21,7 @@ from harness.search.commits.search import Found, Origin
 from harness.search.judges import JUDGES, Judge
 from harness.search.releases import BaseCell, package_name
 from harness.search.results import FORMAT, BisectResult, Change, Kind
+from harness.search.signatures import first_line
 from harness.search.terminal import findings
 from harness.search.trials import Pair, Setup, locked_files, open_trials
 from harness.search.why import Compared, Explainer
@@ -42,6 +43,14 @@ class _Question:
         self._origin: Origin | None = None
         self._repository: Repository | None = None
 
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(self._builder.cache)
+
+    @cached_property
+    def _index(self) -> Releases:
+        return Releases(self._resolver)
+
     def answer(self) -> BisectResult:
         given, builder = self._request.given, self._builder
         if not self._wants_commit:
@@ -49,8 +58,6 @@ class _Question:
         if given.on == Kind.TIME:
             options.only_timed([self._request.case])
         address = None if given.repo is None else check_address(given.repo)
-        self._resolver = Resolver(builder.cache)
-        self._index = Releases(self._resolver)
         self._obstacle = origins.why_not_built(self._package, self._resolver.pypi)
         if self._obstacle:
             builder.progress.say(f"{self._obstacle} The answer gives their range.")
@@ -60,12 +67,24 @@ class _Question:
         ends = given.good.strip(), given.bad.strip()
         if not all(map(self._release, ends)):
             return self._between_refs(ends)
-        result = bisect(self._request, builder, self._follow)
-        # The repository may be a fork, whose tags are not what was released.
-        if result["outcome"] == Outcome.NO_CHANGE and not self._obstacle and not given.every:
-            with suppress(_NoRefError):
-                result = self._between_refs(ends)
-                result["notes"].append("The two releases do not differ, so their tags were built.")
+        return self._releases_or_tags(ends)
+
+    def _releases_or_tags(self, ends: tuple[str, str]) -> BisectResult:
+        """Search the releases. If they show nothing, search their tags, as a fork's may differ."""
+        repository = None if self._obstacle or self._request.given.every else self._repository
+        has_tags = repository is not None and all(self._find_ref(repository, end) for end in ends)
+        try:
+            result = bisect(self._request, self._builder, self._follow)
+        except Error as error:
+            if not has_tags:
+                raise
+            why = first_line(error.cause) + "."
+        else:
+            if result["changes"] or not has_tags:
+                return result
+            why = " ".join(findings(result))
+        result = self._between_refs(ends)
+        result["notes"].insert(0, f"The tags were built, as the releases gave no answer: {why}")
         return result
 
     def _open(self, address: str, shown: str) -> None:
@@ -125,7 +144,9 @@ class _Question:
         assert origin
         if given.every:
             raise InputError("--all tries releases, and an end is a git ref.", "Leave --all out.")
-        refs = (self._ref(ends[0]), self._ref(ends[1])) if repository else ends
+        refs = ends
+        if repository:
+            refs = self._ref(repository, ends[0]), self._ref(repository, ends[1])
         commits = [repository.commit(ref) for ref in refs] if repository else list(refs)
         if commits[0] == commits[1]:
             raise InputError("--good and --bad are the same commit.", "Name two different ones.")
@@ -156,18 +177,19 @@ class _Question:
             return self._between_refs(ends)
         return result
 
-    def _ref(self, text: str) -> str:
+    def _find_ref(self, repository: Repository, text: str) -> str | None:
         """Return the ref that an end names: itself, or the tag of that release."""
-        repository = self._repository
-        assert repository
+        if text != LATEST and repository.commit(text):
+            return text
         version = self._release(text) or (text[:1].isdigit() and origins.version_of(text))
         tag = origins.tag_of(self._package, version, repository.tags) if version else None
-        if repository.commit(text) and not (tag and text == LATEST):
-            return text
-        if tag:
-            return tag
+        return tag or (text if repository.commit(text) else None)
+
+    def _ref(self, repository: Repository, text: str) -> str:
+        if ref := self._find_ref(repository, text):
+            return ref
         near = difflib.get_close_matches(text, repository.tags, 3)
-        raise _NoRefError(
+        raise InputError(
             f"The repository has no branch, tag or commit {text!r}.",
             f"The nearest tags are {', '.join(near)}." if near else "Check its name, or fetch it.",
         )
@@ -218,7 +240,3 @@ class _Question:
             "tried": list(commits["tried"]),
             "commits": [commits],
         }
-
-
-class _NoRefError(InputError):
-    """An end is not in the repository."""

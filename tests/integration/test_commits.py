@@ -98,14 +98,27 @@ def test_the_answer_ends_as_a_bug_report_whose_command_repeats_it(project):
     assert named(again) == ("found", [{"sha": sha, "subject": "Refuse every file"}])
 
 
+# Only releases from 1.4.0 on can read it.
+WEBP = replace(
+    IMAGESIZE,
+    script="""
+        import imagesize
+        from PIL import Image
+
+        Image.new("RGB", (30, 20)).save("small.webp")
+        assert imagesize.get("small.webp") == (30, 20), "no size"
+    """,
+)
+
+
 def releases_of_imagesize(*middle):
-    """Make a history from 1.3.0 to 1.4.1. Only the later releases can read a stream."""
+    """Make a history from 1.3.0 to 1.4.0."""
     history = History(sdist("imagesize", "1.3.0"))
     history.tag("v1.3.0")
     history.commit("Add a page", append("docs/page.txt", "Text."))
     for subject, edit in middle:
         history.commit(subject, edit)
-    history.commit("Write the release notes", append("docs/notes.txt", "Streams."))
+    history.commit("Write the release notes", append("docs/notes.txt", "WebP."))
     history.tag("v1.4.0")
     return history
 
@@ -117,7 +130,7 @@ def become_1_4_0(files):
 
 @pytest.mark.slow
 def test_after_the_release_it_searches_the_repository_of_the_metadata(project):
-    hashes = prepare(project, IMAGESIZE, releases_of_imagesize(("Read streams", become_1_4_0)))
+    hashes = prepare(project, WEBP, releases_of_imagesize(("Read WebP", become_1_4_0)))
     # git's own setting leads the address to the checkout, and allows nothing else.
     address = "https://github.com/shibukawa/imagesize_py"
     env = {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_VALUE_0": address, "GIT_ALLOW_PROTOCOL": "file"}
@@ -127,7 +140,7 @@ def test_after_the_release_it_searches_the_repository_of_the_metadata(project):
         answer = project.json(*command, "--commits", env=env)
     finally:
         shutil.rmtree(Cache.default().root / "repositories" / digest(address), ignore_errors=True)
-    assert named(answer) == ("found", [{"sha": hashes["Read streams"], "subject": "Read streams"}])
+    assert named(answer) == ("found", [{"sha": hashes["Read WebP"], "subject": "Read WebP"}])
     assert (answer["changes"][0]["before"], answer["changes"][0]["after"]) == ("1.3.0", "1.4.0")
     assert answer["commits"][0]["repo"] == address
 
@@ -135,11 +148,22 @@ def test_after_the_release_it_searches_the_repository_of_the_metadata(project):
 @pytest.mark.slow
 def test_tags_that_do_not_differ_as_the_wheels_do_blame_the_wheel(project):
     harmless = ("Add a note", append("imagesize.py", "# A note.\n"))
-    prepare(project, IMAGESIZE, releases_of_imagesize(harmless))
+    prepare(project, WEBP, releases_of_imagesize(harmless))
     text = project.run(*arguments(IMAGESIZE, "error", "1.3.0", "1.4.0")).stdout
     assert "The cause is in how the wheel was built." in text
-    assert "modules that are not in the tag none -> imagesize/" in text
+    assert "modules that are not in the tag none -> imagesize.py" in text
     assert "The commit\n" not in text
+
+
+@pytest.mark.slow
+def test_a_forks_tags_are_searched_where_the_releases_agree(project):
+    history = History(IMAGESIZE.files())
+    history.tag("v1.4.0")
+    history.commit("Refuse every file", IMAGESIZE.plants["Refuse every file"].edit)
+    history.tag("v1.4.1")
+    hashes = prepare(project, IMAGESIZE, history)
+    answer = project.json(*arguments(IMAGESIZE, "error", "1.4.0", "1.4.1"))
+    assert answer["changes"][0]["commit"]["sha"] == hashes["Refuse every file"]
 
 
 @pytest.mark.slow
@@ -161,7 +185,11 @@ def test_a_commit_gets_the_dependencies_that_it_asks_for(project):
     history = History(IMAGESIZE.files())
     history.tag("good")
     needs = substitute("setup.py", "packages=", "install_requires=['six==1.16.0'], packages=")
-    history.commit("Use six", needs, append("imagesize/__init__.py", "\nimport six\n"))
+    history.commit(
+        "Use six",
+        needs,
+        substitute("imagesize/imagesize.py", r"\n    height = -1", r"\n    import six\g<0>"),
+    )
     history.commit("Refuse every file", IMAGESIZE.plants["Refuse every file"].edit)
     history.tag("bad")
     hashes = prepare(project, IMAGESIZE, history)

@@ -152,7 +152,10 @@ class CommitSearch:
             setup = walk.visit(commit)
             reason = judge.trials.why_unbuildable(setup) if setup else self._sources.why_not(commit)
             if reason:
-                walk.notes.append(f"{ref} does not build: {first_line(reason)}.")
+                errors = [
+                    line.strip() for line in reason.splitlines()[1:] if "error:" in line.lower()
+                ]
+                walk.notes += [f"{ref} does not build: {first_line(reason)}.", *errors[:1]]
                 return walk.inconclusive(_where(self._origin, self._refs))
         ends = walk.setup(good), walk.setup(bad)
         judge.trials.run(list(dict.fromkeys(ends)), [judge.case])
