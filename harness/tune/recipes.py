@@ -78,8 +78,9 @@ def changes(report: Report, profile: Profile) -> Iterator[ChangeRow]:
     step, before = best["steps"][-1], parse_case_id(str(best["against_case"])).variant
     images = "your images" if document["data"] else "the built-in photographs"
     notes = [
-        f"That is against the recipe {before}, at 224x224 on {images}; your like steps are "
-        f"{words.percent(share)} of a sample's time. Pixels: {phrases.brief_difference(best)}.",
+        f"That is against the recipe {before}, at 224x224 on {images}. In your loader, these "
+        f"steps take {words.percent(share)} of the time.",
+        f"Pixels: {phrases.brief_difference(best)}.",
         *(item.text for item in unusual_files(best)),
     ]
     if others := [name for name in profile["transforms"] if name not in own]:

@@ -50,6 +50,19 @@ def spawned():
     return DataLoader(Slow(), 4, num_workers=1, multiprocessing_context="spawn")
 
 
+def served():
+    return DataLoader(Slow(), 4, num_workers=1, multiprocessing_context="forkserver")
+
+
+def large():
+    images = torch.randint(256, (256, 3, 224, 224), dtype=torch.uint8)
+    return DataLoader(TensorDataset(images), 32, True, num_workers=2, collate_fn=as_floats)
+
+
+def as_floats(samples):
+    return torch.stack([image / 255 for (image,) in samples])
+
+
 def generator(batch_size=4):
     for images, labels in DataLoader(Slow(), batch_size, num_workers=1):
         yield {"image": images, "label": labels}

@@ -143,6 +143,20 @@ def test_loaders_of_every_form_take_a_setting_or_fail_with_their_cause(project):
 
 
 @pytest.mark.slow
+def test_identical_cells_pass_the_gate_however_the_workers_are_started(project):
+    shutil.copy(ROOT / "tests/in_cell/loader_kinds.py", project.folder)
+    project.matrix("""
+        axes: {torch: latest+pypi, pillow: pillow==13.0.0, env: {a: {N: 1}, b: {N: 2}}}
+        suites: []
+        loaders: [loader_kinds.py:served, loader_kinds.py:large]
+    """)
+    document = project.json("run", "--quick", "--fail-on", "error,output,memory")
+    assert [each["output_changed"] for each in document["results"]] == [False] * 4
+    assert all(each["per_second"] and each["peak_bytes"] for each in document["results"])
+    print([each["peak_bytes"] >> 20 for each in document["results"]])
+
+
+@pytest.mark.slow
 def test_tune_gives_a_waiting_loader_many_workers_with_no_matrix(project):
     project.write("slow.py", WAITING)
     document = project.json("tune", "slow.py:make", "--budget", "20s")

@@ -99,7 +99,7 @@ class UserLoader(Workload):
         WATCH.asked_path = None
         outputs.stage("batches")["normalizations"] = _normalizations(self._module).found
         if self._params.get("profile"):
-            facts["profile"] = self._profile(facts["workers"])
+            facts["profile"] = self._profile()
         return {"peak_bytes": peak_bytes, "loader": facts}
 
     def _first_batches(self, outputs: Outputs) -> tuple[LoaderFacts, int | None]:
@@ -158,10 +158,10 @@ class UserLoader(Workload):
             "shm_bytes": shared * queued if workers else 0,
         }
 
-    def _profile(self, workers: int) -> Profile:
+    def _profile(self) -> Profile:
         """Do a worker's work in this process, where the profiler sees it."""
         WATCH.setting = Setting(workers=0)
-        if workers and "torch" in sys.modules:
+        if "torch" in sys.modules:
             sys.modules["torch"].set_num_threads(1)  # As DataLoader does in a worker.
         seeding.reseed(SEED + 1)
         sizes = self._endless_sizes()
