@@ -154,6 +154,8 @@ def benchmarks(session: nox.Session) -> None:
         "targets",
         "decisions",
         "bisecting",
+        "bisecting_torchvision",
+        "upgrading",
         "commits",
         "doctor",
         "scale",

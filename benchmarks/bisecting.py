@@ -5,13 +5,11 @@ It takes about six minutes. It has a cache and image names of its own, and remov
 
 import json
 import math
-import os
-import tempfile
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
+from benchmarks.common import IMGMATRIX, ROOT, Scorecard, empty_cache, timed
 
 # Every Pillow wheel for Python 3.8.
 WHOLE_RANGE = ("6.2.1", "10.4.0")
@@ -68,22 +66,15 @@ def no_change(card: Scorecard, script: Path) -> None:
 
 def main() -> None:
     card = Scorecard()
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        os.environ["IMGMATRIX_CACHE"] = str(work / "cache")
-        os.environ["IMGMATRIX_NAMESPACE"] = f"bisecting{os.getpid()}"
-        (work / "scripts").mkdir()
-        twofold, unchanged = work / "scripts/twofold.py", work / "scripts/unchanged.py"
+    with empty_cache("bisecting") as work:
+        twofold, unchanged = work / "twofold.py", work / "unchanged.py"
         twofold.write_text(TWOFOLD)
         unchanged.write_text(UNCHANGED)
         removed = ROOT / "tests/regressions/antialias_removed.py"
-        try:
-            one_change(card, "an error, with an empty cache", removed, "error", "10.0.0", 60)
-            one_change(card, "the same error again", removed, "error", "10.0.0", 15)
-            one_change(card, "a twofold slowdown", twofold, "time", "9.1.0", 120)
-            no_change(card, unchanged)
-        finally:
-            timed([*IMGMATRIX, "prune"], work)
+        one_change(card, "an error, with an empty cache", removed, "error", "10.0.0", 60)
+        one_change(card, "the same error again", removed, "error", "10.0.0", 15)
+        one_change(card, "a twofold slowdown", twofold, "time", "9.1.0", 120)
+        no_change(card, unchanged)
     card.finish()
 
 

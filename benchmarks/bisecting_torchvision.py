@@ -5,15 +5,13 @@ because it counts all space that is taken while it runs.
 """
 
 import json
-import os
 import shutil
-import tempfile
 import threading
 from pathlib import Path
 
 import docker
 
-from benchmarks.common import IMGMATRIX, Scorecard, timed
+from benchmarks.common import IMGMATRIX, Scorecard, empty_cache, timed
 
 # From 0.17.0 on, Resize antialiases tensors unless it is told not to.
 GOOD, BAD, CULPRIT = "0.15.2", "0.19.0", "0.17.0"
@@ -52,19 +50,11 @@ class DiskWatch:
 
 def main() -> None:
     card = Scorecard()
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        os.environ["IMGMATRIX_CACHE"] = str(work / "cache")
-        os.environ["IMGMATRIX_NAMESPACE"] = f"torchvision{os.getpid()}"
-        (work / "scripts").mkdir()
-        (work / "scripts/resize.py").write_text(SCRIPT)
+    with empty_cache("torchvision") as work:
+        (work / "resize.py").write_text(SCRIPT)
         command = [*IMGMATRIX, "bisect", "torchvision", "--good", GOOD, "--bad", BAD, "--json"]
-        command += ["--on", "output", "--script", "resize.py"]
-        try:
-            with DiskWatch(work, Path(docker.from_env().info()["DockerRootDir"])) as disk:
-                done = timed(command, work / "scripts")
-        finally:
-            timed([*IMGMATRIX, "prune"], work)
+        with DiskWatch(work, Path(docker.from_env().info()["DockerRootDir"])) as disk:
+            done = timed([*command, "--on", "output", "--script", "resize.py"], work)
     answer = json.loads(done.output)
     if (answer["outcome"], [c["after"] for c in answer["changes"]]) != ("found", [CULPRIT]):
         card.missed.append(f"the answer was not {CULPRIT}")

@@ -5,7 +5,8 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +43,19 @@ def timed(
     if process.returncode not in statuses:
         raise SystemExit(f"{text}\n{command} exited with status {process.returncode}")
     return Done(seconds, usage.ru_maxrss * 1024 / 1e6, text)
+
+
+@contextmanager
+def empty_cache(name: str) -> Iterator[Path]:
+    """Yield a new folder. Commands get a cache and image names of their own, which are removed."""
+    with tempfile.TemporaryDirectory() as folder:
+        os.environ["IMGMATRIX_CACHE"] = str(Path(folder, "cache"))
+        os.environ["IMGMATRIX_NAMESPACE"] = f"{name}{os.getpid()}"
+        (work := Path(folder, "project")).mkdir()
+        try:
+            yield work
+        finally:
+            timed([*IMGMATRIX, "prune"], work)
 
 
 @dataclass

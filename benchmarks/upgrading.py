@@ -5,12 +5,10 @@ It takes about five minutes. It has a cache and image names of its own, and remo
 
 import json
 import math
-import os
-import tempfile
 from pathlib import Path
 from typing import Any
 
-from benchmarks.common import IMGMATRIX, Scorecard, timed
+from benchmarks.common import IMGMATRIX, Scorecard, empty_cache, timed
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.pypi import PyPI
 
@@ -85,22 +83,14 @@ def one_culprit(card: Scorecard, what: str, folder: Path, work: str, resample: s
 
 def main() -> None:
     card = Scorecard()
-    with tempfile.TemporaryDirectory() as folder:
-        work = Path(folder)
-        os.environ["IMGMATRIX_CACHE"] = str(work / "cache")
-        os.environ["IMGMATRIX_NAMESPACE"] = f"upgrading{os.getpid()}"
-        project = work / "project"
-        project.mkdir()
+    with empty_cache("upgrading") as work:
         for side, name in enumerate(("old.txt", "new.txt")):
             pins = (f"{package}=={versions[side]}\n" for package, versions in MOVES.items())
-            (project / name).write_text("".join(pins))
-        try:
-            harmless(card, project)
-            one_culprit(card, "an error", project, "500_000", "ANTIALIAS")
-            twice = "500_000 * (1 + IS_NEW)"
-            one_culprit(card, "a twofold slowdown, with images built,", project, twice, "NEAREST")
-        finally:
-            timed([*IMGMATRIX, "prune"], work)
+            (work / name).write_text("".join(pins))
+        harmless(card, work)
+        one_culprit(card, "an error", work, "500_000", "ANTIALIAS")
+        twice = "500_000 * (1 + IS_NEW)"
+        one_culprit(card, "a twofold slowdown, with images built,", work, twice, "NEAREST")
     card.finish()
 
 

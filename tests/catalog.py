@@ -1,7 +1,9 @@
 """An index of made-up packages. Like PyPI's JSON API, it tells when each file was published."""
 
 import hashlib
+import io
 import json
+import tarfile
 
 import pytest
 from servers import Quiet, serving, unique, wheel
@@ -39,6 +41,24 @@ class Catalog:
         name, version = self[name], f"{number}.0"
         code, requires = self.text(f"N = {number}\n{code}"), list(map(self.text, requires))
         filename, data = f"{name}-{version}-py3-none-any.whl", wheel(name, version, code, requires)
+        self.add(name, filename, data, day, python)
+
+    def publish_sdist(self, name, number):
+        name, version = self[name], f"{number}.0"
+        members = {
+            "PKG-INFO": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+            "setup.py": f"import setuptools\nsetuptools.setup(name={name!r}, version={version!r})",
+            f"{name}.py": f"N = {number}",
+        }
+        data = io.BytesIO()
+        with tarfile.open(fileobj=data, mode="w:gz") as tar:
+            for path, text in members.items():
+                member = tarfile.TarInfo(f"{name}-{version}/{path}")
+                member.size = len(text)
+                tar.addfile(member, io.BytesIO(text.encode()))
+        self.add(name, f"{name}-{version}.tar.gz", data.getvalue())
+
+    def add(self, name, filename, data, day=None, python=None):
         self.files[filename] = data
         self.projects.setdefault(name, []).append(
             {

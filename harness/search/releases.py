@@ -159,11 +159,11 @@ class ReleaseRange:
         self.published = [by_key[key] for key in sorted(by_key, reverse=self.backwards)]
         self._start, self._end = map(self.published.index, (self.good, self.bad))
         self.versions = self.published[self._start : self._end + 1]
-        self._pins = base.pins(package)
+        self._pins, self._pythons = base.pins(package), index.pythons()
         for name, version in self._pins:
             index.named(name, version)  # It raises for a release that does not exist.
         # The Python that fits the most releases, and another for each release that it does not fit.
-        self.python = base.axes.get("python") or max(index.pythons(), key=self._rank)
+        self.python = base.axes.get("python") or max(self._pythons, key=self._rank)
         self.other_pythons = {} if "python" in base.axes else self._cover_the_rest()
 
     def by_date(self, dates: Dates) -> "ReleaseRange | None":
@@ -254,14 +254,18 @@ class ReleaseRange:
         if reason or not self._dates or not (day := self._dates.day(self.package, version, python)):
             return reason
         # A pure wheel names no newest Python, but NumPy's wheels show which ones existed.
-        is_known = self._dates.newest("numpy", python, day)
-        return None if is_known else f"NumPy had no wheel for Python {python} on {day}"
+        known = [own for own in self._pythons if self._dates.newest("numpy", own, day)]
+        return (
+            None
+            if python in known or not known
+            else f"NumPy had no wheel for Python {python} on {day}"
+        )
 
     def _cover_the_rest(self) -> dict[str, str]:
         """Give the releases that the main Python does not fit to as few others as possible."""
         found: dict[str, str] = {}
         left = [version for version in self.versions if self._why_not_on(version, self.python)]
-        others = list(filter(self._fits_other_packages, self.index.pythons())) if left else []
+        others = list(filter(self._fits_other_packages, self._pythons)) if left else []
         others.sort(key=lambda python: abs(_minor(python) - _minor(self.python)))
         while others:
             fits = {p: [v for v in left if not self._why_not_on(v, p)] for p in others}

@@ -1,7 +1,10 @@
 """`bisect` over made-up packages whose dependencies or Pythons get in the way."""
 
+import shlex
+
 import pytest
 from catalog import catalog as catalog
+from pictures import JPEG
 
 pytestmark = [pytest.mark.engine, pytest.mark.network]
 
@@ -64,3 +67,33 @@ def test_a_range_is_split_over_pythons_and_the_python_is_a_suspect(
     answer, pair, causes = bisect(f"import sys, {{app}}\nassert {check}", 6)
     assert (answer["outcome"], pair, causes) == ("found", ("2.0", "3.0"), expected)
     assert [row["python"] for row in answer["tried"]] == ["3.10", "3.10", "3.11", "3.11"]
+
+
+@pytest.mark.slow
+def test_a_release_with_only_an_sdist_is_built(catalog, bisect):
+    catalog.publish("app", 1)
+    catalog.publish_sdist("app", 2)
+    catalog.publish("app", 3)
+    answer, pair, _ = bisect("import {app}\nassert {app}.N < 2", 3)
+    assert (answer["outcome"], pair) == ("found", ("1.0", "2.0"))
+
+
+@pytest.mark.slow
+def test_a_run_searches_numpy_where_that_has_moved(project):
+    project.matrix("axes: {packages: {numpy: [1.23.5, 1.24.0]}}\nsuites: []\nscripts: [alias.py]")
+    project.write("alias.py", "import numpy\nnumpy.float")
+    (search,) = project.json("run", "--fail-on", "error", "--bisect", status=1)["bisections"]
+    assert (search["package"], search["changes"][0]["after"]) == ("numpy", "1.24.0")
+
+
+@pytest.mark.slow
+def test_the_command_of_a_run_with_data_repeats_its_search(project):
+    project.matrix(
+        "axes: {python: [3.8], pillow: [8.4.0, 9.0.0]}\nsuites: [transforms]\ntolerance: 0"
+    )
+    (project.folder / "my photos").mkdir()
+    (project.folder / "my photos/one.jpg").write_bytes(JPEG)
+    options = ("--data", "my photos", "--case", "transforms/decode-pil", "--quick", "--bisect")
+    (search,) = project.json("run", *options, "--fail-on", "output", status=1)["bisections"]
+    again = project.json(*shlex.split(search["command"])[1:])
+    assert again["changes"][0]["after"] == search["changes"][0]["after"] == "9.0.0"
