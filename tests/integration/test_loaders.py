@@ -153,7 +153,6 @@ def test_identical_cells_pass_the_gate_however_the_workers_are_started(project):
     document = project.json("run", "--quick", "--fail-on", "error,output,memory")
     assert [each["output_changed"] for each in document["results"]] == [False] * 4
     assert all(each["per_second"] and each["peak_bytes"] for each in document["results"])
-    print([each["peak_bytes"] >> 20 for each in document["results"]])
 
 
 @pytest.mark.slow
