@@ -55,6 +55,10 @@ class Screen:
 def screen(document: Document) -> Screen:
     answer = list(advice.details(document))
     blocks = [Block("answer", advice.headline(document), answer, 5, list(advice.more(document)))]
+    # A change is judged, and nothing is chosen.
+    if (against := document["against"]) and len(document["recommendation"]["ranking"]) < 2:
+        blocks = []
+    previous = against["ref"] if against else "the previous versions"
     if verdict := gate_summary.headline(document):
         gate = [Item(*line) for line in gate_summary.details(document)]
         blocks.insert(0, Block("gate", verdict, gate, 10))
@@ -62,7 +66,7 @@ def screen(document: Document) -> Screen:
     early = findings.is_early(document)
     warnings = [Item("", warning["message"]) for warning in document["warnings"]]
     found = (
-        Block("upgraded", "Against the previous versions", list(findings.upgrades(document))),
+        Block("upgraded", f"Against {previous}", list(findings.upgrades(document))),
         Block("times", "Times", list(findings.times(document))),
         Block("matter", "What seems to matter" if early else "What matters", matter, 4),
         Block("same", f"No difference found{' so far' * early}", others, 3),

@@ -21,7 +21,7 @@ from harness.matrix.lines import Indexes
 from harness.measure.worker import Runtime
 from harness.packages.cache import Cache, digest
 from harness.packages.download import Downloads
-from harness.packages.files import PYPI
+from harness.packages.files import PYPI, File
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import CORPUS
 from harness.packages.locking.recipe import AnyRecipe, Compilation, Recipe
@@ -62,6 +62,11 @@ def planned_cell(cell: Cell, recipe: AnyRecipe) -> PlannedCell:
         pinned,
         list(recipe.notes),
     )
+
+
+def _weight(file: File) -> float:
+    """Return the size that the disk is planned by. torch's wheel unpacks to less than others."""
+    return file.size * (0.6 if (file.source, file.name) == (PYPI, "pytorch") else 1)
 
 
 class CellBuilder:
@@ -120,8 +125,8 @@ class CellBuilder:
             self.use_indexes_of(recipe)
         missing = [self.engine.missing_files(recipe) for recipe in runnable]
         files = {file for own in missing for file in own}
-        largest = max((sum(file.size for file in own) for own in missing), default=0)
-        self._require_disk(KEPT_BYTES * sum(f.size for f in files) + TEMPORARY_BYTES * largest)
+        largest = max((sum(map(_weight, own)) for own in missing), default=0)
+        self._require_disk(KEPT_BYTES * sum(map(_weight, files)) + TEMPORARY_BYTES * largest)
         # Each cell that needs a failed download gets the same error again below.
         with contextlib.suppress(Error):
             self.downloads.fetch(files)

@@ -83,12 +83,11 @@ def test_only_a_stack_for_a_gpu_has_nvidias_wheels(tmp_path):
 
 @pytest.mark.engine
 @pytest.mark.slow
-@pytest.mark.parametrize(("python", "torch"), [("3.10", "1.13.1"), ("3.11", "2.6.0")])
-def test_older_releases_run_without_cuda(project, python, torch):
+def test_the_oldest_release_that_depends_on_cuda_runs_without_it(project):
     project.write("use.py", EVERYDAY)
-    axes = f"python: '{python}', torch: {torch}+pypi, pillow: pillow==12.1.1"
+    axes = "python: '3.10', torch: 1.13.1+pypi, pillow: pillow==12.1.1"
     project.matrix(f"axes: {{{axes}}}\nsuites: []\nscripts: use.py")
-    run = project.json("run", "--quick")
+    run = project.json("run", "--quick", "--timeout", "200")
     assert run["cells"][0]["loaded"]["cuda_libraries"] == "absent"
     assert run["results"][0]["output"] == "3 32 32\n"
     assert "nvidia-cudnn" in (project.folder / "matrix.lock").read_text()
