@@ -6,6 +6,7 @@
 #   "click>=8.2",
 #   "docker>=7.2",
 #   "filelock>=3.13",
+#   "huggingface-hub>=1.0",
 #   "installer>=1.0",
 #   "jinja2>=3.1",
 #   "markupsafe>=2.1",
@@ -166,6 +167,7 @@ def benchmarks(session: nox.Session) -> None:
         "tuning",
         "against",
         "pypi_torch",
+        "recipes",
     ):
         session.run("python", "-m", f"benchmarks.{name}", stderr=None)
 

@@ -16,6 +16,9 @@ from harness.progress import Progress
 # Its hash is part of the cache key, so any edit to it encodes the corpus again.
 _ENCODER = Path(__file__).with_name("encode.py")
 
+# Before the name of a set, this gives many different images of its size. A model needs those.
+VARIED = "varied-"
+
 
 class Corpus:
     """Keeps each set of images in a cache folder. `files` is the corpus part of the lock."""

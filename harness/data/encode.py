@@ -17,6 +17,7 @@ QUALITY = 90
 SCENE = (500, 375)
 LARGE = (2560, 1600)
 SHARDS, SAMPLES_PER_SHARD = 2, 20
+VARIED_IMAGES = 128
 
 
 def jpeg(image: Any, quality: int = QUALITY) -> bytes:
@@ -25,19 +26,29 @@ def jpeg(image: Any, quality: int = QUALITY) -> bytes:
     return encoded.getvalue()
 
 
-def mosaic(photos: list[Any]) -> Any:
+def mosaic(photos: list[Any], seed: int = 0) -> Any:
     """Photographs side by side at their own resolution. An enlarged one would decode too easily."""
     from PIL import Image
 
     canvas = Image.new("RGB", LARGE)
     tile = (320, 400)
     large_enough = itertools.cycle(photo for photo in photos if photo.height >= tile[1])
-    places = random.Random(0)
+    places = random.Random(seed)
     for left, top in itertools.product(range(0, LARGE[0], tile[0]), range(0, LARGE[1], tile[1])):
         photo = next(large_enough)
         x, y = places.randint(0, photo.width - tile[0]), places.randint(0, photo.height - tile[1])
         canvas.paste(photo.crop((x, y, x + tile[0], y + tile[1])), (left, top))
     return canvas
+
+
+def crop(photos: list[Any], size: tuple[int, int], number: int) -> Any:
+    """A random part of a photograph, with from half to all of its sides, at this size."""
+    from PIL import Image, ImageOps
+
+    photo, draw = photos[number % len(photos)], random.Random(number)
+    width, height = (round(side * draw.uniform(0.5, 1)) for side in photo.size)
+    x, y = draw.randint(0, photo.width - width), draw.randint(0, photo.height - height)
+    return ImageOps.fit(photo.crop((x, y, x + width, y + height)), size, Image.Resampling.LANCZOS)
 
 
 def write_shards(images: list[bytes], folder: Path) -> None:
@@ -60,9 +71,13 @@ def main(pillow: str, wheel: str, name: str, destination: str) -> None:
     folder = Path(destination)
     with zipfile.ZipFile(wheel) as archive:
         photos = [Image.open(archive.open(f"skimage/data/{n}")).convert("RGB") for n in PHOTOGRAPHS]
-    kind, _, side = name.partition("-")
+    kind, _, side = name.removeprefix("varied-").partition("-")
     size = (int(side), int(side)) if side else SCENE
-    if kind == "large":
+    if name.startswith("varied-"):
+        for number in range(VARIED_IMAGES):
+            image = mosaic(photos, number) if kind == "large" else crop(photos, size, number)
+            (folder / f"{number:03}.jpg").write_bytes(jpeg(image))
+    elif kind == "large":
         canvas = mosaic(photos)
         canvas.save(folder / "large.ppm")
         (folder / "large.jpg").write_bytes(jpeg(canvas))

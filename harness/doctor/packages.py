@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from harness import words
 from harness.doctor.findings import Finding, Note, Problem
 from harness.doctor.trials import FORK, Environment
-from harness.probe.installation import SharedFolder
+from harness.probe.installed_types import SharedFolder
 from harness.probe.protocol import Failure
 
 # These are the words of NumPy and of Cython.

@@ -14,7 +14,7 @@ from harness.errors import Error, InputError
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import Runtime, Worker
 from harness.probe import protocol
-from harness.probe.installation import INSTALLATION, Installation
+from harness.probe.installed_types import INSTALLATION, Installation
 from harness.probe.protocol import DECODE, PROVE, Failure, FailureKind, Proof, Request, Survey
 
 FORK = "pillow-simd"

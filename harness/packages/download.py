@@ -8,9 +8,11 @@ from harness.progress import Advance
 
 class Downloads(IndexDownloads):
     def _download(self, file: File, advance: Advance) -> None:
-        from harness.packages.locking import checkouts
+        from harness.packages.locking import checkouts, hub
 
         if file.source.startswith((checkouts.FOLDER, GIT)):
             checkouts.restore(file, self.cache)
+        elif file.source == hub.HUB:
+            hub.restore(file, self.cache)
         else:
             super()._download(file, advance)

@@ -106,7 +106,7 @@ def torchvision_decode(_: None) -> None:
 
 def add_steps(server: wire.Server) -> None:
     server.on(protocol.SURVEY, survey)
-    server.on(installation.INSTALLATION, installation.installation)
+    server.on(INSTALLATION, installation.installation)
     server.on(protocol.LOAD, load)
     server.on(protocol.DECODE, decode)
     server.on(protocol.NUMPY_BRIDGE, numpy_bridge)

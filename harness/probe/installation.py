@@ -10,10 +10,11 @@ import mmap
 import os
 import sys
 from collections import defaultdict
-from typing import Dict, Iterator, TypedDict
+from typing import Dict, Iterator
 
 from . import proof
-from .protocol import Distribution, Request
+from .installed_types import Extension, Installation, SharedFolder
+from .protocol import Distribution
 
 # Careless wheels install these, and nothing imports them.
 _NOT_CODE = {"test", "tests", "doc", "docs", "example", "examples", "benchmarks", "scripts"}
@@ -23,31 +24,6 @@ _OLD_MODULES = (b"numpy.core.multiarray\0", b"numpy.core._multiarray_umath\0")
 _API, _NEW_MODULE = b"_ARRAY_API\0", b"numpy._core"
 # For each path in a RECORD, its size as it is written there.
 _Files = Dict[str, str]
-
-
-class SharedFolder(TypedDict):
-    path: str
-    # The first is the one that matches the files on disk best.
-    owners: list[Distribution]
-
-
-class Extension(TypedDict):
-    path: str
-    owner: Distribution | None
-
-
-class Installation(TypedDict):
-    has_pip: bool
-    # For each top-level package, the first distribution on the path that installs it.
-    owners: dict[str, Distribution]
-    # The size of /dev/shm and its free space, in bytes.
-    shared_memory: tuple[int, int] | None
-    shared_folders: list[SharedFolder]
-    for_numpy_1: list[Extension]
-
-
-# The argument says whether to look for extensions that were built for NumPy 1.
-INSTALLATION: Request[bool, Installation] = Request("installation")
 
 
 def installation(has_numpy_2: bool) -> Installation:

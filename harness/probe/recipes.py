@@ -119,7 +119,7 @@ class _Resizer(NamedTuple):
 
 _PIL_IMPORT = "from PIL import Image"
 _CV2_IMPORT = "cv2.setNumThreads(0)  # its threads would fight the DataLoader's workers"
-_CV2_READ = "image = cv2.imread(str(path), {} | cv2.IMREAD_IGNORE_ORIENTATION)"
+_CV2_READ = "flag = {}\nimage = cv2.imread(str(path), flag | cv2.IMREAD_IGNORE_ORIENTATION)"
 _BY_TORCHVISION = _Decoder(
     "torchvision",
     "",
@@ -141,8 +141,7 @@ _BY_OPENCV_REDUCED = _BY_OPENCV._replace(
     title="OpenCV, at a reduced scale,",
     imports=f"{_PIL_IMPORT}\n{_CV2_IMPORT}",
     header="with Image.open(path) as header:\n    W, H = header.size",
-    decode='flag = getattr(cv2, f"IMREAD_REDUCED_COLOR_{k}", cv2.IMREAD_COLOR)\n'
-    + _CV2_READ.format("flag"),
+    decode=_CV2_READ.format('getattr(cv2, f"IMREAD_REDUCED_COLOR_{k}", cv2.IMREAD_COLOR)'),
 )
 
 _INTERPOLATE = 'out = F.interpolate({}, mode="bilinear", antialias=True).numpy()[0]'
@@ -151,10 +150,10 @@ _WITH_TORCH = _Resizer(
     "torch.nn.functional as F",
     "",
     {
-        TRAIN: "crop = torch.from_numpy(image[None, y:y+h, x:x+w].copy()).movedim(3, 1)\n"
-        + _INTERPOLATE.format("crop, 224"),
-        EVAL: "full, size = torch.from_numpy(image)[None].movedim(3, 1), (h, w)\n"
-        + _INTERPOLATE.format("full, size")
+        TRAIN: "out = torch.from_numpy(image[None, y:y+h, x:x+w].copy().transpose(0,3,1,2))\n"
+        + _INTERPOLATE.format("out, 224"),
+        EVAL: "out = torch.from_numpy(image[None].transpose(0, 3, 1, 2))\n"
+        + _INTERPOLATE.format("out, (h, w)")
         + "\nout = out[:, y:y+224, x:x+224]",
     },
     _UINT8,

@@ -15,6 +15,7 @@ Load = Callable[[str], Any]
 
 # A difference counts if it is this many levels above the one on a plain JPEG.
 MARGIN = 3
+TRUNCATED = "truncated JPEG"
 _ORIENTATION, _TURN_RIGHT = 0x0112, 6
 
 
@@ -69,5 +70,5 @@ def _files() -> tuple[bytes, dict[str, bytes]]:
         "CMYK": encoded(images.merge("CMYK", (*inks, black))),
         "grey": encoded(image.convert("L")),
         "PNG": encoded(image.convert("RGBA"), "PNG", compress_level=0),
-        "truncated JPEG": plain[: len(plain) // 2],
+        TRUNCATED: plain[: len(plain) // 2],
     }

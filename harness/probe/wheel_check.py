@@ -12,10 +12,10 @@ import subprocess
 import sys
 import venv
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any
 
+from .installed_types import Reading
 from .proof import prove
-from .protocol import Proof
 
 _TIFF = {"LZW": "tiff_lzw", "Deflate": "tiff_adobe_deflate", "PackBits": "packbits"}
 _TIFF.update({"JPEG": "jpeg", "Zstandard": "zstd", "LZMA": "lzma"})
@@ -32,14 +32,6 @@ _SAMPLES: dict[str, tuple[str, str, dict[str, Any]]] = {
     "TIFF with Group 4": ("1", "TIFF", {"compression": "group4"}),
     **{f"TIFF with {name}": ("RGB", "TIFF", {"compression": c}) for name, c in _TIFF.items()},
 }
-
-
-class Reading(TypedDict):
-    proof: Proof
-    # The formats that Pillow has a reader for.
-    formats: list[str]
-    # For each sample that can be read, a hash of its pixels, as they are and resized.
-    pixels: dict[str, str]
 
 
 def main(action: str, folder: str, argument: str) -> None:

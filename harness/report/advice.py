@@ -1,6 +1,6 @@
 """Put the recommendation into sentences, the same in every format."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harness import words
 from harness.analysis.document.commands import export_wheel
@@ -15,7 +15,7 @@ from harness.analysis.document.types import (
 from harness.matrix.axes import BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
 from harness.matrix.cells import PINNED_MALLOC, fits_image
 from harness.matrix.sources import location
-from harness.report import phrases, recipes
+from harness.report import model, phrases, recipes
 from harness.report.sections import Item, by_cell, case_ids
 from harness.results.kinds import Advice, Status, Verdict
 from harness.suites import LOADER, parse_case_id
@@ -38,7 +38,7 @@ def headline(document: Document) -> str:
         return f"Keep the baseline, {cell}, for {case}."
     gain = f": {phrases.gain(best)}" if best["verdict"] == Verdict.FASTER else ""
     if cell == document["baseline"] and recipes.is_recipe(case):
-        return f"Keep the baseline, and switch to {case}{gain}."
+        return f"Use {case}{gain.replace('95% interval ', '')}."
     if cell == document["baseline"]:
         return f"Keep the baseline, {cell}, and switch to {case}{gain}."
     return f"Use {cell} with {case}{gain}."
@@ -68,6 +68,7 @@ def details(document: Document) -> Iterator[Item]:
         yield Item(label, f"{text}.", step["commands"] + (step["code"] or "").splitlines())
     yield Item("Result", _result(document, best))
     yield from recipes.unusual_files(best)
+    yield from model.of_advice(document)
     yield from recipes.in_loaders(document)
     if best["steps"] and (pinned := _pinned_malloc(document)):
         why = "The times depend on these malloc settings."
@@ -87,6 +88,11 @@ def details(document: Document) -> Iterator[Item]:
     ahead = (r for r in unknown if (r["ratio"] or 1) < (best["ratio"] or 1))
     if row := next((r for r in ahead if r["verdict"] == Verdict.FASTER), None):
         yield Item("Faster", f"{_name(row, best)}, but its output was {phrases.difference(row)}.")
+
+
+def essential(items: Sequence[Item]) -> int:
+    """Count the first items of `details`, without which a recipe should not be pasted."""
+    return next((n for n, item in enumerate(items, 1) if item.label == recipes.FILES), 1)
 
 
 def _pinned_malloc(document: Document) -> str:

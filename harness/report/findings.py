@@ -80,7 +80,8 @@ def times(document: Document) -> Iterator[Item]:
 
 def problems(document: Document) -> Iterator[Item]:
     for problem in sections.problems(document):
-        yield Item(problem.status, f"{problem.subject}: {problem.reason}", (), problem.details)
+        text = f"{problem.subject}: {problem.reason}"
+        yield Item(problem.status, text, (), problem.details, problem.brief)
 
 
 def changes(document: Document) -> Iterator[Item]:
@@ -93,8 +94,9 @@ def changes(document: Document) -> Iterator[Item]:
 
     changed = sections.by_cell([row for row in document["results"] if row["output_changed"]])
     for text, cells in group_by(changed, lambda cell: describe(changed[cell])).items():
-        brief = f"{words.count(len(cells), 'cell')}: {text.partition(', and ')[0]}"
-        yield Item("", f"{words.some(cells, 2)}: {text}.", brief=brief * (len(cells) > 1))
+        subject = words.count(len(cells), "cell") if cells[1:] else cells[0]
+        brief = f"{subject}: {text.partition(', and ')[0]}"
+        yield Item("", f"{words.some(cells, 2)}: {text}.", brief=brief)
 
 
 def growth(document: Document) -> Iterator[Item]:

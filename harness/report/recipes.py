@@ -6,12 +6,14 @@ from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, Recommendation
 from harness.probe.recipes import REFERENCE
+from harness.probe.unusual_files import TRUNCATED
 from harness.report import phrases
 from harness.report.sections import Item
 from harness.results.kinds import Advice, Verdict
 from harness.suites import parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 
+FILES = "Files"
 _VERBS = {
     "raises": "raises on",
     "differs": "gives other pixels for",
@@ -28,14 +30,16 @@ def unusual_files(best: Recommendation) -> Iterator[Item]:
     if not is_recipe(best["case"]) or best["case"] == best["against_case"]:
         return
     if not (found := best["steps"][-1]["unusual_files"]):
-        yield Item("Files", "It was not tried on EXIF orientation, CMYK, grey or PNG.")
+        yield Item(FILES, "It was not tried on EXIF orientation, CMYK, grey or PNG.")
         return
+    # That both refuse a truncated file is not worth a line.
+    found = {kind: word for kind, word in found.items() if (kind, word) != (TRUNCATED, "same")}
     kinds = {word: ", ".join(own) for word, own in group_by(found, found.__getitem__).items()}
     unlike = [f"{verb} {kinds[word]}" for word, verb in _VERBS.items() if word in kinds]
     sentences = [f"Unlike {REFERENCE}, it {' and '.join(unlike)}."] if unlike else []
     if "same" in kinds:
-        sentences.append(f"The same as {REFERENCE} for {kinds['same']}.")
-    yield Item("Files", " ".join(sentences))
+        sentences.append(f"Same{f' as {REFERENCE}' * (not unlike)} for {kinds['same']}.")
+    yield Item(FILES, " ".join(sentences))
 
 
 def in_loaders(document: Document) -> Iterator[Item]:

@@ -8,7 +8,7 @@ from rich.cells import cell_len, chop_cells
 
 from harness import words
 from harness.analysis.document.types import Document
-from harness.report import advice, findings, gate_summary
+from harness.report import advice, findings, gate_summary, model
 from harness.report.sections import Item
 
 WIDTH = 80
@@ -29,6 +29,8 @@ class Block:
     # What the screen leaves out or shortens. The long reports show it.
     rest: list[Item] = field(default_factory=list)
     left_out: int = 0
+    # This many items stay for as long as another block has more to give up.
+    kept: int = 1
 
     @property
     def is_answer(self) -> bool:
@@ -55,6 +57,7 @@ class Screen:
 def screen(document: Document) -> Screen:
     answer = list(advice.details(document))
     blocks = [Block("answer", advice.headline(document), answer, 5, list(advice.more(document)))]
+    blocks[0].kept = advice.essential(answer)
     # A change is judged, and nothing is chosen.
     if (against := document["against"]) and len(document["recommendation"]["ranking"]) < 2:
         blocks = []
@@ -72,6 +75,7 @@ def screen(document: Document) -> Screen:
         Block("same", f"No difference found{' so far' * early}", others, 3),
         Block("problems", "What did not run", list(findings.problems(document)), 2),
         Block("changed-output", "What changed the output", list(findings.changes(document)), 2),
+        Block("model", model.title(document), list(model.items(document)), 5),
         Block("growth", "Memory that grows", list(findings.growth(document))),
         Block("warnings", "Warnings", warnings, 4),
     )
@@ -121,7 +125,7 @@ def _fit(blocks: list[Block], height: int) -> None:
     while sum(map(_height, blocks)) > height and any(block.items for block in blocks):
         largest = max(
             (block for block in blocks if block.items),
-            key=lambda b: (len(b.items) > 1, (_height(b) - len(b.items[0].typed)) / b.weight),
+            key=lambda b: (len(b.items) > b.kept, (_height(b) - len(b.items[0].typed)) / b.weight),
         )
         largest.items.pop()
         largest.left_out += 1

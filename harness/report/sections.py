@@ -17,6 +17,8 @@ LEGEND = (
     "Memory is the peak that the case adds. Faults are page faults per image or call."
 )
 
+BRIEF_CHARACTERS = 66
+
 
 class Item(NamedTuple):
     """One statement of a summary."""
@@ -37,6 +39,8 @@ class Problem(NamedTuple):
     # The cells, or the cases and their cells.
     subject: str
     details: str | None = None
+    # For a skip in several cells: one line.
+    brief: str = ""
 
 
 def problems(document: Document) -> list[Problem]:
@@ -51,7 +55,9 @@ def problems(document: Document) -> list[Problem]:
     ]
     for (status, reason), rows in group_by(cases, lambda r: (r["status"], r["reason"])).items():
         subject = f"{words.some(case_ids(rows))} in {words.some(list(by_cell(rows)), 10)}"
-        found.append(Problem(status, reason or "", subject, rows[0].get("details")))
+        brief = words.clip(f"{words.some(case_ids(rows), 1)}: {reason}", BRIEF_CHARACTERS)
+        brief *= status == Status.SKIPPED and len(by_cell(rows)) > 1
+        found.append(Problem(status, reason or "", subject, rows[0].get("details"), brief))
     return sorted(found, key=lambda problem: problem.status == Status.SKIPPED)
 
 

@@ -8,6 +8,7 @@ from typing_extensions import ReadOnly
 from harness.probe.protocol import BlockTimes, FailureKind, Inspected, Proof, StageOutput
 from harness.results.kinds import ChangeKind, SearchOutcome, Status
 from harness.results.plan import Machine
+from harness.results.predictions import ModelResult
 
 
 class CellOutcome(TypedDict):
@@ -34,6 +35,7 @@ class CaseEvent(Inspected):
     ran: NotRequired[list[str]]  # The packages whose code it executed.
     code: NotRequired[str | None]  # Equal for identical code, variables and output.
     timed_in: NotRequired[str]  # A cell with the same `code`, which is timed in its place.
+    model: NotRequired[ModelResult]  # What the matrix's model made of its output.
 
 
 class BlockEvent(BlockTimes):

@@ -17,6 +17,7 @@ from harness.packages.locking.recipe import AnyRecipe, Recipe
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
+from harness.runner.model_lock import lock_model
 from harness.runner.torchdata import lock_torchdata, recipe_of
 
 
@@ -67,6 +68,7 @@ def upgrade_matrix(
     wanted = [part for part in parts if part in moving]
     lock = upgrading.upgrade(former.only(parts), wanted, cache, progress, matrix.origins, pre)
     lock_torchdata(matrix, lock, former, cache, progress)
+    lock_model(matrix, lock, former, cache, progress)
     locked = Locked(_narrowed(matrix, lock, progress), lock, former)
     return _with_held_back(locked, wanted, cache, progress)
 
@@ -122,6 +124,7 @@ def complete_lock(
     held = upgrading.packages_held(stored, parts)
     completing.complete(lock, parts, cache, progress, matrix.origins, held=held, pre=pre)
     lock_torchdata(matrix, lock, stored, cache, progress)
+    lock_model(matrix, lock, stored, cache, progress)
     return lock
 
 

@@ -54,7 +54,14 @@ class Task:
             done = f"The run in {run.folder} is complete: nothing is left to measure."
             self.builder.progress.say(done)
         else:
-            job = Job(self.locked.matrix, self.locked.lock, built, self.cases, recommends=True)
+            job = Job(
+                self.locked.matrix,
+                self.locked.lock,
+                built,
+                self.cases,
+                recommends=True,
+                uses_model=True,
+            )
             measure_into(self.recorder, job, self.builder, self.effort)
 
 

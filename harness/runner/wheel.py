@@ -20,7 +20,7 @@ from harness.measure.expectations import judge
 from harness.measure.worker import Runtime
 from harness.packages.cache import write_atomically
 from harness.packages.locking.recipe import Compilation, Recipe
-from harness.probe.wheel_check import Reading
+from harness.probe.installed_types import Reading
 from harness.progress import Progress
 from harness.runner.builder import CellBuilder
 from harness.runner.cells import build_matrix

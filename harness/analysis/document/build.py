@@ -183,11 +183,14 @@ def _result(
         ],
         "details": run.cases[pair].get("details") if pair in run.cases else None,
         "output": stages[-1].get("text") if stages else None,
+        "model": run.cases[pair].get("model") if works else None,
     }
     if works:
         del row["details"]
     if not (works and parse_case_id(case).is_user_code):
         del row["output"]
+    if not row["model"]:
+        del row["model"]
     return row
 
 

@@ -13,6 +13,7 @@ from harness.probe.protocol import Behaviour
 from harness.results.events import Bisection
 from harness.results.kinds import Advice, Status
 from harness.results.plan import Against, DataUsed, Machine
+from harness.results.predictions import ModelResult
 
 # What a cell loaded: the version or file of each library, or None.
 Loaded = dict[str, str | None]
@@ -63,6 +64,7 @@ class ResultRow(StatusFields, Comparison):
     stages: list[StageRow]
     details: NotRequired[str | None]  # Only if the status is not `ok`.
     output: NotRequired[str | None]  # Only for a script.
+    model: NotRequired[ModelResult | None]  # Only for a pipeline that `model` was used on.
 
 
 class EffectRow(Comparison):

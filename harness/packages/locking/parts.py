@@ -33,6 +33,7 @@ class Kind(StrEnum):
     PACKAGES = "packages"
     BUILD = "build"
     SYSTEM = "system"
+    MODEL = "model"
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from harness.packages.files import File, candidates, find_version, newest_usable
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import CHANNEL
-from harness.packages.locking import checkouts
+from harness.packages.locking import checkouts, hub
 from harness.packages.locking.lock import minor_version
 from harness.packages.locking.pairing import series_for, torchvision_requirement
 from harness.packages.locking.parts import Kind, Part
@@ -68,6 +68,8 @@ class Resolver:
                     if part.kind is Kind.SDIST and (place := location(value)):
                         return [checkouts.pin_ref(split(value)[0], place, self._cache)]
                     return [self.pypi.choose(*split(value), part.python, part.kind)]
+            case Kind.MODEL:
+                return hub.pin_model(part.requirements[0], self._cache)
             case Kind.PACKAGES:
                 self.check_exist(part.requirements)
                 return self.solver.solve(part.requirements, part.python, stack, held)

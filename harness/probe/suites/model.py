@@ -1,0 +1,136 @@
+"""Give stored images to a model, and keep its probabilities."""
+
+from __future__ import annotations
+
+import inspect
+import json
+import os
+import zlib
+from typing import Any, Callable, NamedTuple, TypedDict
+
+from ..folder import WorkingFolder
+from ..loaders.source import import_file
+from ..outputs import Outputs
+from ..protocol import ArrayInfo, Failure, Inspected
+from ..recipes import MEAN, STD
+from ..workload import Workload, require
+from .script import extend_path
+
+BATCH = 16
+
+
+class Params(TypedDict, total=False):
+    # The folder with a compressed file for each of the images, named by its hash.
+    store: str
+    images: list[ArrayInfo]
+    # The names of the data's class folders, in ImageFolder's order.
+    classes: list[str]
+    # The user's own model. Without these, the case's folder has a timm model's files.
+    path: str
+    name: str
+    links: dict[str, str]
+    python_path: list[str]
+
+
+class Model(NamedTuple):
+    call: Callable[[Any], Any]
+    mean: list[float] = MEAN
+    std: list[float] = STD
+    # The name of each output, where it is known.
+    names: tuple[str, ...] = ()
+
+
+def make(params: Params, folder: str) -> Workload:
+    return Predictions(_own(params, folder) if "path" in params else _timm(folder), params)
+
+
+def _timm(folder: str) -> Model:
+    with open(os.path.join(folder, "config.json"), encoding="utf-8") as file:
+        config = json.load(file)
+    if "architecture" not in config:
+        raise Failure("it is not a timm model; load any other in a file of yours, as FILE:NAME")
+    model = require("timm").create_model(
+        config["architecture"],
+        checkpoint_path=os.path.join(folder, "model.safetensors"),
+        **{"num_classes": config["num_classes"], **config.get("model_args", {})},
+    )
+    names = config.get("label_names")
+    if not names and config["num_classes"] == 1000:
+        names = require("timm.data").ImageNetInfo().label_names()
+    statistics = config.get("pretrained_cfg", config)
+    return Model(model.eval(), statistics["mean"], statistics["std"], tuple(names or ()))
+
+
+def _own(params: Params, folder: str) -> Model:
+    working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
+    extend_path(params.get("python_path", ()))
+    torch = require("torch")
+    torch.manual_seed(0)
+    found: Any = getattr(import_file(working.script), params["name"], None)
+    if not callable(found):
+        raise Failure(f"the file has no model or function named {params['name']}")
+    if not isinstance(found, torch.nn.Module) and _takes_nothing(found):
+        found = found()
+    if not callable(found):
+        raise Failure(f"{params['name']}() returned {type(found).__name__}, which is not a model")
+    return Model(found.eval() if hasattr(found, "eval") else found)
+
+
+def _takes_nothing(function: Callable[..., Any]) -> bool:
+    try:
+        inspect.signature(function).bind()
+    except TypeError:
+        return False
+    return True
+
+
+class Predictions(Workload):
+    def __init__(self, model: Model, params: Params) -> None:
+        self._model, self._params = model, params
+        self._torch, self._numpy = require("torch"), require("numpy")
+
+    def inspect(self, outputs: Outputs) -> Inspected:
+        """Keep two arrays: a row of probabilities for each image, and the output of each class."""
+        images = self._params["images"]
+        rows: list[Any] = [None] * len(images)
+        for shape in {tuple(image["shape"]) for image in images}:
+            places = [n for n, image in enumerate(images) if tuple(image["shape"]) == shape]
+            for start in range(0, len(places), BATCH):
+                batch = places[start : start + BATCH]
+                for place, row in zip(batch, self._probabilities([images[n] for n in batch])):
+                    rows[place] = row
+        outputs.add_value("probabilities", self._numpy.stack(rows))
+        indices = class_indices(self._params["classes"], self._model.names, len(rows[0]))
+        outputs.add_value("classes", self._numpy.array(indices, "i8"))
+        return {}
+
+    def _probabilities(self, images: list[ArrayInfo]) -> Any:
+        numpy, torch = self._numpy, self._torch
+        levels = numpy.stack([self._read(image) for image in images])
+        inputs = ((levels / 255 - self._model.mean) / self._model.std).transpose(0, 3, 1, 2)
+        with torch.no_grad():
+            result = self._model.call(torch.from_numpy(inputs.astype("f4", order="C")))
+        scores = torch.as_tensor(getattr(result, "logits", result)).float()
+        if scores.dim() != 2 or len(scores) != len(images) or scores.shape[1] < 2:
+            shape = tuple(scores.shape)
+            raise Failure(f"it gave the shape {shape} for {len(images)} images, not class scores")
+        if not scores.isfinite().all():
+            raise Failure("it gave scores that are not finite")
+        are_probabilities = scores.min() >= 0 and (scores.sum(1) - 1).abs().max() < 1e-3
+        return (scores if are_probabilities else scores.softmax(1)).numpy()
+
+    def _read(self, image: ArrayInfo) -> Any:
+        with open(os.path.join(self._params["store"], image["sha256"]), "rb") as file:
+            data = zlib.decompress(file.read())
+        return self._numpy.frombuffer(data, image["kept_as"]).reshape(image["shape"])
+
+
+def class_indices(folders: list[str], names: tuple[str, ...], outputs: int) -> list[int]:
+    """Return the model's output for each class folder, or nothing if they cannot be matched."""
+    if set(folders) <= set(names):
+        return [names.index(folder) for folder in folders]
+    if len(folders) == outputs:
+        return list(range(outputs))
+    if all(folder.isdecimal() and int(folder) < outputs for folder in folders):
+        return [int(folder) for folder in folders]
+    return []

@@ -1,0 +1,115 @@
+"""The advice of a run with recipes."""
+
+import textwrap
+
+from support import ROOT
+from synthetic import FORK, PIL, V2, Maker, document
+
+from harness.cli.main import dispatch
+from harness.matrix.load import load
+from harness.probe.recipes import RECIPES
+
+FILES = {"EXIF orientation": "differs", "CMYK": "same", "grey": "same", "PNG": "raises"}
+
+
+def recipes(folder, times, files=FILES):
+    """`times` has the seconds of each recipe in the baseline and with Pillow-SIMD."""
+    maker = Maker(folder).cell("base").cell("fork", **FORK)
+    for number, cell in enumerate(("base", "fork")):
+        maker.cells[number].releases["simplejpeg"] = "1.9.0"
+        maker.time(cell, PIL, 1).time(cell, V2, 0.1)
+        for name, seconds in times.items():
+            task, backend, place = name.split("/")
+            case = f"recipes/{task}/{backend}/500x375/{place}"
+            maker.time(cell, case, seconds[number]).case(cell, case, "ok", unusual_files=files)
+            maker.cases[case] = f"recipes/{task}/500x375/{place}"
+    return maker.finish()
+
+
+def printed(capsys, run, *options):
+    assert dispatch(["report", str(run.folder), *options]) == 0
+    return capsys.readouterr().out
+
+
+def flat(text):
+    return " ".join(text.split())
+
+
+def pasted(text, code):
+    """Return the printed lines that begin as the code does, without their common indent."""
+    lines, wanted = text.splitlines(), code.splitlines()
+    start = [line.strip() for line in lines].index(wanted[0])
+    return textwrap.dedent("\n".join(lines[start : start + len(wanted)]))
+
+
+TIMES = {
+    "train/pil/t1": (1, 0.8),
+    "train/torchvision/t1": (0.7, 0.7),
+    "train/simplejpeg-tuned/t1": (0.4, 0.4),
+    "eval/pil/t1": (1, 1),
+    "eval/torchvision/t1": (0.5, 0.5),
+    "train/pil/w2": (1, 1),
+    "train/torchvision/w2": (0.5, 0.5),
+    "train/simplejpeg-tuned/w2": (0.8, 0.8),
+}
+
+
+def test_the_screen_prints_the_winners_own_text_and_what_it_needs(tmp_path, capsys):
+    run = recipes(tmp_path, TIMES)
+    text, code = printed(capsys, run), RECIPES["train"]["simplejpeg-tuned"].code
+    assert len(text.splitlines()) <= 45
+    assert max(map(len, text.splitlines())) <= 80
+    assert pasted(text, code) == code == document(run)["recommendation"]["steps"][0]["code"]
+    assert "Install simplejpeg, and load with these lines: 60% less time" in text
+    assert "pip install simplejpeg==1.9.0\n" in text
+    assert "raises on PNG and gives other pixels for EXIF orientation." in flat(text)
+    assert "Same for CMYK, grey." in flat(text)
+    assert "With 2 workers, torchvision is advised: 50% less time." in flat(text)
+    assert "What matters" in text
+
+
+def test_the_whole_report_has_the_recipe_for_evaluation_and_the_wheel(tmp_path, capsys):
+    text = printed(capsys, recipes(tmp_path, TIMES), "--all")
+    assert "T.Resize(256, antialias=True), T.CenterCrop(224)" in text
+    assert "imgmatrix export fork --wheel -o wheel" in text
+
+
+def test_a_compiled_pillow_comes_as_a_wheel_after_one_recipe(tmp_path, capsys):
+    times = {"train/pil/t1": (1, 0.8), "train/pil-tuned/t1": (1, 0.3)}
+    run = recipes(tmp_path, times | {"train/torchvision/t1": (0.7, 0.7)})
+    steps = document(run)["recommendation"]["steps"]
+    assert [step["code"] for step in steps] == [RECIPES["train"]["pil-tuned"].code]
+    assert "imgmatrix export fork --wheel -o wheel\n" in printed(capsys, run)
+
+
+def test_files_that_were_not_tried_are_not_called_the_same(tmp_path, capsys):
+    text = flat(printed(capsys, recipes(tmp_path, TIMES, {})))
+    assert "It was not tried on EXIF orientation, CMYK, grey or PNG." in text
+
+
+def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, capsys):
+    matrix, maker = load(ROOT / "matrix.yaml"), Maker(tmp_path, turns=1)
+    classic, tuned = (f"recipes/train/{n}/500x375/t1" for n in ("pil", "simplejpeg-tuned"))
+    for cell in sorted(matrix.cells, key=lambda cell: cell != matrix.baseline):
+        is_ijg, resize = "ijg" in cell.jpeg, {"avx2": 0.2, "sse4": 0.3}.get(cell.simd, 1)
+        maker.cell(cell.id, torch=cell.torch, pillow=cell.pillow, jpeg=cell.jpeg, simd=cell.simd)
+        maker.time(cell.id, "transforms/resize/2560x1600to320x200", resize)
+        maker.time(cell.id, classic, 2 + resize + 2 * is_ijg, decode=30 * is_ijg)
+        maker.case(cell.id, "transforms/read-image-jit/500to224/t1", "skipped", reason="no " * 30)
+        maker.time(cell.id, tuned, 1.5, resize=1)
+        maker.case(cell.id, tuned, "ok", unusual_files=FILES | {"EXIF orientation": "same"})
+    maker.cases |= dict.fromkeys((classic, tuned), "recipes/train/500x375/t1")
+    text = printed(capsys, maker.finish())
+    print(text)
+    assert len(text.splitlines()) <= 45
+    assert "return torch.from_numpy" in text
+    for part in (
+        "Result",
+        "Files",
+        "(avx2): ",
+        "ijg==9e: ",
+        "libjpeg-turbo==",
+        "skipped",
+        "30 levels",
+    ):
+        assert part in text
