@@ -15,6 +15,7 @@ import sys
 from importlib import metadata
 
 from . import installation, proof, protocol, wire
+from .installed_types import INSTALLATION
 
 _VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH", "JSIMD_FORCENONE")
 
