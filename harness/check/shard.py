@@ -215,7 +215,7 @@ class _SampleGrouper:
         self._summary.report(parts[0] if parts else fault.name, fault.kind, fault.message + after)
 
     def finish(self) -> None:
-        self._end_sample()
+        self._end_sample(is_alone=not self._summary.samples)
         summary = self._summary
         for key, (images, some_fields) in self._dotted.items():
             names = some([f"{key.rpartition('/')[2]}.{name}" for name in some_fields])
@@ -236,12 +236,12 @@ class _SampleGrouper:
             digest = hashlib.blake2b(key.encode(errors="surrogateescape"), digest_size=8).digest()
             summary.hashes.frombytes(digest)
 
-    def _end_sample(self) -> None:
+    def _end_sample(self, is_alone: bool = False) -> None:
         key, own, summary = self._key, self._fields, self._summary
         if key is None:
             return
         self._fields = {}
-        if key in self._dotted or (tuple(own) not in self._field_sets and is_dotted(own)):
+        if key in self._dotted or (tuple(own) not in self._field_sets and is_dotted(own, is_alone)):
             self._add_dotted(key, own)
             return
         place = self._places.setdefault(key, len(self._places))

@@ -124,17 +124,17 @@ def _places_in_shard(shard: str, window: int, unread: Unread) -> list[Place]:
         place
         for key, own in samples.items()
         if key in with_image
-        for place in _images_of(shard, key, own)
+        for place in _images_of(shard, key, own, len(with_image) == 1)
     ]
 
 
-def _images_of(shard: str, key: str, members: dict[str, str]) -> list[Place]:
+def _images_of(shard: str, key: str, members: dict[str, str], is_alone: bool) -> list[Place]:
     def preference(field: str) -> tuple[bool, bool]:
         plain = "." not in field or re.search("rgb|colou?r|image|img", field)
         return not plain, extension(field) not in ("jpg", "jpeg")
 
     images = [field for field, name in members.items() if is_image(name)]
-    if is_dotted(members):
+    if is_dotted(members, is_alone):
         return [Place(shard, members[f].rpartition(".")[0], members[f]) for f in images]
     return [Place(shard, key, members[min(images, key=preference)])]
 

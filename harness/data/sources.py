@@ -31,6 +31,8 @@ _ARCHIVES = (
 )
 # More images than this in one sample are not views or masks of one thing.
 MOST_VIEWS = 16
+# The same for a sample that is a whole shard.
+_MOST_VIEWS_ALONE = 4
 _CLIENTS = {"s3": "aws s3 cp {} -", "gs": "gsutil cat {}"}
 _RANGE = re.compile(r"\{-?(\d+)\.\.-?(\d+)(?:\.\.-?(\d+))?\}")
 
@@ -47,12 +49,17 @@ def is_shard(name: str) -> bool:
     return name.lower().endswith(_ARCHIVES) and not os.path.basename(name).startswith(".")
 
 
-def is_dotted(fields: Collection[str]) -> bool:
-    """Tell whether a sample's fields are several samples, as `0.jpg` and `1.jpg` of `cat.0.jpg`."""
+def is_dotted(fields: Collection[str], is_alone: bool = False) -> bool:
+    """Tell whether a sample's fields are several samples, as `0.jpg` and `1.jpg` of `cat.0.jpg`.
+
+    `is_alone` says that its shard has no other sample.
+    """
     if len(fields) < 2 or not any("." in name for name in fields):
         return False
     stems = {name.rpartition(".")[0] for name in fields if extension(name) in IMAGE_FORMATS}
     if sum(f"{stem}.cls" in fields for stem in stems) > 1:
+        return True
+    if is_alone and len(stems) > _MOST_VIEWS_ALONE:
         return True
     numbered = sum(bool(re.search(r"(^|\.)\d", stem)) for stem in stems)
     # The frames of a clip are numbered too, but they share a label or a caption.

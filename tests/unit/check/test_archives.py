@@ -143,6 +143,20 @@ def test_dotted_names_are_one_note_for_each_key_and_each_image_can_be_drawn(tmp_
 
 
 @pytest.mark.parametrize(
+    "names",
+    [
+        ["cat.jpg", *(f"cat.{n}.jpg" for n in range(7))],
+        [*(f"cat.{n}.jpg" for n in range(8)), "cat.txt"],
+        [f"cat.v{n}.jpg" for n in range(8)],
+    ],
+)
+def test_a_tar_that_is_one_sample_of_many_images_has_dotted_names(tmp_path, names):
+    shard = write_tar(tmp_path / "a.tar", [(name, JPEG) for name in names])
+    assert [each.kind for each in read_shard(shard).findings] == ["dotted-names"]
+    assert len(list(draw.Drawer(0, 100).places([shard]))) == 8
+
+
+@pytest.mark.parametrize(
     "fields", [["jpg", "seg.png"], ["left.jpg", "right.jpg"], ["0.jpg", "1.jpg", "cls"]]
 )
 def test_masks_views_and_frames_are_not_dotted_names(tmp_path, fields):
