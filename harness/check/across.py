@@ -27,10 +27,16 @@ def missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
     for fields, count in counts.items():
         having.update(dict.fromkeys(comparable[fields], count))
     expected = frozenset(n for n in having if 2 * having[n] >= total or n in (IMAGE, "cls"))
-    if total and not any(generic_name(name).endswith(IMAGE) for name in having):
+    images = sorted(name for name in having if generic_name(name).endswith(IMAGE))
+    if total and not images:
         message = f"no sample has an image; the fields are {some(sorted(having), 8)}"
         yield Finding(shards[0].shard, None, "no-images", message)
     seen = set(expected)
+    if len(images) > total / 2 and expected.isdisjoint(images):
+        examples = some([name.replace(IMAGE, "*") for name in images])
+        message = f"a key ends at the first dot, so the images' fields all differ: {examples}"
+        yield Finding(shards[0].shard, None, "dotted-names", message)
+        seen.update(name for name in having if "." in name)
     for shard in shards:
         odd = {n for n, fields in enumerate(shard.field_sets) if comparable.get(fields) != expected}
         for key, index in zip(shard.keys(), shard.field_set_of, strict=True) if odd else ():

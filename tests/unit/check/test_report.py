@@ -50,6 +50,12 @@ def test_a_folder_of_only_other_files_names_them(project):
     assert "Not read: 1 .heic" in project.run("check", "set", status=2).stderr
 
 
+def test_dots_that_give_each_sample_its_own_fields_are_one_note(project):
+    members = [member for n in range(9) for member in sample(f"photo{n}_jpg.rf.a{n}")]
+    write_tar(project.folder / "a.tar", members)
+    assert project.json("check", "--no-decode", "a.tar")["counts"] == {"dotted-names": 1}
+
+
 @pytest.fixture
 def parts(project):
     for number in range(5):
