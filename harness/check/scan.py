@@ -1,7 +1,6 @@
 """Run every check on the files, and return one report."""
 
 import os
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
@@ -79,7 +78,9 @@ def _is_mostly_unread(files: FileList, summaries: Sequence[ShardSummary], sample
     """Tell whether the unread files are more, or larger, than the checked ones."""
     counts = files.unread.counts.copy()
     for summary in summaries:
-        counts += summary.unread.counts if summary.is_folder else Counter()
+        counts += summary.loose.counts
+        # With dotted names, one sample has many images.
+        samples += max(0, summary.images - summary.samples)
     annotations = sum(counts[ending] for ending in ANNOTATIONS)
     # The first part of a job array counts the unread files for all parts.
     samples *= files.parts

@@ -35,11 +35,12 @@ class ShardSummary:
     shard: str
     findings: list[Finding] = field(default_factory=list)
     samples: int = 0
-    # Whether it is a zip of plain files.
-    is_folder: bool = False
-    # The size of the images and labels, and the other members.
+    images: int = 0
+    # The size of the images and labels.
     checked_bytes: int = 0
     unread: Unread = field(default_factory=Unread)
+    # Those of the unread members that belong to no sample.
+    loose: Unread = field(default_factory=Unread)
     # For each key, in order: its hash, and its index in `field_sets` (-1 if it is damaged).
     hashes: "array[int]" = field(default_factory=lambda: array("Q"))
     field_set_of: "array[int]" = field(default_factory=lambda: array("i"))
@@ -77,7 +78,7 @@ def read_shard(shard: str, decode: Callable[[Encoded], None] | None = None) -> S
         return summary
     with open_archive(shard) as archive:
         (_read_folder if archive.is_folder else _read_samples)(archive, summary, decode)
-    summary.is_folder = archive.is_folder
+    summary.unread.update(summary.loose)
     if archive.is_folder and summary.unread.counts:
         summary.report(None, "unread-files", f"not read: {describe(summary.unread.counts)}")
     if not summary.samples and not any(f.key is None for f in summary.findings):
@@ -98,10 +99,11 @@ def _read_samples(
             if len(summary.checksums) < _MOST_CHECKSUMS:
                 summary.checksums.append(zlib.crc32(entry.data or b"%d" % entry.size))
             _check_member(summary, *parts, entry, decode)
-        elif problem := _check_unused_file(entry.name):
-            summary.report(entry.name, *problem)
-            if problem[0] == "ignored-file":
-                summary.unread.add(entry.name, entry.size)
+        else:
+            if problem := _check_unused_file(entry.name):
+                summary.report(entry.name, *problem)
+            if not problem or problem[0] == "ignored-file":
+                summary.loose.add(entry.name, entry.size)
     samples.finish()
 
 
@@ -114,7 +116,7 @@ def _read_folder(
             summary.samples += is_image(entry.name or "")
             summary.report(entry.name, entry.kind, entry.message)
         elif not is_image(entry.name):
-            summary.unread.add(entry.name, entry.size)
+            summary.loose.add(entry.name, entry.size)
         elif is_from_macos(entry.name):
             message = f"{entry.name} is macOS metadata, which loaders read as an image"
             summary.report(entry.name, "macos-file", message)
@@ -135,6 +137,7 @@ def _check_member(
         summary.unread.add(member.name, member.size)
         return
     summary.checked_bytes += member.size
+    summary.images += ending in IMAGE_FORMATS
     if problem := _check_content(name, member):
         summary.report(key, *problem)
     elif decode and member.data and ending in IMAGE_FORMATS:

@@ -33,11 +33,23 @@ def test_one_large_unread_file_is_most_of_the_data(project):
 
 
 @pytest.mark.parametrize(
-    "members", [[("a.mp4", b"?"), ("a.cls", b"1")], [*clean(1), ("0000.npy", bytes(9999))]]
+    "members",
+    [
+        [("a.mp4", b"?"), ("a.cls", b"1")],
+        [*clean(1), ("0000.npy", bytes(9999))],
+        [*clean(1), ("a", b"?"), ("b", b"?")],
+        [*clean(1), ("__set__/a.jpg", JPEG), ("__set__/b.jpg", JPEG)],
+    ],
 )
 def test_shards_that_hold_mostly_other_things_are_not_passed(project, members):
     write_tar(project.folder / "a.tar", members)
     assert "most of the data was not checked" in summary(project, "a.tar")
+
+
+def test_each_image_with_a_dotted_name_counts_as_checked(project):
+    write_tar(project.folder / "set/a.tar", [(f"cat.{n}.jpg", JPEG) for n in range(5)])
+    write(project, {"set/README": b"?", "set/LICENSE": b"?"})
+    assert "no problems" in summary(project, "set")
 
 
 def test_a_label_file_for_each_image_is_not_most_of_the_data(project):
