@@ -92,6 +92,7 @@ class FileList:
                 if os.path.realpath(os.path.join(root, key)) not in self._named:
                     message = f"{key} was not entered"
                     self.findings.append(Finding(root, key, "hidden-folder", message))
+                    yield from _data_under(os.path.join(root, key))
             self.shards += (os.path.join(folder, n) for n in listing.files if sources.is_shard(n))
             if keys := "\0".join(inside + n for n in listing.files if sources.is_image(n)):
                 self._images.append((root, keys))
@@ -109,6 +110,13 @@ class FileList:
             message = f"not read: {describe(own.counts)}"
             self.findings.append(Finding(root, None, "unread-files", message))
             self.unread.update(own)
+
+
+def _data_under(hidden: str) -> Iterator[str]:
+    """Yield the images and shards of a hidden folder. The rest is not data, as in `.git`."""
+    for folder, _, names in os.walk(hidden):
+        data = (name for name in names if sources.is_image(name) or sources.is_shard(name))
+        yield from (os.path.join(folder, name) for name in data)
 
 
 def file_size(path: str) -> int:

@@ -27,6 +27,14 @@ def test_unread_files_are_counted_by_extension(project, pattern):
     )
 
 
+def test_images_in_a_hidden_folder_count_as_unread(project):
+    names = ("a.jpg", ".more/b.jpg", ".more/deep/c.jpg", ".git/HEAD")
+    write(project, {f"set/{name}": JPEG for name in names})
+    assert summary(project, "set").startswith(
+        "1 sample: most of the data was not checked, 4 notes. Not read: 2 .jpg."
+    )
+
+
 def test_one_large_unread_file_is_most_of_the_data(project):
     write(project, {"set/a.jpg": JPEG, "set/b.jpg": JPEG, "set/all.parquet": bytes(100_000)})
     assert "no problems" not in summary(project, "set")
