@@ -16,8 +16,10 @@ _JOINT = re.compile(rf"::(?={PIPE}|{_ADDRESS.pattern}|[\w./~*{{}},-]+{_SHARD}(?:
 _OPERATORS = ("|", "||", "&&", ";", "(", ")")
 _HARMLESS = re.compile(r"-[A-Za-z]{0,4}|--[a-z-]+|s3|cp|cat|get|storage|[<>&]+")
 _PATH = re.compile(rf"[\w./~+*{{}},-]+{_SHARD}")
-# A folder whose name is a long run of letters and digits, as in a link that shares a file.
-_TOKEN = re.compile(r"(?<=/t/)[^/]+(?=/)|(?<=/)[^/]*(?=[A-Za-z]*\d)[A-Za-z\d]{16}[^/]*(?=/)")
+# A long run of letters and digits or a UUID, as in a link that shares a file, or a named secret.
+_RANDOM = r"(?=[A-Za-z]*\d)[A-Za-z\d]{16}|(?:-[\dA-Fa-f]{4}){4}|(?i:token|key|secret|sig\w*)="
+# A part of a path that holds one. A shard's own name is always shown.
+_TOKEN = re.compile(rf"(?<=/t/)[^/]+(?=/)|(?<=/)(?![^/=]*{_SHARD}$)[^/]*(?:{_RANDOM})[^/]*")
 
 
 def pieces(text: str) -> list[str]:
@@ -51,8 +53,10 @@ def _words(source: str) -> list[str]:
 
 def _word(word: str, before: str) -> str:
     is_program = before in _OPERATORS and re.fullmatch(r"[\w./+-]+", word)
-    if is_program or word in _OPERATORS or _HARMLESS.fullmatch(word) or _PATH.fullmatch(word):
+    if is_program or word in _OPERATORS or _HARMLESS.fullmatch(word):
         return word
+    if _PATH.fullmatch(word):
+        return _TOKEN.sub(_HIDDEN, word)
     if _ADDRESS.match(word) and not re.search(r"\s", word):
         return _address(word)
     name = re.search(rf"/[\w.{{}},-]+{_SHARD}\b", word)
