@@ -14,7 +14,6 @@ from harness.data.streams import Stream, StreamError, open_stream
 from harness.probe import tar
 from harness.probe.tarshards import key_and_field
 
-UNSUPPORTED = "unsupported-format"
 Wanted = Callable[[str], bool]
 
 _ZIP_STARTS = (b"PK\3\4", b"PK\5\6")
@@ -65,7 +64,7 @@ def _open(shard: str, stack: ExitStack) -> Archive:
         return _open_zip(copy)
     for name, magic in _OTHER_FORMATS.items():
         if re.match(magic, start, re.DOTALL):
-            return _only(tar.Fault(UNSUPPORTED, f"it is {name}, which is not read"))
+            return _only(tar.Fault(tar.UNSUPPORTED, f"it is {name}, which is not read"))
 
     def entries(wanted: Wanted) -> Iterator[tar.Entry]:
         try:
@@ -112,13 +111,13 @@ def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo, is_wanted: bool)
     if size > tar.MAX_MEMBER_BYTES:
         return tar.too_large(name, size)
     if info.flag_bits & 1:
-        return tar.Fault(UNSUPPORTED, f"{name} is encrypted", name)
+        return tar.Fault(tar.UNSUPPORTED, f"{name} is encrypted", name)
     try:
         with archive.open(info) as member:
             # With a size, a member that is larger than it claims cannot fill the memory.
             return tar.Member(name, size, member.read(size + 1))
     except NotImplementedError:
         method = zipfile.compressor_names.get(info.compress_type, "an unknown method")  # type: ignore[attr-defined]
-        return tar.Fault(UNSUPPORTED, f"{name} is compressed with {method}", name)
+        return tar.Fault(tar.UNSUPPORTED, f"{name} is compressed with {method}", name)
     except Exception as error:  # Each decompressor has its own class.
         return tar.Fault(tar.UNREADABLE, f"{name} is damaged: {error or 'it is cut'}", name)

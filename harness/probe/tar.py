@@ -18,7 +18,7 @@ BLOCK = 512
 MAX_MEMBER_BYTES = 256 << 20
 CUT, DAMAGED, JOINED, NOT_A_TAR = "cut", "damaged-header", "joined", "not-a-tar"
 TOO_LARGE, LINK, UNREADABLE = "too-large", "link", "unreadable"
-MANY_STREAMS, ZERO_TAIL = "many-streams", "zero-tail"
+MANY_STREAMS, ZERO_TAIL, UNSUPPORTED = "many-streams", "zero-tail", "unsupported-format"
 # This reader has lost no member at these faults.
 HARMLESS = (MANY_STREAMS, ZERO_TAIL)
 
@@ -33,9 +33,9 @@ _END_MARKERS = (b"\xff\xd9", b"IEND\xaeB`\x82")
 _FEWEST_ZEROS = 8
 _TAIL = 8 * BLOCK
 _EMPTY = bytes(BLOCK)
-_FILES = b"0\x007"
+_FILES = b"0\x007S"
 _LINKS = b"12"
-_LONG_NAME, _LONG_LINK, _PAX = b"LKx"
+_LONG_NAME, _LONG_LINK, _PAX, _SPARSE = b"LKxS"
 # Links, devices and folders have a size field, but no content follows.
 _NO_CONTENT = b"123456"
 
@@ -142,13 +142,23 @@ class _Reader:
                 yield from self._extension(kind, size, overrides)
             else:
                 overrides = {}
-                # A sparse member's content is not the file's, so it is never read.
-                yield from self._member(kind, name, size, not sparse and wanted(name))
+                if kind == _SPARSE:
+                    self._skip_holes(header)
+                yield from self._member(kind, name, size, wanted(name), bool(sparse))
             header = self._block()
 
-    def _member(self, kind: int, name: str, size: int, keep: bool) -> Iterator[Entry]:
+    def _skip_holes(self, header: bytes) -> None:
+        """Pass the blocks that go on with the list of a sparse member's holes."""
+        goes_on = header[482:483]
+        while goes_on.strip(b"\0"):
+            goes_on = self._block()[504:505]
+
+    def _member(self, kind: int, name: str, size: int, keep: bool, sparse: bool) -> Iterator[Entry]:
         if kind in _FILES and not name.endswith("/"):
-            if keep and size > MAX_MEMBER_BYTES:
+            if keep and (sparse or kind == _SPARSE):
+                yield Fault(UNSUPPORTED, f"{name} is stored as a sparse file", name)
+                self._content(size, False, name)
+            elif keep and size > MAX_MEMBER_BYTES:
                 yield too_large(name, size)
                 self._content(size, False, name)
             else:

@@ -179,6 +179,20 @@ def test_the_padding_of_a_larger_record_is_no_problem(check, tmp_path):
     assert check("a.tar")["problems"] == []
 
 
+@pytest.mark.parametrize("form", ["gnu", "pax"])
+def test_a_sparse_image_is_not_passed_unread(check, tmp_path, form):
+    with (tmp_path / "a.jpg").open("wb") as file:
+        for part in range(30):
+            file.seek(part << 16)
+            file.write(JPEG)
+    (tmp_path / "b.jpg").write_bytes(JPEG)
+    command = ["tar", "--sparse", f"--format={form}", "-cf", "a.tar", "a.jpg", "b.jpg"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    found = check(tmp_path / "a.tar")
+    assert found["samples"] == 2
+    assert [(row["key"], row["kind"]) for row in found["problems"]] == [("a", "unsupported-format")]
+
+
 def test_a_label_is_missed_however_few_samples_have_one(check, tmp_path):
     write_tar(tmp_path / "a.tar", [*clean(1), ("0000.txt", b""), ("b.jpg", JPEG), ("c.jpg", JPEG)])
     found = check("a.tar")
