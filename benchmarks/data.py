@@ -21,11 +21,12 @@ from statistics import median
 from benchmarks.common import IMGMATRIX, ROOT, Done, Scorecard, timed
 
 PER_SHARD, REPEATS = 1000, 3
-PHOTOS, FEW, MANY = 20_000, 10_000, 100_000
+# All the photographs are scanned, and the first of them are also decoded.
+PHOTOS, DECODED, FEW, MANY = 20_000, 8000, 10_000, 100_000
 # It times its loop alone, while our time includes starting the command.
 WEBDATASET = """
-import glob, sys, time, webdataset
-samples = webdataset.WebDataset(sorted(glob.glob(sys.argv[1] + "/*.tar")), shardshuffle=False)
+import sys, time, webdataset
+samples = webdataset.WebDataset(sys.argv[1], shardshuffle=False)
 start = time.perf_counter()
 for _ in samples.decode("pil") if sys.argv[2:] else samples:
     pass
@@ -45,8 +46,11 @@ def make_inputs(work: Path) -> None:
     sets = Corpus(files, Downloads(Cache.default(), Progress()), Progress())
     for name, folder in sets.folders(["scenes", "photos-64"]).items():
         images = [path.read_bytes() for path in sorted(folder.iterdir())]
-        for count in (PHOTOS,) if name == "scenes" else (FEW, MANY):
-            write_forms(work / f"{name}-{count}", images, count, all_forms=name != "scenes")
+        if name == "scenes":
+            write_forms(work / name, images, PHOTOS, all_forms=False)
+        else:
+            for count in (FEW, MANY):
+                write_forms(work / f"small-{count}", images, count, all_forms=True)
 
 
 def write_forms(folder: Path, images: list[bytes], count: int, all_forms: bool) -> None:
@@ -62,6 +66,8 @@ def write_forms(folder: Path, images: list[bytes], count: int, all_forms: bool) 
         ]
         folder.mkdir(exist_ok=True)
         write_tar(f"{stem}.tar", members)
+        if not all_forms and first >= DECODED:
+            continue
         for ending, method in (("stored", zipfile.ZIP_STORED), ("deflated", zipfile.ZIP_DEFLATED)):
             with zipfile.ZipFile(f"{stem}.{ending}.zip", "w", method) as archive:
                 for name, data in members:
@@ -99,9 +105,9 @@ def serving(folder: Path) -> Iterator[str]:
         server.shutdown()
 
 
-def forms(name: str, count: int, address: str) -> dict[str, str]:
-    """Return the pattern of each form of one data set."""
-    stems = f"{name}-{count}/{{000..{count // PER_SHARD - 1:03}}}"
+def forms(folder: str, count: int, address: str = "") -> dict[str, str]:
+    """Return the pattern of each form of a folder's first samples."""
+    stems = f"{folder}/{{000..{count // PER_SHARD - 1:03}}}"
     return {
         "tars": f"{stems}.tar",
         "pipes": f"pipe:cat {stems}.tar",
@@ -110,7 +116,7 @@ def forms(name: str, count: int, address: str) -> dict[str, str]:
         ".tar.zst": f"{stems}.tar.zst",
         "http": f"{address}/{stems}.tar",
         "folders": f"{stems}.files",
-        "one tar of dotted names": f"{name}-{count}/dotted.tgz",
+        "one tar of dotted names": f"{folder}/dotted.tgz",
     }
 
 
@@ -128,21 +134,20 @@ def check(work: Path, *arguments: str) -> Done:
 
 
 def measure_speed(work: Path, card: Scorecard) -> None:
-    patterns = forms("scenes", PHOTOS, "")
+    patterns, everything = forms("scenes", DECODED), forms("scenes", PHOTOS)["tars"]
 
-    def ours(form: str, *options: str) -> float:
-        return check(work, patterns[form], *options).seconds
+    def ours(*arguments: str) -> float:
+        return check(work, *arguments).seconds
 
     def theirs(*arguments: str) -> float:
-        command = [sys.executable, "-c", WEBDATASET, f"scenes-{PHOTOS}", *arguments]
-        return float(timed(command, work).output)
+        return float(timed([sys.executable, "-c", WEBDATASET, *arguments], work).output)
 
     def over_tars(form: str) -> float:
-        return ours(form) / ours("tars")
+        return ours(patterns[form]) / ours(patterns["tars"])
 
-    gain = on_cores(1, lambda: theirs() / ours("tars", "--no-decode"))
+    gain = on_cores(1, lambda: theirs(everything) / ours(everything, "--no-decode"))
     card.check("check --no-decode: as fast as webdataset, on one core", gain, "x", least=3)
-    gain = on_cores(2, lambda: theirs("decode") / ours("tars"))
+    gain = on_cores(2, lambda: theirs(patterns["tars"], "decode") / ours(patterns["tars"]))
     card.check("check on two cores: as fast as webdataset with PIL", gain, "x", least=3)
     for form in ("pipes", "stored zips", "deflated zips"):
         cost = on_cores(2, partial(over_tars, form))
@@ -151,7 +156,7 @@ def measure_speed(work: Path, card: Scorecard) -> None:
 
 def measure_growth(work: Path, card: Scorecard) -> None:
     with serving(work) as address:
-        few, many = (forms("photos-64", count, address) for count in (FEW, MANY))
+        few, many = (forms(f"small-{count}", count, address) for count in (FEW, MANY))
         for form in few:
             small, large = check(work, few[form]), check(work, many[form])
             growth = f"ten times the samples, as {form}"
