@@ -22,6 +22,8 @@ _NAMESPACE_CALLS = (b"extend_path", b"declare_namespace")
 # An extension finds NumPy's C API by these names. NumPy 2's headers and pybind11 2.12 add the last.
 _OLD_MODULES = (b"numpy.core.multiarray\0", b"numpy.core._multiarray_umath\0")
 _API, _NEW_MODULE = b"_ARRAY_API\0", b"numpy._core"
+# Old Cython may use only NumPy's types, whose sizes it checks. It then has only this message.
+_OLD_CYTHON = b"numpy.core.multiarray failed to import"
 # For each path in a RECORD, its size as it is written there.
 _Files = Dict[str, str]
 
@@ -154,6 +156,6 @@ def _knows_only_numpy_1(path: str) -> bool:
     try:
         with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
             uses_numpy = data.find(_API) >= 0 and any(data.find(old) >= 0 for old in _OLD_MODULES)
-            return uses_numpy and data.find(_NEW_MODULE) < 0
+            return (uses_numpy or data.find(_OLD_CYTHON) >= 0) and data.find(_NEW_MODULE) < 0
     except (OSError, ValueError):
         return False

@@ -102,6 +102,16 @@ def test_an_extension_for_numpy_1_is_found_though_nothing_imports_it(doctor, pla
 
 
 @pytest.mark.slow
+def test_a_cython_module_that_uses_only_the_types_of_numpy_1_is_found(doctor, plain):
+    uv(plain, "install", "numpy==2.0.2", "h5py==3.9.0")
+    for module in site(plain).glob("h5py/*.so"):
+        if b"_ARRAY_API" in module.read_bytes():
+            module.unlink()
+    assert "numpy.dtype size changed" in python(plain, "import h5py")
+    assert doctor(plain, "numpy-mismatch")["problems"][0]["message"].startswith("h5py 3.9.0 was")
+
+
+@pytest.mark.slow
 def test_two_opencvs_of_which_the_last_needs_numpy_1_are_mended_by_pip(doctor, plain):
     uv(plain, "install", "pip", "numpy==2.0.2", "opencv-contrib-python-headless==4.10.0.84")
     doctor(plain)
