@@ -75,17 +75,30 @@ class Reader:
         for entry in entries:
             where = f"{path}:{entry.line_number}: "
             if isinstance(entry, pip.InvalidRequirementLine):
-                self._invalid(entry, where)
+                self._unusual(entry, path, is_constraint)
             elif isinstance(entry, pip.OptionLine):
                 for name, value in entry.options.items():
                     for each in value if isinstance(value, list) else [value]:
                         if name in ("requirements", "constraints") and "://" not in each:
                             limits = is_constraint or name == "constraints"
-                            self._read(path.parent / each, limits, where)
+                            self._read(path.parent / os.path.expandvars(each), limits, where)
                         else:
                             self._option(name, each, entry.line, where)
             elif isinstance(entry, pip.InstallRequirement):
                 self._requirement(entry, path, is_constraint)
+
+    def _unusual(self, entry: pip.InvalidRequirementLine, path: Path, is_constraint: bool) -> None:
+        """Keep a requirement that has a variable or stray options, as pip does."""
+        where = f"{path}:{entry.line_number}: "
+        text, options = pip.break_args_options(entry.line)
+        hashes = {"hashes": re.findall(r"--hash[= ](\S+)", options)}
+        try:
+            found = pip.build_install_req(os.path.expandvars(text), entry.requirement_line, hashes)
+        except (pip.PipError, ValueError):
+            return self._invalid(entry, where)
+        self._requirement(found, path, is_constraint)
+        if stray := re.sub(r"--hash[= ]\S+", "", options).strip():
+            self._leave_out(where, stray, "an option counts only on a line of its own")
 
     def _invalid(self, entry: pip.InvalidRequirementLine, where: str) -> None:
         if "\0" in entry.line:

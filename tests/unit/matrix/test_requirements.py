@@ -108,6 +108,25 @@ def test_what_cannot_be_honoured_is_listed_with_its_line(pins, line):
     assert [each.text for each in found.lines] == ["six==1.16.0"]
 
 
+@pytest.mark.parametrize(
+    "option", ["--index-url https://index.test/cu124", "--no-binary torch", "--config-settings a=b"]
+)
+def test_an_option_beside_a_requirement_does_not_cost_the_pin(pins, option):
+    found = pins(f"torch==2.6.0+cu124 {option} --hash=sha256:{'a' * 64}")
+    assert found.versions("3.11") == {"torch": "2.6.0+cu124"}
+    assert found.lines[0].sha256 == {"a" * 64}
+    (sentence,) = found.left_out
+    assert f"requirements.txt:1: `{option}` is left out" in sentence
+
+
+def test_variables_are_expanded_in_pins_and_in_the_names_of_files(pins, project, monkeypatch):
+    monkeypatch.setenv("DEVICE", "cpu")
+    monkeypatch.setenv("NUMPY", "1.26.4")
+    project.write("cpu.txt", "numpy==${NUMPY}")
+    found = pins("-r ${DEVICE}.txt")
+    assert (found.versions("3.11"), found.left_out) == ({"numpy": "1.26.4"}, ())
+
+
 def test_an_empty_file_is_pointed_out(pins):
     assert "names no package" in pins("# nothing").left_out[0]
 
