@@ -26,6 +26,7 @@ _EXPORTS = {
 _HARMLESS = ("require_hashes", "prefer_binary", "only_binary", "use_features")
 # Its builds are for GPUs, or lack what PyPI's have. Cells run PyPI's build on the CPU.
 _TORCH_HOST = "download.pytorch.org"
+_PROJECT_FILES = ("pyproject.toml", "setup.py")
 _MOST_APART = 3
 
 
@@ -118,16 +119,13 @@ class Reader:
         where = f"{path}:{entry.line_number}: "
         name = canonicalize_name(entry.name or "")
         if entry.link or entry.is_editable or not name or entry.req.url:
-            is_local = "://" not in entry.line or "file://" in entry.line
             reason = "a lock holds only releases from an index"
             if name and axis_of_package(name):
                 reason = f"the cell gets {name} from the index instead"
                 self.lines.append(Line(name, _release(entry), path, entry.line_number))
-            elif is_local and (entry.is_editable or not name):
+            elif folder := _project(entry.line, path):
                 reason = "a project's own code comes from `python_path`, without its dependencies"
-                place = re.sub(r"^(-e|--editable)[ =]*|file:(//)?|[\[;#].*", "", entry.line)
-                folder = path.parent / unquote(place.strip())
-                self.projects += [folder] * os.path.isdir(folder)
+                self.projects.append(folder)
             self._leave_out(where, entry.line, reason)
             return
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))
@@ -163,6 +161,18 @@ class Reader:
 
     def _leave_out(self, where: str, text: str, reason: str) -> None:
         self._left_out.setdefault(reason, {})[where] = _shown(text)
+
+
+def _project(line: str, file: Path) -> Path | None:
+    """Return the folder that a line installs, if it is here.
+
+    pip starts from the working folder, so `-e .` in requirements/dev.txt means the one above.
+    """
+    place = re.sub(r"^(-e|--editable)[ =]*|^[^/]*file:(//)?", "", line)
+    place = unquote(re.split(r"[\[;#]", place)[0].strip())
+    folders = [start / place for start in (file.parent, Path()) if os.path.isdir(start / place)]
+    projects = (f for f in folders if any((f / name).exists() for name in _PROJECT_FILES))
+    return next(projects, folders[0] if folders else None)
 
 
 def _release(entry: pip.InstallRequirement) -> str:

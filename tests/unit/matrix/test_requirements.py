@@ -127,6 +127,19 @@ def test_variables_are_expanded_in_pins_and_in_the_names_of_files(pins, project,
     assert (found.versions("3.11"), found.left_out) == ({"numpy": "1.26.4"}, ())
 
 
+@pytest.mark.parametrize(
+    ("line", "folder"),
+    [("-e .[dev]", ""), ("mine[a] @ file://{root}/lib", "lib"), ("-e ../lib", "lib")],
+)
+def test_a_project_is_found_from_a_file_in_another_folder(project, monkeypatch, line, folder):
+    monkeypatch.chdir(project.folder)
+    project.write("setup.py", "")
+    project.write("lib/pyproject.toml", "")
+    file = project.write("requirements/dev.txt", line.format(root=project.folder))
+    (found,) = read_requirements(file).projects
+    assert found.samefile(project.folder / folder)
+
+
 def test_an_empty_file_is_pointed_out(pins):
     assert "names no package" in pins("# nothing").left_out[0]
 
