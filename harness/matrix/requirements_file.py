@@ -120,12 +120,14 @@ class Reader:
         name = canonicalize_name(entry.name or "")
         if entry.link or entry.is_editable or not name or entry.req.url:
             reason = "a lock holds only releases from an index"
-            if name and axis_of_package(name):
+            if name == "numpy" or (name and axis_of_package(name)):
                 reason = f"the cell gets {name} from the index instead"
                 self.lines.append(Line(name, _release(entry), path, entry.line_number))
             elif folder := _project(entry.line, path):
                 reason = "a project's own code comes from `python_path`, without its dependencies"
                 self.projects.append(folder)
+            elif re.search(r"@ ?file://", entry.line):
+                reason = "a path names no release, and `pip list --format=freeze` would"
             self._leave_out(where, entry.line, reason)
             return
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))

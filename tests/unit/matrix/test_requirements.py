@@ -140,6 +140,13 @@ def test_a_project_is_found_from_a_file_in_another_folder(project, monkeypatch, 
     assert found.samefile(project.folder / folder)
 
 
+def test_a_freeze_of_conda_keeps_its_numpy_and_names_the_better_command(pins):
+    wheel = "file:///croot/work/dist/numpy-1.26.4-cp311-cp311-linux_x86_64.whl#sha256=aa"
+    found = pins(f"numpy @ {wheel}\nsix @ file:///croot/six/work")
+    assert found.versions("3.11") == {"numpy": "1.26.4"}
+    assert "pip list --format=freeze" in found.left_out[-1]
+
+
 def test_an_empty_file_is_pointed_out(pins):
     assert "names no package" in pins("# nothing").left_out[0]
 
