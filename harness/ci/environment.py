@@ -79,7 +79,11 @@ def stated_python(file: Path) -> tuple[str, str] | None:
 
 
 def fitting_python(pins: Pins, pypi: PyPI) -> str:
-    """Return the Python for which most of the requirements have a wheel."""
+    return fitting_pythons(pins, pypi)[0]
+
+
+def fitting_pythons(pins: Pins, pypi: PyPI) -> list[str]:
+    """Return the Pythons for which most of the requirements have a wheel."""
     with ThreadPoolExecutor(_PARALLEL) as pool:
         list(pool.map(pypi.versions, {line.name for line in pins.lines if not line.is_constraint}))
 
@@ -87,7 +91,8 @@ def fitting_python(pins: Pins, pypi: PyPI) -> str:
         lines = [line for line in pins.for_python(python) if not line.is_constraint]
         return sum(not _has_wheel(line, python, pypi) for line in lines)
 
-    return min(PYTHONS, key=lacking)
+    counts = {python: lacking(python) for python in PYTHONS}
+    return [python for python in PYTHONS if counts[python] == min(counts.values())]
 
 
 def _has_wheel(line: Line, python: str, pypi: PyPI) -> bool:

@@ -4,14 +4,14 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.ci import environment
 from harness.ci.starter import refuse_existing, write_starter
-from harness.errors import Error, InputError
+from harness.errors import Error, ImpossibleError, InputError
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST
 from harness.matrix.pins import FORK, PILLOW, Pins, read_requirements
 from harness.packages.cache import Cache
@@ -71,9 +71,9 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
     try:
         resolver = Resolver(Cache.default())
         index = resolver_for(pins, resolver)[0].pypi
-        if not python:
-            python, origin = environment.fitting_python(pins, index), "the wheels of its packages"
-        versions, notes = file_versions(resolver, pins, python)
+        pythons = [python] if python else environment.fitting_pythons(pins, index)
+        python, origin = pythons[0], origin or "the wheels of its packages"
+        python, (versions, notes) = _solve_for_first(resolver, pins, pythons)
         behind = {name for name in versions if _is_behind(name, versions[name], python, index)}
     except Error as error:
         # The matrix is still a start, and `lock` gives this error again.
@@ -94,6 +94,19 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         python_path=", ".join(map(_quoted, _own_folders(pins, matrix.parent))),
     )
     return Started(write_starter(matrix, text, frozen), notes)
+
+
+def _solve_for_first(
+    resolver: Resolver, pins: Pins, pythons: Sequence[str]
+) -> tuple[str, tuple[dict[str, str], list[str]]]:
+    """Solve for the first Python that fits. Only solving shows a dependency that has no wheel."""
+    errors = []
+    for python in pythons:
+        try:
+            return python, file_versions(resolver, pins, python)
+        except ImpossibleError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _read_text(text: str, name: str) -> Pins:

@@ -99,6 +99,21 @@ def test_pins_are_kept_and_what_is_not_is_listed(project, index, tool):
     assert not index.paths
 
 
+@pytest.fixture
+def old_app(project, index):
+    """Require a package whose dependency has a wheel for Python 3.10 alone."""
+    app, core = unique("app"), unique("core")
+    index.publish(app, "1.0", requires=[core])
+    index.publish(core, "1.0", tag="cp310-cp310-manylinux2014_x86_64")
+    project.write("requirements.txt", f"--index-url {index.origin}/simple\n{app}==1.0")
+    return core
+
+
+def test_init_takes_a_python_that_the_dependencies_fit_too(project, old_app):
+    project.run("init", "--from", "requirements.txt", env={"no_proxy": "127.0.0.1"})
+    assert project.json("list")["baseline"] == "py3.10-requirements.txt"
+
+
 @pytest.mark.slow
 def test_a_lock_holds_floating_packages_until_it_is_upgraded(project, index, tool):
     project.write("requirements.txt", f"pillow==13.0.0\n{tool}")
