@@ -99,6 +99,15 @@ def test_pins_are_kept_and_what_is_not_is_listed(project, index, tool):
     assert not index.paths
 
 
+@pytest.mark.slow
+def test_what_holds_a_package_back_is_said_once_and_not_kept_in_the_lock(project, index, tool):
+    index.publish(app := unique("app"), "1.0", requires=[f"{tool}<3"])
+    axes = f"axes: {{pillow: pillow==13.0.0, packages: {{{tool}: latest}}}}"
+    write_matrix(project, f"{axes}\npackages: {app}")
+    assert project.run("lock", env=index.settings).stderr.count("note:") == 1
+    assert "note:" not in project.run("lock", env=index.settings).stderr
+
+
 @pytest.fixture
 def old_app(project, index):
     """Require a package whose dependency has a wheel for Python 3.10 alone."""

@@ -9,7 +9,7 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import ImpossibleError
 from harness.matrix import floating
-from harness.packages.files import File, is_prerelease, version_key
+from harness.packages.files import File
 from harness.packages.locking import environments
 from harness.packages.locking.environments import Solution
 from harness.packages.locking.parts import Part
@@ -35,15 +35,10 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     kept = {file.name for file in held}
     steps = {name: floating.behind(value) for name, value in terms.axes if name not in kept}
     found = _step_back(attempt(without), steps, without, stack, attempt)
-    notes = [
-        note
-        for name, value in terms.axes
-        if value == floating.LATEST and name not in kept and not terms.as_of
-        if (note := _held_back(resolver, name, _version(name, found, stack)))
-    ]
+    notes = []
     with suppress(ImpossibleError):
         needed = {file.name for file in attempt(solver).files} if terms.absent else set()
-        notes += [
+        notes = [
             f"{name} is left out as asked, although another package requires it."
             for name in terms.absent
             if name in needed
@@ -72,13 +67,3 @@ def _step_back(
 
 def _version(name: str, found: Solution, stack: Sequence[File]) -> str:
     return next(file.version for file in (*found.files, *stack) if file.name == name)
-
-
-def _held_back(resolver: Resolver, name: str, version: str) -> str | None:
-    releases = [v for v in resolver.pypi.versions(name) if not is_prerelease(name, v)]
-    if not releases or version_key(releases[-1]) <= version_key(version):
-        return None
-    return (
-        f"The latest {name} is {releases[-1]}, but {version} is the newest that fits this Python "
-        "and the other packages."
-    )
