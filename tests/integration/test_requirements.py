@@ -12,11 +12,14 @@ from support import row
 from uv import find_uv_bin
 
 from harness.matrix.cells import Cell
-from harness.matrix.pins import Pins
+from harness.matrix.pins import Pins, read_requirements
 from harness.packages.cache import Cache
-from harness.packages.locking import completing
+from harness.packages.files import PYPI, File
+from harness.packages.locking import completing, environments
 from harness.packages.locking.lock import read_lock
+from harness.packages.locking.parts import parts_of
 from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.resolve import Resolver
 from harness.progress import Progress
 
 SCRIPT = """
@@ -106,6 +109,21 @@ def test_what_holds_a_package_back_is_said_once_and_not_kept_in_the_lock(project
     write_matrix(project, f"{axes}\npackages: {app}")
     assert project.run("lock", env=index.settings).stderr.count("note:") == 1
     assert "note:" not in project.run("lock", env=index.settings).stderr
+
+
+@pytest.mark.parametrize(("torch", "fits"), [("1.0.0", True), ("2.0.0", False)])
+def test_a_pin_that_needs_another_torch_is_named(project, index, monkeypatch, torch, fits):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    for name, version in (("torch", "1.0.0"), ("torch", "2.0.0"), ("pillow", "1.0")):
+        index.publish(name, version)
+    index.publish(audio := unique("audio"), "1.0", requires=["torch==1.0.0"])
+    file = project.write("r.txt", f"-i {index.origin}/simple\ntorch==1.0.0\n{audio}==1.0")
+    cell = Cell.of_pins(read_requirements(file), {"torch": f"{torch}+pypi"})
+    below = {"python": "3.11.9", "pytorch": torch, "numpy": "1.26.4"}
+    stack = [File(PYPI, name, version, "", "", 0) for name, version in below.items()]
+    part = parts_of(cell, ())["packages"]
+    notes = environments.solve(Resolver(Cache.default()), part, stack, ()).notes
+    assert [audio in note for note in notes] == ([] if fits else [True])
 
 
 @pytest.fixture

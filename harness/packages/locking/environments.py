@@ -62,6 +62,8 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     preferred = [*(replace(file, source=PYPI) for file in shared), *held]
     solved = _solve(solver, [*lines, *extra], python, preferred, pins, notes)
     notes += _left_out(pins, lacking, solved)
+    if "torch" not in terms.supplies and "pytorch" in below:
+        notes += _against_torch(resolver.solver, solved, below["pytorch"], python)
     wanted = [name for name in solved if below.get(name) != solved[name] or name in named]
     with ThreadPoolExecutor(_PARALLEL) as pool:
         files = list(pool.map(lambda name: _file(solver, name, solved[name], part.python), wanted))
@@ -80,6 +82,21 @@ def _beside_other_torch(
         names = ", ".join(line.name for line in lost)
         notes.append(f"torch {below['pytorch']} brings other releases of these pins: {names}.")
     return [line for line in lines if line not in lost]
+
+
+def _against_torch(solver: Solver, solved: Mapping[str, str], torch: str, python: str) -> list[str]:
+    """Say if a package needs another torch than the axis chose, as torchaudio often does."""
+    pins = [f"{name}=={version}" for name, version in solved.items()]
+    try:
+        # As overrides, the pins cannot conflict with each other, or with what torch needs.
+        solver.versions({"in": [*pins, f"torch=={torch}"], "overrides": pins}, (), python)
+    except ImpossibleError as conflict:
+        return [f"A package may not import with torch {torch}. {_why(conflict)}"]
+    return []
+
+
+def _why(conflict: ImpossibleError) -> str:
+    return re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", conflict.cause)
 
 
 def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str, str], list[str]]:
@@ -215,7 +232,7 @@ def _solve(
             found = solver.versions(lists, preferred, python)
         except ImpossibleError:
             raise conflict from None
-        why = re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", conflict.cause)
+        why = _why(conflict)
         notes.append(f"The pins of {pins.name} conflict, and are installed as they are. {why}")
     # NumPy 2 needs torch 2.3, which older wheels do not say.
     if pins.solved and Version(found.get("torch", "3")) < Version("2.3"):
