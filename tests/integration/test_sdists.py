@@ -89,7 +89,7 @@ def test_a_release_with_wheels_for_other_pythons_is_not_built(index, solve):
         publish_sdist(index, name, version, {"setup.py": ""})
     assert solve(f"{name}<3") == {name: "2.0"}
     assert solve(name) == {name: "1.0"}
-    with pytest.raises(ImpossibleError, match=name):
+    with pytest.raises(ImpossibleError, match=f"{name} has wheels for other Pythons"):
         solve(f"{name}==3.0")
 
 

@@ -26,6 +26,9 @@ from harness.packages.locking import sdists
 from harness.platforms import cell_platform
 
 ONLY_WHEELS = ("--only-binary=:all:",)
+# uv's hint names an option that `sdists.solve` gave it, and that the user cannot change.
+_NO_BUILD = r"hint: Wheels are required for `(\S+)` [^(]*\(i.e., with `--no-build-package \1`\)"
+_OTHER_PYTHON = r"\1 has wheels for other Pythons, so give the cell another `python`"
 
 
 @dataclass(frozen=True)
@@ -148,6 +151,7 @@ class Solver:
         if done.returncode:
             message = " ".join(re.sub("[×╰─▶│]", "", redact(done.stderr)).split())  # noqa: RUF001
             if "No solution found" in message:
+                message = re.sub(_NO_BUILD, _OTHER_PYTHON, message)
                 raise ImpossibleError(f"the packages do not fit Python {python}: {message}")
             if "Failed to build" in message:
                 raise ImpossibleError(f"the metadata of a source cannot be read: {message}")
