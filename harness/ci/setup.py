@@ -83,6 +83,9 @@ class Setup:
         """Say what the jobs will do, and what the user must still arrange."""
         matrix, cells, shards = self.matrix, self.matrix.cells, workflow.shards
         yield f"{count(shards, 'job')} will measure, after `pip install {workflow.install}`."
+        top = next((p for p in (Path.cwd(), *Path.cwd().parents) if (p / ".git").exists()), None)
+        if top and top != Path.cwd():
+            yield f"Jobs start at the top of the repository. Run this again in {top}, with -f."
         if self.install is None and not _own_source():
             yield (
                 "This imgmatrix came from a file or a folder, and your index may have another "

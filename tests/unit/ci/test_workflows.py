@@ -35,6 +35,15 @@ def test_jobs_keep_within_the_services_limits(project, service, torches, envs):
     assert runners.largest_gb(matrix.cells, matrix.baseline, count) < 14
 
 
+def test_a_workflow_below_the_top_of_a_repository_is_pointed_out(project, monkeypatch):
+    project.write(".git/HEAD", "")
+    project.write("bench/matrix.yaml", "axes: {pillow: pillow==latest}")
+    arguments = ("ci", "github", "--pull-request")
+    assert "top of the repository" not in project.run(*arguments, "-f", "bench/matrix.yaml").stderr
+    monkeypatch.setattr(project, "folder", project.folder / "bench")
+    assert "top of the repository" in project.run(*arguments).stderr
+
+
 def test_two_floating_torches_fit_one_runner(project):
     project.write("matrix.yaml", "axes: {torch: 'last:2'}")
     assert project.json("ci", "github")["shards"] == 1
