@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import pip_requirements_parser as pip
 from packaging.utils import canonicalize_name
+from packaging.version import InvalidVersion, Version
 
 from harness.errors import InputError
 from harness.matrix.axes import axis_of_package
@@ -131,6 +132,10 @@ class Reader:
             self._leave_out(where, entry.line, reason)
             return
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))
+        try:
+            Version(line.version or "0")
+        except InvalidVersion:
+            return self._leave_out(where, entry.line, "no index can have such a version")
         digests = (text.partition("sha256:")[2] for text in entry.hash_options)
         self.lines.append(
             replace(

@@ -92,6 +92,7 @@ def test_torch_and_pillow_become_axes_but_not_the_id(pins, text, torch, pillow):
         "clip @ git+https://git.test/clip.git",
         "-e git+https://git.test/clip.git#egg=clip",
         "mkl @ file:///croot/mkl/work",
+        "distro-info===0.23ubuntu1",
         "--find-links wheels",
         "--no-binary :all:",
         "--no-such-option",
