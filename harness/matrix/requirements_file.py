@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pip_requirements_parser as pip
+from packaging.markers import UndefinedComparison
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -102,7 +103,7 @@ class Reader:
         if stray := re.sub(r"--hash[= ]\S+", "", options).strip():
             self._leave_out(where, stray, "an option counts only on a line of its own")
 
-    def _invalid(self, entry: pip.InvalidRequirementLine, where: str) -> None:
+    def _invalid(self, entry: pip.RequirementLineMixin, where: str) -> None:
         if "\0" in entry.line:
             raise InputError(f"{where}this is not UTF-8 text.", "Save the file as UTF-8.")
         if entry.line.startswith(("-", ".", "/")) or "://" in entry.line:
@@ -133,7 +134,10 @@ class Reader:
             return
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))
         try:
+            line.applies("3.11")
             Version(line.version or "0")
+        except UndefinedComparison:
+            return self._invalid(entry, where)
         except InvalidVersion:
             return self._leave_out(where, entry.line, "no index can have such a version")
         digests = (text.partition("sha256:")[2] for text in entry.hash_options)
