@@ -78,7 +78,8 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
     except Error as error:
         # The matrix is still a start, and `lock` gives this error again.
         python, origin = python or environment.PYTHONS[0], origin or "the default"
-        notes = [*pins.left_out, f"The packages could not be solved: {error.cause}"]
+        failure = f"The packages could not be solved: {error.cause} {error.next_step}"
+        notes = [*pins.left_out, failure.strip()]
         versions = dict.fromkeys((line.name for line in pins.for_python(python)), "")
         behind = set(pins.versions(python))
     notes.append(f"The cells have Python {python}, from {origin}. Change it if yours differs.")

@@ -136,6 +136,13 @@ def old_app(project, index):
     return core
 
 
+def test_init_names_the_nearest_release_of_a_torch_that_no_index_has(project, index):
+    index.publish("torch", "2.1.0")
+    project.write("r.txt", f"--index-url {index.origin}/simple\ntorch==2.1.0a0+32f93b1")
+    notes = project.json("init", "--from", "r.txt", env={"no_proxy": "127.0.0.1"})["notes"]
+    assert "2.1.0" in notes[0].partition("does not exist")[2]
+
+
 def test_init_takes_a_python_that_the_dependencies_fit_too(project, old_app):
     project.run("init", "--from", "requirements.txt", env={"no_proxy": "127.0.0.1"})
     assert project.json("list")["baseline"] == "py3.10-requirements.txt"
