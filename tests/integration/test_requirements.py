@@ -88,7 +88,7 @@ def test_pins_are_kept_and_what_is_not_is_listed(project, index, tool):
         f"{app}==1.0+cu124",
         f"{tool}==1.0 --hash=sha256:{'0' * 64}",
         f"{windows}==1.0",
-        absent,
+        f"{absent}==1.0+ubuntu1",
     ]
     project.write("requirements.txt", "\n".join(lines))
     write_matrix(project, "include: {requirements: requirements.txt}")

@@ -166,11 +166,14 @@ def _available(
     for given in (line for line in lines if line.name in asked):
         line, (release, _, build) = given, (given.version or "").partition("+")
         if build and given.version not in solver.pypi.versions(given.name, yanked=True):
-            notes.append(f"{pins.name}: no index has `{given.bare}`, so the cell has {release}.")
             line = given.at(release)
         try:
             _check(solver, line, python)
             kept.append(line)
+            if line != given:
+                notes.append(
+                    f"{pins.name}: no index has `{given.bare}`, so the cell has {release}."
+                )
         except (NoSuchVersionError, ImpossibleError) as error:
             if line.name in pins.changed:
                 raise ImpossibleError(error.cause.rstrip(".")) from None
