@@ -12,8 +12,10 @@ from servers import Files, Index, open_index, serving
 from harness.errors import Error
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
+from harness.packages.files import File
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import PyPI
+from harness.packages.locking.parts import Kind, Part
 from harness.packages.locking.requirements import Solver
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import Releases
@@ -122,6 +124,16 @@ def test_wheels_are_paired_by_their_metadata(cache, indexes):
     # Only the ancient torchvision accepts this torch.
     with pytest.raises(Error, match="No solution"):
         releases.pair("torch", "2.7.0", "3.11", pypi=True)
+
+
+@pytest.mark.slow
+def test_a_torch_with_no_torchvision_is_explained_in_one_sentence(cache, indexes):
+    indexes.main.publish("numpy", "2.0")
+    resolver, python = Resolver(cache), File("conda", "python", "3.11.9", "", "", 0)
+    resolver.conda = SimpleNamespace(versions=lambda _: ["3.11.9"], solve=lambda *_, **__: [python])
+    assert "torchvision 0.20.1" in names(resolver.resolve(Part(Kind.STACK, "3.11", "2.5.1+pypi")))
+    with pytest.raises(Error, match=r"^PyPI's torch 2.7.0 .*torchvision.*another `python`"):
+        resolver.resolve(Part(Kind.STACK, "3.11", "2.7.0+pypi"))
 
 
 @pytest.mark.parametrize("trusted", [True, False])

@@ -163,7 +163,14 @@ class Resolver:
             wanted = [f"torch=={torch}", torchvision_requirement(part.torchvision)]
             # NumPy 2 needs torch 2.3, which older wheels do not say.
             wanted.append("numpy<2" if Version(torch) < Version("2.3") else "numpy")
-            wheels = self.solver.solve_stack(wanted, python, held)
+            try:
+                wheels = self.solver.solve_stack(wanted, python, held)
+            except ImpossibleError:
+                # uv's own explanation goes through every release of torchvision.
+                raise ImpossibleError(
+                    f"PyPI's torch {torch} cannot be installed with its torchvision on Python "
+                    f"{part.python}; try another `python`"
+                ) from None
             return [replace(file, name=CONDA_NAMES.get(file.name, file.name)) for file in wheels]
 
         with self._asked_by("torch", part.torch):
