@@ -26,8 +26,8 @@ _EXPORTS = {
 }
 # These change how pip finds the same files, so a cell has nothing to do for them.
 _HARMLESS = ("require_hashes", "prefer_binary", "only_binary", "use_features")
-# Its builds are for GPUs, or lack what PyPI's have. Cells run PyPI's build on the CPU.
-_TORCH_HOST = "download.pytorch.org"
+# The builds on PyTorch's index are for GPUs, or lack what PyPI's have. Cells run PyPI's build.
+_TORCH_DOMAIN = "pytorch"
 _PROJECT_FILES = ("pyproject.toml", "setup.py")
 _MOST_APART = 3
 
@@ -155,7 +155,7 @@ class Reader:
         known = self.indexes
         if name in ("index_url", "extra_index_urls"):
             url = os.path.expandvars(value)
-            if _host(url) == _TORCH_HOST:
+            if _TORCH_DOMAIN in (_host(url) or "").split("."):
                 self._leave_out(where, text, "the cell gets PyPI's build of torch")
             elif not _host(url) or "${" in url:
                 self._leave_out(where, text, "it is no web address, or its variable is not set")

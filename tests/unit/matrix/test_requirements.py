@@ -97,7 +97,7 @@ def test_torch_and_pillow_become_axes_but_not_the_id(pins, text, torch, pillow):
         "--no-binary :all:",
         "--no-such-option",
         "-r https://files.test/more.txt",
-        "--extra-index-url https://download.pytorch.org/whl/cu124",
+        "--extra-index-url https://wheels.pytorch.test/whl/cu124",
         "--index-url https://${NOT_SET_ANYWHERE}@index.test/simple",
     ],
 )
