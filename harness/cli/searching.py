@@ -26,6 +26,16 @@ def _tolerance(text: str) -> float:
     return parse_tolerance(str(text))
 
 
+def tolerance_option(default: float) -> Callable[[Command], Command]:
+    return click.option(
+        "--tolerance",
+        type=_tolerance,
+        default=str(default),
+        metavar="LEVELS",
+        help=f"Ignore a change in a pixel up to this size. The default is {default}.",
+    )
+
+
 def search_options(command: Command) -> Command:
     for decorate in (
         options.flag(
@@ -38,13 +48,7 @@ def search_options(command: Command) -> Command:
             metavar="TIME",
             help="Limit each comparison of times, as in 90s.",
         ),
-        click.option(
-            "--tolerance",
-            type=_tolerance,
-            default="0",
-            metavar="LEVELS",
-            help="Ignore a change in a pixel up to this size. The default is 0.",
-        ),
+        tolerance_option(0),
         options.threshold_option,
         click.option(
             "--data", multiple=True, metavar="PATH", help="Run the case on your images. Repeatable."

@@ -7,6 +7,7 @@ import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
+from harness.cli.searching import tolerance_option
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -43,6 +44,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 )
 @options.fail_on_option
 @options.threshold_option
+@tolerance_option(2)
 @click.option(
     "--budget",
     type=options.duration,

@@ -84,7 +84,8 @@ class Request:
         words += [word for text in given.extra for word in ("--with", text)]
         words += ["--repo", given.repo] if given.repo else []
         words += ["--commits"] * given.commits + ["--why"] * given.why
-        return shlex.join([*words, *["--all"] * given.every, *given.limits(self.matrix).arguments])
+        words += ["--all"] * given.every
+        return shlex.join([*words, *given.limits(self.matrix).arguments()])
 
 
 def base_cell(request: Request, builder: CellBuilder) -> tuple[BaseCell, Lock]:

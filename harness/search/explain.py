@@ -82,7 +82,7 @@ def search_axes(request: Request, trials: TrialRunner) -> ExplainResult:
     words += ["--on", judge.kind] if found or request.on else []
     if not request.given.script and (found or len(request.cases) == 1):
         words += ["--case", judge.case.id]
-    command = shlex.join([*words, *["--why"] * request.given.why, *trials.limits.arguments])
+    command = shlex.join([*words, *["--why"] * request.given.why, *trials.limits.arguments()])
     result: ExplainResult = {
         **search.result(outcome, search.changes, command),
         "axes": search.blamed,

@@ -28,10 +28,9 @@ class Limits:
     budget: float | None = None
     timeout: float = 60
 
-    @property
-    def arguments(self) -> list[str]:
-        """List the options that set these limits."""
-        usual, words = Limits(), []
+    def arguments(self, usual: "Limits | None" = None) -> list[str]:
+        """List the options that set these limits, for a command whose defaults are `usual`."""
+        usual, words = usual or Limits(), []
         if self.threshold != usual.threshold:
             words += ["--threshold", f"{100 * self.threshold:g}%"]
         for name, unit in (("tolerance", ""), ("budget", "s"), ("timeout", "s")):

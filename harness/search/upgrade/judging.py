@@ -49,6 +49,7 @@ class UpgradeOptions:
     write: Path | None = None
     fail_on: Sequence[ChangeKind] = ()
     threshold: float | None = None
+    tolerance: float = Matrix.tolerance
     budget: float | None = None
     timeout: float = options.Limits.timeout
     folder: Path | None = None
@@ -56,7 +57,7 @@ class UpgradeOptions:
     @property
     def limits(self) -> options.Limits:
         threshold = self.threshold or Matrix.threshold
-        return options.Limits(threshold, Matrix.tolerance, self.budget, self.timeout)
+        return options.Limits(threshold, self.tolerance, self.budget, self.timeout)
 
     def command(self, case: str, python: str) -> str:
         """Return the command that repeats the search for one case."""
@@ -65,8 +66,10 @@ class UpgradeOptions:
         words += [word for path in given.scripts for word in ("--script", str(path))]
         words += ["--loader", given.loader] if given.loader else []
         words += [word for path in given.data for word in ("--data", shown(path))]
-        limits = options.Limits(self.limits.threshold, budget=self.budget, timeout=self.timeout)
-        return shlex.join([*words, "--case", case, "--python", python, *limits.arguments])
+        words += ["--case", case, "--python", python]
+        words += ["--fail-on", ",".join(self.fail_on)] if self.fail_on else []
+        usual = options.Limits(tolerance=Matrix.tolerance)
+        return shlex.join([*words, *self.limits.arguments(usual)])
 
 
 def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:

@@ -1,11 +1,14 @@
 """Which cases `upgrade` runs, and what it refuses before it builds anything."""
 
+import shlex
 from pathlib import Path
 
 import pytest
 
+from harness.cli.upgrade import upgrade
 from harness.errors import InputError
 from harness.search.upgrade.cases import CaseOptions, fitting
+from harness.search.upgrade.judging import UpgradeOptions
 
 TORCH = ("torch", "torchvision")
 
@@ -42,3 +45,15 @@ def test_scripts_take_the_place_of_the_suites_unless_a_case_or_data_asks_for_the
 def test_two_scripts_of_one_name_are_refused(project):
     with pytest.raises(InputError, match="same name"):
         ids(scripts=[project.write(name, "") for name in ("a.py", "more/a.py")])
+
+
+@pytest.mark.parametrize(
+    ("flags", "tolerance"),
+    [("", 2), (" --tolerance 0", 0), (" --fail-on output --tolerance 5", 5)],
+)
+def test_the_tolerance_and_the_kinds_reach_the_search_and_its_command(flags, tolerance):
+    parsed = upgrade.make_context("upgrade", shlex.split(f"old.txt{flags}")).params
+    chosen = {name: parsed[name] for name in ("old", "new", "fail_on", "tolerance")}
+    given = UpgradeOptions(cases=CaseOptions(Path()), **chosen)
+    assert given.limits.tolerance == tolerance
+    assert given.command("x", "3.9") == f"imgmatrix upgrade old.txt --case x --python 3.9{flags}"
