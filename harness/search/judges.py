@@ -185,9 +185,10 @@ class OutputJudge(Judge):
 
     def _measured(self, setup: Setup) -> Measured:
         if not (stages := self.trial(setup).output):
-            return {"output": None, "output_id": None}
+            return {"output": None, "output_id": None, "repeatable": None}
         hashes = [stages[0].get("text_sha256"), *(array["sha256"] for array in stages[0]["arrays"])]
-        return {"output": stages[0].get("text"), "output_id": digest(hashes)[:8]}
+        text, repeatable = stages[0].get("text"), stages[0].get("repeatable")
+        return {"output": text, "output_id": digest(hashes)[:8], "repeatable": repeatable}
 
     def _size(self, first: Setup, second: Setup) -> Size:
         return {**Size(), **self._compare(self.trial(first), self.trial(second))}

@@ -26,6 +26,7 @@ class Measured(TypedDict, total=False):
     python: str
     output: str | None
     output_id: str | None
+    repeatable: bool | None
     seconds: float | None
     peak_bytes: int | None
     growth_bytes: int | None

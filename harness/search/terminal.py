@@ -104,6 +104,8 @@ def _effect(on: Kind, change: Change, tried: Mapping[str, Tried]) -> str:
     what = f"changed {_noun(on)}"
     if on == Kind.ERROR and before["status"] != after["status"]:
         what = "broke it" if before["status"] == Status.OK else "fixed it"
+    elif _is_random(before) != _is_random(after):
+        what = f"made the output {'stop being ' * _is_random(after)}repeatable"
     elif "ratio" in change:
         times = words.significant(max(change["ratio"], 1 / change["ratio"]))
         what = f"made it {times} times as {'slow' if change['ratio'] > 1 else 'fast'}"
@@ -148,6 +150,10 @@ def _commit_headline(package: str, on: Kind, search: CommitResult) -> str:
         f"One of {len(search['suspects'])} commits of {package}, after {change['before']} and "
         f"up to {change['after']}, {what}. Those between could not be tested."
     )
+
+
+def _is_random(row: Tried) -> bool:
+    return row.get("repeatable") is False
 
 
 def _growth(row: Tried) -> Side:
@@ -235,7 +241,7 @@ def _result(row: Tried) -> str:
         verb = "fails" if row["status"] == Status.FAILED else "not tested"
         return f"{verb}: {first_line(row['reason'])}"
     if "output_id" in row:
-        return f"output {row['output_id']}"
+        return "output not repeatable" if _is_random(row) else f"output {row['output_id']}"
     if "seconds" in row:
         return words.duration(row["seconds"])
     if growth := row.get("growth_bytes"):

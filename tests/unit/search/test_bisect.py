@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
+from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes, returns
 
 from harness.errors import Error, InputError
 from harness.matrix.cells import Cell
@@ -105,6 +105,15 @@ def test_the_text_describes_each_kind_of_change(on, after, headline, detail):
     text = "\n".join(line.plain for line in render_bisect(bisect(trials, on=on)))
     assert text.startswith(f"demo 7.0 {headline}")
     assert detail in text
+
+
+@pytest.mark.parametrize(("steady", "effect"), [("123", "stop being "), ("456789", "")])
+def test_the_answer_says_that_an_output_stops_or_starts_to_repeat(steady, effect):
+    random = returns("random", repeatable=False, unsteady=["value"])
+    trials = FakeTrialRunner(lambda setup: returns("same") if setup.name[0] in steady else random)
+    text = "\n".join(line.plain for line in render_bisect(bisect(trials, on="output")))
+    assert text.startswith(f"demo 4.0 made the output {effect}repeatable.")
+    assert ".0  output not repeatable" in text
 
 
 def test_torch_is_missing_only_if_every_trial_says_so():
