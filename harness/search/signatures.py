@@ -46,8 +46,9 @@ def is_at_import(details: str | None) -> bool:
 
 
 def traceback(details: str | None) -> str:
-    """Remove the frames of the probe and the name of the temporary folder."""
+    """Remove the frames of the probe, and the paths of the cell and of the temporary folder."""
     text = _FRAME.sub(lambda frame: "" if _OURS in frame[1] else frame[0], details or "")
+    text = re.sub(r'(?<=File ")/[^"\n]*/lib/python[\d.]+/', "", text)
     return re.sub(r"(?:/[^\s/\"']+)*/case-\w+/", "", text).strip()
 
 

@@ -45,3 +45,9 @@ def test_bare_assertions_are_told_apart_by_their_line():
         return signatures.signature("AssertionError", details)
 
     assert at(3) == at(3) != at(4)
+
+
+def test_a_traceback_to_paste_does_not_show_where_the_cell_is():
+    frame = '  File "{}site-packages/demo.py", line 1, in run\nValueError'
+    own = "/home/ann lee/.cache/imgmatrix/cell/48c848d9/lib/python3.11/"
+    assert signatures.traceback(frame.format(own)) == frame.format("").strip()
