@@ -35,6 +35,8 @@ class CulpritSearch:
         self._trials, self._upgrade = trials, upgrade
         self._cases = {case.id: case for case in cases}
         self.culprits: list[Culprit] = []
+        # The regressions that only showed once a culprit was held back.
+        self.hidden: list[Regression] = []
         self.notes: list[str] = []
         self._holds: dict[str, str | None] = {}
 
@@ -44,7 +46,7 @@ class CulpritSearch:
         Each set goes through the whole gate, which also shows what an earlier culprit has hidden.
         """
         old, pins = self._upgrade.whole
-        tried = [pins]
+        tried, first = [pins], gate["regressions"]
         while gate["regressions"]:
             causes: list[list[Finding]] = []
             for regression in gate["regressions"]:
@@ -61,6 +63,8 @@ class CulpritSearch:
                 return old
             pins, gate = found, judge_set(found)
             tried.append(pins)
+            known = {(row["kind"], row["case"]) for row in (*first, *self.hidden)}
+            self.hidden += [r for r in gate["regressions"] if (r["kind"], r["case"]) not in known]
         if not gate["passed"] and len(tried) > 1:
             gap = gate["unchecked"][0]
             self.notes.append(f"The set without the culprits was not verified: {gap['message']}")

@@ -116,6 +116,7 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     return Answer(
         report,
         search.culprits,
+        search.hidden,
         None if passing is None else dict(passing),
         held,
         _not_run(report.document, between.whole),

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TypedDict
 
 from harness.analysis.document.build import published
+from harness.analysis.document.gate import Regression
 from harness.results.kinds import ChangeKind
 from harness.runner.finish import Report
 
@@ -37,6 +38,8 @@ class Answer:
     # NEW against OLD.
     report: Report
     culprits: list[Culprit]
+    # The regressions that only showed once a culprit was held back.
+    hidden: list[Regression]
     # The pins of the newest set that passes the whole gate, if one was found.
     passing: dict[str, str] | None
     held: list[Held]
@@ -52,6 +55,7 @@ class Answer:
         return {
             **published(self.report.document),
             "culprits": self.culprits,
+            "hidden": self.hidden,
             "passing": self.passing,
             "held": self.held,
             "not_run": self.not_run,

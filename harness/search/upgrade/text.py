@@ -67,9 +67,10 @@ def _release(row: Culprit) -> str:
 def _headline(answer: Answer, gate: Gate) -> str:
     upgrade = answer.report.document["upgrade"]
     if gate["regressions"]:
-        count = words.count(len(gate["regressions"]), "regression")
-        causes = words.some(list(dict.fromkeys(map(_release, answer.culprits))))
-        found = f"The cause is {causes}." if answer.culprits else "No package can be named."
+        count = words.count(len(gate["regressions"]) + len(answer.hidden), "regression")
+        causes = list(dict.fromkeys(map(_release, answer.culprits)))
+        start = "The causes are" if len(causes) > 1 else "The cause is"
+        found = f"{start} {words.some(causes)}." if causes else "No package can be named."
         return f"Do not take this upgrade as it is: it has {count}. {found}"
     if not gate["passed"]:
         return "This upgrade cannot be judged, because not everything could be compared."
@@ -82,8 +83,9 @@ def _headline(answer: Answer, gate: Gate) -> str:
 
 def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
     document = answer.report.document
-    regressions = [f"{row['case'] or 'The cell'}: {row['message']}" for row in gate["regressions"]]
-    yield from _some("Regression", list(map(first_line, regressions)))
+    for label, rows in (("Regression", gate["regressions"]), ("Behind it", answer.hidden)):
+        lines = [first_line(f"{row['case'] or 'The cell'}: {row['message']}") for row in rows]
+        yield from _some(label, lines)
     yield from _some("Cause", sentences(answer.culprits))
     held = [
         f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"

@@ -77,6 +77,14 @@ def test_a_later_fault_of_one_package_does_not_hide_its_earlier_one():
     assert (named(search), held) == ([("error", "c", "8"), ("output", "c", "4")], {"c": "3"})
 
 
+def test_a_regression_behind_an_error_is_listed_once_and_the_error_is_not():
+    search, held, _ = upgrade(
+        lambda v: fails() if v["a"] > 2 or v["b"] > 2 else passes(),
+        lambda v: (1 + (v["c"] > 3)) * (1 + (v["f"] > 5)),
+    )
+    assert (sorted(held), [row["kind"] for row in search.hidden]) == (list("abcf"), ["slower"])
+
+
 def test_each_kind_gets_its_own_culprit_and_a_gain_is_none():
     def execute(v):
         return passes(str(v["a"] > 4), mib=(400 if v["g"] > 2 else 100) - 50 * (v["a"] > 4))
