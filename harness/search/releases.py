@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
@@ -32,6 +33,8 @@ from harness.search.trials import Setup
 PILLOWS = AXES["pillow"].packages
 # Of two Pythons that fit equally well, a search takes the one nearer to 3.11.
 _USUAL_MINOR = 11
+# Other packages get wheels for a new Python months after NumPy does.
+_WAIT_FOR_WHEELS = timedelta(days=270)
 
 
 def package_name(text: str) -> str:
@@ -254,12 +257,11 @@ class ReleaseRange:
         if reason or not self._dates or not (day := self._dates.day(self.package, version, python)):
             return reason
         # A pure wheel names no newest Python, but NumPy's wheels show which ones existed.
-        known = [own for own in self._pythons if self._dates.newest("numpy", own, day)]
-        return (
-            None
-            if python in known or not known
-            else f"NumPy had no wheel for Python {python} on {day}"
-        )
+        fitting = [own for own in self._pythons if not self._why_not(self.package, version, own)]
+        for limit in ((date.fromisoformat(day) - _WAIT_FOR_WHEELS).isoformat(), day):
+            if known := [own for own in fitting if self._dates.newest("numpy", own, limit)]:
+                return None if python in known else f"Python {python} was too new on {day}"
+        return None
 
     def _cover_the_rest(self) -> dict[str, str]:
         """Give the releases that the main Python does not fit to as few others as possible."""

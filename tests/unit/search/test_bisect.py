@@ -213,6 +213,15 @@ class FakeDates:
         return "1.0"
 
 
+@pytest.mark.parametrize(("oldest", "python"), [("3.9", "3.9"), ("3.10", "3.10")])
+def test_a_dated_release_avoids_a_python_that_was_new_unless_it_needs_it(oldest, python):
+    first_wheels = {"3.9": "2019-11-01", "3.10": "2020-11-01"}
+    dates = FakeDates()
+    dates.newest = lambda name, python, day: first_wheels.get(python, "9999") <= day and "1.0"
+    index = FakeIndex(lambda name, version, own: own != "3.9" or oldest == "3.9")
+    assert ReleaseRange(index, "demo", BaseCell(), "1.0", "2.0", dates).python_of("1.0") == python
+
+
 def library_error(reason, where="<module>"):
     details = f'  File "/lib/python3.11/site-packages/demo.py", line 1, in {where}\n{reason}'
     return replace(fails(reason), details=details)
