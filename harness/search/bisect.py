@@ -238,6 +238,8 @@ def _change(
     if twin := check.passing_twin(pair[1]):
         search.notes.append(f"{pair[1].name} passes with the dependencies of {twin.cell.as_of}.")
     compared = (twin, pair[1]) if twin else pair
+    if all(map(judge.fails, compared)):
+        return change  # A search would name what causes the other error.
     found, notes = find_cause(judge, compared, package, releases.index, deadline)
     search.notes += notes
     if found:

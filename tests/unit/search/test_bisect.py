@@ -11,6 +11,7 @@ from harness.matrix.cells import Cell
 from harness.matrix.pins import Pins
 from harness.search.bisect import BisectOptions, Request, search_releases
 from harness.search.releases import BaseCell, ReleaseRange
+from harness.search.sets import Finding, Step
 from harness.search.terminal import findings, render_bisect
 
 
@@ -252,3 +253,11 @@ def test_an_error_that_only_old_dependencies_cause_is_not_the_one_sought():
 
     result = bisect(FakeTrialRunner(execute), dates=FakeDates())
     assert (changes(result), result["notes"]) == ([("5.0", "6.0", [])], [])
+
+
+@pytest.mark.parametrize(("before", "blamed"), [(passes(), True), (fails("TypeError: x"), False)])
+def test_no_dependency_is_blamed_for_the_end_of_another_error(monkeypatch, before, blamed):
+    found = Finding(Step({"other": "1"}, {"other": "2"}), {})
+    monkeypatch.setattr("harness.search.bisect.find_cause", lambda *_: (found, []))
+    result = bisect(FakeTrialRunner(lambda setup: fails() if setup.name >= "5.0" else before))
+    assert ("cause" in result["changes"][0]) == blamed
