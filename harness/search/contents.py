@@ -27,10 +27,12 @@ def moved(trials: TrialRunner, before: Setup, after: Setup, package: str) -> lis
     """List the differences, except in the `package` that the search changed on purpose."""
     one, other = _contents(trials, before), _contents(trials, after)
     known = _LOADED["jpeg"] if package in JPEGS else package
+    # A package that came or went is listed without all that its wheel holds.
+    inside = tuple(f"{name}'s " for name in one.keys() ^ other.keys())
     return [
         {"name": name, "before": one.get(name), "after": other.get(name)}
         for name in one | other
-        if one.get(name) != other.get(name) and name != known
+        if one.get(name) != other.get(name) and name != known and not name.startswith(inside)
     ]
 
 
