@@ -43,12 +43,13 @@ class Catalog:
         filename, data = f"{name}-{version}-py3-none-any.whl", wheel(name, version, code, requires)
         self.add(name, filename, data, day, python)
 
-    def publish_sdist(self, name, number):
+    def publish_sdist(self, name, number, day=None, more=None):
         name, version = self[name], f"{number}.0"
         members = {
             "PKG-INFO": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
             "setup.py": f"import setuptools\nsetuptools.setup(name={name!r}, version={version!r})",
             f"{name}.py": f"N = {number}",
+            **{path: self.text(text) for path, text in (more or {}).items()},
         }
         data = io.BytesIO()
         with tarfile.open(fileobj=data, mode="w:gz") as tar:
@@ -56,7 +57,7 @@ class Catalog:
                 member = tarfile.TarInfo(f"{name}-{version}/{path}")
                 member.size = len(text)
                 tar.addfile(member, io.BytesIO(text.encode()))
-        self.add(name, f"{name}-{version}.tar.gz", data.getvalue())
+        self.add(name, f"{name}-{version}.tar.gz", data.getvalue(), day)
 
     def add(self, name, filename, data, day=None, python=None):
         self.files[filename] = data

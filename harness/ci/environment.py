@@ -4,17 +4,20 @@ import json
 import os
 import re
 import subprocess
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 from uv import find_uv_bin
 
-from harness.errors import InputError
+from harness.errors import ImpossibleError, InputError
 from harness.matrix.axes import axis_of_package
 from harness.matrix.lines import Line
 from harness.matrix.pins import FORK, Pins
 from harness.packages.indexes.pypi import PyPI
+from harness.packages.locking.environments import file_versions
+from harness.packages.locking.resolve import Resolver
 
 # The Pythons that a file is tried with. Of two that fit equally well, the earlier is taken.
 PYTHONS = ("3.11", "3.12", "3.10", "3.13", "3.9", "3.14", "3.8")
@@ -78,10 +81,6 @@ def stated_python(file: Path) -> tuple[str, str] | None:
     return None
 
 
-def fitting_python(pins: Pins, pypi: PyPI) -> str:
-    return fitting_pythons(pins, pypi)[0]
-
-
 def fitting_pythons(pins: Pins, pypi: PyPI) -> list[str]:
     """Return the Pythons for which most of the requirements have a wheel."""
     with ThreadPoolExecutor(_PARALLEL) as pool:
@@ -93,6 +92,19 @@ def fitting_pythons(pins: Pins, pypi: PyPI) -> list[str]:
 
     counts = {python: lacking(python) for python in PYTHONS}
     return [python for python in PYTHONS if counts[python] == min(counts.values())]
+
+
+def solve_for_first(
+    resolver: Resolver, pins: Pins, pythons: Sequence[str]
+) -> tuple[str, tuple[dict[str, str], list[str]]]:
+    """Solve for the first Python that fits. Only solving shows a dependency that has no wheel."""
+    errors = []
+    for python in pythons:
+        try:
+            return python, file_versions(resolver, pins, python)
+        except ImpossibleError as error:
+            errors.append(error)
+    raise errors[0]
 
 
 def _has_wheel(line: Line, python: str, pypi: PyPI) -> bool:

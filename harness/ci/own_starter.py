@@ -4,20 +4,20 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 from harness.ci import environment
 from harness.ci.starter import refuse_existing, write_starter
-from harness.errors import Error, ImpossibleError, InputError
+from harness.errors import Error, InputError
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST
 from harness.matrix.pins import FORK, PILLOW, Pins, read_requirements
 from harness.packages.cache import Cache
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.locking.environments import file_versions, resolver_for
+from harness.packages.locking.environments import resolver_for
 from harness.packages.locking.resolve import Resolver
 from harness.platforms import cell_platform
 from harness.suites import BUILT_IN_SUITES
@@ -73,7 +73,7 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         index = resolver_for(pins, resolver)[0].pypi
         pythons = [python] if python else environment.fitting_pythons(pins, index)
         python, origin = pythons[0], origin or "the wheels of its packages"
-        python, (versions, notes) = _solve_for_first(resolver, pins, pythons)
+        python, (versions, notes) = environment.solve_for_first(resolver, pins, pythons)
         behind = {name for name in versions if _is_behind(name, versions[name], python, index)}
     except Error as error:
         # The matrix is still a start, and `lock` gives this error again.
@@ -95,19 +95,6 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         python_path=", ".join(map(_quoted, _own_folders(pins, matrix.parent))),
     )
     return Started(write_starter(matrix, text, frozen), notes)
-
-
-def _solve_for_first(
-    resolver: Resolver, pins: Pins, pythons: Sequence[str]
-) -> tuple[str, tuple[dict[str, str], list[str]]]:
-    """Solve for the first Python that fits. Only solving shows a dependency that has no wheel."""
-    errors = []
-    for python in pythons:
-        try:
-            return python, file_versions(resolver, pins, python)
-        except ImpossibleError as error:
-            errors.append(error)
-    raise errors[0]
 
 
 def _read_text(text: str, name: str) -> Pins:

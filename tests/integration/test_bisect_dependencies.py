@@ -79,6 +79,19 @@ def test_a_release_with_only_an_sdist_is_built(catalog, bisect):
 
 
 @pytest.mark.slow
+def test_an_old_sdist_is_built_with_the_tools_of_its_date(catalog, bisect):
+    catalog.publish("tool", 1, "from setuptools.build_meta import *", day="2024-01-01")
+    catalog.publish("tool", 2, day="2024-09-01")
+    system = (
+        "[build-system]\nrequires = ['setuptools', 'wheel', '{tool}']\nbuild-backend = '{tool}'"
+    )
+    catalog.publish_sdist("app", 1, "2024-02-01", {"pyproject.toml": system})
+    catalog.publish("app", 2, day="2024-03-01")
+    answer, pair, _ = bisect("import {app}\nassert {app}.N < 2", 2)
+    assert (answer["outcome"], pair) == ("found", ("1.0", "2.0"))
+
+
+@pytest.mark.slow
 def test_a_run_searches_numpy_where_that_has_moved(project):
     project.matrix("axes: {packages: {numpy: [1.23.5, 1.24.0]}}\nsuites: []\nscripts: [alias.py]")
     project.write("alias.py", "import numpy\nnumpy.float")

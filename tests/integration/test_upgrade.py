@@ -121,3 +121,12 @@ def test_without_a_script_it_runs_the_suites_that_fit(project):
     answer = project.json("upgrade", "old.txt", "new.txt", "--fail-on", "output")
     assert answer["gate"]["compared"]["outputs"] >= 3
     assert {row["status"] for row in answer["results"]} == {"ok"}
+
+
+@pytest.mark.slow
+def test_the_python_is_one_that_the_dependencies_fit_too(catalog, upgrade):
+    catalog.publish("core", 1, python="<3.11")
+    for number in (1, 2):
+        catalog.publish("app", number, requires=["{core}"])
+    answer = upgrade("{app}==1.0", "import {app}\nprint(1)", status=0)
+    assert {cell["axes"]["python"] for cell in answer["cells"]} == {"3.10"}

@@ -5,6 +5,7 @@ These are parts of their own, named after the file. So they never move a pin tha
 
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -62,7 +63,8 @@ class _Finder:
         files = [f for f in self._lock.parts[part] if not (for_gpu(f.name) or f.name in _LARGE)]
         if pins := part.terms.pins:
             self._downloads.own_indexes |= dict.fromkeys(files, pins.indexes)
-        unknown = [file for file in files if need_of(file, python) not in self._lock.parts]
+        needs = {file: need_of(file, python, part.terms.as_of) for file in files}
+        unknown = [file for file in files if needs[file] not in self._lock.parts]
         wheels = [
             file
             for file in filter(is_wheel, unknown)
@@ -72,20 +74,21 @@ class _Finder:
         for wheel, sonames in wanted.items():
             specs = sorted({system_libraries.CONDA_PACKAGES[name] for name in sonames})
             found = self._resolver.conda.solve(specs, preferred=self._locked(Kind.SYSTEM))
-            self._lock.parts[need_of(wheel, python)] = tuple(found)
+            self._lock.parts[needs[wheel]] = tuple(found)
         sources = [file for file in unknown if not is_wheel(file)]
         self._downloads.fetch(sources)
         for source in sources:
-            self._lock.parts[need_of(source, python)] = tuple(self._tools(source, python))
+            self._lock.parts[needs[source]] = tuple(self._tools(source, python, part.terms.as_of))
 
-    def _tools(self, source: File, python: str) -> list[File]:
+    def _tools(self, source: File, python: str, as_of: str) -> list[File]:
         """Find the wheels that build a source, and a compiler if it has C or C++."""
-        archive, solver = self._downloads.get(source), self._resolver.solver
+        archive, solver = self._downloads.get(source), replace(self._resolver.solver, as_of=as_of)
+        preferred = [] if as_of else self._locked(Kind.BUILD)
         try:
             with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
                 unpack_source(archive, Path(folder, "source"))
                 system = read_build_system(Path(folder, "source"))
-            wheels = solver.solve_wheels(system.requires, python, self._locked(Kind.BUILD))
+            wheels = solver.solve_wheels(system.requires, python, preferred)
         except (BuildError, ImpossibleError) as error:
             cause = f"{source.name} {source.version} has no wheel, and {error.cause}"
             raise ImpossibleError(cause) from None

@@ -71,11 +71,12 @@ BASE = Part(Kind.BASE)
 CORPUS = Part(Kind.CORPUS)
 
 
-def need_of(file: File, python: str) -> Part:
+def need_of(file: File, python: str, as_of: str = "") -> Part:
     """Return the part for what a package's file needs: system libraries, or tools to build it."""
     if is_wheel(file):
         return Part(Kind.SYSTEM, requirements=(file.filename,))
-    return Part(Kind.BUILD, python, requirements=(f"{file.filename} {file.sha256[:12]}",))
+    source = f"{file.filename} {file.sha256[:12]}"
+    return Part(Kind.BUILD, python, requirements=(source,), terms=Terms(as_of=as_of))
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:

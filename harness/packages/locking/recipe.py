@@ -109,7 +109,7 @@ class Recipe:
         packages, axes = files.get("packages", ()), tuple(cell.requirements)
         absent = tuple(name for name, value in cell.packages.items() if value == NONE)
         recipe = cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent)
-        recipe = recipe.with_needs(lock)
+        recipe = recipe.with_needs(lock, cell.as_of)
         if not cell.pins:
             return replace(recipe, notes=notes)
         pinned = cell.pins.versions(recipe.versions["python"])
@@ -123,8 +123,8 @@ class Recipe:
         notes = (*cell.pins.left_out, *notes)
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes)
 
-    def with_needs(self, lock: Lock) -> "Recipe":
-        parts = {file: need_of(file, self.python) for file in self.packages}
+    def with_needs(self, lock: Lock, as_of: str = "") -> "Recipe":
+        parts = {file: need_of(file, self.python, as_of) for file in self.packages}
         needs = ((file, lock.parts[part]) for file, part in parts.items() if part in lock.parts)
         return replace(self, needs=tuple(needs))
 

@@ -11,11 +11,12 @@ from pathlib import Path
 
 from harness.analysis.document.gate import Gate
 from harness.analysis.document.types import Document
-from harness.ci.environment import fitting_python, stated_python
+from harness.ci.environment import fitting_pythons, solve_for_first, stated_python
 from harness.data.redaction import shown
-from harness.errors import InputError
+from harness.errors import ImpossibleError, InputError
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside
+from harness.matrix.pins import Pins as Requirements
 from harness.matrix.pins import read_requirements
 from harness.packages.cache import write_atomically
 from harness.packages.locking.environments import resolver_for
@@ -82,9 +83,8 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     for file in files:
         resolver, _ = resolver_for(file, resolver)
     with progress.task("Resolving both sides"):
-        both = replace(old, lines=tuple(line for file in files for line in file.lines))
         stated = stated_python(given.old)
-        python = given.python or (stated[0] if stated else fitting_python(both, resolver.pypi))
+        python = given.python or (stated[0] if stated else _fitting_python(files, resolver))
         between = Between(resolver, normalize("python", python), old, new)
     chosen = cases.fitting(candidates, between.whole.before)
     for data in {case.data for case in chosen if case.data}:
@@ -125,6 +125,16 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
         trials.environments,
         notes,
     )
+
+
+def _fitting_python(files: Sequence[Requirements], resolver: Resolver) -> str:
+    """Choose a Python that has the wheels of both sides, and on which OLD can be solved."""
+    both = replace(files[0], lines=tuple(line for file in files for line in file.lines))
+    pythons = fitting_pythons(both, resolver.pypi)
+    try:
+        return solve_for_first(resolver, files[0], pythons)[0]
+    except ImpossibleError:
+        return pythons[0]  # Solving it again gives the error that names the file.
 
 
 def _verify(gate: UpgradeGate, pins: Pins) -> Gate:
