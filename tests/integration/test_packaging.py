@@ -30,7 +30,7 @@ def test_the_noxfile_asks_for_the_projects_dependencies():
 def test_nox_lists_a_build_and_a_run_for_each_cell():
     names = sessions(ROOT)
     assert {"matrix", "report", "bisect", "unit", "tests", "lint"} <= set(names)
-    assert "build(py3.11-torch2.13.0-pillow12.1.1-ijg9e)" in names
+    assert "build(py3.11-torch.latest+pypi-pillow13.0.0-ijg9e)" in names
     assert sum(name.startswith("run(") for name in names) == 10
 
 

@@ -46,7 +46,8 @@ def _empty_image(connection: Connection) -> Iterator[str]:
     with tarfile.TarFile(fileobj=archive, mode="w") as tar:
         tar.addfile(tarfile.TarInfo(name.partition(":")[2]))
     try:
-        connection.api.import_image_from_data(archive.getvalue(), *name.split(":"))
+        # Podman ignores a tag that is given apart from the name.
+        connection.api.import_image_from_data(archive.getvalue(), name)
         yield name
     finally:
         with contextlib.suppress(*DOCKER_ERRORS):
