@@ -59,6 +59,7 @@ def test_another_error_is_not_the_one_sought(project):
     assert answer["changes"][0]["untested"] == ["10.2.0"]
 
 
+@pytest.mark.slow
 def test_ends_that_agree_suggest_all_which_finds_the_regression_between(project):
     script = by_release(project, "assert minor != 2")
     answer = project.json(*FEW, *script)
@@ -95,6 +96,7 @@ def test_a_slowdown_is_found_with_its_ratio(project):
     assert 2 < answer["changes"][0]["ratio"] < 4.5
 
 
+@pytest.mark.slow
 def test_an_interrupted_search_resumes_unless_the_script_was_edited(project):
     def interrupt(script):
         process = project.start(*FEW, *script)

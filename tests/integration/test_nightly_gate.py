@@ -66,6 +66,7 @@ def test_pillow_9_2_0_turns_the_night_red_until_it_is_accepted(project):
     assert "Nothing moved" in project.run("lock", "--upgrade").stdout
 
 
+@pytest.mark.slow
 def test_only_a_move_reaches_the_gate_and_bisect_names_its_first_bad_release(project, index):
     """The cell b was always slower than the baseline, and one case always failed."""
     index.publish(name := unique("watched"), "1.0", "VALUE = 1")

@@ -329,7 +329,11 @@ def gitlab_scripts(folder):
 
 @pytest.mark.docker
 @pytest.mark.network
-@pytest.mark.parametrize("scripts", [github_scripts, gitlab_scripts], ids=["github", "gitlab"])
+@pytest.mark.parametrize(
+    "scripts",
+    [github_scripts, pytest.param(gitlab_scripts, marks=pytest.mark.slow)],
+    ids=["github", "gitlab"],
+)
 def test_a_released_workflow_still_runs(user, scripts):
     """Run the jobs in one folder, so that each finds the artifacts of those before it."""
     # The workflows ask for an output gate, which needs an output.

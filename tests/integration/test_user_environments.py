@@ -196,6 +196,7 @@ def test_a_ref_is_held_until_an_upgrade_and_a_checkout_is_taken_as_it_is(project
 
 
 @pytest.mark.engine
+@pytest.mark.slow
 def test_a_branch_is_measured_against_a_release(project, checkout):
     project.write(
         "mark.py", "import importlib.util\nprint(bool(importlib.util.find_spec('PIL.Branch')))"

@@ -165,6 +165,7 @@ def test_a_good_release_is_kept_and_a_bad_one_is_named(project, index, service):
 
 
 @pytest.mark.engine
+@pytest.mark.slow
 def test_gitlab_with_one_job(project, index):
     check_nights(project, index, "gitlab", shards=1)
 
