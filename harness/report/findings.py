@@ -24,7 +24,7 @@ class _Sizes(NamedTuple):
     # The largest change that was found, as a log ratio. It is 0 if there is none.
     largest: float
     text: str
-    # The sizes alone, without the cases.
+    # The sizes, without the names of the cases.
     brief: str
 
 
@@ -45,8 +45,9 @@ def axes(document: Document) -> tuple[list[Item], list[Item]]:
         largest, text, brief = _sizes(document, rows)
         changed = any(row["output_changed"] for row in rows)
         whole = f"{move}: {text}{' It changes the output.' * changed}"
-        item = Item(label, whole, brief=f"{move.partition(' against ')[0]}: {brief}")
-        item = item._replace(brief=item.brief + ", other pixels" * changed)
+        value = move.partition(" against ")[0]
+        brief = f"{value}: {brief}{', other pixels' * changed}"
+        item = Item(label, whole, brief=brief, topic=f"{label} {value}")
         if largest or changed:
             matter.append((-largest, item))
         else:
@@ -152,8 +153,9 @@ def _sizes(document: Document, rows: Rows) -> _Sizes:
         ends = dict.fromkeys(words.percent(abs((r["ratio"] or 1) - 1)) for r in (own[0], own[-1]))
         where = f"{len(own)} cases, most in " * (len(own) > 1) + own[-1]["case"]
         less = "less" if word == Verdict.FASTER else "more"
-        sizes.append(f"{' to '.join(ends)} {less} time")
-        parts.append(f"{sizes[-1]} in {where}")
+        change = f"{' to '.join(ends)} {less} time"
+        sizes.append(f"{change} in {words.count(len(own), 'case')}")
+        parts.append(f"{change} in {where}")
     if rest and parts:
         worst = max(rest, key=_doubt)
         parts.append(f"the rest {phrases.verdict(worst) if worst['verdict'] else 'about equal'}")

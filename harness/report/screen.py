@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len, chop_cells
 
 from harness import words
+from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document
 from harness.report import advice, findings, gate_summary, model
 from harness.report.sections import Item
@@ -121,7 +122,7 @@ def _fit(blocks: list[Block], height: int) -> None:
         block.left_out = len(whole[block.name]) - len(block.items)
     for block in reversed(blocks):
         if sum(map(_height, blocks)) > height:
-            block.items = [i._replace(text=_short(i.brief or i.text)) for i in block.items]
+            _shorten(block)
     while sum(map(_height, blocks)) > height and any(block.items for block in blocks):
         largest = max(
             (block for block in blocks if block.items),
@@ -131,6 +132,12 @@ def _fit(blocks: list[Block], height: int) -> None:
         largest.left_out += 1
     for block in blocks:
         block.rest[:0] = (item for item in whole[block.name] if item not in block.items)
+
+
+def _shorten(block: Block) -> None:
+    topics = group_by(block.items, lambda item: item.topic or id(item))
+    block.left_out += len(block.items) - len(topics)
+    block.items = [i._replace(text=_short(i.brief or i.text)) for i, *_ in topics.values()]
 
 
 def _short(text: str) -> str:

@@ -1,6 +1,7 @@
 """Select the parts of the document that several formats show."""
 
 from collections.abc import Sequence
+from textwrap import shorten
 from typing import NamedTuple
 
 from harness import words
@@ -8,6 +9,7 @@ from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, EffectRow, PipelineRow, ResultRow
 from harness.results.kinds import Status, Verdict
 from harness.results.run import Pair
+from harness.suites import parse_case_id
 
 LEGEND = (
     "A ratio is the time divided by the baseline's, with its 95% interval: below 1 is faster. "
@@ -31,6 +33,8 @@ class Item(NamedTuple):
     details: str | None = None
     # A shorter text, for a screen on which not everything fits.
     brief: str = ""
+    # Such a screen has only the first of the items with one topic.
+    topic: str = ""
 
 
 class Problem(NamedTuple):
@@ -54,9 +58,14 @@ def problems(document: Document) -> list[Problem]:
         for (status, reason), own in group_by(cells, lambda c: (c["status"], c["reason"])).items()
     ]
     for (status, reason), rows in group_by(cases, lambda r: (r["status"], r["reason"])).items():
-        subject = f"{words.some(case_ids(rows))} in {words.some(list(by_cell(rows)), 10)}"
-        brief = words.clip(f"{words.some(case_ids(rows), 1)}: {reason}", BRIEF_CHARACTERS)
-        brief *= status == Status.SKIPPED and len(by_cell(rows)) > 1
+        names, own = case_ids(rows), list(by_cell(rows))
+        where = "every cell" if 2 < len(own) == len(reasons) else words.some(own, 10)
+        subject = f"{words.some(names)} in {where}"
+        variants = list(dict.fromkeys(parse_case_id(name).variant for name in names))
+        brief = shorten(
+            f"{words.some(variants, 1)}: {reason}", BRIEF_CHARACTERS, placeholder=" ..."
+        )
+        brief *= status == Status.SKIPPED and len(own) > 1
         found.append(Problem(status, reason or "", subject, rows[0].get("details"), brief))
     return sorted(found, key=lambda problem: problem.status == Status.SKIPPED)
 

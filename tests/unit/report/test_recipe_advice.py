@@ -100,7 +100,6 @@ def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, 
         maker.case(cell.id, tuned, "ok", unusual_files=FILES | {"EXIF orientation": "same"})
     maker.cases |= dict.fromkeys((classic, tuned), "recipes/train/500x375/t1")
     text = printed(capsys, maker.finish())
-    print(text)
     assert len(text.splitlines()) <= 45
     assert "return torch.from_numpy" in text
     for part in (
@@ -113,3 +112,4 @@ def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, 
         "30 levels",
     ):
         assert part in text
+    assert text.count("ijg==9e: ") == 1
