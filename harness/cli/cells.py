@@ -121,7 +121,7 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 @flag("--wheel", help="Write only the cell's Pillow, with its libjpeg, as a wheel for pip.")
 @options.output_folder(help="Write to DIR. The default is export/CELL beside the matrix.")
 def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Path | None) -> None:
-    """Write CELL as a Dockerfile that plain `docker build` rebuilds, or its Pillow as a wheel."""
+    """Write CELL as a Dockerfile, or its Pillow as a wheel."""
     from harness.runner.cells import export_cell
     from harness.runner.wheel import export_wheel
 

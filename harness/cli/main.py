@@ -42,7 +42,7 @@ INTERRUPTED = 130
 def imgmatrix(shared: Shared) -> None:
     """Compare the speed and pixels of Pillow, Pillow-SIMD, libjpeg and torch combinations.
 
-    Start with `imgmatrix init`, then `imgmatrix run`.
+    Start with `imgmatrix init --from requirements.txt`, then `imgmatrix run`.
     """
 
 

@@ -90,9 +90,9 @@ def run(shared: Shared, **given: Any) -> int:
 @click.argument("parts", metavar="RUN...", nargs=-1, required=True, type=options.PATH)
 @options.run_folder_option
 def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
-    """Join the parts of `run --shard`, or the JSON files of `check --shard`.
+    """Join the parts of `run --shard` or of `check --shard`.
 
-    It passes or fails as the whole command would.
+    The parts of `check` are its JSON files. It passes or fails as the whole command would.
     """
     from harness.check.merge import find_reports, merge_reports
     from harness.cli.check import print_report

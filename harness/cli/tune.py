@@ -31,7 +31,7 @@ from harness.cli.options import Shared, shared_options
 @options.timeout_option
 @options.run_folder_option
 def tune(shared: Shared, loader: str, **given: Any) -> None:
-    """Measure your own loader, and find the settings that make it faster.
+    """Measure your own loader, and find faster settings.
 
     NAME is a function in FILE that returns a DataLoader, a dataset or any iterable of batches.
     """

@@ -54,7 +54,9 @@ _FILE = click.Path(path_type=Path, readable=False)
 @options.timeout_option
 @options.run_folder_option
 def upgrade(shared: Shared, **given: Any) -> int:
-    """Judge the move from the requirements file OLD to NEW, and name what causes each regression.
+    """Judge the move from the requirements file OLD to NEW.
+
+    It names the package and the release that cause each regression.
 
     Without NEW, every pin of OLD moves to the newest release. No matrix is needed.
 

@@ -11,7 +11,7 @@ from harness.analysis.document.fields import contrast_fields
 from harness.matrix.cells import PINNED_MALLOC
 from harness.probe.loader_types import DATASET_BATCH, LoaderFacts, Setting
 from harness.report import phrases
-from harness.results.kinds import Status
+from harness.results.kinds import Status, Verdict
 from harness.results.run import Pair
 from harness.runner.finish import Report
 from harness.suites import loader_case
@@ -60,7 +60,7 @@ class _Advisor:
     def best(self) -> Pair:
         """Return the run's choice. If that is to change nothing, fewer workers may do as well."""
         if self._choice.total and self._choice.total.after != self.given:
-            return self._choice.total.after
+            return self._fastest_alike(self._choice.total.after)
         # A verdict is strict, and a busy machine may deny it to a gain that is plain enough.
         plain = [
             pair
@@ -77,6 +77,17 @@ class _Advisor:
             and self._cost(pair) < self._cost(self.given)
         )
         return min(ties, key=self._cost, default=self.given)
+
+    def _fastest_alike(self, chosen: Pair) -> Pair:
+        """Choose among the proven gains by their times. With few rounds, any two of them tie."""
+        if chosen[0] != self._cell:
+            return chosen
+        times = {
+            self._settings[case]: gain.estimate.ratio
+            for (cell, case), gain in self._choice.ranking.items()
+            if cell == self._cell and (case == chosen[1] or gain.verdict.word == Verdict.FASTER)
+        }
+        return self._cell, self._cases[self._search.cheapest_tie(times, self._analysis.threshold)]
 
     def _cost(self, pair: Pair) -> tuple[int, ...]:
         return self._search.cost(self._settings[pair[1]])

@@ -1,6 +1,6 @@
 """Choose which settings to try briefly, and which of those to compare with care."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 
 from harness.probe.loader_types import LoaderFacts, Setting
@@ -61,6 +61,11 @@ class Search:
     def lead(self) -> Setting:
         """Return the cheapest setting that seems as fast as any."""
         return min(self._within(1 / GAIN), key=self.cost)
+
+    def cheapest_tie(self, times: Mapping[Setting, float], threshold: float) -> Setting:
+        """Return the cheapest setting whose measured time is within the threshold of the best."""
+        limit = min(times.values()) * (1 + threshold)
+        return min((setting for setting, time in times.items() if time <= limit), key=self.cost)
 
     def finalists(self) -> list[Setting]:
         """List the settings that may be the answer, and those between, from the cheapest."""
