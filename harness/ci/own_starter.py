@@ -42,6 +42,9 @@ suites: [{suites}]
 # An inner list holds ways to make the same thing, such as  [[by_pil.py, by_cv2.py]]
 scripts: []
 
+# Your own loaders, each a function that returns a DataLoader, such as  [train.py:make_loader]
+loaders: []
+
 # The folders that your scripts import your own packages from, such as  [src]
 python_path: [{python_path}]
 """
