@@ -13,6 +13,8 @@ from harness.results.why import Box, MovedFunction
 
 # A function has moved if it did so by this many standard errors. Hundreds may be looked at.
 ERRORS = 4.0
+# Few functions are large enough to make this share of the whole change, so they need less proof.
+MAIN_SHARE, MAIN_ERRORS = 1 / 3, 3.0
 # It must also have moved by this share of a call. A box must be this wide on one side.
 LEAST_SHARE = 0.01
 MOST_FUNCTIONS = 10
@@ -61,6 +63,18 @@ class _OwnTimes:
         return float(max(expected, self._seen.get(function, 0.0)))
 
 
+def joined(first: Profile, second: Profile) -> Profile:
+    """Return one profile with the periods of both."""
+    before, after = ([0.0] * len(each["stacks"][0]["samples"]) for each in (first, second))
+    return {
+        "stacks": [
+            *({**stack, "samples": stack["samples"] + after} for stack in first["stacks"]),
+            *({**stack, "samples": before + stack["samples"]} for stack in second["stacks"]),
+        ],
+        "stripped": sorted({*first["stripped"], *second["stripped"]}),
+    }
+
+
 def sides(profiles: tuple[Profile, Profile], seconds: tuple[float, float]) -> tuple[Side, Side]:
     """Give each profile its time. A library that is stripped on either side is one function."""
     stripped = {library for profile in profiles for library in profile["stripped"]}
@@ -82,13 +96,14 @@ def moved_functions(before: Side, after: Side, ratio_error: float) -> list[Moved
     `ratio_error` is the relative standard error of the ratio of the two times.
     """
     first, second = _OwnTimes(before), _OwnTimes(after)
-    least = LEAST_SHARE * max(before.seconds, after.seconds)
+    least, whole = LEAST_SHARE * max(before.seconds, after.seconds), after.seconds - before.seconds
     moved: list[MovedFunction] = []
     for function in first.seconds | second.seconds:
         old, new = (side.seconds.get(function, 0.0) for side in (first, second))
         sampling = sum(side.variance(function, (old + new) / 2) for side in (first, second))
         error = math.sqrt(sampling + (ratio_error * min(old, new)) ** 2)
-        if abs(new - old) > max(ERRORS * error, least):
+        is_main = abs(whole) > least and (new - old) / whole > MAIN_SHARE
+        if abs(new - old) > max((MAIN_ERRORS if is_main else ERRORS) * error, least):
             name, library = function
             moved.append({"function": name, "library": library, "before": old, "after": new})
     moved.sort(key=lambda row: -abs(row["after"] - row["before"]))

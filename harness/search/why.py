@@ -71,17 +71,21 @@ class Explainer:
         figures, before = step.figures, self._judge.tried(step.pair[0]).get("seconds")
         if not before or "ratio" not in figures:
             raise Error("the two sides were not timed against each other")
-        taken = self._profile(step.pair[0]), self._profile(step.pair[1])
-        # The profile gives shares. The seconds are those of the timing, which had no profiler.
-        sides = profiles.sides(taken, (before, before * figures["ratio"]))
         error = math.log((figures["ratio_high"] or 1) / (figures["ratio_low"] or 1)) / _INTERVAL
-        step.change["why"] = profiles.moved_functions(*sides, error)
-        step.change["flame"] = profiles.flame(*sides)
+        # On a busy machine samples come in bursts, and one profile may show nothing.
+        for again in (False, True):
+            taken = self._profile(step.pair[0], again), self._profile(step.pair[1], again)
+            # The profile gives shares. The seconds are those of the timing, which had no profiler.
+            sides = profiles.sides(taken, (before, before * figures["ratio"]))
+            if moved := profiles.moved_functions(*sides, error):
+                break
+        step.change["why"], step.change["flame"] = moved, profiles.flame(*sides)
 
-    def _profile(self, setup: Setup) -> Profile:
+    def _profile(self, setup: Setup, again: bool) -> Profile:
+        """Return the setup's profile. With `again`, add more samples to the one that it has."""
         trials, case, builder = self._trials, self._judge.case, self._trials.builder
-        runtime = trials.built[setup.name].runtime
-        if setup.name not in self._profiles and runtime:
+        runtime, known = trials.built[setup.name].runtime, self._profiles.get(setup.name)
+        if (again or not known) and runtime:
             py_spy, folder = self._py_spy(), builder.folders([case], trials.lock)[case.id]
             with builder.progress.task(f"Profiling {setup.name}"):
                 proved = replace(runtime, proved=True)
@@ -89,7 +93,7 @@ class Explainer:
             samples = round(sum(sum(stack["samples"]) for stack in profile["stacks"]))
             if samples < _FEWEST_SAMPLES:
                 raise Error(f"py-spy took only {samples} samples in {setup.name}")
-            self._profiles[setup.name] = profile
+            self._profiles[setup.name] = profiles.joined(known, profile) if known else profile
         return self._profiles[setup.name]
 
     def _py_spy(self) -> Path:

@@ -66,6 +66,16 @@ def compare(before, after, seed=0, **options):
     return profiles.sides(taken, (sum(before.values()), sum(after.values())))
 
 
+def test_a_second_profile_finds_what_bursts_hid_in_the_first():
+    times, found = ({"a": 4, "b": 4}, {"a": 4, "b": 4, "new": 1.5}), [0, 0]
+    for draw in map(random.Random, range(20)):
+        first, second = ([profile(each, draw, burst=50) for each in times] for _ in range(2))
+        for place, taken in enumerate((first, list(map(profiles.joined, first, second)))):
+            moved = profiles.moved_functions(*profiles.sides(taken, (8, 9.5)), 0.01)
+            found[place] += [row["function"] for row in moved] == ["new"]
+    assert found[0] + 5 <= found[1]
+
+
 def test_functions_come_in_seconds_with_the_largest_change_first():
     sides = compare({"same": 4, "less": 4, "more": 2}, {"same": 4, "less": 1, "more": 4, "new": 6})
     moved = profiles.moved_functions(*sides, 0.01)
