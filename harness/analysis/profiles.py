@@ -66,11 +66,10 @@ class _OwnTimes:
 def joined(first: Profile, second: Profile) -> Profile:
     """Return one profile with the periods of both."""
     before, after = ([0.0] * len(each["stacks"][0]["samples"]) for each in (first, second))
+    padded = [(stack["frames"], stack["samples"] + after) for stack in first["stacks"]]
+    padded += [(stack["frames"], before + stack["samples"]) for stack in second["stacks"]]
     return {
-        "stacks": [
-            *({**stack, "samples": stack["samples"] + after} for stack in first["stacks"]),
-            *({**stack, "samples": before + stack["samples"]} for stack in second["stacks"]),
-        ],
+        "stacks": [{"frames": frames, "samples": samples} for frames, samples in padded],
         "stripped": sorted({*first["stripped"], *second["stripped"]}),
     }
 
