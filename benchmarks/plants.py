@@ -68,7 +68,9 @@ def run():
         ),
         "Invert to 250": Plant(
             substitute(
-                "src/PIL/ImageOps.py", r"range\(255, -1, -1\)", "[250, *range(254, -1, -1)]"
+                "src/PIL/ImageOps.py",
+                r"(?s)(def invert\(.*?)range\(255, -1, -1\)",
+                r"\1[250, *range(254, -1, -1)]",
             ),
             "output",
         ),
