@@ -83,9 +83,10 @@ def test_only_a_stack_for_a_gpu_has_nvidias_wheels(tmp_path):
 
 @pytest.mark.engine
 @pytest.mark.slow
-def test_the_oldest_release_that_depends_on_cuda_runs_without_it(project):
+@pytest.mark.parametrize("torch", ["1.13.1", "2.1.1"], ids=["oldest", "needs-pkg_resources"])
+def test_an_old_release_runs_without_cuda(project, torch):
     project.write("use.py", EVERYDAY)
-    axes = "python: '3.10', torch: 1.13.1+pypi, pillow: pillow==12.1.1"
+    axes = f"python: '3.10', torch: {torch}+pypi, pillow: pillow==12.1.1"
     project.matrix(f"axes: {{{axes}}}\nsuites: []\nscripts: use.py")
     run = project.json("run", "--quick", "--timeout", "200")
     assert run["cells"][0]["loaded"]["cuda_libraries"] == "absent"

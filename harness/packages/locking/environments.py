@@ -4,12 +4,12 @@ import copy
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from harness.errors import Error, ImpossibleError, InputError, NoSuchVersionError
 from harness.matrix.axes import AXES, axis_of_package
@@ -18,6 +18,7 @@ from harness.matrix.pins import FORK, PILLOW, Pins
 from harness.packages.files import PYPI, File
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.locking import sdists
+from harness.packages.locking.pairing import undeclared_needs
 from harness.packages.locking.parts import Part
 from harness.packages.locking.recipe import for_gpu
 from harness.packages.locking.requirements import Solver
@@ -237,13 +238,11 @@ def _solve(
             raise conflict from None
         why = _why(conflict)
         notes.append(f"The pins of {pins.name} conflict, and are installed as they are. {why}")
-    # NumPy 2 needs torch 2.3, which older wheels do not say.
-    if pins.solved and Version(found.get("torch", "3")) < Version("2.3"):
-        try:
-            older = {**lists, "in": [*lists["in"], "numpy<2"]}
-            return solver.versions(older, preferred, python)
-        except ImpossibleError:
-            return found
+    for need in undeclared_needs(found["torch"]) if pins.solved and "torch" in found else ():
+        # The file's own pin of such a package wins.
+        with suppress(ImpossibleError):
+            more = {**lists, "in": [*lists["in"], need]}
+            found, lists = solver.versions(more, preferred, python), more
     return found
 
 

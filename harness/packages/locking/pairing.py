@@ -54,3 +54,10 @@ def _matches(limit: str, torch: str) -> bool:
     # A bare 2.1 in a dependency stands for the whole series.
     spec = re.sub(r"^\d+\.\d+$", r"\g<0>.*", limit)
     return rattler.VersionSpec(spec).matches(rattler.Version(torch))
+
+
+def undeclared_needs(torch: str) -> list[str]:
+    """Return what an old wheel of torch needs, and does not say."""
+    # NumPy 2 needs torch 2.3. Before 2.2, torch compares versions with pkg_resources.packaging.
+    first_without = {"numpy<2": "2.3", "setuptools<70": "2.2"}
+    return [need for need, first in first_without.items() if Version(torch) < Version(first)]

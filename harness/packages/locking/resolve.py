@@ -19,7 +19,7 @@ from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.locking import checkouts, hub
 from harness.packages.locking.lock import minor_version
-from harness.packages.locking.pairing import series_for, torchvision_requirement
+from harness.packages.locking.pairing import series_for, torchvision_requirement, undeclared_needs
 from harness.packages.locking.parts import Kind, Part
 from harness.packages.locking.requirements import Solver
 from harness.platforms import cell_platform
@@ -160,9 +160,8 @@ class Resolver:
 
         def solve(torch: str) -> list[File]:
             self.pypi.wheel("torch", torch, part.python)
-            wanted = [f"torch=={torch}", torchvision_requirement(part.torchvision)]
-            # NumPy 2 needs torch 2.3, which older wheels do not say.
-            wanted.append("numpy<2" if Version(torch) < Version("2.3") else "numpy")
+            wanted = [f"torch=={torch}", torchvision_requirement(part.torchvision), "numpy"]
+            wanted += undeclared_needs(torch)
             try:
                 wheels = self.solver.solve_stack(wanted, python, held)
             except ImpossibleError:
