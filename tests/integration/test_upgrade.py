@@ -5,6 +5,7 @@ import sys
 
 import pytest
 from catalog import catalog as catalog
+from servers import wheel
 
 pytestmark = [pytest.mark.engine, pytest.mark.network]
 
@@ -125,7 +126,9 @@ def test_without_a_script_it_runs_the_suites_that_fit(project):
 
 @pytest.mark.slow
 def test_the_python_is_one_that_the_dependencies_fit_too(catalog, upgrade):
-    catalog.publish("core", 1, python="<3.11")
+    core = catalog["core"]
+    only_310 = f"{core}-1.0-cp310-cp310-manylinux2014_x86_64.whl"
+    catalog.add(core, only_310, wheel(core, "1.0", "", []))
     for number in (1, 2):
         catalog.publish("app", number, requires=["{core}"])
     answer = upgrade("{app}==1.0", "import {app}\nprint(1)", status=0)
