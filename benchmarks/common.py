@@ -58,6 +58,19 @@ def empty_cache(name: str) -> Iterator[Path]:
             timed([*IMGMATRIX, "prune"], work)
 
 
+def corpus(lock: Path, *names: str) -> Mapping[str, Path]:
+    """Return the folder of each named set of the built-in images."""
+    from harness.data.corpus import Corpus
+    from harness.packages.cache import Cache
+    from harness.packages.download import Downloads
+    from harness.packages.locking.lock import read_lock
+    from harness.packages.locking.parts import CORPUS
+    from harness.progress import Progress
+
+    downloads = Downloads(Cache.default(), Progress())
+    return Corpus(read_lock(lock).parts[CORPUS], downloads, Progress()).folders(names)
+
+
 @dataclass
 class Scorecard:
     missed: list[str] = field(default_factory=list)

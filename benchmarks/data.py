@@ -18,7 +18,7 @@ from importlib import import_module
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import IMGMATRIX, ROOT, Done, Scorecard, timed
+from benchmarks.common import IMGMATRIX, ROOT, Done, Scorecard, corpus, timed
 
 PER_SHARD, REPEATS = 1000, 3
 # All the photographs are scanned, and the first of them are also decoded.
@@ -35,16 +35,7 @@ print(time.perf_counter() - start)
 
 
 def make_inputs(work: Path) -> None:
-    from harness.data.corpus import Corpus
-    from harness.packages.cache import Cache
-    from harness.packages.download import Downloads
-    from harness.packages.locking.lock import read_lock
-    from harness.packages.locking.parts import CORPUS
-    from harness.progress import Progress
-
-    files = read_lock(ROOT / "tests/cells/matrix.lock").parts[CORPUS]
-    sets = Corpus(files, Downloads(Cache.default(), Progress()), Progress())
-    for name, folder in sets.folders(["scenes", "photos-64"]).items():
+    for name, folder in corpus(ROOT / "tests/cells/matrix.lock", "scenes", "photos-64").items():
         images = [path.read_bytes() for path in sorted(folder.iterdir())]
         if name == "scenes":
             write_forms(work / name, images, PHOTOS, all_forms=False)

@@ -17,15 +17,9 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
-from harness.data.corpus import Corpus
+from benchmarks.common import IMGMATRIX, ROOT, Scorecard, corpus, timed
 from harness.matrix.cells import PINNED_MALLOC
-from harness.packages.cache import Cache
-from harness.packages.download import Downloads
-from harness.packages.locking.lock import read_lock
-from harness.packages.locking.parts import CORPUS
 from harness.probe.recipes import RECIPES, REFERENCE, TRAIN
-from harness.progress import Progress
 
 MATRIX = """
 axes: {torch: latest+pypi, pillow: pillow==13.0.0}
@@ -57,9 +51,7 @@ def pasted_gains(work: Path, pythons: list[Path], recipes: list[str]) -> list[fl
     files = [work / f"recipe{number}.py" for number in range(len(recipes))]
     for file, code in zip(files, recipes, strict=True):
         file.write_text(code)
-    downloads = Downloads(Cache.default(), Progress())
-    corpus = Corpus(read_lock(work / "matrix.lock").parts[CORPUS], downloads, Progress())
-    images = corpus.folders(["scenes"])["scenes"]
+    images = corpus(work / "matrix.lock", "scenes")["scenes"]
     script, variables = shutil.copy(ROOT / "benchmarks/pasted.py", work), os.environ | PINNED_MALLOC
     with ExitStack() as stack:
         before, after = (

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from statistics import median
 
-from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
+from benchmarks.common import IMGMATRIX, ROOT, Scorecard, corpus, timed
 
 MATRIX = "axes: {torch: latest+pypi, pillow: pillow==13.0.0}\nsuites: []\ndata: images\n"
 IMAGES, REPEATS, FINALISTS = 1024, 3, 3
@@ -54,16 +54,7 @@ Setting = tuple[int, int, int | None]
 
 
 def make_project(work: Path) -> None:
-    from harness.data.corpus import Corpus
-    from harness.packages.cache import Cache
-    from harness.packages.download import Downloads
-    from harness.packages.locking.lock import read_lock
-    from harness.packages.locking.parts import CORPUS
-    from harness.progress import Progress
-
-    files = read_lock(ROOT / "matrix.lock").parts[CORPUS]
-    corpus = Corpus(files, Downloads(Cache.default(), Progress()), Progress())
-    photos = sorted(corpus.folders(["scenes"])["scenes"].iterdir())
+    photos = sorted(corpus(ROOT / "matrix.lock", "scenes")["scenes"].iterdir())
     (work / "images/all").mkdir(parents=True)
     for number in range(IMAGES):
         shutil.copy(photos[number % len(photos)], work / f"images/all/{number}.jpg")
