@@ -13,6 +13,7 @@ from harness.matrix.pins import Pins as Requirements
 from harness.packages.cache import digest
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.locking.environments import file_versions, solve_versions
+from harness.packages.locking.pairing import undeclared_needs
 from harness.packages.locking.recipe import for_gpu
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
@@ -171,10 +172,10 @@ class Between:
                 raise ImpossibleError(f"no release of {FORK} fits")
             found.pop(PILLOW, None)
             found[FORK] = preferred[FORK] if preferred.get(FORK) in fitting else fitting[-1]
-        # torch 2.3 is the first that runs with NumPy 2, which older wheels do not say.
-        too_old = version_key(found.get("torch", "3")) < version_key("2.3")
-        if too_old and version_key(found.get("numpy", "1")) >= version_key("2"):
-            return self._solution(wanted, [*limits, "numpy<2"], preferred)
+        for need in map(Line.of, undeclared_needs(found["torch"]) if "torch" in found else ()):
+            unmet = need.name in found and found[need.name] not in need.requirement.specifier
+            if unmet and need.bare not in limits:
+                return self._solution(wanted, [*limits, need.bare], preferred)
         return self._without_gpu(found)
 
 
