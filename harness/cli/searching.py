@@ -26,6 +26,14 @@ def _tolerance(text: str) -> float:
     return parse_tolerance(str(text))
 
 
+budget_option = click.option(
+    "--budget",
+    type=options.duration,
+    metavar="TIME",
+    help="Limit each comparison of times, as in 90s.",
+)
+
+
 def tolerance_option(default: float) -> Callable[[Command], Command]:
     return click.option(
         "--tolerance",
@@ -42,12 +50,7 @@ def search_options(command: Command) -> Command:
             "--why", help="Show the functions whose time moved, or the first stage that differs."
         ),
         options.timeout_option,
-        click.option(
-            "--budget",
-            type=options.duration,
-            metavar="TIME",
-            help="Limit each comparison of times, as in 90s.",
-        ),
+        budget_option,
         tolerance_option(0),
         options.threshold_option,
         click.option(

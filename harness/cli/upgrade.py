@@ -7,7 +7,7 @@ import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
-from harness.cli.searching import tolerance_option
+from harness.cli.searching import budget_option, tolerance_option
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -45,12 +45,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 @options.fail_on_option
 @options.threshold_option
 @tolerance_option(2)
-@click.option(
-    "--budget",
-    type=options.duration,
-    metavar="TIME",
-    help="Limit each comparison of times, as in 90s.",
-)
+@budget_option
 @options.timeout_option
 @options.run_folder_option
 def upgrade(shared: Shared, **given: Any) -> int:

@@ -18,9 +18,8 @@ def environment(matrix: Matrix, lock: Lock) -> tuple[Cell, Sequence[str]]:
     matrix = lock.narrow(matrix)
     fitting = (c for c in (matrix.baseline, *matrix.cells) if not c.image and c.torch != NONE)
     cell = next(fitting, None) or Cell.of({"torch": LATEST + FROM_PYPI})
-    return cell, (*matrix.packages, "timm") if isinstance(
-        matrix.model, str
-    ) else matrix.requirements
+    from_hub = isinstance(matrix.model, str)
+    return cell, (*matrix.packages, "timm") if from_hub else matrix.requirements
 
 
 def weights(name: str) -> Part:

@@ -2,16 +2,16 @@
 
 import json
 import os
-import tarfile
 
 import pytest
 from support import write_tar
 
 from harness.errors import BuildError
-from harness.packages.archives import pack_tree, unpack_source
+from harness.packages.archives import unpack_source
 from harness.packages.cache import Cache
 from harness.packages.files import File
 from harness.packages.locking.build_requirements import read_build_system
+from harness.packages.locking.checkouts import pack
 from harness.packages.locking.lock import Lock, read_lock
 from harness.packages.locking.parts import Kind, Part, need_of
 
@@ -71,17 +71,20 @@ def test_a_source_that_cannot_be_built_is_refused(tmp_path, files):
         read_build_system(tree(tmp_path, files))
 
 
-def test_a_tree_packs_to_the_same_hash_whatever_its_dates_and_history(tmp_path):
-    folder, cache = tree(tmp_path / "tree", {"a/run.sh": "x", ".git/HEAD": "1"}), Cache(tmp_path)
-    (folder / "a/run.sh").chmod(0o700)
-    (folder / "link").symlink_to("a/run.sh")
-    first = pack_tree("My_Package", "1.0", folder, "folder", cache)
-    os.utime(tree(folder, {".git/HEAD": "2"}) / "a/run.sh", (5, 5))
-    assert pack_tree("my-package", "1.0", folder, "folder", cache) == first
-    unpack_source(tmp_path / "files" / first.sha256 / first.filename, tmp_path / "again")
-    assert os.access(tmp_path / "again/a/run.sh", os.X_OK)
-    assert (tmp_path / "again/link").exists() == hasattr(tarfile, "data_filter")
-    assert pack_tree("my-package", "1.0", tree(folder, {"b": ""}), "folder", cache) != first
+def test_a_tree_packs_to_the_same_hash_whatever_its_dates(tmp_path):
+    folder = tree(tmp_path / "tree", {"a/b.py": "x", "setup.py": "y", "unlisted": ""})
+
+    def packed(*names):
+        return pack("mine", "1.0", folder, [folder / n for n in names], "folder", Cache(tmp_path))
+
+    first = packed("a/b.py", "setup.py")
+    os.utime(folder / "a/b.py", (5, 5))
+    assert packed("setup.py", "a/b.py") == first
+    unpack_source(tmp_path / "files" / first.sha256 / first.filename, again := tmp_path / "again")
+    assert {p.name: p.read_text() for p in again.rglob("*.py")} == {"b.py": "x", "setup.py": "y"}
+    assert not (again / "unlisted").exists()
+    tree(folder, {"setup.py": "z"})
+    assert packed("a/b.py", "setup.py") != first
 
 
 def test_an_archive_writes_nothing_outside_and_a_damaged_one_is_named(tmp_path):
