@@ -296,8 +296,10 @@ def test_explain_finds_the_function_in_a_worker_process(project):
     project.matrix(TWO_CELLS)
     script = ("--script", project.write("job/job.py", WORKERS), "--threshold", "50%")
     text = project.run("explain", "*fast", "*slow", *script, "--on", "time", "--why").stdout
-    table = text[text.index("Where the time") :].splitlines()
-    assert table[2].endswith("extra (job.py)")
+    lines = text[text.index("Where the time") :].splitlines()
+    # The heading wraps, because it holds both cell ids.
+    header = next(n for n, line in enumerate(lines) if line.endswith("function"))
+    assert lines[header + 1].endswith("extra (job.py)")
 
 
 @pytest.mark.slow
