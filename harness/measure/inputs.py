@@ -66,7 +66,9 @@ class Inputs:
 
 def _key(case: Case) -> str:
     """Return a name for what the case reads. All the settings of a loader read the same."""
-    return str(case.family) if case.loader else case.id
+    if not case.loader:
+        return case.id
+    return f"{case.family}{FORMER}" if case.id.endswith(FORMER) else str(case.family)
 
 
 def _with_formers(cases: Sequence[Case]) -> list[Case]:

@@ -85,7 +85,6 @@ def test_the_former_self_has_the_requirements_of_the_ref(project, index):
 
 
 @pytest.mark.engine
-@pytest.mark.slow
 def test_a_slower_loader_fails_the_whole_gate(project):
     loader = """
         import time, lib, numpy
