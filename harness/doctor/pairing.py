@@ -6,6 +6,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
 from harness.doctor.findings import Problem
+from harness.doctor.pillow import remove_both_and_build_fork
 from harness.doctor.trials import NUMPY, TORCH, TORCHVISION, Environment
 from harness.packages.files import version_key
 from harness.probe.protocol import NUMPY_BRIDGE, OPERATORS
@@ -53,11 +54,23 @@ def torchvision_mismatch(env: Environment) -> Problem | None:
     return Problem(
         "torchvision-mismatch",
         f"torchvision {vision} was not built for torch {torch}: {', and '.join(facts)}",
-        "Install the two in one command, from one index and for one CUDA version:\n"
-        f"{env.pip} install --force-reinstall "
-        f"torch=={_release(torch)} " + (f"'torchvision=={series}.*'" if series else "torchvision"),
+        "Install the two again, from one index and for one CUDA version:\n"
+        + "\n".join(_install_pair(env, _release(torch), _release(vision), bool(pinned))),
         trial.details(step) if step else None,
     )
+
+
+def _install_pair(env: Environment, torch: Version, vision: Version, conflict: bool) -> list[str]:
+    """Return the commands. Without --no-deps, pip would upgrade NumPy and Pillow as well."""
+    again, add = f"{env.pip} install --force-reinstall --no-deps", f"{env.pip} install"
+    series = _series_published_with(torch)
+    if conflict and not series:
+        # Only the solver can choose the torchvision, and it puts Pillow over Pillow-SIMD.
+        restore = remove_both_and_build_fork(env) if env.fork else []
+        return [f"{again} torch=={torch}", f"{add} torch=={torch} torchvision", *restore]
+    wanted = f"'torchvision=={series}.*'" if series else f"torchvision=={vision}"
+    # The second command adds what this build of torch needs, such as NVIDIA's libraries.
+    return [f"{again} torch=={torch} {wanted}", f"{add} torch=={torch}"]
 
 
 def _series_published_with(torch: Version) -> str | None:

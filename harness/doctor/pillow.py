@@ -13,6 +13,10 @@ def build_fork(env: Environment) -> str:
     return f"{flags}{env.pip} install --force-reinstall --no-cache-dir {name}"
 
 
+def remove_both_and_build_fork(env: Environment) -> list[str]:
+    return [f"{env.pip} uninstall -y pillow {FORK}", build_fork(env)]
+
+
 def check_pillow(env: Environment) -> Iterator[Finding]:
     if PILLOW in env.main.absent:
         yield _missing(env)
@@ -74,5 +78,5 @@ def _ownership(env: Environment) -> Iterator[Finding]:
         message,
         "Remove both, then install one. Install Pillow-SIMD last, because torchvision and other "
         "packages that require pillow install it again:\n"
-        f"{env.pip} uninstall -y pillow {FORK}\n{build_fork(env)}",
+        + "\n".join(remove_both_and_build_fork(env)),
     )

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -177,9 +178,10 @@ def test_fixes_of_imports(doctor, cell, copy):
     cure = doctor(environment, "import-order")["problems"][0]["cure"]
     first, last = re.match(r"Import (\S+) before (\w+)", cure).groups()
     decode = "import io; from PIL import Image; b = io.BytesIO(); "
-    decode += "Image.new('L', (8, 8), 99).save(b, 'JPEG'); print(Image.open(b).getpixel((0, 0)))"
-    assert python(environment, f"import {last}, {first}; {decode}") != "99"
-    assert python(environment, f"import {first}, {last}; {decode}") == "99"
+    # A grey JPEG would decode with either library.
+    decode += "Image.new('RGB', (8, 8), 'white').save(b, 'JPEG'); print(Image.open(b).load()[0, 0])"
+    assert "OSError" in python(environment, f"import {last}, {first}; {decode}")
+    assert python(environment, f"import {first}, {last}; {decode}") == "(255, 255, 255)"
 
     (site(environment) / "cv2.py").write_text("import six")
     assert "Install the missing" in doctor(environment, "import-fails")["problems"][0]["cure"]
@@ -199,8 +201,9 @@ def test_a_current_wheel_brings_a_libjpeg_with_simd(doctor, copy):
 
 @pytest.mark.slow
 @pytest.mark.skipif(
-    not (shutil.which("cc") and Path("/usr/include/jpeglib.h").exists()),
-    reason="needs the system's compiler and libjpeg, as a user's build does",
+    not (shutil.which("cc") and Path("/usr/include/jpeglib.h").exists())
+    or sys.version_info[:2] != (3, 11),
+    reason="needs the system's compiler, libjpeg and Python 3.11, as a user's build does",
 )
 def test_fixes_that_build_the_fork_again(doctor, cell, copy):
     """They all end in one command, so the last of them stands for the build of each."""
@@ -214,7 +217,8 @@ def test_fixes_that_build_the_fork_again(doctor, cell, copy):
     uv(environment, "install", "pillow==13.0.0")
     found = doctor(environment, "pillow-overwritten")
     assert builds == {found["problems"][0]["cure"].rpartition("\n")[2]}
-    apply(found, CFLAGS="-O1 -g0")
+    # A cell's Python has no headers.
+    apply(found, CFLAGS=f"-O1 -g0 -I{sysconfig.get_path('include')}")
     loaded = doctor(environment)["loaded"]
     assert (loaded["distribution"], loaded["simd"]) == ("pillow-simd", "avx2")
 
@@ -231,6 +235,8 @@ def test_fixes_for_torch_from_pypi(project, doctor, tmp_path):
     patient = ("--timeout", "5m")
     found = doctor(environment, "torchvision-mismatch", "numpy-mismatch", options=patient)
     apply(found, 0)
+    assert python(environment, "import numpy; print(numpy.__version__)") == "2.0.2"
     apply(found, 1)
-    assert doctor(environment, options=patient)["loaded"]["torchvision"] == "0.13.1"
+    loaded = doctor(environment, options=patient)["loaded"]
+    assert (loaded["torchvision"], loaded["pillow"]) == ("0.13.1+cu102", "10.4.0")
     shutil.rmtree(environment)
