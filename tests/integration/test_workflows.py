@@ -217,8 +217,8 @@ def test_a_pull_request_is_judged_in_a_shallow_clone(project, service):
     """The cache lies in the checkout, as on the services."""
     runner = Runner(project, {"GITHUB_STEP_SUMMARY": str(summary := project.write("summary", ""))})
     project.folder = runner.repository
-    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: work.py")
     project.write("work.py", "import lib\ndef run():\n    return lib.VALUE")
+    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: work.py")
     project.write("lib.py", "VALUE = 1")
     command = ("ci", service, "--pull-request", "--install", "pytest", "--fail-on", "output")
     flow = yaml.safe_load(project.json(*command)["workflow"])
