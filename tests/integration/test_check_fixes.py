@@ -3,7 +3,6 @@
 import bz2
 import gzip
 import io
-import json
 import lzma
 import os
 import re
@@ -364,7 +363,7 @@ def test_build_says_why_a_cell_decoded_nothing(project):
 @pytest.mark.engine
 @pytest.mark.slow
 def test_every_decoder_of_the_recipes_agrees_once_the_notes_are_followed(project):
-    project.matrix("axes: {torch: latest+pypi, pillow: 13.0.0}\nsuites: [recipes]")
+    project.matrix("axes: {torch: latest+pypi, pillow: 13.0.0}\nsuites: [recipes]\ntolerance: 0")
     (folder := project.folder / "set").mkdir()
     given = {
         name: IMAGES[name][0] for name in ("cmyk", "exif-rotation", "16-bit png", "16-bit colour")
@@ -373,7 +372,6 @@ def test_every_decoder_of_the_recipes_agrees_once_the_notes_are_followed(project
         (folder / f"{name}.{opened(data).format.lower()}").write_bytes(data)
     found = project.json("check", "--cells", "set", status=1)
     said = {Path(row["key"]).stem: row["message"] for row in found["problems"]}
-    print(json.dumps(said, indent=1))
     assert set(said) == {*given, "stray"}
     assert re.findall(r"against PIL, (\w+)", said["exif-rotation"]) == ["TorchCodec", "OpenCV"]
     assert max(map(int, re.findall(r"up to (\d+) levels", said["cmyk"]))) <= 2
