@@ -99,6 +99,9 @@ def bisect(session: nox.Session) -> None:
 
 # The sessions below are for work on imgmatrix itself.
 
+# The tests of one file share their cells.
+PARALLEL = ("--numprocesses=2", "--dist=loadfile")
+
 
 def install(session: nox.Session, group: str) -> None:
     project = nox.project.load_toml("pyproject.toml")
@@ -116,18 +119,16 @@ def unit(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the unit and integration tests, with real containers, and report coverage."""
     install(session, "test")
-    # The tests of one file share their cells.
-    parallel = ("--numprocesses=2", "--dist=loadfile")
     # A test that hangs prints its stack and fails, and the others go on.
     limit = ("-o", "faulthandler_timeout=900", "-o", "faulthandler_exit_on_timeout=true")
-    session.run("pytest", *parallel, *limit, "--cov", "--cov-report=term", *session.posargs)
+    session.run("pytest", *PARALLEL, *limit, "--cov", "--cov-report=term", *session.posargs)
 
 
 @nox.session(default=False, reuse_venv=True)
 def slow(session: nox.Session) -> None:
     """Run the tests that build many environments."""
     install(session, "test")
-    session.run("pytest", "-m", "slow", *session.posargs)
+    session.run("pytest", "-m", "slow", *PARALLEL, *session.posargs)
 
 
 @nox.session(default=False, reuse_venv=True)
