@@ -17,6 +17,7 @@ from typing import Any, Callable, Literal
 
 from ..arrays import is_a
 from ..loader_types import DATASET_BATCH
+from ..program import Program
 from ..protocol import Failure
 from ..seeds import when_imported
 from ..templates import at_work
@@ -26,19 +27,17 @@ from .hooks import WATCH
 _ACCEPTED = "a DataLoader, a dataset or an iterable of batches"
 
 
-def import_file(path: str) -> types.ModuleType:
-    """Import it under its own name, by which a spawned worker finds its classes again."""
+def import_file(path: str) -> tuple[types.ModuleType, int]:
+    """Import it under its own name, by which a spawned worker finds its classes again.
+
+    Return the module and the peak of its own code, in bytes.
+    """
     when_imported("torch.utils.data.dataloader", hooks.install)
     name = os.path.splitext(os.path.basename(path))[0]
     name = "__loader__" if name in sys.modules or "." in name else name
-    sys.argv = [path]
-    sys.path.insert(0, os.path.dirname(path))
     sys.path.append(_folder_with_our_sampler())
-    module = sys.modules[name] = types.ModuleType(name)
-    module.__file__ = path
-    with open(path, "rb") as stream:
-        exec(compile(stream.read(), path, "exec", dont_inherit=True), vars(module))
-    return module
+    (program := Program(path)).execute(name)
+    return sys.modules[name], program.peak_bytes or 0
 
 
 def _folder_with_our_sampler() -> str:

@@ -10,6 +10,7 @@ import os
 import sys
 import tempfile
 import time
+from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Iterator, TypedDict
 
@@ -27,7 +28,7 @@ from ..meter import Meter
 from ..normalizing import Normalizations
 from ..outputs import TEXT_CHARACTERS, Outputs
 from ..protocol import BlockTimes, Inspected, Warmed
-from ..seeds import SEED, seed_all
+from ..seeds import SEED
 from ..values import Describer, sha256
 from ..workload import Workload
 from .script import extend_path
@@ -58,38 +59,50 @@ class Params(TypedDict, total=False):
     profile: bool
 
 
-# A template leaves these to its copies.
-_loaded: list[tuple[ModuleType, Source]] = []
+@dataclass
+class Loaded:
+    module: ModuleType
+    source: Source
+    # The peak of the import, and the highest peak of a call of the function.
+    import_bytes: int
+    call_bytes: int = 0
 
 
-def prepare(params: Params, folder: str, call: bool) -> tuple[ModuleType, Source]:
+# A template leaves this to its copies.
+_loaded: list[Loaded] = []
+
+
+def prepare(params: Params, folder: str, call: bool) -> Loaded:
     """Import the user's file, and on request call its function."""
     if not _loaded:
         working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
         extend_path(params.get("python_path", ()))
-        seed_all()
         seeding.seed_private_generators()
-        module = import_file(working.script)
+        module, peak_bytes = import_file(working.script)
         function = find_function(module, params["name"], params.get("data"))
-        _loaded.append((module, Source(params["name"], function)))
+        _loaded.append(Loaded(module, Source(params["name"], function), peak_bytes))
+    (loaded,) = _loaded
     if call:
         seeding.reseed(SEED)
-        _loaded[0][1].drop_iterator()
-        _loaded[0][1].make()
-    return _loaded[0]
+        loaded.source.drop_iterator()
+        peak = usage.Peak()
+        loaded.source.make()
+        loaded.call_bytes = max(loaded.call_bytes, peak.read() or 0)
+    return loaded
 
 
 def make(params: Params, folder: str) -> Workload:
     WATCH.setting = setting = Setting(*params.get("setting", ()))
-    module, source = prepare(params, folder, call=True)
+    loaded = prepare(params, folder, call=True)
     if setting.threads and not setting.workers:
         set_threads(setting.threads)
-    return UserLoader(module, source, params)
+    return UserLoader(loaded, params)
 
 
 class UserLoader(Workload):
-    def __init__(self, module: ModuleType, source: Source, params: Params) -> None:
-        self._module, self._source, self._params = module, source, params
+    def __init__(self, loaded: Loaded, params: Params) -> None:
+        self._module, self._source, self._params = loaded.module, loaded.source, params
+        self._made_bytes = loaded.import_bytes + loaded.call_bytes
 
     def inspect(self, outputs: Outputs) -> Inspected:
         seeding.reseed(SEED)
@@ -131,7 +144,7 @@ class UserLoader(Workload):
         stage.update({"arrays": describer.arrays, "text_sha256": sha256(text), "files": {}})
         stage.update({"text": text[:TEXT_CHARACTERS], "calls": 1, "later": [], "empty": False})
         stage["opaque"] = sorted(describer.opaque)
-        return facts, None if in_main is None else in_main + in_workers
+        return facts, None if in_main is None else self._made_bytes + in_main + in_workers
 
     def _facts(self, values: list[str], size: int, shared: int, in_workers: int) -> LoaderFacts:
         loader = max(WATCH.loaders, key=lambda each: each.num_workers, default=None)
