@@ -9,6 +9,7 @@ from typing import Any, Iterator
 from ..arrays import is_a, is_image
 
 _CHANNELS = (1, 3, 4)
+_MOST_FIELDS = 3
 
 
 def _shape(value: Any) -> tuple[int, ...] | None:
@@ -51,7 +52,10 @@ def count(batch: Any) -> int | None:
         forms = list(map(_form, fields))
         alike = forms.count(forms[0]) == len(forms)
         # Two or three stacks are the fields of one batch, as in [images, masks].
-        if alike and not (len(fields) <= 3 and len(_shape(fields[0]) or ()) >= 4):
+        first = fields[0]
+        is_list = isinstance(first, (list, tuple)) and count(first) == len(first) > _MOST_FIELDS
+        is_stack = is_list or len(_shape(first) or ()) >= 4
+        if alike and not (len(fields) <= _MOST_FIELDS and is_stack):
             return len(fields)
     stacks = [field for field in fields if len(_shape(field) or ()) >= 4]
     return next(filter(None, map(count, stacks + fields)), None)
@@ -95,5 +99,7 @@ def first_samples(batch: Any, size: int, kept: int) -> Any:
         return batch
     is_stack = any(len(_shape(part) or ()) >= 4 for part in batch)
     if len(batch) == size and not is_stack and values_in(batch) > 16 * size:
-        return list(batch[:kept])
+        # Its parts may be fields, as in (images, targets) of two samples. None of them may go.
+        is_square = all(isinstance(part, (list, tuple)) and len(part) == size for part in batch)
+        return list(batch if size <= _MOST_FIELDS or is_square else batch[:kept])
     return [first_samples(part, size, kept) for part in batch]

@@ -29,6 +29,7 @@ Pair = collections.namedtuple("Pair", "images labels")
         [(IMAGE, 1)] * 5,
         [{"image": IMAGE}] * 5,
         ((IMAGE,) * 5, ({"boxes": LABELS},) * 5),
+        ((IMAGE,) * 5, (IMAGE[:1],) * 5),
         [[STACK, STACK], LABELS],
         [b"jpeg"] * 5,
         list(range(5)),
@@ -51,6 +52,14 @@ def test_a_batch_is_cut_to_its_first_images_and_keeps_its_labels():
     assert (len(cut["x"]), len(cut["list"]), len(cut["y"])) == (2, 2, 5)
     images, labels = batches.first_samples([STACK[:2], LABELS[:2]], 2, 1)
     assert (len(images), len(labels)) == (1, 2)
+
+
+@pytest.mark.parametrize(("size", "fields"), [(2, 2), (3, 3), (4, 4), (8, 2)])
+def test_no_field_of_a_batch_of_lists_is_cut_away(size, fields):
+    batch = ((IMAGE,) * size, *[({"boxes": LABELS},) * size] * (fields - 1))
+    cut = batches.first_samples(batch, batches.count(batch), 1)
+    assert len(cut) == fields
+    assert cut[-1][0]["boxes"] is LABELS
 
 
 class Compose:
