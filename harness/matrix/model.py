@@ -1,5 +1,6 @@
 """The contents of a matrix file, after parsing."""
 
+import os
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -35,6 +36,8 @@ class Matrix:
     python_path: tuple[Path, ...] = ()
     # Text is the name of a model on the Hugging Face Hub.
     model: Reference | str | None = None
+    # In the copy of a git ref: where each checkout of Pillow is, by its path as written.
+    moved_checkouts: Mapping[str, Path] = field(default_factory=dict)
 
     @property
     def baseline(self) -> Cell:
@@ -77,6 +80,10 @@ class Matrix:
         first = next((own[0] for own in self.families if case.script in own), None)
         family = f"script/{first.stem}" if first and case.suite == "script" else case.family
         return replace(case, family=family, python_path=self.python_path)
+
+    def checkout(self, place: str) -> Path:
+        """Return the folder that `pillow @ PLACE` names."""
+        return self.moved_checkouts.get(place, self.path.parent / os.path.expanduser(place))
 
     def origin(self, key: str, value: str) -> str:
         return self.origins.get((key, value), str(self.path))

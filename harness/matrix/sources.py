@@ -39,6 +39,11 @@ def location(value: str) -> str:
     return value.partition(" @ ")[2]
 
 
+def folder_of(value: str) -> str:
+    """Return the path of a checkout, or nothing for any other value."""
+    return "" if location(value).startswith(GIT) else location(value)
+
+
 def url_and_ref(place: str) -> tuple[str, str]:
     try:
         parts = urlsplit(place.removeprefix(GIT))

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from harness import words
 from harness.analysis.moves import successors
 from harness.errors import InputError
+from harness.matrix import sources
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
@@ -113,8 +114,9 @@ def former_at(revision: Revision, today: Matrix, cache: Cache) -> Iterator[Forme
         except InputError as error:
             written, cause = today, error.cause.replace(f"{copy.tree}/", "")
             notes.append(f"Both sides have today's matrix, because at {revision.ref}: {cause}")
+        suites = {name: today.suites.get(name, own) for name, own in written.suites.items()}
         with _at(copy):
-            matrix = replace(_relocated(written, copy), path=path, data=today.data)
+            matrix = replace(_relocated(written, copy), path=path, data=today.data, suites=suites)
         yield Former(copy, matrix, _pairs(matrix, today), notes)
 
 
@@ -151,9 +153,11 @@ def _relocated(matrix: Matrix, copy: Copy) -> Matrix:
             elif (file := copy.of(matrix.path.parent / Path(cell.pins.name).expanduser())).exists():
                 yield cell.on_pins(read_requirements(file, cell.pins.name))
 
+    places = {place for cell in matrix.cells if (place := sources.folder_of(cell.pillow))}
     return replace(
         matrix,
         cells=tuple(cells()),
+        moved_checkouts={place: copy.of(matrix.checkout(place)) for place in places},
         named_baseline=None,
         scripts=tuple(script(path) for path in matrix.scripts if exists(path)),
         loaders=tuple(

@@ -103,6 +103,7 @@ def restore(
     locked = Locked(with_data, read_lock(run.folder / store.LOCK), None if at_ref else former)
     recipes, cases = _recipes(run, locked), _cases(run, with_data)
     if at_ref and former:
+        at_ref = replace(at_ref, matrix=replace(at_ref.matrix, data=with_data.data))
         recipes |= at_ref.recipes([cell for cell in recipes if cell.id in run.plan.moved], former)
         cases = at_ref.cases(cases, _cores(run.plan))
     _check_unedited(run, matrix, builder)

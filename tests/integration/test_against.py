@@ -7,6 +7,8 @@ from servers import unique
 from harness.errors import InputError
 from harness.matrix.load import load
 from harness.packages.cache import Cache
+from harness.packages.locking.checkouts import pin_folders
+from harness.packages.locking.lock import Lock
 from harness.runner.against import former_at
 from harness.runner.revision import Revision
 
@@ -105,6 +107,40 @@ def test_a_slower_loader_fails_the_whole_gate(project):
 
 
 @pytest.mark.engine
+def test_memory_that_a_loader_holds_from_its_start_counts(project):
+    loader = """
+        import numpy, lib
+        TABLE = numpy.ones(lib.{} << 20, "uint8")
+        def {}():
+            return [numpy.ones((4, 8, lib.{} << 15), "uint8")[:, :, :8]] * 4
+    """
+    project.matrix(f"{MATRIX}loaders: [a.py:at_import, b.py:in_call, c.py:unchanged]")
+    project.write("a.py", loader.format("MORE", "at_import", "SAME"))
+    project.write("b.py", loader.format("SAME", "in_call", "MORE"))
+    project.write("c.py", loader.format("SAME", "unchanged", "SAME"))
+    project.write("src/lib.py", "SAME, MORE = 1, 1")
+    commit(project.folder)
+    project.write("src/lib.py", "SAME, MORE = 1, 50")
+    gate = project.json("run", "--against", "HEAD", "--quick", "--fail-on", "memory", status=1)
+    found = {row["case"].split("/")[1] for row in gate["gate"]["regressions"]}
+    assert found == {"at_import", "in_call"}
+
+
+@pytest.mark.engine
+@pytest.mark.slow
+def test_a_resume_gives_both_sides_the_data_that_the_run_began_with(project):
+    project.matrix(f"{MATRIX}loaders: data.py:make")
+    loader = "import os\ndef make(root):\n    return [os.listdir(root)] * 4\n"
+    project.write("data.py", loader)
+    project.write("images/a.txt", "")
+    commit(project.folder)
+    project.run("run", "--against", "HEAD", *UNTIMED, "--data", "images", "-o", "out")
+    project.write("data.py", f"{loader}# Edited, so both sides are measured again.")
+    gate = project.json("run", "--resume", "-o", "out")["gate"]
+    assert (gate["passed"], gate["compared"]["outputs"]) == (True, 1)
+
+
+@pytest.mark.engine
 @pytest.mark.slow
 def test_a_run_in_which_all_is_new_does_not_pass(project):
     project.write("src/lib.py", "STEPS, VALUE = 1, 1")
@@ -156,6 +192,30 @@ def test_a_cell_whose_version_was_edited_keeps_its_former_self(project, former):
             "py3.11-notorch-pillow12.0.0-bundled": "pillow==12.0.0",
             "py3.11-notorch-pillow13.0.0-bundled": "pillow==12.1.1",
         }
+
+
+def test_both_sides_have_todays_options_of_a_suite(project, former):
+    project.write("matrix.yaml", "suites: {transforms: {sizes: [500to224]}}")
+    commit(project.folder)
+    today = load(project.write("matrix.yaml", "suites: {transforms: {sizes: [500to256]}}"))
+    with former() as old:
+        cases = old.cases(today.cases(2), 2)
+    assert any("500to256" in case.id for case in cases)
+    assert not any(case.is_new for case in cases)
+
+
+@pytest.mark.parametrize(("place", "tracked"), [("{}", True), ("..", True), ("..", False)])
+def test_a_checkout_of_pillow_is_taken_from_the_ref(project, former, tmp_path, place, tracked):
+    text = f"axes: {{pillow: 'pillow @ {place.format(project.folder)}', jpeg: libjpeg-turbo}}"
+    project.write("setup.py", "")
+    project.write("src/PIL/_version.py", "__version__ = '1.0'")
+    project.write("bench/matrix.yaml" if tracked else "other", text)
+    commit(project.folder)
+    project.write("src/PIL/_version.py", "__version__ = '2.0'")
+    project.write("bench/matrix.yaml", text)
+    with former(file="bench/matrix.yaml") as old:
+        pin_folders(old.matrix, lock := Lock({}), Cache(tmp_path / "cache"))
+    assert [file.version for files in lock.parts.values() for file in files] == ["1.0"]
 
 
 def test_a_submodule_is_taken_at_the_refs_commit(project, former, tmp_path_factory):

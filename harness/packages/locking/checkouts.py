@@ -3,7 +3,6 @@
 import bz2
 import hashlib
 import io
-import os
 import re
 import tarfile
 import tempfile
@@ -37,9 +36,8 @@ _MTIME = 946_684_800
 def pin_folders(matrix: Matrix, lock: Lock, cache: Cache) -> None:
     """Pin each checkout as it is now, whatever the lock had."""
     for cell in {(cell.python, cell.pillow): cell for cell in matrix.cells}.values():
-        place = sources.location(cell.pillow)
-        if place and not place.startswith(sources.GIT):
-            folder = matrix.path.parent / os.path.expanduser(place)
+        if place := sources.folder_of(cell.pillow):
+            folder = matrix.checkout(place)
             with located(matrix.origin("pillow", cell.pillow)):
                 file = pack_pillow(split(cell.pillow)[0], folder, FOLDER, str(folder), cache)
             lock.parts[parts_of(cell, ())["pillow"]] = (file,)
