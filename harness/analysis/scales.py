@@ -58,15 +58,20 @@ def is_image(info: ArrayInfo, own: Values, other: Values) -> bool:
         return False
     planes, ours = _planes(other), _planes(own)
     colour = len(planes) in (3, 4)
+    axis, named = channel_axis(other.shape), _named_as_labels(info.get("place", ""))
     if not kind and not _could_be_image(planes, stored):
         return False
-    if _named_as_labels(info.get("place", "")) and (not colour or _has_flat_areas(planes)):
+    # Points have two numbers each, and boxes four. As an image, such an array is rare.
+    if not kind and stored != np.uint8 and other.shape[-1] in ((2, 4) if named else (2,)):
         return False
-    if colour and (kind or stored.kind == "f" or not np.ptp(planes, axis=(2, 3)).any()):
-        return True
+    if named and (not colour or _has_flat_areas(planes)):
+        return False
     # Three or four masks have the shape of one image with its channels first.
-    if channel_axis(other.shape) == -3 and not kind:
-        colour = False
+    may_be_masks = axis == -3 and not kind
+    are_levels = stored.kind == "f" and not (may_be_masks and planes.max() > 1 and _whole(planes))
+    if colour and (kind or are_levels or not np.ptp(planes, axis=(2, 3)).any()):
+        return True
+    colour &= not may_be_masks
     # A mask may have been through ToTensor.
     for unit in (1, 255) if stored.kind == "f" else (1,):
         sides = [side * unit for side in (planes, ours)]
@@ -87,7 +92,7 @@ def _could_be_image(planes: Values, stored: np.dtype[np.generic]) -> bool:
         # Tokens are noise, in long rows.
         return stored.itemsize == 1 or colour or long <= 2 * short or _is_smooth(planes)
     if stored.kind != "f":
-        return bool(colour and low >= 0 and high <= 255)
+        return bool(colour and low >= 0 and high <= 255 and not _are_corners(planes))
     if max(-low, high) > 255 * (1 + OVERSHOOT):
         return False
     if _is_geometry(planes) or (not colour and _is_probabilities(planes)):
@@ -106,8 +111,15 @@ def _is_geometry(planes: Values) -> bool:
         return bool(planes[2].min() >= 0 and 0 < planes[2].max() <= 2 and planes[:2].max() > 16)
     if len(planes) != 4 or not np.ptp(planes[3]):
         return False
-    corners = (planes[2:] > planes[:2]).all()
-    return bool(corners or not (_is_smooth(planes) or _whole(planes * 255)))
+    return _are_corners(planes) or not (_is_smooth(planes) or _whole(planes * 255))
+
+
+def _are_corners(planes: Values) -> bool:
+    """Tell whether they are boxes. Where images have fewer, rows of one number pad the batch."""
+    boxes = planes[:, np.ptp(planes, axis=0) > 0]
+    if len(planes) != 4 or not boxes.size or not np.ptp(boxes[3]):
+        return False
+    return bool((boxes[2:] > boxes[:2]).all())
 
 
 def _is_probabilities(planes: Values) -> bool:

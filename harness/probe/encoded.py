@@ -50,7 +50,9 @@ def _image(stream: io.BytesIO) -> Any:
     frames = []
     for frame in import_module("PIL.ImageSequence").Iterator(image):
         clear = frame.mode in ("L", "RGB") and "transparency" in frame.info
-        frames.append(frame.convert(frame.mode + "A") if clear else frame.copy())
+        # Before 10.3, Pillow widens a PNG's 16 bits to 32.
+        mode = "I;16" if (image.format, frame.mode) == ("PNG", "I") else frame.mode + "A" * clear
+        frames.append(frame.copy() if mode == frame.mode else frame.convert(mode))
     orientation = image.getexif().get(_ORIENTATION, 1)
     return Picture(str(image.format), orientation, frames)
 
@@ -104,7 +106,12 @@ def _pickle(stream: io.BytesIO) -> Any:
 
 
 def _torch(stream: io.BytesIO) -> Any:
-    return import_module("torch").load(stream, map_location="cpu")
+    from inspect import signature
+
+    load = import_module("torch").load
+    # From 2.6 on, torch refuses other objects than tensors unless it is told otherwise.
+    anything = {"weights_only": False} if "weights_only" in signature(load).parameters else {}
+    return load(stream, map_location="cpu", **anything)
 
 
 _BY_ENDING: dict[str, Callable[[io.BytesIO], Any]] = {

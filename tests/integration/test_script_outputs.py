@@ -35,6 +35,12 @@ def run():
         torch.utils.data.DataLoader(range(4), 2, shuffle=True),
     )
 """,
+    "saved": """
+import numpy, torch
+def run():
+    pixels = torch.randint(20, 200, (3, 32, 32), dtype=torch.uint8) + B
+    torch.save({"image": pixels, "mean": numpy.ones(3)}, "out.pt")
+""",
     "mask": """
 import torch
 from torchvision import tv_tensors
@@ -92,8 +98,18 @@ def test_warnings_name_the_cases_that_were_not_compared(document):
 
 
 @pytest.mark.slow
+def test_a_16_bit_png_is_the_same_before_and_after_pillow_10_3(project):
+    project.matrix("axes: {pillow: [10.2.0, 13.0.0]}\nsuites: []\nscripts: depth.py")
+    script = "import numpy, PIL.Image\nvalues = numpy.arange(4096, dtype='u2').reshape(64, 64)\n"
+    project.write("depth.py", f"{script}PIL.Image.fromarray(values * 9).save('depth.png')")
+    gate = project.json("run", "--quick", "--fail-on", "output")["gate"]
+    assert gate["compared"]["outputs"] == 1
+
+
+@pytest.mark.slow
 def test_tensors_are_seeded_and_judged_in_true_levels(new_project):
     found = run_scripts(new_project(), "torch: 2.13.0, pillow: 13.0.0", TORCH, "--quick")
     rounding = result(found, "rounding")
     assert (rounding["output_changed"], rounding["max_abs_diff"]) == (False, 1)
+    assert result(found, "saved")["max_abs_diff"] == 1
     assert "compared exactly" in result(found, "mask")["output_note"]

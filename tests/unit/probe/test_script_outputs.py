@@ -28,6 +28,9 @@ def image(levels=40):
 def encoded(picture, **how):
     picture.save(stream := io.BytesIO(), "PNG", **how)
     return stream
+def padded(box):
+    rows = box * np.arange(1, 3)[:, None] // 2 if box.max() > 1 else box * [[0.5], [1]]
+    return np.array([[*rows, *[0 * box] * 18]] * 16)
 def palette(indices, colours=None):
     picture = Image.frombytes("P", (32, 24), indices.tobytes())
     colours and picture.putpalette(colours)
@@ -170,6 +173,12 @@ CHANGED = [
     "Image.new('RGBA', (8, 8), (1, 2, 3, 200 + 9 * B))",
     "np.array([[10.5, 20, 110, 220]] * 30) + B / 4",
     "np.array([[[0.1, 0.2, 0.5, 0.7 + n / 99] for n in range(20)]] * 16) + B / 999",
+    "PHOTO[:16, :17, :2] + B * 1.0",
+    "padded(np.array([10.0, 20, 110, 220]) + B)",
+    "padded(np.array([10, 20, 110, 220]) + B)",
+    "padded(np.array([0.1, 0.2, 0.5, 0.7]) + B / 999)",
+    "{'boxes': padded(np.array([110.0, 120, 30, 40]) + B)}",
+    "np.stack([MASK + B] * 4).astype('f4')",
     "np.random.default_rng(0).normal(size=(16, 500)) + B / 999",
     "(PHOTO + 3 * B) / 255",
     "((PHOTO // 64 * 64 + 64.0 * B) / 255 - 0.4) / 0.3",
@@ -218,6 +227,8 @@ HARMLESS = [
     "np.full((8, 8, 3), 10 + B, 'u1')",
     "(np.add(*np.mgrid[:24, :32]) // 2 + PHOTO[..., 0] % 3 + B).astype('u1')",
     "np.array(image(1)).transpose(2, 0, 1)",
+    "np.array(image(1), 'f4').transpose(2, 0, 1)",
+    "np.array(image(1).convert('RGBA'), 'f4')",
     "os.makedirs('class_3', exist_ok=True) or image(1).convert('L').save('class_3/a.png')",
     "pathlib.Path('a.jsonl').write_text(2 * (json.dumps({'b': 1, 'a': 2}, sort_keys=B) + '\\n'))",
 ]
