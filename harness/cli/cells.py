@@ -139,6 +139,8 @@ def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Pat
 
 
 def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
+    from harness.analysis.document.commands import replace_pillow
+
     cpu = f"a CPU with {wheel.simd.upper()}" if wheel.simd else "any x86-64 CPU"
     yield f"Wrote {wheel.wheel} ({wheel.bytes / 1e6:.1f} MB)."
     if not wheel.compiled:
@@ -153,7 +155,7 @@ def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
     else:
         yield f"  It lacks no format of {wheel.compared_with}'s own wheel."
     yield "Install it where you train:"
-    yield f"  pip uninstall -y pillow pillow-simd && pip install {shlex.quote(wheel.wheel)}"
+    yield f"  {replace_pillow(shlex.quote(wheel.wheel))}"
     if wheel.environment:
         yield "The cell is measured with these variables. Set them too, for the same speed:"
         yield "  export " + shlex.join(f"{k}={v}" for k, v in wheel.environment.items())

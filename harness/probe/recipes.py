@@ -7,7 +7,7 @@ seed gives all of them the same crop and flip. The host imports this file too.
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import Iterable, NamedTuple
 
 from .optional import OPTIONAL_PACKAGES
 
@@ -26,10 +26,13 @@ class LoaderRecipe(NamedTuple):
     # The oldest torchvision that it runs on.
     torchvision: tuple[int, int] = (0, 0)
 
-    @property
-    def packages(self) -> tuple[str, ...]:
-        """List what it needs from PyPI, besides torch, torchvision, NumPy and Pillow."""
-        return tuple(OPTIONAL_PACKAGES[module].names[0] for module in self.modules)
+    def packages(self, installed: Iterable[str] = ()) -> list[str]:
+        """List what it needs from PyPI, besides torch, torchvision, NumPy and Pillow.
+
+        A module that comes with another of the `installed` packages needs nothing.
+        """
+        every = (OPTIONAL_PACKAGES[module].names for module in self.modules)
+        return [usual for usual, *others in every if not set(installed).intersection(others)]
 
 
 def _text(head: str, *steps: str) -> str:

@@ -56,7 +56,7 @@ def exported(new_project):
     printed = project.run("export", "*", "--wheel", "-o", "my wheels").stdout
     (wheel,) = project.folder.glob("my wheels/*")
     subprocess.run([sys.executable, "-m", "venv", project.folder / "venv"], check=True)
-    (install,) = re.findall(r"pip uninstall .*", printed)
+    (install,) = re.findall(r"pip .*", printed)
     env = {"PATH": f"{project.folder}/venv/bin", "PIP_NO_INDEX": "1"}
     subprocess.run(install, shell=True, cwd=project.folder, env=env, check=True)
     return project, wheel

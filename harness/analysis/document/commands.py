@@ -5,9 +5,11 @@ from collections.abc import Iterator, Mapping
 
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
 from harness.matrix.cells import fits_image
+from harness.matrix.pins import FORK
 from harness.results.plan import PlannedCell
 
 _REMOVE_PILLOW = "pip uninstall -y pillow pillow-simd"
+_WHEEL = "wheel/*.whl"
 
 
 def changed_axes(before: PlannedCell, after: PlannedCell) -> dict[str, str]:
@@ -29,15 +31,17 @@ def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
         return [*_variables(before, after), shlex.join(["docker", "pull", after.axes["image"]])]
     if moved and ("image" in before.axes or "python" in moved):
         dockerfile = ["# This writes a Dockerfile.", shlex.join(["imgmatrix", "export", after.id])]
-        wheel = export_wheel(after.id, after.axes)[:1]
+        wheel = export_wheel(after.id, after.axes)
         return dockerfile + ["# This writes its Pillow alone, as a wheel.", *wheel] * bool(wheel)
     file = after.axes[REQUIREMENTS] if REQUIREMENTS in moved else ""
     lines = [shlex.join(["pip", "install", "-r", file])] if file else []
     lines += _torch(after) if "torch" in moved else []
-    for axis in (axis for axis in axes_of(after.axes).values() if axis.pypi and axis.name in moved):
-        wanted = axis.pypi in after.releases
-        lines.append(install(after, axis.pypi) if wanted else f"pip uninstall -y {axis.pypi}")
-    if moved & {"pillow", "simd", "jpeg", "jpeg_headers"}:
+    packages = [a.pypi for a in axes_of(after.axes).values() if a.pypi and a.name in moved]
+    for name in packages:
+        lines.append(install(after, name) if name in after.releases else f"pip uninstall -y {name}")
+    # Any package that requires pillow installs it over Pillow-SIMD.
+    overwritten = (file or packages) and split(after.axes["pillow"])[0] == FORK
+    if overwritten or moved & {"pillow", "simd", "jpeg", "jpeg_headers"}:
         lines += _pillow(before, after)
     return [*lines, *_variables(before, after)]
 
@@ -56,6 +60,9 @@ def _torch(cell: PlannedCell) -> Iterator[str]:
 def _pillow(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
     if wheel := export_wheel(after.id, after.axes):
         yield from wheel
+        # pip replaces a Pillow by itself, but takes Pillow-SIMD for another package.
+        has_fork = split(before.axes["pillow"])[0] == FORK
+        yield replace_pillow(_WHEEL) if has_fork else f"pip install --force-reinstall {_WHEEL}"
         return
     if before.axes["jpeg"] != BUNDLED:
         yield _REMOVE_PILLOW
@@ -63,11 +70,15 @@ def _pillow(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
 
 
 def export_wheel(cell: str, axes: Mapping[str, str]) -> list[str]:
-    """Return the lines that install a cell's Pillow elsewhere, if it is a compiled one."""
+    """Return the line that writes a cell's Pillow as a wheel, if it is a compiled one."""
     if "image" in axes or axes["jpeg"] == BUNDLED:
         return []
-    export = shlex.join(["imgmatrix", "export", cell, "--wheel", "-o", "wheel"])
-    return [export, f"{_REMOVE_PILLOW} && pip install wheel/*.whl"]
+    return [shlex.join(["imgmatrix", "export", cell, "--wheel", "-o", "wheel"])]
+
+
+def replace_pillow(wheel: str) -> str:
+    """Return the line that installs a wheel of Pillow. It removes nothing if pip would refuse."""
+    return f"pip install --dry-run {wheel} && {_REMOVE_PILLOW} && pip install {wheel}"
 
 
 def install(cell: PlannedCell, *names: str, options: str = "") -> str:

@@ -52,7 +52,7 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         # Users have the baseline, also where another cell stands in for its time.
         before = cells[analysis.run.plan.baseline if cell == choice.reference[0] else cell]
         pipeline = parse_case_id(step.after[1]).pipeline if step.after[1] != case else None
-        packages = list(pipeline.packages) if isinstance(pipeline, LoaderRecipe) else []
+        packages = pipeline.packages(after.releases) if isinstance(pipeline, LoaderRecipe) else []
         # A user's image already has whatever the recipe imported in it.
         packages = [] if "image" in after.axes else packages
         return {

@@ -10,9 +10,10 @@ from harness.matrix.cells import Cell
 from harness.results.plan import PlannedCell
 
 RELEASES = {"pillow": "12.1.1", "pillow-simd": "12.1.1.post0", "torch": "2.1.2"}
-RELEASES |= {"torchvision": "0.16.1", "numpy": "1.26.4"}
+RELEASES |= {"torchvision": "0.16.1", "numpy": "1.26.4", "timm": "1.0.20"}
 REMOVE = "pip uninstall -y pillow pillow-simd"
-WHEEL = ["imgmatrix export CELL --wheel -o wheel", f"{REMOVE} && pip install wheel/*.whl"]
+WHEEL = ["imgmatrix export CELL --wheel -o wheel", "pip install --force-reinstall wheel/*.whl"]
+OVER_FORK = [WHEEL[0], f"pip install --dry-run wheel/*.whl && {REMOVE} && pip install wheel/*.whl"]
 
 
 def planned(variables=None, **axes):
@@ -39,7 +40,13 @@ def typed(before, after):
         ({}, {"python": "3.13"}, ["imgmatrix export CELL"]),
         ({}, {**FORK, "python": "3.13"}, ["imgmatrix export CELL", WHEEL[0]]),
         ({}, {"jpeg": "ijg==9e"}, WHEEL),
-        (FORK, {**FORK, "jpeg": "libjpeg-turbo==2.1.4"}, WHEEL),
+        ({"timm": "0.9.2"}, {"timm": "1.0.20"}, ["pip install timm==1.0.20"]),
+        (
+            {**FORK, "timm": "0.9.2"},
+            {**FORK, "timm": "1.0.20"},
+            ["pip install timm==1.0.20", *OVER_FORK],
+        ),
+        (FORK, {**FORK, "jpeg": "libjpeg-turbo==2.1.4"}, OVER_FORK),
     ],
 )
 def test_a_move_is_a_pip_command_where_pip_can_make_it(before, after, wanted):

@@ -2,6 +2,7 @@
 
 import textwrap
 
+import pytest
 from support import ROOT
 from synthetic import FORK, PIL, V2, Maker, document
 
@@ -12,11 +13,11 @@ from harness.probe.recipes import RECIPES
 FILES = {"EXIF orientation": "differs", "CMYK": "same", "grey": "same", "PNG": "raises"}
 
 
-def recipes(folder, times, files=FILES):
+def recipes(folder, times, files=FILES, releases=()):
     """`times` has the seconds of each recipe in the baseline and with Pillow-SIMD."""
     maker = Maker(folder).cell("base").cell("fork", **FORK)
     for number, cell in enumerate(("base", "fork")):
-        maker.cells[number].releases["simplejpeg"] = "1.9.0"
+        maker.cells[number].releases.update(releases, simplejpeg="1.9.0")
         maker.time(cell, PIL, 1).time(cell, V2, 0.1)
         for name, seconds in times.items():
             task, backend, place = name.split("/")
@@ -113,3 +114,17 @@ def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, 
     ):
         assert part in text
     assert text.count("ijg==9e: ") == 1
+
+
+@pytest.mark.parametrize(
+    ("installed", "commands"),
+    [
+        ("opencv-python-headless", ["pip install opencv-python-headless==4.8.1.78"]),
+        ("opencv-python", []),
+    ],
+)
+def test_a_second_opencv_is_never_advised(tmp_path, installed, commands):
+    times = {"train/pil/t1": (1, 1), "train/opencv/t1": (0.5, 0.5)}
+    run = recipes(tmp_path, times, releases={installed: "4.8.1.78"})
+    (step,) = document(run)["recommendation"]["steps"]
+    assert (step["code"], step["commands"]) == (RECIPES["train"]["opencv"].code, commands)
