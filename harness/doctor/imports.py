@@ -61,15 +61,18 @@ def _import_failure(env: Environment, trial: Trial, module: str) -> Iterator[Pro
 def _reinstall(env: Environment, module: str) -> str:
     top = module.partition(".")[0]
     name = _DISTRIBUTIONS.get(module, top)
+    variables = [each for each in env.survey["variables"] if each.startswith(("LD_", "PYTHON"))]
+    first = f"First try without {' and '.join(variables)}. " if variables else ""
     if declared := env.survey["declared"].get(name):
         name += f"=={declared['version']}"
     elif owner := env.installation and env.installation["owners"].get(top):
         name = f"{owner['name']}=={owner['version']}"
+    elif module not in LIBRARIES:
+        # On PyPI, the name of the user's own module belongs to a stranger.
+        return f"{first}No installed package owns {top}, so mend it where it comes from."
     command = f"{env.pip} install --force-reinstall --no-deps {name}"
     if module == PILLOW and env.fork:
         command = build_fork(env)
-    variables = [name for name in env.survey["variables"] if name.startswith(("LD_", "PYTHON"))]
-    first = f"First try without {' and '.join(variables)}. " if variables else ""
     return f"{first}Install it again:\n{command}"
 
 

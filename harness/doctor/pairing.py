@@ -54,23 +54,28 @@ def torchvision_mismatch(env: Environment) -> Problem | None:
     return Problem(
         "torchvision-mismatch",
         f"torchvision {vision} was not built for torch {torch}: {', and '.join(facts)}",
-        "Install the two again, from one index and for one CUDA version:\n"
-        + "\n".join(_install_pair(env, _release(torch), _release(vision), bool(pinned))),
+        "\n".join(_install_pair(env, _release(torch), _release(vision), bool(pinned))),
         trial.details(step) if step else None,
     )
 
 
 def _install_pair(env: Environment, torch: Version, vision: Version, conflict: bool) -> list[str]:
-    """Return the commands. Without --no-deps, pip would upgrade NumPy and Pillow as well."""
+    """Return the fix. Without --no-deps, pip would upgrade NumPy and Pillow as well."""
+    declared = env.survey["declared"].get(TORCH)
+    # PyPI's torch has no label in its metadata. With the label, no other build can replace it.
+    own = version_key(declared["version"])[0] if declared else torch
+    pin = f"torch=={own if own.local else torch}"
+    where = f". Add the --index-url that has your {own.local} build" if own.local else ""
+    text = f"Install the two again, from one index and for one CUDA version{where}:"
     again, add = f"{env.pip} install --force-reinstall --no-deps", f"{env.pip} install"
     series = _series_published_with(torch)
     if conflict and not series:
         # Only the solver can choose the torchvision, and it puts Pillow over Pillow-SIMD.
         restore = remove_both_and_build_fork(env) if env.fork else []
-        return [f"{again} torch=={torch}", f"{add} torch=={torch} torchvision", *restore]
+        return [text, f"{again} {pin}", f"{add} {pin} torchvision", *restore]
     wanted = f"'torchvision=={series}.*'" if series else f"torchvision=={vision}"
     # The second command adds what this build of torch needs, such as NVIDIA's libraries.
-    return [f"{again} torch=={torch} {wanted}", f"{add} torch=={torch}"]
+    return [text, f"{again} {pin} {wanted}", f"{add} {pin}"]
 
 
 def _series_published_with(torch: Version) -> str | None:

@@ -41,3 +41,10 @@ def test_an_import_that_works_after_another_is_a_problem_of_order():
     problem, _ = check_imports(Environment(SURVEY, main, [other]))
     assert (problem.kind, problem.details) == ("import-order", "trace")
     assert problem.cure.startswith("Import cv2 before PIL.Image")
+
+
+def test_a_module_that_no_package_owns_is_not_fetched_by_its_name():
+    main = Trial(LIBRARIES, passed={PILLOW}, absent={TORCH})
+    other = Trial(("dataloader", PILLOW), failed={"dataloader": Failure("ValueError")})
+    problem, _ = check_imports(Environment(SURVEY, main, [other]))
+    assert problem.cure == "No installed package owns dataloader, so mend it where it comes from."

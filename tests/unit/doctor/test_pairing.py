@@ -25,8 +25,12 @@ def commands(torch, vision, needs, distributions=()):
     ("versions", "expected"),
     [
         (
-            ("2.6.0+cu124", "0.16.2", "2.1.2"),
+            ("2.6.0", "0.16.2", "2.1.2"),
             [f"{AGAIN} torch==2.6.0 'torchvision==0.21.*'", "install torch==2.6.0"],
+        ),
+        (
+            ("2.6.0+rocm6.2", "0.21.0", "2.6.0"),
+            [f"{AGAIN} torch==2.6.0+rocm6.2 'torchvision==0.21.*'", "install torch==2.6.0+rocm6.2"],
         ),
         (
             ("2.16.0", "0.29.2+cpu", "2.16.0"),
