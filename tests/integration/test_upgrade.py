@@ -7,6 +7,11 @@ import pytest
 from catalog import catalog as catalog
 from servers import wheel
 
+from harness.matrix.pins import Pins
+from harness.packages.cache import Cache
+from harness.packages.locking.resolve import Resolver
+from harness.search.upgrade.environments import Between
+
 pytestmark = [pytest.mark.engine, pytest.mark.network]
 
 
@@ -113,6 +118,36 @@ def test_a_script_that_fails_with_the_old_file_gives_no_pass_and_no_file(project
     answer = upgrade("{app}==1.0", "import lacking", "--write", "out.txt")
     assert (answer["culprits"], answer["gate"]["passed"], answer["written"]) == ([], False, None)
     assert not (project.folder / "out.txt").exists()
+
+
+@pytest.mark.slow
+def test_a_kind_that_was_named_or_that_one_side_lacks_must_be_compared(catalog, upgrade):
+    catalog.publish("app", 1, "def run():\n    pass")
+    catalog.publish("app", 2, "")
+    named = upgrade("{app}==1.0", "import {app}", "--fail-on", "slower")
+    one_sided = upgrade("{app}==1.0", "from {app} import *")
+    for answer in (named, one_sided):
+        assert [row["cause"] for row in answer["gate"]["unchecked"]] == ["untimed"]
+
+
+@pytest.mark.slow
+def test_a_frozen_file_without_setuptools_gets_new_dependencies_pinned(project, catalog, upgrade):
+    catalog.series("core", 1)
+    catalog.publish("app", 1, requires=["setuptools"])
+    catalog.publish("app", 2, requires=["setuptools", "{core}"])
+    upgrade("{app}==1.0", "import {app}", "--write", "out.txt", status=0)
+    assert catalog.text("{core}==1.0") in (project.folder / "out.txt").read_text().split()
+
+
+def test_each_set_with_an_old_torch_has_what_that_needs(catalog, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{catalog.origin}/simple")
+    releases = {"torch": ["2.1.2"], "numpy": ["1.26.4", "2.0.0"], "setuptools": ["69.0", "80.0"]}
+    for name, version in ((name, v) for name, own in releases.items() for v in own):
+        catalog.add(name, f"{name}-{version}-py3-none-any.whl", wheel(name, version, "", []))
+    between = Between(Resolver(Cache.default()), "3.11", Pins.of("old", ["torch<2.2"]), None)
+    old, new = between.whole
+    assert (new, new["numpy"], new["setuptools"][:3]) == (old, "1.26.4", "69.")
 
 
 @pytest.mark.slow

@@ -38,6 +38,8 @@ class Between:
         # NVIDIA's packages follow torch, and no cell runs them, so they are no part of a set.
         self._for_gpu: dict[str | None, Pins] = {None: {}}
         before = self._versions(old)
+        # The user runs OLD, so the other sets need no more than that has.
+        self._excused = _unmet_needs(before)
         self.whole = Step(before, self._versions(new) if new else self._newest(before))
 
     def setup(self, pins: Pins) -> Setup:
@@ -172,11 +174,19 @@ class Between:
                 raise ImpossibleError(f"no release of {FORK} fits")
             found.pop(PILLOW, None)
             found[FORK] = preferred[FORK] if preferred.get(FORK) in fitting else fitting[-1]
-        for need in map(Line.of, undeclared_needs(found["torch"]) if "torch" in found else ()):
-            unmet = need.name in found and found[need.name] not in need.requirement.specifier
-            if unmet and need.bare not in limits:
-                return self._solution(wanted, [*limits, need.bare], preferred)
+        if needs := _unmet_needs(found) - self._excused - set(wanted):
+            return self._solution([*wanted, *sorted(needs)], limits, preferred)
         return self._without_gpu(found)
+
+
+def _unmet_needs(pins: Pins) -> set[str]:
+    """Return what the set's torch needs without saying so, and does not have."""
+    needs = map(Line.of, undeclared_needs(pins["torch"]) if "torch" in pins else ())
+    return {
+        need.bare
+        for need in needs
+        if need.name not in pins or pins[need.name] not in need.requirement.specifier
+    }
 
 
 def _spans(step: Step) -> dict[str, str]:

@@ -12,7 +12,7 @@ from harness.matrix.model import Matrix
 from harness.measure.case_runner import CaseOptions
 from harness.packages.locking.recipe import AnyRecipe
 from harness.results import store
-from harness.results.kinds import ChangeKind
+from harness.results.kinds import ChangeKind, Status
 from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner.measuring import Job, make_plan, measure_into
@@ -22,8 +22,6 @@ from harness.search.trials import TrialRunner
 from harness.search.upgrade.environments import Between
 from harness.suites import Case
 
-_NOTHING_OF_THE_KIND = (Cause.UNTIMED, Cause.NO_OUTPUT)
-
 
 @dataclass(frozen=True)
 class UpgradeGate:
@@ -31,6 +29,8 @@ class UpgradeGate:
     between: Between
     cases: Sequence[Case]
     kinds: Sequence[ChangeKind]
+    # Whether the user chose the kinds, or they are the default.
+    named_kinds: bool = False
 
     def build(self, pins: Pins, must_build: bool = False) -> AnyRecipe:
         """Build a set. If that fails, it is a regression, unless the set cannot even be locked."""
@@ -66,12 +66,18 @@ class UpgradeGate:
         with Recorder.begin(folder, plan, {store.LOCK: self.trials.lock.text()}) as recorder:
             job = Job(matrix, self.trials.lock, built, self.cases)
             measure_into(recorder, job, builder, effort)
-        # The user asked for no kind by name, so a script with no run() or no output is no fault.
-        gaps = gate_of(recorder.run)["unchecked"]
-        if absent := {row["kind"] for row in gaps if row["cause"] in _NOTHING_OF_THE_KIND}:
+        if not self.named_kinds and (absent := _absent_kinds(recorder.run)):
             kinds = [kind for kind in self.kinds if kind not in absent]
             store.write_plan(folder, replace(plan, gate=kinds), {})
         return store.read(folder)
+
+
+def _absent_kinds(run: Run) -> set[ChangeKind]:
+    """Return the kinds of which no case has anything, as when the one script has no run()."""
+    causes = {Cause.NO_OUTPUT}
+    if all(event.get("untimed") for event in run.cases.values() if event["status"] == Status.OK):
+        causes.add(Cause.UNTIMED)
+    return {row["kind"] for row in gate_of(run)["unchecked"] if row["cause"] in causes}
 
 
 def gate_of(run: Run) -> Gate:

@@ -38,6 +38,9 @@ from harness.search.upgrade.gating import UpgradeGate, gate_of
 from harness.search.upgrade.results import Answer, Culprit, Held
 from harness.search.upgrade.rewriting import Rewriter
 
+# pip freeze and pip-compile leave these out.
+_NEVER_FROZEN = {"pip", "setuptools", "wheel"}
+
 
 @dataclass(frozen=True)
 class UpgradeOptions:
@@ -92,9 +95,8 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     key = {"upgrade": between.whole, "python": between.python}
     key |= {"cases": list(map(options.identity, chosen))}
     with open_trials(builder, resolver, key, given.limits, starting_lock(None)) as trials:
-        gate = UpgradeGate(
-            trials, between, chosen, Request(fail_on=given.fail_on, upgrade=True).gate
-        )
+        kinds = Request(fail_on=given.fail_on, upgrade=True).gate
+        gate = UpgradeGate(trials, between, chosen, kinds, named_kinds=bool(given.fail_on))
         gate.build(between.whole.before, must_build=True)
         gate.build(between.whole.after)
         created = datetime.now(UTC).isoformat()
@@ -196,7 +198,8 @@ def _write(source: Path, path: Path, gate: UpgradeGate, passing: Pins, held: lis
         versions |= {**dict.fromkeys(between.gpu_pins(start)), **between.gpu_pins(passing)}
         needed |= between.gpu_pins(passing).keys()
     # A file that pinned everything does so again. In any other, a solver finds the rest.
-    is_complete = start.keys() <= between.file.versions(between.python).keys()
+    unpinned = start.keys() - between.file.versions(between.python).keys() - _NEVER_FROZEN
+    is_complete = not unpinned or any(line.sha256 for line in lines)
     unlike_new = passing.keys() & Step(passing, between.whole.after).moved
     required = needed if is_complete else unlike_new
     reasons = {row["package"]: row["reason"] for row in held}

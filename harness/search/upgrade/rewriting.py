@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from pip_requirements_parser import auto_decode
@@ -41,16 +42,20 @@ class Rewriter:
     def text(self, path: Path) -> str:
         """Return the new file. Files that it names are copied into it if they must change too."""
         original = _read(path)
-        dropped = {line.file for line in self.lines if line.is_constraint and self._changes(line)}
         asked = {line.name for line in self.lines if not line.is_constraint}
-        names = {*self.required, *(line.name for line in self.lines if line.file in dropped)}
         rows = list(self._rows(path, [path]))
         hashed = any(line.sha256 for line in self.lines)
-        for name in sorted(names - asked):
+        for name in sorted({*self.required, *self._freed} - asked):
             if version := self.versions.get(name):
                 rows.append(self._finished(f"{name}=={version}", name, "", hashed))
         newline = "\r\n" if "\r\n" in original else "\n"
         return "".join(f"{row}\n" for row in rows).replace("\n", newline)
+
+    @cached_property
+    def _freed(self) -> set[str]:
+        """Return the packages of each constraints file that no longer fits, and so is left out."""
+        dropped = {line.file for line in self.lines if line.is_constraint and self._changes(line)}
+        return {line.name for line in self.lines if line.is_constraint and line.file in dropped}
 
     def _rows(self, path: Path, parents: Sequence[Path]) -> Iterator[str]:
         own = {line.number: line for line in self.lines if line.file and path.samefile(line.file)}
@@ -79,7 +84,7 @@ class Rewriter:
             is_same = path.resolve() == (self.folder / include[2].strip()).resolve()
             yield row if is_same else f"{include[1]}{moved}{comment}"
         elif "-c" in include[1]:
-            yield f"# {row.strip()} (its pins are at the end of this file)"
+            yield f"# {row.strip()} (its pins are in this file)"
         else:
             yield f"# {row.strip()} (its lines follow)"
             yield from self._rows(path, [*parents, path])
@@ -95,7 +100,9 @@ class Rewriter:
             fits = version_key(line.version.partition("+")[0]) == version_key(version)
         else:
             fits = line.requirement.specifier.contains(version, prereleases=True)
-        return not fits or (line.name in self.reasons and not line.is_constraint)
+        if not fits or line.is_constraint:
+            return not fits
+        return line.name in self.reasons or (not line.version and line.name in self._freed)
 
     def _edited(self, line: Line, code: str, comment: str) -> str:
         version, comment = self.versions[line.name], _OLD_REASON.sub("", comment)

@@ -88,10 +88,12 @@ def test_a_file_that_is_named_is_copied_in_only_if_it_must_change(rewrite, tmp_p
 
 
 def test_constraints_that_no_longer_fit_become_pins(rewrite):
-    versions, limits = {"a": "1", "b": "2", "c": "2"}, "a==2\nb==2\nunused==1\n"
-    assert rewrite("-c limits.txt\na\nc\n", versions, {"a": "No."}, limits=limits).splitlines() == [
-        "# -c limits.txt (its pins are at the end of this file)",
+    versions, limits = {"a": "1", "b": "2", "c": "2", "d": "3"}, "a==2\nb==2\nd==3\nunused==1\n"
+    text = rewrite("-c limits.txt\na\nc\nd\n", versions, {"a": "No."}, limits=limits)
+    assert text.splitlines() == [
+        "# -c limits.txt (its pins are in this file)",
         "a==1  # held back: No.",
         "c",
+        "d==3",
         "b==2",
     ]
