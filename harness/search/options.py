@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -82,11 +83,17 @@ class Options:
         return select_cases(cases, [self.case] if self.case else [], Tier.DEFAULT)
 
     def one_case(self, matrix: Matrix | None) -> tuple[Case, Matrix | None]:
-        """Return the case and its matrix. Load the matrix only if no default suite has the case."""
+        """Return the case, and the matrix if that has the case or something that the case reads."""
         if not self.script and not self.case:
             raise InputError(
                 "There is nothing to run in each release.", "Give --script FILE or --case ID."
             )
+        if not matrix and self.file.is_file():
+            # A search needs no matrix, so a faulty one does not stop it.
+            with suppress(InputError):
+                own = load(self.file)
+                if own.python_path if self.script else own.data:
+                    return self.one_case(own)
         try:
             first, *others = self.cases(matrix)
         except InputError:

@@ -101,6 +101,9 @@ class BaseCell:
         else:
             self.requirements[name] = parse_requirement(text)
             self.axes.pop(name, None)
+            # Only an axis wins over a requirements file.
+            if self.file and (limits := str(Requirement(text).specifier)):
+                self.axes[name] = axis_named(name).parse(name + limits)
 
     def lacks_torch(self, package: str) -> bool:
         has_torch = self.axes.get("torch", NONE) != NONE or self.torchvision
@@ -123,7 +126,10 @@ class BaseCell:
             start = Cell.of_pins(self.file, self.axes, self.variables, self.base_image)
         else:
             start = Cell.of(self.axes, self.variables, self.base_image)
-        return start.with_values(values, torchvision=torchvision)
+        cell = start.with_values(values)
+        if torchvision and cell.pins and "torch" not in cell.own:
+            return cell.with_pins({"torchvision": torchvision})  # The file supplies the two.
+        return replace(cell, torchvision=torchvision)
 
 
 def _torch_version(text: str) -> str:

@@ -206,6 +206,22 @@ def test_a_cell_keeps_its_requirements_file_and_its_package_axes():
     assert (cell.pins, cell.packages) == (pins, {"demo": "2.0", "numpy": "1.26.4"})
 
 
+@pytest.mark.parametrize(("given", "value"), [("other==2024.1", "2024.1"), ("other[a]<2", "<2")])
+def test_with_wins_over_the_requirements_file(given, value):
+    base = BaseCell.of(Cell.of_pins(Pins.of("ours", ["demo==5.0", "other==3.0"])), ())
+    base.add(given, "demo")
+    assert base.cell({}).packages == {"other": value}
+
+
+def test_a_search_changes_the_torchvision_that_the_requirements_file_supplies():
+    pins = Pins.of("ours", ["torch==2.16.0", "torchvision==0.29.2"])
+    base = BaseCell.of(Cell.of_pins(pins), ())
+    same = base.cell({"torch": "2.16.0+pypi"}, "0.29.0")
+    assert same.pins.versions("3.11") == {"torch": "2.16.0", "torchvision": "0.29.0"}
+    other = base.cell({"torch": "latest+pypi"}, "0.17.0")
+    assert (other.own["torch"], other.torchvision) == ("latest+pypi", "0.17.0")
+
+
 class FakeDates:
     def day(self, name, version, python):
         return f"202{version[0]}-01-01"

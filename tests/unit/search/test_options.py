@@ -45,6 +45,19 @@ def test_the_matrix_is_loaded_only_for_a_case_that_no_default_suite_has(project)
     assert (given.arguments(None), given.arguments(matrix)) == ([], ["-f", str(file)])
 
 
+def test_a_search_gets_the_data_and_the_python_path_of_the_matrix(project):
+    script, module = project.write("job.py", "import lib"), project.write("src/lib.py", "")
+    file = project.write("matrix.yaml", "python_path: src\ndata: images")
+    case, _ = Options(file, script=script).one_case(None)
+    assert case.python_path == (module.parent.resolve(),)
+    case, _ = Options(file, case="shards/stream-pil").one_case(None)
+    assert case.data.paths == ("images",)
+    case, _ = Options(file, case="transforms/decode-pil/500").one_case(None)
+    assert case.data is None
+    project.write("matrix.yaml", "no such key: 1")
+    assert Options(file, script=script).one_case(None)[1] is None
+
+
 @pytest.mark.parametrize(
     ("script", "case", "message"),
     [
