@@ -104,6 +104,20 @@ def test_the_culprit_is_on_a_merged_branch_and_good_is_on_a_release_branch(find,
     assert result["builds"] <= 3 + 5
 
 
+@pytest.mark.parametrize("backport_is_first", [True, False])
+def test_a_change_of_output_that_the_good_end_has_too_is_not_the_culprit(
+    find, history, backport_is_first
+):
+    history.branch("release")
+    history.commit("Backport", add("older"), on="release")
+    changes = [("Fix", "older"), ("Culprit", "pixels")]
+    for subject, file in changes if backport_is_first else reversed(changes):
+        notes(history, 4)
+        history.commit(subject, add(file))
+    notes(history, 4)
+    assert culprit(find("output", "release")) == "Culprit"
+
+
 def test_commits_that_change_nothing_that_is_built_cost_no_build(find, history):
     notes(history, 20, path="docs/page.rst")
     history.commit("Culprit", add("fails"))

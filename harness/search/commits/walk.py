@@ -54,8 +54,13 @@ class CommitWalk(Search):
             self.notes.append(f"{fork}. That commit could not be tested.")
             return self._walk(first, second)
         if position <= 0.5:
-            self.notes.append(f"{fork}, which does not have the change either.")
-            return self._walk(base, second, like_start=first if position < 0.5 else None)
+            unlike = (
+                "which is like neither end. So the branch has changes of its own, such as "
+                "backports. Check that it lacks the commit that is named"
+            )
+            like = "which does not have the change either"
+            self.notes.append(f"{fork}, {like if position < 0.5 else unlike}.")
+            return self._walk(base, second, like_start=first)
         self.notes.append(
             f"{fork}, which behaves as {short(second)} does. So the difference comes from a commit "
             "on that branch, such as a fix that was never merged back."
@@ -74,8 +79,10 @@ class CommitWalk(Search):
             if setup.name not in changed:
                 position = self._position(low, commit, high)
                 # An output that is like neither end may be an older one, on a branch that began
-                # before the start.
+                # before the start. Or it is the good end's, if that has a backport of this commit.
                 older = position == 0.5 and not self._descends(commit, start)
+                if position == 0.5 and like_start and not older:
+                    older = self._position(like_start, commit, high) == 0
                 changed[setup.name] = None if position is None else position >= 0.5 and not older
             return changed[setup.name]
 
