@@ -1,8 +1,9 @@
 """Compare the shards with each other, to find missing fields and repeated keys."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from operator import eq
 
 from harness.check.findings import Finding
 from harness.check.shard import IMAGE, ShardSummary, generic_name
@@ -81,32 +82,55 @@ def repeated_keys(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
     repeated = np.unique(everything[1:][everything[1:] == everything[:-1]])
     if not len(repeated):
         return
-    first: dict[str, ShardSummary] = {}
-    # Pairs of series, such as `val` and `train`, that are known to be numbered independently.
-    independent: set[tuple[str, str]] = set()
+    finder = _RepeatFinder()
     for shard, hashes in zip(shards, own, strict=True):
         nearest = repeated[np.searchsorted(repeated, hashes).clip(max=len(repeated) - 1)]
-        places = np.flatnonzero(nearest == hashes)
-        keys = shard.keys() if len(places) else []
-        earlier = {keys[n]: first.setdefault(keys[n], shard) for n in places}
-        earlier = {key: other for key, other in earlier.items() if other is not shard}
-        other = earlier.get(keys[0]) if earlier else None
-        if other and _restarts(shard, other):
+        if places := np.flatnonzero(nearest == hashes).tolist():
+            yield from finder.add(shard, places)
+
+
+class _RepeatFinder:
+    """Compares each shard with the earlier ones. A series is a set of shards such as `val-*`."""
+
+    def __init__(self) -> None:
+        # The first shard with a key: in each series, and under None in any.
+        self._first: dict[tuple[str | None, str], ShardSummary] = {}
+        # The series that are known to have a numbering of their own.
+        self._independent: set[str] = set()
+        self._by_beginning: dict[tuple[int, ...], list[ShardSummary]] = defaultdict(list)
+
+    def add(self, shard: ShardSummary, places: Sequence[int]) -> Iterator[Finding]:
+        """`places` are the positions of its keys that occur more than once in the data."""
+        keys, series, earlier = shard.keys(), _series(shard), {}
+        for key in map(keys.__getitem__, places):
+            firsts = [self._first.setdefault((where, key), shard) for where in (series, None)]
+            if others := [other for other in firsts if other is not shard]:
+                earlier[key] = others[0]
+        if original := self._original(shard):
+            earlier |= dict.fromkeys(keys[: len(original.hashes)], original)
+        elif (other := earlier.get(keys[0])) and _same_keys(shard, other):
             message = f"its keys start again from the first key of {other.shard}"
             yield Finding(shard.shard, keys[0], "keys-restart", message)
-            if _series(shard) != _series(other):
-                independent.add((_series(shard), _series(other)))
-            continue
+            if series != _series(other):
+                self._independent |= {series, _series(other)}
+            return
         for key, other in earlier.items():
-            if (_series(shard), _series(other)) not in independent:
+            apart = series != _series(other) and {series, _series(other)} <= self._independent
+            if other is original or not apart:
                 yield Finding(shard.shard, key, "repeated-key", f"{other.shard} has the same key")
+
+    def _original(self, shard: ShardSummary) -> ShardSummary | None:
+        """Return the earlier shard that this one is a copy of, as far as both go."""
+        alike = self._by_beginning[(shard.hashes[0], *shard.checksums[:2])]
+        alike.append(shard)
+        same = (other for other in alike[:-1] if _same_keys(shard, other))
+        return next((o for o in same if all(map(eq, shard.checksums, o.checksums))), None)
 
 
 def _series(shard: ShardSummary) -> str:
     return re.sub(r"\d+", "", shard.shard)
 
 
-def _restarts(shard: ShardSummary, other: ShardSummary) -> bool:
+def _same_keys(shard: ShardSummary, other: ShardSummary) -> bool:
     shared = min(len(shard.hashes), len(other.hashes))
-    same_keys = shared > 1 and shard.hashes[:shared] == other.hashes[:shared]
-    return same_keys and any(a != b for a, b in zip(shard.checksums, other.checksums, strict=False))
+    return shared > 1 and shard.hashes[:shared] == other.hashes[:shared]

@@ -163,6 +163,25 @@ def test_a_second_series_may_be_numbered_like_the_first(check, tmp_path):
     assert check(".")["problems"] == []
 
 
+@pytest.mark.parametrize(
+    ("shards", "repeated"),
+    [
+        ({"train-0": (0, 9, 1), "val-0": (0, 3, 22), "val-1": (2, 5, 22)}, ["val-1.tar"]),
+        ({"t-0": (0, 2, 1), "t-1": (0, 2, 22), "t-2": (0, 2, 22)}, ["t-2.tar"] * 2),
+        (
+            {"test-0": (0, 2, 1), "train-0": (0, 4, 22), "train-1": (4, 8, 22)}
+            | {"val-0": (0, 3, 333), "val-1": (3, 6, 333)},
+            [],
+        ),
+    ],
+)
+def test_where_keys_restart_only_true_repeats_are_problems(check, tmp_path, shards, repeated):
+    for name, (start, end, label) in shards.items():
+        samples = (sample(f"{key:04}", label=b"%d" % label) for key in range(start, end))
+        write_tar(tmp_path / f"{name}.tar", [member for own in samples for member in own])
+    assert [row["shard"].rpartition("/")[2] for row in check(".")["problems"]] == repeated
+
+
 def test_a_sample_that_lacks_its_photograph_or_its_mask_is_named(check, tmp_path):
     files = {"jpg": JPEG, "png": picture("PNG")}
     members = {f"{key}.{name}": data for key in "abcde" for name, data in files.items()}
