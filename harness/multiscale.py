@@ -58,6 +58,8 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
     _ranks = 1
     _fills = False
     _seeded = False
+    # The epoch and the batch that `load_state_dict` gave, until the next pass begins.
+    _resumed: tuple[int, int] | None = None
 
     def __init__(
         self,
@@ -178,6 +180,15 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         if inner >= 0:
             self.set_epoch(inner)
         self._next, self._place = (state["epoch"], state["batches"]), None
+        self._resumed = self._next
+
+    def _resume_in_accelerate(self) -> None:
+        """Go back to the loaded place. A new loader of Accelerate's begins by setting epoch 0."""
+        resumed, self._resumed = self._resumed, None
+        loader = _inside_accelerate("DataLoaderShard").get("self") if resumed else None
+        if resumed and loader is not None and loader.iteration == 0:
+            loader.set_epoch(resumed[0])
+            self._next = resumed
 
     def __len__(self) -> int:
         """Return the number of batches in a whole epoch. It is the same for every epoch."""
@@ -193,6 +204,7 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
         # A generator, so the epoch moves only once a batch is taken: a DataLoader calls iter()
         # more than once for each pass.
         self._refuse_dispatch()
+        self._resume_in_accelerate()
         epoch, done = self._start()
         place = self._place = [epoch, done]
         self._next = (epoch + 1, 0)

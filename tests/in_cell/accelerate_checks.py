@@ -66,6 +66,19 @@ def check_a_rank_resumes_from_its_own_count_of_steps():
     assert had + list(loader) == whole
 
 
+def check_a_later_epoch_resumes_in_a_new_loader():
+    for ranks, seedable in itertools.product((1, 2), (False, True)):
+        settings = {"use_seedable_sampler": seedable, "data_seed": 1}
+        whole = prepared(0, ranks, **settings)[0]
+        wanted = [list(whole) for _ in range(4)]
+        loader, batches = prepared(0, ranks, **settings)
+        assert [list(loader), list(loader)] == wanted[:2]
+        had = list(itertools.islice(loader, 4))
+        loader, resumed = prepared(0, ranks, **settings)
+        resumed.load_state_dict(batches.state_dict(batches_done=4))
+        assert [had + list(loader), list(loader)] == wanted[2:], (ranks, seedable)
+
+
 def check_the_batch_size_is_still_the_one_that_was_given():
     assert prepared(0, 2, constant=True)[1].batch_size == 12
 
