@@ -4,7 +4,7 @@ import json
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -77,14 +77,20 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         pythons = [python] if python else environment.fitting_pythons(pins, index)
         python, origin = pythons[0], origin or "the wheels of its packages"
         python, (versions, notes) = environment.solve_for_first(resolver, pins, pythons)
-        behind = {name for name in versions if _is_behind(name, versions[name], python, index)}
+        # Where the file has no pin, `latest` would be the file's own choice, and no other cell.
+        asked = pins.values(python)
+        behind = {
+            name: newest if LATEST in asked.get(name, "") else LATEST
+            for name, version in versions.items()
+            if (newest := _newer(name, version, python, index))
+        }
     except Error as error:
         # The matrix is still a start, and `lock` gives this error again.
         python, origin = python or environment.PYTHONS[0], origin or "the default"
         failure = f"The packages could not be solved: {error.cause} {error.next_step}"
         notes = [*pins.left_out, failure.strip()]
         versions = dict.fromkeys((line.name for line in pins.for_python(python)), "")
-        behind = set(pins.versions(python))
+        behind = dict.fromkeys(pins.versions(python), LATEST)
     notes.append(f"The cells have Python {python}, from {origin}. Change it if yours differs.")
     name = _quoted(os.path.relpath(file, matrix.parent))
     text = _MATRIX.format(
@@ -108,25 +114,26 @@ def _read_text(text: str, name: str) -> Pins:
     return replace(pins, left_out=tuple(n.replace(folder + os.sep, "") for n in pins.left_out))
 
 
-def _is_behind(name: str, version: str, python: str, index: PyPI) -> bool:
-    """Tell whether Pillow, its fork or torch has a newer release for this Python."""
+def _newer(name: str, version: str, python: str, index: PyPI) -> str | None:
+    """Return the newest release of Pillow, its fork or torch for this Python, if it is newer."""
     if name not in (PILLOW, FORK, "torch"):
-        return False
-    newer = (v for v in index.versions(name) if version_key(v)[0] > version_key(version)[0])
-    final = (v for v in newer if not is_prerelease(name, v) and "+" not in v)
-    return any(index.find(name, v, python, "sdist" if name == FORK else "wheel") for v in final)
+        return None
+    newer = [v for v in index.versions(name) if version_key(v)[0] > version_key(version)[0]]
+    final = (v for v in reversed(newer) if not is_prerelease(name, v) and "+" not in v)
+    kind = "sdist" if name == FORK else "wheel"
+    return next((v for v in final if index.find(name, v, python, kind)), None)
 
 
-def _cells(installed: Collection[str], behind: Collection[str]) -> Iterator[tuple[str, str]]:
+def _cells(installed: Collection[str], behind: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Yield the reason for each cell, and what it changes."""
     yield "Yours, with every pin.", ""
     if FORK in installed or PILLOW in behind:
-        yield "With the newest Pillow.", f", pillow: {PILLOW}=={LATEST}"
+        yield "With the newest Pillow.", f", pillow: {PILLOW}=={behind.get(PILLOW, LATEST)}"
     if cell_platform().simd_levels and (FORK not in installed or FORK in behind):
         why = "With the newest Pillow-SIMD, compiled against libjpeg-turbo."
         yield why, f", pillow: {FORK}=={LATEST}"
     if "torch" in behind:
-        yield "With the newest torch and torchvision.", f", torch: {LATEST}{FROM_PYPI}"
+        yield "With the newest torch and torchvision.", f", torch: {behind['torch']}{FROM_PYPI}"
 
 
 def _own_folders(pins: Pins, base: Path) -> list[str]:

@@ -126,6 +126,26 @@ def test_a_pin_that_needs_another_torch_is_named(project, index, monkeypatch, to
     assert [audio in note for note in notes] == ([] if fits else [True])
 
 
+def test_an_axis_keeps_the_extras_of_a_package_from_a_private_index(project, index, tool):
+    """Like any index on S3, this one answers 403 for a package that it lacks."""
+    index.missing = 403
+    for version in ("1.0", "2.0"):
+        index.publish(app := f"{tool}app", version, requires=[f'{tool}; extra == "more"'])
+    project.write("r.txt", f"--extra-index-url {index.origin}/simple\n{app}[more]==1.0")
+    write_matrix(project, f"include: {{requirements: r.txt, packages: {{{app}: latest}}}}")
+    (cell,) = locked(project, env={"no_proxy": "127.0.0.1"}).values()
+    assert (cell["releases"][app], cell["releases"][tool], cell["notes"]) == ("2.0", "3.0", [])
+
+
+def test_init_names_the_newest_pillow_if_only_a_dependency_holds_it_back(project, index):
+    index.publish(app := unique("app"), "1.0", requires=["pillow<2"])
+    for version in ("1.0", "2.0", "3.0"):
+        index.publish("pillow", version)
+    project.write("r.txt", f"--index-url {index.origin}/simple\n{app}==1.0")
+    project.run("init", "--from", "r.txt", env={"no_proxy": "127.0.0.1"})
+    assert any("pillow3.0" in cell["id"] for cell in project.json("list")["cells"])
+
+
 @pytest.fixture
 def old_app(project, index):
     """Require a package whose dependency has a wheel for Python 3.10 alone."""

@@ -12,7 +12,8 @@ from urllib.parse import urlsplit
 from packaging.utils import canonicalize_name
 
 from harness.errors import Error, ImpossibleError, InputError, NoSuchVersionError
-from harness.matrix.axes import AXES, axis_of_package
+from harness.matrix.axes import AXES, NONE, axis_of_package
+from harness.matrix.floating import LATEST
 from harness.matrix.lines import Indexes, Line
 from harness.matrix.pins import FORK, PILLOW, Pins
 from harness.packages.files import PYPI, File
@@ -46,7 +47,13 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     below = {str(canonicalize_name(file.name)): file.version for file in stack}
     python, varied = below["python"], dict(terms.axes)
     elsewhere = [FORK, *(n for a in _SUPPLIED if a not in terms.supplies for n in AXES[a].packages)]
-    lines = [line for line in pins.for_python(python) if line.name not in (*varied, *elsewhere)]
+    lines = [line for line in pins.for_python(python) if line.name not in elsewhere]
+    # An axis replaces the release of a line, and keeps its extras.
+    lines = [
+        line.at(LATEST) if line.name in varied else line
+        for line in lines
+        if line.name not in varied or (line.requirement.extras and varied[line.name] != NONE)
+    ]
     if "torch" not in terms.supplies:
         lines = _beside_other_torch(lines, below, notes)
     named = {_module(line.name) for line in lines if not line.is_constraint} | {*varied}
@@ -133,8 +140,11 @@ def resolver_for(pins: Pins, resolver: Resolver) -> tuple[Resolver, list[str]]:
         return resolver, []
     failing = {}
     for url in filter(None, (pins.indexes.url, *pins.indexes.extra_urls)):
+        # An extra index is tried beside the main one, because it may answer 403 for what it lacks.
+        main = "" if pins.indexes.url in failing else pins.indexes.url
+        tried = replace(pins.indexes, url=main, extra_urls=(url,) * (url != main))
         try:
-            PyPI(own=replace(pins.indexes, url=url, extra_urls=())).versions(PILLOW)
+            PyPI(own=tried).versions(PILLOW)
         except Error:
             failing[url] = f"{pins.name}: the index at {urlsplit(url).hostname} does not answer."
     indexes = replace(
