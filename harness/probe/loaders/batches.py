@@ -53,8 +53,9 @@ def count(batch: Any) -> int | None:
         alike = forms.count(forms[0]) == len(forms)
         # Two or three stacks are the fields of one batch, as in [images, masks].
         first = fields[0]
-        is_list = isinstance(first, (list, tuple)) and count(first) == len(first) > _MOST_FIELDS
-        is_stack = is_list or len(_shape(first) or ()) >= 4
+        # So are tuples of samples, as tuple(zip(*samples)) gives them.
+        is_zipped = type(batch) is type(first) is tuple and count(first) == len(first)
+        is_stack = (is_zipped and len(first) > _MOST_FIELDS) or len(_shape(first) or ()) >= 4
         if alike and not (len(fields) <= _MOST_FIELDS and is_stack):
             return len(fields)
     stacks = [field for field in fields if len(_shape(field) or ()) >= 4]

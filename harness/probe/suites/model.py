@@ -66,7 +66,7 @@ def _own(params: Params, folder: str) -> Model:
     extend_path(params.get("python_path", ()))
     torch = require("torch")
     torch.manual_seed(0)
-    found: Any = getattr(import_file(working.script), params["name"], None)
+    found: Any = getattr(import_file(working.script)[0], params["name"], None)
     if not callable(found):
         raise Failure(f"the file has no model or function named {params['name']}")
     if not isinstance(found, torch.nn.Module) and _takes_nothing(found):

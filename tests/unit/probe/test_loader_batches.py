@@ -47,6 +47,10 @@ def test_one_sample_is_not_taken_for_a_batch(item):
     assert batches.is_one_sample(item)
 
 
+def test_a_list_of_two_clips_has_two_samples():
+    assert batches.count([(IMAGE,) * 8] * 2) == 2
+
+
 def test_a_batch_is_cut_to_its_first_images_and_keeps_its_labels():
     cut = batches.first_samples({"x": STACK, "list": [IMAGE] * 5, "y": LABELS}, 5, 2)
     assert (len(cut["x"]), len(cut["list"]), len(cut["y"])) == (2, 2, 5)
