@@ -133,6 +133,7 @@ def test_a_resume_gives_both_sides_the_data_that_the_run_began_with(project):
     loader = "import os\ndef make(root):\n    return [os.listdir(root)] * 4\n"
     project.write("data.py", loader)
     project.write("images/a.txt", "")
+    project.write("src/lib.py", "")
     commit(project.folder)
     project.run("run", "--against", "HEAD", *UNTIMED, "--data", "images", "-o", "out")
     project.write("data.py", f"{loader}# Edited, so both sides are measured again.")

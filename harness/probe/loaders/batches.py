@@ -51,9 +51,9 @@ def count(batch: Any) -> int | None:
     if isinstance(batch, (list, tuple)) and fields and not hasattr(batch, "_fields"):
         forms = list(map(_form, fields))
         alike = forms.count(forms[0]) == len(forms)
-        # Two or three stacks are the fields of one batch, as in [images, masks].
         first = fields[0]
-        # So are tuples of samples, as tuple(zip(*samples)) gives them.
+        # Two or three stacks are the fields of one batch, as in [images, masks]. So are the tuples
+        # that tuple(zip(*samples)) gives.
         is_zipped = type(batch) is type(first) is tuple and count(first) == len(first)
         is_stack = (is_zipped and len(first) > _MOST_FIELDS) or len(_shape(first) or ()) >= 4
         if alike and not (len(fields) <= _MOST_FIELDS and is_stack):
