@@ -4,7 +4,6 @@ from harness.matrix.model import Matrix
 from harness.packages.cache import Cache, digest
 from harness.packages.locking import checkouts
 from harness.packages.locking.lock import read_lock
-from harness.results import store
 from harness.results.plan import Plan
 from harness.results.run import Run
 
@@ -42,8 +41,8 @@ def edited_parts(plan: Plan, matrix: Matrix, cores: int) -> list[str]:
     return [name for name in same if not same[name]]
 
 
-def has_other_lock(run: Run, matrix: Matrix, cache: Cache) -> bool:
-    """Tell whether a new run would install other files than this one did."""
-    then, now = read_lock(run.folder / store.LOCK), read_lock(matrix.lock_path)
+def has_other_lock(run: Run, stored: str, matrix: Matrix, cache: Cache) -> bool:
+    """Tell whether a new run would install other files than the run's lock of this name has."""
+    then, now = read_lock(run.folder / stored), read_lock(matrix.lock_path)
     checkouts.pin_folders(matrix, now, cache)
     return any(now.parts.get(part, files) != files for part, files in then.parts.items())

@@ -136,12 +136,9 @@ def _resume_event(run: Run, now: dict[str, str]) -> ResumeEvent:
 def _check_unedited(run: Run, matrix: Matrix, builder: CellBuilder) -> None:
     """Raise if the run's verdict would be taken for that of another matrix or lock."""
     edited = edits.edited_parts(run.plan, matrix, _cores(run.plan))
-    # An unfinished run goes on with its own lock, and an upgrade itself moves the lock.
-    if (
-        run.finished
-        and not _moves_lock(run.plan)
-        and edits.has_other_lock(run, matrix, builder.cache)
-    ):
+    # An unfinished run goes on with its own lock. An upgrade has moved the lock only if it passed.
+    locks = [store.LOCK, *[store.FORMER_LOCK] * _moves_lock(run.plan)]
+    if run.finished and all(edits.has_other_lock(run, n, matrix, builder.cache) for n in locks):
         edited.append("locked packages")
     if edited:
         raise InputError(

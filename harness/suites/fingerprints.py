@@ -11,6 +11,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 _MOST_FILES_IN_FOLDER = 2000
+_IMPORT = re.compile(rb"^[ \t]*((?:from +\S+ +)?import +(?:\([^)]*\)|.+))", re.MULTILINE)
 _DYNAMIC_IMPORTS = (
     *("import_module", "__import__", "spec_from_file_location", "SourceFileLoader"),
     *("run_path", "run_module", "exec"),
@@ -65,15 +66,13 @@ def source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:
 
 def _imported(source: Path, roots: list[Path]) -> Iterator[Path]:
     """Yield each file that a file may import. Add to `roots` what it may put on the path."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            nodes = list(ast.walk(ast.parse(source.read_bytes())))
-    except (SyntaxError, ValueError, RecursionError):
-        return  # The cell's Python reports it.
+    code = source.read_bytes()
+    # A cell's Python may know syntax that ours does not. Then the imports are read one by one.
+    nodes = _nodes(code) or [node for text in _IMPORT.findall(code) for node in _nodes(text)]
     used = {getattr(node, key, None) for node in nodes for key in ("id", "attr")}
     is_dynamic = not used.isdisjoint(_DYNAMIC_IMPORTS)
     if is_dynamic or {"sys", "path"} <= used or "addsitedir" in used:
-        roots += [path for path in _named_folders(nodes, source, roots[0]) if path not in roots]
+        roots += [path for path in _named_folders(nodes, source, roots) if path not in roots]
     if is_dynamic:
         # The name may be computed, so any module near it counts.
         yield from (path for root in (*roots, source.parent) for path in sorted(root.glob("*.py")))
@@ -87,6 +86,15 @@ def _imported(source: Path, roots: list[Path]) -> Iterator[Path]:
                     yield from _module_files(base.joinpath(*names[: end + 1]))
 
 
+def _nodes(code: bytes) -> list[ast.AST]:
+    """List the nodes of the code, or none if it cannot be parsed."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(ast.walk(ast.parse(code)))
+    except (SyntaxError, ValueError, RecursionError):
+        return []
+
+
 def _module_files(module: Path) -> list[Path]:
     if module.name == "*":
         return sorted(module.parent.glob("*.py"))
@@ -94,17 +102,18 @@ def _module_files(module: Path) -> list[Path]:
     return [module / "__init__.py", Path(f"{module}.py"), *compiled]
 
 
-def _named_folders(nodes: list[ast.AST], source: Path, root: Path) -> list[Path]:
+def _named_folders(nodes: list[ast.AST], source: Path, roots: list[Path]) -> list[Path]:
     """List the folders that a file's strings name, as paths, parts of paths or packages."""
     texts = [n.value for n in nodes if isinstance(n, ast.Constant) and isinstance(n.value, str)]
     texts = [text for text in dict.fromkeys(texts) if re.fullmatch(r"[\w ./-]{1,200}", text)]
-    found = [root, source.parent]
+    found = [*roots, source.parent]
     for base in found:  # The list grows as it is read.
         for text in texts:
             for path in (base / text, base / text.strip("./").replace(".", "/")):
-                folder = path.parent if path.suffix == ".py" else path
+                is_module = path.suffix == ".py" or os.path.isfile(f"{path}.py")
+                folder = path.parent if is_module and not os.path.isdir(path) else path
                 if os.path.isdir(folder) and (folder := folder.resolve()) not in found:
-                    found += [folder] * folder.is_relative_to(root)
+                    found += [folder] * any(map(folder.is_relative_to, roots))
     return list(dict.fromkeys(found))
 
 

@@ -152,6 +152,15 @@ def test_the_verdict_of_a_complete_run_is_not_given_for_another_lock(project):
     assert refusal(project).endswith("has changed in its locked packages.")
 
 
+def test_a_complete_upgrade_is_not_taken_for_a_third_lock(project):
+    measured(project, {"event": "end"}, to=ROOT / "tests/cells/matrix.lock")
+    assert resumed(project).finished
+    lock = json.loads((project.folder / "matrix.lock").read_text())
+    next(iter(lock["parts"].values()))[0]["sha256"] = "0" * 64
+    project.write("matrix.lock", json.dumps(lock))
+    assert refusal(project).endswith("has changed in its locked packages.")
+
+
 def test_a_start_that_failed_blocks_neither_a_new_run_nor_an_edited_matrix(project, monkeypatch):
     def full_disk(folder, plan, locks):
         (folder / store.LOCK).write_text("{}")

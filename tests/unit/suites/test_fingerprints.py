@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from harness.suites import same_work, script_case
-from harness.suites.fingerprints import of_named_files
+from harness.suites.fingerprints import of_named_files, source_files
 
 
 def released_fingerprint(path):
@@ -34,6 +34,8 @@ def test_without_local_imports_it_is_what_older_runs_stored(project, text):
         ("import importlib\nimportlib.import_module('helper')", "helper.py"),
         ("import importlib\nimportlib.import_module(f'bare.{input()}')", "bare/module.py"),
         ("import sys\nsys.path.insert(0, 'bare')\nimport module", "bare/module.py"),
+        ("import importlib\nimportlib.import_module('bare.module')", "bare/module.py"),
+        ("from helper import (\n    work,\n)\nnewer syntax", "tools/deep.py"),
         ("exec(open('bare/module.py').read())", "bare/module.py"),
     ],
 )
@@ -48,6 +50,13 @@ def test_it_follows_imports(project, text, edited):
     assert case.fingerprint == before
     project.write(edited, (project.folder / edited).read_text() + "\nx = 1")
     assert not same_work(before, case.fingerprint)
+
+
+@pytest.mark.parametrize("name", ["'mine.steps.resize'", "f'mine.steps.{input()}'"])
+def test_it_follows_a_dynamic_import_into_the_python_path(project, name):
+    script = project.write("bench/job.py", f"import importlib\nimportlib.import_module({name})")
+    module = project.write("src/mine/steps/resize.py", "")
+    assert module in source_files(script, [project.folder / "src"])
 
 
 def test_it_does_not_depend_on_the_folder(project):
