@@ -129,8 +129,8 @@ def class_indices(folders: list[str], names: tuple[str, ...], outputs: int) -> l
     """Return the model's output for each class folder, or nothing if they cannot be matched."""
     if set(folders) <= set(names):
         return [names.index(folder) for folder in folders]
-    if len(folders) == outputs:
+    are_numbers = all(folder.isdecimal() and int(folder) < outputs for folder in folders)
+    # The user's own model has no names. It has learnt ImageFolder's order, where 10 precedes 2.
+    if len(folders) == outputs and not (names and are_numbers):
         return list(range(outputs))
-    if all(folder.isdecimal() and int(folder) < outputs for folder in folders):
-        return [int(folder) for folder in folders]
-    return []
+    return [int(folder) for folder in folders] if are_numbers else []

@@ -52,6 +52,12 @@ def test_class_folders_count_only_if_they_fit_the_model(folders, names, outputs,
     assert class_indices(folders, names, outputs) == wanted
 
 
+def test_a_folder_for_each_class_number_is_not_counted_in_the_order_of_text():
+    folders = sorted(map(str, range(11)))
+    assert class_indices(folders, tuple("abcdefghijk"), 11) == list(map(int, folders))
+    assert class_indices(folders, (), 11) == list(range(11))
+
+
 def test_a_label_is_the_cls_or_else_the_folder(tmp_path):
     for name in ("dog", "cat", ".cache"):
         (tmp_path / name).mkdir()
