@@ -28,6 +28,10 @@ _STEPS = {
     TRAIN: {*_CROPS, "RandomHorizontalFlip", "HorizontalFlip", *_CONVERSIONS},
     EVAL: {*_RESIZES, "CenterCrop", *_CONVERSIONS},
 }
+_ASSUMES = {
+    TRAIN: "crops 8% to 100% of the area, resizes bilinearly, flips half of the images",
+    EVAL: "resizes bilinearly to 256, crops the centre",
+}
 # By the library that the user decodes with, the backend that stands for their code.
 _LIKE = {"cv2": "opencv", "torchvision": "torchvision", "torchcodec": "torchcodec"}
 _RIVALS = ("torchvision", "pil-tuned", "torchvision-tuned", "simplejpeg-tuned")
@@ -81,6 +85,8 @@ def changes(report: Report, profile: Profile) -> Iterator[ChangeRow]:
         f"That is against the recipe {before}, at 224x224 on {images}. In your loader, these "
         f"steps take {words.percent(share)} of the time.",
         f"Pixels: {phrases.brief_difference(best)}.",
+        f"It {_ASSUMES[task]}, and normalizes with ImageNet's mean and std. The arguments of your "
+        "transforms were not read, so edit it where yours differ.",
         *(item.text for item in unusual_files(best)),
     ]
     if others := [name for name in profile["transforms"] if name not in own]:

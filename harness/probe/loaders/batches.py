@@ -62,6 +62,11 @@ def count(batch: Any) -> int | None:
     return next(filter(None, map(count, stacks + fields)), None)
 
 
+def is_stacked(batch: Any, size: int) -> bool:
+    """Tell whether it has arrays, and each of them has a row for each of `size` samples."""
+    return {shape[0] for shape in map(_shape, leaves(batch)) if shape} == {size}
+
+
 def is_one_sample(item: Any) -> bool:
     """Tell whether an item of a dataset is one sample, and not a batch that it made itself."""
     fields = _fields(item) or [item]

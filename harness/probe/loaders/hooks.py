@@ -118,7 +118,8 @@ def _apply(loader: Any) -> None:
 def _count(loader: Any, indices: Any, batch: Any) -> int:
     if loader.batch_sampler is None:
         return 1 if batches.is_one_sample(batch) else batches.count(batch) or 1
-    if is_stream(loader):  # Its last batches have fewer samples than it was asked for.
+    # The last batches of a stream have fewer samples than it was asked for.
+    if is_stream(loader) and not batches.is_stacked(batch, len(indices)):
         return min(len(indices), batches.count(batch) or len(indices))
     return len(indices) if hasattr(indices, "__len__") else batches.count(batch) or 1
 

@@ -144,6 +144,9 @@ class Source:
     def _as_batches(self, made: Any) -> Any:
         kind = type(made)
         is_indexed = hasattr(kind, "__getitem__") and hasattr(kind, "__len__")
+        # Hugging Face's is no subclass of torch's, and iterates over its samples.
+        has_samples = is_a(made, "datasets", "Dataset") or not isinstance(made, Iterable)
+        is_dataset = is_a(made, "torch", "Dataset") or (is_indexed and has_samples)
         if isinstance(made, (tuple, Mapping)):
             parts = made.values() if isinstance(made, Mapping) else made
             if any(is_a(part, "torch", "DataLoader", "Dataset") for part in parts):
@@ -155,7 +158,7 @@ class Source:
             self.kind = "DataLoader"
         elif _wraps_a_loader(made):
             self.kind = "iterable"
-        elif is_a(made, "torch", "Dataset") or (is_indexed and not isinstance(made, Iterable)):
+        elif is_dataset:
             self.kind = "dataset"
             if importlib.util.find_spec("torch") is None:
                 return _InOrder(made)

@@ -122,7 +122,8 @@ class UserLoader(Workload):
         in_workers, shared = 0, set()
         with self._source.epoch() as epoch:
             for number, (batch, size) in enumerate(epoch, 1):
-                size = batches.count(batch) or size or 1
+                if not batches.is_stacked(batch, size):
+                    size = batches.count(batch) or size or 1
                 room = self._params["kept_values"] // KEPT_BATCHES
                 kept = max(1, room * size // max(1, batches.values_in(batch)))
                 if number <= KEPT_BATCHES:

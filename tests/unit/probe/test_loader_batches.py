@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 from harness.probe.loaders import batches
+from harness.probe.loaders.source import Source
 from harness.probe.loaders.steps import Profiler
 
 IMAGE, STACK, LABELS = np.zeros((3, 8, 8)), np.zeros((5, 3, 8, 8)), np.arange(5)
@@ -45,6 +46,19 @@ def test_a_batch_of_five_in_any_structure(batch):
 )
 def test_one_sample_is_not_taken_for_a_batch(item):
     assert batches.is_one_sample(item)
+
+
+@pytest.mark.parametrize("batch", [[[STACK] * 10, LABELS], [STACK[:, 0], STACK[:, 1]]])
+def test_a_stream_of_crops_or_of_planes_has_the_samples_that_it_was_asked_for(batch):
+    assert batches.is_stacked(batch, 5)
+    assert not batches.is_stacked(batch, 8)
+
+
+def test_a_dataset_of_hugging_face_is_no_iterable_of_batches():
+    rows = type("Dataset", (list,), {"__module__": "datasets.arrow_dataset"})([{"x": IMAGE}] * 40)
+    source = Source("make", lambda: rows)
+    source.make()
+    assert (source.kind, source.length()) == ("dataset", 2)
 
 
 def test_a_list_of_two_clips_has_two_samples():
