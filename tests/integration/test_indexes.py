@@ -68,8 +68,8 @@ def test_a_403_for_a_missing_package_stops_no_lock_and_no_download(cache, indexe
     assert "/simple/plain/" in indexes.own.paths
 
 
-def test_a_403_is_named_where_no_index_has_the_package(cache, indexes):
-    with pytest.raises(Error, match=f"{indexes.own.origin}/simple answered 403"):
+def test_a_403_is_named_by_its_host_where_no_index_has_the_package(cache, indexes):
+    with pytest.raises(Error, match=f"{indexes.own.origin}/ answered 403"):
         Solver(PyPI(), cache).check_exists("private")
     indexes.main.missing = 403
     with pytest.raises(Error, match=r"Could not fetch .*403"):

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache, partial
 from itertools import chain
+from urllib.parse import urljoin
 
 import requests
 from packaging import tags
@@ -55,7 +56,7 @@ class PyPI:
             )
         self.session = Session(self.source)
         self.indexes = (*(self.source.urls or (PYPI_SIMPLE_ENDPOINT,)), *self.source.extra_urls)
-        # The indexes that answered 403, by package.
+        # The hosts that answered 403, by package. A lock may name them, and a path may be a token.
         self._refusals: dict[str, list[str]] = {}
         self._pages: dict[str, dict[str | None, list[DistributionPackage]]] = {}
 
@@ -171,7 +172,7 @@ class PyPI:
                 except (OSError, UnsupportedContentTypeError, ValueError) as error:
                     # PyTorch's index, like any on S3, answers 403 for a package that it lacks.
                     if _is_forbidden(error) and len(refusals) + 1 < len(self.indexes):
-                        refusals.append(redact(index))
+                        refusals.append(redact(urljoin(index, "/")))
                         continue
                     raise unreachable(f"the releases of {name}", error) from None
                 for package in page.packages:
