@@ -13,10 +13,11 @@ from benchmarks.histories import (
     substitute,
 )
 
+# Each turn waits for a multiplication. The cost of a bare addition varies severalfold by CPU.
 _SPIN = """
 static __attribute__((noinline)) void check_rows(void) {
     volatile unsigned long sum = 0;
-    for (unsigned long i = 0; i < %d; i++) sum += i;
+    for (unsigned long i = 0; i < %d; i++) sum = sum * i + 1;
 }
 """
 

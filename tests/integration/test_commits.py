@@ -312,8 +312,9 @@ def test_the_nightly_search_says_where_the_time_of_pillow_9_2_0_went(project):
     project.write("matrix.yaml", text % "pillow>=9.1,<9.3")
     night = ("run", "--upgrade", "--bisect", "--fail-on", "slower", "--threshold", "30%")
     (search,) = project.json(*night, "-o", "red", status=1)["bisections"]
-    # That release decodes the whole image, where the one before it decoded a smaller one.
-    assert search["changes"][0]["why"][0]["function"] == "libjpeg.so"
+    # That release decodes and resizes the whole image. Which step grows more depends on the CPU.
+    moved = [row["function"] for row in search["changes"][0]["why"][:2]]
+    assert moved[0] == "libjpeg.so" or moved == ["_imaging.so", "libjpeg.so"]
     assert "--why" in search["command"]
     assert "libjpeg.so by +" in search["summary"]
     assert 'class="flame"' in (project.folder / "red/report.html").read_text()
