@@ -138,7 +138,8 @@ def _cells(installed: Collection[str], behind: Mapping[str, str]) -> Iterator[tu
 
 def _own_folders(pins: Pins, base: Path) -> list[str]:
     """List where the packages of the file's `-e` lines are imported from."""
-    found = (path / "src" if (path / "src").is_dir() else path for path in pins.projects)
+    folders = (project.folder for project in pins.projects)
+    found = (path / "src" if (path / "src").is_dir() else path for path in folders)
     return list(dict.fromkeys(os.path.relpath(path, base) for path in found))
 
 

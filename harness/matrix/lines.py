@@ -24,6 +24,10 @@ class Line:
     # It limits the package's version, and does not ask for the package.
     is_constraint: bool = False
     sha256: frozenset[str] = field(default=frozenset(), compare=False)
+    # It is a dependency of the user's project, as in `-e .`, and no line of the file.
+    of_project: bool = field(default=False, compare=False)
+    # It stands in for a line that installs the package from an address.
+    from_address: bool = field(default=False, compare=False)
 
     @classmethod
     def of(cls, text: str) -> "Line":
@@ -53,7 +57,14 @@ class Line:
 
     @property
     def where(self) -> str:
+        if self.of_project:
+            return f"{self.file}: "
         return f"{self.file}:{self.number}: " if self.file else ""
+
+    @property
+    def can_move(self) -> bool:
+        """Tell whether an edit of the requirements file can give the line another release."""
+        return not self.of_project and not self.from_address
 
     def applies(self, python: str) -> bool:
         marker = self.requirement.marker
@@ -65,6 +76,20 @@ class Line:
         limit = "" if version == LATEST else "==" * (not floating.is_range(version)) + version
         text = Line.of(self.name + f"[{extras}]" * bool(extras) + limit).text
         return replace(self, text=text, sha256=frozenset())
+
+
+@dataclass(frozen=True)
+class Address:
+    """A line that installs from a URL, a git ref or a path. No cell has what it names."""
+
+    # The package, or else the last part of the address.
+    name: str
+    # It may hold a password.
+    location: str = field(repr=False)
+    marker: str = ""
+
+    def applies(self, python: str) -> bool:
+        return not self.marker or Line.of(f"any; {self.marker}").applies(python)
 
 
 @dataclass(frozen=True)

@@ -1,17 +1,22 @@
 """Describe the user's environment: the lines of a requirements file, or a set of pins."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from harness.errors import InputError
 from harness.matrix import floating
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
-from harness.matrix.lines import Indexes
+from harness.matrix.lines import Address, Indexes
 from harness.matrix.lines import Line as Line
+from harness.matrix.projects import Project
 from harness.suites import fingerprints
+
+if TYPE_CHECKING:
+    from harness.matrix.requirements_text import Source
 
 PILLOW, FORK = AXES["pillow"].packages
 
@@ -28,8 +33,13 @@ class Pins:
     changed: frozenset[str] = frozenset()
     # With False, the lines are installed alone, whatever their metadata asks for.
     solved: bool = True
-    # The folders of the user's own projects, from lines such as `-e .`.
-    projects: tuple[Path, ...] = field(default=(), compare=False)
+    # The user's own projects, from lines such as `-e .`. Their dependencies are among `lines`.
+    projects: tuple[Project, ...] = field(default=(), compare=False)
+    addresses: tuple[Address, ...] = field(default=(), compare=False)
+    # Why pip stops at a line, by what the line names.
+    refused: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    # The file that was read, and then each file that it names.
+    sources: tuple["Source", ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, name: str, requirements: Iterable[str]) -> "Pins":
@@ -51,7 +61,19 @@ class Pins:
         """Return the release of each package that is asked for and pinned."""
         lines = self.for_python(python)
         asked = {line.name for line in lines if not line.is_constraint}
+        # Of two pins, the file's own wins over its project's.
+        lines.sort(key=lambda line: not line.of_project)
         return {line.name: line.version for line in lines if line.version and line.name in asked}
+
+    def with_projects(self, projects: Sequence[Project]) -> "Pins":
+        """Add what these projects depend on, except for what comes from an address."""
+        own = [line for line in self.lines if not line.of_project]
+        elsewhere = {each.name for each in self.addresses} | {each.name for each in projects}
+        needed = [line for project in projects for line in project.lines()]
+        needed = [
+            line for line in needed if line.name not in elsewhere and not line.requirement.url
+        ]
+        return replace(self, lines=(*own, *needed), projects=tuple(projects))
 
     def values(self, python: str) -> dict[str, str]:
         """Return the values that the lines give to the axes `torch` and `pillow`."""
@@ -59,7 +81,7 @@ class Pins:
 
     def with_versions(self, versions: Mapping[str, str | None], name: str = "") -> "Pins":
         """Give packages a release, a range or `latest`. None removes a package's lines."""
-        asked = {line.name: line for line in self.lines if not line.is_constraint}
+        asked = {line.name: line for line in reversed(self.lines) if not line.is_constraint}
         kept = (line for line in self.lines if line.name not in versions)
         moved = [
             asked.get(package, Line(package, package)).at(version)
@@ -70,14 +92,30 @@ class Pins:
         return replace(pins, name=name or f"{self.name}.{pins.digest[:8]}")
 
 
-def read_requirements(path: Path, name: str = "") -> Pins:
-    """Read a requirements file, and those that it names. This needs no network."""
+def read_requirements(
+    path: Path, name: str = "", instead: Mapping[Path, bytes] | None = None, start: Path = Path()
+) -> Pins:
+    """Read a requirements file, and those that it names. This needs no network.
+
+    `instead` has the content of files that are not written yet, by their resolved path. `start`
+    is the folder in which pip would run.
+    """
     from harness.matrix.requirements_file import Reader  # Slow to import.
 
-    reader = Reader(path)
-    notes = reader.left_out or (f"{path} names no package.",) * (not reader.lines)
-    pins = Pins(name or path.name, tuple(reader.lines), notes, reader.indexes)
-    return replace(pins, projects=tuple(reader.projects))
+    reader = Reader(path, instead or {}, start)
+    notes = reader.left_out
+    if not notes and not reader.lines:
+        notes = (f"{path} names no package.",)
+    pins = Pins(
+        name or path.name,
+        tuple(reader.lines),
+        notes,
+        reader.indexes,
+        addresses=tuple(reader.addresses),
+        refused=reader.refused,
+        sources=tuple(reader.sources),
+    )
+    return pins.with_projects(reader.projects)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -13,7 +14,10 @@ from packaging.version import InvalidVersion, Version
 
 from harness.errors import InputError
 from harness.matrix.axes import axis_of_package
-from harness.matrix.lines import Indexes, Line
+from harness.matrix.lines import Address, Indexes, Line
+from harness.matrix.projects import PYPROJECT, Project, find_project
+from harness.matrix.requirements_text import Row, Source, expand
+from harness.redaction import redact, remember_addresses
 
 _EXPORTS = {
     "uv.lock": "uv export",
@@ -28,14 +32,20 @@ _EXPORTS = {
 _HARMLESS = ("require_hashes", "prefer_binary", "only_binary", "use_features")
 # The builds on PyTorch's index are for GPUs, or lack what PyPI's have. Cells run PyPI's build.
 _TORCH_DOMAIN = "pytorch"
-_PROJECT_FILES = ("pyproject.toml", "setup.py")
+INCLUDES = ("requirements", "constraints")
 _MOST_APART = 3
 
 
 class Reader:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, instead: Mapping[Path, bytes], start: Path) -> None:
         self.lines: list[Line] = []
-        self.projects: list[Path] = []
+        self.projects: list[Project] = []
+        self.addresses: list[Address] = []
+        # The file, and then each file that it names.
+        self.sources: list[Source] = []
+        # Why pip stops at a line, by the line's text.
+        self.refused: dict[str, str] = {}
+        self._instead, self._start = instead, start
         # For each reason, the place and the text of each line.
         self._left_out: dict[str, dict[str, str]] = {}
         self.indexes = Indexes()
@@ -63,98 +73,115 @@ class Reader:
         return tuple(found)
 
     def _read(self, path: Path, is_constraint: bool, asked_at: str) -> None:
-        if not os.path.isfile(path):
+        real = Path(os.path.realpath(path))
+        if real not in self._instead and not os.path.isfile(path):
             raise InputError(f"{asked_at}there is no requirements file at {path}.", "Check it.")
-        if (key := (os.path.realpath(path), is_constraint)) in self._seen:
+        if (key := (str(real), is_constraint)) in self._seen:
             return
         self._seen.add(key)
         try:
-            entries = list(pip.RequirementsFile.parse(str(path)))
-        except (pip.PipError, UnicodeError, LookupError) as error:
-            cause = str(error).rpartition("|n")[2]
+            data = self._instead[real] if real in self._instead else path.read_bytes()
+            source = Source(path, data)
+            rows = [row for row in source.rows if row.code.strip()]
+        except (OSError, UnicodeError, LookupError) as error:
             raise InputError(
-                f"Cannot read {path}: {cause}.", "Make it readable, and save it as UTF-8."
+                f"Cannot read {path}: {error}.", "Make it readable, and save it as UTF-8."
             ) from None
-        for entry in entries:
-            where = f"{path}:{entry.line_number}: "
-            if isinstance(entry, pip.InvalidRequirementLine):
-                self._unusual(entry, path, is_constraint)
-            elif isinstance(entry, pip.OptionLine):
-                for name, value in entry.options.items():
-                    for each in value if isinstance(value, list) else [value]:
-                        if name in ("requirements", "constraints") and "://" not in each:
-                            limits = is_constraint or name == "constraints"
-                            self._read(path.parent / os.path.expandvars(each), limits, where)
-                        else:
-                            self._option(name, each, entry.line, where)
-            elif isinstance(entry, pip.InstallRequirement):
-                self._requirement(entry, path, is_constraint)
+        self.sources.append(source)
+        for row in rows:
+            self._row(row, path, is_constraint)
 
-    def _unusual(self, entry: pip.InvalidRequirementLine, path: Path, is_constraint: bool) -> None:
-        """Keep a requirement that has a variable or stray options, as pip does."""
-        where = f"{path}:{entry.line_number}: "
-        text, options = pip.break_args_options(entry.line)
-        hashes = {"hashes": re.findall(r"--hash[= ](\S+)", options)}
+    def _row(self, row: Row, path: Path, is_constraint: bool) -> None:
+        where, text = f"{path}:{row.number}: ", row.code.strip()
+        remember_addresses(text)
+        remember_addresses(expand(text))
         try:
-            found = pip.build_install_req(os.path.expandvars(text), entry.requirement_line, hashes)
-        except (pip.PipError, ValueError):
-            return self._invalid(entry, where)
-        self._requirement(found, path, is_constraint)
-        if stray := re.sub(r"--hash[= ]\S+", "", options).strip():
-            self._leave_out(where, stray, "an option counts only on a line of its own")
-
-    def _invalid(self, entry: pip.RequirementLineMixin, where: str) -> None:
-        if "\0" in entry.line:
-            raise InputError(f"{where}this is not UTF-8 text.", "Save the file as UTF-8.")
-        if entry.line.startswith(("-", ".", "/")) or "://" in entry.line:
-            self._leave_out(where, entry.line, "pip's parser does not know this option or address")
+            requirement, options = row.parse()
+        except ValueError:
+            # The pin still counts if only an option beside it is unknown.
+            requirement, options = pip.break_args_options(expand(text))[0], {}
+            if not requirement:
+                return self._invalid(text, where)
+        if requirement or "editables" in options:
+            hashes = re.findall(r"--hash[= ]+sha256:(\S+)", text)
+            place = Line("", "", path, row.number, is_constraint, frozenset(hashes))
+            self._requirement(requirement, options.get("editables", ()), text, place)
+            stray = re.sub(r"--hash[= ]+\S+", "", pip.break_args_options(text)[1]).strip()
+            if requirement and stray:
+                self._leave_out(where, stray, "an option counts only on a line of its own")
             return
-        is_conda = re.fullmatch(r"[\w.-]+=[^=]+=[^=]+", entry.line)
+        for name, value in options.items():
+            for each in value if isinstance(value, list) else [value]:
+                if name in INCLUDES and "://" not in each:
+                    self._read(path.parent / each, is_constraint or name == "constraints", where)
+                else:
+                    self._option(name, each, text, where)
+                    if name in INCLUDES:
+                        self.addresses.append(Address(_last_part(each), each))
+
+    def _invalid(self, text: str, where: str) -> None:
+        if "\0" in text:
+            raise InputError(f"{where}this is not UTF-8 text.", "Save the file as UTF-8.")
+        if text.startswith(("-", ".", "/")) or "://" in text:
+            self._leave_out(where, text, "pip's parser does not know this option or address")
+            self.refused[text] = f"{where}pip cannot read `{_shown(text)}`"
+            return
+        is_conda = re.fullmatch(r"[\w.-]+=[^=]+=[^=]+", text)
         raise InputError(
-            f"{where}{_shown(entry.line)!r} is not a requirement.",
+            f"{where}{_shown(text)!r} is not a requirement.",
             "This is conda's format. Write pip's with: pip list --format=freeze"
             if is_conda
             else "Write it as for pip, as in numpy==1.26.4.",
         )
 
-    def _requirement(self, entry: pip.InstallRequirement, path: Path, is_constraint: bool) -> None:
-        where = f"{path}:{entry.line_number}: "
-        name = canonicalize_name(entry.name or "")
-        if entry.link or entry.is_editable or not name or entry.req.url:
-            reason = "a lock holds only releases from an index"
-            if name == "numpy" or (name and axis_of_package(name)):
-                reason = f"the cell gets {name} from the index instead"
-                self.lines.append(Line(name, _release(entry), path, entry.line_number))
-            elif folder := _project(entry.line, path):
-                reason = "a project's own code comes from `python_path`, without its dependencies"
-                self.projects.append(folder)
-            elif re.search(r"@ ?file://", entry.line):
-                reason = "a path names no release, and `pip list --format=freeze` would"
-            self._leave_out(where, entry.line, reason)
-            return
+    def _requirement(self, given: str, editables: Sequence[str], text: str, place: Line) -> None:
+        """Read a requirement, or else the value of `-e`. `place` has all but its name and text."""
+        try:
+            entry = pip.build_install_req(given) if given else pip.build_editable_req(editables[0])
+        except (pip.PipError, ValueError):
+            return self._invalid(text, place.where)
+        if entry.link or entry.is_editable or not entry.name or entry.req.url:
+            return self._address(entry, given or editables[0], text, place)
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))
         try:
             line.applies("3.11")
             Version(line.version or "0")
         except UndefinedComparison:
-            return self._invalid(entry, where)
+            return self._invalid(text, place.where)
         except InvalidVersion:
-            return self._leave_out(where, entry.line, "no index can have such a version")
-        digests = (text.partition("sha256:")[2] for text in entry.hash_options)
-        self.lines.append(
-            replace(
-                line,
-                file=path,
-                number=entry.line_number,
-                is_constraint=is_constraint,
-                sha256=frozenset(filter(None, digests)),
-            )
-        )
+            self.refused[line.name] = f"{place.where}no index can have `{line.bare}`"
+            return self._leave_out(place.where, text, "no index can have such a version")
+        self.lines.append(replace(place, name=line.name, text=line.text))
+
+    def _address(self, entry: pip.InstallRequirement, given: str, text: str, place: Line) -> None:
+        assert place.file
+        # pip starts from the working folder, so `-e .` in requirements/dev.txt means the one above.
+        starts = place.file.parent, self._start
+        name, marker = str(canonicalize_name(entry.name or "")), str(entry.marker or "")
+        location = (entry.req and entry.req.url) or re.split(r"\s+;|;\s", given)[0].strip()
+        reason = "a lock holds only releases from an index"
+        if name == "numpy" or (name and axis_of_package(name)):
+            reason = f"the cell gets {name} from the index instead"
+            release = _release(name, location, marker)
+            self.lines.append(Line(name, release, place.file, place.number, from_address=True))
+        elif project := find_project(given, starts, marker):
+            reason = "a project's own code comes from `python_path`"
+            if project.requires is None:
+                reason += f", and {PYPROJECT} does not list its dependencies"
+            name = name or project.name
+            self.projects.append(project)
+        elif re.search(r"@ ?file://", text):
+            reason = "a path names no release, and `pip list --format=freeze` would"
+        name = name or _last_part(location)
+        self.addresses.append(Address(name, location, marker))
+        if _is_missing(location, starts):
+            self.refused[name] = f"{place.where}there is nothing at `{_shown(location)}`"
+        self._leave_out(place.where, text, reason)
 
     def _option(self, name: str, value: str, text: str, where: str) -> None:
         known = self.indexes
         if name in ("index_url", "extra_index_urls"):
-            url = os.path.expandvars(value)
+            url = value
             if _TORCH_DOMAIN in (_host(url) or "").split("."):
                 self._leave_out(where, text, "the cell gets PyPI's build of torch")
             elif not _host(url) or "${" in url:
@@ -174,23 +201,23 @@ class Reader:
         self._left_out.setdefault(reason, {})[where] = _shown(text)
 
 
-def _project(line: str, file: Path) -> Path | None:
-    """Return the folder that a line installs, if it is here.
-
-    pip starts from the working folder, so `-e .` in requirements/dev.txt means the one above.
-    """
-    place = re.sub(r"^(-e|--editable)[ =]*|^[^/]*file:(//)?", "", line)
-    place = unquote(re.split(r"[\[;#]", place)[0].strip())
-    folders = [start / place for start in (file.parent, Path()) if os.path.isdir(start / place)]
-    projects = (f for f in folders if any((f / name).exists() for name in _PROJECT_FILES))
-    return next(projects, folders[0] if folders else None)
+def _last_part(location: str) -> str:
+    """Name an address by its repository or file, without a git ref."""
+    path = re.split(r"[@?#\[]", re.sub(r"^[\w+]+://[^/]*", "", location))[0]
+    return redact(path.rstrip("/").rpartition("/")[2].removesuffix(".git")) or "an address"
 
 
-def _release(entry: pip.InstallRequirement) -> str:
+def _is_missing(location: str, starts: Sequence[Path]) -> bool:
+    """Tell whether the location is a path, and nothing is there."""
+    path = unquote(re.split(r"[\[#]", re.sub(r"^file:(//)?", "", location))[0])
+    return ":" not in path and not any(os.path.exists(start / path) for start in starts)
+
+
+def _release(name: str, location: str, marker: str) -> str:
     """Return the release that a wheel's address names, or else the package alone."""
-    wheel = re.search(r"/[\w.]+-([\d.]+(post\d+)?)[^/]*\.whl", entry.line)
-    marker = f"; {entry.marker}" if entry.marker else ""
-    return Line.of(entry.name + (f"=={wheel[1]}" if wheel else "") + marker).text
+    wheel = re.search(r"(?:^|/)[\w.]+-([\d.]+(post\d+)?)[^/]*\.whl", location)
+    pin = f"{name}=={wheel[1]}" if wheel else name
+    return Line.of(f"{pin}; {marker}" if marker else pin).text
 
 
 def _host(url: str) -> str | None:
@@ -202,5 +229,4 @@ def _host(url: str) -> str | None:
 
 def _shown(text: str) -> str:
     """Return a line without its hashes, and without the passwords and tokens in its addresses."""
-    text = re.sub(r"://[^/\s]+@", "://***@", re.sub(r"\s+--hash[= ]\S+", "", text))
-    return re.sub(r"\?\S+", "?***", text)[:160]
+    return redact(re.sub(r"\s+--hash[= ]\S+", "", text))[:160]

@@ -241,7 +241,7 @@ def _solve(
     except ImpossibleError as conflict:
         if pins.changed:
             raise
-        lists["overrides"] = [line.bare for line in lines if line.version]
+        lists["overrides"] = [line.bare for line in lines if line.version and not line.of_project]
         try:
             found = solver.versions(lists, preferred, python)
         except ImpossibleError:

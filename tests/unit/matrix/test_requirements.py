@@ -30,7 +30,8 @@ requests[socks]==2.31.0
 
 
 @pytest.fixture
-def pins(project):
+def pins(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
     return lambda text: read_requirements(project.write("requirements.txt", text))
 
 
@@ -96,7 +97,7 @@ def test_torch_and_pillow_become_axes_but_not_the_id(pins, text, torch, pillow):
         "--find-links wheels",
         "--no-binary :all:",
         "--no-such-option",
-        "-r https://files.test/more.txt",
+        "-r https://files.test/wheels",
         "--extra-index-url https://wheels.pytorch.test/whl/cu124",
         "--index-url https://${NOT_SET_ANYWHERE}@index.test/simple",
     ],
@@ -138,7 +139,7 @@ def test_a_project_is_found_from_a_file_in_another_folder(project, monkeypatch, 
     project.write("lib/pyproject.toml", "")
     file = project.write("requirements/dev.txt", line.format(root=project.folder))
     (found,) = read_requirements(file).projects
-    assert found.samefile(project.folder / folder)
+    assert found.folder.samefile(project.folder / folder)
 
 
 def test_a_freeze_of_conda_keeps_its_numpy_and_names_the_better_command(pins):
@@ -240,3 +241,36 @@ def test_the_files_torch_goes_into_the_stack_and_its_gpu_pins_are_listed():
     assert (recipe.expected["torch"], recipe.axes(cell)["torch"]) == ("3.1", "3.1+pypi")
     assert "nvidia-cublas-cu12" in recipe.notes[0]
     assert Part.parse(str(parts["packages"])) == parts["packages"]
+
+
+PYPROJECT = """
+    [project]
+    name = "Mine"
+    dependencies = ["tqdm<4.66", "clip", "colorama; os_name == 'nt'"]
+    [project.optional-dependencies]
+    all = ["mine[Read_More]"]
+    read-more = ["six<2; python_version < '3.12'"]
+    docs = ["sphinx"]
+"""
+
+
+@pytest.mark.parametrize(
+    ("line", "python", "needs"),
+    [
+        ("-e sub", "3.11", ["tqdm<4.66"]),
+        ("./sub[all]", "3.11", ["tqdm<4.66", "six<2"]),
+        ("--editable=./sub[all]", "3.12", ["tqdm<4.66"]),
+        ("mine[docs] @ file://{root}/sub", "3.11", ["tqdm<4.66", "sphinx"]),
+        ("./sub ; python_version > '3.11'", "3.11", []),
+    ],
+)
+def test_a_project_brings_its_dependencies_as_with_pip(pins, project, line, python, needs):
+    project.write("sub/pyproject.toml", PYPROJECT)
+    found = pins(f"{line.format(root=project.folder)}\nclip @ git+https://git.test/clip.git")
+    assert [each.bare for each in found.for_python(python)] == needs
+
+
+def test_a_variable_is_expanded_only_in_the_form_that_pip_knows(pins, project, monkeypatch):
+    monkeypatch.setenv("DEVICE", "cpu")
+    project.write("$DEVICE.txt", "six==1.16.0")
+    assert pins("-r $DEVICE.txt").versions("3.11") == {"six": "1.16.0"}

@@ -1,0 +1,105 @@
+"""What the user's own project, as in `-e .`, asks of its environment."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from urllib.parse import unquote
+
+from harness.errors import InputError
+from harness.matrix.lines import Line
+
+PYPROJECT = "pyproject.toml"
+_BUILD_FILES = (PYPROJECT, "setup.py")
+_EXTRA = re.compile(r"""\bextra == "([^"]+)\"""")
+
+
+@dataclass(frozen=True)
+class Project:
+    folder: Path
+    extras: frozenset[str] = frozenset()
+    # The marker of the line that installs it.
+    marker: str = ""
+    name: str = ""
+    # As in a wheel's Requires-Dist. None means that only its build backend can tell.
+    requires: tuple[str, ...] | None = ()
+    pythons: str = ""
+    file: Path | None = field(default=None, compare=False)
+
+    def lines(self) -> list[Line]:
+        """Return what pip would install for it. One extra may ask for others of the project."""
+        from packaging.requirements import InvalidRequirement  # Slow to import.
+        from packaging.utils import canonicalize_name
+
+        try:
+            declared = [Line.of(text) for text in self.requires or ()]
+        except InvalidRequirement as error:
+            cause = str(error).partition("\n")[0]
+            raise InputError(f"{self.file}: {cause}.", "Correct that dependency.") from None
+        extras: set[str] = set()
+        wanted = set(self.extras)
+        while True:
+            extras |= set(map(canonicalize_name, wanted))
+            chosen = [own for line in declared if (own := self._with_extras(line, extras))]
+            itself = (line for line in chosen if line.name == self.name)
+            wanted = {canonicalize_name(e) for line in itself for e in line.requirement.extras}
+            if wanted <= extras:
+                return [line for line in chosen if line.name != self.name]
+
+    def _with_extras(self, line: Line, extras: set[str]) -> Line | None:
+        """Return the line without its test for an extra, or None if that extra is not installed."""
+        marker = str(line.requirement.marker or "")
+        if (tested := set(_EXTRA.findall(marker))) and not tested & extras:
+            return None
+        # A cell is described to markers with an empty extra.
+        marker = _EXTRA.sub(lambda found: 'extra == ""' if found[1] in extras else found[0], marker)
+        markers = " and ".join(f"({text})" for text in (marker, self.marker) if text)
+        own = Line.of(f"{line.bare} ; {markers}" if markers else line.bare)
+        return replace(own, file=self.file, of_project=True)
+
+
+def find_project(text: str, starts: Sequence[Path], marker: str = "") -> Project | None:
+    """Return the project that a requirement or the value of `-e` installs, if it is here."""
+    place = unquote(re.split(r"[\[;#]", re.sub(r"^[^/]*file:(//)?", "", text))[0].strip())
+    folders = [start / place for start in starts if os.path.isdir(start / place)]
+    if not folders:
+        return None
+    buildable = [f for f in folders if any((f / name).exists() for name in _BUILD_FILES)]
+    listed = re.search(r"\[([^]]*)\]", text)
+    extras = frozenset(re.findall(r"[\w.-]+", listed[1] if listed else ""))
+    project = Project((buildable or folders)[0], extras, marker)
+    return _described(project) if buildable else project
+
+
+def _described(project: Project) -> Project:
+    """Read the table `project` of pyproject.toml. No code runs."""
+    file = project.folder / PYPROJECT
+    if not file.exists():
+        return replace(project, requires=None, file=project.folder / "setup.py")
+    try:
+        table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("project", {})
+        groups = table.get("optional-dependencies", {})
+        requires = [*table.get("dependencies", ())]
+        for extra in groups:
+            requires += _of_extra(groups[extra], extra)
+        name = Line.of(table["name"]).name if "name" in table else ""
+    except (OSError, ValueError, TypeError, AttributeError) as error:
+        raise InputError(f"Cannot read {file}: {error}.", "Correct it.") from None
+    needed = {"dependencies", "optional-dependencies"} if project.extras else {"dependencies"}
+    is_static = bool(table) and needed.isdisjoint(table.get("dynamic", ()))
+    return replace(
+        project,
+        name=name,
+        requires=tuple(requires) if is_static else None,
+        pythons=str(table.get("requires-python", "")),
+        file=file,
+    )
+
+
+def _of_extra(texts: Iterable[str], extra: str) -> Iterator[str]:
+    for line in map(Line.of, texts):
+        marker = line.requirement.marker
+        own = f"({marker}) and " if marker else ""
+        yield f'{line.bare} ; {own}extra == "{extra}"'
