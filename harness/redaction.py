@@ -1,8 +1,8 @@
 """Hide secrets in all that is stored, printed or logged.
 
 Some secrets show by their form, as a password in an address does. The others must be known: whoever
-reads an input that may hold one passes it to `remember_addresses` or `remember_variables`. The
-variables of this process are always known.
+reads an input that may hold one passes it to `remember_addresses` or `remember_variables`.
+`reset` begins with the variables of this process.
 """
 
 import json
@@ -10,8 +10,9 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
-from functools import cache
-from typing import Any, TypeVar
+from dataclasses import fields, is_dataclass, replace
+from functools import lru_cache
+from typing import Any, TextIO, TypeVar
 from urllib.parse import quote, unquote
 
 T = TypeVar("T")
@@ -22,8 +23,9 @@ SHARD = r"\.(?:tar|tgz|tbz2?|txz|tzst|zip)(?:\.(?:gz|bz2|xz|zstd?))?"
 
 # A shorter value, such as "true", is hidden only beside its name or in its address.
 _SHORTEST = 6
-# A shorter secret may also be an ordinary word, so it is never hidden inside a word or an id.
+# A shorter secret, or one of plain words, may also be a name. It is hidden in text, and not in ids.
 _LONG = 12
+_PLAIN_WORDS = re.compile(r"[a-z _./-]+\d{0,4}")
 
 # The punctuation at its end belongs to the sentence.
 _ADDRESS = re.compile(rf"""{SCHEME}[^\s\0-\x1f<>"`]*[^\s\0-\x1f<>"`'.,:;)\]]""")
@@ -33,7 +35,7 @@ _SECRET_NAME = re.compile(
     r"(?:TOKEN|SECRETS?|PASS(?:WORD|WD|PHRASE)|CREDENTIALS?|COOKIE|(?<!CACHE_)KEY|AUTHORIZATION"
     r"|(?<![A-Z])(?:AUTH|PASS|PAT|CREDS?|JWT|DSN|SAS|BEARER|SIGNATURE)|_PWD?)(?![A-Z])"
 )
-_ASSIGNMENT = re.compile(r"""\b([A-Z][A-Z0-9_]{2,60})=(?:'[^'\n]*'|"[^"\n]*"|[^\s'"`]+)""")
+_ASSIGNMENT = re.compile(r"""(?<![\w/])([A-Z][A-Z0-9_]{2,60})=(?:'[^'\n]*'|"[^"\n]*"|[^\s'"`]+)""")
 _KNOWN_FORM = re.compile(
     r"\b(?:hf_|gh[pousr]_)[A-Za-z0-9]{20,}|\b(?:github_pat_|glpat-|pypi-Ag|xox[abp]-)[\w-]{16,}"
     r"|\bA[KS]IA[A-Z0-9]{16}\b|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]+"
@@ -44,9 +46,16 @@ _WORDS = re.compile(r"[a-z]{1,23}|(?:[A-Z][a-z]{2,})+\d{0,4}")
 _FILE_NAME = re.compile(rf"[^=]*(?:{SHARD}|\.whl|\.conda)(?:\.metadata)?")
 _COMMITS = re.compile(r"[\da-f]{7,40}(?:\.{2,3}[\da-f]{7,40})?")
 _BEFORE_COMMIT = ("commit", "commits", "compare", "tree", "blob", "resolve")
-_PUBLIC_FRAGMENT = re.compile(r"(?:[#&](?:egg|subdirectory|sha256)=[\w./\[\],-]+)+")
+# `${NAME}` stands for a secret, and is none.
+_PUBLIC_END = re.compile(
+    r"(?:[#&](?:egg|subdirectory|sha256)=[\w./\[\],-]+|[?&]\w+=\$\{\w+\})*[#?]?"
+)
+_PUBLIC_LOGIN = re.compile(r"(?:(?:[a-z_-]{1,16}\d?:|\$\{\w+\}:)?\$\{\w+\}@)?")
+_SWITCH = re.compile(r"(?i)\d{0,3}|true|false|yes|no|on|off|none")
 # The parts that the paths of all indexes share. Any other part may be a token.
-_LAYOUT = re.compile(r"\+?simple|pypi|api|v\d|packages|whl|wheels|cpu|cu\d+|conda(?:-forge)?|t|")
+_LAYOUT = re.compile(
+    r"\+?simple|pypi|api|v\d|packages|whl|wheels|cpu|cu\d+|conda(?:-forge)?|t|\$\{\w+\}|"
+)
 # The keys of a document that hold free text, even if it is only one word.
 _TEXT_KEYS = ("text", "reason", "details", "message")
 
@@ -57,11 +66,11 @@ _private_paths: set[tuple[str, ...]] = set()
 
 def redact(text: str) -> str:
     """Return the text without its secrets. To shorten a text, redact it first."""
-    return _redact(text, _SHORTEST)
+    return _redact(text, is_prose=True)
 
 
 def redact_json(value: T) -> T:
-    """Return a copy of a JSON value without its secrets. Ids, hashes and numbers stay."""
+    """Copy a JSON value or a dataclass without its secrets. Ids, hashes and numbers stay."""
     redacted: T = _redact_json(value, "")
     return redacted
 
@@ -73,8 +82,22 @@ def redact_variables(variables: Mapping[str, T]) -> dict[str, T | str]:
     for name, value in variables.items():
         if isinstance(value, str):
             is_secret = _is_secret_variable(name, value) or _is_lone_token(value)
-            shown[name] = HIDDEN if is_secret else _redact(value, _LONG)
+            shown[name] = HIDDEN if is_secret else _redact(value, is_prose=False)
     return shown
+
+
+class RedactingStream:
+    """Stands in for standard error, to which libraries and Python itself write."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        self._stream.write(redact(text))
+        return len(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
 
 
 def redact_address(address: str, strict: bool = True) -> str:
@@ -82,9 +105,10 @@ def redact_address(address: str, strict: bool = True) -> str:
     scheme, login, host, path, rest = _split(address)
     if not re.fullmatch(r"([\w.{},$*-]*|\[[\w:.]+\])(:\d+)?", host) or (not path and "@" in rest):
         return f"{scheme}://{HIDDEN}"
-    if login and not (scheme.endswith("ssh") and re.fullmatch(r"[a-z][\w.-]{0,15}@", login)):
+    is_ssh_user = scheme.endswith("ssh") and re.fullmatch(r"[\w.-]{1,32}@", login)
+    if not is_ssh_user and not _PUBLIC_LOGIN.fullmatch(login):
         login = f"{HIDDEN}@"
-    if rest and not _PUBLIC_FRAGMENT.fullmatch(rest):
+    if not _PUBLIC_END.fullmatch(rest):
         rest = f"?{HIDDEN}"
     if not scheme.endswith("file"):
         path = _redact_path(path, host if strict else "")
@@ -96,7 +120,7 @@ def redact_address(address: str, strict: bool = True) -> str:
 def holds_secret(text: str) -> bool:
     """Tell whether the text has an address with a password or a token."""
     addresses = _ADDRESS.findall(text)
-    return any(_hide_known(redact_address(each, False), _LONG) != each for each in addresses)
+    return any(_hide_known(redact_address(each, False), False) != each for each in addresses)
 
 
 def remember_addresses(text: str) -> None:
@@ -124,8 +148,11 @@ def remember_variables(variables: Mapping[str, object]) -> None:
                 _remember(value)
 
 
-@cache
-def _remember_environment() -> None:
+def reset() -> None:
+    """Forget the inputs of an earlier command, and remember the variables of this process."""
+    _secrets.clear()
+    _private_paths.clear()
+    _redact_word_of_json.cache_clear()
     for name, value in os.environ.items():
         _remember_variable(name, value)
         if re.search("INDEX|FIND_LINKS|ENDPOINT|CHANNEL", name):
@@ -138,8 +165,7 @@ def _remember_variable(name: str, value: str) -> None:
     if name.upper().endswith("PROXY") and "://" not in value:
         value = f"http://{value}"
     for address in _ADDRESS.findall(value):
-        login = _split(address)[1]
-        _remember(login[:-1].partition(":")[2])
+        _remember(_split(address)[1][:-1].partition(":")[2])
 
 
 def _remember_tokens(address: str) -> None:
@@ -147,7 +173,7 @@ def _remember_tokens(address: str) -> None:
     _, login, _, path, rest = _split(address)
     user, _, password = login[:-1].partition(":")
     _remember(password)
-    values = re.findall(r"=([^&#;]+)", "" if _PUBLIC_FRAGMENT.fullmatch(rest) else rest)
+    values = re.findall(r"=([^&#;]+)", "" if _PUBLIC_END.fullmatch(rest) else rest)
     parts = zip(path.split("/"), _redact_path(path, "").split("/"), strict=True)
     for token in (user, *values, *(part for part, shown in parts if shown == HIDDEN)):
         if len(token) >= _LONG and not _WORDS.fullmatch(token):
@@ -156,6 +182,8 @@ def _remember_tokens(address: str) -> None:
 
 def _remember(secret: str) -> None:
     """Remember it in each spelling that a message may have."""
+    if re.fullmatch(r"\$\{\w+\}", secret):
+        return
     for line in (secret, *secret.splitlines()):
         text = line.strip()
         forms = (text, unquote(text), repr(text)[1:-1], json.dumps(text)[1:-1])
@@ -167,11 +195,12 @@ def _remember(secret: str) -> None:
 def _is_secret_variable(name: str, value: str) -> bool:
     # SSH_AUTH_SOCK and its like name a file, which is no secret itself.
     is_file = os.path.isabs(value) and os.path.exists(value)
-    return bool(value and _SECRET_NAME.search(name.upper())) and not is_file
+    return bool(_SECRET_NAME.search(name.upper())) and not _SWITCH.fullmatch(value) and not is_file
 
 
 def _is_lone_token(value: str) -> bool:
-    return bool(re.fullmatch(r"[\w+=-][\w+/=.-]*", value)) and _is_token(value)
+    is_word = re.fullmatch(r"[\w+=-][\w+/=.-]*", value) and not value.isdigit()
+    return bool(is_word) and _is_token(value)
 
 
 def _is_token(word: str) -> bool:
@@ -217,7 +246,7 @@ def _redact_path(path: str, host: str | None) -> str:
     return "/".join(shown)
 
 
-def _redact(text: str, shortest: int) -> str:
+def _redact(text: str, is_prose: bool) -> str:
     def lone_path(found: re.Match[str]) -> str:
         path, mark, _ = found[0].partition("?")
         return _redact_path(path, None) + (f"?{HIDDEN}" if mark else "")
@@ -226,19 +255,18 @@ def _redact(text: str, shortest: int) -> str:
         is_secret = _is_secret_variable(found[1], found[0].partition("=")[2])
         return f"{found[1]}={HIDDEN}" if is_secret else found[0]
 
-    text = _hide_known(text, shortest)
+    text = _hide_known(text, is_prose)
     if "://" in text:
         text = _ADDRESS.sub(lambda found: redact_address(found[0]), text)
-    text = _LONE_PATH.sub(lone_path, text)
-    return _ASSIGNMENT.sub(assignment, _KNOWN_FORM.sub(HIDDEN, text))
+    text = _KNOWN_FORM.sub(HIDDEN, _LONE_PATH.sub(lone_path, text))
+    return _ASSIGNMENT.sub(assignment, text) if is_prose else text
 
 
-def _hide_known(text: str, shortest: int) -> str:
-    _remember_environment()
+def _hide_known(text: str, is_prose: bool) -> str:
     for secret in sorted(_secrets, key=len, reverse=True):
-        if len(secret) >= _LONG:
+        if len(secret) >= _LONG and not _PLAIN_WORDS.fullmatch(secret):
             text = _hide_cut(text.replace(secret, HIDDEN), secret)
-        elif len(secret) >= shortest and secret in text:
+        elif is_prose and secret in text:
             text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", HIDDEN, text)
     return text
 
@@ -256,10 +284,10 @@ def _hide_cut(text: str, secret: str) -> str:
 
 def _redact_json(value: Any, key: object) -> Any:
     if isinstance(value, str):
-        if key in _TEXT_KEYS or " " in value:
+        if key in _TEXT_KEYS or (" " in value and not os.path.isabs(value)):
             redacted = redact(value)
         else:
-            redacted = _redact(value, _LONG) if len(value) >= _LONG else value
+            redacted = _redact_word_of_json(value, len(_secrets) + len(_private_paths))
         return value if redacted == value else redacted  # An enum stays one.
     if isinstance(value, dict):
         if key == "variables":
@@ -275,7 +303,16 @@ def _redact_json(value: Any, key: object) -> Any:
         return [_redact_json(item, key) for item in value]
     if isinstance(value, tuple):
         return tuple(_redact_json(item, key) for item in value)
+    if is_dataclass(value) and not isinstance(value, type):
+        parts = {each.name: getattr(value, each.name) for each in fields(value)}
+        return replace(value, **_redact_json(parts, key))
     return value
+
+
+@lru_cache(maxsize=1 << 14)
+def _redact_word_of_json(word: str, known: int) -> str:
+    """A large run repeats its ids a million times. `known` changes with what is remembered."""
+    return _redact(word, is_prose=False)
 
 
 # Any word of a shell command may be a secret, so only those that are known to be harmless show.

@@ -11,7 +11,8 @@ import click
 from harness.cli import options, output
 from harness.cli.options import Shared, cell_option, flag, shared_options
 from harness.errors import InputError
-from harness.words import count, printable
+from harness.redaction import HIDDEN
+from harness.words import count
 
 if TYPE_CHECKING:
     from harness.runner.wheel import ExportedWheel
@@ -48,7 +49,7 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
         lines = [cell.id + ("  (baseline)" if cell == baseline else "") for cell in chosen]
         lines += ["", "These cannot exist:"] if impossible else []
         lines += [f"  {cell.id}\n      {reason}" for cell, reason in impossible]
-    print(printable("\n".join(lines)))
+    output.print_text(*lines)
 
 
 @click.command()
@@ -87,7 +88,7 @@ def lock(
     else:
         lines = [f"{c.id} is held at {now.pinned}" for c, now in planned.items() if c.floats]
     lines.append(f"{path} pins {len(files)} files for {count(len(planned), 'cell')}.")
-    print(printable("\n".join(lines)))
+    output.print_text(*lines)
 
 
 @click.command()
@@ -131,11 +132,11 @@ def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Pat
         exported = export_wheel(shared.matrix(), cell, folder, shared.engine, output.progress())
         if shared.json:
             return output.print_json(asdict(exported))
-        return print("\n".join(map(printable, _wheel_lines(exported))))
+        return output.print_text(*_wheel_lines(exported))
     cell, path = export_cell(shared.matrix(), cell, base, folder, shared.engine, output.progress())
     if shared.json:
         return output.print_json({"cell": cell, "folder": str(path)})
-    print(f"Build it with: docker build -t my-stack {shlex.quote(str(path))}")
+    output.print_text(f"Build it with: docker build -t my-stack {shlex.quote(str(path))}")
 
 
 def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
@@ -158,7 +159,11 @@ def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
     yield f"  {replace_pillow(shlex.quote(wheel.wheel))}"
     if wheel.environment:
         yield "The cell is measured with these variables. Set them too, for the same speed:"
-        yield "  export " + shlex.join(f"{k}={v}" for k, v in wheel.environment.items())
+        shown = {name: value for name, value in wheel.environment.items() if HIDDEN not in value}
+        if shown:
+            yield "  export " + shlex.join(f"{name}={value}" for name, value in shown.items())
+        for name in sorted(wheel.environment.keys() - shown.keys()):
+            yield f"  # Set {name} as in the matrix. It holds a secret."
 
 
 @click.command()
@@ -173,8 +178,8 @@ def prune(shared: Shared, unused: bool, dry_run: bool) -> None:
     if shared.json:
         return output.print_json(asdict(pruned))
     for image, reason in pruned.kept_images.items():
-        print(f"Kept {image}: {reason}")
-    print(
+        output.print_text(f"Kept {image}: {reason}")
+    output.print_text(
         f"{'Would remove' if dry_run else 'Removed'} {count(len(pruned.images), 'image')} "
         f"and {pruned.cache_bytes / 1e6:,.0f} MB of cache."
     )

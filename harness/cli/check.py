@@ -52,5 +52,5 @@ def print_report(shared: Shared, report: "CheckReport") -> int:
     if shared.json:
         output.print_json(report)
     else:
-        print("\n".join(terminal.render(report)))
+        output.print_text(*terminal.render(report))
     return int(bool(report["problems"]))

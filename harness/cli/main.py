@@ -16,7 +16,7 @@ from typing import NoReturn
 
 import click
 
-from harness import __version__
+from harness import __version__, redaction
 from harness.cli import (
     bisect,
     cells,
@@ -61,6 +61,7 @@ def main() -> NoReturn:
     status = Error.exit_status
     # Registered first, so that it runs after every other exit handler.
     atexit.register(lambda: _leave_early(status))
+    sys.stderr = redaction.RedactingStream(sys.stderr)
     status = dispatch(sys.argv[1:])
     sys.exit(status)
 
@@ -75,6 +76,7 @@ def _leave_early(status: int) -> None:
 
 def dispatch(arguments: Sequence[str]) -> int:
     """Run one command, and return its exit status."""
+    redaction.reset()
     try:
         return int(imgmatrix.main(arguments, "imgmatrix", standalone_mode=False) or 0)
     except (KeyboardInterrupt, click.Abort):
@@ -90,7 +92,7 @@ def dispatch(arguments: Sequence[str]) -> int:
     except OSError as problem:
         error = _from_system(problem)
     except Exception as problem:
-        traceback.print_exc()
+        output.say(traceback.format_exc().rstrip())
         error = Error(
             f"This is a bug in imgmatrix: {problem!r}", "Please report it with the traceback above."
         )

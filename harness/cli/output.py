@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import click
 
 from harness.progress import Advance, Progress
+from harness.redaction import redact, redact_json
 from harness.words import printable
 
 if TYPE_CHECKING:
@@ -22,19 +23,31 @@ if TYPE_CHECKING:
 LINE_SECONDS = 15
 
 
+def _safe(text: str) -> str:
+    return printable(redact(text))
+
+
 def say(message: str) -> None:
-    print(printable(message), file=sys.stderr, flush=True)
+    print(_safe(message), file=sys.stderr, flush=True)
+
+
+def print_text(*lines: str) -> None:
+    print(_safe("\n".join(lines)))
 
 
 def print_json(document: Mapping[str, object]) -> None:
-    print(json.dumps(document, indent=1, allow_nan=False), flush=True)
+    print(json.dumps(redact_json(document), indent=1, allow_nan=False), flush=True)
 
 
 def print_lines(lines: Iterable["Text"]) -> None:
     from rich.console import Console
     from rich.text import Text
 
-    Console(highlight=False).print(Text("\n").join(lines), soft_wrap=True)
+    def redacted(line: Text) -> Text:
+        plain = redact(line.plain)
+        return line if plain == line.plain else Text(plain, line.style)
+
+    Console(highlight=False).print(Text("\n").join(map(redacted, lines)), soft_wrap=True)
 
 
 def print_answer(document: Mapping[str, object], lines: Iterable["Text"], as_json: bool) -> None:
@@ -107,12 +120,12 @@ class Bars(Progress):
         )
 
     def say(self, message: str) -> None:
-        self._bars.console.print(printable(message), markup=False, highlight=False, soft_wrap=True)
+        self._bars.console.print(_safe(message), markup=False, highlight=False, soft_wrap=True)
 
     @contextmanager
     def task(self, title: str, total: float | None = None) -> Iterator[Advance]:
         start = time.monotonic()
-        task = self._bars.add_task(printable(title), total=total)
+        task = self._bars.add_task(_safe(title), total=total)
         self._bars.start()
         try:
             yield lambda amount: self._bars.advance(task, amount)

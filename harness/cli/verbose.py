@@ -2,21 +2,17 @@
 
 import logging
 import os
-import re
 import shlex
 import sys
 from typing import Any
 
 from harness.cli import output
-from harness.packages.indexes.settings import redact
-
-# The value of a container's variable may be a token, and so may the query of a URL.
-_SECRET = re.compile(r"(^--env=[^=]+=|://[^?\s]+\?).*", re.DOTALL)
+from harness.redaction import redact
 
 
 class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        output.say(redact(self.format(record)))
+        output.say(self.format(record))
 
 
 def start_logging() -> None:
@@ -31,5 +27,5 @@ def start_logging() -> None:
 
 def _log_subprocess(event: str, arguments: tuple[Any, ...]) -> None:
     if event == "subprocess.Popen":
-        words = (_SECRET.sub(r"\1***", os.fsdecode(word)) for word in arguments[1])
+        words = (redact(os.fsdecode(word)) for word in arguments[1])
         logging.getLogger("harness.subprocess").debug("start %s", shlex.join(words))

@@ -14,7 +14,7 @@ from pathlib import Path
 from harness.data import draw, sources
 from harness.data.decoder import Decoder
 from harness.data.draw import Drawn
-from harness.data.redaction import pieces, shown
+from harness.data.patterns import pieces, shown
 from harness.data.streams import is_stream
 from harness.data.unread import ANNOTATIONS, describe
 from harness.errors import InputError
@@ -79,7 +79,7 @@ def data_of(stored: DataRecord, given: Data | None) -> Data:
     paths, base = tuple(stored["paths"]), Path(stored["base"])
     parts = [part for path in paths if not os.path.lexists(base / path) for part in pieces(path)]
     if streams := list(filter(is_stream, parts)):
-        if not given or tuple(map(shown, given.paths)) != paths:
+        if not given or list(map(shown, given.paths)) != list(map(shown, paths)):
             raise InputError(
                 f"The run read {streams[0]}, and a run keeps no command and no secret.",
                 "Give the same --data again.",

@@ -12,7 +12,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from harness.data.redaction import pieces, shown
+from harness.data.patterns import pieces, shown
 from harness.data.streams import Stream, is_stream
 from harness.errors import InputError
 

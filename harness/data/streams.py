@@ -11,8 +11,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
 
-from harness.data.redaction import PIPE, scrub, shown
+from harness.data.patterns import PIPE, shown
 from harness.probe import tar
+from harness.redaction import redact_reply
 
 __all__ = ["Stream", "StreamError", "is_stream", "open_stream", "shown"]
 
@@ -67,12 +68,13 @@ class _Raw(io.RawIOBase):
 def _run(source: str, folder: Path) -> Iterator[Callable[[memoryview], int]]:
     import fcntl
 
+    command = source.removeprefix(PIPE)
     with tempfile.TemporaryFile() as errors:
         # The command goes in a variable, because --verbose logs the arguments of each process.
         process = subprocess.Popen(
             ["/bin/sh", "-c", 'eval "$IMGMATRIX_PIPE"'],
             cwd=folder,
-            env={**os.environ, "IMGMATRIX_PIPE": source.removeprefix(PIPE)},
+            env={**os.environ, "IMGMATRIX_PIPE": command},
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=errors,
@@ -86,7 +88,7 @@ def _run(source: str, folder: Path) -> Iterator[Callable[[memoryview], int]]:
             count = output.readinto(buffer)
             if not count and (status := process.wait()):
                 how = f"exited with status {status}" if status > 0 else f"got signal {-status}"
-                said = scrub(_last_line(errors), source)[:300]
+                said = redact_reply(_last_line(errors), command)[:300]
                 raise StreamError(PIPE_FAILED, f"the command {how}{said and ': '}{said}")
             return count
 

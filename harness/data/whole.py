@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.data.redaction import pieces
+from harness.data.patterns import pieces
 from harness.data.sources import expand
 from harness.data.streams import is_stream
 from harness.errors import InputError

@@ -15,6 +15,7 @@ from harness.matrix.floating import spread
 from harness.matrix.nodes import Node, located
 from harness.matrix.pins import Pins, read_requirements
 from harness.matrix.sources import image_name, plain
+from harness.redaction import remember_variables
 
 MAX_COMBINATIONS = 20_000
 _PACKAGES = "packages"
@@ -277,4 +278,5 @@ def _variables(env: str, node: Node) -> Variables:
                 "Write NAME: VALUE, with letters, digits and underscores in the name.",
             )
         variables[name] = text
+    remember_variables(variables)
     return variables

@@ -5,6 +5,7 @@ import re
 from urllib.parse import urlsplit
 
 from harness.errors import InputError, suggest
+from harness.redaction import holds_secret
 
 GIT = "git+"
 _SCHEMES = ("https", "http", "ssh", "git", "file")
@@ -60,10 +61,11 @@ def url_and_ref(place: str) -> tuple[str, str]:
             "this is not the address of a git repository.",
             "Write it as in git+https://HOST/PATH@REF.",
         )
-    if parts.password or (parts.username and parts.scheme.startswith("http")):
+    if parts.password or holds_secret(f"{parts.scheme}://{parts.netloc}{path}"):
         raise InputError(
             "the address holds a password or a token, which would be written to the lock.",
-            "Leave it out, and give it to git by a credential helper or an SSH key.",
+            "Leave it out, and give it to git by a credential helper, an SSH key or "
+            "git's setting url.BASE.insteadOf.",
         )
     return f"{parts.scheme}://{parts.netloc}{path}", ref or "HEAD"
 

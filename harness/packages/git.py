@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness.errors import Error
-from harness.packages.indexes.settings import redact
+from harness.redaction import redact
 
 _TRANSPORTS = "https:http:ssh:git:file"
 # Inside a hook, the first five point at the user's own repository. The rest change how paths match.

@@ -18,6 +18,7 @@ from harness.errors import BuildError, InputError
 from harness.packages.cache import Cache, digest
 from harness.packages.git import GitError, git_text, run_git
 from harness.progress import Progress
+from harness.redaction import holds_secret
 
 _URL = r"((https?|ssh|git)://(\w[\w.%:-]*@)?(\w[\w.-]*|\[[\da-f:]+\])(:\d+)?|file://)/[^\s?#]+"
 _SCP_LIKE = r"(\w[\w.-]*@)?\w[\w.-]*:(?![:-]|//)\S+"
@@ -30,10 +31,11 @@ def check_address(text: str) -> str:
     if os.path.isdir(folder := os.path.expanduser(text)):
         return os.path.abspath(folder)
     url = text.strip().removeprefix("git+")
-    if re.match(r"https?://[^/]*@|\w+://[^/]*:[^/]*@", url):
+    if re.match(r"\w+://[^-]", url) and holds_secret(url):
         raise InputError(
             "The repository's address holds a password or a token, which the answer would show.",
-            "Leave it out, and give it to git by a credential helper or an SSH key.",
+            "Leave it out, and give it to git by a credential helper, an SSH key or "
+            "git's setting url.BASE.insteadOf.",
         )
     if not url.isprintable() or not re.fullmatch(f"{_URL}|{_SCP_LIKE}", url, re.ASCII):
         raise InputError(

@@ -9,6 +9,7 @@ from typing import Self
 
 from harness.errors import InputError
 from harness.packages.cache import write_atomically
+from harness.redaction import redact_json
 from harness.results import store
 from harness.results.events import Event
 from harness.results.plan import FORMAT, Plan
@@ -40,7 +41,7 @@ class Recorder:
 
     @classmethod
     def begin(cls, folder: Path, plan: Plan, locks: Mapping[str, str]) -> Self:
-        recorder = cls(folder)
+        recorder, plan = cls(folder), redact_json(plan)
         try:
             # An earlier start may have failed here. Its plan must not outlive its locks.
             for name in (store.PLAN, store.FORMER_LOCK):
@@ -67,6 +68,7 @@ class Recorder:
         self._file.close()
 
     def record(self, event: Event) -> None:
+        event = store.redacted(event)
         line = store.event_line(event)
         with self._mutex:
             end = self._file.seek(0, os.SEEK_END)

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import write_atomically
 from harness.probe.protocol import Failure, FailureKind
+from harness.redaction import redact_json
 from harness.results.events import CaseEvent, Event
 from harness.results.kinds import Status
 from harness.results.plan import FORMAT, Plan
@@ -36,6 +37,11 @@ def write_plan(folder: Path, plan: Plan, locks: Mapping[str, str]) -> None:
         write_atomically(folder / name, text.encode())
     stored = {"format": plan.format, **asdict(plan)}
     write_atomically(folder / PLAN, json.dumps(stored, indent=1).encode())
+
+
+def redacted(event: Event) -> Event:
+    """Hide an event's secrets. Outputs are compared by the hashes that the cell took before."""
+    return event if event["event"] == "block" else redact_json(event)
 
 
 def event_line(event: Event) -> bytes:
@@ -112,9 +118,10 @@ def read(path: Path) -> Run:
 
 def read_plan(folder: Path) -> Plan:
     try:
-        return read_versioned(folder / PLAN, FORMAT, _plans().validate_python, _IF_DAMAGED)
+        plan = read_versioned(folder / PLAN, FORMAT, _plans().validate_python, _IF_DAMAGED)
     except OSError as error:
         raise DamagedFileError(f"Cannot read {folder / PLAN}: {error}", _IF_DAMAGED) from None
+    return redact_json(plan)  # An older release may have stored a secret.
 
 
 def read_events(folder: Path, accept: Callable[[Event], None]) -> None:
@@ -137,7 +144,7 @@ def read_events(folder: Path, accept: Callable[[Event], None]) -> None:
                     event["status"] = Status(event["status"])
                 if event["event"] == "case" and event["status"] == Status.FAILED:
                     _complete_failure(event)
-                accept(event)
+                accept(redacted(event))
     except (OSError, ValueError, KeyError, TypeError) as error:
         cause = f"{folder / EVENTS}:{number}: the run is damaged: {type(error).__name__}: {error}"
         raise DamagedFileError(cause, _IF_DAMAGED) from None

@@ -5,7 +5,7 @@ from operator import eq
 from pathlib import Path
 
 from harness import words
-from harness.data.redaction import shown
+from harness.data.patterns import shown
 from harness.data.sample import data_of
 from harness.data.whole import locate
 from harness.engines import host
@@ -17,6 +17,7 @@ from harness.measure import machine
 from harness.packages.locking import completing
 from harness.packages.locking.lock import read_lock
 from harness.packages.locking.recipe import AnyRecipe
+from harness.redaction import redact_variables
 from harness.results import store
 from harness.results.events import ResumeEvent
 from harness.results.plan import FORMAT, Plan
@@ -56,7 +57,7 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
     differing = {
         "--engine": request.engine not in (None, plan.engine),
         "--threshold": request.threshold not in (None, plan.threshold),
-        "--data": request.data and paths != (data and data["paths"]),
+        "--data": request.data and paths != (data and [*map(shown, data["paths"])]),
         "--upgrade": request.is_upgrade and not _moves_lock(plan),
         "--against": request.against is not None
         and Revision.find(matrix.path.parent, request.against).commit
@@ -180,7 +181,7 @@ def _recipes(run: Run, locked: Locked) -> dict[Cell, AnyRecipe]:
     by_id = {cell.id: cell for cell in matrix.cells}
     for planned in run.plan.cells:
         cell = by_id.get(planned.id)
-        if cell is None or cell.environment != planned.variables:
+        if cell is None or redact_variables(cell.environment) != planned.variables:
             raise _matrix_changed(run, matrix, f"the cell {planned.id}")
         parts = completing.needed_parts([cell], matrix.requirements)
         if not all(part in locked.lock.parts for part in parts):

@@ -22,6 +22,7 @@ from harness.packages.cache import write_atomically
 from harness.packages.locking.recipe import Compilation, Recipe
 from harness.probe.installed_types import Reading
 from harness.progress import Progress
+from harness.redaction import redact_variables
 from harness.runner.builder import CellBuilder
 from harness.runner.cells import build_matrix
 from harness.shipped import PACKAGE
@@ -90,7 +91,7 @@ def export_wheel(
         same_pixels=sorted(in_cell["pixels"]),
         lacks=lacking(own, in_venv),
         compared_with=f"Pillow {own['proof']['pillow']}",
-        environment={k: v for k, v in cell.environment.items() if v is not None},
+        environment={k: v for k, v in redact_variables(cell.environment).items() if v is not None},
     )
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.data.redaction import shown
+from harness.data.patterns import shown
 from harness.errors import InputError, suggest
 from harness.matrix.cells import Cell
 from harness.matrix.load import load

@@ -14,6 +14,7 @@ from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.locking.lock import Lock, read_lock
 from harness.progress import Progress
+from harness.redaction import redact_json
 from harness.results import store
 from harness.results.run import Run
 from harness.versioned import read_versioned
@@ -31,7 +32,7 @@ class StoredSearch:
                 return
         # The search is new or damaged, or an older release saw less of each output.
         shutil.rmtree(folder, ignore_errors=True)
-        stored = {"format": FORMAT, "question": key}
+        stored = {"format": FORMAT, "question": redact_json(key)}
         write_atomically(folder / SEARCH, json.dumps(stored, indent=1).encode())
         self.lock = Lock()
 

@@ -18,6 +18,7 @@ from harness.packages.locking.parts import Part
 from harness.probe.calls import paired
 from harness.probe.protocol import ArrayInfo, Failure, Profile, Skip, StageOutput
 from harness.progress import Progress
+from harness.redaction import redact_json
 from harness.report import page, pictures
 from harness.results import store
 from harness.search.judges import Judge
@@ -160,8 +161,8 @@ class Explainer:
                 for position, files in self._images.items()
             }
             values = {
-                "result": result,
-                "headlines": headlines,
+                "result": redact_json(result),
+                "headlines": redact_json(headlines),
                 "whole": whole,
                 "drawn": self._drawn,
             }

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
 from harness.matrix.cells import fits_image
 from harness.matrix.pins import FORK
+from harness.redaction import HIDDEN
 from harness.results.plan import PlannedCell
 
 _REMOVE_PILLOW = "pip uninstall -y pillow pillow-simd"
@@ -88,6 +89,9 @@ def install(cell: PlannedCell, *names: str, options: str = "") -> str:
 
 def _variables(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
     for name in {**before.variables, **after.variables}:
-        if (value := after.variables.get(name)) != before.variables.get(name):
-            word = shlex.quote(name)
+        value, word = after.variables.get(name), shlex.quote(name)
+        if value and HIDDEN in value:
+            if before.axes.get("env") != after.axes.get("env"):
+                yield f"# Set {word} as in the matrix. It holds a secret."
+        elif value != before.variables.get(name):
             yield f"unset {word}" if value is None else f"export {word}={shlex.quote(value)}"

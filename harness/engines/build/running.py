@@ -6,6 +6,7 @@ from harness.engines.host import tool_error
 from harness.engines.process import describe_exit
 from harness.engines.target import Launch, Target
 from harness.errors import BuildError
+from harness.redaction import redact
 
 SILENCE_SECONDS = 900
 TAIL_LINES = 12
@@ -26,12 +27,12 @@ def failed_build(what: str, log: Path) -> BuildError:
 
 
 def _run_logged(target: Target, launch: Launch, log: Path) -> int | None:
-    with target.start(launch) as process, log.open("wb", buffering=0) as out:
+    with target.start(launch) as process, log.open("w", 1, "utf-8") as out:
         try:
             while (line := process.read_line(SILENCE_SECONDS)) is not None:
-                out.write(line + b"\n")
+                out.write(redact(line.decode(errors="replace")) + "\n")
         except TimeoutError:
             return None
         status = process.wait(30)
-        out.write(process.error_tail.encode())
+        out.write(redact(process.error_tail))
         return status

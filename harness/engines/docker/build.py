@@ -23,6 +23,7 @@ from harness.packages.cache import file_sha256
 from harness.packages.download import Downloads
 from harness.platforms import cell_platform
 from harness.progress import Progress
+from harness.redaction import redact
 from harness.shipped import shipped
 
 _log = logging.getLogger(__name__)
@@ -151,10 +152,10 @@ class DockerEngine(Engine):
                     timeout=_BUILD_SECONDS,
                     use_config_proxy=False,
                 ):
-                    out.write(event.get("stream") or event.get("error") or "")
+                    out.write(redact(event.get("stream") or event.get("error") or ""))
                     failed |= "error" in event
             except DOCKER_ERRORS as error:
-                out.write(f"\n{explain(error)}\n")
+                out.write(f"\n{redact(explain(error))}\n")
                 failed = True
         if failed:
             raise failed_build(f"Docker could not build {layer.title}", log)

@@ -14,7 +14,6 @@ from typing import TYPE_CHECKING, Any
 
 from harness.engines.host import read_text
 from harness.errors import Error, InputError
-from harness.packages.indexes.settings import redact
 
 if TYPE_CHECKING:
     from docker import APIClient
@@ -99,7 +98,7 @@ def connect(alternative: str) -> Connection:
                 denied |= _is_denied(error)
     except Error as error:
         problems.append(error.cause)
-    cause = redact("; ".join(problems)) or f"there is no socket at {SYSTEM_SOCKETS['docker']}"
+    cause = "; ".join(problems) or f"there is no socket at {SYSTEM_SOCKETS['docker']}"
     fix = "Start it (`sudo systemctl start docker`), or check DOCKER_HOST and `docker context ls`"
     if denied:
         fix = "Join the docker group (`sudo usermod -aG docker $USER`) and log in again"

@@ -12,6 +12,7 @@ from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.sources import image_name
 from harness.packages.cuda import is_gpu_only
 from harness.packages.locking.recipe import Compilation, Recipe
+from harness.redaction import redact_variables
 from harness.words import count
 
 _FILES = ("Dockerfile", "stack.tar", "cell.tar")
@@ -82,6 +83,8 @@ class Export:
 
 
 def _env_line(name: str, value: str) -> str:
+    if redact_variables({name: value})[name] != value:
+        return f"# {name} holds a secret. Pass it with `docker run --env {name}`."
     if re.search(r"[\r\n]", value):
         raise InputError(
             f"The variable {name} holds a line break, which a Dockerfile's ENV cannot.",

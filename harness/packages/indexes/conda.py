@@ -16,7 +16,7 @@ from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
 from harness.packages.files import File, version_key
 from harness.packages.indexes.http import Session, unreachable
-from harness.packages.indexes.settings import CHANNEL, conda_source, redact
+from harness.packages.indexes.settings import CHANNEL, conda_source
 from harness.platforms import cell_platform
 
 _log = logging.getLogger(__name__)
@@ -105,7 +105,7 @@ class Conda:
         return self._found[names]
 
     def _wait(self, request: Coroutine[object, object, T], packages: Sequence[str]) -> T:
-        _log.debug("ask %s for %s", redact(self._url), ", ".join(packages))
+        _log.debug("ask %s for %s", self._url, ", ".join(packages))
         try:
             return asyncio.run(request)
         except GatewayError as error:

@@ -13,7 +13,7 @@ from urllib3.util import Retry
 
 from harness import __version__
 from harness.errors import Error
-from harness.packages.indexes.settings import Source, redact
+from harness.packages.indexes.settings import Source
 
 _log = logging.getLogger(__name__)
 
@@ -58,8 +58,7 @@ class Session(requests.Session):
         self.mount("https://", secure(max_retries=retry))
 
     def request(self, method: str | bytes, url: str | bytes, *args: Any, **kwargs: Any) -> Any:
-        # The query is left out, because a signed link has its secret there.
-        _log.debug("%s %s", method, redact(str(url).partition("?")[0]))
+        _log.debug("%s %s", method, url)
         # Settings go with each request, because the environment would override the session's own.
         address = urlsplit(str(url))
         trusted = {address.hostname, address.netloc} & set(self._source.trusted_hosts)
@@ -85,7 +84,7 @@ def _origin(address: SplitResult) -> tuple[str, str | None, int | None]:
 
 def unreachable(what: str, error: object) -> Error:
     return Error(
-        f"Could not fetch {what}: {redact(str(error))}",
+        f"Could not fetch {what}: {error}",
         "Check the network, and the mirror, proxy and certificate in your pip and conda settings. "
         "Then run the command again: what is already downloaded is kept.",
     )

@@ -25,8 +25,9 @@ from harness.matrix.lines import Indexes
 from harness.packages import files
 from harness.packages.files import PYPI, File, best_wheel, find_version, version_key, without_build
 from harness.packages.indexes.http import Session, unreachable
-from harness.packages.indexes.settings import pip_source, redact
+from harness.packages.indexes.settings import pip_source
 from harness.platforms import cell_platform
+from harness.redaction import redact
 
 
 @cache

@@ -13,6 +13,7 @@ from typing import TypedDict, cast
 import yaml
 
 from harness.errors import InputError
+from harness.redaction import remember_addresses
 
 CHANNEL = "conda-forge"
 
@@ -29,6 +30,9 @@ class Source:
     # Whether the system's certificate authorities count too, besides those of `verify`.
     system_store: bool = True
 
+    def __post_init__(self) -> None:
+        remember_addresses(" ".join((*self.urls, *self.extra_urls, *self.proxies.values())))
+
 
 class _CondaSettings(TypedDict, total=False):
     mirrored_channels: dict[str, list[str]] | None
@@ -37,11 +41,6 @@ class _CondaSettings(TypedDict, total=False):
     channels: list[str] | None
     ssl_verify: bool | str
     proxy_servers: dict[str, str] | None
-
-
-def redact(text: str) -> str:
-    """Hide the passwords and conda tokens in the URLs of a text."""
-    return re.sub(r"/t/[^/\s]+/", "/t/***/", re.sub(r"://[^/\s]+@", "://***@", text))
 
 
 def pip_source() -> Source:
@@ -113,7 +112,7 @@ def _pip_files() -> dict[str, str]:
     try:
         parser.read(paths, encoding="utf-8")
     except (configparser.Error, UnicodeError) as error:
-        cause = f"Cannot read pip's configuration: {redact(str(error))}"
+        cause = f"Cannot read pip's configuration: {error}"
         raise InputError(cause, "Fix that file; `pip config debug` lists them.") from None
     return {
         name.replace("_", "-"): value

@@ -8,7 +8,6 @@ from pathlib import Path
 from harness.errors import BuildError, Error, InputError
 from harness.packages.cache import Cache, file_sha256
 from harness.packages.files import File
-from harness.packages.indexes.settings import redact
 
 _log = logging.getLogger(__name__)
 
@@ -49,7 +48,7 @@ def _download(name: str, filename: str, commit: str | None, cache: Cache) -> Fil
                 "For a private one, set HF_TOKEN.",
             ) from None
         except OSError as error:
-            cause = redact(str(error.__cause__ or error)).strip().partition("\n")[0]
+            cause = str(error.__cause__ or error).strip().partition("\n")[0]
             raise Error(
                 f"Could not fetch {filename} of the model {name}: {cause}",
                 "Check the model's name, the network, and HF_ENDPOINT if you use a mirror.",

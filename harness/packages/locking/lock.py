@@ -12,6 +12,7 @@ from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.files import File
 from harness.packages.locking.parts import Kind, Part, need_of, parts_of
+from harness.redaction import redact
 from harness.versioned import read_versioned
 
 # The newest format. A lock that holds nothing new says 1, so that older releases still read it.
@@ -79,10 +80,10 @@ class Lock:
             + "\n  ]"
             for part in sorted(self._in_use(), key=str)
         )
-        reasons = {str(part): reason for part, reason in self.impossible.items()}
+        reasons = {str(part): redact(reason) for part, reason in self.impossible.items()}
         impossible = json.dumps(reasons, indent=2, sort_keys=True)
         head = f'"format": {self.format},\n "impossible": {impossible}'
-        if notes := {str(part): lines for part, lines in self.notes.items()}:
+        if notes := {str(part): [*map(redact, lines)] for part, lines in self.notes.items()}:
             head += f',\n "notes": {json.dumps(notes, indent=2, sort_keys=True)}'
         return f'{{\n {head},\n "parts": {{\n{parts}\n }}\n}}\n'
 
@@ -120,8 +121,11 @@ class _Stored(TypedDict):
 def _parse(stored: _Stored) -> Lock:
     return Lock(
         {Part.parse(key): tuple(map(_file, files)) for key, files in stored["parts"].items()},
-        {Part.parse(key): reason for key, reason in stored["impossible"].items()},
-        {Part.parse(key): tuple(lines) for key, lines in stored.get("notes", {}).items()},
+        {Part.parse(key): redact(reason) for key, reason in stored["impossible"].items()},
+        {
+            Part.parse(key): tuple(map(redact, lines))
+            for key, lines in stored.get("notes", {}).items()
+        },
     )
 
 

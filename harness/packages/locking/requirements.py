@@ -21,9 +21,9 @@ from harness.packages.cache import Cache
 from harness.packages.files import PYPI, File, find_version
 from harness.packages.indexes.http import unreachable
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.indexes.settings import redact
 from harness.packages.locking import sdists
 from harness.platforms import cell_platform
+from harness.redaction import redact
 
 ONLY_WHEELS = ("--only-binary=:all:",)
 # uv's hint names an option that `sdists.solve` gave it, and that the user cannot change.

@@ -12,7 +12,7 @@ from pathlib import Path
 from harness.analysis.document.gate import Gate
 from harness.analysis.document.types import Document
 from harness.ci.environment import fitting_pythons, solve_for_first, stated_python
-from harness.data.redaction import shown
+from harness.data.patterns import shown
 from harness.errors import ImpossibleError, InputError
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside

@@ -6,6 +6,7 @@ import pytest
 
 from harness.cli.main import imgmatrix
 from harness.cli.verbose import _log_subprocess, start_logging
+from harness.redaction import remember_variables
 
 LOGGER = logging.getLogger("harness")
 
@@ -48,6 +49,7 @@ def test_a_line_is_logged_once_to_standard_error_without_credentials(capsys):
 
 def test_a_subprocess_is_logged_without_its_secrets(capsys):
     start_logging()
+    remember_variables({"KEY": "one two"})
     words = ["tool", "--env=KEY=one two", "https://me:three@index.test/x?key=four", b"a b"]
     _log_subprocess("subprocess.Popen", ("tool", words, None, {"OTHER": "five"}))
     logged = "start tool '--env=KEY=***' 'https://***@index.test/x?***' 'a b'\n"

@@ -1,9 +1,10 @@
 import pytest
 
 from harness.data import sources
-from harness.data.redaction import scrub, shown
+from harness.data.patterns import shown
 from harness.data.streams import Stream
 from harness.errors import InputError
+from harness.redaction import redact_reply
 
 
 @pytest.mark.parametrize(
@@ -53,7 +54,7 @@ def test_a_message_of_the_command_keeps_its_sense_and_loses_the_secrets(monkeypa
     monkeypatch.setenv("KEY", "from-the-shell")
     said = "denied for hunter2, key=from-the-shell, at https://example.org/a.tar?signed=77"
     expected = "denied for *** *** at https://example.org/a.tar?***"
-    assert scrub(said, "pipe:fetch --login hunter2 --key $KEY a.tar") == expected
+    assert redact_reply(said, "fetch --login hunter2 --key $KEY a.tar") == expected
 
 
 def test_streams_that_differ_only_in_a_secret_keep_names_of_their_own():
