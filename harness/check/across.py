@@ -1,6 +1,9 @@
 """Compare the shards with each other, to find missing fields and repeated keys."""
 
+import base64
+import json
 import re
+import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from operator import eq
@@ -12,7 +15,33 @@ from harness.words import some
 Fields = frozenset[str]
 
 
-def missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
+def compare_shards(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
+    yield from _missing_fields(shards)
+    yield from _repeated_keys(shards)
+
+
+def pack(shard: ShardSummary) -> str:
+    """Return what `compare_shards` needs of a shard, as text for the JSON of a part."""
+    stored = {
+        "shard": shard.shard,
+        "keys": shard.keys(),
+        "field_sets": [sorted(fields) for fields in shard.field_sets],
+        "field_set_of": shard.field_set_of.tolist(),
+        "checksums": shard.checksums.tolist(),
+    }
+    return base64.b64encode(zlib.compress(json.dumps(stored).encode())).decode()
+
+
+def unpack(text: str) -> ShardSummary:
+    stored = json.loads(zlib.decompress(base64.b64decode(text)))
+    shard = ShardSummary(stored["shard"], field_sets=list(map(frozenset, stored["field_sets"])))
+    shard.set_keys(stored["keys"])
+    shard.field_set_of.extend(stored["field_set_of"])
+    shard.checksums.extend(stored["checksums"])
+    return shard
+
+
+def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
     """Find samples that lack an expected field, and fields that few samples have.
 
     The image and the label are expected if any sample has them. Other fields are if half do.
@@ -70,7 +99,7 @@ def _label(name: str) -> str:
     return "image (such as jpg or png)" if name == IMAGE else name
 
 
-def repeated_keys(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
+def _repeated_keys(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
     """Find keys that several shards have. A shard that restarts its numbering is only a note."""
     if len(shards) < 2:
         return

@@ -132,6 +132,8 @@ class CheckReport(TypedDict):
     unread: dict[str, int]
     cells: NotRequired[list[str]]
     part: NotRequired[Part]
+    # In a part: the keys and fields of each shard, which `merge` compares with the other parts.
+    shard_keys: NotRequired[list[str]]
 
 
 class Findings:

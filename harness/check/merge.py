@@ -1,12 +1,16 @@
 """Join the JSON reports of `check --shard` into one."""
 
+import zlib
 from collections import Counter
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
 
 from harness import words
+from harness.check import across
 from harness.check.findings import NOTES, PROBLEMS, CheckReport, Finding, Findings
 from harness.check.scan import FORMAT
+from harness.check.shard import ShardSummary
 from harness.errors import InputError
 from harness.results import store
 from harness.versioned import read_versioned
@@ -32,17 +36,29 @@ def find_reports(paths: Sequence[Path]) -> list[Path]:
 def merge_reports(files: Sequence[Path]) -> CheckReport:
     reports = {file: _read(file) for file in files}
     _require_each_part_once(reports)
-    parts = sorted(reports.values(), key=lambda report: report["part"]["index"])
+    files = sorted(reports, key=lambda file: reports[file]["part"]["index"])
+    parts = [reports[file] for file in files]
+    shards_by_part = [_shards(file, reports[file]) for file in files]
     findings, counts, unread = Findings(), Counter[str](), Counter[str]()
     of_cells: set[Finding] = set()
-    for report in parts:
+    for report, shards in zip(parts, shards_by_part, strict=True):
         counts.update(report["counts"])
         unread.update(report["unread"])
         own = [Finding(**row) for row in (*report["problems"], *report["notes"])]
+        # A part has compared only its own shards. That is done again below, with all of them.
+        among_own = list(across.compare_shards(shards))
+        counts.subtract(finding.kind for finding in among_own)
+        dropped = set(among_own)
+        own = [finding for finding in own if finding._replace(cure="") not in dropped]
         # Each part reports the same failed cells.
         counts.subtract(finding.kind for finding in own if finding in of_cells)
         findings.add(finding for finding in own if finding not in of_cells)
         of_cells |= {finding for finding in own if finding.shard is None}
+    # The shards were dealt to the parts in turn.
+    all_shards = [shard for shard in chain(*zip_longest(*shards_by_part)) if shard]
+    for finding in across.compare_shards(all_shards):
+        findings.add([finding])
+        counts[finding.kind] += 1
     merged = CheckReport(
         format=FORMAT,
         samples=sum(report["samples"] for report in parts),
@@ -50,7 +66,7 @@ def merge_reports(files: Sequence[Path]) -> CheckReport:
         decoded=parts[0]["decoded"],
         problems=findings.rows(PROBLEMS),
         notes=findings.rows(NOTES),
-        counts=dict(sorted(counts.items())),
+        counts={kind: count for kind, count in sorted(counts.items()) if count},
         unread=dict(sorted(unread.items())),
     )
     if "cells" in parts[0]:
@@ -67,6 +83,16 @@ def _read(file: Path) -> CheckReport:
     if "part" not in report or not report["counts"].keys() <= {*PROBLEMS, *NOTES}:
         raise InputError(f"{file} is not a part from this release's `check --shard`.", _AGAIN)
     return report
+
+
+def _shards(file: Path, report: CheckReport) -> list[ShardSummary]:
+    packed = report.get("shard_keys", [])
+    if len(packed) != report["shards"]:
+        raise InputError(f"{file} lacks the keys of its shards.", _AGAIN)
+    try:
+        return list(map(across.unpack, packed))
+    except (ValueError, KeyError, TypeError, zlib.error):
+        raise InputError(f"{file} is damaged in the keys of its shards.", _AGAIN) from None
 
 
 def _require_each_part_once(reports: dict[Path, CheckReport]) -> None:

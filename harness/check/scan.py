@@ -48,8 +48,7 @@ def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progre
                     findings.add(check_file(root, key, add))
                     samples += not is_from_macos(key)
                     advance(1)
-    findings.add(across.missing_fields(summaries))
-    findings.add(across.repeated_keys(summaries))
+    findings.add(across.compare_shards(summaries))
     samples += sum(summary.samples for summary in summaries)
     unread = Unread()
     for each in (files.unread, *(summary.unread for summary in summaries)):
@@ -71,6 +70,7 @@ def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progre
         report["cells"] = list(cells.runtimes)
     if files.part:
         report["part"] = files.part
+        report["shard_keys"] = list(map(across.pack, summaries))
     return report
 
 

@@ -55,6 +55,12 @@ class ShardSummary:
     def keys(self) -> list[str]:
         return list(json.loads(zlib.decompress(self.packed_keys))) if self.packed_keys else []
 
+    def set_keys(self, keys: list[str]) -> None:
+        self.packed_keys = zlib.compress(json.dumps(keys).encode(), 1)
+        for key in keys:
+            digest = hashlib.blake2b(key.encode(errors="surrogateescape"), digest_size=8).digest()
+            self.hashes.frombytes(digest)
+
 
 @lru_cache(1024)
 def generic_name(name: str) -> str:
@@ -234,10 +240,7 @@ class _SampleGrouper:
                 for found in summary.findings
                 if found.kind != "split-sample" or found.key not in self._dotted
             ]
-        summary.packed_keys = zlib.compress(json.dumps(keys).encode(), 1)
-        for key in keys:
-            digest = hashlib.blake2b(key.encode(errors="surrogateescape"), digest_size=8).digest()
-            summary.hashes.frombytes(digest)
+        summary.set_keys(keys)
 
     def _end_sample(self, is_alone: bool = False) -> None:
         key, own, summary = self._key, self._fields, self._summary

@@ -1,8 +1,14 @@
 """What `check` says of the files that it did not read, and how its parts are merged."""
 
+import json
+
 import pytest
 from pictures import JPEG, clean, sample
 from support import write_tar
+
+from harness.check.files import FileList
+from harness.check.scan import check
+from harness.progress import Progress
 
 
 def write(project, files):
@@ -106,8 +112,33 @@ def test_the_merged_parts_are_the_whole_report(project, parts):
             lambda path: path.write_text(path.read_text().replace('"data": "', '"data": "x')),
             "differ",
         ),
+        (lambda path: path.write_text(path.read_text().replace("shard_keys", "x")), "lacks"),
+        (lambda path: path.write_text(path.read_text().replace('"eJ', '"AA')), "damaged"),
     ],
 )
 def test_a_part_that_is_missing_or_wrong_is_never_a_pass(project, parts, spoil, words):
     spoil(parts / "2.json")
     assert words in project.run("merge", parts, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("odd_shard", "kind"),
+    [
+        (clean(2, 0), "repeated-key"),
+        ([*sample("a"), *clean(1, 3)], "repeated-key"),
+        ([("a.jpg", JPEG), ("b.jpg", JPEG)], "missing-field"),
+        ([("a.cls", b"1"), ("b.cls", b"1")], "missing-field"),
+    ],
+)
+@pytest.mark.parametrize("count", [2, 3, 5])
+def test_merge_compares_the_shards_of_different_parts(project, monkeypatch, odd_shard, kind, count):
+    monkeypatch.chdir(project.folder)
+    for number in range(3):
+        write_tar(project.folder / f"set/{number}.tar", clean(2, 2 * number))
+    write_tar(project.folder / "set/3.tar", odd_shard)
+    whole = project.json("check", "--no-decode", "set", status=1)
+    assert set(whole["counts"]) == {kind}
+    for index in range(1, count + 1):
+        part = check(FileList(["set"], None, (index, count)), False, None, Progress())
+        project.write(f"parts/{index}.json", json.dumps(part))
+    assert project.json("merge", "parts", status=1) == whole
