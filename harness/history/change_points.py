@@ -4,7 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import chain, pairwise
+from operator import itemgetter
 from typing import Literal, NotRequired, TypedDict
 
 from harness.analysis.changes import Side, find_changes, growth_change
@@ -13,7 +14,7 @@ from harness.analysis.moves import moves
 from harness.analysis.steps import WINDOWS, StepCandidates, find_steps
 from harness.history.outputs import NightlyOutputs
 from harness.history.summaries import Night
-from harness.results.kinds import ChangeKind, Status
+from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.results.summary import Reading
 from harness.suites import same_work
 
@@ -106,9 +107,12 @@ class History:
         self._outputs = NightlyOutputs()
         self._add_steps()
         for name, by_work in tracks.items():
+            # An edit may be meant to change a time or an output, but not to make the case fail.
+            self._add_statuses(name, sorted(chain(*by_work.values()), key=itemgetter(0)))
             for points in by_work.values():
-                self._add_statuses(name, points)
-                self._add_outputs(name, [p for p in points if p[1].status == Status.OK])
+                working = [point for point in points if point[1].status == Status.OK]
+                self._add_outputs(name, working)
+                self._add_growth(working)
         self._add_upgrades()
 
     @property
@@ -181,29 +185,46 @@ class History:
                     self._add(self._between(kind, before, after), after[1])
 
     def _add_outputs(self, name: Key, points: list[Point]) -> None:
-        """Compare each night with the last on the same kind of CPU, or else the night before."""
+        """Compare each night with the last on the same kind of CPU, or else the night before.
+
+        Small differences add up, so also compare it with the first night since the last change.
+        """
         last_on: dict[str, Point] = {}
+        first_on: dict[str, Point] = {}
         state = None
         for previous, after in zip([None, *points], points, strict=False):
             night, reading = self.nights[after[0]], after[1]
             before = last_on.get(cpu := night.cpu_of(reading.cell), previous)
             last_on[cpu] = after
+            first = first_on.setdefault(cpu, after)
             if before is None:
                 continue
             found = self._outputs.compare(self.nights[before[0]], before[1], night, reading)
             state = found.state
+            if not found.changed and reading.output != first[1].output:
+                before = first
+                found = self._outputs.by_pixels(self.nights[first[0]], first[1], night, reading)
             if found.changed:
                 change = self._between(ChangeKind.OUTPUT, before, after)
                 self._add(change | {"max_abs_diff": found.max_abs_diff}, reading)
-            if before[1].growth_bytes != reading.growth_bytes and (
-                kind := growth_change(
-                    *(Side(growth_bytes=p[1].growth_bytes) for p in (before, after))
-                )
-            ):
-                change = self._between(kind, before, after)
-                self._add(change | {"growth_bytes": reading.growth_bytes}, reading)
+                first_on[cpu] = after
         if points and state != OutputState.NO_OUTPUT:
             self._note("outputs", name, state == OutputState.COMPARED)
+
+    def _add_growth(self, points: list[Point]) -> None:
+        """Compare what each call keeps with the night before, and with the last change."""
+        measured = [point for point in points if point[1].growth_bytes is not None]
+        if not measured:
+            return
+        first = measured[0]
+        for previous, after in pairwise(measured):
+            now = Side(growth_bytes=after[1].growth_bytes)
+            for before in (previous, first):
+                if kind := growth_change(Side(growth_bytes=before[1].growth_bytes), now):
+                    change = self._between(kind, before, after)
+                    self._add(change | {"growth_bytes": now.growth_bytes}, after[1])
+                    first = after
+                    break
 
     def _add_upgrades(self) -> None:
         """Add what was measured against a former self. That needs no further nights."""
@@ -213,12 +234,10 @@ class History:
             rows = {(r.cell, r.case): r for r in night.results} if night.upgrade else {}
             for reading in night.upgrade:
                 name = night.first_ids[reading.cell], reading.case
-                for what, known in (
-                    ("times", reading.verdict),
-                    ("outputs", reading.output_changed),
-                ):
-                    if known is not None:
-                        self._note(what, name, True)
+                if reading.verdict not in (None, Verdict.INCONCLUSIVE):
+                    self._note("times", name, True)
+                if reading.output_changed is not None:
+                    self._note("outputs", name, True)
                 packages = moves(night.formers[reading.against], night.cells[reading.cell])
                 moved: list[CellMove] = [{**move, "cell": reading.cell} for move in packages]
                 found = find_changes(Side(), Side(), reading.verdict, reading.output_changed)

@@ -16,6 +16,7 @@ from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import decide
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
+from harness.results.plan import PlannedCell
 from harness.results.run import Outcome, Pair, Run
 from harness.suites import same_work
 
@@ -63,6 +64,7 @@ class CompareDocument(TypedDict):
 
 def compare(first: Run, second: Run, threshold: float | None = None) -> CompareDocument:
     before, after = RunAnalysis(first), RunAnalysis(second)
+    threshold = threshold or second.plan.threshold
     earlier = successors(first.plan.cells, second.plan.cells)
     cases = [case for case in second.fingerprints if case in first.fingerprints]
     machines = {machine.get("id") for machine in (*first.machines, *second.machines)}
@@ -90,16 +92,24 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
             }
             if old in old_ratios and new in new_ratios and cell != against:
                 ratios[new] = old_ratios[old], new_ratios[new]
-    for pair, contrast in _judge(ratios, threshold or second.plan.threshold).items():
+    for pair, contrast in _judge(ratios, threshold).items():
         rows[pair] = {**rows[pair], **contrast_fields(contrast)}
     with_ratios = {case for _, case in ratios}
+    old_cells = {cell.id: cell for cell in first.plan.cells}
+    edited = [c for c in cases if not same_work(first.fingerprints[c], second.fingerprints[c])]
+    changed_cells = {
+        cell.id
+        for cell in second.plan.cells
+        if cell.id in earlier and _differ(old_cells[earlier[cell.id]], cell)
+    }
     for (cell, case), row in rows.items():
         row["changes"] = list(changes(row).kinds())
         is_timed = (cell, case) in after.timed or (earlier[cell], case) in before.timed
-        is_reference = cell == row["against"] and case in with_ratios
-        row["not_compared"] = _not_compared(row, needs_time=is_timed and not is_reference)
+        # Ratios cannot show a change that the reference cell shares with the others.
+        is_unchanged = cell not in changed_cells and case not in edited
+        is_fixed_reference = cell == row["against"] and case in with_ratios and is_unchanged
+        row["not_compared"] = _not_compared(row, is_timed and not is_fixed_reference, threshold)
 
-    old_cells = {cell.id: cell for cell in first.plan.cells}
     return {
         "format": FORMAT,
         "runs": [str(first.folder), str(second.folder)],
@@ -120,10 +130,12 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
         + [case for case in first.fingerprints if case not in cases],
         "added": [cell.id for cell in second.plan.cells if cell.id not in earlier]
         + [case for case in second.fingerprints if case not in cases],
-        "edited": [
-            c for c in cases if not same_work(first.fingerprints[c], second.fingerprints[c])
-        ],
+        "edited": edited,
     }
+
+
+def _differ(before: PlannedCell, after: PlannedCell) -> bool:
+    return bool(moves(before, after)) or before.variables != after.variables
 
 
 def _ratios(
@@ -206,7 +218,7 @@ def _own_time(row: ComparedCase) -> Verdict | None:
     return Verdict.SLOWER if after > before else Verdict.FASTER
 
 
-def _not_compared(row: ComparedCase, needs_time: bool) -> list[str]:
+def _not_compared(row: ComparedCase, needs_time: bool, threshold: float) -> list[str]:
     before, after = row["before"], row["after"]
     if Status.OK not in (before["status"], after["status"]):
         return [f"it is {after['status']}, and did not work before: {after['reason']}"]
@@ -214,10 +226,15 @@ def _not_compared(row: ComparedCase, needs_time: bool) -> list[str]:
         return []
     reasons = []
     if needs_time and not row["verdict"] and not changes(row).time:
-        alone = (
-            "no other cell was timed in both runs, and a time alone includes the machine's drift"
-        )
-        reasons.append(f"the time: {'a run has too few rounds' if row['ratio'] else alone}")
+        if row["ratio"]:
+            reasons.append("the time: a run has too few rounds")
+        else:
+            reasons.append(
+                "the time: it has no unchanged cell to be measured against, and a time alone "
+                "includes the machine's drift"
+            )
+    if row["verdict"] == Verdict.INCONCLUSIVE and (row["ratio_high"] or 0) >= 1 + 3 * threshold:
+        reasons.append("the time: its interval allows a slowdown of three times the threshold")
     if row["output_changed"] is None and row["output_state"] != OutputState.NO_OUTPUT:
         reasons.append(f"the output: {row['output_note'] or 'files are missing from outputs/'}")
     return reasons

@@ -26,10 +26,7 @@ class NightlyOutputs:
     def compare(self, old: Night, before: Reading, new: Night, after: Reading) -> OutputChange:
         if before.output is None or after.output is None:
             return _by_reference(before, after)
-        key = before.output, after.output, new.tolerance
-        if key not in self._known:
-            self._known[key] = _by_pixels(old, before.output, new, after.output)
-        found = self._known[key]
+        found = self.by_pixels(old, before, new, after)
         if found.state != OutputState.NOT_STORED:
             return found
         # The hashes differ, and the pixels are gone. That night's upgrade may have seen them.
@@ -38,6 +35,14 @@ class NightlyOutputs:
                 return OutputChange(row.output_changed)
         # Another kind of CPU may only round differently.
         return OutputChange(True) if old.cpu_of(before.cell) == new.cpu_of(after.cell) else found
+
+    def by_pixels(self, old: Night, before: Reading, new: Night, after: Reading) -> OutputChange:
+        if before.output is None or after.output is None:
+            return OutputChange(None, OutputState.OLDER_FORMAT)
+        key = before.output, after.output, new.tolerance
+        if key not in self._known:
+            self._known[key] = _by_pixels(old, before.output, new, after.output)
+        return self._known[key]
 
 
 def _by_pixels(old: Night, before: str, new: Night, after: str) -> OutputChange:

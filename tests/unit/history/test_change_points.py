@@ -136,3 +136,41 @@ def test_an_older_summary_is_made_again_from_its_run_and_else_is_still_read(proj
     keep_only_summaries(project)
     make_older()
     assert project.json("history")["not_compared"]["outputs"] == 1
+
+
+def test_differences_within_the_tolerance_that_add_up(project):
+    for number in range(6):
+        night(project, number).cell("a").time("a", PIL, 1, resize=2 * number).finish()
+    found = project.json("history")["changes"]
+    assert [(c["kind"], c["nights"], c["max_abs_diff"]) for c in found] == [
+        ("output", [0, 2], 4),
+        ("output", [2, 4], 4),
+    ]
+
+
+def test_an_output_that_wavers_within_the_tolerance_is_no_change(project):
+    for number in range(6):
+        night(project, number).cell("a").time("a", PIL, 1, resize=number % 3).finish()
+    assert changes(project) == []
+
+
+def test_a_leak_that_grows_a_little_each_night(project):
+    for number in range(3):
+        maker = night(project, number).cell("a").time("a", PIL, 1)
+        maker.case("a", PIL, "ok", growth_bytes=100_000 + 20_000 * number).finish()
+    assert changes(project) == [("memory", "a", 2)]
+
+
+def test_a_case_that_fails_after_an_edit(project):
+    night(project, 0).cell("a").time("a", PIL, 1).finish()
+    run = night(project, 1).cell("a").case("a", PIL, "failed").finish()
+    plan = json.loads((run.folder / "plan.json").read_text())
+    plan["cases"][0]["fingerprint"] = "edited"
+    (run.folder / "plan.json").write_text(json.dumps(plan))
+    assert changes(project) == [("error", "a", 1)]
+
+
+def test_an_upgrade_with_no_verdict_does_not_count_as_a_compared_time(project):
+    maker = night(project, 0, rounds=3, noise=0.1).cell("a").cell("a@former")
+    finished(maker.time("a", PIL, 1).time("a@former", PIL, 1))
+    assert project.json("history")["compared"]["times"] == 0

@@ -1,5 +1,6 @@
 """`compare`, on stored runs whose differences are known."""
 
+import json
 import shutil
 
 import pytest
@@ -113,3 +114,29 @@ def test_a_cell_that_shares_the_baselines_time(project, shared, verdict, basis, 
     row = project.json("compare", "old", "new")["results"][1]
     assert (row["verdict"], row["basis"], row["not_compared"]) == (verdict, basis, [])
     assert row["ratio"] == pytest.approx(ratio, rel=0.02)
+
+
+def test_a_ratio_that_may_be_much_slower_is_not_called_unchanged(project):
+    def fill(maker, later):
+        return maker.cell("b").time("a", PIL, 1).time("b", PIL, 1.15**later)
+
+    both(project, fill, rounds=3, noise=0.1)
+    row = project.json("compare", "old", "new")["results"][1]
+    assert (row["verdict"], row["ratio_high"] > 1.15) == ("inconclusive", True)
+    assert headline(project).startswith("1 of 2 results could not be compared")
+
+
+@pytest.mark.parametrize("edited", ["script", "variables"])
+def test_an_edit_that_slows_every_cell_alike_is_not_called_unchanged(project, edited):
+    both(
+        project, lambda m, later: m.cell("b").time("a", PIL, 1.4**later).time("b", PIL, 1.4**later)
+    )
+    assert headline(project) == "No change was found."
+    plan = json.loads((project.folder / "new/plan.json").read_text())
+    if edited == "script":
+        plan["cases"][0]["fingerprint"] = "another"
+    else:
+        for cell in plan["cells"]:
+            cell["variables"]["JSIMD_FORCENONE"] = "1"
+    project.write("new/plan.json", json.dumps(plan))
+    assert headline(project).startswith("1 of 2 results could not be compared")
