@@ -65,8 +65,9 @@ def check_free(folder: Path | None) -> None:
     """Raise if a new run in this folder would overwrite something."""
     if folder:
         store.check_free(folder)
-        if (folder / PAGE).exists():
-            raise InputError(f"{folder} already holds a run's {PAGE}.", "Give -o a new folder.")
+        for name in (PAGE, SUMMARY):
+            if (folder / name).exists():
+                raise InputError(f"{folder} already holds a {name}.", "Give -o a new folder.")
 
 
 def write_report(file: Path, text: str) -> None:
