@@ -15,9 +15,10 @@ from harness.matrix.selection import select_cases
 from harness.packages.cache import digest
 from harness.packages.releases import TORCHES
 from harness.probe.program import Program
+from harness.runner.inputs import inputs_hash
 from harness.runner.request import Request as RunRequest
 from harness.runner.request import cases_of
-from harness.suites import DEFAULT_SUITES, Case, Tier, fingerprints, script_case
+from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
 
 
 @dataclass(frozen=True)
@@ -157,5 +158,5 @@ def needs_torch(case: Case) -> bool:
 def identity(case: Case) -> str:
     """Return a hash that changes when stored measurements of the case can no longer be reused."""
     if case.script:
-        return digest(str(case.script), case.fingerprint, fingerprints.of_named_files(case.script))
+        return digest(str(case.script), case.fingerprint, inputs_hash(case))
     return digest(case.id, case.params, case.images, repr(case.data))

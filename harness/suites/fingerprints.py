@@ -10,7 +10,6 @@ import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-_MOST_FILES_IN_FOLDER = 2000
 _IMPORT = re.compile(rb"^[ \t]*((?:from +\S+ +)?import +(?:\([^)]*\)|.+))", re.MULTILINE)
 _DYNAMIC_IMPORTS = (
     *("import_module", "__import__", "spec_from_file_location", "SourceFileLoader"),
@@ -31,23 +30,6 @@ def of_script(script: Path, python_path: Sequence[Path] = ()) -> str:
 def same_work(first: str, second: str) -> bool:
     """Compare two fingerprints. Older runs lack the hash of a script's modules, so any matches."""
     return first == second or first.partition("+")[0] == second or second.partition("+")[0] == first
-
-
-def of_named_files(script: Path) -> str:
-    """Hash the sizes and times of the files beside a script that its code names, such as images.
-
-    It holds only on one machine, so runs do not store it. Unnamed files may be logs.
-    """
-    sources = source_files(script)
-    text = "\n".join(path.read_text(encoding="utf-8", errors="replace") for path in sources)
-    found = {}
-    for path in set(sources[0].parent.iterdir()) - set(sources):
-        name = re.escape(path.stem if path.suffix == ".py" else path.name)
-        if re.search(rf"(?<!\w){name}(?!\w)", text) or (path.suffix and f"*{path.suffix}" in text):
-            inside = itertools.islice(path.rglob("*"), _MOST_FILES_IN_FOLDER)
-            stats = (each.stat() for each in (path, *inside) if each.is_file())
-            found[str(path)] = sorted((stat.st_size, stat.st_mtime_ns) for stat in stats)
-    return of_value(found)
 
 
 def source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:

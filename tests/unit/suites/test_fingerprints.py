@@ -5,7 +5,7 @@ import hashlib
 import pytest
 
 from harness.suites import same_work, script_case
-from harness.suites.fingerprints import of_named_files, source_files
+from harness.suites.fingerprints import source_files
 
 
 def released_fingerprint(path):
@@ -76,20 +76,3 @@ def test_an_older_run_matches_until_the_script_itself_changes(project):
     assert same_work(now, stored)
     project.write("job.py", "import helper, os")
     assert not same_work(stored, script_case(script).fingerprint)
-
-
-def test_a_script_is_known_by_its_text_and_by_the_files_that_it_names(project):
-    case = script_case(project.write("job.py", "import helper"))
-    project.write("helper.py", "open('photo.jpg')")
-    project.write("photo.jpg", "one")
-
-    def identity():
-        return case.fingerprint, of_named_files(case.script)
-
-    seen = [identity()]
-    project.write("search.log", "a line of progress")
-    assert identity() == seen[0]
-    for name in ("photo.jpg", "helper.py", "job.py"):
-        project.write(name, (project.folder / name).read_text() + " ")
-        seen.append(identity())
-    assert len(set(seen)) == 4
