@@ -4,4 +4,4 @@ The Python API is `harness.multiscale`. Every other module is internal and may c
 release: use the `imgmatrix` command and its JSON output instead.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
