@@ -203,7 +203,8 @@ class TrialRunner:
     ) -> Run:
         built = [self.built[setup.name] for setup in setups]
         images = [item.runtime and (item.cell.id, item.runtime.target.id) for item in built]
-        name = digest(verb, images, [case.id for case in cases], asdict(effort), threshold)
+        work = [(case.id, self.builder.fingerprint(case)) for case in cases]
+        name = digest(verb, images, work, asdict(effort), threshold)
         run = None if again else self._search.finished_run(name)
         names = " and ".join(setup.name for setup in setups)
         if run:

@@ -5,6 +5,7 @@ import shlex
 import signal
 
 import pytest
+from pictures import JPEG
 from support import ROOT
 
 pytestmark = [pytest.mark.engine, pytest.mark.network]
@@ -111,6 +112,23 @@ def test_an_interrupted_search_resumes_unless_the_script_was_edited(project):
     resumed = project.json(*FEW, *by_release(project, "assert minor < 2"))
     assert resumed["resumed"] >= 1
     assert changes(resumed) == [("10.1.0", "10.2.0")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("is_replaced", [False, True])
+def test_an_interrupted_search_resumes_only_on_the_same_images(project, is_replaced):
+    photo = project.folder / "photos/a.jpg"
+    photo.parent.mkdir()
+    photo.write_bytes(JPEG)
+    command = (*FEW, "--all", "--case", "transforms/decode-pil/data", "--data", "photos")
+    process = project.start(*command)
+    next(line for line in process.stderr if line.startswith("Confirming"))
+    process.send_signal(signal.SIGINT)
+    process.communicate()
+    assert process.returncode == 130
+    if is_replaced:
+        photo.write_bytes(JPEG + b"other bytes")
+    assert (project.json(*command)["resumed"] == 0) == is_replaced
 
 
 @pytest.mark.parametrize(
