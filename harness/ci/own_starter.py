@@ -14,10 +14,12 @@ from harness.ci.starter import refuse_existing, write_starter
 from harness.errors import Error, InputError
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST
 from harness.matrix.pins import FORK, PILLOW, Pins, read_requirements
+from harness.matrix.pythons import choose_pythons
 from harness.packages.cache import Cache
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.locking.environments import resolver_for
+from harness.packages.locking.environments import file_versions, resolver_for
+from harness.packages.locking.pythons import python_for
 from harness.packages.locking.resolve import Resolver
 from harness.platforms import cell_platform
 from harness.suites import BUILT_IN_SUITES
@@ -66,17 +68,18 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         found, file = environment.freeze(interpreter), matrix.with_suffix(".requirements.txt")
         if file.exists():
             raise InputError(f"{file} already exists.", f"Remove it, or use --from {file}.")
-        frozen[file], stated = found.text, (found.python, str(source))
+        frozen[file] = found.text
         pins = _read_text(found.text, file.name)
+        python, origin = AXES["python"].parse(found.python), str(source)
     else:
-        pins, stated = read_requirements(file), environment.stated_python(file) or ("", "")
-    python, origin = stated[0] and AXES["python"].parse(stated[0]), stated[1]
+        pins = read_requirements(file)
+        (python, *_), origin = choose_pythons([pins])
     try:
         resolver = Resolver(Cache.default())
         index = resolver_for(pins, resolver)[0].pypi
-        pythons = [python] if python else environment.fitting_pythons(pins, index)
-        python, origin = pythons[0], origin or "the wheels of its packages"
-        python, (versions, notes) = environment.solve_for_first(resolver, pins, pythons)
+        if not frozen:
+            python, origin = python_for(resolver, [pins])
+        versions, notes = file_versions(resolver, pins, python)
         # Where the file has no pin, `latest` would be the file's own choice, and no other cell.
         asked = pins.values(python)
         behind = {
@@ -86,7 +89,6 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         }
     except Error as error:
         # The matrix is still a start, and `lock` gives this error again.
-        python, origin = python or environment.PYTHONS[0], origin or "the default"
         failure = f"The packages could not be solved: {error.cause} {error.next_step}"
         notes = [*pins.left_out, failure.strip()]
         versions = dict.fromkeys((line.name for line in pins.for_python(python)), "")

@@ -1,6 +1,6 @@
 """A cell has a value for every axis. Its id, and whether it can exist, follow from them."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -22,7 +22,9 @@ from harness.matrix.axes import (
     with_defaults,
 )
 from harness.matrix.pins import Pins
+from harness.matrix.pythons import why_no_line_applies
 from harness.platforms import cell_platform
+from harness.probe.imports import ABSENT_VARIABLE, SUPPLIED
 
 Variables = Mapping[str, str | None]
 
@@ -105,6 +107,13 @@ class Cell:
         given = {**self.own, **(values or {})}
         new = Cell.of_pins(pins, given) if pins else Cell.of(given)
         return replace(self, values=new.values, pins=pins)
+
+    def without(self, packages: Collection[str]) -> "Cell":
+        """Return this cell, in which no case can import these packages that every cell has."""
+        if not packages:
+            return self
+        modules = " ".join(sorted(SUPPLIED[name] for name in packages))
+        return replace(self, variables={**self.variables, ABSENT_VARIABLE: modules})
 
     def as_image(self, image: str, interpreter: str) -> "Cell":
         """Return the user's image, run with this cell's variables."""
@@ -209,6 +218,8 @@ class Cell:
         name, version = split(self.pillow)
         if self.image:
             return None
+        if self.pins and (reason := why_no_line_applies(self.pins, self.python)):
+            return reason
         if self.packages.get("numpy") == NONE:
             return "every cell has NumPy, because its outputs are read with it"
         if sources.location(self.pillow) and self.jpeg == BUNDLED:

@@ -14,6 +14,7 @@ from harness.matrix.cells import Cell, Variables, fits_image
 from harness.matrix.floating import spread
 from harness.matrix.nodes import Node, located
 from harness.matrix.pins import Pins, read_requirements
+from harness.matrix.pythons import choose_pythons
 from harness.matrix.sources import image_name, plain
 from harness.redaction import remember_variables
 
@@ -164,6 +165,9 @@ class Grid:
         if pins:
             values = {k: own for k, own in values.items() if k == "python" or fits_image(k)}
         values |= {axis: self._read_value(axis, node) for axis, node in nodes.items()}
+        if pins and "python" not in values:
+            with located(entry.where):
+                values["python"] = choose_pythons([pins]).pythons[:1]
         for cell in self._combine(values, entry, pins):
             yield self._image(image, interpreter, cell) if image else cell
 

@@ -12,10 +12,10 @@ from harness.matrix import floating
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
 from harness.matrix.lines import Address, Indexes
 from harness.matrix.lines import Line as Line
-from harness.matrix.projects import Project
 from harness.suites import fingerprints
 
 if TYPE_CHECKING:
+    from harness.matrix.projects import Project
     from harness.matrix.requirements_text import Source
 
 PILLOW, FORK = AXES["pillow"].packages
@@ -34,7 +34,7 @@ class Pins:
     # With False, the lines are installed alone, whatever their metadata asks for.
     solved: bool = True
     # The user's own projects, from lines such as `-e .`. Their dependencies are among `lines`.
-    projects: tuple[Project, ...] = field(default=(), compare=False)
+    projects: tuple["Project", ...] = field(default=(), compare=False)
     addresses: tuple[Address, ...] = field(default=(), compare=False)
     # Why pip stops at a line, by what the line names.
     refused: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
@@ -65,7 +65,7 @@ class Pins:
         lines.sort(key=lambda line: not line.of_project)
         return {line.name: line.version for line in lines if line.version and line.name in asked}
 
-    def with_projects(self, projects: Sequence[Project]) -> "Pins":
+    def with_projects(self, projects: Sequence["Project"]) -> "Pins":
         """Add what these projects depend on, except for what comes from an address."""
         own = [line for line in self.lines if not line.of_project]
         elsewhere = {each.name for each in self.addresses} | {each.name for each in projects}

@@ -2,17 +2,20 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
 
+from packaging.requirements import InvalidRequirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+
 from harness.errors import InputError
 from harness.matrix.lines import Line
+from harness.matrix.project_files import PYPROJECT, SETUP_PY, read_needs
 
-PYPROJECT = "pyproject.toml"
-_BUILD_FILES = (PYPROJECT, "setup.py")
+_BUILD_FILES = (PYPROJECT, SETUP_PY)
 _EXTRA = re.compile(r"""\bextra == "([^"]+)\"""")
 
 
@@ -23,16 +26,22 @@ class Project:
     # The marker of the line that installs it.
     marker: str = ""
     name: str = ""
-    # As in a wheel's Requires-Dist. None means that only its build backend can tell.
+    # As in a wheel's Requires-Dist. None means that only running its code can tell.
     requires: tuple[str, ...] | None = ()
     pythons: str = ""
     file: Path | None = field(default=None, compare=False)
 
+    def allows(self, python: str) -> bool:
+        """Tell whether its `requires-python` fits a cell. 3.11 means the newest 3.11."""
+        try:
+            return SpecifierSet(self.pythons).contains(".".join([*python.split("."), "99"][:3]))
+        except InvalidSpecifier:
+            raise InputError(
+                f"{self.file}: {self.pythons!r} is no range of Pythons.", "Correct it."
+            ) from None
+
     def lines(self) -> list[Line]:
         """Return what pip would install for it. One extra may ask for others of the project."""
-        from packaging.requirements import InvalidRequirement  # Slow to import.
-        from packaging.utils import canonicalize_name
-
         try:
             declared = [Line.of(text) for text in self.requires or ()]
         except InvalidRequirement as error:
@@ -70,36 +79,10 @@ def find_project(text: str, starts: Sequence[Path], marker: str = "") -> Project
     listed = re.search(r"\[([^]]*)\]", text)
     extras = frozenset(re.findall(r"[\w.-]+", listed[1] if listed else ""))
     project = Project((buildable or folders)[0], extras, marker)
-    return _described(project) if buildable else project
-
-
-def _described(project: Project) -> Project:
-    """Read the table `project` of pyproject.toml. No code runs."""
-    file = project.folder / PYPROJECT
-    if not file.exists():
-        return replace(project, requires=None, file=project.folder / "setup.py")
-    try:
-        table = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("project", {})
-        groups = table.get("optional-dependencies", {})
-        requires = [*table.get("dependencies", ())]
-        for extra in groups:
-            requires += _of_extra(groups[extra], extra)
-        name = Line.of(table["name"]).name if "name" in table else ""
-    except (OSError, ValueError, TypeError, AttributeError) as error:
-        raise InputError(f"Cannot read {file}: {error}.", "Correct it.") from None
-    needed = {"dependencies", "optional-dependencies"} if project.extras else {"dependencies"}
-    is_static = bool(table) and needed.isdisjoint(table.get("dynamic", ()))
+    if not buildable:
+        return project
+    needs = read_needs(project.folder, with_extras=bool(extras))
+    name = canonicalize_name(needs.name)
     return replace(
-        project,
-        name=name,
-        requires=tuple(requires) if is_static else None,
-        pythons=str(table.get("requires-python", "")),
-        file=file,
+        project, name=name, requires=needs.requires, pythons=needs.pythons, file=needs.file
     )
-
-
-def _of_extra(texts: Iterable[str], extra: str) -> Iterator[str]:
-    for line in map(Line.of, texts):
-        marker = line.requirement.marker
-        own = f"({marker}) and " if marker else ""
-        yield f'{line.bare} ; {own}extra == "{extra}"'

@@ -15,7 +15,7 @@ from packaging.version import InvalidVersion, Version
 from harness.errors import InputError
 from harness.matrix.axes import axis_of_package
 from harness.matrix.lines import Address, Indexes, Line
-from harness.matrix.projects import PYPROJECT, Project, find_project
+from harness.matrix.projects import Project, find_project
 from harness.matrix.requirements_text import Row, Source, expand
 from harness.redaction import redact, remember_addresses
 
@@ -167,7 +167,7 @@ class Reader:
         elif project := find_project(given, starts, marker):
             reason = "a project's own code comes from `python_path`"
             if project.requires is None:
-                reason += f", and {PYPROJECT} does not list its dependencies"
+                reason += ", and only running it would give its dependencies"
             name = name or project.name
             self.projects.append(project)
         elif re.search(r"@ ?file://", text):

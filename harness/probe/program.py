@@ -11,6 +11,7 @@ import sys
 import types
 from typing import Any, Callable, Mapping
 
+from . import imports
 from .entry import may_define_run
 from .seeds import seed_all
 from .usage import Peak
@@ -57,7 +58,11 @@ class Program:
         sys.argv = [self.path]
         sys.path.insert(0, os.path.dirname(self.path))
         code = compile(self._tree, self.path, "exec", dont_inherit=True)
-        passing_exit(lambda: exec(code, vars(module)))
+        imports.begin_users_code()
+        try:
+            passing_exit(lambda: exec(code, vars(module)))
+        finally:
+            imports.end_users_file()
         return vars(module)
 
     def before_imports(self) -> None:
@@ -95,8 +100,11 @@ def main(path: str, peak_descriptor: str) -> None:
     program = Program(path)
 
     def report() -> None:
-        if (peak := program.peak_bytes) is not None:
-            os.write(int(peak_descriptor), f"{peak}\n".encode())
+        """Write the peak on one line, and then the files that it imported."""
+        peak = program.peak_bytes
+        with open(int(peak_descriptor), "wb", closefd=False) as stream:
+            stream.write(b"%d\n" % (-1 if peak is None else peak))
+            stream.write(os.fsencode("\0".join(imports.imported_files())))
 
     atexit.register(report)
     program.execute("__main__")

@@ -10,7 +10,7 @@ import warnings
 import zlib
 from typing import cast
 
-from . import protocol, templates, wire
+from . import imports, protocol, templates, wire
 from .outputs import Outputs
 from .workload import Workload
 
@@ -36,6 +36,7 @@ class Session:
         self._outputs = Outputs(of_script=case["suite"] in ("script", "loader"))
         self._workload = self._make(case)
         found = self._workload.inspect(self._outputs)
+        self._is_untimed = bool(found.get("untimed"))
         found["stages"] = self._outputs.stages()
         return found
 
@@ -62,7 +63,11 @@ class Session:
     def trace(self, _: None) -> protocol.Executed:
         from .executed import trace
 
-        return trace(self._workload.run_pass)
+        found: protocol.Executed = {"files": [], "complete": False}
+        if not self._is_untimed:
+            found = trace(self._workload.run_pass)
+        found["files"] = sorted({*found["files"], *imports.imported_files()})
+        return found
 
     def identify(self, how: protocol.Identify) -> dict[str, protocol.CodeFile]:
         from .executed import identify

@@ -6,6 +6,7 @@ import importlib
 import importlib.util
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple
 
+from .imports import absent_modules
 from .protocol import BlockTimes, Inspected, LineUp, Skip, Warmed
 
 if TYPE_CHECKING:
@@ -14,8 +15,9 @@ if TYPE_CHECKING:
 
 def require(name: str) -> Any:
     """Import a module. If it is missing the case is skipped, and if it is broken the case fails."""
-    if importlib.util.find_spec(name.partition(".")[0]) is None:
-        raise Skip(f"this cell has no {name.partition('.')[0]}")
+    top = name.partition(".")[0]
+    if top in absent_modules() or importlib.util.find_spec(top) is None:
+        raise Skip(f"this cell has no {top}")
     return importlib.import_module(name)
 
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from harness.errors import Error, InputError, NoSuchVersionError
 from harness.matrix.axes import FROM_PYPI, LATEST, NONE
+from harness.matrix.pythons import choose_pythons
 from harness.packages.git import GitError
 from harness.packages.locking.environments import resolver_for
 from harness.packages.locking.resolve import Resolver
@@ -25,8 +26,6 @@ from harness.search.signatures import first_line
 from harness.search.terminal import findings
 from harness.search.trials import Pair, Setup, locked_files, open_trials
 from harness.search.why import Compared, Explainer
-
-_USUAL_MINOR = 11
 
 
 def bisect_and_explain(request: Request, builder: CellBuilder, page: bool = True) -> BisectResult:
@@ -152,7 +151,7 @@ class _Question:
             raise InputError("--good and --bad are the same commit.", "Name two different ones.")
         if origin.obstacle or not repository:
             found = search.only_the_range(origin, repository, refs)
-            return self._result(found, given.python or f"3.{_USUAL_MINOR}", 0, 0)
+            return self._result(found, given.python or choose_pythons().pythons[0], 0, 0)
         base, lock = base_cell(request, builder)
         python = base.axes.get("python") or self._python(repository, commits)
         resolver = resolver_for(base.file, self._resolver)[0] if base.file else self._resolver
@@ -200,17 +199,16 @@ class _Question:
         known = (self._release(origins.version_of(tag) or "") for tag in tags if tag)
         versions = [version for version in known if version]
         if not versions:
-            return f"3.{_USUAL_MINOR}"
+            return choose_pythons().pythons[0]
         # Pillow-SIMD has no wheels, but was made for the Pythons of the Pillow that it follows.
         package = "pillow" if self._package == "pillow-simd" else self._package
         if package != self._package:
             versions = [version.partition(".post")[0] for version in versions]
 
-        def rank(python: str) -> tuple[int, int]:
-            lacking = sum(bool(self._index.why_not(package, v, python)) for v in versions)
-            return lacking, abs(int(python.partition(".")[2]) - _USUAL_MINOR)
+        def lacking(python: str) -> list[int]:
+            return [sum(bool(self._index.why_not(package, v, python)) for v in versions)]
 
-        return min(self._index.pythons(), key=rank)
+        return choose_pythons((), lacking, self._index.pythons()).pythons[0]
 
     def _template(self, base: BaseCell, python: str) -> Setup:
         """Return what all commits share. A torchvision that the user chose brings its torch."""

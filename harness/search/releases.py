@@ -24,6 +24,7 @@ from harness.matrix.cells import Cell, Variables
 from harness.matrix.floating import is_range
 from harness.matrix.load import parse_requirement
 from harness.matrix.pins import Pins
+from harness.matrix.pythons import choose_pythons
 from harness.matrix.sources import location
 from harness.packages.files import version_key
 from harness.packages.releases import JPEGS, TORCHES, Releases
@@ -31,8 +32,6 @@ from harness.search.dates import Dates
 from harness.search.trials import Setup
 
 PILLOWS = AXES["pillow"].packages
-# Of two Pythons that fit equally well, a search takes the one nearer to 3.11.
-_USUAL_MINOR = 11
 # Other packages get wheels for a new Python months after NumPy does.
 _WAIT_FOR_WHEELS = timedelta(days=270)
 
@@ -172,7 +171,9 @@ class ReleaseRange:
         for name, version in self._pins:
             index.named(name, version)  # It raises for a release that does not exist.
         # The Python that fits the most releases, and another for each release that it does not fit.
-        self.python = base.axes.get("python") or max(self._pythons, key=self._rank)
+        self.python = (
+            base.axes.get("python") or choose_pythons((), self._obstacles, self._pythons).pythons[0]
+        )
         self.other_pythons = {} if "python" in base.axes else self._cover_the_rest()
 
     def by_date(self, dates: Dates) -> "ReleaseRange | None":
@@ -283,7 +284,7 @@ class ReleaseRange:
             others.remove(best)
         return found
 
-    def _rank(self, python: str) -> tuple[int, ...]:
+    def _obstacles(self, python: str) -> tuple[int, ...]:
         """Prefer a Python that fits the other packages, then one that fits the most releases."""
         usable = [version for version in self.versions if not self._why_not_on(version, python)]
         pinned = [version for name, version in self._pins if name in PILLOWS]
@@ -294,8 +295,7 @@ class ReleaseRange:
             for version in compiled
         )
         ends = (self.good in usable) + (self.bad in usable)
-        distance = abs(_minor(python) - _USUAL_MINOR)
-        return self._fits_other_packages(python), len(usable), ends, made_for, -distance
+        return not self._fits_other_packages(python), -len(usable), -ends, -made_for
 
     def _fits_other_packages(self, python: str) -> bool:
         index = self.index

@@ -10,6 +10,9 @@ from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.pins import read_requirements
+from harness.packages.cache import Cache
+from harness.packages.locking.pythons import python_for
+from harness.packages.locking.resolve import Resolver
 from harness.shipped import shipped
 from harness.suites import fingerprints
 from harness.suites.recipes import RECIPES_SUITE
@@ -57,11 +60,16 @@ def choose_environment(matrix: Matrix | None, requirements: Path | None, file: P
 
 
 def _of_requirements(matrix: Matrix | None, path: Path) -> Environment:
-    cell = Cell.of_pins(read_requirements(path), {})
-    how_to_add = f"Add its package to {path}."
+    pins, how_to_add = read_requirements(path), f"Add its package to {path}."
+    # A cell of the matrix that is the file as it is also knows the user's Python.
+    known = matrix.cells if matrix else ()
+    same = (c for c in known if c.pins and c.pins.lines == pins.lines and {*c.own} == {"python"})
+    cell = next(same, None)
+    if cell is None:
+        python, _ = python_for(Resolver(Cache.default()), [pins])
+        cell = Cell.of_pins(pins, {"python": python})
     if matrix is None:
         return Environment(Matrix(Path("matrix.yaml"), (_unpinned(cell),)), False, None, how_to_add)
-    cell = next((own for own in matrix.cells if own.id == cell.id), cell)
     cells = tuple(dict.fromkeys((cell, *matrix.cells)))
     return Environment(replace(matrix, cells=cells, named_baseline=cell), False, None, how_to_add)
 

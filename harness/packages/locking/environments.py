@@ -64,7 +64,7 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     if "pytorch" in below and "numpy" not in named:
         # torch is built against the stack's NumPy, so only the user may replace that.
         extra.append(replace(Line.of(f"numpy=={below['numpy']}"), is_constraint=True))
-    lines, lacking = _available(resolver.solver, lines, part.python, pins, notes)
+    lines, lacking = available_lines(resolver.solver, lines, part.python, pins, notes)
     solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *elsewhere))
     shared = [f for f in stack if (f.source == PYPI or f.name == "numpy") and f.name not in named]
     preferred = [*(replace(file, source=PYPI) for file in shared), *held]
@@ -99,18 +99,18 @@ def _against_torch(solver: Solver, solved: Mapping[str, str], torch: str, python
         # As overrides, the pins cannot conflict with each other, or with what torch needs.
         solver.versions({"in": [*pins, f"torch=={torch}"], "overrides": pins}, (), python)
     except ImpossibleError as conflict:
-        return [f"A package may not import with torch {torch}. {_why(conflict)}"]
+        return [f"A package may not import with torch {torch}. {why_conflict(conflict)}"]
     return []
 
 
-def _why(conflict: ImpossibleError) -> str:
+def why_conflict(conflict: ImpossibleError) -> str:
     return re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", conflict.cause)
 
 
 def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str, str], list[str]]:
     """Return the release of all that the requirements install, and what cannot be honoured."""
     resolver, notes = resolver_for(pins, resolver)
-    lines, lacking = _available(resolver.solver, pins.for_python(python), python, pins, notes)
+    lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, notes)
     plain = [line for line in lines if line.name != FORK]
     forks = [line for line in lines if line.name == FORK and not line.is_constraint]
     solver = replace(resolver.solver, excludes=(PILLOW,) * bool(forks))
@@ -166,7 +166,7 @@ def resolver_for(pins: Pins, resolver: Resolver) -> tuple[Resolver, list[str]]:
     return own, [f"{text} The other indexes take its place." for text in failing.values()]
 
 
-def _available(
+def available_lines(
     solver: Solver, lines: Sequence[Line], python: str, pins: Pins, notes: list[str]
 ) -> tuple[list[Line], dict[Line, str]]:
     """Return the lines that the indexes can supply, and the reason for each of the others."""
@@ -246,7 +246,7 @@ def _solve(
             found = solver.versions(lists, preferred, python)
         except ImpossibleError:
             raise conflict from None
-        why = _why(conflict)
+        why = why_conflict(conflict)
         notes.append(f"The pins of {pins.name} conflict, and are installed as they are. {why}")
     for need in undeclared_needs(found["torch"]) if pins.solved and "torch" in found else ():
         # The file's own pin of such a package wins.

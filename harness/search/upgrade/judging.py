@@ -5,21 +5,20 @@ import shlex
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.analysis.document.gate import Gate
 from harness.analysis.document.types import Document
-from harness.ci.environment import fitting_pythons, solve_for_first, stated_python
 from harness.data.patterns import shown
-from harness.errors import ImpossibleError, InputError
+from harness.errors import InputError
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside
-from harness.matrix.pins import Pins as Requirements
 from harness.matrix.pins import read_requirements
 from harness.packages.cache import write_atomically
 from harness.packages.locking.environments import resolver_for
+from harness.packages.locking.pythons import python_for
 from harness.packages.locking.resolve import Resolver
 from harness.results import store
 from harness.results.kinds import ChangeKind, SearchOutcome
@@ -86,8 +85,7 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     for file in files:
         resolver, _ = resolver_for(file, resolver)
     with progress.task("Resolving both sides"):
-        stated = stated_python(given.old)
-        python = given.python or (stated[0] if stated else _fitting_python(files, resolver))
+        python = given.python or python_for(resolver, files)[0]
         between = Between(resolver, normalize("python", python), old, new)
     chosen = cases.fitting(candidates, between.whole.before)
     for data in {case.data for case in chosen if case.data}:
@@ -127,16 +125,6 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
         trials.environments,
         notes,
     )
-
-
-def _fitting_python(files: Sequence[Requirements], resolver: Resolver) -> str:
-    """Choose a Python that has the wheels of both sides, and on which OLD can be solved."""
-    both = replace(files[0], lines=tuple(line for file in files for line in file.lines))
-    pythons = fitting_pythons(both, resolver.pypi)
-    try:
-        return solve_for_first(resolver, files[0], pythons)[0]
-    except ImpossibleError:
-        return pythons[0]  # Solving it again gives the error that names the file.
 
 
 def _verify(gate: UpgradeGate, pins: Pins) -> Gate:

@@ -274,3 +274,48 @@ def test_a_variable_is_expanded_only_in_the_form_that_pip_knows(pins, project, m
     monkeypatch.setenv("DEVICE", "cpu")
     project.write("$DEVICE.txt", "six==1.16.0")
     assert pins("-r $DEVICE.txt").versions("3.11") == {"six": "1.16.0"}
+
+
+SETUP = "from setuptools import setup\n"
+DYNAMIC = "[project]\nname = 'mine'\ndynamic = ['dependencies', 'optional-dependencies']\n"
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"setup.py": SETUP + "setup(install_requires=['a<2'], extras_require={'x': 'b<3'})"},
+        {
+            "setup.py": SETUP + "A = ['a<2']\nsetup(name=f(), install_requires=A)",
+            "setup.cfg": "[options.extras_require]\nx =\n  b<3  # why",
+        },
+        {
+            "pyproject.toml": DYNAMIC
+            + "[tool.setuptools.dynamic]\ndependencies = {file = 'a.in'}\n"
+            "optional-dependencies.x = {file = ['b.in']}",
+            "a.in": "# ours\na<2",
+            "b.in": "b<3",
+        },
+        {
+            "setup.py": SETUP + "setup(install_requires=computed())",
+            "mine.egg-info/PKG-INFO": "Name: mine\nVersion: 1",
+            "mine.egg-info/requires.txt": "a<2\n\n[x]\nb<3\n\n[y]\nc",
+        },
+    ],
+)
+def test_the_limits_of_a_setuptools_project_are_read_without_running_it(pins, project, files):
+    for name, text in files.items():
+        project.write(name, text)
+    assert [line.bare for line in pins("-e .[x]").for_python("3.11")] == ["a<2", "b<3"]
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("setup.py", SETUP + "A = ['a']\nA.append('b<2')\nsetup(install_requires=A)"),
+        ("setup.py", SETUP + "setup(**settings)"),
+        ("pyproject.toml", "[build-system]\nbuild-backend = 'poetry.core.masonry.api'"),
+    ],
+)
+def test_limits_that_are_computed_are_not_guessed(pins, project, name, text):
+    project.write(name, text)
+    assert pins("-e .").projects[0].requires is None

@@ -1,0 +1,170 @@
+"""Find what a change to a requirements file breaks before any case runs.
+
+A cell does its best with a file that pip would refuse, since a frozen environment often is one.
+So a change is judged by the faults that it adds.
+"""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from harness.errors import ImpossibleError, InputError
+from harness.matrix.lines import Line
+from harness.matrix.pins import FORK, PILLOW, Pins
+from harness.packages.locking.environments import (
+    available_lines,
+    file_versions,
+    resolver_for,
+    why_conflict,
+)
+from harness.packages.locking.requirements import Solver
+from harness.packages.locking.resolve import Resolver
+from harness.probe.imports import SUPPLIED
+
+T = TypeVar("T")
+
+
+class Fault(NamedTuple):
+    """A reason for which pip stops. Two files have the same fault if the kind and names agree."""
+
+    kind: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    # A sentence for each fault that only the new file has.
+    faults: Mapping[Fault, str]
+    # The packages that every cell has, and that only the old file installs.
+    dropped: frozenset[str]
+    # The packages whose URL, git ref or path differs. No cell has what those name.
+    addresses: frozenset[str]
+
+    @property
+    def refusal(self) -> str | None:
+        if not self.faults:
+            return None
+        return "pip cannot install the new requirements. " + " ".join(self.faults.values())
+
+
+def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> FileChange:
+    """Compare two files. Raise as `file_versions` does if one of them cannot be solved at all."""
+    addresses = changed_addresses(old, new, python)
+    if _asked(old) == _asked(new) and not addresses:
+        return FileChange({}, frozenset(), frozenset())
+    require_known_projects(new)
+    before, after = (file_versions(resolver, pins, python)[0] for pins in (old, new))
+    faults = faults_of(resolver, new, python, after)
+    known = faults_of(resolver, old, python, before) if faults else {}
+    added = {fault: text for fault, text in faults.items() if fault not in known}
+    return FileChange(added, dropped_packages(before, after), addresses)
+
+
+def changed_addresses(old: Pins, new: Pins, python: str) -> frozenset[str]:
+    before, after = (
+        {(each.name, each.location) for each in pins.addresses if each.applies(python)}
+        for pins in (old, new)
+    )
+    return frozenset(name for name, _ in before ^ after)
+
+
+def dropped_packages(before: Mapping[str, str], after: Mapping[str, str]) -> frozenset[str]:
+    had, has = ({PILLOW if name == FORK else name for name in side} for side in (before, after))
+    return frozenset(SUPPLIED.keys() & (had - has))
+
+
+def require_known_projects(pins: Pins) -> None:
+    for project in pins.projects:
+        if project.requires is None:
+            raise InputError(
+                f"{pins.name} installs the project in {project.folder}, whose limits are not "
+                f"known: only running {project.file} would give its dependencies.",
+                "List them under `dependencies` in the [project] table of pyproject.toml. "
+                "With setuptools, it is enough to run `pip install -e .` first.",
+            )
+
+
+def faults_of(
+    resolver: Resolver, pins: Pins, python: str, solved: Mapping[str, str]
+) -> dict[Fault, str]:
+    """Say why pip would refuse the file. `solved` is what a cell installs for it."""
+    resolver = resolver_for(pins, resolver)[0]
+    lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
+    faults = {Fault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
+    for line, reason in lacking.items():
+        # A release for another system is not the same fault as one that does not exist.
+        exists = any(line.requirement.specifier.filter(resolver.pypi.versions(line.name, True)))
+        faults[Fault("system" if exists else "missing", (line.name,))] = line.where + reason
+    for project in pins.projects:
+        if not project.allows(python):
+            text = f"{project.file} asks for Python {project.pythons}, and not {python}."
+            faults[Fault("python", (project.name,))] = text
+    faults |= _without_hashes(lines, solved)
+    plain = [line for line in lines if line.name != FORK]
+    return faults | dict(_conflicts(resolver.solver, plain, python))
+
+
+def _asked(pins: Pins) -> object:
+    hashes = {(line.name, line.sha256) for line in pins.lines}
+    pythons = [project.pythons for project in pins.projects]
+    return pins.digest, pins.indexes, hashes, pythons, set(pins.refused)
+
+
+def _without_hashes(lines: Sequence[Line], solved: Mapping[str, str]) -> dict[Fault, str]:
+    """Once one line has a hash, pip wants a pin and a hash for all that it installs."""
+    hashed = {line.name for line in lines if line.sha256}
+    known = hashed | {line.name for line in lines if line.from_address}
+    return {
+        Fault("hash", (name,)): f"The file has hashes, but none for {name}."
+        for name in solved
+        if hashed and name not in known
+    }
+
+
+def _conflicts(solver: Solver, lines: Sequence[Line], python: str) -> Iterator[tuple[Fault, str]]:
+    """Yield each pin that another line does not allow, with the package of that line.
+
+    An override makes uv ignore what others ask of a pin, so a pin can be tested alone.
+    """
+    pins = {line.name: line for line in lines if line.version and not line.of_project}
+
+    def why(chosen: Sequence[Line], tested: Sequence[Line]) -> str | None:
+        names = {line.name for line in chosen}
+        lists = {
+            "in": [line.bare for line in chosen if not line.is_constraint],
+            "constraints": [line.bare for line in chosen if line.is_constraint],
+            "overrides": [pin.bare for pin in pins.values() if pin not in tested],
+            "excludes": [n for n, pin in pins.items() if n not in names and not pin.is_constraint],
+        }
+        try:
+            solver.versions(lists, (), python)
+        except ImpossibleError as conflict:
+            return why_conflict(conflict)
+        return None
+
+    def why_beside(pin: Line, others: Sequence[Line]) -> str | None:
+        return why([*others, pin], [pin])
+
+    for pin, reason in _each_at_fault([*pins.values()], partial(why, lines)):
+        others = [line for line in lines if line is not pin]
+        partners = _each_at_fault(others, partial(why_beside, pin)) or [(pin, reason)]
+        for partner, text in partners:
+            start = f"{pin.where}`{pin.bare}` conflicts with `{partner.bare}`"
+            if partner.of_project:
+                yield Fault("conflict", (pin.name, "")), f"{start} of {partner.file}."
+            else:
+                yield Fault("conflict", (pin.name, partner.name)), f"{start}. {text}"
+
+
+def _each_at_fault(
+    items: Sequence[T], why: Callable[[Sequence[T]], str | None]
+) -> list[tuple[T, str]]:
+    """Halve a group that fails until single items do. If only the group does, name its first."""
+    if not items or not (reason := why(items)):
+        return []
+    if len(items) == 1:
+        return [(items[0], reason)]
+    middle = len(items) // 2
+    found = _each_at_fault(items[:middle], why) + _each_at_fault(items[middle:], why)
+    return found or [(items[0], reason)]
