@@ -44,7 +44,7 @@ def find_changes(
         return Changes(
             time=_TIME_CHANGES.get(verdict) if verdict else None,
             output=ChangeKind.OUTPUT if output_changed else None,
-            memory=_memory_change(before, after),
+            memory=memory_change(before, after),
         )
     if before.status == Status.OK:
         return Changes(ChangeKind.ERROR)
@@ -53,15 +53,20 @@ def find_changes(
     return Changes(ChangeKind.STATUS if before.status != after.status else None)
 
 
-def growth_change(before: Side, after: Side) -> ChangeKind | None:
+def growth_change(before: Side, after: Side, factor: int = 1) -> ChangeKind | None:
     """Return how the memory that each call keeps has changed."""
-    return _size_change(before.growth_bytes, after.growth_bytes, GROWTH_SHARE, GROWTH_BYTES)
+    limits = factor * GROWTH_SHARE, factor * GROWTH_BYTES
+    return _size_change(before.growth_bytes, after.growth_bytes, *limits)
 
 
-def _memory_change(before: Side, after: Side) -> ChangeKind | None:
-    """Count a higher peak or more growth as a regression, even if the other has fallen."""
-    peak = _size_change(before.peak_bytes, after.peak_bytes, MEMORY_SHARE, MEMORY_BYTES)
-    return peak if peak == ChangeKind.MEMORY else growth_change(before, after) or peak
+def memory_change(before: Side, after: Side, factor: int = 1) -> ChangeKind | None:
+    """Count a higher peak or more growth as a regression, even if the other has fallen.
+
+    `factor` multiplies the limits.
+    """
+    limits = factor * MEMORY_SHARE, factor * MEMORY_BYTES
+    peak = _size_change(before.peak_bytes, after.peak_bytes, *limits)
+    return peak if peak == ChangeKind.MEMORY else growth_change(before, after, factor) or peak
 
 
 def _size_change(

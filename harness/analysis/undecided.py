@@ -8,7 +8,7 @@ from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
 from harness.results.kinds import Verdict
-from harness.results.run import Pair
+from harness.results.run import Pair, Run
 
 
 class Undecided(NamedTuple):
@@ -40,10 +40,14 @@ def together(analysis: RunAnalysis, pairs: list[Pair], estimate: Estimate) -> Un
     return Undecided(frozenset(map(run.timed_as, linked)), estimate)
 
 
+def timed_beside(run: Run, pair: Pair, against: str) -> frozenset[Pair]:
+    """Return the two pairs whose blocks compare a pair with the cell `against`."""
+    return frozenset({run.timed_as(pair), run.timed_as((against, pair[1]))})
+
+
 def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undecided]:
-    timed_as = analysis.run.timed_as
     return [
-        Undecided(frozenset(map(timed_as, (pair, (timing.against, pair[1])))), timing.estimate)
+        Undecided(timed_beside(analysis.run, pair, timing.against), timing.estimate)
         for pair, timing in timed.items()
         if timing.estimate and timing.verdict.word == Verdict.INCONCLUSIVE
     ]

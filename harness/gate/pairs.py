@@ -2,11 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.changes import Side
 from harness.analysis.document.types import Document, ResultRow
-from harness.results.kinds import Status
+from harness.results.kinds import ChangeKind
 from harness.results.plan import Plan
-from harness.results.run import Run
+from harness.results.run import Memory, Pair, Run
 
 
 def gated_rows(document: Document) -> list[ResultRow]:
@@ -14,20 +13,30 @@ def gated_rows(document: Document) -> list[ResultRow]:
     return document["upgrade"]["results"] if document["upgrade"] else document["results"]
 
 
-def sides(run: Run, row: ResultRow) -> Iterator[Side]:
-    """Yield the side that a result is compared with, and then its own."""
-    for cell in (row["against"], row["cell"]):
-        pair = cell, row["case"]
-        if (status := run.case_status(*pair).status) == Status.OK:
-            peak = run.peak_bytes(pair, beside=row["cell"])
-            yield Side(status, peak, run.cases[pair].get("growth_bytes"))
+def gated_pairs(run: Run) -> Iterator[tuple[Pair, Pair]]:
+    """Yield the reference and the judged side of each of those results."""
+    for case in run.plan.cases:
+        if run.plan.upgrade:
+            references = run.plan.moved
         else:
-            yield Side(status)
+            references = dict.fromkeys(run.cells_with(case.id), run.against(case.id))
+        for cell, reference in references.items():
+            if cell != reference:
+                yield (reference, case.id), (cell, case.id)
 
 
-def accepted(plan: Plan, cell: str, case: str | None) -> str | None:
+def memories(run: Run, row: ResultRow) -> tuple[Memory, Memory]:
+    """Return the memory of the side that a result is compared with, and then its own."""
+    cell, case = row["cell"], row["case"]
+    return run.memory((row["against"], case), beside=cell), run.memory((cell, case))
+
+
+def accepted(
+    plan: Plan, cell: str, case: str | None, kind: ChangeKind, is_failure: bool = False
+) -> str | None:
     """Return the reason that `accept` gives. A floating cell also matches by its pinned id."""
-    if not plan.accept:
+    entries = [entry for entry in plan.accept if entry.excuses(kind, is_failure)]
+    if not entries:
         return None
     names = [cell, *(planned.pinned for planned in plan.cells if planned.id == cell)]
-    return next((entry.reason for entry in plan.accept if entry.covers(names, case)), None)
+    return next((entry.reason for entry in entries if entry.covers(names, case)), None)

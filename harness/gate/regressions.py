@@ -7,13 +7,15 @@ from harness.analysis.changes import Side, find_changes, growth_change
 from harness.analysis.document.build import describe
 from harness.analysis.document.gate import Gate, Regression
 from harness.analysis.document.types import Document, ResultRow
+from harness.analysis.memory import memory_range, proven_change
 from harness.analysis.run import RunAnalysis
-from harness.gate.pairs import accepted, gated_rows, sides
+from harness.gate.pairs import accepted, gated_rows, memories
+from harness.gate.times import TimeOutcome, judge_row
 from harness.gate.unchecked import Coverage
 from harness.report import phrases
 from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
 from harness.results.plan import Plan
-from harness.results.run import Run
+from harness.results.run import Memory, Run
 
 
 def gated_document(analysis: RunAnalysis) -> Document:
@@ -41,7 +43,7 @@ def find_regressions(run: Run, document: Document) -> list[Regression]:
     for row in results:
         cell, against, case = row["cell"], row["against"], row["case"]
         status = run.cell_status(cell).status
-        for kind, message in _regressions(run, row, by_pair[against, case]):
+        for kind, message in _regressions(run, row, by_pair[against, case], document["threshold"]):
             # A broken cell is reported once, and a run that stopped early has skipped cases.
             if kind == ChangeKind.ERROR and status in BROKEN:
                 continue
@@ -55,7 +57,12 @@ def _gate(run: Run, document: Document) -> Gate:
     found = [row for row in find_regressions(run, document) if row["kind"] in kinds]
     coverage = Coverage(run, document, found)
     rows = gated_rows(document) if ChangeKind.SLOWER in kinds else []
-    bounds = [row["ratio_high"] or 1 for row in rows if row["verdict"] == Verdict.INCONCLUSIVE]
+    bounds = [
+        row["ratio_high"] or 1
+        for row in rows
+        if row["verdict"] == Verdict.INCONCLUSIVE
+        and judge_row(row, document["threshold"]) == TimeOutcome.PASSED
+    ]
     return {
         "fail_on": kinds,
         "passed": all(row["accepted"] is not None for row in (*found, *coverage.unchecked)),
@@ -68,9 +75,13 @@ def _gate(run: Run, document: Document) -> Gate:
     }
 
 
-def _regressions(run: Run, row: ResultRow, other: ResultRow) -> Iterator[tuple[ChangeKind, str]]:
-    before, after = sides(run, row)
-    changes = find_changes(before, after, row["verdict"], row["output_changed"])
+def _regressions(
+    run: Run, row: ResultRow, other: ResultRow, threshold: float
+) -> Iterator[tuple[ChangeKind, str]]:
+    before, after = Side(other["status"]), Side(row["status"])
+    is_slower = judge_row(row, threshold) == TimeOutcome.SLOWER
+    verdict = Verdict.SLOWER if is_slower else row["verdict"]
+    changes = find_changes(before, after, verdict, row["output_changed"])
     # Outside an upgrade every failure counts, also in the baseline.
     if changes.status == ChangeKind.ERROR if run.plan.upgrade else after.status == Status.FAILED:
         prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
@@ -80,12 +91,12 @@ def _regressions(run: Run, row: ResultRow, other: ResultRow) -> Iterator[tuple[C
         yield ChangeKind.SLOWER, f"takes {phrases.ratio(row)} times as long: {times}"
     if changes.output:
         yield ChangeKind.OUTPUT, f"the output differs: {phrases.difference(row)}"
-    if changes.memory == ChangeKind.MEMORY:
-        yield ChangeKind.MEMORY, _memory(before, after)
+    if proven_change(*memories(run, row)) == ChangeKind.MEMORY:
+        yield ChangeKind.MEMORY, _memory(*memories(run, row))
 
 
-def _memory(before: Side, after: Side) -> str:
-    if growth_change(before, after) == ChangeKind.MEMORY:
+def _memory(before: Memory, after: Memory) -> str:
+    if growth_change(memory_range(before).high, memory_range(after).low) == ChangeKind.MEMORY:
         grown, usual = after.growth_bytes, before.growth_bytes
         return f"memory grows by {grown:,} bytes for each call, against {usual:,}"
     sizes = " against ".join(words.memory(side.peak_bytes) for side in (after, before))
@@ -105,7 +116,7 @@ def _broken_cells(run: Run) -> Iterator[Regression]:
 def _regression(
     plan: Plan, kind: ChangeKind, cell: str, against: str, case: str | None, message: str
 ) -> Regression:
-    reason = accepted(plan, cell, case)
+    reason = accepted(plan, cell, case, kind, is_failure=kind == ChangeKind.ERROR)
     return Regression(
         kind=kind, cell=cell, against=against, case=case, message=message, accepted=reason
     )

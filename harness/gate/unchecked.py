@@ -5,13 +5,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from harness.analysis.document.gate import Cause, Counts, Regression, Unchecked
+from harness import words
+from harness.analysis import memory
+from harness.analysis.document.gate import FAILURES, Cause, Counts, Regression, Unchecked
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.verdicts import FIRST_LOOK
-from harness.gate.pairs import accepted, gated_rows, sides
+from harness.gate.pairs import accepted, gated_rows, memories
+from harness.gate.times import PASS_FACTOR, TimeOutcome, judge_row
 from harness.matrix.cells import FORMER
+from harness.report import phrases
 from harness.results.kinds import BROKEN, ChangeKind, Status
-from harness.results.run import Run
+from harness.results.run import Memory, Run
 
 _NEXT_STEPS = {
     Cause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
@@ -22,6 +26,7 @@ _NEXT_STEPS = {
     Cause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",
     Cause.UNTIMED: "Put the work in a top-level run(), or leave `slower` out of --fail-on.",
     Cause.NO_VERDICT: "Start a new run.",
+    Cause.UNDECIDED: "Run it on a quieter machine, or raise --budget or --threshold.",
     Cause.NO_PEAK: "Leave `memory` out of --fail-on.",
     Cause.NO_OUTPUT: "Return the result from run(), or leave `output` out of --fail-on.",
     Cause.OPAQUE: "Return images, arrays or plain values from run().",
@@ -30,7 +35,8 @@ _NEXT_STEPS = {
     Cause.OLDER_FORMAT: "Start a new run.",
 }
 _FORMER_FAILED = "If the upgrade is the fix, take it with `imgmatrix lock --upgrade`."
-_FAILED_AT_REF = "If your change is the fix, list the case under `accept` for this once."
+_FAILED_AT_REF = "If your change is the fix, list the case under `accept` with `kinds: [error]`."
+_UNSTEADY_MEMORY = "Run it on a quieter machine, or `accept` the case with `kinds: [memory]`."
 
 
 class Gap(NamedTuple):
@@ -46,6 +52,7 @@ class Gap(NamedTuple):
 class Coverage:
     def __init__(self, run: Run, document: Document, regressions: Sequence[Regression]) -> None:
         self._run, self._plan = run, run.plan
+        self._threshold = document["threshold"]
         self._made: Counter[ChangeKind] = Counter()
         self._missed: Counter[ChangeKind] = Counter()
         self._found: dict[tuple[ChangeKind, str, str | None], Unchecked] = {}
@@ -70,7 +77,7 @@ class Coverage:
         judged: set[str] = set()
         passed_over: dict[str, list[tuple[ResultRow, Gap]]] = defaultdict(list)
         for row in rows:
-            gap = _status_gap(self._run, row) or _kind_gap(self._run, kind, row)
+            gap = _status_gap(self._run, row) or _kind_gap(self._run, kind, row, self._threshold)
             # A case that fails where its reference works has been checked for errors.
             is_error = kind == ChangeKind.ERROR and (row["cell"], row["case"]) in self._errors
             (self._missed if gap and not is_error else self._made)[kind] += 1
@@ -130,7 +137,10 @@ class Coverage:
         step = _NEXT_STEPS[gap.cause].format(folder=shlex.quote(str(self._run.folder)))
         if gap.cause == Cause.FAILED and gap.culprit == f"{cell}{FORMER}":
             step = _FAILED_AT_REF if self._plan.against else _FORMER_FAILED
-        excuses = (self._excuse(name, case) for name in (cell, gap.culprit or cell))
+        if gap.cause == Cause.UNDECIDED and kind == ChangeKind.MEMORY:
+            step = _UNSTEADY_MEMORY
+        sides = cell, gap.culprit or cell
+        excuses = (self._excuse(side, case, kind, gap.cause) for side in sides)
         excuse = next((reason for reason in excuses if reason is not None), None)
         self._found[kind, cell, case] = {
             "kind": kind,
@@ -143,10 +153,10 @@ class Coverage:
             "accepted": None if gap.cause == Cause.INCOMPLETE else excuse,
         }
 
-    def _excuse(self, cell: str, case: str | None) -> str | None:
+    def _excuse(self, cell: str, case: str | None, kind: ChangeKind, cause: Cause) -> str | None:
         """Return the reason that `accept` gives. A cell is excused if each of its cases is."""
         cases = [case] if case else [planned.id for planned in self._plan.cases]
-        reasons = [accepted(self._plan, cell, name) for name in cases]
+        reasons = [accepted(self._plan, cell, name, kind, cause in FAILURES) for name in cases]
         return None if None in reasons else next(iter(reasons), None)
 
 
@@ -179,20 +189,42 @@ def _may_skip(run: Run, row: ResultRow) -> bool:
     return bool(run.plan.upgrade or run.plan.shard) or len(run.cells_with(row["case"])) != 1
 
 
-def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow) -> Gap | None:
-    """Return the gap if both sides ran, and gave nothing of this kind to compare."""
+def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> Gap | None:
+    """Return the gap if both sides ran, and gave no evidence of this kind."""
     if kind == ChangeKind.SLOWER and row["verdict"] is None:
         untimed = [run.cases[c, row["case"]].get("untimed") for c in (row["cell"], row["against"])]
         if any(untimed):
             return Gap(Cause.UNTIMED, "it has no run(), so it is not timed", expected=all(untimed))
         return Gap(Cause.NO_VERDICT, f"it was not timed side by side in {FIRST_LOOK} rounds")
+    if kind == ChangeKind.SLOWER and judge_row(row, threshold) == TimeOutcome.UNDECIDED:
+        return Gap(
+            Cause.UNDECIDED,
+            f"it takes {phrases.ratio(row)} times as long after {row['rounds']} rounds, and "
+            f"passes only below {1 + PASS_FACTOR * threshold:.3g}",
+        )
     if kind == ChangeKind.OUTPUT and row["output_changed"] is None:
         cause = Cause(row["output_state"] or Cause.NOT_STORED)
         message = row["output_note"] or "files are missing from the run's outputs"
         return Gap(cause, message, expected=cause == Cause.NO_OUTPUT)
-    if kind == ChangeKind.MEMORY and any(side.peak_bytes is None for side in sides(run, row)):
-        return Gap(Cause.NO_PEAK, "the peak memory could not be measured")
+    if kind == ChangeKind.MEMORY:
+        return _memory_gap(*memories(run, row))
     return None
+
+
+def _memory_gap(before: Memory, after: Memory) -> Gap | None:
+    if not before.peaks or not after.peaks:
+        return Gap(Cause.NO_PEAK, "the peak memory could not be measured")
+    if not memory.is_undecided(before, after):
+        return None
+    found = f"{_readings(after)}, against {_readings(before)}"
+    return Gap(Cause.UNDECIDED, f"its memory differs between processes: {found}")
+
+
+def _readings(own: Memory) -> str:
+    text = f"peaks of {words.memory(min(own.peaks))} to {words.memory(max(own.peaks))}"
+    if any(own.growths):
+        text += f" and growth of {min(own.growths):,} to {max(own.growths):,} bytes a call"
+    return text
 
 
 def _first_line(reason: str | None) -> str:

@@ -4,8 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from harness.errors import suggest
+from harness.errors import InputError, suggest
 from harness.matrix.nodes import Node
+
+# The values of `kinds`, which are those of --fail-on.
+KINDS = ("slower", "output", "memory", "error")
 
 
 @dataclass(frozen=True)
@@ -13,6 +16,14 @@ class Accepted:
     cell: str = "*"
     case: str = "*"
     reason: str = ""
+    # With none, the entry excuses everything but a failure.
+    kinds: tuple[str, ...] = ()
+
+    def excuses(self, kind: str, is_failure: bool) -> bool:
+        """Tell whether this excuses a finding of that kind. A failure is always an `error`."""
+        if is_failure:
+            return "error" in self.kinds
+        return not self.kinds or kind in self.kinds
 
     def covers(self, cell_ids: Iterable[str], case: str | None) -> bool:
         """Tell whether this accepts the case, or with None the cell. A suite covers its cases."""
@@ -38,14 +49,22 @@ def unmatched(
 
 
 def read_accepted(node: Node) -> Accepted:
-    entries = node.mapping("an `accept` entry", ("cell", "case", "reason"))
+    entries = node.mapping("an `accept` entry", ("cell", "case", "kinds", "reason"))
+    listed = entries.pop("kinds").items() if "kinds" in entries else []
+    kinds = tuple(dict.fromkeys(item.parse("a kind", _kind) for item in listed))
     given = {key: value.text(key).strip() for key, value in entries.items() if not value.is_null}
     if not given.get("cell") and not given.get("case"):
         raise node.error(
             "this `accept` entry names no cell and no case, so it would accept everything.",
             "Write it as in  {cell: '*pillow13*', case: 'shards/*', reason: TEXT}",
         )
-    return Accepted(**given)
+    return Accepted(given.get("cell", "*"), given.get("case", "*"), given.get("reason", ""), kinds)
+
+
+def _kind(text: str) -> str:
+    if text.lower() not in KINDS:
+        raise InputError(f"'{text}' is not a kind of regression.", suggest(text, KINDS))
+    return text.lower()
 
 
 def _matches(name: str, glob: str) -> bool:

@@ -7,6 +7,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 
+from harness.matrix.accept import KINDS
 from harness.matrix.axes import AXES
 from harness.matrix.load import DATA_OPTIONS, KEYS
 from harness.matrix.nodes import ANCHOR_PREFIXES
@@ -37,6 +38,7 @@ def json_schema() -> Schema:
         for name, s in BUILT_IN_SUITES.items()
     }
     data = _mapping({"path": _list(_VALUE), **{o.name: _option(o) for o in DATA_OPTIONS}})
+    accept = {"cell": _VALUE, "case": _VALUE, "kinds": _list(_choice(KINDS)), "reason": _VALUE}
     shapes = {
         "axes": _mapping(axes),
         "include": _list(_mapping({**cell, "env": {"anyOf": [_VALUE, envs]}})),
@@ -47,7 +49,7 @@ def json_schema() -> Schema:
         "scripts": _list(_list(_VALUE)),
         "loaders": _list(_VALUE),
         "python_path": _list(_VALUE),
-        "accept": _list(_mapping(dict.fromkeys(("cell", "case", "reason"), _VALUE))),
+        "accept": _list(_mapping(accept)),
         "data": {"anyOf": [_list(_VALUE), data]},
     }
     keys = {key: {**shapes.get(key, _VALUE), "description": text} for key, text in KEYS.items()}

@@ -103,6 +103,22 @@ class CaseRunner:
                 record_code(worker, self._recorder, list(traces.values()))
             worker.end_children()
 
+    def read_memory(self, worker: Worker, case: Case, fresh: bool) -> None:
+        """Add the peak of one more process, and its growth if any cell has shown growth."""
+        cell, run = worker.runtime.id, self._recorder.run
+        grows = any(run.memory((c, case.id)).growth_bytes for c in run.cells_with(case.id, True))
+        further = (LATER_CALLS, GROWTH) if grows else (LATER_CALLS,)
+        found = self._observe(worker, case, *further, fresh=fresh)
+        worker.end_children()
+        if found is None:
+            return
+        earlier, event = run.cases[cell, case.id], self.event(cell, case.id)
+        if (peak := found.get("peak_bytes")) is not None:
+            event["further_peaks"] = [*earlier.get("further_peaks", []), peak]
+        if (growth := found.get("growth_bytes")) is not None:
+            event["further_growths"] = [*earlier.get("further_growths", []), growth]
+        self._recorder.record(event)
+
     @staticmethod
     def event(
         cell: str, case: str, status: Status = Status.OK, reason: str | None = None

@@ -1,7 +1,7 @@
 """Run rounds: all cells time short blocks in turns, so that the machine's drift cancels."""
 
 import random
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -66,26 +66,15 @@ class Lockstep(ExitStack):
 
     def round(self, number: int, pairs: Collection[Pair], share: float, advance: Advance) -> None:
         """Let each pair take turns for about `share` seconds. `advance` gets one for each pair."""
-        cells, names = map(set, zip(*pairs, strict=True))
-        cases = [case for case in self._cases.values() if case.id in names]
-        runtimes = [runtime for runtime in self._runtimes.values() if runtime.id in cells]
-        anchors = {self._run.against(case.id) for case in cases}
-        families: dict[str, list[Case]] = {}
-        for case in cases:
-            families.setdefault(case.family or case.id, []).append(case)
         script_seconds = (
             GATE_SECONDS if ChangeKind.SLOWER in self._run.plan.gate else SCRIPT_SECONDS
         )
-        self._random.shuffle(runtimes)
-        groups = split_into_groups(runtimes, anchors, families.values(), self._free_bytes)
-        for index, group in enumerate(groups):
-            self._start([runtime for runtime in group if self._is_alive(runtime.id)])
-            wanted = [(r.id, case.id) for r in group for case in cases if (r.id, case.id) in pairs]
+        for index, wanted in enumerate(self._in_groups(pairs)):
             parts = self._pool, self._handover, self._runner, self._recorder, self._random
             timer = FamilyTimer(*parts, (number, index))
             new = [pair for pair in wanted if pair not in self._run.cases]
             self._inspect([pair for pair in new if not self._cases[pair[1]].script], advance)
-            for family in families.values():
+            for family in self._families(pairs):
                 own = [pair for pair in wanted if self._cases[pair[1]] in family]
                 # A script shares no time, and one that hangs must not hold up the other cases.
                 self._inspect([p for p in own if p in new and self._cases[p[1]].script], advance)
@@ -93,6 +82,44 @@ class Lockstep(ExitStack):
                 if self._options.timed:
                     timer.time(timed, share, script_seconds)
                 advance(len(own))
+
+    def read_memory(
+        self, pairs: Collection[Pair], in_doubt: Collection[Pair], advance: Advance
+    ) -> None:
+        """Read the memory of each pair in one more process.
+
+        The pairs in doubt share nothing with their earlier processes, not even a loader's import.
+        """
+        left = set(pairs)
+
+        def read(worker: Worker) -> None:
+            for case in self._cases.values():
+                if (pair := (worker.runtime.id, case.id)) in left:
+                    left.remove(pair)
+                    self._runner.read_memory(worker, case, fresh=pair in in_doubt)
+                    advance(1)
+
+        for wanted in self._in_groups(pairs):
+            self._pool.ask_each(dict.fromkeys(cell for cell, _ in wanted), read)
+
+    def _families(self, pairs: Collection[Pair]) -> list[list[Case]]:
+        names = {case for _, case in pairs}
+        families: dict[str, list[Case]] = {}
+        for case in self._cases.values():
+            if case.id in names:
+                families.setdefault(case.family or case.id, []).append(case)
+        return list(families.values())
+
+    def _in_groups(self, pairs: Collection[Pair]) -> Iterator[list[Pair]]:
+        """Start the workers of as many cells as fit in memory, and yield their pairs."""
+        cells, names = map(set, zip(*pairs, strict=True))
+        cases = [case for case in self._cases if case in names]
+        runtimes = [runtime for runtime in self._runtimes.values() if runtime.id in cells]
+        self._random.shuffle(runtimes)
+        anchors = set(map(self._run.against, cases))
+        for group in split_into_groups(runtimes, anchors, self._families(pairs), self._free_bytes):
+            self._start([runtime for runtime in group if self._is_alive(runtime.id)])
+            yield [(r.id, case) for r in group for case in cases if (r.id, case) in pairs]
 
     def _is_alive(self, cell: str) -> bool:
         return cell not in self._run.cells or self._run.cells[cell]["status"] == Status.OK

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.gate import Cause, Counts, Gate, Regression, Unchecked
+from harness.analysis.document.gate import FAILURES, Cause, Counts, Gate, Regression, Unchecked
 from harness.analysis.document.types import Document
 from harness.analysis.moves import in_words
 from harness.report.sections import Item
@@ -32,6 +32,7 @@ _CAUSES = {
     Cause.SKIPPED: "a cell or a case was skipped",
     Cause.UNTIMED: "a script has no run() to time",
     Cause.NO_VERDICT: "there are too few rounds",
+    Cause.UNDECIDED: "a comparison is undecided",
     Cause.NO_PEAK: "a peak is unknown",
     Cause.NO_OUTPUT: "no case has an output",
     Cause.OPAQUE: "an output cannot be compared",
@@ -78,8 +79,9 @@ def details(document: Document) -> Iterator[Item]:
         yield from _some("Not checked", _gaps(gate))
         yield from _since(against) if against else ()
         if document["complete"] and not gate["passed"]:
-            held = "The lock was not updated. " * bool(upgrade and not against)
-            yield Item("To allow it", f"{held}List the cell or the case under `accept`.")
+            held = "The lock was not updated. " if upgrade and not against else ""
+            entry = f"List the cell or the case under `accept`, with `kinds: [{_kinds(gate)}]`."
+            yield Item("To allow it", held + entry)
     for search in document["bisections"][:MOST_LINES]:
         yield Item("Bisected", f"{_place(search)}: {search['summary']}")
         yield Item("To repeat", "Run:", [search["command"]])
@@ -103,6 +105,14 @@ def coverage(gate: Gate) -> str:
         times = words.count(gate["inconclusive"], "inconclusive time")
         text += f" {times} passed, at worst {reach}."
     return text
+
+
+def _kinds(gate: Gate) -> str:
+    """List the kinds that `accept` must name to excuse all that fails the gate."""
+    kinds = [row["kind"] for row in _failing(gate["regressions"])]
+    for row in _failing(gate["unchecked"]):
+        kinds.append(ChangeKind.ERROR if row["cause"] in FAILURES else row["kind"])
+    return ", ".join(dict.fromkeys(kinds))
 
 
 def _ref(against: Against) -> str:

@@ -23,7 +23,14 @@ class CellEvent(CellOutcome):
     cell: str
 
 
-class CaseEvent(Inspected):
+class FurtherReadings(TypedDict, total=False):
+    """The memory of the processes after the first, which gave `peak_bytes` and `growth_bytes`."""
+
+    further_peaks: list[int]
+    further_growths: list[int]
+
+
+class CaseEvent(Inspected, FurtherReadings):
     event: Literal["case"]
     cell: str
     case: str
@@ -56,7 +63,7 @@ class RoundEvent(TypedDict):
     busy: float  # The share of the CPUs that other processes used just before the round.
 
 
-class BesideEvent(TypedDict):
+class BesideEvent(FurtherReadings):
     """In a merged run: the output that a shared cell gave on the machine of `cells`."""
 
     event: Literal["beside"]
@@ -65,6 +72,7 @@ class BesideEvent(TypedDict):
     case: str
     stages: list[StageOutput]
     peak_bytes: NotRequired[int | None]
+    growth_bytes: NotRequired[int | None]
 
 
 class MachineEvent(TypedDict):

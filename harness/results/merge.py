@@ -129,18 +129,21 @@ def _shared_times(part: Run, first: Run) -> Iterator[Event]:
 
 
 def _own_outputs(part: Run, first: Run) -> Iterator[Event]:
-    """Keep a shared cell's outputs and peaks where they differ, as they may on another CPU."""
+    """Keep a shared cell's outputs and memory where they differ, as they may on another CPU."""
     beside = [cell for cell in part.cells if cell not in first.cells]
     for pair in (pair for pair in part.cases if pair in first.cases and part.works(*pair)):
-        stages, peak = part.stages(pair), part.peak_bytes(pair)
-        if (stages, peak) != (first.stages(pair), first.peak_bytes(pair)):
+        stages, event = part.stages(pair), part.cases[pair]
+        if (stages, part.memory(pair)) != (first.stages(pair), first.memory(pair)):
             yield {
                 "event": "beside",
                 "cells": beside,
                 "cell": pair[0],
                 "case": pair[1],
                 "stages": stages,
-                "peak_bytes": peak,
+                "peak_bytes": event.get("peak_bytes"),
+                "growth_bytes": event.get("growth_bytes"),
+                "further_peaks": event.get("further_peaks", []),
+                "further_growths": event.get("further_growths", []),
             }
 
 

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median_low
 from typing import NamedTuple
 
 from harness.errors import DamagedFileError
@@ -33,6 +34,21 @@ _NOT_PROVED = CellOutcome(status=Status.SKIPPED, reason="the run ended before th
 class Outcome(NamedTuple):
     status: Status
     reason: str | None
+
+
+class Memory(NamedTuple):
+    """A case's memory in each process that it was read in, in bytes."""
+
+    peaks: list[int]
+    growths: list[int]
+
+    @property
+    def peak_bytes(self) -> int | None:
+        return median_low(self.peaks) if self.peaks else None
+
+    @property
+    def growth_bytes(self) -> int | None:
+        return median_low(self.growths) if self.growths else None
 
 
 class Run:
@@ -183,10 +199,17 @@ class Run:
         """Return a case's output, as it was on the machine that measured the cell `beside`."""
         return self.stages_beside.get((pair, beside)) or self.cases[pair].get("stages", [])
 
-    def peak_bytes(self, pair: Pair, beside: str = "") -> int | None:
-        """Return a case's peak memory, as it was on the machine that measured the cell `beside`."""
-        found = self._beside.get((pair, beside))
-        return (found if found and "peak_bytes" in found else self.cases[pair]).get("peak_bytes")
+    def memory(self, pair: Pair, beside: str = "") -> Memory:
+        """Return a case's memory, as it was on the machine that measured the cell `beside`."""
+        if not self.works(*pair):
+            return Memory([], [])
+        own = self.cases[pair]
+        there = self._beside.get((pair, beside), own)
+        peak = there.get("peak_bytes", own.get("peak_bytes"))
+        growth = there.get("growth_bytes", own.get("growth_bytes"))
+        peaks = [] if peak is None else [peak, *there.get("further_peaks", [])]
+        growths = [] if growth is None else [growth, *there.get("further_growths", [])]
+        return Memory(peaks, growths)
 
     def machines_of(self, cell: str) -> list[Machine]:
         return self._machines_of.get(cell, self.machines)

@@ -17,6 +17,7 @@ from harness.results.plan import LoaderData, Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner.builder import BuildResult, CellBuilder
+from harness.runner.memory import read_memory
 from harness.runner.model import ModelJudge
 from harness.runner.rounds import RoundOptions, run_rounds
 from harness.suites import Case, Data
@@ -84,6 +85,7 @@ def measure_into(recorder: Recorder, job: Job, builder: CellBuilder, effort: Rou
     runtimes = [item.runtime for item in job.built if item.runtime]
     with Lockstep(runtimes, job.cases, folders, recorder, effort.cases, builder.cache) as lockstep:
         run_rounds(lockstep, recorder, effort, builder.progress, job.recommends)
+        read_memory(lockstep, recorder.run, builder.progress)
     if job.uses_model and job.matrix.model:
         ModelJudge(job.matrix, job.lock, builder).judge(recorder, runtimes, job.cases)
     recorder.record({"event": "end"})

@@ -9,6 +9,7 @@ from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.undecided import Undecided, undecided
 from harness.analysis.verdicts import FIRST_LOOK
+from harness.gate.times import BUDGET_FACTOR, undecided_times
 from harness.measure import machine
 from harness.measure.case_runner import CaseOptions
 from harness.measure.lockstep import Lockstep
@@ -67,7 +68,10 @@ def run_rounds(
     progress: Progress,
     recommends: bool,
 ) -> None:
-    """Run rounds until all is decided or the budget is spent. A resumed run continues its own."""
+    """Run rounds until all is decided or the budget is spent. A resumed run continues its own.
+
+    A time that the gate can neither pass nor fail gets rounds beyond the budget.
+    """
     run, pairs = recorder.run, lockstep.open_pairs()
     began = time.monotonic() - sum(event["seconds"] for event in run.rounds)
     required = 1 if effort.quick and effort.budget is None else FIRST_LOOK
@@ -86,13 +90,16 @@ def run_rounds(
         elif required < FIRST_LOOK:
             return
         else:
-            urgent, others = undecided(RunAnalysis(run), recommends)
-            left = began + (effort.budget or _default_budget(run, pairs)) - time.monotonic()
-            limits = left / pair_seconds, run.plan.threshold, effort.budget is None
+            analysis, budget = RunAnalysis(run), effort.budget or _default_budget(run, pairs)
+            urgent, others = undecided(analysis, recommends)
+            spent = time.monotonic() - began
+            limits = (budget - spent) / pair_seconds, run.plan.threshold, effort.budget is None
             # What the gate or the advice rests on comes first, and has every second round alone.
             chosen = choose_pairs(urgent, *limits)
             if not chosen or (number - FIRST_LOOK) % 2:
                 chosen |= choose_pairs(others, limits[0] - len(chosen), *limits[1:])
+            if spent < BUDGET_FACTOR * budget:
+                chosen.update(*(doubt.pairs for doubt in undecided_times(analysis)))
             pairs &= chosen
         if not pairs:
             return
@@ -133,9 +140,11 @@ def _rounds_needed(estimate: Estimate, threshold: float) -> float:
 
 
 def _default_budget(run: Run, timed: set[Pair]) -> float:
+    """Return the seconds for this much work, or those of the first rounds if they took longer."""
+    first_rounds = sum(event["seconds"] for event in run.rounds[:FIRST_LOOK])
     shared = sum(run.timed_as(pair) != pair for pair in run.cases)
     for_shared = min(MOST_SHARED_SECONDS, SHARED_SECONDS * shared)
-    return max(LEAST_SECONDS, TIMED_SECONDS * len(timed) + for_shared)
+    return max(LEAST_SECONDS, first_rounds, TIMED_SECONDS * len(timed) + for_shared)
 
 
 def _lacking_rounds(run: Run, pairs: set[Pair], required: int) -> set[Pair]:

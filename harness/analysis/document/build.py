@@ -153,6 +153,7 @@ def _result(
     shares = _stage_shares(blocks) if works else {}
     comparable = works and run.works(against, case)
     differences = analysis.differences(pair, (against, case)) if comparable else {}
+    memory = run.memory(pair)
     row: ResultRow = {
         "cell": cell,
         "against": against,
@@ -167,8 +168,8 @@ def _result(
         "timed_in": timing.timed_in if timing else None,
         "ran": run.cases[pair].get("ran") if works else None,
         "page_faults": _page_faults(blocks) if timing else None,
-        "peak_bytes": run.cases[pair].get("peak_bytes") if works else None,
-        "growth_bytes": run.cases[pair].get("growth_bytes") if works else None,
+        "peak_bytes": memory.peak_bytes,
+        "growth_bytes": memory.growth_bytes,
         "repeatable": stages[-1].get("repeatable") if stages else None,
         "layout": stages[-1].get("layout") if stages else None,
         **output_fields(differences, tolerance),

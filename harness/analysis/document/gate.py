@@ -26,6 +26,7 @@ class Cause(StrEnum):
     SKIPPED = "skipped"
     UNTIMED = "untimed"
     NO_VERDICT = "no-verdict"
+    UNDECIDED = "undecided"
     NO_PEAK = "no-peak"
     # These have the values of OutputState.
     NO_OUTPUT = "no-output"
@@ -33,6 +34,10 @@ class Cause(StrEnum):
     NOT_REPEATABLE = "not-repeatable"
     NOT_STORED = "not-stored"
     OLDER_FORMAT = "older-format"
+
+
+# These causes are failures, so `accept` excuses them only with the kind `error`.
+FAILURES = (Cause.FAILED, Cause.LEFT_OUT)
 
 
 class Unchecked(Regression):
@@ -58,6 +63,6 @@ class Gate(TypedDict):
     unchecked: list[Unchecked]
     compared: Counts
     not_compared: Counts
-    # How many of the compared times are inconclusive, and the largest ratio in their intervals.
+    # How many `inconclusive` times passed, and the largest ratio in their intervals.
     inconclusive: int
     bound: float | None

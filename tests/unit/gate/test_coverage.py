@@ -45,7 +45,7 @@ def test_it_states_what_it_compared_and_what_it_passed_over(two):
 
 
 def test_an_inconclusive_time_passes_with_its_bound(tmp_path):
-    maker = Maker(tmp_path, noise=0.2).cell("a").cell("b")
+    maker = Maker(tmp_path, noise=0.04).cell("a").cell("b")
     run = finished(maker.time("a", PIL, 0.01).time("b", PIL, 0.01))
     assert causes(run) == set()
     found = document(run)
@@ -80,7 +80,7 @@ def test_one_cell_is_enough_for_errors_if_it_runs_something(tmp_path, status, ex
 @pytest.mark.parametrize("kind", ["slower", "output", "memory", "error"])
 @pytest.mark.parametrize("accepted", [False, True])
 def test_a_candidate_with_no_wheel(two, kind, accepted):
-    accept = [Accepted("c", reason="known")] * accepted
+    accept = [Accepted("c", reason="known", kinds=("error",))] * accepted
     run = finished(two, [kind], left_out={"c": "it has no wheel"}, accept=accept)
     assert causes(run) == (set() if accepted else {"left-out"})
 
@@ -189,7 +189,7 @@ def test_a_case_that_fails_with_and_without_the_upgrade(tmp_path, cells, accepte
     maker = Maker(tmp_path)
     for cell in cells:
         maker.cell(cell).time(cell, PIL, 0.01).case(cell, OTHER, "failed", reason="no photo")
-    run = finished(maker, upgrade=True, accept=[Accepted(case=OTHER)] * accepted)
+    run = finished(maker, upgrade=True, accept=[Accepted(case=OTHER, kinds=("error",))] * accepted)
     assert causes(run) == (set() if accepted else {"failed"})
 
 
