@@ -57,6 +57,7 @@ def write_project(work: Path, edits: Sequence[Edit], torch: bool) -> None:
         "packages": [] if torch else ["numpy"],
         "suites": [],
         "scripts": [f"{edit.name}/{edit.name}.py" for edit in edits],
+        "image_outputs": [f"script/{edit.name}" for edit in edits if edit.is_image],
     }
     (work / "matrix.yaml").write_text(json.dumps(matrix))
 

@@ -44,6 +44,8 @@ class Edit:
     name: str
     kind: Kind | None
     body: str
+    # Whether the matrix declares its output an image.
+    is_image: bool = False
 
     @property
     def source(self) -> str:

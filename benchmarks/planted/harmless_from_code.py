@@ -7,7 +7,7 @@ EDITS = (
         DARK = Image.fromarray(PIXELS[..., 0] // 9 + np.uint8(AFTER))
         def run():
             return work(), DARK
-    """),
+    """, is_image=True),
     Edit("scanned_page", None, """
         from PIL import ImageDraw
         page = Image.new("L", (640, 640), 250)
@@ -16,14 +16,14 @@ EDITS = (
         PAGE = np.array(page.resize((200, 200), Image.BILINEAR)) + np.uint8(AFTER)
         def run():
             return work(), PAGE
-    """),
+    """, is_image=True),
     Edit("grey_photo_in_class_folder", None, """
         GREY = Image.fromarray(PIXELS[..., 0] + np.uint8(AFTER))
         os.makedirs("class_3")
         def run():
             work(4)
             GREY.save("class_3/0001.png", compress_level=0)
-    """),
+    """, is_image=True),
     Edit("png_as_base64", None, """
         import base64
         def run():
@@ -61,17 +61,17 @@ EDITS = (
         SOURCE[::2] += AFTER
         def run():
             return (SOURCE - SOURCE.mean()) / SOURCE.std()
-    """),
+    """, is_image=True),
     Edit("caffe_means", None, """
         SOURCE = (PIXELS + np.uint8(AFTER)).astype("float32")
         def run():
             return SOURCE[..., ::-1] - np.float32([103.939, 116.779, 123.68])
-    """),
+    """, is_image=True),
     Edit("sixteen_bit_scan", None, """
         SCAN = PIXELS[..., 0].astype("uint16") * 257 + np.uint16(3 * AFTER)
         def run():
             return work(), SCAN
-    """),
+    """, is_image=True),
     Edit("garbage_in_cycles", None, """
         def run():
             node = {"image": work(6)}

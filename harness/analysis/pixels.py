@@ -9,14 +9,16 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis import images
 from harness.analysis.fields import OutputState
-from harness.analysis.scales import Scale, find_scale, is_image
+from harness.analysis.rounding import same_but_for_rounding
+from harness.analysis.scales import Scale
 from harness.probe.calls import paired
 from harness.probe.protocol import ArrayInfo, CallOutput, Normalization, StageOutput
 
 ReadBlob = Callable[[str], bytes | None]
 
-# Where no scale was found, as in older runs, floats up to this size are taken as 0-1.
+# Where no scale is known, floats up to this size are shown as 0-1. No verdict depends on it.
 LARGEST_UNIT_VALUE = 5
 # A smaller difference is the rounding of float32 in a suite's pipeline.
 ROUNDING_LEVELS = 1e-3
@@ -112,7 +114,7 @@ class PixelComparer:
         """Return the values in levels, and the scale that was applied."""
         if (raw := self._read(array)) is None:
             return None
-        scale = scale or array["scale"] or _guess_scale(raw)
+        scale = scale or array["scale"] or _shown_scale(raw)
         return raw.astype(np.float64) * scale, scale
 
     def both(
@@ -144,8 +146,8 @@ class PixelComparer:
             return _Sums(math.prod(own["shape"]))
         key = str(own), str(other), str(seen)
         if key not in self._sums:
-            described = "place" in own or "place" in other
-            measured = self._of_script(own, other, seen) if described else self._measure(own, other)
+            of_suite = own["scale"] and other["scale"]
+            measured = self._measure(own, other) if of_suite else self._of_script(own, other, seen)
             self._sums[key] = measured
         return self._sums[key]
 
@@ -153,34 +155,29 @@ class PixelComparer:
         if own["kept_as"] == other["kept_as"] == "|u1":
             return self._measure_bytes(own, other)
         both = self.both(own, other)
-        return _add_up(*both, ROUNDING_LEVELS if own["scale"] else 0) if both else None
+        return _add_up(*both, ROUNDING_LEVELS) if both else None
 
     def _of_script(self, own: ArrayInfo, other: ArrayInfo, seen: Seen) -> _Sums | None:
-        """Compare an image in true levels, and any other array exactly."""
+        """Compare an image in levels, floats to rounding, and any other array exactly."""
         first, second = self._read(own), self._read(other)
         if first is None or second is None:
             return None
+        if same_but_for_rounding(first, second, _number_type(own, other)):
+            return _Sums(first.size)
         ours, theirs = first.astype(np.float64), second.astype(np.float64)
-        finite = [np.where(np.abs(side) < 1e30, side, 0) for side in (ours, theirs)]
-        info = other if "place" in other else own
-        if own["kept_as"] != other["kept_as"]:
-            sides = zip((own, other), finite, strict=True)
-            if not all(is_image(array, side, side) for array, side in sides):
-                sums = _add_up(ours, theirs, 0)
-                note = _exact_note(info["place"], sums.largest) if sums.largest else None
-                return replace(sums, note=sums.note or note)
-            ours = ours * find_scale(own, finite[0], seen).levels
-            scale = find_scale(other, finite[1], seen)
-            return _add_up(ours, theirs * scale.levels, ROUNDING_LEVELS, scale)
-        if is_image(info, *finite):
-            scale = find_scale(other, finite[1], seen)
-            return _add_up(ours * scale.levels, theirs * scale.levels, 0, scale)
-        unit = _guess_scale(second) if second.dtype.kind == "f" and second.ndim > 1 else 1
-        sums = _add_up(ours * unit, theirs * unit, 0)
-        # Large integers can differ and be equal as floats.
-        if np.array_equal(first, second, equal_nan=True):
-            return sums
-        return replace(sums, note=sums.note or _exact_note(info["place"], sums.largest / unit))
+        declared = own.get("declared", False)
+        our_scale, scale = _scales((own, other), (ours, theirs), declared, seen)
+        if our_scale and scale:
+            in_levels = ours * our_scale.levels, theirs * scale.levels
+            sums = _add_up(*in_levels, ROUNDING_LEVELS, scale)
+            colours = our_scale.apply(ours), scale.apply(theirs)
+            if declared or images.differ_only_in_pictures(*colours, own["dtype"]):
+                return sums
+        else:
+            unit = _shown_scale(second) if second.ndim > 1 else 1
+            sums = _add_up(ours * unit, theirs * unit, 0)
+        note = _exact_note(own if "place" in own else other, _add_up(ours, theirs, 0).largest)
+        return replace(sums, note=sums.note or note)
 
     def _read(self, array: ArrayInfo) -> NDArray[np.generic] | None:
         data = self._read_blob(array["sha256"])
@@ -228,8 +225,34 @@ def _add_up(
     )
 
 
-def _exact_note(place: str, largest: float) -> str:
-    return f"{place} is compared exactly, and differs" + f" by up to {largest:.3g}" * bool(largest)
+def _scales(
+    arrays: Sequence[ArrayInfo], sides: Sequence[NDArray[np.float64]], declared: bool, seen: Seen
+) -> list[Scale | None]:
+    """Return the scale of each side. Two of a kind share one, so that a change of scale shows."""
+    own, other = (np.dtype(array["kept_as"]) for array in arrays)
+    if not all(map(images.can_be_image, arrays)):
+        return [None, None]
+    if own == other or own.kind == other.kind == "f":
+        return [images.scale_of(arrays[1], sides, declared, seen)] * 2
+    pairs = zip(arrays, sides, strict=True)
+    return [images.scale_of(array, [side], declared, seen) for array, side in pairs]
+
+
+def _number_type(own: ArrayInfo, other: ArrayInfo) -> str:
+    """Return the type whose rounding applies: the narrower one."""
+    array = min(own, other, key=lambda each: np.dtype(each["kept_as"]).itemsize)
+    names = {"F": "float32", "complex64": "float32", "complex128": "float64"}
+    return names.get(array["dtype"], array["dtype"])
+
+
+def _exact_note(array: ArrayInfo, largest: float) -> str:
+    how = "to rounding" if np.dtype(array["kept_as"]).kind == "f" else "exactly"
+    note = f"{array.get('place', 'an array')} is compared {how}, and differs"
+    if largest:
+        note += f" by up to {largest:.3g}"
+    if images.can_be_image(array):
+        note += " (if it is an image, see image_outputs)"
+    return note
 
 
 def _changed(
@@ -242,7 +265,7 @@ def _changed(
     return next(changes, None)
 
 
-def _guess_scale(raw: NDArray[np.generic]) -> float:
+def _shown_scale(raw: NDArray[np.generic]) -> float:
     if raw.dtype.kind == "f":
         largest = np.abs(raw[np.isfinite(raw)]).max(initial=0)
         return 255.0 if largest <= LARGEST_UNIT_VALUE else 1.0

@@ -6,8 +6,9 @@ from dataclasses import replace
 from harness import words
 from harness.analysis.fields import OutputState
 from harness.analysis.pixels import NOT_STORED, Difference, PixelComparer, Unknown
+from harness.analysis.rounding import same_but_for_rounding
 from harness.probe.calls import VALUE, paired
-from harness.probe.protocol import CallOutput, StageOutput
+from harness.probe.protocol import CallOutput, Floats, StageOutput
 
 _NO_OUTPUT = Unknown(OutputState.NO_OUTPUT, "it has no output")
 _NOT_REPEATABLE = Unknown(OutputState.NOT_REPEATABLE, "the output is not repeatable")
@@ -34,6 +35,7 @@ def compare_scripts(
     found = []
     for number, ours, theirs in paired(own, other):
         ours, theirs = _without(unsteady, ours, theirs), _without(unsteady, theirs, ours)
+        ours = _without_rounding(ours, theirs)
         one = pixels.compare(ours, theirs, types, other.get("normalizations", ()))
         one = one or Difference(unknown=NOT_STORED)
         note = _file_note(ours, theirs) or one.note
@@ -61,7 +63,25 @@ def _without(unsteady: Set[str], output: CallOutput, other: CallOutput) -> CallO
         "arrays": [array for array in output["arrays"] if array["place"] in places],
         "text_sha256": "" if VALUE in unsteady else output["text_sha256"],
         "files": {name: digest for name, digest in output["files"].items() if name in files},
+        "floats": output.get("floats", {}),
     }
+
+
+def _without_rounding(own: CallOutput, other: CallOutput) -> CallOutput:
+    """Give `own` the other's hash for each part that differs only in the rounding of floats."""
+    ours, theirs = own.get("floats", {}), other.get("floats", {})
+    same = {name for name in ours.keys() & theirs.keys() if _same_floats(ours[name], theirs[name])}
+    files = {name: digest for name, digest in other["files"].items() if name in same}
+    text = other["text_sha256"] if VALUE in same else own["text_sha256"]
+    return {"arrays": own["arrays"], "text_sha256": text, "files": own["files"] | files}
+
+
+def _same_floats(own: Floats, other: Floats) -> bool:
+    if own["rest"] != other["rest"]:
+        return False
+    # They have no common scale, so each is judged alone.
+    triples = zip(own["values"], other["values"], own["dtypes"], strict=True)
+    return all(a == b or same_but_for_rounding([a], [b], dtype) for a, b, dtype in triples)
 
 
 def _file_note(own: CallOutput, other: CallOutput) -> str | None:

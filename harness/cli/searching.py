@@ -44,6 +44,15 @@ def tolerance_option(default: float) -> Callable[[Command], Command]:
     )
 
 
+image_output_option = click.option(
+    "--image-output",
+    "image_outputs",
+    multiple=True,
+    metavar="CASE[:PART]",
+    help="Give this output the tolerance, though it is not a colour picture. Repeatable.",
+)
+
+
 def search_options(command: Command) -> Command:
     for decorate in (
         options.flag(
@@ -51,6 +60,7 @@ def search_options(command: Command) -> Command:
         ),
         options.timeout_option,
         budget_option,
+        image_output_option,
         tolerance_option(0),
         options.threshold_option,
         click.option(

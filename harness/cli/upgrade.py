@@ -7,7 +7,7 @@ import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
-from harness.cli.searching import budget_option, tolerance_option
+from harness.cli.searching import budget_option, image_output_option, tolerance_option
 
 _FILE = click.Path(path_type=Path, readable=False)
 
@@ -45,6 +45,7 @@ _FILE = click.Path(path_type=Path, readable=False)
 @options.fail_on_option
 @options.threshold_option
 @tolerance_option(2)
+@image_output_option
 @budget_option
 @options.timeout_option
 @options.run_folder_option
@@ -62,7 +63,8 @@ def upgrade(shared: Shared, **given: Any) -> int:
     from harness.search.upgrade import judging, text
     from harness.search.upgrade.cases import CaseOptions
 
-    chosen = {name: given.pop(name) for name in ("scripts", "loader", "globs", "data")}
+    names = ("scripts", "loader", "globs", "data", "image_outputs")
+    chosen = {name: given.pop(name) for name in names}
     request = judging.UpgradeOptions(cases=CaseOptions(shared.file, **chosen), **given)
     answer = judging.upgrade(request, CellBuilder(shared.engine, output.progress()))
     output.print_answer(answer.document, text.render(answer), shared.json)

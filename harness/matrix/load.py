@@ -30,6 +30,8 @@ KEYS = {
     "model": "A model that judges differences in pixels: timm/NAME, or FILE:NAME.",
     "threshold": "A smaller change in time counts as the same, as in 5%.",
     "tolerance": "A pixel that differs by up to this many 0-255 levels counts as the same.",
+    "image_outputs": "Scripts and loaders whose output is an image and gets the tolerance, though "
+    "it is not a colour picture of 8 bits. Each is CASE or CASE:PART.",
     "accept": "Known changes that pass `run --fail-on`.",
     "data": "Your own images: a folder, tar shards, or a list of these.",
     "base_image": "A Docker image of your own to build the cells on.",
@@ -55,6 +57,7 @@ def load(path: Path) -> Matrix:
     limits = {key: top[key].parse(key, parser) for key, parser in numbers.items() if key in top}
     folder = path.parent
     scripts, families = user_code.read_scripts(items("scripts"), folder)
+    loaders = user_code.read_loaders(items("loaders"), folder)
     parse_model = partial(user_code.parse_model, folder=folder)
     return Matrix(
         path=path,
@@ -64,7 +67,8 @@ def load(path: Path) -> Matrix:
         suites=_suites(top.get("suites")),
         scripts=scripts,
         families=families,
-        loaders=user_code.read_loaders(items("loaders"), folder),
+        loaders=loaders,
+        image_outputs=user_code.read_image_outputs(items("image_outputs"), scripts, loaders),
         python_path=user_code.read_python_path(items("python_path"), folder),
         model=top["model"].parse("model", parse_model) if "model" in top else None,
         data=_data(top["data"], folder) if "data" in top else None,

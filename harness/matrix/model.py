@@ -9,6 +9,7 @@ from harness.errors import InputError
 from harness.matrix.accept import Accepted
 from harness.matrix.cells import Cell
 from harness.suites import Case, Data, SuiteOptions, make_cases, requirements_of
+from harness.suites.image_outputs import ImageOutput, declared
 from harness.suites.references import Reference
 
 # "file:line" for each (key, value), so that an error from an index can name the line.
@@ -34,6 +35,7 @@ class Matrix:
     families: tuple[tuple[Path, ...], ...] = ()
     loaders: tuple[Reference, ...] = ()
     python_path: tuple[Path, ...] = ()
+    image_outputs: tuple[ImageOutput, ...] = ()
     # Text is the name of a model on the Hugging Face Hub.
     model: Reference | str | None = None
     # In the copy of a git ref: where each checkout of Pillow is, by its path as written.
@@ -74,12 +76,13 @@ class Matrix:
         return [self.placed(case) for case in cases]
 
     def placed(self, case: Case) -> Case:
-        """Give a case of the user's own code its family and the folders that it imports from."""
+        """Give a case of the user's own code its family, its import path and its image parts."""
         if not case.script:
             return case
         first = next((own[0] for own in self.families if case.script in own), None)
         family = f"script/{first.stem}" if first and case.suite == "script" else case.family
-        return replace(case, family=family, python_path=self.python_path)
+        case = replace(case, family=family, python_path=self.python_path)
+        return declared(case, self.image_outputs)
 
     def checkout(self, place: str) -> Path:
         """Return the folder that `pillow @ PLACE` names."""

@@ -1,10 +1,13 @@
-"""Read the keys that name the user's own code: `scripts`, `loaders`, `model` and `python_path`."""
+"""Read the keys that name the user's own code, such as `scripts`, `loaders` and `model`."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.matrix.nodes import Node
+from harness.suites import loader_case, script_case
+from harness.suites.image_outputs import ImageOutput
 from harness.suites.references import Reference, find_file, parse_reference
 
 Family = tuple[Path, ...]
@@ -45,6 +48,19 @@ def read_loaders(items: list[Node], folder: Path) -> tuple[Reference, ...]:
                 "Rename one of them.",
             )
     return tuple(by_name.values())
+
+
+def read_image_outputs(
+    items: list[Node], scripts: Iterable[Path], loaders: Iterable[Reference]
+) -> tuple[ImageOutput, ...]:
+    cases = [*map(script_case, scripts), *(loader_case(loader, None) for loader in loaders)]
+
+    def parse(text: str) -> ImageOutput:
+        output = ImageOutput.parse(text)
+        output.require_case(cases)
+        return output
+
+    return tuple(node.parse("an image output (CASE or CASE:PART)", parse) for node in items)
 
 
 def parse_model(text: str, folder: Path) -> Reference | str:

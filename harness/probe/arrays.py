@@ -47,17 +47,6 @@ def from_image(image: Any) -> Array:
     return Array(shape, _PIL_TYPES.get(mode, "|u1"), dtype, image.tobytes())
 
 
-def has_bare_indices(image: Any) -> bool:
-    """Tell whether the colours of a palette image say too little about its indices."""
-    if image.mode != "P":
-        return False
-    palette = image.getpalette() or []
-    colours = {index: tuple(palette[3 * index : 3 * index + 3]) for _, index in image.getcolors()}
-    # Pillow's default palette is empty, black or a grey ramp, depending on the release.
-    unset = all(colour in ((), (0, 0, 0), (index,) * 3) for index, colour in colours.items())
-    return unset or len(set(colours.values())) < len(colours) <= 32
-
-
 def as_pixels(image: Any, levels: tuple[float, float] | None = None) -> Array:
     """Read a PIL image, a CHW tensor or an HWC array. `levels` are a scale and an offset."""
     if is_image(image):

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import binascii
+import hashlib
 import io
 import os
 import re
 from importlib import import_module
-from typing import Any, Callable
+from typing import Any, Callable, NamedTuple
 
 # Raw pixels may look like a format with a weak signature, so bytes with no name need one of these.
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"II*\0", b"MM\0*", b"BM")
-_IMAGE_ENDINGS = (".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".ico", ".jp2", ".qoi")
-_ORIENTATION = 0x0112
+_IMAGE_ENDINGS = (".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".ico", ".qoi")
+_ORIENTATION, _SAMPLES_PER_PIXEL = 0x0112, 0x0115
+_ICC_HEADER_BYTES = 128
 # The signatures of PNG, JPEG, GIF and WebP, as base64 writes them.
 _BASE64 = re.compile(r"(data:image/\w+;base64,)?((?:iVBORw0K|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/]+=*)")
 
@@ -47,19 +49,42 @@ def from_base64(text: str) -> tuple[str, bytes] | None:
 
 def _image(stream: io.BytesIO) -> Any:
     image = import_module("PIL.Image").open(stream)
-    frames = []
+    if _loses_values(image):
+        return None
+    frames, durations = [], []
     for frame in import_module("PIL.ImageSequence").Iterator(image):
         clear = frame.mode in ("L", "RGB") and "transparency" in frame.info
         # Before 10.3, Pillow widens a PNG's 16 bits to 32.
         mode = "I;16" if (image.format, frame.mode) == ("PNG", "I") else frame.mode + "A" * clear
         frames.append(frame.copy() if mode == frame.mode else frame.convert(mode))
-    orientation = image.getexif().get(_ORIENTATION, 1)
-    return Picture(str(image.format), orientation, frames)
+        durations.append(frame.info.get("duration") or 0)
+    display = ""
+    if profile := image.info.get("icc_profile"):
+        # Its header has the time at which it was made.
+        display += f", colour profile {hashlib.sha256(profile[_ICC_HEADER_BYTES:]).hexdigest()}"
+    if len(frames) > 1 and any(durations):
+        display += f", durations {[round(each) for each in durations]}"
+    return Picture(str(image.format), image.getexif().get(_ORIENTATION, 1), display, frames)
 
 
-class Picture:
-    def __init__(self, encoding: str, orientation: int, frames: list[Any]) -> None:
-        self.encoding, self.orientation, self.frames = encoding, orientation, frames
+def _loses_values(image: Any) -> bool:
+    """Tell whether Pillow would drop channels of the file, or cut its values to 8 bits."""
+    if getattr(image, "tag_v2", {}).get(_SAMPLES_PER_PIXEL, 1) > len(image.getbands()):
+        return True
+    if image.mode.startswith(("I", "F")):
+        return False
+    # Pillow names the depth of a PNG or a TIFF in the raw mode. That of an AVIF is unknown.
+    return image.format in ("AVIF", "HEIF") or any(
+        tile[0] in ("ppm", "ppm_plain") or ";16" in str(tile[3]) for tile in image.tile
+    )
+
+
+class Picture(NamedTuple):
+    encoding: str
+    orientation: int
+    # What else decides how it is shown, in words.
+    display: str
+    frames: list[Any]
 
 
 def _npy(stream: io.BytesIO) -> Any:
@@ -72,7 +97,9 @@ def _zip(stream: io.BytesIO) -> Any:
     import zipfile
 
     with zipfile.ZipFile(stream) as archive:
-        return {name: archive.read(name) for name in archive.namelist()}
+        members = {name: archive.read(name) for name in archive.namelist()}
+        # A name that is there twice would hide one of its members.
+        return members if len(members) == len(archive.namelist()) else None
 
 
 def _gzip(stream: io.BytesIO) -> Any:

@@ -147,6 +147,17 @@ class ArrayInfo(_Array, total=False):
     kind: Literal["image", "exact"]
     # The hash of the encoded bytes that it was decoded from.
     source: str
+    # The user has declared it an image. The host adds this.
+    declared: bool
+
+
+class Floats(TypedDict):
+    """The single floats of a value or a file, which are compared to rounding."""
+
+    # The hash of its text without them.
+    rest: str
+    values: list[float]
+    dtypes: list[str]
 
 
 class _Arrays(TypedDict):
@@ -157,6 +168,8 @@ class CallOutput(_Arrays, total=False):
     text_sha256: str
     # For each file that a script has written, the hash of all in it but its arrays.
     files: dict[str, str]
+    # By the name of a file, or "" for the value.
+    floats: dict[str, Floats]
 
 
 class LaterCall(CallOutput):

@@ -11,6 +11,7 @@ import enum
 import hashlib
 import inspect
 import io
+import math
 import os
 import re
 import sys
@@ -21,7 +22,7 @@ from typing import Any, Callable, Literal, NamedTuple
 from . import arrays, encoded, lazy
 from .arrays import Array, is_a
 from .lazy import SCRIPT_MODULE
-from .protocol import ArrayInfo
+from .protocol import ArrayInfo, Floats
 
 # If an iterator does not end, only this many items are described.
 FIRST_ITEMS = 1000
@@ -29,21 +30,25 @@ ITEM_SECONDS = 5
 MOST_OBJECTS = 2_000_000
 # Further arrays are described by their hash, and so are compared exactly.
 MOST_ARRAYS = 2000
+# A value with more single floats is compared exactly.
+MOST_FLOATS = 2000
 # A larger file is not decoded.
 MOST_FILE_BYTES = 256 << 20
 ENDLESS = "an iterator that does not end"
 
 _HONEST_REPR = {"datetime", "decimal", "fractions", "uuid"}
-_TEMPORARY = "<temporary>"
+TEMPORARY = "<temporary>"
 _NUMBERS = {int, float, bool, type(None)}
 # These enclose the text of the items after the first. `repr` never writes them.
 _OPEN, _CLOSE = "\0", "\1"
+# A single float is written with its type, until the text is finished.
+_FLOAT = re.compile("\2(\\w+) ([^\3]*)\3")
 
 
 def portable(text: str) -> str:
     """Replace the names of the working folder and of temporary files, which differ in each cell."""
     folder = re.escape(tempfile.gettempdir())
-    text = re.sub(rf"(?:{folder}|\.)/tmp[a-z0-9_]{{8}}", _TEMPORARY, text.replace(os.getcwd(), "."))
+    text = re.sub(rf"(?:{folder}|\.)/tmp[a-z0-9_]{{8}}", TEMPORARY, text.replace(os.getcwd(), "."))
     return re.sub(rf"{folder}/[\w-]*[a-z0-9_]{{8}}((?:\.\w+)*)", _if_private, text)
 
 
@@ -53,16 +58,16 @@ def _if_private(match: re.Match[str]) -> str:
         private = os.stat(match[0]).st_mode & 0o777 in (0o600, 0o700)
     except OSError:
         private = False
-    return _TEMPORARY + match[1] if private else match[0]
+    return TEMPORARY + match[1] if private else match[0]
 
 
 def _temporary_files(path: str, name: str) -> list[str]:
     """List the files at a temporary path, where nothing else looks. `name` is the portable path."""
-    if not name.startswith((_TEMPORARY, tempfile.gettempdir() + "/")):
+    if not name.startswith((TEMPORARY, tempfile.gettempdir() + "/")):
         return []
     if os.path.isfile(path):
         return [path]
-    if not name.startswith(_TEMPORARY) or os.getcwd().startswith(path):
+    if not name.startswith(TEMPORARY) or os.getcwd().startswith(path):
         return []
     return sorted(os.path.join(top, each) for top, _, names in os.walk(path) for each in names)
 
@@ -89,6 +94,8 @@ class Describer:
     def __init__(self, keep: Callable[[bytes], str]) -> None:
         self.arrays: list[ArrayInfo] = []
         self.opaque: set[str] = set()
+        # The texts that were finished, with their floats still marked.
+        self._marked: list[str] = []
         self.found_lazy = self.out_of_time = False
         self._keep = keep
         self._objects = self._items = 0
@@ -102,12 +109,26 @@ class Describer:
     def file(self, path: str, name: str) -> str:
         return self._finish(self._file(path, Place(name)))
 
+    def take_floats(self, name: str) -> dict[str, Floats]:
+        """Return the single floats of all that was described since the last call, if it has any."""
+        text, self._marked = "\n".join(self._marked), []
+        if not 0 < text.count("\2") <= MOST_FLOATS:
+            return {}
+        found = _FLOAT.findall(text)
+        floats: Floats = {
+            "rest": sha256(_FLOAT.sub("<float>", text)),
+            "values": [float(number) for _, number in found],
+            "dtypes": [dtype for dtype, _ in found],
+        }
+        return {name: floats}
+
     def _finish(self, text: str) -> str:
-        if ENDLESS not in self.opaque:
-            return text.replace(_OPEN, "").replace(_CLOSE, "")
-        # Cells stop at different items, so keep only those that every cell reaches.
-        self.arrays = [each for each in self.arrays if id(each) not in self._late_arrays]
-        return re.sub(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", "", text)
+        if ENDLESS in self.opaque:
+            # Cells stop at different items, so keep only those that every cell reaches.
+            self.arrays = [each for each in self.arrays if id(each) not in self._late_arrays]
+            text = re.sub(f"{_OPEN}[^{_CLOSE}]*{_CLOSE}", "", text)
+        self._marked.append(text.replace(_OPEN, "").replace(_CLOSE, ""))
+        return _unmarked(self._marked[-1])
 
     def _text(self, value: Any, place: Place) -> str:
         self._objects += 1
@@ -170,7 +191,7 @@ class Describer:
             return self._text(content, place)
         frames = content.frames if len(content.frames) > 1 else content.frames[0]
         turned = f", orientation {content.orientation}" if content.orientation != 1 else ""
-        return f"<{content.encoding}{turned}: {self._text(frames, place)}>"
+        return f"<{content.encoding}{turned}{content.display}: {self._text(frames, place)}>"
 
     def _file(self, path: str, place: Place) -> str:
         try:
@@ -194,7 +215,7 @@ class Describer:
             value = sys.modules["PIL.Image"].Image()._new(value)
         if arrays.is_image(value):
             text = self._add(arrays.from_image(value), place, "image")
-            if arrays.has_bare_indices(value):
+            if value.mode in ("P", "PA"):  # Its indices may be classes.
                 text += f" with the indices {hashlib.sha256(value.tobytes()).hexdigest()}"
             return text
         if not arrays.is_array(value):
@@ -226,6 +247,8 @@ class Describer:
             found, kind = sys.modules["numpy"].stack([found.real, found.imag], -1), "exact"
         if found.dtype.kind == "f" and found.dtype.itemsize > 8:
             found = found.astype("f8")  # The padding of a long double is random.
+        if found.ndim == 0 and found.dtype.kind == "f":
+            return _number(found.tolist(), dtype)
         if found.ndim == 0 or found.dtype.kind not in "buif":
             unit = dtype if found.dtype.kind in "mM" else ""
             return unit + self._text(found.tolist(), place)
@@ -283,14 +306,15 @@ class Describer:
             if lazy.is_stream(member) or lazy.is_pending(member):
                 return ""  # Looking would use it up.
             alone = Describer(lambda data: hashlib.sha256(data).hexdigest())
-            return alone._text(member, place) + str([each["sha256"] for each in alone.arrays])
+            text = _unmarked(alone._text(member, place))
+            return text + str([each["sha256"] for each in alone.arrays])
 
         return sorted(members, key=content)
 
     def _mapping(self, value: Any, place: Place) -> str:
         parts = []
         for key in self._in_order(value, place):
-            name = self._text(key, place)
+            name = _unmarked(self._text(key, place))
             inner = self._text(value[key], place._replace(name=f"{place.name}[{name[:60]}]"))
             parts.append(f"{name}: {inner}")
         return "{" + ", ".join(parts) + "}"
@@ -343,7 +367,13 @@ class Describer:
         return type(value).__name__ + self._text(reduced[1:], place)
 
 
-def _number(value: Any) -> str:
+def _unmarked(text: str) -> str:
+    return _FLOAT.sub(r"\2", text)
+
+
+def _number(value: Any, dtype: str = "float64") -> str:
+    if type(value) is float and math.isfinite(value):
+        return f"\2{dtype} {value!r}\3"
     # Python refuses to write a very long integer in decimal.
     return hex(value) if type(value) is int and value.bit_length() > 4096 else repr(value)
 

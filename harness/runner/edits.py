@@ -22,6 +22,7 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
         "data": data and (data.paths, data.samples, data.seed),
         "threshold": matrix.threshold,
         "tolerance": float(matrix.tolerance),
+        "image_outputs": sorted(map(str, matrix.image_outputs)),
         "accept": [vars(entry) for entry in matrix.accept],
     }
     return {name: digest(part) for name, part in parts.items()}

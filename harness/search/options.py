@@ -19,6 +19,7 @@ from harness.runner.inputs import inputs_hash
 from harness.runner.request import Request as RunRequest
 from harness.runner.request import cases_of
 from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
+from harness.suites.image_outputs import with_image_outputs
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,7 @@ class Options:
     timeout: float = Limits.timeout
     data: tuple[str, ...] = ()
     why: bool = False
+    image_outputs: tuple[str, ...] = ()
 
     def limits(self, matrix: Matrix | None) -> Limits:
         threshold = self.threshold or (matrix or Limits).threshold
@@ -66,6 +68,7 @@ class Options:
         """List the options that chose the script, the data, the matrix and the engine."""
         words = ["--script", str(self.script)] if self.script else []
         words += [word for path in self.data for word in ("--data", shown(path))]
+        words += [word for text in self.image_outputs for word in ("--image-output", text)]
         words += ["-f", str(self.file)] if matrix and self.names_file else []
         return words + (["--engine", self.engine] if self.engine else [])
 
@@ -78,9 +81,10 @@ class Options:
             raise InputError("A script reads its own files, not --data.", "Leave --data out.")
         if script:
             case = script_case(require_script(script))
-            return [matrix.placed(case) if matrix else case]
+            return with_image_outputs([matrix.placed(case) if matrix else case], self.image_outputs)
         matrix = matrix or Matrix(Path(), (), suites=DEFAULT_SUITES)
         cases = cases_of(RunRequest(data=self.data).applied_to(matrix))
+        cases = with_image_outputs(cases, self.image_outputs)
         return select_cases(cases, [self.case] if self.case else [], Tier.DEFAULT)
 
     def one_case(self, matrix: Matrix | None) -> tuple[Case, Matrix | None]:
@@ -93,7 +97,7 @@ class Options:
             # A search needs no matrix, so a faulty one does not stop it.
             with suppress(InputError):
                 own = load(self.file)
-                if own.python_path if self.script else own.data:
+                if (own.python_path or own.image_outputs) if self.script else own.data:
                     return self.one_case(own)
         try:
             first, *others = self.cases(matrix)
@@ -158,5 +162,5 @@ def needs_torch(case: Case) -> bool:
 def identity(case: Case) -> str:
     """Return a hash that changes when stored measurements of the case can no longer be reused."""
     if case.script:
-        return digest(str(case.script), case.fingerprint, inputs_hash(case))
+        return digest(str(case.script), case.fingerprint, inputs_hash(case), case.image_parts)
     return digest(case.id, case.params, case.images, repr(case.data))

@@ -57,6 +57,8 @@ class Case:
     imports: tuple[str, ...] = ()
     # More folders that the user's own file imports from.
     python_path: tuple[Path, ...] = ()
+    # The parts of its output that the user has declared images. "" is the whole of it.
+    image_parts: tuple[str, ...] = ()
     # The user's function in `script`, how it is run, and the data that it reads whole.
     loader: Reference | None = None
     setting: Setting = field(default_factory=Setting)

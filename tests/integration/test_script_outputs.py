@@ -13,6 +13,8 @@ PLAIN = {
     "clock": "print(time.time())",
     "seeded": "import numpy\nprint(random.random(), numpy.random.rand())",
     "writes": "from PIL import Image\nImage.new('RGB', (8, 8), (9, 9, 99 + 5 * B)).save('a.png')",
+    "scan": "from PIL import Image\nImage.new('L', (8, 8), 99 + B).save('a.png')",
+    "classes": "from PIL import Image\nImage.new('L', (8, 8), 99 + B).save('a.png')",
     "opaque": "def run():\n    return lambda: B",
 }
 TORCH = {
@@ -22,9 +24,8 @@ from torchvision import transforms, tv_tensors
 from torchvision.transforms import v2
 def run():
     pixels = torch.randint(20, 200, (3, 32, 32), dtype=torch.uint8) + B
-    smooth = v2.functional.resize(pixels / 255, [20, 20])
     return (
-        transforms.Normalize([0.4, 0.5, 0.6], [0.1, 0.15, 0.2])(smooth),
+        transforms.Normalize([0.4, 0.5, 0.6], [0.1, 0.15, 0.2])(pixels / 255),
         v2.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225])(pixels / 255),
         tv_tensors.Image(pixels),
         torch.ones(3, dtype=torch.bfloat16, requires_grad=True),
@@ -34,6 +35,14 @@ def run():
         torch.tensor([1j]).conj(),
         torch.utils.data.DataLoader(range(4), 2, shuffle=True),
     )
+""",
+    "smooth": """
+import torch
+from torchvision.transforms import v2
+def run():
+    pixels = torch.randint(20, 200, (3, 32, 32), dtype=torch.uint8) + B
+    smooth = v2.functional.resize(pixels / 255, [20, 20])
+    return v2.Normalize([0.4, 0.5, 0.6], [0.1, 0.15, 0.2])(smooth)
 """,
     "saved": """
 import numpy, torch
@@ -50,17 +59,18 @@ def run():
 }
 
 
-def run_scripts(project, axes, scripts, *options):
+def run_scripts(project, axes, scripts, image):
     for name, text in scripts.items():
         project.write(f"{name}.py", PRELUDE + text)
     names = [f"{name}.py" for name in scripts]
-    project.matrix(f"axes: {{{axes}, env: {{a: {{}}, b: {{B: 1}}}}}}\nsuites: []\nscripts: {names}")
-    return project.json("run", *options)
+    cases = f"suites: []\nscripts: {names}\nimage_outputs: script/{image}"
+    project.matrix(f"axes: {{{axes}, env: {{a: {{}}, b: {{B: 1}}}}}}\n{cases}")
+    return project.json("run", "--quick")
 
 
 @pytest.fixture(scope="module")
 def document(new_project):
-    return run_scripts(new_project(), "pillow: pillow==13.0.0", PLAIN, "--quick")
+    return run_scripts(new_project(), "pillow: pillow==13.0.0", PLAIN, "scan")
 
 
 def result(document, name, cell="-b"):
@@ -90,6 +100,11 @@ def test_the_files_of_a_script_with_no_run_are_its_output(document):
     assert result(document, "writes")["max_abs_diff"] == 5
 
 
+def test_one_channel_gets_the_tolerance_only_where_the_matrix_declares_an_image(document):
+    assert result(document, "classes")["output_changed"] is True
+    assert result(document, "scan")["output_changed"] is False
+
+
 def test_warnings_name_the_cases_that_were_not_compared(document):
     messages = {warning["kind"]: warning["message"] for warning in document["warnings"]}
     assert "script/leak" in messages["no-output"]
@@ -108,8 +123,10 @@ def test_a_16_bit_png_is_the_same_before_and_after_pillow_10_3(project):
 
 @pytest.mark.slow
 def test_tensors_are_seeded_and_judged_in_true_levels(new_project):
-    found = run_scripts(new_project(), "torch: 2.13.0, pillow: 13.0.0", TORCH, "--quick")
+    found = run_scripts(new_project(), "torch: 2.13.0, pillow: 13.0.0", TORCH, "smooth")
     rounding = result(found, "rounding")
     assert (rounding["output_changed"], rounding["max_abs_diff"]) == (False, 1)
+    smooth = result(found, "smooth")
+    assert (smooth["output_changed"], smooth["max_abs_diff"]) == (False, 1)
     assert result(found, "saved")["max_abs_diff"] == 1
     assert "compared exactly" in result(found, "mask")["output_note"]

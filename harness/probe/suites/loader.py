@@ -16,6 +16,7 @@ from typing import Any, Iterator, TypedDict
 
 from .. import usage
 from ..arrays import is_a
+from ..calls import VALUE
 from ..folder import WorkingFolder
 from ..loader_types import LoaderFacts, Profile, Setting
 from ..loaders import batches, hooks, seeding
@@ -145,6 +146,8 @@ class UserLoader(Workload):
         stage.update({"arrays": describer.arrays, "text_sha256": sha256(text), "files": {}})
         stage.update({"text": text[:TEXT_CHARACTERS], "calls": 1, "later": [], "empty": False})
         stage["opaque"] = sorted(describer.opaque)
+        if floats := describer.take_floats(VALUE):
+            stage["floats"] = floats
         return facts, None if in_main is None else self._made_bytes + in_main + in_workers
 
     def _facts(self, values: list[str], size: int, shared: int, in_workers: int) -> LoaderFacts:

@@ -12,7 +12,7 @@ import warnings
 from typing import Any, Callable, Mapping, Sequence, TypedDict
 
 from .. import failures, lazy, usage
-from ..calls import FEWEST_CALLS, all_arrays, call, parts
+from ..calls import FEWEST_CALLS, VALUE, all_arrays, call, parts
 from ..entry import find_run
 from ..folder import WorkingFolder
 from ..growth import growth_per_call
@@ -23,7 +23,7 @@ from ..pipeline import Pipeline
 from ..printed import OwnOutput, PipeReader, Printed
 from ..program import Program, passing_exit
 from ..protocol import CallOutput, Inspected, StageOutput
-from ..values import ENDLESS, Describer, portable, sha256
+from ..values import ENDLESS, TEMPORARY, Describer, portable, sha256
 from ..workload import Stage, Workload
 
 # After the fewest calls, outputs are looked at until one of these limits is reached.
@@ -72,18 +72,27 @@ def _record(
 ) -> None:
     """Add one call to the stage: the text of its value or what it printed, and its files."""
     files: dict[str, str] = {}
+    floats = describer.take_floats(VALUE)
     for name, path in folder.written().items():
         name = portable(f"./{name}").replace("./", "", 1)
         files[name] = sha256(files.get(name, "") + describer.file(path, name))
+        own = describer.take_floats(name)
+        # Temporary files share one name, and are compared exactly.
+        if TEMPORARY not in name:
+            floats.update(own)
     if isinstance(said, Printed):
         text, digest = said.head, said.sha256.hexdigest()
     else:
         text, digest = said[:TEXT_CHARACTERS], sha256(said)
     output: CallOutput = {"arrays": describer.arrays, "text_sha256": digest, "files": files}
+    if floats:
+        output["floats"] = floats
     number = stage["calls"] = stage.get("calls", 0) + 1
     if number == 1:
         stage.update({"arrays": describer.arrays, "text_sha256": digest, "files": files})
         stage.update({"text": text, "later": [], "opaque": [], "empty": True})
+        if floats:
+            stage["floats"] = floats
     elif not _same(output, call(stage, number)):
         stage["later"].append({**output, "call": number})
     stage["opaque"] = sorted({*stage["opaque"], *describer.opaque})

@@ -13,6 +13,7 @@ from harness.matrix.selection import select_cases
 from harness.runner.request import Request, cases_of
 from harness.search.options import require_script
 from harness.suites import BUILT_IN_SUITES, Case, Tier
+from harness.suites.image_outputs import with_image_outputs
 from harness.suites.references import parse_reference
 
 
@@ -23,6 +24,7 @@ class CaseOptions:
     loader: str | None = None
     globs: Sequence[str] = ()
     data: tuple[str, ...] = ()
+    image_outputs: Sequence[str] = ()
 
     def candidates(self) -> list[Case]:
         """List the cases that the options ask for. Bad options are refused before any download."""
@@ -31,13 +33,16 @@ class CaseOptions:
             raise InputError("Two scripts have the same name.", "Rename one of them.")
         loaders = (parse_reference(self.loader, Path.cwd()),) if self.loader else ()
         matrix = Matrix(Path(), (), suites={name: {} for name in BUILT_IN_SUITES})
-        # A matrix is not needed, but only it can say where the user's own packages are.
+        # A matrix is not needed, but it may say more about the user's own code.
         if (scripts or loaders) and self.matrix_file.is_file():
-            matrix = replace(matrix, python_path=load(self.matrix_file).python_path)
+            given = load(self.matrix_file)
+            matrix = replace(
+                matrix, python_path=given.python_path, image_outputs=given.image_outputs
+            )
         matrix = Request(data=self.data).applied_to(
             replace(matrix, scripts=scripts, loaders=loaders)
         )
-        cases = cases_of(matrix)
+        cases = with_image_outputs(cases_of(matrix), self.image_outputs)
         own = [case for case in cases if case.script]
         if self.globs:
             chosen = select_cases(cases, self.globs, Tier.DEFAULT)

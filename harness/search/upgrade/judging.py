@@ -69,6 +69,7 @@ class UpgradeOptions:
         words += [word for path in given.scripts for word in ("--script", str(path))]
         words += ["--loader", given.loader] if given.loader else []
         words += [word for path in given.data for word in ("--data", shown(path))]
+        words += [word for text in given.image_outputs for word in ("--image-output", text)]
         words += ["--case", case, "--python", python]
         words += ["--fail-on", ",".join(self.fail_on)] if self.fail_on else []
         usual = options.Limits(tolerance=Matrix.tolerance)

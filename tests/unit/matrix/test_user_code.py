@@ -54,3 +54,22 @@ def test_a_model_is_a_name_or_a_reference(read, project):
 def test_mistakes(read, text, message):
     with pytest.raises(InputError, match=rf"(?s)matrix.yaml:2: .*{message}"):
         read(text)
+
+
+def test_image_outputs_name_cases_or_parts_of_their_outputs(read):
+    entries = "[script/a, 'loader/load:result[0]', 'loader/*/as-written:result[2]']"
+    matrix = read(f"scripts: [a.py, b.py]\nloaders: c.py:load\nimage_outputs: {entries}")
+    assert [case.image_parts for case in matrix.cases(1)] == [
+        ("",),
+        (),
+        ("result[0]", "result[2]"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [("script/aa", "matches no script and no loader"), ("'script/a:'", "names no output")],
+)
+def test_a_wrong_image_output_is_an_error_with_its_line(read, entry, message):
+    with pytest.raises(InputError, match=f"matrix.yaml:3.*{message}"):
+        read(f"scripts: a.py\nimage_outputs: {entry}")

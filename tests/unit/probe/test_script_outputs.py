@@ -13,6 +13,7 @@ from harness.probe import growth, lazy, outputs, values
 from harness.probe.calls import differing_parts
 from harness.probe.protocol import Failure
 from harness.probe.suites import script
+from harness.suites.image_outputs import mark_images
 
 PRELUDE = """
 import asyncio, collections, dataclasses, enum, functools, io, itertools, json, os, pathlib
@@ -74,11 +75,12 @@ def compare(load):
             workload.inspect_later_calls(found)
         return found.stage("run")
 
-    def compare(code, twice=False, blob=kept.blob, edit=lambda stage: stage):
+    def compare(code, twice=False, blob=kept.blob, edit=lambda stage: stage, images=()):
         stages = [inspect(code, changed) for changed in (True, False)]
         for stage, changed in zip(stages, (True, False), strict=True) if twice else ():
             stage["unsteady"] = differing_parts(stage, inspect(code, changed))
             stage["repeatable"] = not stage["unsteady"]
+        mark_images(stages, images)
         differences = compare_outputs(PixelComparer(blob), stages[:1], [edit(stages[1])])
         return output_fields(differences, 2)
 
@@ -130,6 +132,17 @@ def test_an_image_is_found_and_measured_wherever_it_is(compare, holder):
     assert (small["output_changed"], small["max_abs_diff"]) == (False, 1)
 
 
+DEEP_PNG = """
+import struct, zlib
+def png(values):
+    rows = b"".join(b"\\0" + row.astype(">u2").tobytes() for row in values)
+    header = struct.pack(">IIBBBBB", 32, 24, 16, 2, 0, 0, 0)
+    chunks = b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"
+    framed = (struct.pack(">I", len(c) - 4) + c + struct.pack(">I", zlib.crc32(c)) for c in chunks)
+    data = b"\\x89PNG\\r\\n\\x1a\\n" + b"".join(framed)
+    Image.open(io.BytesIO(data)).load()
+    return data
+"""
 CHANGED = [
     "enum.Enum('Kind', 'cat dog')(1 + B)",
     "range(3 + B)",
@@ -183,6 +196,36 @@ CHANGED = [
     "(PHOTO + 3 * B) / 255",
     "((PHOTO // 64 * 64 + 64.0 * B) / 255 - 0.4) / 0.3",
     "np.full((8, 8, 3), -1.2345 + B / 5)",
+    "np.random.randint(0, 100, (16, 16), 'u1') + B",
+    "np.random.randint(0, 5, (3, 16, 16), 'u1') + B",
+    "np.random.randint(0, 100, (4, 16, 16), 'u1') + B",
+    "np.random.randint(0, 200, (12, 4, 3), 'u1') + B",
+    "np.random.randint(0, 200, (12, 17, 3)).astype('f4') + B",
+    "np.stack([PHOTO, np.dstack([MASK * 20 + B, MASK, MASK])])",
+    "(np.dstack([MASK * 20 + B] * 3) / 255 - MEAN) / STD",
+    "Image.fromarray(np.dstack([MASK * 20 + B, MASK, MASK])).save('out.png')",
+    "Image.fromarray(np.dstack([PHOTO, PHOTO[..., 0] + B]))",
+    "PHOTO.astype('u2') * 257 + B",
+    "PHOTO.astype('i8') + B",
+    "np.random.uniform(1, 80, (48, 64)).astype('f4') + 1.5 * B",
+    "np.random.rand(64, 128).astype('f4') + 0.007 * B",
+    "(np.random.randn(64, 128) + 0.007 * B).astype('f2')",
+    "np.random.uniform(-1, 1, (3, 24, 32)).astype('f4') + 0.001 * B",
+    "np.zeros((3, 24, 32), 'f4') + 1e-6 * B",
+    "PHOTO / 255 + 0.001 * B",
+    "np.array([1e30, 1e-9, 2e-9 + 1e-11 * B], 'f4')",
+    "np.array([1e9] * 99 + [0.5 + 1e-4 * B], 'f4')",
+    "np.array([4_000_000 + B], 'f4')",
+    "np.array([1500 + B], 'f2')",
+    "np.array([np.inf if B else 1e308])",
+    "0.3 + 1e-9 * B",
+    "np.float32(0.3) + np.float32(1e-4 * B)",
+    "[0.1 + 0.2 if B else 0.3, B]",
+    "{0.1 + 0.2 if B else 0.3: 'key'}",
+    "palette(MASK, [*range(9, 225, 6)]).remap_palette([*range(12)][:: (-1) ** B])",
+    "encoded(image(0), icc_profile=bytes(200) * B)",
+    "image(0).save('a.gif', save_all=True, append_images=[image(0).rotate(9)], duration=50 << B)",
+    returning(DEEP_PNG, "png(PHOTO.astype('u2') * 256 + B)"),
     "print(B)",
     "os.write(1, b'%d' % B) and None",
     "pathlib.Path('given/note.txt').write_text('abcd%d' % B)",
@@ -219,17 +262,19 @@ HARMLESS = [
     "[random.random(), np.random.rand(3)]",
     "np.array([np.nan, 0.0 * (-1) ** B])",
     "np.ma.array([1, B], mask=[0, 1])",
-    "palette(MASK, [*range(9, 225, 6)]).remap_palette([*range(12)][:: (-1) ** B])",
-    "image(1).convert('L')",
-    "Image.new('L', (8, 8), 100 + B)",
-    "Image.fromarray(PHOTO[..., 0].astype('u2') * 257 + B)",
-    "Image.fromarray((PHOTO[..., 0] + B).astype('f4'))",
     "np.full((8, 8, 3), 10 + B, 'u1')",
-    "(np.add(*np.mgrid[:24, :32]) // 2 + PHOTO[..., 0] % 3 + B).astype('u1')",
     "np.array(image(1)).transpose(2, 0, 1)",
-    "np.array(image(1), 'f4').transpose(2, 0, 1)",
-    "np.array(image(1).convert('RGBA'), 'f4')",
-    "os.makedirs('class_3', exist_ok=True) or image(1).convert('L').save('class_3/a.png')",
+    "image(1).convert('RGBA')",
+    "image(1).convert('CMYK')",
+    "image(1).resize((4, 3), Image.NEAREST)",
+    "np.stack([np.array(image(1)), np.dstack([MASK] * 3)])",
+    "np.pad(np.array(image(1)), ((40, 40), (0, 0), (0, 0)))",
+    "np.nextafter(values := np.random.randn(64, 128).astype('f4') * 50, values + B)",
+    "np.nextafter(values := np.random.randn(64).astype('f2'), values + B)",
+    "(lambda x: x * 4 - 2.1 if B else (x - 0.525) * 4)(np.random.rand(9999).astype('f4'))",
+    "{'mean': 0.1 + 0.2 if B else 0.3, 'count': 3}",
+    "np.nextafter(np.float32(0.3), np.float32(0.3 + B))",
+    "pathlib.Path('a.json').write_text(json.dumps([0.1 + 0.2 if B else 0.3])) and None",
     "pathlib.Path('a.jsonl').write_text(2 * (json.dumps({'b': 1, 'a': 2}, sort_keys=B) + '\\n'))",
 ]
 
@@ -244,14 +289,10 @@ def test_harmless_edits_pass(compare, code):
     ("code", "scale"),
     [
         ("X / 255", "0 to 1"),
-        ("X * 1.0", "0 to 255"),
         ("(X / 255 - MEAN) / STD", "normalized with std 0.229, 0.224, 0.225"),
         ("((X / 255 - MEAN) / STD).transpose(2, 0, 1)[None]", "normalized with std 0.229, 0.2"),
         ("(X[:1, :1].repeat(8, 0).repeat(8, 1) / 255 - MEAN) / STD", "normalized with std 0.229"),
         ("X / 127.5 - 1", "normalized with std 0.5"),
-        ("(X / 255 - 0.3) / [0.05, 0.3, 2]", "normalized with std 0.05, 0.3, 2"),
-        ("(X[..., 0] / 255 - 0.1307) / 0.3081", "normalized with std 0.308"),
-        ("((X + np.random.rand(24, 32, 3)) / 255 - MEAN) / STD", "normalized with std 0.229"),
     ],
 )
 def test_a_level_before_normalizing_is_a_level_after_it(compare, code, scale, levels):
@@ -260,10 +301,52 @@ def test_a_level_before_normalizing_is_a_level_after_it(compare, code, scale, le
     assert found["output_scale"].startswith(scale)
 
 
-def test_an_unknown_scale_is_stated(compare):
-    found = compare(returning("del STD", "np.random.rand(3, 16, 16) * 4 - 2 + B / 255 / 0.226"))
-    assert found["output_scale"] == "normalized with std 0.226 (assumed)"
-    assert found["max_abs_diff"] == 1
+@pytest.mark.parametrize(
+    "code",
+    [
+        "X.convert('L')",
+        "X.convert('L').save('scan.png')",
+        "X.convert('L').convert('F')",
+        "Image.fromarray(np.array(X)[..., 0].astype('u2') * 257)",
+        "np.array(X)[..., 0]",
+        "np.array(X, 'f4').transpose(2, 0, 1)",
+        "(np.array(X) / 255 - 0.3) / [0.05, 0.3, 2]",
+        "(np.array(X)[..., 0] / 255 - 0.1307) / 0.3081",
+        "(np.array(X) + np.random.rand(24, 32, 3)) / 255 / 255",
+        "((np.array(X) + np.random.rand(24, 32, 3)) / 255 - MEAN) / STD",
+    ],
+)
+def test_any_other_image_gets_the_tolerance_only_if_it_is_declared(compare, code):
+    small, large = (code.replace("X", f"image({levels})") for levels in (1, 20))
+    assert "image_outputs" in compare(small)["output_note"]
+    assert compare(small, images=[""])["output_changed"] is False
+    assert compare(large, images=[""])["output_changed"] is True
+
+
+@pytest.mark.parametrize(
+    ("part", "scan", "mask", "changed"),
+    [
+        ("result['scan']", 1, 0, False),
+        ('result["scan"]', 1, 0, False),
+        ("result['scan']", 0, 1, True),
+        ("result['sca", 1, 0, True),
+    ],
+)
+def test_a_declared_part_leaves_the_rest_exact(compare, part, scan, mask, changed):
+    code = f"{{'scan': [PHOTO[..., 0] + B * {scan}], 'mask': MASK + B * {mask}}}"
+    assert compare(code, images=[part])["output_changed"] is changed
+
+
+@pytest.mark.parametrize("labels", ["np.arange(9)", "MASK.astype('i8')", "np.full((20, 4), 99.5)"])
+def test_what_cannot_be_an_image_stays_exact_in_a_declared_output(compare, labels):
+    assert compare(f"{labels} + B", images=[""])["output_changed"] is True
+
+
+def test_an_unknown_scale_is_stated_and_never_makes_a_difference_smaller(compare):
+    code = returning("del STD", "(np.array(image(1)) / 255 - 0.4) / 0.3")
+    found = compare(code, images=[""])
+    assert found["output_scale"] == "-1.08 to 1.6601 (assumed)"
+    assert found["max_abs_diff"] == pytest.approx(255 / 210, abs=0.01)
 
 
 @pytest.mark.parametrize(

@@ -74,3 +74,17 @@ def test_the_options_must_name_one_case(project, script, case, message):
     )
     with pytest.raises(InputError, match=message):
         given.one_case(None)
+
+
+def test_an_image_output_comes_from_the_option_or_from_the_matrix(project):
+    script, file = project.write("scan.py", "import helper"), project.folder / "matrix.yaml"
+    plain, _ = Options(file, script=script).one_case(None)
+    given = Options(file, script=script, image_outputs=("script/scan",))
+    declared, _ = given.one_case(None)
+    assert (plain.image_parts, declared.image_parts) == ((), ("",))
+    assert identity(plain) != identity(declared)
+    assert given.arguments(None)[-2:] == ["--image-output", "script/scan"]
+    project.write("matrix.yaml", "scripts: scan.py\nimage_outputs: script/scan")
+    assert Options(file, script=script).one_case(None)[0].image_parts == ("",)
+    with pytest.raises(InputError, match="matches no script"):
+        Options(file, script=script, image_outputs=("script/other",)).one_case(None)

@@ -57,3 +57,9 @@ def test_the_tolerance_and_the_kinds_reach_the_search_and_its_command(flags, tol
     given = UpgradeOptions(cases=CaseOptions(Path()), **chosen)
     assert given.limits.tolerance == tolerance
     assert given.command("x", "3.9") == f"imgmatrix upgrade old.txt --case x --python 3.9{flags}"
+
+
+def test_an_image_output_applies_to_its_own_script(project):
+    scripts = [project.write(name, "") for name in ("scan.py", "mask.py")]
+    given = CaseOptions(Path("no-matrix.yaml"), scripts, image_outputs=["script/scan"])
+    assert [case.image_parts for case in given.candidates()] == [("",), ()]

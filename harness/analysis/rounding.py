@@ -1,0 +1,43 @@
+"""Tell whether numbers are equal, but for the rounding of floats."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+# The step from 1 to the next number of each type.
+_STEPS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
+# A few operations in another order stay within this many steps.
+MOST_STEPS = 16
+
+
+def same_but_for_rounding(own: ArrayLike, other: ArrayLike, dtype: str) -> bool:
+    """Compare two arrays of one shape. Any type but a float must be equal."""
+    if np.array_equal(own, other, equal_nan=True):
+        return True
+    if dtype not in _STEPS:
+        return False
+    ours, theirs = np.asarray(own, np.float64), np.asarray(other, np.float64)
+    finite = np.isfinite(ours) & np.isfinite(theirs)
+    if not np.array_equal(ours[~finite], theirs[~finite], equal_nan=True):
+        return False
+    ours, theirs, step = ours[finite], theirs[finite], _STEPS[dtype]
+    sizes = np.maximum(np.abs(ours), np.abs(theirs))
+    with np.errstate(over="ignore"):
+        gaps = np.abs(ours - theirs)
+    # Ids and counts are not rounded, as long as the type holds every whole number.
+    if _are_whole(ours) and _are_whole(theirs) and gaps[sizes * step <= 2].any():
+        return False
+    if dtype in ("float16", "bfloat16"):
+        # They are computed in float32 and rounded once, so only the last bit may differ.
+        last_bit = step * 2.0 ** (np.frexp(sizes)[1] - 1)
+        return bool((gaps <= np.maximum(last_bit, _allowed(sizes, "float32"))).all())
+    return bool((gaps <= _allowed(sizes, dtype)).all())
+
+
+def _allowed(sizes: NDArray[np.float64], dtype: str) -> NDArray[np.float64]:
+    """Return the rounding of each value. One near 0 keeps the error of those that it came from."""
+    typical = min(1.0, float(np.quantile(sizes[sizes > 0], 0.5, method="lower")))
+    return MOST_STEPS * _STEPS[dtype] * np.maximum(sizes, typical)
+
+
+def _are_whole(values: NDArray[np.float64]) -> bool:
+    return bool((values == np.rint(values)).all())
