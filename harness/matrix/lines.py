@@ -100,6 +100,15 @@ class Indexes:
     extra_urls: tuple[str, ...] = field(default=(), repr=False)
     trusted_hosts: tuple[str, ...] = ()
     pre: bool = False
+    # PyTorch's own indexes, as the main one and as extra ones. No cell installs from them.
+    torch_url: str = field(default="", repr=False)
+    torch_extra_urls: tuple[str, ...] = field(default=(), repr=False)
+
+    def with_torch(self) -> "Indexes":
+        """Return the indexes as pip uses them, with PyTorch's own."""
+        extra_urls = (*self.extra_urls, *self.torch_extra_urls)
+        url = self.torch_url or self.url
+        return replace(self, url=url, extra_urls=extra_urls, torch_url="", torch_extra_urls=())
 
 
 def _marker_values(python: str) -> dict[str, str]:

@@ -184,10 +184,14 @@ class Reader:
             url = value
             if _TORCH_DOMAIN in (_host(url) or "").split("."):
                 self._leave_out(where, text, "the cell gets PyPI's build of torch")
+                if name == "index_url":
+                    self.indexes = replace(known, torch_url=url)
+                else:
+                    self.indexes = replace(known, torch_extra_urls=(*known.torch_extra_urls, url))
             elif not _host(url) or "${" in url:
                 self._leave_out(where, text, "it is no web address, or its variable is not set")
             elif name == "index_url":
-                self.indexes = replace(known, url=url)
+                self.indexes = replace(known, url=url, torch_url="")
             else:
                 self.indexes = replace(known, extra_urls=(*known.extra_urls, url))
         elif name == "trusted_hosts":

@@ -36,11 +36,18 @@ def file_sha256(path: Path) -> str:
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.{os.urandom(4).hex()}")
+    """Replace the file's content all at once. Its mode stays, and so does a link to it."""
+    target = path.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{os.getpid()}.{os.urandom(4).hex()}")
     try:
-        partial.write_bytes(data)
-        partial.replace(path)
+        with partial.open("wb") as stream:
+            if target.exists():
+                shutil.copymode(target, partial)
+            stream.write(data)
+            stream.flush()
+            os.fsync(stream.fileno())
+        partial.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:

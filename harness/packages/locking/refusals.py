@@ -5,7 +5,7 @@ So a change is judged by the faults that it adds.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -55,10 +55,28 @@ def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> File
         return FileChange({}, frozenset(), frozenset())
     require_known_projects(new)
     before, after = (file_versions(resolver, pins, python)[0] for pins in (old, new))
-    faults = faults_of(resolver, new, python, after)
-    known = faults_of(resolver, old, python, before) if faults else {}
-    added = {fault: text for fault, text in faults.items() if fault not in known}
-    return FileChange(added, dropped_packages(before, after), addresses)
+    faults = added_faults(resolver, old, new, python)
+    return FileChange(faults, dropped_packages(before, after), addresses)
+
+
+def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[Fault, str]:
+    """Say why pip would refuse the new file, except for what the old one has too."""
+    if new.indexes.torch_url or old.indexes != new.indexes or torch_lines(old) != torch_lines(new):
+        old, new = map(with_torch_index, (old, new))
+    faults = _faults(resolver, new, python)
+    known = _faults(resolver, old, python) if faults else {}
+    return {fault: text for fault, text in faults.items() if fault not in known}
+
+
+def torch_lines(pins: Pins) -> set[Line]:
+    """Return the lines for which pip may take a build from PyTorch's own index."""
+    return {
+        line for line in pins.lines if line.name.startswith("torch") or "+" in (line.version or "")
+    }
+
+
+def with_torch_index(pins: Pins) -> Pins:
+    return replace(pins, indexes=pins.indexes.with_torch())
 
 
 def changed_addresses(old: Pins, new: Pins, python: str) -> frozenset[str]:
@@ -85,10 +103,7 @@ def require_known_projects(pins: Pins) -> None:
             )
 
 
-def faults_of(
-    resolver: Resolver, pins: Pins, python: str, solved: Mapping[str, str]
-) -> dict[Fault, str]:
-    """Say why pip would refuse the file. `solved` is what a cell installs for it."""
+def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[Fault, str]:
     resolver = resolver_for(pins, resolver)[0]
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
     faults = {Fault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
@@ -96,11 +111,14 @@ def faults_of(
         # A release for another system is not the same fault as one that does not exist.
         exists = any(line.requirement.specifier.filter(resolver.pypi.versions(line.name, True)))
         faults[Fault("system" if exists else "missing", (line.name,))] = line.where + reason
+    for line in set(pins.for_python(python)) - {*lines, *lacking}:
+        faults[Fault("build", (line.name,))] = f"{line.where}no index has `{line.bare}`."
     for project in pins.projects:
         if not project.allows(python):
             text = f"{project.file} asks for Python {project.pythons}, and not {python}."
             faults[Fault("python", (project.name,))] = text
-    faults |= _without_hashes(lines, solved)
+    if any(line.sha256 for line in lines):
+        faults |= _without_hashes(pins, python, file_versions(resolver, pins, python)[0])
     plain = [line for line in lines if line.name != FORK]
     return faults | dict(_conflicts(resolver.solver, plain, python))
 
@@ -111,14 +129,14 @@ def _asked(pins: Pins) -> object:
     return pins.digest, pins.indexes, hashes, pythons, set(pins.refused)
 
 
-def _without_hashes(lines: Sequence[Line], solved: Mapping[str, str]) -> dict[Fault, str]:
+def _without_hashes(pins: Pins, python: str, solved: Mapping[str, str]) -> dict[Fault, str]:
     """Once one line has a hash, pip wants a pin and a hash for all that it installs."""
-    hashed = {line.name for line in lines if line.sha256}
-    known = hashed | {line.name for line in lines if line.from_address}
+    known = {line.name for line in pins.for_python(python) if line.sha256}
+    known |= {each.name for each in pins.addresses}
     return {
-        Fault("hash", (name,)): f"The file has hashes, but none for {name}."
+        Fault("hash", (name,)): f"{pins.name} has hashes, but none for {name}."
         for name in solved
-        if hashed and name not in known
+        if name not in known
     }
 
 
