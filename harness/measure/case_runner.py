@@ -28,6 +28,7 @@ from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
 from harness.suites import Case
+from harness.suites.image_outputs import mark_images
 from harness.suites.loaders import AS_WRITTEN, setting_name
 
 A = TypeVar("A")
@@ -138,6 +139,7 @@ class CaseRunner:
             return None
         found = self._observe(worker, case, LATER_CALLS, GROWTH)
         stages = found["stages"] if found else []
+        mark_images(stages, case.image_parts)
         hashes = dict.fromkeys(array["sha256"] for stage in stages for array in all_arrays(stage))
         return found if all(self._fetch(worker, case.id, sha256) for sha256 in hashes) else None
 
