@@ -49,12 +49,8 @@ def json_schema() -> Schema:
         "scripts": _list(_list(_VALUE)),
         "loaders": _list(_VALUE),
         "python_path": _list(_VALUE),
-<<<<<<< ours
-        "accept": _list(_mapping(accept)),
-=======
         "image_outputs": _list(_VALUE),
-        "accept": _list(_mapping(dict.fromkeys(("cell", "case", "reason"), _VALUE))),
->>>>>>> theirs
+        "accept": _list(_mapping(accept)),
         "data": {"anyOf": [_list(_VALUE), data]},
     }
     keys = {key: {**shapes.get(key, _VALUE), "description": text} for key, text in KEYS.items()}
