@@ -4,7 +4,6 @@ import contextlib
 import io
 import os
 import re
-import subprocess
 import tempfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from harness.data.patterns import PIPE, shown
+from harness.engines.process import describe_exit
 from harness.probe import tar
 from harness.redaction import redact_reply
 
@@ -68,16 +68,17 @@ class _Raw(io.RawIOBase):
 def _run(source: str, folder: Path) -> Iterator[Callable[[memoryview], int]]:
     import fcntl
 
+    from harness.engines.local.confined.start import supervised
+
     command = source.removeprefix(PIPE)
     with tempfile.TemporaryFile() as errors:
         # The command goes in a variable, because --verbose logs the arguments of each process.
-        process = subprocess.Popen(
+        process = supervised(
             ["/bin/sh", "-c", 'eval "$IMGMATRIX_PIPE"'],
-            cwd=folder,
-            env={**os.environ, "IMGMATRIX_PIPE": command},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
+            {**os.environ, "IMGMATRIX_PIPE": command},
+            folder=folder,
+            errors=errors,
+            buffer_bytes=io.DEFAULT_BUFFER_SIZE,
         )
         output = process.stdout
         assert isinstance(output, io.BufferedReader)
@@ -87,18 +88,13 @@ def _run(source: str, folder: Path) -> Iterator[Callable[[memoryview], int]]:
         def read_into(buffer: memoryview) -> int:
             count = output.readinto(buffer)
             if not count and (status := process.wait()):
-                how = f"exited with status {status}" if status > 0 else f"got signal {-status}"
+                how = describe_exit(status)
                 said = redact_reply(_last_line(errors), command)[:300]
                 raise StreamError(PIPE_FAILED, f"the command {how}{said and ': '}{said}")
             return count
 
-        try:
+        with process:
             yield read_into
-        finally:
-            # The shell's children end when they next write to the closed pipe.
-            output.close()
-            process.kill()
-            process.wait()
 
 
 def _last_line(file: IO[bytes]) -> str:

@@ -8,6 +8,7 @@ from harness.engines import host
 from harness.engines.build.engine import Engine
 from harness.engines.docker.connection import connect, engine_installed
 from harness.engines.local.build import LocalEngine
+from harness.engines.local.confined.start import mechanism
 from harness.errors import Error, InputError, suggest
 from harness.packages.download import Downloads
 from harness.platforms import cell_platform
@@ -36,6 +37,8 @@ def choose_engine(
             f"The local engine needs glibc {oldest} or newer, which this system lacks.",
             "Install Docker: its cells bring their own glibc.",
         )
+    if runs_cells:
+        mechanism()
     if name is None:
         progress.say("No Docker engine is installed, so the local engine runs the cells.")
     return LocalEngine(downloads, progress)

@@ -41,6 +41,8 @@ class Launch:
     mounts: Sequence[Mount] = ()
     variables: Variables = field(default_factory=dict)
     memory_bytes: int | None = None
+    # Whether the local engine takes the network away, where it can. A container never has one.
+    offline: bool = False
 
     def environment(self, defaults: Mapping[str, str]) -> dict[str, str]:
         """Lay the launch's variables over `defaults`. The value None unsets a variable."""

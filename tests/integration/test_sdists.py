@@ -8,6 +8,8 @@ import tarfile
 import pytest
 from servers import unique
 
+from harness.engines.local.confined.start import mechanism
+from harness.engines.local.confined.supervisor import LANDLOCK
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
 from harness.packages.indexes.pypi import PyPI
@@ -123,7 +125,8 @@ def test_sdists_are_built_from_locked_requirements(project, index, chosen):
     (result,) = project.json("run", "--quick", env=index.settings)["results"]
     built, interfaces = result["output"].splitlines()
     assert built == "1 compiled None"
-    assert project.engine == "local" or interfaces == "['lo']"
+    keeps_network = project.engine == "local" and mechanism() == LANDLOCK
+    assert keeps_network or interfaces == "['lo']"
 
 
 @pytest.mark.engine

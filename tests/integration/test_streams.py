@@ -125,7 +125,8 @@ def test_the_log_holds_no_secret(project, shards):
 
 
 def test_ctrl_c_ends_the_processes_that_read_shards(project, shards):
-    pipe = "pipe:echo $PPID > a; exec sleep 20"
+    # The reader is the parent of the command's supervisor.
+    pipe = "pipe:cut -d' ' -f4 /proc/$PPID/stat > a; exec sleep 20"
     process = project.start("check", "--no-decode", pipe, "0.tar")
     wait_for(lambda: Path("a").exists() and Path("a").read_text())
     process.send_signal(signal.SIGINT)

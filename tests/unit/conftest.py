@@ -58,6 +58,12 @@ def pytest_runtest_call():
 pytest_runtest_setup = pytest_runtest_teardown = pytest_runtest_call
 
 
+@pytest.fixture(autouse=True)
+def no_trial_of_confinement(monkeypatch):
+    """The trial starts a process, and no unit test runs a case."""
+    monkeypatch.setattr("harness.engines.choose.mechanism", lambda: None)
+
+
 class InProcessProject(Project):
     """A project whose commands run in the process of the test."""
 

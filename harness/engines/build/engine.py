@@ -36,6 +36,7 @@ class Layer:
     parent: "Layer | None" = None
     base: Sequence[File] = ()
     base_image: str = ""
+    has_stand_ins: bool = False
 
     @property
     def key(self) -> str:
@@ -168,6 +169,7 @@ class Engine(ABC):
             f"{self.image_id(image)} {self._key_input('based')}" if image else "",
             base=recipe.base if self.has_base and not image else (),
             base_image=image,
+            has_stand_ins=small,
         )
 
     def cell_layer(self, recipe: Recipe) -> Layer:

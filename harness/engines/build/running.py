@@ -1,5 +1,6 @@
 """Run a build's script in a toolchain or a stack, and keep its log."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from harness.engines.host import tool_error
@@ -14,7 +15,7 @@ TAIL_LINES = 12
 
 def run_build(target: Target, launch: Launch, log: Path, title: str) -> None:
     """Run the script. If it fails, raise a `BuildError` with `title` and the end of the log."""
-    if (status := _run_logged(target, launch, log)) != 0:
+    if (status := _run_logged(target, replace(launch, offline=True), log)) != 0:
         raise failed_build(f"{title} {describe_exit(status)}", log)
 
 

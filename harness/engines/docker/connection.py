@@ -46,6 +46,9 @@ class Connection:
         self.security = ["label=disable"]
         # With this option, the snap's AppArmor profile lets no program start.
         self.security += [] if self.is_snap else ["no-new-privileges"]
+        # Read-only covers the mounts inside a folder only from Docker 25, on Linux 5.12.
+        engine, kernel = (_release(info.get(key)) for key in ("ServerVersion", "KernelVersion"))
+        self.protects_inner_mounts = engine >= [25] and kernel >= [5, 12]
 
     @property
     def is_podman(self) -> bool:
@@ -59,6 +62,10 @@ class Connection:
             return ["podman"]
         named = ["--host", self.address] if self.address else []
         return ["docker", *named] if shutil.which("docker") else []
+
+
+def _release(version: object) -> list[int]:
+    return [int(number) for number in re.findall(r"\d+", str(version))[:2]]
 
 
 def _images_in(info: Mapping[str, Any], data_root: Path) -> Path:

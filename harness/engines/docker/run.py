@@ -10,6 +10,7 @@ import threading
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 import docker.errors
 import docker.types
@@ -17,6 +18,7 @@ from docker.utils.socket import STDERR, SocketError, frames_iter
 
 from harness.engines.docker.connection import Connection, explain, namespace
 from harness.engines.host import tool_error
+from harness.engines.mount_table import mount_table
 from harness.engines.process import Process
 from harness.engines.target import CELL_VARIABLES, Launch, Mount
 from harness.errors import Error
@@ -55,10 +57,10 @@ class Image:
         command += ["--security-opt=label=disable"]
         command += ["--entrypoint=", *["--tty"] * (sys.stdin.isatty() and sys.stdout.isatty())]
         command += [f"--env={k}={v}" for k, v in launch.environment(_VARIABLES).items()]
-        for mount in launch.mounts:
-            source = str(mount.path.absolute()).replace('"', '""')
-            spec = f'type=bind,"source={source}",target={self.inside(mount)}'
-            command += [f"--mount={spec}{'' if mount.writable else ',readonly'}"]
+        for target, mount in _binds(self, launch).items():
+            fields = (f"source={mount.path.absolute()}", f"target={target}")
+            spec = ",".join('"' + each.replace('"', '""') + '"' for each in fields)
+            command += [f"--mount=type=bind,{spec}{'' if mount.writable else ',readonly'}"]
         command += [f"--workdir={self.inside(mount)}" for mount in launch.mounts[:1]]
         return subprocess.call([*command, self.name, *launch.args])
 
@@ -134,6 +136,25 @@ class Container(Process):
             self._socket.close()
 
 
+def _binds(image: Image, launch: Launch) -> dict[str, Mount]:
+    """Return each mount by its path in the container.
+
+    An older engine leaves writable what is mounted inside a read-only folder, such as a disk of
+    data. So each of those is mounted again.
+    """
+    binds = {image.inside(mount): mount for mount in launch.mounts}
+    read_only = {target: mount for target, mount in binds.items() if not mount.writable}
+    if not read_only or image.connection.protects_inner_mounts:
+        return binds
+    writable = [Path(path) for path, options in mount_table().items() if "rw" in options]
+    for target, mount in read_only.items():
+        folder = mount.path.resolve()
+        for path in writable:
+            if folder in path.parents and os.path.exists(path):
+                binds.setdefault(f"{target}/{path.relative_to(folder)}", Mount("inner", path))
+    return binds
+
+
 def _host_config(image: Image, launch: Launch) -> docker.types.HostConfig:
     return image.connection.api.create_host_config(
         auto_remove=True,
@@ -149,8 +170,8 @@ def _host_config(image: Image, launch: Launch) -> docker.types.HostConfig:
         # It counts towards the memory limit, and a loader may keep gigabytes of batches there.
         shm_size=max(_SHM_BYTES, launch.memory_bytes or 0),
         mounts=[
-            docker.types.Mount(image.inside(m), str(m.path.absolute()), "bind", not m.writable)
-            for m in launch.mounts
+            docker.types.Mount(target, str(mount.path.absolute()), "bind", not mount.writable)
+            for target, mount in _binds(image, launch).items()
         ],
         log_config=docker.types.LogConfig(type="none"),
     )

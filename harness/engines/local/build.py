@@ -18,7 +18,8 @@ class LocalEngine(Engine):
 
     def _find(self, layer: Layer) -> Prefix | None:
         built = all(self.cache.has(own.kind, own.key) for own in (layer, layer.parent) if own)
-        return Prefix(self._prefix(layer)) if built else None
+        has_stand_ins = (layer.parent or layer).has_stand_ins
+        return Prefix(self._prefix(layer), has_stand_ins=has_stand_ins) if built else None
 
     def _create(self, layer: Layer) -> None:
         def make(folder: Path) -> None:

@@ -8,40 +8,59 @@ import subprocess
 import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from harness.engines.host import tool_error
+from harness.engines.local.confined.start import confinement_of, supervised
 from harness.engines.process import Process
 from harness.engines.target import CELL_VARIABLES, Launch, Mount
 from harness.errors import InputError
 
+# With these, a scheduler such as Slurm keeps a job off the GPUs of other jobs.
+_GPU_CHOICE = (
+    *("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER", "GPU_DEVICE_ORDINAL"),
+    *("ROCR_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES", "ZE_AFFINITY_MASK"),
+)
+
 
 class LocalProcess(Process):
+    """A program that runs no case, such as the decoder of `check`. It works on any system."""
+
+    _SECONDS_TO_END = 2
+
     def __init__(
         self, command: Sequence[str], environment: Mapping[str, str], folder: Path | None = None
     ) -> None:
         super().__init__()
         self._scratch = tempfile.mkdtemp(prefix="imgmatrix-")
+        variables = {"HOME": self._scratch, "TMPDIR": self._scratch, **environment}
         try:
-            self._popen = subprocess.Popen(
-                command,
-                cwd=folder or self._scratch,
-                env={"HOME": self._scratch, "TMPDIR": self._scratch, **environment},
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                bufsize=0,
-                start_new_session=True,
-            )
-        except OSError as error:
+            self._popen = self._start(command, variables, folder or Path(self._scratch))
+        except BaseException as error:
             shutil.rmtree(self._scratch)
-            raise tool_error(f"cannot start {command[0]}: ", str(error.strerror)) from None
+            if isinstance(error, OSError):
+                raise tool_error(f"cannot start {command[0]}: ", str(error.strerror)) from None
+            raise
         assert self._popen.stdin
         self._stdin = self._popen.stdin
         self._errors_read = _start_reader(self._popen.stderr, self._got_errors, lambda: None)
         _start_reader(self._popen.stdout, self._got_output, self._got_end)
+
+    def _start(
+        self, command: Sequence[str], variables: Mapping[str, str], folder: Path
+    ) -> "subprocess.Popen[bytes]":
+        return subprocess.Popen(
+            command,
+            cwd=folder,
+            env=variables,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            bufsize=0,
+            start_new_session=True,
+        )
 
     def write(self, data: bytes) -> None:
         try:
@@ -60,11 +79,30 @@ class LocalProcess(Process):
 
     def close(self) -> None:
         self._stdin.close()
-        if self.wait(2) is None:
+        if self.wait(self._SECONDS_TO_END) is None:
             with contextlib.suppress(ProcessLookupError):
                 os.killpg(self._popen.pid, signal.SIGKILL)
             self._popen.wait()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+class ConfinedProcess(LocalProcess):
+    """A program of a cell. It writes only where a container would, and leaves no process."""
+
+    # Its supervisor ends it sooner, and must live to do so.
+    _SECONDS_TO_END = 60
+
+    def __init__(
+        self, python: str, launch: Launch, environment: Mapping[str, str], hide_gpu: bool
+    ) -> None:
+        self._launch, self._hide_gpu = launch, hide_gpu
+        super().__init__([python, *launch.args], environment)
+
+    def _start(
+        self, command: Sequence[str], variables: Mapping[str, str], folder: Path
+    ) -> "subprocess.Popen[bytes]":
+        confinement = confinement_of(self._launch, str(folder), self._hide_gpu)
+        return supervised(command, variables, confinement)
 
 
 def _start_reader(
@@ -87,6 +125,8 @@ class Prefix:
     """A target that is a folder with `bin/python`."""
 
     folder: Path
+    # Whether its torch has stand-ins for NVIDIA's libraries, which would fail on a real GPU.
+    has_stand_ins: bool = field(default=False, kw_only=True)
 
     @property
     def id(self) -> str:
@@ -100,15 +140,19 @@ class Prefix:
         return str(mount.path.absolute())
 
     def start(self, launch: Launch) -> Process:
-        return LocalProcess([self.name, *launch.args], launch.environment(self._variables()))
+        return ConfinedProcess(self.name, launch, self._environment(launch), self.has_stand_ins)
 
     def shell(self, launch: Launch) -> int:
-        kept = {name: os.environ[name] for name in ("HOME", "TERM") if name in os.environ}
         try:
-            return subprocess.call(launch.args, env=launch.environment(kept | self._variables()))
+            return subprocess.call(launch.args, env=self._environment(launch, "HOME", "TERM"))
         except OSError as error:
             cause = f"Cannot run {launch.args[0]}: {error.strerror}."
             raise InputError(cause, "Name a program of the cell, such as python.") from None
 
-    def _variables(self) -> dict[str, str]:
-        return {**CELL_VARIABLES, "PATH": f"{self.folder / 'bin'}:/usr/bin:/bin"}
+    def _environment(self, launch: Launch, *inherited: str) -> dict[str, str]:
+        kept = {name: os.environ[name] for name in (*inherited, *_GPU_CHOICE) if name in os.environ}
+        path = f"{self.folder / 'bin'}:/usr/bin:/bin"
+        environment = launch.environment({**kept, **CELL_VARIABLES, "PATH": path})
+        if self.has_stand_ins:
+            environment["CUDA_VISIBLE_DEVICES"] = ""
+        return environment

@@ -1,0 +1,104 @@
+"""Start a program under a supervisor, and find out how this kernel can confine it."""
+
+import marshal
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import IO, Any, cast
+
+from harness.engines.local.confined import kernel
+from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE, Confinement, Job
+from harness.engines.target import Launch
+from harness.errors import Error
+from harness.shipped import PACKAGE
+
+_SUPERVISOR = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from harness.engines.local.confined.supervisor import main; main(*sys.argv[2:])"
+)
+# It must be able to write and change its own file, and not the one that it is given.
+_TRIAL = 'echo > own && chmod 600 own && ! (echo > "$1") 2>&- && ! chmod 600 "$1" 2>&-'
+
+
+def supervised(
+    command: Sequence[str],
+    environment: Mapping[str, str],
+    confinement: Confinement | None = None,
+    folder: Path | None = None,
+    errors: IO[bytes] | int = subprocess.PIPE,
+    buffer_bytes: int = 0,
+) -> "subprocess.Popen[bytes]":
+    """Start the program. To end it and all that it has started, close its `stdin` and wait."""
+    # The program's variables, such as LD_PRELOAD, must not reach the supervisor's Python.
+    own = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
+    job = Job(environment=dict(environment), confinement=confinement)
+    with tempfile.TemporaryFile() as file:
+        file.write(marshal.dumps(cast(dict[str, Any], job)))
+        file.seek(0)
+        python = [sys.executable, "-I", "-S", "-c", _SUPERVISOR, str(PACKAGE.parent)]
+        return subprocess.Popen(
+            [*python, str(file.fileno()), *command],
+            cwd=folder,
+            env=own,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            bufsize=buffer_bytes,
+            pass_fds=[file.fileno()],
+            start_new_session=confinement is not None,
+        )
+
+
+def confinement_of(launch: Launch, scratch: str, hide_gpu: bool) -> Confinement:
+    """Let the program write in `scratch` and in its writable mounts, as a container may."""
+    chosen = mechanism()
+    for mount in launch.mounts:
+        in_memory = kernel.is_inside(os.path.realpath(mount.path), os.path.realpath("/dev/shm"))
+        if chosen == LANDLOCK and in_memory and not mount.writable:
+            raise Error(
+                f"A case could change {mount.path}. This system allows no mount namespace, and "
+                "Landlock must leave /dev/shm writable for the workers of a DataLoader.",
+                "Move it out of /dev/shm, or use --engine docker.",
+            )
+    writable = [Path(scratch), *(mount.path for mount in launch.mounts if mount.writable)]
+    return Confinement(
+        mechanism=chosen,
+        writable=[os.path.realpath(path) for path in writable],
+        hide_gpu=hide_gpu,
+        offline=launch.offline,
+    )
+
+
+@cache
+def mechanism() -> str:
+    """Return the first mechanism that is seen to work. A kernel may have one and forbid it."""
+    problems = []
+    for name in (NAMESPACE, LANDLOCK):
+        if (problem := why_unusable(name)) is None:
+            return name
+        problems.append(f"{name} ({problem})")
+    raise Error(
+        "The local engine cannot keep a case from changing your files: this system allows "
+        f"neither {' nor '.join(problems)}.",
+        "Use --engine docker, with Docker or Podman. Or use Linux 5.13 or newer with Landlock, "
+        "or ask the administrator to allow user namespaces (sysctl user.max_user_namespaces).",
+    )
+
+
+def why_unusable(name: str) -> str | None:
+    with tempfile.TemporaryDirectory(prefix="imgmatrix-") as folder:
+        scratch, other = Path(folder, "scratch").resolve(), Path(folder, "other")
+        scratch.mkdir()
+        other.touch()
+        trial = Confinement(mechanism=name, writable=[str(scratch)], hide_gpu=True, offline=False)
+        command = ["/bin/sh", "-c", _TRIAL, "sh", str(other)]
+        with supervised(command, {"PATH": os.environ.get("PATH", os.defpath)}, trial) as process:
+            assert process.stderr
+            said = process.stderr.read().decode(errors="replace").strip()
+    if process.returncode == 0:
+        return None
+    return said.rpartition("\n")[2].rpartition("] ")[2] or "it let a write through"
