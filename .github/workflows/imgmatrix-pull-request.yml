@@ -24,6 +24,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          lfs: true
+          submodules: recursive
           # This is the merge of the pull request, so its first parent is the base branch.
           fetch-depth: 2
       - uses: actions/setup-python@v6
@@ -45,7 +47,10 @@ jobs:
           status=0
           IMGMATRIX_CACHE="${IMGMATRIX_CACHE:-$PWD/imgmatrix-ci/cache}" imgmatrix run -f "$MATRIX" \
             --against "$BASE" --fail-on slower,output,memory,error \
-            -o imgmatrix-ci/report/run || status=$?
+            -o imgmatrix-ci/run || status=$?
+          if [ -f imgmatrix-ci/run/plan.json ]; then
+            imgmatrix share imgmatrix-ci/run -o "imgmatrix-ci/report/run"
+          fi
           if [ -f imgmatrix-ci/report/run/summary.json ]; then
             imgmatrix report imgmatrix-ci/report/run -o imgmatrix-ci/report/summary.md
             imgmatrix report imgmatrix-ci/report/run -o imgmatrix-ci/report/junit.xml

@@ -26,6 +26,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          lfs: true
+          submodules: recursive
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
@@ -85,6 +87,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          lfs: true
+          submodules: recursive
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
@@ -107,8 +111,11 @@ jobs:
           IMGMATRIX_CACHE="${IMGMATRIX_CACHE:-$PWD/imgmatrix-ci/cache}" nox -f "$NOXFILE" -s matrix -- \
             -f "$PWD/$MATRIX" --upgrade --to "$PWD/imgmatrix-ci/plan/next.lock" \
             --fail-on slower,output,memory,error --bisect \
-            --shard "$SHARD/1" -o "$PWD/imgmatrix-ci/parts/$SHARD" ||
+            --shard "$SHARD/1" -o "$PWD/imgmatrix-ci/run" ||
             echo "This part did not pass. The merge gives the verdict."
+          if [ -f imgmatrix-ci/run/plan.json ]; then
+            imgmatrix share imgmatrix-ci/run -o "imgmatrix-ci/parts/$SHARD"
+          fi
       - uses: actions/upload-artifact@v6
         with:
           name: imgmatrix-part-${{ matrix.shard }}
@@ -127,6 +134,8 @@ jobs:
       - uses: actions/checkout@v5
         with:
           persist-credentials: false
+          lfs: true
+          submodules: recursive
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from functools import cached_property
 
+from harness.analysis import differences
 from harness.analysis.contrasts import Comparison, Contrasts
 from harness.analysis.drift import steady_blocks
 from harness.analysis.effects import Effect, effects
@@ -33,6 +34,8 @@ class RunAnalysis:
             for key in (*((pair, "") for pair in run.cases), *run.stages_beside)
         }
         self._differences: dict[OutputsKey, Differences] = {}
+        self._stored = differences.read(run.folder)
+        self._compared: dict[OutputsKey, tuple[list[StageOutput], list[StageOutput], bool]] = {}
         self._output_fields: dict[OutputsKey, OutputFields] = {}
         # A case with no family is a family of one, under its own name.
         self.families: dict[str, list[str]] = {}
@@ -65,8 +68,15 @@ class RunAnalysis:
         key = self.outputs_key(own, other)
         if key not in self._differences:
             ours, theirs = self.run.stages(own, other[0]), self.run.stages(other, own[0])
-            self._differences[key] = compare_outputs(self.pixels, ours, theirs, own[1] == other[1])
+            sides = self._compared[key] = ours, theirs, own[1] == other[1]
+            stored = self._stored.get(differences.key_of(*sides)) if self._stored else None
+            self._differences[key] = stored or compare_outputs(self.pixels, *sides)
         return self._differences[key]
+
+    def comparisons(self) -> dict[str, Differences]:
+        """Return each comparison of outputs so far, as a run without pixels stores them."""
+        compared = self._compared.items()
+        return {differences.key_of(*sides): self._differences[key] for key, sides in compared}
 
     def output_fields(self, own: Pair, other: Pair) -> OutputFields:
         key = self.outputs_key(own, other)

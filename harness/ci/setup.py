@@ -3,22 +3,24 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
+from urllib.parse import urlsplit
 
-from harness import __version__
 from harness.ci import gitlab, runners
 from harness.ci.starter import noxfile_text
 from harness.ci.workflows import Workflow
 from harness.errors import InputError
 from harness.matrix.model import Matrix
+from harness.redaction import holds_secret
 from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.words import count
 
 SCHEDULE = "17 3 * * *"
 _GITLAB_INCLUDE = ".gitlab-ci.yml"
-_RELEASE = f"imgmatrix=={__version__}"
+_THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,8 @@ class Setup:
     force: bool
     file: Path | None
     pull_request: bool = False
+    upload_pixels: bool = False
+    trust_pipeline: bool = False
 
     def __post_init__(self) -> None:
         nightly = {"--shards": self.shards, "--schedule": self.schedule, "--pre": self.pre}
@@ -46,21 +50,29 @@ class Setup:
 
     def workflow(self) -> Workflow:
         matrix = self.matrix
-        install = (_own_source() or _RELEASE) if self.install is None else self.install
+        pipeline = gitlab.Pipeline.read() if self.service == "gitlab" else gitlab.Pipeline()
         shards = 1 if self.pull_request else self.shards
-        return Workflow(
+        workflow = Workflow(
             self.service,
             shards=runners.count_shards(matrix.cells, matrix.baseline, self.service, shards),
             matrix=_from_root(matrix.path),
             lock=_from_root(matrix.lock_path),
             noxfile=_from_root(self._noxfile()),
-            install=_checked_install(install),
             schedule=_checked_schedule(SCHEDULE if self.schedule is None else self.schedule),
+            install=_checked_install(_own_source() if self.install is None else self.install),
             gate=self.fail_on or REGRESSIONS,
             pre=self.pre,
-            stage=gitlab.Pipeline.read().stage,
+            stage=pipeline.stage,
             pull_request=self.pull_request,
+            upload_pixels=self.upload_pixels,
+            mark=gitlab.MARK if pipeline.needs_mark else "",
         )
+        if not self.trust_pipeline:
+            if self.pull_request:
+                pipeline.check_merge_requests()
+            else:
+                pipeline.check_schedule()
+        return workflow
 
     def write(self, text: str) -> list[Path]:
         """Write the workflow, and a noxfile if it needs one. Return what was written."""
@@ -86,11 +98,6 @@ class Setup:
         top = next((p for p in (Path.cwd(), *Path.cwd().parents) if (p / ".git").exists()), None)
         if top and top != Path.cwd():
             yield f"Jobs start at the top of the repository. Run this again in {top}, with -f."
-        if self.install is None and not _own_source():
-            yield (
-                "This imgmatrix came from a file or a folder, and your index may have another "
-                "package of that name. Unless it has this one, give --install a git URL or a path."
-            )
         if (needed := runners.largest_gb(cells, matrix.baseline, shards)) > runners.DISK_GB:
             yield f"A runner may need {needed:.0f} GB of disk, more than the usual ones have."
         if self.pull_request and not (matrix.scripts or matrix.loaders):
@@ -102,7 +109,8 @@ class Setup:
         if self.service == "gitlab":
             if (file := self._target()).name.endswith(_GITLAB_INCLUDE) and file != gitlab.PIPELINE:
                 yield f"Add this to your .gitlab-ci.yml:  include: {{local: {file}}}"
-            yield from gitlab.Pipeline.read().notes(self.pull_request)
+            if workflow.mark and not self.pull_request:
+                yield f"Give the schedule the variable {workflow.mark}, with the value 1."
         elif not self.pull_request:
             yield (
                 "In a public repository, GitHub stops a schedule after 60 days without activity. "
@@ -138,22 +146,26 @@ def _from_root(path: Path) -> str:
     return f"./{text}" if text.startswith("-") else text
 
 
-def _own_source() -> str | None:
-    """Return where this imgmatrix was installed from, or None for a local path."""
-    try:
-        record = metadata.distribution("imgmatrix").read_text("direct_url.json")
-        if record is None:
-            return _RELEASE
-        origin = json.loads(record)
-        return f"git+{origin['url']}@{origin['vcs_info']['commit_id']}"
-    except (metadata.PackageNotFoundError, ValueError, KeyError):
-        return None
+def _own_source() -> str:
+    """Return the commit on a git host that this imgmatrix was installed from."""
+    with suppress(metadata.PackageNotFoundError, ValueError, KeyError):
+        origin = json.loads(metadata.distribution("imgmatrix").read_text("direct_url.json") or "")
+        address, checkout = urlsplit(origin["url"]), origin["vcs_info"]
+        is_remote = address.scheme != "file" and address.hostname not in _THIS_MACHINE
+        if checkout["vcs"] == "git" and is_remote:
+            folder = f"#subdirectory={origin['subdirectory']}" if "subdirectory" in origin else ""
+            return f"git+{origin['url']}@{checkout['commit_id']}{folder}"
+    raise InputError(
+        "This imgmatrix did not come from a git host, so the jobs cannot install the same one.",
+        "Say where they get it, as in --install git+https://HOST/imgmatrix.git@COMMIT, "
+        "or give --install the path of a wheel in your repository.",
+    )
 
 
 def _checked_install(spec: str) -> str:
     if not spec.strip() or not spec.isprintable():
         raise InputError(f"pip cannot install {spec!r}.", "Give --install one line.")
-    if re.search(r"https?://[^/@\s]+@", spec):
+    if holds_secret(spec):
         raise InputError(
             "--install contains a password or a token, which would be committed with the workflow.",
             "Leave it out, and give the jobs their access by a secret, as in a .netrc.",

@@ -28,6 +28,9 @@ class Workflow:
     # The GitLab stage of the jobs that measure.
     stage: str = "test"
     pull_request: bool = False
+    upload_pixels: bool = False
+    # The variable that imgmatrix's schedule has, if the user has GitLab schedules of their own.
+    mark: str = ""
 
     def text(self) -> str:
         # GitHub's own expressions use Jinja's usual delimiters.

@@ -66,6 +66,8 @@ def schema(shared: Shared) -> None:
 @options.fail_on_option
 @options.pre_option
 @options.flag("--pull-request", help="Write a job that judges each pull request with --against.")
+@options.flag("--upload-pixels", help="Let the artifacts hold the pixels of your own data.")
+@options.flag("--trust-pipeline", help="Do not check what GitLab would do with your own jobs.")
 @options.flag("--force", help="Replace the workflow file if it exists.")
 @options.output_file(help="Write to FILE, or print with -. The default is where the service looks.")
 def ci(shared: Shared, **given: Any) -> None:

@@ -1,4 +1,4 @@
-"""The commands that read stored runs: `report`, `compare` and `history`."""
+"""The commands that read stored runs: `report`, `share`, `compare` and `history`."""
 
 from pathlib import Path
 
@@ -55,6 +55,21 @@ def report(
             output.print_page_path(page, as_json=False)
         else:
             click.echo("For the HTML report, add -o report.html.")
+
+
+@click.command()
+@shared_options
+@click.argument("source", metavar="RUN", type=PATH)
+@options.output_folder(required=True, help="Write the copy into DIR.")
+def share(shared: Shared, source: Path, folder: Path) -> None:
+    """Copy a run without the pixels of your own data. The copy gives the same verdicts."""
+    from harness.runner import sharing
+
+    left_out = sharing.share(source, folder)
+    what = "without its pixels" if left_out else "whole, as it read none of your data"
+    output.say(f"The run is in {folder}, {what}.")
+    if shared.json:
+        output.print_json({"folder": str(folder), "pixels": not left_out})
 
 
 @click.command()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis import differences
 from harness.analysis.document.types import Document
 from harness.analysis.run import RunAnalysis
 from harness.analysis.summary import summarize
@@ -42,16 +43,24 @@ def merge_parts(parts: Sequence[Path], folder: Path | None, matrix_file: Path) -
     runs = merge.checked_parts(parts)
     check_free(folder)
     folder = folder or store.new_folder(results_beside(matrix_file), runs[0].plan.created)
+    stored = {key: found for run in runs for key, found in differences.read(run.folder).items()}
+    differences.write(folder, stored)
     return merge.merge(runs, folder)
 
 
-def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
+def write_files(run: Run) -> Report:
+    """Write the run's summary and its page."""
     analysis = RunAnalysis(run)
     report = Report(analysis, regressions.gated_document(analysis))
     report.document["html"] = str(run.folder / PAGE)
-    progress.say(f"The run is in {run.folder}")
     write_summary(run.folder, summarize(run, report.document))
     write_report(run.folder / PAGE, report.render(formats.HTML))
+    return report
+
+
+def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
+    progress.say(f"The run is in {run.folder}")
+    report = write_files(run)
     gate = report.document["gate"]
     moves_lock = run.plan.upgrade and not run.plan.against and run.plan.shard is None
     if gate and moves_lock and matrix_file.is_file():
@@ -71,7 +80,7 @@ def check_free(folder: Path | None) -> None:
 
 
 def write_report(file: Path, text: str) -> None:
-    stored = (store.PLAN, store.EVENTS, store.LOCK, store.FORMER_LOCK, SUMMARY)
+    stored = (store.PLAN, store.EVENTS, store.LOCK, store.FORMER_LOCK, SUMMARY, differences.FILE)
     if file.name in stored and file.exists():
         raise InputError(
             f"{file} belongs to a stored run, and would be lost.", "Give -o another name."

@@ -18,6 +18,7 @@ from harness.packages.cache import Cache
 BIN = Path(sys.executable).parent
 PATH = f"{BIN}{os.pathsep}{os.environ['PATH']}"
 AWKWARD = """my tool's "x" $(touch hit) ${{ github.token }} #1: é.whl"""
+PICTURE = "numpy.full((8, 8, 3), 77, 'uint8')"
 # GitHub's client. Of the earlier nights, the newest was cancelled and left no artifact.
 GH = """
     #!/bin/sh
@@ -155,6 +156,7 @@ class Runner:
         (summary,) = self.store.glob("artifacts/**/summary.md")
         assert summary.with_name("history.html").exists()
         assert summary.with_name("run").joinpath("report.html").exists()
+        assert not list(self.store.glob("**/outputs/*"))
         return status, summary.read_text()
 
 
@@ -175,7 +177,9 @@ def check_nights(project, index, service, shards):
     runner = Runner(project, index.settings | {"IMGMATRIX_CACHE": str(Cache.default().root.parent)})
     project.folder = runner.repository
     index.publish(name := unique("watched"), "1.0", "VALUE = 1")
-    project.write("work.py", f"import {name}\n{WORK}\n    return 1 / {name}.VALUE")
+    project.write(
+        "work.py", f"import numpy, {name}\n{WORK}\n    return {PICTURE}, 1 / {name}.VALUE"
+    )
     axes = {"pillow": "pillow==13.0.0", "env": {env: {"N": 1} for env in "abc"[: shards + 1]}}
     project.matrix(f"axes: {axes}\nsuites: []\nscripts: work.py\nthreshold: 90%\npackages: {name}")
     project.run("lock", env=index.settings)
@@ -204,7 +208,8 @@ def test_github_warns_before_an_idle_schedule_stops(project, monkeypatch, days, 
     project.write("matrix.yaml", "axes: {pillow: pillow==latest}")
     monkeypatch.setenv("GIT_COMMITTER_DATE", f"{int(time.time()) - days * 86400} +0000")
     commit(project.folder)
-    steps = yaml.safe_load(project.json("ci", "github")["workflow"])["jobs"]["plan"]["steps"]
+    flow = yaml.safe_load(project.json("ci", "github", "--install", ".")["workflow"])
+    steps = flow["jobs"]["plan"]["steps"]
     (step,) = (step for step in steps if "schedule" in step.get("name", ""))
     assert runner.shell(step["run"], {}) == 0
     assert ("GitHub stops this schedule" in summary.read_text()) == warns
@@ -238,3 +243,4 @@ def test_a_pull_request_is_judged_in_a_shallow_clone(project, service):
     git(project.folder, "clone", f"--depth={depth}", project.folder.as_uri(), runner.job)
     assert runner.shell("\n".join(script), env | own_cache(runner.job / "imgmatrix-ci")) == 1
     assert "the working tree changes the output in script/work" in summary.read_text()
+    assert not list(runner.job.glob("imgmatrix-ci/report/**/outputs/*"))

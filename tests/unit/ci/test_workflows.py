@@ -1,12 +1,26 @@
 """The files and the jobs that `ci` generates."""
 
-import re
+import json
+from importlib import metadata
+from types import SimpleNamespace
 
 import pytest
 import yaml
 
 from harness.ci import runners
 from harness.matrix.load import load
+
+CHECKOUT = {"vcs": "git", "commit_id": "abc"}
+
+
+@pytest.fixture(autouse=True)
+def installed(monkeypatch):
+    """Say where imgmatrix came from, as pip records it."""
+    found = SimpleNamespace(origin={"url": "https://git.test/x", "vcs_info": CHECKOUT})
+    found.read_text = lambda name: found.origin and json.dumps(found.origin)
+    usual = metadata.distribution
+    monkeypatch.setattr(metadata, "distribution", lambda n: found if n == "imgmatrix" else usual(n))
+    return found
 
 
 def test_a_users_own_files_and_secrets_are_left_alone(project):
@@ -15,7 +29,7 @@ def test_a_users_own_files_and_secrets_are_left_alone(project):
     written = project.json("ci", "gitlab")["written"]
     assert written == ["imgmatrix_noxfile.py", "imgmatrix.gitlab-ci.yml"]
     assert {path.read_text() for path in own} == {"# mine"}
-    own[0].write_text("stages: [lint, deploy]\njob: {script: !reference [a, b]}")
+    own[0].write_text("stages: [lint, deploy]\njob: {script: !reference [a, b], only: [tags]}")
     flow = yaml.safe_load(project.run("ci", "gitlab", "-o", "-").stdout)
     assert flow["imgmatrix-measure"]["stage"] == "lint"
     refusal = project.run("ci", "github", "--install", "git+https://me:key@git.test/x", status=2)
@@ -69,20 +83,33 @@ def test_gitlabs_jobs_wait_only_for_each_other_and_use_the_local_engine(project)
     )
 
 
-def test_the_users_jobs_that_a_schedule_would_start_are_named(project):
+@pytest.mark.parametrize(
+    "origin",
+    [
+        None,
+        {"url": "file:///home/me/imgmatrix", "dir_info": {}},
+        {"url": "https://files.test/imgmatrix.whl", "archive_info": {}},
+        {"url": "file:///home/me/imgmatrix", "vcs_info": CHECKOUT},
+        {"url": "http://localhost/imgmatrix", "vcs_info": CHECKOUT},
+    ],
+)
+def test_jobs_never_install_an_imgmatrix_of_unknown_origin(project, installed, origin):
     project.matrix("axes: {pillow: pillow==latest}")
-    pipeline = """
-        .by-day: {rules: [{if: $CI_PIPELINE_SOURCE == "schedule", when: never}]}
-        variables: {A: b}
-        lint: {extends: .by-day, script: x}
-        docs: {script: x, except: [schedules]}
-        test: {script: x}
-        deploy: {script: x, rules: [{if: $CI_COMMIT_BRANCH == "main"}]}
-    """
-    project.write(".gitlab-ci.yml", pipeline)
-    said = " ".join(project.run("ci", "gitlab").stderr.split())
-    assert re.search(r"may also run your own test(,| and) deploy\.", said)
-    assert "this job alone" in project.run("ci", "gitlab", "--pull-request").stderr
+    assert project.json("ci", "github", "-o", "-")["workflow"].count("git+https://git.test/x@abc")
+    installed.origin = origin
+    assert "--install" in project.run("ci", "github", status=2).stderr
+    assert not (project.folder / ".github").exists()
+    project.run("ci", "github", "--install", "./imgmatrix.whl")
+
+
+@pytest.mark.parametrize("kind", [(), ("--pull-request",)])
+def test_every_checkout_has_lfs_files_and_submodules(project, kind):
+    project.matrix("axes: {pillow: pillow==latest}")
+    jobs = yaml.safe_load(project.run("ci", "github", "-o", "-", *kind).stdout)["jobs"].values()
+    checkouts = [job["steps"][0]["with"] for job in jobs]
+    assert {(given["lfs"], given["submodules"]) for given in checkouts} == {(True, "recursive")}
+    first, *_ = yaml.safe_load(project.run("ci", "gitlab", "-o", "-", *kind).stdout).values()
+    assert first["variables"]["GIT_SUBMODULE_STRATEGY"] == {"value": "recursive"}
 
 
 @pytest.mark.parametrize("service", ["github", "gitlab"])

@@ -28,6 +28,7 @@ def test_every_command_takes_it_before_or_after_its_name(project, monkeypatch, n
         "explain": ["a", "b"],
         "export": ["a"],
         "merge": ["a"],
+        "share": ["a", "-o", "b"],
         "shell": ["a"],
         "tune": ["a"],
         "upgrade": ["a"],
