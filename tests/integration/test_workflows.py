@@ -51,7 +51,7 @@ def test_the_file_is_valid_and_the_users_text_stays_text(project, service, shard
     else:
         spec = flow[".imgmatrix"]["variables"]["IMGMATRIX_INSTALL"]
         assert spec == {"value": AWKWARD, "expand": False}
-    assert "already exists" in project.run(*command, status=2).stderr
+    assert "already exists" in project.run(*command, "--install", ".", status=2).stderr
 
 
 @pytest.mark.parametrize("service", ["github", "gitlab"])
