@@ -15,6 +15,7 @@ from harness.analysis.pixels import PixelComparer
 from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import decide
+from harness.gate.times import TimeOutcome, judge_time
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.results.run import Outcome, Pair, Run
@@ -233,8 +234,9 @@ def _not_compared(row: ComparedCase, needs_time: bool, threshold: float) -> list
                 "the time: it has no unchanged cell to be measured against, and a time alone "
                 "includes the machine's drift"
             )
-    if row["verdict"] == Verdict.INCONCLUSIVE and (row["ratio_high"] or 0) >= 1 + 3 * threshold:
-        reasons.append("the time: its interval allows a slowdown of three times the threshold")
+    outcome = judge_time(row["verdict"], row["ratio_low"], row["ratio_high"], threshold)
+    if row["verdict"] == Verdict.INCONCLUSIVE and outcome != TimeOutcome.PASSED:
+        reasons.append("the time: its interval allows a slowdown that the gate would not pass")
     if row["output_changed"] is None and row["output_state"] != OutputState.NO_OUTPUT:
         reasons.append(f"the output: {row['output_note'] or 'files are missing from outputs/'}")
     return reasons
