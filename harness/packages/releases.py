@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from harness.errors import ImpossibleError
 from harness.matrix.axes import LATEST, axis_of_package
-from harness.packages.files import find_version, is_prerelease, version_key
+from harness.packages.files import find_version, is_prerelease, version_key, without_build
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.locking import sdists
 from harness.packages.locking.pairing import accepts, series_for, torchvision_requirement
@@ -28,6 +28,12 @@ class Releases:
         """List releases from old to new, without pre-releases and yanked releases."""
         final = {version_key(v): v for v in self._all(name, False) if not is_prerelease(name, v)}
         return [final[key] for key in sorted(final)]
+
+    def yanked(self, name: str) -> list[str]:
+        """List the releases that `published` leaves out because they were yanked."""
+        kept = {version_key(without_build(version)) for version in self._all(name, False)}
+        finals = (v for v in self._all(name, True) if not is_prerelease(name, v))
+        return [v for v in finals if v == without_build(v) and version_key(v) not in kept]
 
     def named(self, name: str, version: str) -> str:
         """Return the index's own spelling of a release, which may be yanked or a pre-release."""

@@ -162,9 +162,17 @@ def search_releases(
         releases, check = dated, DateCheck(errors, ())
         search, outcome = _search(request, releases, releases.setups(), trials)
         search.notes.insert(0, f"{obstacle} So each release got the dependencies of its date.")
+    elif outcome == SearchOutcome.NO_CHANGE:
+        then = releases.at_newer_end(dates) if dates else None
+        if then and _start_again_if_hidden(search.judge, then, ends):
+            releases, check = then, DateCheck(errors, ())
+            search, outcome = _search(request, releases, releases.setups(), trials)
+            search.notes.insert(
+                0, f"Today's dependencies hide the change. So each release got those of {then.day}."
+            )
     changes = [_change(search, pair, releases, check, request.deadline) for pair in search.pairs]
     pairs = [(b, a) for a, b in reversed(search.pairs)] if releases.backwards else search.pairs
-    python = None if releases.other_pythons or obstacle else releases.python
+    python = None if releases.other_pythons or releases.day or obstacle else releases.python
     if others := sorted(set(releases.other_pythons.values()), key=version_key):
         search.notes.append(f"No one Python fits the range, so some ran on {' or '.join(others)}.")
     given = replace(request.given, good=releases.good, bad=releases.bad)
@@ -181,6 +189,17 @@ def search_releases(
     if follow:
         follow(result, search.judge, pairs)
     return result
+
+
+def _start_again_if_hidden(judge: Judge, then: ReleaseRange, ends: Sequence[Setup]) -> bool:
+    """Tell whether ends that agree today differ in `then`. If so, free the names of the setups."""
+    trials = judge.trials
+    check = DateCheck(ErrorJudge(trials, judge.case), then.setups())
+    if not check.shows_change(judge, ends[0], ends[-1]):
+        return False
+    trials.builder.progress.say(f"The ends differ as of {then.day}. The search starts again.")
+    trials.start_again({setup.name: version for version, setup in check.dated.items()})
+    return True
 
 
 def _search(

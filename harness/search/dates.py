@@ -1,4 +1,4 @@
-"""Give a release the dependencies of its time, where today's break it."""
+"""Give a release the dependencies of its time, where today's break it or hide its change."""
 
 from collections.abc import Collection, Iterable
 from functools import cache
@@ -7,7 +7,7 @@ from harness.packages.files import is_prerelease
 from harness.packages.indexes.pypi import PyPI
 from harness.results.kinds import Status
 from harness.search import signatures
-from harness.search.judges import ErrorJudge
+from harness.search.judges import ErrorJudge, Judge
 from harness.search.trials import Setup, Trial
 
 
@@ -73,6 +73,16 @@ class DateCheck:
             worse = signatures.is_at_import(then.details) > signatures.is_at_import(today.details)
             broken = not worse and bool(self._errors.differ(setup, dated))
         return signatures.first_line(today.reason) if broken else None
+
+    def shows_change(self, judge: Judge, good: Setup, bad: Setup) -> bool:
+        """Tell whether the two ends differ with the dependencies of that time."""
+        first, second = self._usable(good), self._usable(bad)
+        if not first or not second or judge.why_untestable(first) or judge.why_untestable(second):
+            return False
+        # If only the good end fails, it does not fit those dependencies. That is another change.
+        if judge.fails(first) and not judge.fails(second):
+            return False
+        return bool(judge.differ(first, second))
 
     def passing_twin(self, setup: Setup) -> Setup | None:
         """Return the failing setup with the dependencies of its time, if it passes with those."""

@@ -141,7 +141,8 @@ def _torch_version(text: str) -> str:
 class ReleaseRange:
     """The releases of a package. Every list runs in the direction from good to bad.
 
-    With `dates`, each release gets the dependencies that it had when it was published.
+    With `dates`, each release gets the dependencies that it had when it was published, or
+    those of `day` if that is given.
     """
 
     def __init__(
@@ -152,10 +153,12 @@ class ReleaseRange:
         good: str,
         bad: str,
         dates: Dates | None = None,
+        day: str | None = None,
     ) -> None:
         self.index = index
         self._base = base
         self._dates = dates
+        self.day = day
         self.package = package
         self.good, self.bad = (index.named(package, text.strip()) for text in (good, bad))
         if version_key(self.good) == version_key(self.bad):
@@ -163,7 +166,10 @@ class ReleaseRange:
                 f"--good and --bad are both {package} {self.good}.", "Name two different releases."
             )
         self.backwards = version_key(self.good) > version_key(self.bad)
-        by_key = {version_key(v): v for v in (*index.published(package), self.good, self.bad)}
+        # A yanked release is tried only as an end, but its neighbours are not consecutive.
+        self._yanked = set(index.yanked(package)) - {self.good, self.bad}
+        known = (*self._yanked, *index.published(package), self.good, self.bad)
+        by_key = {version_key(version): version for version in known}
         self.published = [by_key[key] for key in sorted(by_key, reverse=self.backwards)]
         self._start, self._end = map(self.published.index, (self.good, self.bad))
         self.versions = self.published[self._start : self._end + 1]
@@ -176,11 +182,17 @@ class ReleaseRange:
         )
         self.other_pythons = {} if "python" in base.axes else self._cover_the_rest()
 
-    def by_date(self, dates: Dates) -> "ReleaseRange | None":
+    def by_date(self, dates: Dates, day: str | None = None) -> "ReleaseRange | None":
         """Return the range with the dependencies of its time. Pillow and libjpeg have none."""
         if self.package in (*PILLOWS, *JPEGS) or self._base.file:
             return None
-        return ReleaseRange(self.index, self.package, self._base, self.good, self.bad, dates)
+        return ReleaseRange(self.index, self.package, self._base, self.good, self.bad, dates, day)
+
+    def at_newer_end(self, dates: Dates) -> "ReleaseRange | None":
+        """Return the range with one set of dependencies: that of the day when it was complete."""
+        days = [dates.day(self.package, end, self.python_of(end)) for end in (self.good, self.bad)]
+        known = [day for day in days if day]
+        return self.by_date(dates, max(known)) if len(known) == 2 else None
 
     def python_of(self, version: str) -> str:
         return self.other_pythons.get(version, self.python)
@@ -205,7 +217,7 @@ class ReleaseRange:
     def _setup(self, version: str) -> Setup:
         base, package, python = self._base, self.package, self.python_of(version)
         values, torchvision, requirements = {"python": python}, "", dict(base.requirements)
-        day = self._dates.day(package, version, python) if self._dates else None
+        day = self._day_of(version, python)
         values |= self._axes_of_the_day(python, day) if day else {}
         if package in TORCHES:
             values["torch"], torchvision = self._torches(package, version, python)
@@ -225,6 +237,11 @@ class ReleaseRange:
                 values["torch"] = torch
         cell = replace(base.cell(values, torchvision), as_of=day or "")
         return Setup(version, cell, tuple(requirements.values()))
+
+    def _day_of(self, version: str, python: str) -> str | None:
+        if not self._dates:
+            return None
+        return self.day or self._dates.day(self.package, version, python)
 
     def _torches(self, name: str, version: str, python: str) -> tuple[str, str]:
         """Return the cell's torch and torchvision for a release of either."""
@@ -260,8 +277,10 @@ class ReleaseRange:
         return self.index.why_not(name, version, python, compiled, bool(self._base.torch_ending))
 
     def _why_not_on(self, version: str, python: str) -> str | None:
+        if version in self._yanked:
+            return f"{self.package} {version} was yanked. To try it, name it as --good or --bad"
         reason = self._why_not(self.package, version, python)
-        if reason or not self._dates or not (day := self._dates.day(self.package, version, python)):
+        if reason or not self._dates or not (day := self._day_of(version, python)):
             return reason
         # A pure wheel names no newest Python, but NumPy's wheels show which ones existed.
         fitting = [own for own in self._pythons if not self._why_not(self.package, version, own)]

@@ -43,6 +43,25 @@ def test_an_error_that_only_todays_dependency_causes_is_put_down_to_it(catalog, 
     assert bisect("import {app}", 2)[1:] == (("1.0", "2.0"), [(catalog["core"], "2.0", "3.0")])
 
 
+@pytest.mark.slow
+def test_a_change_that_todays_dependency_hides_is_found(catalog, bisect):
+    catalog.publish("core", 1, day="2024-01-01")
+    catalog.publish("core", 2, day="2024-09-01")
+    for number in (1, 2, 3):
+        catalog.publish("app", number, requires=["{core}"], day=f"2024-0{number}-02")
+    script = "import {app}, {core}\nprint({app}.N > 1 and {core}.N == 1)"
+    answer, pair, causes = bisect(script, 3, "--on", "output")
+    assert (answer["outcome"], pair, causes) == ("found", ("1.0", "2.0"), [])
+
+
+def test_a_yanked_release_is_named_as_left_out(catalog, bisect):
+    catalog.series("app", 3)
+    catalog.projects[catalog["app"]][1]["yanked"] = True
+    answer, pair, _ = bisect("import {app}\nassert {app}.N < 2", 3)
+    assert (answer["outcome"], pair) == ("range", ("1.0", "3.0"))
+    assert answer["changes"][0]["untested"] == ["2.0"]
+
+
 @pytest.mark.parametrize("at_fault", ["core", pytest.param("app", marks=pytest.mark.slow)])
 def test_a_pinned_dependency_that_moved_is_blamed_or_cleared(catalog, bisect, at_fault):
     catalog.series("core", 3)

@@ -140,11 +140,14 @@ def _numbers(pins):
 class FakeIndex:
     """Has the releases 1.0 to 9.0 of every package. `has` says which Pythons a release fits."""
 
-    def __init__(self, has=lambda name, version, python: True):
-        self._has = has
+    def __init__(self, has=lambda name, version, python: True, yanked=()):
+        self._has, self._yanked = has, yanked
 
     def published(self, name):
-        return [f"{major}.0" for major in range(1, 10)]
+        return [f"{major}.0" for major in range(1, 10) if f"{major}.0" not in self._yanked]
+
+    def yanked(self, name):
+        return list(self._yanked)
 
     def named(self, name, version):
         return version

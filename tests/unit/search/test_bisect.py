@@ -277,3 +277,34 @@ def test_no_dependency_is_blamed_for_the_end_of_another_error(monkeypatch, befor
     monkeypatch.setattr("harness.search.bisect.find_cause", lambda *_: (found, []))
     result = bisect(FakeTrialRunner(lambda setup: fails() if setup.name >= "5.0" else before))
     assert ("cause" in result["changes"][0]) == blamed
+
+
+@pytest.mark.parametrize("more", [{}, {"every": True}, {"on": "output"}])
+def test_a_change_that_todays_dependencies_hide_is_found_with_those_of_the_newer_end(more):
+    def execute(setup):
+        if setup.cell.as_of == "2029-01-01" and setup.name >= "6.0":
+            return passes("other") if more.get("on") else fails()
+        return passes()
+
+    result = bisect(FakeTrialRunner(execute), dates=FakeDates(), **more)
+    assert (result["outcome"], changes(result)) == ("found", [("5.0", "6.0", [])])
+    assert "those of 2029-01-01" in result["notes"][0]
+
+
+def test_a_change_of_the_dependencies_alone_is_no_change_of_the_package():
+    trials = FakeTrialRunner(lambda setup: passes(setup.cell.as_of))
+    assert bisect(trials, dates=FakeDates(), on="output")["outcome"] == "no-change"
+
+
+@pytest.mark.parametrize("every", [False, True])
+def test_the_neighbours_of_a_yanked_release_are_not_called_consecutive(every):
+    result = bisect(fails_from("5.0"), index=FakeIndex(yanked=["5.0"]), every=every)
+    assert (result["outcome"], changes(result)) == ("range", [("4.0", "6.0", ["5.0"])])
+    assert "could not be tested: 5.0" in findings(result)[0]
+    (row,) = (row for row in result["tried"] if row["version"] == "5.0")
+    assert "yanked" in row["reason"]
+
+
+def test_a_yanked_release_is_tried_if_it_is_an_end():
+    result = bisect(fails_from("5.0"), bad="5.0", index=FakeIndex(yanked=["5.0"]))
+    assert (result["outcome"], changes(result)) == ("found", [("4.0", "5.0", [])])
