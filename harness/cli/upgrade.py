@@ -69,4 +69,4 @@ def upgrade(shared: Shared, **given: Any) -> int:
     answer = judging.upgrade(request, CellBuilder(shared.engine, output.progress()))
     output.print_answer(answer.document, text.render(answer), shared.json)
     output.print_page_path(answer.report.analysis.run.folder / PAGE, shared.json)
-    return int(answer.report.failed)
+    return answer.exit_status

@@ -7,12 +7,28 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pip_requirements_parser as pip
 
 # pip expands only this form, and leaves it as it is if the variable is empty.
 _VARIABLE = re.compile(r"\$\{([A-Z0-9_]+)\}")
+_NAME = re.compile(r"\s*[\w.-]*(?:\s*\[[^]]*\])?")
+_HASH = re.compile(r"\s+(--hash[= ]+\S+)")
+# The options whose paths start from the file's own folder.
+_WITH_PATHS = ("requirements", "constraints", "find_links")
+
+
+class Parts(NamedTuple):
+    """A requirement as it is written. Each text has the space before it."""
+
+    # With its extras.
+    name: str
+    specifier: str
+    # With its semicolon.
+    marker: str
+    options: str
+    hashes: list[str]
 
 
 def expand(text: str) -> str:
@@ -39,6 +55,26 @@ class Row:
         except pip.OptionParsingError as error:
             raise ValueError(error.msg) from None
         return requirement, pip.handle_option_line(values)
+
+    def parts(self) -> Parts:
+        code = _HASH.sub("", self.code).rstrip()
+        requirement = pip.break_args_options(code)[0].rstrip()
+        named = _NAME.match(requirement)
+        assert named
+        specifier = requirement[named.end() :].partition(";")[0].rstrip()
+        marker = requirement[named.end() + len(specifier) :]
+        return Parts(
+            named[0], specifier, marker, code[len(requirement) :], _HASH.findall(self.code)
+        )
+
+    def paths(self) -> list[tuple[str, str]]:
+        """List each option that names a file or a folder, with its value as it is written."""
+        try:
+            requirement, options = self.parse(expanded=False)
+        except ValueError:
+            return []
+        named = [(name, value) for name in _WITH_PATHS for value in options.get(name, ())]
+        return [] if requirement else [pair for pair in named if "://" not in expand(pair[1])]
 
 
 @dataclass(frozen=True)

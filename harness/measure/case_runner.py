@@ -42,6 +42,8 @@ class CaseOptions:
     timed: bool = True
     # Time a case even where another cell runs identical code.
     measure_all: bool = False
+    # Record the packages that a case runs, even if it is not timed.
+    traced: bool = False
 
 
 class CaseRunner:
@@ -89,8 +91,8 @@ class CaseRunner:
         traces = {}
         for case in cases:
             found = self._outputs(worker, case)
-            traced = self._options.timed and case.setting == AS_WRITTEN
-            if found and not found.get("untimed") and traced:
+            is_timed = self._options.timed and not (found and found.get("untimed"))
+            if found and case.setting == AS_WRITTEN and (is_timed or self._options.traced):
                 # A case whose trace fails is timed, and a real fault shows again there.
                 with contextlib.suppress(Failure, Skip):
                     traces[case.id] = case, worker.ask(case.id, TRACE, None, self.timeout)

@@ -27,6 +27,7 @@ class Cause(StrEnum):
     UNTIMED = "untimed"
     NO_VERDICT = "no-verdict"
     UNDECIDED = "undecided"
+    NOT_RUN = "not-run"
     NO_PEAK = "no-peak"
     # These have the values of OutputState.
     NO_OUTPUT = "no-output"

@@ -11,7 +11,7 @@ import time
 import warnings
 from typing import Any, Callable, Mapping, Sequence, TypedDict
 
-from .. import failures, lazy, usage
+from .. import failures, imports, lazy, usage
 from ..calls import FEWEST_CALLS, VALUE, all_arrays, call, parts
 from ..entry import find_run
 from ..folder import WorkingFolder
@@ -203,6 +203,7 @@ class UntimedScript(Workload):
             stderr.join(5)
             peak.seek(0)
             peak_bytes = int(peak.readline() or -1)
+            imports.add_files(filter(None, os.fsdecode(peak.read()).split("\0")))
         if code:
             oom_killed = usage.oom_kills() > oom_kills
             raise failures.from_script(code, oom_killed, stderr.printed.tail, stdout.printed.tail)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from harness.analysis.document.gate import Gate, Regression
+from harness.packages.locking.refusals import FileChange
 from harness.results.kinds import ChangeKind, Status
 from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.results import Kind
@@ -59,8 +60,6 @@ class CulpritSearch:
             if found is None or found in tried:
                 self.notes.append("The packages' metadata allow no set without the culprits.")
                 return None
-            if found == old:
-                return old
             pins, gate = found, judge_set(found)
             tried.append(pins)
             known = {(row["kind"], row["case"]) for row in (*first, *self.hidden)}
@@ -73,7 +72,7 @@ class CulpritSearch:
     def held(self, passing: Pins) -> list[Held]:
         """List where the set stays behind NEW, with the culprits first."""
         new = self._upgrade.whole.after
-        behind = [name for name in Step(passing, new).moved if name in new]
+        behind = [name for name in Step(passing, new).moved if name in new or name in self._holds]
         # A package that is only missing came with a release that is now held back.
         names = [name for name in behind if name in passing or name in self._holds]
         causes = " and ".join(
@@ -84,8 +83,8 @@ class CulpritSearch:
         for name in sorted(names, key=lambda name: name not in self._holds):
             own = [row for row in self.culprits if row["package"] == name and name in self._holds]
             reason = " ".join(text.sentences(own)) or f"{name} {new[name]} does not fit {causes}."
-            version = passing.get(name)
-            rows.append(Held(package=name, version=version, instead_of=new[name], reason=reason))
+            version, newer = passing.get(name), new.get(name)
+            rows.append(Held(package=name, version=version, instead_of=newer, reason=reason))
         return rows
 
     def _explain(self, regression: Regression, step: Step, causes: list[list[Finding]]) -> None:
@@ -135,6 +134,21 @@ class CulpritSearch:
         if old is None or version is None or old == version:
             return 0
         return len(self._upgrade.releases(name, old, version))
+
+
+def refused_culprits(change: FileChange, declared: Step, case: Case) -> list[Culprit]:
+    """Name the packages that moved among those at which pip stops."""
+    names = {name for fault in change.faults for name in fault.packages}
+    return [
+        row
+        for name in declared.moved
+        if name in names
+        for row in _culprits(ChangeKind.ERROR, case, Finding(_only(declared, name), {name: ()}))
+    ]
+
+
+def _only(step: Step, name: str) -> Step:
+    return Step(*({name: side[name]} if name in side else {} for side in step))
 
 
 def _named(step: Step) -> list[str]:

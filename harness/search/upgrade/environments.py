@@ -1,6 +1,6 @@
 """Solve the two sides of an upgrade, and the sets of pins that lie between them."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
@@ -12,14 +12,21 @@ from harness.matrix.pins import FORK, PILLOW, Line
 from harness.matrix.pins import Pins as Requirements
 from harness.packages.cache import digest
 from harness.packages.files import is_prerelease, version_key
-from harness.packages.locking.environments import file_versions, solve_versions
+from harness.packages.locking.environments import file_versions, resolver_for, solve_versions
 from harness.packages.locking.pairing import undeclared_needs
 from harness.packages.locking.recipe import for_gpu
+from harness.packages.locking.refusals import (
+    compare_files,
+    dropped_packages,
+    require_known_projects,
+)
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
 from harness.search.dependencies import between
 from harness.search.sets import Moves, Pins, Step, applied, name_of
 from harness.search.trials import Setup
+from harness.search.upgrade.builds import Builds
+from harness.search.upgrade.moves import Moved
 
 # No release fits this, so whatever needs the package must give way.
 _ABSENT = "<0a0"
@@ -31,16 +38,23 @@ class Between:
     def __init__(
         self, resolver: Resolver, python: str, old: Requirements, new: Requirements | None
     ) -> None:
-        self._resolver, self._index, self.python = resolver, Releases(resolver), python
-        self.file, self.has_new_file = new or old, new is not None
+        self.old, self.file, self.has_new_file = old, new or old, new is not None
+        self.python, self.plain_resolver = python, resolver
+        self.resolver = resolver_for(self.file, resolver)[0]
+        self._index = Releases(self.resolver)
+        self.builds = Builds(resolver, self.file, python)
+        require_known_projects(self.file)
         # A sentence for each thing in the files that cannot be honoured.
-        self.notes: list[str] = []
+        self._notes: list[str] = []
         # NVIDIA's packages follow torch, and no cell runs them, so they are no part of a set.
         self._for_gpu: dict[str | None, Pins] = {None: {}}
         before = self._versions(old)
         # The user runs OLD, so the other sets need no more than that has.
         self._excused = _unmet_needs(before)
         self.whole = Step(before, self._versions(new) if new else self._newest(before))
+        self.moved = Moved.of(self.whole, old, new, python)
+        # Why pip would refuse NEW, except for what OLD has too.
+        self.change = compare_files(resolver, old, new or old, python)
 
     def setup(self, pins: Pins) -> Setup:
         name = name_of("OLD", self.whole.before, pins)
@@ -51,16 +65,18 @@ class Between:
     def gpu_pins(self, pins: Pins) -> Pins:
         """Return the packages that the set's torch needs for a GPU."""
         if (torch := pins.get("torch")) not in self._for_gpu:
-            self._without_gpu(solve_versions(self._resolver, [f"torch=={torch}"], self.python))
+            self._without_gpu(solve_versions(self.resolver, [f"torch=={torch}"], self.python))
         return self._for_gpu[torch]
 
     def cell(self, pins: Pins, name: str) -> Cell:
+        source = self.old if pins == self.whole.before else self.file
         pins = {**pins, **self.gpu_pins(pins)}
         lines = Requirements.of(
             name, (f"{package}=={version}" for package, version in pins.items())
         )
-        exact = replace(lines, solved=False, indexes=self.file.indexes)
-        return Cell.of_pins(exact, {"python": self.python})
+        exact = replace(lines, solved=False, indexes=source.indexes)
+        cell = Cell.of_pins(exact, {"python": self.python})
+        return cell.without(dropped_packages(self.whole.before, pins))
 
     def solve(self, step: Step, moves: Moves) -> Pins | None:
         limits = _spans(step) | {n: f"=={v}" if v else _ABSENT for n, v in moves.items()}
@@ -84,24 +100,46 @@ class Between:
         for name, version in holds.items():
             limits[name] = _span(old.get(name, version), version) if version else _ABSENT
         asked = new.keys() & self._asked(self.file)
+        unbuilt = self._without_build(Step(old, new).moved)
         preferred = {**old, **applied(new, holds)}
         # A package that only NEW has may need what is held back, and must then be left out.
         for names in (asked, asked & old.keys()):
             wanted = applied(dict.fromkeys(names, "any"), holds)
-            if pins := self._solve(self._with_extras(wanted), limits, preferred):
+            if pins := self._solve(self._with_extras(wanted), limits, preferred, unbuilt):
                 return pins
         return None if self._is_consistent else applied(new, holds)
 
-    def limited(self) -> list[str]:
+    @property
+    def declared(self) -> Step:
+        """Return the two sides with the pins of the files, even those that no index has."""
+        before, after = self.whole
+        pinned = (file.versions(self.python) for file in (self.old, self.file))
+        return Step({**before, **next(pinned)}, {**after, **next(pinned)})
+
+    def remarks(self) -> list[str]:
+        """Say what in the files could not be honoured, and why something did not move."""
+        if self.has_new_file:
+            return self._notes
+        if not self.old.versions(self.python):
+            advice = "For what you have installed, use `pip freeze`."
+            return [*self._notes, *self._limited(), f"{self.old.name} pins nothing. {advice}"]
+        return [*self._notes, *self._limited()]
+
+    def _limited(self) -> list[str]:
         """Say where the file keeps the newest releases out."""
         new = self.whole.after
-        newest = {
-            line.bare: found[-1]
-            for line in self.file.for_python(self.python)
-            if line.name in new and (line.is_constraint or not line.version)
-            if (found := self._index.published(line.name))
-            and not line.requirement.specifier.contains(found[-1], prereleases=True)
-        }
+        newest = {}
+        for line in self.file.for_python(self.python):
+            limit = Line.of(line.bare if line.is_constraint else _lifted(line))
+            published = self._index.published(line.name) if line.name in new else []
+            if line.from_address or not published:
+                continue
+            if not limit.requirement.specifier.contains(published[-1], prereleases=True):
+                newest[limit.bare] = published[-1]
+            elif (label := self.builds.label(line.name)) and self.builds.limits(
+                {line.name: [published[-1]]}
+            ):
+                newest[f"{line.name} in the build {label}"] = published[-1]
         kept = words.some([f"{limit} (the newest is {v})" for limit, v in newest.items()])
         return [f"Ranges and constraints still hold: {kept}."] if newest else []
 
@@ -112,10 +150,10 @@ class Between:
 
     def _versions(self, file: Requirements) -> Pins:
         try:
-            pins, notes = file_versions(self._resolver, file, self.python)
+            pins, notes = file_versions(self.plain_resolver, file, self.python)
         except ImpossibleError as error:
             raise _uninstallable(file.name, self.python, error.cause) from None
-        self.notes += [note for note in notes if note not in self.notes]
+        self._notes += [note for note in notes if note not in self._notes]
         return self._without_gpu(pins)
 
     def _without_gpu(self, pins: Pins) -> Pins:
@@ -125,9 +163,12 @@ class Between:
     def _newest(self, old: Pins) -> Pins:
         """Lift each pin. Ranges and constraints stay, because the user set them as limits."""
         lines = [line for line in self.file.for_python(self.python) if line.name in old]
-        asked = [line for line in lines if not line.is_constraint]
-        wanted = [(line.at("latest") if line.version else line).bare for line in asked]
+        wanted = [_lifted(line) for line in lines if not line.is_constraint]
         limits = [line.bare for line in lines if line.is_constraint]
+        # What comes from an address stays, whatever the index has under its name.
+        fixed = old.keys() & {each.name for each in self.file.addresses}
+        limits += [f"{name}=={old[name]}" for name in sorted(fixed)]
+        limits += self._without_build(old)
         no_older = [f"{name}>={version.partition('+')[0]}" for name, version in old.items()]
         with suppress(ImpossibleError):
             return self._newest_finals(wanted, limits + no_older)
@@ -136,12 +177,17 @@ class Between:
         except ImpossibleError as error:
             raise _uninstallable("The newest releases", self.python, error.cause) from None
 
+    def _without_build(self, names: Iterable[str]) -> list[str]:
+        """Rule out the releases that the user's indexes lack, if those are not the cells'."""
+        limited = filter(self.builds.is_limited, names)
+        return self.builds.limits({name: list(self._index.published(name)) for name in limited})
+
     def _newest_finals(self, wanted: Sequence[str], limits: Sequence[str]) -> Pins:
         """Avoid pre-releases. uv takes one if that lets another package be newer; pip does not."""
         found = self._solution(wanted, limits, {})
         early = [name for name in found if is_prerelease(name, found[name])]
         finals = [f"{name}<={last}" for name in early for last in self._index.published(name)[-1:]]
-        if finals and not self._resolver.pypi.pre:
+        if finals and not self.resolver.pypi.pre:
             with suppress(ImpossibleError):
                 return self._solution(wanted, [*limits, *finals], {})
         return found
@@ -149,14 +195,18 @@ class Between:
     def _asked(self, file: Requirements) -> set[str]:
         return {line.name for line in file.for_python(self.python) if not line.is_constraint}
 
-    def _with_extras(self, names: Iterable[str]) -> list[str]:
-        lines = {line.name: line for line in self.file.for_python(self.python)}
-        return [lines[name].at("latest").bare if name in lines else name for name in names]
+    def _with_extras(self, names: Collection[str]) -> list[str]:
+        lines = [line for line in self.file.for_python(self.python) if line.name in names]
+        return sorted({*names, *(line.at("latest").bare for line in lines)})
 
     def _solve(
-        self, wanted: Iterable[str], limits: Mapping[str, str], preferred: Pins
+        self,
+        wanted: Iterable[str],
+        limits: Mapping[str, str],
+        preferred: Pins,
+        more_limits: Sequence[str] = (),
     ) -> Pins | None:
-        constraints = [name + limit for name, limit in limits.items()]
+        constraints = [*(name + limit for name, limit in limits.items()), *more_limits]
         with suppress(ImpossibleError):
             return self._solution(sorted(wanted), constraints, preferred)
         return None
@@ -164,7 +214,7 @@ class Between:
     def _solution(self, wanted: Sequence[str], limits: Sequence[str], preferred: Pins) -> Pins:
         """Solve the lines. Pillow-SIMD takes Pillow's place, and has no metadata to solve with."""
         plain = [text for text in wanted if Line.of(text).name != FORK]
-        found = dict(solve_versions(self._resolver, plain, self.python, preferred, limits))
+        found = dict(solve_versions(self.resolver, plain, self.python, preferred, limits))
         if len(plain) < len(wanted):
             own = [
                 line.requirement for line in map(Line.of, (*wanted, *limits)) if line.name == FORK
@@ -177,6 +227,15 @@ class Between:
         if needs := _unmet_needs(found) - self._excused - set(wanted):
             return self._solution([*wanted, *sorted(needs)], limits, preferred)
         return self._without_gpu(found)
+
+
+def _lifted(line: Line) -> str:
+    """Return the requirement without its pin. Its other limits stay."""
+    if not line.can_move or not line.version:
+        return line.bare
+    pins = (f"=={line.version}", f"==={line.version}")
+    limits = (str(clause) for clause in line.requirement.specifier if str(clause) not in pins)
+    return line.at("latest").bare + ",".join(sorted(limits))
 
 
 def _unmet_needs(pins: Pins) -> set[str]:

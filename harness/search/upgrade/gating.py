@@ -48,13 +48,17 @@ class UpgradeGate:
         name = self.between.file.name
         cell = self.between.cell(pins, name)
         recipes = {cell: self.build(pins)}
-        if pins != old:
+        is_new = pins == self.between.whole.after
+        refusal = self.between.change.refusal if is_new else None
+        if pins != old or refusal:
             former = replace(self.between.cell(old, name), former=True)
             recipes[former] = self.build(old)
         built = builder.build_recipes(recipes)
+        if refusal:
+            built[0] = replace(built[0], runtime=None, status=Status.FAILED, reason=refusal)
         matrix = Matrix(Path(), (cell,), threshold=limits.threshold, tolerance=limits.tolerance)
-        timed = ChangeKind.SLOWER in self.kinds and pins != old
-        options = CaseOptions(limits.timeout, timed=timed)
+        timed = ChangeKind.SLOWER in self.kinds and pins != old and not refusal
+        options = CaseOptions(limits.timeout, timed=timed, traced=True)
         effort = RoundOptions(not timed, limits.budget, options)
         plan = replace(
             make_plan(matrix, [built[0].planned], self.cases, builder),

@@ -1,23 +1,20 @@
 """Judge an upgrade from start to end: gate NEW, find the culprits, and write what passes."""
 
-import os
 import shlex
 import tempfile
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.analysis.document.gate import Gate
-from harness.analysis.document.types import Document
 from harness.data.patterns import shown
-from harness.errors import InputError
+from harness.errors import Error, InputError
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside
+from harness.matrix.pins import Pins as Requirements
 from harness.matrix.pins import read_requirements
-from harness.packages.cache import write_atomically
-from harness.packages.locking.environments import resolver_for
+from harness.matrix.pythons import why_not_for
 from harness.packages.locking.pythons import python_for
 from harness.packages.locking.resolve import Resolver
 from harness.results import store
@@ -28,17 +25,14 @@ from harness.runner.builder import CellBuilder
 from harness.runner.finish import check_free, finish
 from harness.runner.request import Request
 from harness.search import options
-from harness.search.sets import Pins, Step
+from harness.search.sets import Pins
 from harness.search.trials import open_trials, starting_lock
 from harness.search.upgrade import cases, text
-from harness.search.upgrade.culprits import CulpritSearch
+from harness.search.upgrade.culprits import CulpritSearch, refused_culprits
 from harness.search.upgrade.environments import Between
 from harness.search.upgrade.gating import UpgradeGate, gate_of
-from harness.search.upgrade.results import Answer, Culprit, Held
-from harness.search.upgrade.rewriting import Rewriter
-
-# pip freeze and pip-compile leave these out.
-_NEVER_FROZEN = {"pip", "setuptools", "wheel"}
+from harness.search.upgrade.results import Answer, Culprit
+from harness.search.upgrade.writing import Writer
 
 
 @dataclass(frozen=True)
@@ -77,23 +71,20 @@ class UpgradeOptions:
 
 
 def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
-    old, new = read_requirements(given.old), read_requirements(given.new) if given.new else None
+    files = [read_requirements(path) for path in (given.old, given.new) if path]
     candidates = given.cases.candidates()
     check_free(given.folder)
-    _check_writable(given.write)
-    files, progress = [old, *filter(None, [new])], builder.progress
-    resolver = Resolver(builder.cache)
-    for file in files:
-        resolver, _ = resolver_for(file, resolver)
-    with progress.task("Resolving both sides"):
-        python = given.python or python_for(resolver, files)[0]
-        between = Between(resolver, normalize("python", python), old, new)
+    writer = Writer(given.write, files) if given.write else None
+    with builder.progress.task("Resolving both sides"):
+        between = _resolve(files, given.python, Resolver(builder.cache))
+        if writer and not between.change.refusal:
+            writer.prepare(between, between.whole.after, {})  # To refuse before measuring.
     chosen = cases.fitting(candidates, between.whole.before)
     for data in {case.data for case in chosen if case.data}:
         builder.sample(data)
     key = {"upgrade": between.whole, "python": between.python}
     key |= {"cases": list(map(options.identity, chosen))}
-    with open_trials(builder, resolver, key, given.limits, starting_lock(None)) as trials:
+    with open_trials(builder, between.resolver, key, given.limits, starting_lock(None)) as trials:
         kinds = Request(fail_on=given.fail_on, upgrade=True).gate
         gate = UpgradeGate(trials, between, chosen, kinds, named_kinds=bool(given.fail_on))
         gate.build(between.whole.before, must_build=True)
@@ -101,31 +92,57 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
         created = datetime.now(UTC).isoformat()
         folder = given.folder or store.new_folder(results_beside(given.cases.matrix_file), created)
         run = gate.measure(between.whole.after, folder)
-        search = CulpritSearch(trials, between, chosen)
-        passing = search.newest_passing(gate_of(run), lambda pins: _verify(gate, pins))
+        search, passing = CulpritSearch(trials, between, chosen), None
+        if between.change.refusal:
+            search.culprits += refused_culprits(between.change, between.declared, chosen[0])
+        else:
+            passing = search.newest_passing(gate_of(run), lambda pins: _verify(gate, pins))
     held = search.held(passing) if passing is not None else []
-    notes = [*search.notes, *between.notes]
-    notes += [] if new else between.limited()
-    if not new and not old.versions(between.python):
-        notes.append(f"{old.name} pins nothing. For what you have installed, use `pip freeze`.")
-    if given.write and passing is not None:
-        _write(given.new or given.old, given.write, gate, passing, held)
-    elif given.write:
+    notes = [*search.notes, *between.remarks()]
+    written, write_error = None, None
+    if writer and passing is None:
         notes.insert(0, f"{given.write} was not written, because no set is known to pass.")
+    elif writer and passing is not None:
+        try:
+            writer.write(between, passing, {row["package"]: row["reason"] for row in held})
+            written = given.write
+        except Error as error:
+            write_error = error  # The answer took long, and is still of use.
+    run = _with_culprits(run, search.culprits, given, between.python)
     # No matrix takes part, so there is no lock to move.
-    report = finish(_with_culprits(run, search.culprits, given, between.python), Path(), progress)
+    report = finish(run, Path(), builder.progress)
     return Answer(
-        report,
-        search.culprits,
-        search.hidden,
-        None if passing is None else dict(passing),
-        held,
-        _not_run(report.document, between.whole),
-        None if passing is None else given.write,
-        between.python,
-        trials.environments,
-        notes,
+        report=report,
+        culprits=search.culprits,
+        hidden=search.hidden,
+        passing=None if passing is None else dict(passing),
+        held=held,
+        moved=between.moved,
+        refusal=between.change.refusal,
+        dropped=between.change.dropped,
+        not_run=between.moved.not_run(run),
+        written=written,
+        python=between.python,
+        environments=trials.environments,
+        notes=notes,
+        write_error=write_error,
     )
+
+
+def _resolve(files: Sequence[Requirements], python: str | None, resolver: Resolver) -> Between:
+    old, new = files[0], files[1] if len(files) > 1 else None
+    if new and not new.addresses and all(line.is_constraint for line in new.lines):
+        raise InputError(
+            f"{new.sources[0].path} names no package, so the upgrade would remove them all.",
+            "Check the command that wrote it.",
+        )
+    python = normalize("python", python or python_for(resolver, files)[0])
+    for file in files:
+        if reason := why_not_for(file, python):
+            raise InputError(
+                f"Cannot use Python {python}: {reason}.", "Give another --python, or none."
+            )
+    return Between(resolver, python, old, new)
 
 
 def _verify(gate: UpgradeGate, pins: Pins) -> Gate:
@@ -156,47 +173,3 @@ def _with_culprits(run: Run, culprits: list[Culprit], given: UpgradeOptions, pyt
                 }
             )
     return recorder.run
-
-
-def _not_run(document: Document, whole: Step) -> list[str]:
-    """List the packages that moved and that no case ran. Without a trace of each, list none."""
-    traces = [row["ran"] for row in document["upgrade"]["results"]] if document["upgrade"] else []
-    if not traces or None in traces:
-        return []
-    ran = {name for trace in traces for name in trace or ()}
-    return [name for name in whole.moved if name not in ran]
-
-
-def _check_writable(path: Path | None) -> None:
-    if path is None:
-        return
-    is_file = path.is_file() and os.access(path, os.W_OK)
-    if (path.exists() and not is_file) or not os.access(path.resolve().parent, os.W_OK):
-        raise InputError(f"Cannot write {path}.", "Give --write a file in a folder you can write.")
-
-
-def _write(source: Path, path: Path, gate: UpgradeGate, passing: Pins, held: list[Held]) -> None:
-    between = gate.between
-    lines = between.file.for_python(between.python)
-    named = {line.name for line in lines if not line.is_constraint}
-    start = between.whole.after if between.has_new_file else between.whole.before
-    versions: dict[str, str | None] = {**dict.fromkeys(start.keys() & named), **passing}
-    needed = set(passing)
-    if start.get("torch") != passing.get("torch"):
-        # The pins of NVIDIA's packages must follow torch, or pip refuses the file.
-        versions |= {**dict.fromkeys(between.gpu_pins(start)), **between.gpu_pins(passing)}
-        needed |= between.gpu_pins(passing).keys()
-    # A file that pinned everything does so again. In any other, a solver finds the rest.
-    unpinned = start.keys() - between.file.versions(between.python).keys() - _NEVER_FROZEN
-    is_complete = not unpinned or any(line.sha256 for line in lines)
-    unlike_new = passing.keys() & Step(passing, between.whole.after).moved
-    required = needed if is_complete else unlike_new
-    reasons = {row["package"]: row["reason"] for row in held}
-    hashes = gate.trials.resolver.pypi.hashes
-    rewriter = Rewriter(lines, versions, required, reasons, hashes, path.parent)
-    target, mode = path.resolve(), None
-    with suppress(FileNotFoundError):
-        mode = target.stat().st_mode
-    write_atomically(target, rewriter.text(source).encode())
-    if mode:
-        target.chmod(mode)

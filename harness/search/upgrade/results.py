@@ -6,8 +6,10 @@ from typing import TypedDict
 
 from harness.analysis.document.build import published
 from harness.analysis.document.gate import Regression
+from harness.errors import Error
 from harness.results.kinds import ChangeKind
 from harness.runner.finish import Report
+from harness.search.upgrade.moves import Moved
 
 
 class Culprit(TypedDict):
@@ -29,7 +31,7 @@ class Held(TypedDict):
     package: str
     # What the newest set that passes has, and what NEW has.
     version: str | None
-    instead_of: str
+    instead_of: str | None
     reason: str
 
 
@@ -43,12 +45,23 @@ class Answer:
     # The pins of the newest set that passes the whole gate, if one was found.
     passing: dict[str, str] | None
     held: list[Held]
+    moved: Moved
+    # Why pip would refuse NEW, if it takes OLD.
+    refusal: str | None
+    # The packages that every cell has, and that NEW no longer installs.
+    dropped: frozenset[str]
     # The packages that moved, and whose code no case ran.
     not_run: list[str]
     written: Path | None
     python: str
     environments: int
     notes: list[str]
+    # Why the file of --write could not be written, although a set passes.
+    write_error: Error | None = None
+
+    @property
+    def exit_status(self) -> int:
+        return self.write_error.exit_status if self.write_error else int(self.report.failed)
 
     @property
     def document(self) -> dict[str, object]:
@@ -58,8 +71,9 @@ class Answer:
             "hidden": self.hidden,
             "passing": self.passing,
             "held": self.held,
+            "moved": self.moved.names,
             "not_run": self.not_run,
             "written": self.written and str(self.written),
             "environments": self.environments,
-            "notes": self.notes,
+            "notes": [str(self.write_error), *self.notes] if self.write_error else self.notes,
         }

@@ -1,149 +1,241 @@
-"""Write other releases into the user's requirements file, and keep all else as it is."""
+"""Edit the rows that the reader parsed, and keep every other row as it is."""
 
 import os
 import re
+import shlex
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from pip_requirements_parser import auto_decode
+from packaging.specifiers import Specifier
 
-from harness.matrix.pins import Line
+from harness.errors import InputError
+from harness.matrix.pins import Line, Pins
+from harness.matrix.requirements_text import Row, Source, expand
 from harness.packages.files import version_key
+from harness.redaction import holds_secret, redact
 
 HELD = "# held back: "
-_REQUIREMENT = re.compile(
-    r"(\s*[\w.-]+(?:\s*\[[^]]*\])?)"  # the name and its extras
-    r"(?:\s*\(?(?:\s*(?:[=!~<>]=|[<>])=?\s*[\w.*+!-]+\s*,?)*(?<!\s)\)?)"  # the specifiers
-    r"(?=\s*(?:;|--|\\|$))"
-)
-_HASHES = re.compile(r"(?:(?:\s|\\)+--hash[= ]\S+)+")
-_COMMENT = re.compile(r"(?:^|\s+)#.*$")
-_OLD_REASON = re.compile(rf"\s*{HELD}.*")
-_INCLUDE = re.compile(r"""(\s*(?:-r|-c|--requirement|--constraint)[=\s]*)["']?([^"']+)["']?""")
+# The options whose paths start from the file's own folder.
+_FLAGS = {"requirements": "-r", "constraints": "-c", "find_links": "--find-links"}
+# A login or a query that holds only the names of variables.
+_PLACEHOLDER = re.compile(r"(?<=://)[^/@:\s]*:?\$\{\w+\}@|[?&]\w+=\$\{\w+\}|/\$\{\w+\}")
 
 
 @dataclass(frozen=True)
 class Rewriter:
-    # The lines of the file and of those that it names, if their markers fit.
-    lines: Sequence[Line]
+    file: Pins
+    python: str
+    # The file to write. It may be any of those that were read.
+    target: Path
     # The release of each package that is to change. None leaves the package out.
     versions: Mapping[str, str | None]
     # The packages that get a line if they have none.
-    required: Collection[str]
+    required: Collection[str] = ()
+    # The packages that get a pin, even if their range allows the release.
+    pinned: Collection[str] = ()
     # Why each package that is held back cannot be newer.
-    reasons: Mapping[str, str]
+    reasons: Mapping[str, str] = field(default_factory=dict)
+    # The marker for a package's new line.
+    markers: Mapping[str, str] = field(default_factory=dict)
     # Gives the SHA-256 of each file of a release.
-    hashes: Callable[[str, str], Sequence[str]]
-    # The folder that the new file is written to.
-    folder: Path
+    hashes: Callable[[str, str], Sequence[str]] = lambda name, version: ()
+    # The code of each row that the target has now. Writing it again copies no secret.
+    known_rows: Collection[str] = ()
 
-    def text(self, path: Path) -> str:
+    def data(self) -> bytes:
         """Return the new file. Files that it names are copied into it if they must change too."""
-        original = _read(path)
-        asked = {line.name for line in self.lines if not line.is_constraint}
-        rows = list(self._rows(path, [path]))
-        hashed = any(line.sha256 for line in self.lines)
-        for name in sorted({*self.required, *self._freed} - asked):
+        source = self.file.sources[0]
+        rows = list(self._rows(source, [source]))
+        asked = {line.name for line in self._lines if not line.is_constraint}
+        is_hashed = any(line.sha256 for line in self._lines)
+        for name in sorted({*self.required, *self.pinned, *self._freed} - asked):
             if version := self.versions.get(name):
-                rows.append(self._finished(f"{name}=={version}", name, "", hashed))
-        newline = "\r\n" if "\r\n" in original else "\n"
-        return "".join(f"{row}\n" for row in rows).replace("\n", newline)
+                marker = f" ; {self.markers[name]}" if name in self.markers else ""
+                digests = self._hash_options(name) if is_hashed else []
+                row = self._row(f"{name}=={version}{marker}", digests, name, "")
+                rows.append(row + self._newline)
+        return source.encode("".join(rows))
+
+    @cached_property
+    def _lines(self) -> list[Line]:
+        return [line for line in self.file.for_python(self.python) if not line.of_project]
+
+    @cached_property
+    def _newline(self) -> str:
+        return "\r\n" if "\r\n" in self.file.sources[0].text else "\n"
 
     @cached_property
     def _freed(self) -> set[str]:
         """Return the packages of each constraints file that no longer fits, and so is left out."""
-        dropped = {line.file for line in self.lines if line.is_constraint and self._changes(line)}
-        return {line.name for line in self.lines if line.is_constraint and line.file in dropped}
+        constraints = [line for line in self._lines if line.is_constraint]
+        dropped = {line.file for line in constraints if self._changes(line)}
+        return {line.name for line in constraints if line.file in dropped}
 
-    def _rows(self, path: Path, parents: Sequence[Path]) -> Iterator[str]:
-        own = {line.number: line for line in self.lines if line.file and path.samefile(line.file)}
-        last = ""
-        for number, row in _logical_lines(_read(path)):
-            comment = found[0] if (found := _COMMENT.search(row)) else ""
-            code = row.removesuffix(comment)
-            if line := own.get(number):
-                yield self._edited(line, code, comment) if self._changes(line) else row
-                last = line.name if self._changes(line) else ""
-            elif (include := _INCLUDE.fullmatch(code)) and "://" not in code:
-                yield from self._included(row, include, comment, path.parent, parents)
-            elif not (last and _OLD_REASON.fullmatch(row)):
-                yield row
+    def _rows(self, source: Source, parents: Sequence[Source]) -> Iterator[str]:
+        own = {
+            line.number: line
+            for line in self._lines
+            if _same(line.file, source.path) and not line.is_constraint
+        }
+        # The comments of an included file stay there, since it may be more private than the target.
+        keeps_comments = len(parents) == 1 or _same(source.path, self.target)
+        last_changed = False
+        for row in source.rows:
+            if not row.code.strip():
+                if keeps_comments and not (last_changed and row.comment.strip().startswith(HELD)):
+                    yield self._copied(row, source, self._ended(row.text), is_included=False)
+                continue
+            line = own.get(row.number)
+            last_changed = line is not None and self._changes(line)
+            comment = row.comment if keeps_comments else ""
+            if line and last_changed:
+                texts = [self._edited(line, row, comment) + self._newline]
+            elif (child := self._child(row, source)) and self._must_go(child, parents):
+                yield from self._in_place_of(row, child, parents)
+                continue
+            else:
+                texts = self._relocated(row, source, comment)
+            for text in texts:
+                yield self._copied(row, source, text, is_included=len(parents) > 1)
 
-    def _included(
-        self, row: str, include: re.Match[str], comment: str, base: Path, parents: Sequence[Path]
-    ) -> Iterator[str]:
-        path = base / include[2].strip()
-        if any(map(path.samefile, parents)):
+    def _copied(self, row: Row, source: Source, text: str, is_included: bool) -> str:
+        """Return the text, unless it would carry a secret into another file."""
+        if _same(source.path, self.target) or row.text.strip() in self.known_rows:
+            return text
+        literal = _PLACEHOLDER.sub("", text)
+        # In an included file, even a part of an address that looks like a word is not trusted.
+        if holds_secret(literal) or (is_included and redact(literal) != literal):
+            raise InputError(
+                f"{source.path}:{row.number}: this line may hold a password or a token, and "
+                f"--write would copy it into {self.target}.",
+                f"Upgrade {source.path} by itself and write to that file, or put the secret into "
+                "a variable, as in ${TOKEN}.",
+            )
+        return text
+
+    def _ended(self, text: str) -> str:
+        """End the row, so that a row after it is not read as a part of it."""
+        if not text.endswith(("\n", "\r")):
+            text += self._newline
+        return text + self._newline if text.rstrip("\r\n").endswith("\\") else text
+
+    def _child(self, row: Row, source: Source) -> Source | None:
+        """Return the file that the row names with -r or -c."""
+        for name, value in row.paths():
+            path = source.path.parent / expand(value)
+            if name != "find_links":
+                return next((each for each in self.file.sources if _same(each.path, path)), None)
+        return None
+
+    def _must_go(self, child: Source, parents: Sequence[Source]) -> bool:
+        """Tell whether the file, or one that it names, has a line to change or is the target."""
+        if _same(child.path, self.target) or child in parents:
+            return True
+        if any(self._changes(line) for line in self._lines if _same(line.file, child.path)):
+            return True
+        children = filter(None, (self._child(row, child) for row in child.rows))
+        return any(self._must_go(each, [*parents, child]) for each in children)
+
+    def _in_place_of(self, row: Row, child: Source, parents: Sequence[Source]) -> Iterator[str]:
+        if child in parents:
             return
-        changed = [line for line in self.lines if self._changes(line)]
-        inside = set(_files(path, parents))
-        if not any(line.file and line.file.resolve() in inside for line in changed):
-            moved = os.path.relpath(path, self.folder)
-            is_same = path.resolve() == (self.folder / include[2].strip()).resolve()
-            yield row if is_same else f"{include[1]}{moved}{comment}"
-        elif "-c" in include[1]:
-            yield f"# {row.strip()} (its pins are in this file)"
-        else:
-            yield f"# {row.strip()} (its lines follow)"
-            yield from self._rows(path, [*parents, path])
+        if row.paths()[0][0] == "constraints":
+            if _same(child.path, self.target):
+                raise InputError(
+                    f"{self.target} has the constraints of {self.file.name}. They would be lost.",
+                    "Give --write another file.",
+                )
+            yield f"# {row.code.strip()} (its pins are in this file){self._newline}"
+            return
+        if not _same(child.path, self.target):
+            yield f"# {row.code.strip()} (its lines follow){self._newline}"
+        yield from self._rows(child, [*parents, child])
+
+    def _relocated(self, row: Row, source: Source, comment: str) -> list[str]:
+        """Return the row as it is, or with paths that start from the target's folder."""
+        folder, there = source.path.parent.resolve(), self.target.parent.resolve()
+        paths = [(name, value) for name, value in row.paths() if _is_below(folder, expand(value))]
+        if folder == there or not paths:
+            return [self._ended(row.text if comment == row.comment else row.code)]
+        start = Path(os.path.relpath(folder, there))
+        return [
+            f"{_FLAGS[name]} {shlex.quote(str(start / value))}{comment}{self._newline}"
+            for name, value in paths
+        ]
 
     def _changes(self, line: Line) -> bool:
-        if line.name not in self.versions:
+        if line.name not in self.versions or not line.can_move:
             return False
         version = self.versions[line.name]
         if version is None:
             return not line.is_constraint
-        # A label such as +cu124 names a build of the same release.
-        if line.version:
-            fits = version_key(line.version.partition("+")[0]) == version_key(version)
-        else:
-            fits = line.requirement.specifier.contains(version, prereleases=True)
-        if not fits or line.is_constraint:
-            return not fits
-        return line.name in self.reasons or (not line.version and line.name in self._freed)
+        if not _allows(line, version):
+            return True
+        if line.is_constraint:
+            return False
+        needs_pin = line.name in self._freed_or_pinned and not line.version
+        return needs_pin or line.name in self.reasons
 
-    def _edited(self, line: Line, code: str, comment: str) -> str:
-        version, comment = self.versions[line.name], _OLD_REASON.sub("", comment)
-        plain = _HASHES.sub("", code)
+    @cached_property
+    def _freed_or_pinned(self) -> set[str]:
+        return {*self._freed, *self.pinned}
+
+    def _edited(self, line: Line, row: Row, comment: str) -> str:
+        version, comment = self.versions[line.name], comment.partition(HELD)[0].rstrip()
+        parts = row.parts()
         if version is None:
-            reason = self.reasons.get(line.name, "the other packages no longer need it.")
-            return f"# {' '.join(plain.split())}{comment}  {HELD}{reason}"
-        if line.version and version_key(line.version.partition("+")[0]) == version_key(version):
-            return self._finished(code, line.name, comment, hashed=False)
-        found = _REQUIREMENT.match(plain)
-        pinned = f"{found[1]}=={version}{plain[found.end() :]}" if found else line.at(version).text
-        return self._finished(pinned, line.name, comment, bool(line.sha256))
+            reason = " ".join(self.reasons.get(line.name, "").split())
+            text = " ".join(f"{parts.name}{parts.specifier}{parts.marker}".split())
+            return f"# {text}{comment}  {HELD}{reason or 'the other packages no longer need it.'}"
+        if line.version and _allows(line, version):
+            code = f"{parts.name}{parts.specifier}{parts.marker}{parts.options}"
+            return self._row(code, parts.hashes, line.name, comment)
+        name, marker, clauses = parts.name, parts.marker, parts.specifier.strip("() \t").split(",")
+        if "${" in name + parts.specifier:
+            # A variable may stand for any part of the requirement.
+            name = line.at("latest").text if "${" in name or not name.strip() else name
+            clauses = sorted(map(str, line.requirement.specifier))
+            if not marker and line.requirement.marker:
+                marker = f" ; {line.requirement.marker}"
+        code = f"{name}{_pinned(clauses, version)}{marker}{parts.options}"
+        digests = self._hash_options(line.name) if parts.hashes else []
+        return self._row(code, digests, line.name, comment)
 
-    def _finished(self, code: str, name: str, comment: str, hashed: bool) -> str:
-        digests = self.hashes(name, self.versions[name] or "") if hashed else ()
-        code += "".join(f" \\\n    --hash=sha256:{digest}" for digest in digests)
+    def _hash_options(self, name: str) -> list[str]:
+        return [f"--hash=sha256:{each}" for each in self.hashes(name, self.versions[name] or "")]
+
+    def _row(self, code: str, hashes: Sequence[str], name: str, comment: str) -> str:
+        indent = f"{self._newline}    "
+        text = f" \\{indent}".join([code, *hashes]) + comment
         if name not in self.reasons:
-            return code + comment
-        space = "\n    " if "\n" in code else "  "
-        return f"{code}{comment}{space}{HELD}{' '.join(self.reasons[name].split())}"
+            return text
+        return f"{text}{indent if hashes else '  '}{HELD}{' '.join(self.reasons[name].split())}"
 
 
-def _read(path: Path) -> str:
-    return str(auto_decode(path.read_bytes()))
+def _allows(line: Line, version: str) -> bool:
+    """A label such as +cu124 names a build of the same release."""
+    if line.version:
+        return version_key(line.version.partition("+")[0]) == version_key(version.partition("+")[0])
+    return line.requirement.specifier.contains(version, prereleases=True)
 
 
-def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Join the lines that end in a backslash, and yield each with the number of its first."""
-    rows, start = text.splitlines(), 0
-    for end, row in enumerate(rows, 1):
-        if not row.endswith("\\") or row.lstrip().startswith("#") or end == len(rows):
-            yield start + 1, "\n".join(rows[start:end])
-            start = end
+def _pinned(clauses: Sequence[str], version: str) -> str:
+    """Put the pin in the place of the old one. Every other limit that allows it stays."""
+    pin, kept = f"=={version}", []
+    for clause in (Specifier(text) for text in clauses if text.strip()):
+        if clause.operator in ("==", "===") and "*" not in clause.version:
+            kept.append(pin)
+        elif clause.contains(version, prereleases=True):
+            kept.append(str(clause))
+    return ",".join(dict.fromkeys(kept if pin in kept else [pin, *kept]))
 
 
-def _files(path: Path, parents: Sequence[Path]) -> Iterator[Path]:
-    """Yield a file, and those that it names."""
-    yield path.resolve()
-    for _, row in _logical_lines(_read(path)):
-        include = _INCLUDE.fullmatch(_COMMENT.sub("", row))
-        if include and "://" not in include[2]:
-            child = path.parent / include[2].strip()
-            if not any(map(child.samefile, (path, *parents))):
-                yield from _files(child, [*parents, path])
+def _same(one: Path | None, other: Path) -> bool:
+    return one is not None and one.resolve() == other.resolve()
+
+
+def _is_below(folder: Path, path: str) -> bool:
+    """Tell whether pip finds the path by starting from this folder."""
+    return not os.path.isabs(path) and os.path.exists(folder / path)

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.gate import Cause, Gate
+from harness.analysis.document.gate import Cause, Gate, Regression
 from harness.analysis.moves import in_words
 from harness.report import findings, gate_summary, screen
 from harness.report.sections import Item
@@ -65,27 +65,55 @@ def _release(row: Culprit) -> str:
 
 
 def _headline(answer: Answer, gate: Gate) -> str:
-    upgrade = answer.report.document["upgrade"]
+    if answer.refusal:
+        return "Do not take this upgrade: pip cannot install it."
     if gate["regressions"]:
         count = words.count(len(gate["regressions"]) + len(answer.hidden), "regression")
         causes = list(dict.fromkeys(map(_release, answer.culprits)))
         start = "The causes are" if len(causes) > 1 else "The cause is"
         found = f"{start} {words.some(causes)}." if causes else "No package can be named."
         return f"Do not take this upgrade as it is: it has {count}. {found}"
+    if any(row["cause"] == Cause.NOT_RUN for row in gate["unchecked"]):
+        return (
+            "This upgrade cannot be judged, because no case runs the packages that move: "
+            f"{words.some(answer.not_run, MOST_ROWS)}."
+        )
     if not gate["passed"]:
         return "This upgrade cannot be judged, because not everything could be compared."
-    if not upgrade or not upgrade["moved"]:
+    if not answer.moved.names:
         return "There is nothing to upgrade: no package moves."
-    if len(answer.not_run) == len(upgrade["moved"][0]["packages"]):
-        return "No regression was found, but no case runs the packages that move."
-    return "You can take this upgrade: no regression was found."
+    return f"You can take this upgrade: no {_looked_for(gate)} was found. {_share_run(answer)}"
+
+
+def _looked_for(gate: Gate) -> str:
+    """Name what the gate compared, unless that was times and outputs both."""
+    counts = gate["compared"]
+    if counts["times"] and counts["outputs"]:
+        return "regression"
+    kinds = {
+        "slowdown": counts["times"],
+        "change of output": counts["outputs"],
+        "gain in memory": counts["peaks"],
+    }
+    return " or ".join(["error", *(kind for kind in kinds if kinds[kind])])
+
+
+def _share_run(answer: Answer) -> str:
+    total = len(answer.moved.names)
+    ran = total - len(answer.not_run)
+    text = f"The cases ran {ran} of {words.count(total, 'package')} that moved"
+    if answer.not_run:
+        return f"{text}, and not {words.some(answer.not_run, MOST_ROWS)}."
+    return f"{text}."
 
 
 def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
     document = answer.report.document
-    for label, rows in (("Regression", gate["regressions"]), ("Behind it", answer.hidden)):
-        lines = [first_line(f"{row['case'] or 'The cell'}: {row['message']}") for row in rows]
-        yield from _some(label, lines)
+    if answer.refusal:
+        yield Item("Regression", answer.refusal)
+    else:
+        yield from _some("Regression", _regressions(gate["regressions"]))
+    yield from _some("Behind it", _regressions(answer.hidden))
     yield from _some("Cause", sentences(answer.culprits))
     held = [
         f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"
@@ -96,18 +124,35 @@ def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
         yield Item("Hold back", f"{what}. The set that is left passes as a whole.")
     if answer.written:
         yield Item("Written", f"{answer.written} has the newest set that passes.")
-    elif answer.passing is not None and document["upgrade"] and document["upgrade"]["moved"]:
+    elif answer.write_error:
+        yield Item("Not written", f"{answer.write_error.cause} {answer.write_error.next_step}")
+    elif answer.passing is not None and answer.moved.names:
         yield Item("Next", "Add --write FILE to get that set as a requirements file.")
     yield from _some("Not checked", _unchecked(gate))
+    if answer.refusal:
+        yield Item("Next", "Correct the new file. Nothing was measured with it, or written.")
+        return
     yield Item("Compared", gate_summary.coverage(gate))
     if not gate["regressions"]:
         yield from (Item("Changed", item.text) for item in findings.upgrades(document))
     for moved in document["upgrade"]["moved"] if document["upgrade"] else ():
-        yield Item("Moved", in_words(moved["packages"], MOST_ROWS))
-    if answer.not_run:
+        # A cell still has the Pillow and the NumPy that NEW dropped, but no case can import them.
+        rows = [row for row in moved["packages"] if row["name"] not in answer.dropped]
+        if rows:
+            yield Item("Moved", in_words(rows, MOST_ROWS))
+    if answer.dropped:
+        yield Item("Removed", ", ".join(sorted(answer.dropped)))
+    if unused := [name for name in answer.not_run if name in answer.moved.in_cells]:
         advice = "Give a --script or a --loader that uses what matters to you."
-        yield Item("Not run", f"No case ran code of {words.some(answer.not_run)}. {advice}")
+        yield Item("Not run", f"No case ran code of {words.some(unused, MOST_ROWS)}. {advice}")
+    if elsewhere := [name for name in answer.not_run if name in answer.moved.elsewhere]:
+        why = "Cells install nothing from an address, for a GPU or for another system."
+        yield Item("Not run", f"No cell has the new {words.some(elsewhere, MOST_ROWS)}. {why}")
     yield from _some("Note", answer.notes)
+
+
+def _regressions(rows: Sequence[Regression]) -> list[str]:
+    return [first_line(f"{row['case'] or 'The cell'}: {row['message']}") for row in rows]
 
 
 def _unchecked(gate: Gate) -> list[str]:
@@ -115,6 +160,7 @@ def _unchecked(gate: Gate) -> list[str]:
         f"{row['case'] or 'The cell'}: {first_line(row['message'])}. "
         + (_IF_OLD_FAILS if row["cause"] == Cause.FAILED else row["next_step"])
         for row in gate["unchecked"]
+        if row["cause"] != Cause.NOT_RUN  # The headline says it.
     )
     return list(dict.fromkeys(lines))
 
