@@ -12,7 +12,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from harness.analysis.ratios import choose_clock, trimmed
+from harness.analysis.ratios import choose_clock
+from harness.analysis.trimming import trimmed
 from harness.results.blocks import Blocks, BlockSeries
 from harness.results.run import Pair, Run
 

@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from harness.analysis import student
 from harness.analysis.slow_calls import recur, slow_shares, slow_terms
+from harness.analysis.trimming import trimmed_mean, variance
 from harness.results.blocks import Blocks, BlockSeries
 
 K = TypeVar("K", bound=Hashable)
@@ -74,7 +75,7 @@ def seconds(blocks: Blocks, clock: str) -> float | None:
     if turns[0][1].summed:
         return median(_rates(turns, clock).values())
     times = _pooled(turns, [_log_times(own, clock) for own in turns], "calls")
-    typical = median(_trimmed_mean(list(map(math.exp, own)))[0] for own in times.values())
+    typical = median(trimmed_mean(list(map(math.exp, own)))[0] for own in times.values())
     slow = slow_shares((own[:2] for own in turns), clock)
     return typical * (1 + fmean(slow.values())) if recur(slow) else typical
 
@@ -99,11 +100,11 @@ def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[flo
         list(map(operator.sub, _log_times(own, clock), _log_times(other, clock)))
         for own, other in zip(ours, theirs, strict=True)
     ]
-    means = {n: _trimmed_mean(own) for n, own in _pooled(theirs, log_ratios, clock).items()}
-    if not any(series.slow for _, series, _ in (*ours, *theirs)):
+    means = {n: trimmed_mean(own) for n, own in _pooled(theirs, log_ratios, clock).items()}
+    if not any(series.own or series.slow for _, series, _ in (*ours, *theirs)):
         return means
     slow = slow_terms(*(slow_shares((own[:2] for own in side), clock) for side in (ours, theirs)))
-    return {n: (mean + slow.get(n, 0), variance) for n, (mean, variance) in means.items()}
+    return {n: (mean + slow.get(n, 0), spread) for n, (mean, spread) in means.items()}
 
 
 def _pooled(
@@ -124,7 +125,7 @@ def _pooled(
         for place, value in zip(places, values, strict=True):
             part = int(numbers[place]) % series.parts
             by_part[series.parts, part].append((number, value, weights[place]))
-    levels = {key: _trimmed_mean([v for _, v, _ in own])[0] for key, own in by_part.items()}
+    levels = {key: trimmed_mean([v for _, v, _ in own])[0] for key, own in by_part.items()}
     sizes = {key: median(w for _, _, w in own) for key, own in by_part.items()}
     for key, own in by_part.items():
         whole = [other for other in levels if other[0] == key[0]]
@@ -166,7 +167,7 @@ def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
     They share the baseline's noise, so they count for half.
     """
     spreads = {
-        name: (len(sample.log_ratios) - 1, _variance(sample.log_ratios))
+        name: (len(sample.log_ratios) - 1, variance(sample.log_ratios))
         for name, sample in samples.items()
         if len(sample.log_ratios) > 1
     }
@@ -187,25 +188,3 @@ def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
         error = math.sqrt(max(spread, sample.block_variance) / rounds + SYSTEMATIC_ERROR**2)
         estimates[name] = Estimate(fmean(sample.log_ratios), rounds, error, freedom + borrowed)
     return estimates
-
-
-def trimmed(count: int) -> int:
-    """Return how many values to drop at each end. A median is unstable if times have two modes."""
-    return (count + 5) // 8
-
-
-def _variance(values: Sequence[float]) -> float:
-    """Return the sample variance. `statistics.variance` is too slow for a large report."""
-    mean = sum(values) / len(values)
-    return math.dist(values, [mean] * len(values)) ** 2 / (len(values) - 1)
-
-
-def _trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
-    """Return the trimmed mean and its variance. Trimming removes bursts of load."""
-    cut = trimmed(len(values))
-    middle = sorted(values)[cut : len(values) - cut]
-    if len(middle) < 2:
-        return middle[0], 0.0
-    clipped = middle + [middle[0], middle[-1]] * cut
-    squares = _variance(clipped) * (len(values) - 1)
-    return sum(middle) / len(middle), squares / (len(middle) * (len(middle) - 1))

@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 
-from harness.results.blocks import BlockSeries
+from harness.analysis.trimming import trimmed_mean
+from harness.results.blocks import Blocks, BlockSeries
 
 # Slow calls that add less than this to a round may be the machine's.
 LEAST_SHARE = 0.1
@@ -15,15 +16,29 @@ def slow_shares(all_series: Iterable[tuple[int, BlockSeries]], clock: str) -> di
     """Return the share that slow calls add to the time of each round."""
     shares: dict[int, list[float]] = defaultdict(list)
     for number, series in all_series:
-        slow = sum(own for _, own in series.slow.values())
-        shares[number].append(slow and slow / sum(series.usual_seconds(clock)))
+        shares[number].append(_slow_share(series, clock))
     return {number: sum(own) / len(own) for number, own in shares.items()}
 
 
-def recur(shares: Mapping[int, float]) -> bool:
+def _slow_share(series: BlockSeries, clock: str) -> float:
+    """Return by how much the mean of a call's own time exceeds its trimmed mean."""
+    if series.own:
+        typical, _ = trimmed_mean([math.log(seconds) for seconds in series.own])
+        return fmean(series.own) / math.exp(typical) - 1
+    marked = sum(own for _, own in series.slow.values())
+    return marked / sum(series.usual_seconds(clock)) if marked else 0.0
+
+
+def recur(shares: Mapping[int, float], fewest_rounds: int = 2) -> bool:
     """Tell whether slow calls matter in several rounds, and so are not one burst."""
     affected = sum(share > LEAST_SHARE for share in shares.values())
-    return affected > 0 and affected >= max(min(2, len(shares)), len(shares) / 3)
+    return affected > 0 and affected >= max(min(fewest_rounds, len(shares)), len(shares) / 3)
+
+
+def has_slow_calls(blocks: Blocks) -> bool:
+    """Tell whether slow calls matter in so many of the rounds so far that they may recur."""
+    shares = slow_shares(((number, series) for (number, _), series in blocks.items()), "wall")
+    return recur(shares, fewest_rounds=1)
 
 
 def slow_terms(own: Mapping[int, float], other: Mapping[int, float]) -> dict[int, float]:

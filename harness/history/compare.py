@@ -9,6 +9,7 @@ from harness.analysis.contrasts import SAME_CODE, Contrast
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import Comparison, StatusFields
 from harness.analysis.fields import Move, OutputState
+from harness.analysis.memory import proven_change
 from harness.analysis.moves import moves, successors
 from harness.analysis.outputs import compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
@@ -18,7 +19,7 @@ from harness.analysis.verdicts import decide
 from harness.gate.times import TimeOutcome, judge_time
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
-from harness.results.run import Outcome, Pair, Run
+from harness.results.run import Memory, Outcome, Pair, Run
 from harness.suites import same_work
 
 FORMAT = 1
@@ -31,6 +32,9 @@ class CaseSide(StatusFields):
     seconds: float | None
     peak_bytes: int | None
     growth_bytes: int | None
+    # The readings of each process. The two above are their medians.
+    peaks: list[int]
+    growths: list[int]
 
 
 class ComparedCase(Comparison):
@@ -160,13 +164,15 @@ def _ratios(
 
 def _side(analysis: RunAnalysis, pair: Pair, ratio: Contrast | None, with_times: bool) -> CaseSide:
     run, timing = analysis.run, analysis.timed.get(pair)
-    found = run.cases[pair] if run.works(*pair) else None
+    memory = run.memory(pair)
     return {
         **_status(run.case_status(*pair)),
         "ratio": ratio.estimate.ratio if ratio else None,
         "seconds": timing.seconds if timing and with_times else None,
-        "peak_bytes": found.get("peak_bytes") if found else None,
-        "growth_bytes": found.get("growth_bytes") if found else None,
+        "peak_bytes": memory.peak_bytes,
+        "growth_bytes": memory.growth_bytes,
+        "peaks": memory.peaks,
+        "growths": memory.growths,
     }
 
 
@@ -202,11 +208,13 @@ def _quotient(old: Contrast, new: Contrast) -> Estimate | None:
 
 
 def changes(row: ComparedCase) -> Changes:
-    before, after = (
-        Side(side["status"], side["peak_bytes"], side["growth_bytes"])
-        for side in (row["before"], row["after"])
+    before, after = row["before"], row["after"]
+    verdict = row["verdict"] or _own_time(row)
+    found = find_changes(
+        Side(before["status"]), Side(after["status"]), verdict, row["output_changed"]
     )
-    return find_changes(before, after, row["verdict"] or _own_time(row), row["output_changed"])
+    old, new = (Memory(side["peaks"], side["growths"]) for side in (before, after))
+    return found._replace(memory=proven_change(old, new))
 
 
 def _own_time(row: ComparedCase) -> Verdict | None:

@@ -1,6 +1,7 @@
 """Time the cases of one family together, in every cell, for one round."""
 
 import random
+import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -21,6 +22,8 @@ from harness.suites import Case
 
 # The workers get about this much work at a time, and longer blocks are asked for one by one.
 BATCH_SECONDS, LONG_BLOCK_SECONDS = 0.7, 0.1
+# The least that a script takes turns for in one process.
+LEAST_SCRIPT_SHARE = 0.1
 
 
 @dataclass
@@ -34,7 +37,10 @@ class FamilyTimer:
     place: tuple[int, int]
 
     def time(self, cases: Mapping[Pair, Case], share: float, script_seconds: float) -> None:
-        """Start a process for each pair, let them take turns, and end them."""
+        """Start a process for each pair, let them take turns, and end them.
+
+        A script may take up to `script_seconds` for enough calls to show a rare slow one.
+        """
         warmed: dict[Pair, Warmed] = {}
         seed = self.draw.getrandbits(32)
 
@@ -47,10 +53,17 @@ class FamilyTimer:
                         warmed[cell, name] = reply
 
         cells = dict.fromkeys(cell for cell, _ in cases)
+        began = time.monotonic()
         self.pool.ask_each(cells, warm)
         if warmed:
             cpus = self.draw.sample(host.cpus(), len(host.cpus()))
-            seconds = script_seconds if any(case.script for case in cases.values()) else 0
+            is_script = any(case.script for case in cases.values())
+            if is_script:
+                # One interpreter in five is some percent slower for as long as it lives. So more
+                # processes tell more than longer ones, until starting them takes half the time.
+                starting = (time.monotonic() - began) / len(warmed)
+                share = min(share, max(starting, LEAST_SCRIPT_SHARE))
+            seconds = script_seconds if is_script else 0
             self._take_turns(plan_turns(dict(sorted(warmed.items())), share, cpus, seconds))
         self.pool.ask_each(cells, Worker.end_children)
 

@@ -64,11 +64,20 @@ class Lockstep(ExitStack):
             if self._is_alive(cell) and self._is_open((cell, case))
         }
 
-    def round(self, number: int, pairs: Collection[Pair], share: float, advance: Advance) -> None:
-        """Let each pair take turns for about `share` seconds. `advance` gets one for each pair."""
-        script_seconds = (
-            GATE_SECONDS if ChangeKind.SLOWER in self._run.plan.gate else SCRIPT_SECONDS
-        )
+    def round(
+        self,
+        number: int,
+        pairs: Collection[Pair],
+        share: float,
+        advance: Advance,
+        watched: Collection[str] = (),
+    ) -> None:
+        """Let each pair take turns for about `share` seconds. `advance` gets one for each pair.
+
+        The scripts in `watched` make enough calls to show a rare slow one.
+        """
+        is_gate = ChangeKind.SLOWER in self._run.plan.gate
+        script_seconds = GATE_SECONDS if is_gate else SCRIPT_SECONDS
         for index, wanted in enumerate(self._in_groups(pairs)):
             parts = self._pool, self._handover, self._runner, self._recorder, self._random
             timer = FamilyTimer(*parts, (number, index))
@@ -80,7 +89,7 @@ class Lockstep(ExitStack):
                 self._inspect([p for p in own if p in new and self._cases[p[1]].script], advance)
                 timed = {p: self._cases[p[1]] for p in own if self._is_open(p)}
                 if self._options.timed:
-                    timer.time(timed, share, script_seconds)
+                    timer.time(timed, share, script_seconds if family[0].id in watched else 0)
                 advance(len(own))
 
     def read_memory(

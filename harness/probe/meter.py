@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
 import resource
 import time
 
 from .protocol import BlockTimes
+from .usage import thread_times
 
 
 class Meter:
@@ -14,7 +16,7 @@ class Meter:
         self._faults = self._waits = 0
 
     def __enter__(self) -> None:
-        self._queued -= _queued_seconds()
+        self._threads = thread_times([os.getpid()])
         self._usage = resource.getrusage(resource.RUSAGE_SELF)
         self._thread -= time.thread_time()
         self.cpu -= time.process_time()
@@ -27,12 +29,14 @@ class Meter:
         before, now = self._usage, resource.getrusage(resource.RUSAGE_SELF)
         self._faults += now.ru_minflt + now.ru_majflt - before.ru_minflt - before.ru_majflt
         self._waits += now.ru_nvcsw - before.ru_nvcsw
-        self._queued += _queued_seconds()
+        after = thread_times([os.getpid()])
+        both = after.keys() & self._threads.keys()
+        self._queued += max((after[t].queued - self._threads[t].queued for t in both), default=0)
 
     @property
     def lost(self) -> float:
-        """The seconds in which this thread could have run, and others had the CPU."""
-        return self._queued if self._waits else max(0.0, self.wall - self._thread)
+        """The seconds in which a thread could have run, and others had the CPU."""
+        return max(0.0, self.wall - self._thread) if self.serial else self._queued
 
     @property
     def serial(self) -> bool:
@@ -48,11 +52,3 @@ class Meter:
             "calls": calls,
             "stages": stages,
         }
-
-
-def _queued_seconds() -> float:
-    try:
-        with open("/proc/thread-self/schedstat", "rb", buffering=0) as stream:
-            return int(stream.read(64).split()[1]) / 1e9
-    except OSError:
-        return 0.0

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import os
 import time
 from typing import Any, Sequence
 
@@ -16,8 +16,6 @@ from .workload import Stage, Workload, layout
 WARM_CALLS = 5
 WARM_SECONDS = 1.0
 SHORTEST_SECONDS = 1e-7
-# A busy machine makes a call up to three times slower than the fastest, and threads more than that.
-SLOW_FACTOR = 5.0
 
 
 class Pipeline(Workload):
@@ -64,9 +62,6 @@ class Pipeline(Workload):
             # Other cells warm up at the same time, so CPU time is the better guide.
             times.append(meter.cpu if meter.serial else meter.wall)
         self._each = max(min(times), SHORTEST_SECONDS)
-        self._slow_factor = SLOW_FACTOR * (1 if meter.serial else 4)
-        if len(self._inputs) > 1:
-            self._slow_factor = math.inf  # Images differ in size, so no one time is usual.
         return {"call_seconds": self._each, "inputs": len(self._inputs), "serial": meter.serial}
 
     def line_up(self, how: LineUp) -> None:
@@ -87,24 +82,20 @@ class Pipeline(Workload):
             self._call(self._inputs[0])
         meter, clock = Meter(), time.perf_counter
         spent = [0.0] * len(self._steps)
-        slow, limit = 0.0, self._slow_factor * self._each
         with meter:
             mark = clock()
             for _ in range(laps):
                 for value in items:
-                    start = mark
                     for index, apply in self._steps:
                         value = apply(value)
                         now = clock()
                         spent[index] += now - mark
                         mark = now
-                    if mark - start > limit:
-                        slow += mark - start - self._each
             value = None
         calls = laps * len(items)
         block = meter.block(calls, {stage.name: took for stage, took in zip(self._stages, spent)})
-        if slow:
-            block["slow"] = slow, max(0.0, slow - meter.lost)
+        if count == 1:  # Images differ in size, so with several no one time is usual.
+            block["own"] = max(meter.wall - meter.lost, meter.cpu / len(os.sched_getaffinity(0)))
         self._each = max(min(self._each, meter.wall / calls), SHORTEST_SECONDS)
         return block
 

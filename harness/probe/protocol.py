@@ -280,9 +280,8 @@ class BlockTimes(_Block, total=False):
     stages: dict[str, float]
     # A loader's work spills into the next block, so only the sum of its blocks has a meaning.
     summed: bool
-    # How much longer than usual its slow calls took: by the wall clock, and without the time in
-    # which other processes had the CPU.
-    slow: tuple[float, float]
+    # For a case with one input: the wall time, less that in which other processes had the CPU.
+    own: float
 
 
 INSPECT: Request[CaseSpec, Inspected] = Request("inspect")

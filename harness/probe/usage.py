@@ -6,7 +6,7 @@ import contextlib
 import ctypes
 import functools
 import os
-from typing import Iterable
+from typing import Iterable, NamedTuple
 
 
 def _read(path: str) -> str:
@@ -22,15 +22,63 @@ def _fields(path: str) -> dict[str, int]:
     return {row[0]: int(row[1]) for row in rows if len(row) > 1 and row[1].isdigit()}
 
 
-def of_processes(pids: Iterable[int]) -> dict[str, float]:
-    """Return the CPU seconds and page faults so far."""
+def of_processes(pids: Iterable[int], ended: bool = False) -> dict[str, float]:
+    """Return the CPU seconds and page faults so far. `ended` adds the CPU of ended children."""
     total = {"cpu": 0.0, "faults": 0.0}
     for pid in pids:
         stat = _read(f"/proc/{pid}/stat").rpartition(")")[2].split()
         if stat:
             total["faults"] += int(stat[7]) + int(stat[9])
-            total["cpu"] += (int(stat[11]) + int(stat[12])) / os.sysconf("SC_CLK_TCK")
+            ticks = stat[11:15] if ended else stat[11:13]
+            total["cpu"] += sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
     return total
+
+
+class ThreadTime(NamedTuple):
+    """The seconds that a thread has run, and those that it has waited for a CPU."""
+
+    running: float
+    queued: float
+
+
+def thread_times(pids: Iterable[int]) -> dict[str, ThreadTime]:
+    """Return the times of each thread of these processes."""
+    found = {}
+    for folder in (folder for pid in pids for folder in _thread_folders(pid)):
+        if fields := _read(f"{folder}/schedstat").split():
+            found[folder] = ThreadTime(int(fields[0]) / 1e9, int(fields[1]) / 1e9)
+    return found
+
+
+def own_processes() -> list[int]:
+    """Return this process and all below it."""
+    found, pending = [], [os.getpid()]
+    while pending:
+        found.append(pending.pop())
+        for folder in _thread_folders(found[-1]):
+            pending += map(int, _read(f"{folder}/children").split())
+    return found
+
+
+def _thread_folders(pid: int) -> list[str]:
+    try:
+        return [f"/proc/{pid}/task/{thread}" for thread in os.listdir(f"/proc/{pid}/task")]
+    except OSError:
+        return []
+
+
+def idle_seconds(cpus: Iterable[int]) -> float:
+    """Return how long these CPUs have been idle, or have waited for storage."""
+    names = {f"cpu{number}" for number in cpus}
+    rows = (line.split(maxsplit=6) for line in _read("/proc/stat").splitlines())
+    ticks = sum(int(row[4]) + int(row[5]) for row in rows if row and row[0] in names)
+    return ticks / os.sysconf("SC_CLK_TCK")
+
+
+def throttles() -> int:
+    """Count the times that a CPU quota has stopped this process's control group."""
+    names = ("cpu.stat", "cpu/cpu.stat")
+    return sum(_fields(f"/sys/fs/cgroup/{name}").get("nr_throttled", 0) for name in names)
 
 
 def private_bytes(pids: Iterable[int]) -> int:

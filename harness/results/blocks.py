@@ -12,7 +12,17 @@ _COLUMNS = {name: n for n, name in enumerate(("turn", "order", "calls", "wall", 
 class BlockSeries:
     """The blocks of one case in one cell, in one round and group."""
 
-    __slots__ = ("_rows", "_stages", "parts", "serial", "slow", "stage_names", "steady", "summed")
+    __slots__ = (
+        "_rows",
+        "_stages",
+        "own",
+        "parts",
+        "serial",
+        "slow",
+        "stage_names",
+        "steady",
+        "summed",
+    )
 
     def __init__(self) -> None:
         self._rows = array("d")
@@ -20,7 +30,9 @@ class BlockSeries:
         self.stage_names: tuple[str, ...] = ()
         # A turn works on part `turn % parts` of the inputs.
         self.parts = 1
-        # By the position of each block that had slow calls: see `BlockTimes.slow`.
+        # For a case with one input, the time of a call in each block: see `BlockTimes.own`.
+        self.own = array("d")
+        # By the position of each block that had slow calls: see `BlockEvent.slow`.
         self.slow: dict[int, Sequence[float]] = {}
         # How many blocks ran on one thread and never waited.
         self.serial = 0
@@ -34,6 +46,8 @@ class BlockSeries:
         if not self._rows:
             self.stage_names, self.summed = tuple(block.get("stages", ())), "summed" in block
             self.parts = block.get("parts", 1)
+        if "own" in block:
+            self.own.append(max(block["own"], 1e-9) / block["calls"])
         if "slow" in block:
             self.slow[len(self)] = block["slow"]
         used = block["calls"], block["wall"], block["cpu"], block["faults"]

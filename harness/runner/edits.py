@@ -1,5 +1,6 @@
 """Tell whether a matrix or its lock was edited after a run began."""
 
+from harness.matrix.accept import Accepted
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache, digest
 from harness.packages.locking import checkouts
@@ -23,9 +24,13 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
         "threshold": matrix.threshold,
         "tolerance": float(matrix.tolerance),
         "image_outputs": sorted(map(str, matrix.image_outputs)),
-        "accept": [vars(entry) for entry in matrix.accept],
+        "accept": [_given(entry) for entry in matrix.accept],
     }
     return {name: digest(part) for name, part in parts.items()}
+
+
+def _given(entry: Accepted) -> dict[str, object]:
+    return {key: value for key, value in vars(entry).items() if value != ()}
 
 
 def edited_parts(plan: Plan, matrix: Matrix, cores: int) -> list[str]:

@@ -85,7 +85,10 @@ def measure_into(recorder: Recorder, job: Job, builder: CellBuilder, effort: Rou
     runtimes = [item.runtime for item in job.built if item.runtime]
     with Lockstep(runtimes, job.cases, folders, recorder, effort.cases, builder.cache) as lockstep:
         run_rounds(lockstep, recorder, effort, builder.progress, job.recommends)
-        read_memory(lockstep, recorder.run, builder.progress)
+        # One process says little about a loader's memory, and `compare` may judge it later.
+        thorough = job.recommends and not effort.quick
+        loaders = [case.id for case in job.cases if case.loader and thorough]
+        read_memory(lockstep, recorder.run, loaders, builder.progress)
     if job.uses_model and job.matrix.model:
         ModelJudge(job.matrix, job.lock, builder).judge(recorder, runtimes, job.cases)
     recorder.record({"event": "end"})

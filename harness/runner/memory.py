@@ -1,5 +1,7 @@
 """Read each case's memory in further processes, until the gate has its evidence."""
 
+from collections.abc import Collection
+
 from harness.analysis.memory import PROCESSES_TO_PASS, needs_more_processes
 from harness.gate.pairs import accepted, gated_pairs
 from harness.measure.lockstep import Lockstep
@@ -9,12 +11,13 @@ from harness.results.run import Pair, Run
 from harness.words import count
 
 
-def read_memory(lockstep: Lockstep, run: Run, progress: Progress) -> None:
-    if ChangeKind.MEMORY not in run.plan.gate:
-        return
+def read_memory(
+    lockstep: Lockstep, run: Run, unsteady: Collection[str], progress: Progress
+) -> None:
+    """The cases in `unsteady` get a few processes even if no gate judges their memory."""
     # The pairs that have stopped giving readings.
     ended: set[Pair] = set()
-    while pairs := _lacking_readings(run, ended):
+    while pairs := _lacking_readings(run, unsteady, ended):
         before = {pair: len(run.memory(pair).peaks) for pair in pairs}
         in_doubt = {pair for pair in pairs if before[pair] >= PROCESSES_TO_PASS}
         cases = count(len({case for _, case in pairs}), "case")
@@ -23,8 +26,14 @@ def read_memory(lockstep: Lockstep, run: Run, progress: Progress) -> None:
         ended |= {pair for pair in pairs if len(run.memory(pair).peaks) == before[pair]}
 
 
-def _lacking_readings(run: Run, ended: set[Pair]) -> set[Pair]:
-    pairs: set[Pair] = set()
+def _lacking_readings(run: Run, unsteady: Collection[str], ended: set[Pair]) -> set[Pair]:
+    pairs = {
+        pair
+        for pair in run.cases.keys() - ended
+        if pair[1] in unsteady and 0 < len(run.memory(pair).peaks) < PROCESSES_TO_PASS
+    }
+    if ChangeKind.MEMORY not in run.plan.gate:
+        return pairs
     for before, after in gated_pairs(run):
         if before in ended or after in ended:
             continue

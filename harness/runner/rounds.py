@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 from harness.analysis.ratios import Estimate
 from harness.analysis.run import RunAnalysis
+from harness.analysis.slow_calls import has_slow_calls
 from harness.analysis.undecided import Undecided, undecided
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.gate.times import BUDGET_FACTOR, undecided_times
@@ -15,6 +16,7 @@ from harness.measure.case_runner import CaseOptions
 from harness.measure.lockstep import Lockstep
 from harness.progress import Progress
 from harness.results.blocks import rounds_of
+from harness.results.kinds import ChangeKind
 from harness.results.plan import Effort
 from harness.results.recorder import Recorder
 from harness.results.run import Pair, Run
@@ -28,7 +30,7 @@ MOST_SHARED_SECONDS = 70
 # A difference this large is worth a few rounds beyond the default budget.
 CLEAR_DIFFERENCE = math.log(1.18)
 CLEAR_ROUNDS = 8
-MOST_ROUNDS = 200
+MOST_ROUNDS = 600
 # A round's start is not timed work, so rounds grow while this many fit the budget.
 PLANNED_ROUNDS = 7
 # In seconds, for each case in each cell: a round's start, and the least and the most of its turns.
@@ -107,7 +109,7 @@ def run_rounds(
         cells, cases = (len(set(names)) for names in zip(*pairs, strict=True))
         title += f": {count(cases, 'case')} in {count(cells, 'cell')}"
         with progress.task(title, len(pairs) + len(pairs - run.cases.keys())) as bar:
-            lockstep.round(number, pairs, share, bar)
+            lockstep.round(number, pairs, share, bar, _watched(run, pairs))
         seconds = time.monotonic() - start
         pair_seconds = seconds / len(pairs)
         recorder.record(
@@ -137,6 +139,17 @@ def _rounds_needed(estimate: Estimate, threshold: float) -> float:
     size, margin, error = abs(estimate.log_ratio), math.log1p(threshold), estimate.error or 0
     distance = size if size > margin else max(margin - size, error)
     return max(1, estimate.rounds * ((3 * error / max(distance, 1e-9)) ** 2 - 1))
+
+
+def _watched(run: Run, pairs: set[Pair]) -> set[str]:
+    """Return the cases to watch for rare slow calls: all at first, then those with some."""
+    first_rounds = FIRST_LOOK if ChangeKind.SLOWER in run.plan.gate else 1
+    return {
+        case
+        for cell, case in pairs
+        if len(rounds_of(blocks := run.blocks.get((cell, case), {}))) < first_rounds
+        or has_slow_calls(blocks)
+    }
 
 
 def _default_budget(run: Run, timed: set[Pair]) -> float:

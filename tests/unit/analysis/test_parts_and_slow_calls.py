@@ -6,6 +6,7 @@ import random
 import pytest
 
 from harness.analysis import ratios
+from harness.analysis.slow_calls import has_slow_calls
 from harness.analysis.verdicts import decide
 from harness.results.blocks import BlockSeries
 
@@ -74,6 +75,35 @@ def test_time_that_other_processes_took_moves_nothing(clock):
     held_up = {"wall": 0.101, "cpu": 0.001, "slow": (0.1, 0.0)}
     own = blocks(lambda _, turn: held_up if turn % 5 == 0 else {}, turns=100)
     assert judged(own, STEADY, clock) == (pytest.approx(1), "same")
+
+
+def timed_now(block_of, **options):
+    """Blocks with `own`, which is the wall time unless others had the CPU."""
+
+    def with_own(number, turn):
+        block = block_of(number, turn)
+        return {"own": block.get("wall", 0.001), **block}
+
+    return blocks(with_own, **options)
+
+
+@pytest.mark.parametrize("working", [True, False], ids=["working", "sleeping"])
+@pytest.mark.parametrize(("every", "factor"), [(50, 101), (12, 4), (9, 3.5), (4, 2)])
+def test_occasional_slow_calls_give_the_mean_whatever_their_size(every, factor, working):
+    slow = {"wall": 0.001 * factor, "cpu": 0.001 * factor if working else 0.001}
+    own = timed_now(lambda _, turn: {} if turn % every else slow, turns=900)
+    other = timed_now(lambda *_: {}, turns=900)
+    clock = "cpu" if working or every > 10 else "wall"
+    assert judged(own, other, clock) == (pytest.approx(1 + (factor - 1) / every), "slower")
+    assert has_slow_calls(own)
+    assert not has_slow_calls(other)
+
+
+@pytest.mark.parametrize("clock", ["cpu", "wall"])
+def test_a_call_that_others_held_up_is_no_slow_call(clock):
+    held_up = {"wall": 0.101, "cpu": 0.001, "own": 0.001}
+    own = timed_now(lambda _, turn: {} if turn % 10 else held_up, turns=100)
+    assert judged(own, timed_now(lambda *_: {}, turns=100), clock) == (pytest.approx(1), "same")
 
 
 def test_one_burst_moves_nothing():

@@ -1,0 +1,62 @@
+"""A wall clock that stops while other programs keep a loader from the CPUs.
+
+A loader's block lasts a second or more, so a burst of load hits one cell and not the next.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+
+from .. import usage
+
+# Reading /proc takes some 0.1 ms for each process, so it is not done for every batch.
+READING_SECONDS = 0.05
+
+
+class QuietClock:
+    """Count the seconds that the work would have taken with the machine to itself.
+
+    Time is taken off only as far as our threads waited for a CPU while other programs used one.
+    Waits for storage, for a lock or for our own threads all count.
+    """
+
+    def __init__(self) -> None:
+        self._cpus = os.sched_getaffinity(0)
+        processes = usage.own_processes()
+        self._first_threads = usage.thread_times(processes)
+        # A thread that has ended keeps its last reading.
+        self._threads = dict(self._first_threads)
+        self._first_unused = self._unused_by_others(processes)
+        self._throttles = usage.throttles()
+        self._start = self._last_reading = time.perf_counter()
+        self._lost = 0.0
+
+    def __call__(self) -> float:
+        now = time.perf_counter()
+        if now - self._last_reading >= READING_SECONDS:
+            self._lost = self._lost_seconds(now - self._start)
+            self._last_reading = now
+        return now - self._start - self._lost
+
+    def _lost_seconds(self, wall: float) -> float:
+        if usage.throttles() != self._throttles:
+            return 0.0  # The threads also waited for their CPU quota, which is no one else's doing.
+        processes = usage.own_processes()
+        self._threads.update(usage.thread_times(processes))
+        used_by_others = len(self._cpus) * wall - (
+            self._unused_by_others(processes) - self._first_unused
+        )
+        queued, runnable = [], []
+        for thread, now in self._threads.items():
+            first = self._first_threads.get(thread, usage.ThreadTime(0.0, 0.0))
+            queued.append(now.queued - first.queued)
+            runnable.append(now.running - first.running + queued[-1])
+        if not any(runnable):
+            return 0.0
+        # Threads that work side by side also wait side by side.
+        side_by_side = min(len(self._cpus), sum(runnable) / max(runnable))
+        return max(0.0, min(sum(queued), used_by_others)) / side_by_side
+
+    def _unused_by_others(self, processes: list[int]) -> float:
+        return usage.idle_seconds(self._cpus) + usage.of_processes(processes, ended=True)["cpu"]
