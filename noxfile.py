@@ -181,6 +181,13 @@ def planted(session: nox.Session) -> None:
 
 
 @nox.session(default=False, reuse_venv=True)
+def under_load(session: nox.Session) -> None:
+    """Score the default gate under load: all parts, or those named after --."""
+    install(session, "benchmarks")
+    session.run("python", "-m", "benchmarks.planted.under_load", *session.posargs, stderr=None)
+
+
+@nox.session(default=False, reuse_venv=True)
 def calibrate(session: nox.Session) -> None:
     """Measure how often verdicts are wrong, idle and under load, and beside asv and pyperf."""
     install(session, "calibrate")

@@ -46,6 +46,16 @@ class Edit:
     body: str
     # Whether the matrix declares its output an image.
     is_image: bool = False
+    # Whether it defines a function of its own name that returns a loader, and no run().
+    is_loader: bool = False
+
+    @property
+    def path(self) -> str:
+        return f"{self.name}/{self.name}.py"
+
+    @property
+    def case(self) -> str:
+        return f"loader/{self.name}/as-written" if self.is_loader else f"script/{self.name}"
 
     @property
     def source(self) -> str:
