@@ -32,7 +32,7 @@ class BlockSeries:
         self.parts = 1
         # For a case with one input, the time of a call in each block: see `BlockTimes.own`.
         self.own = array("d")
-        # By the position of each block that had slow calls: see `BlockEvent.slow`.
+        # By the position of each block that had slow calls: see `BlockTimes.slow`.
         self.slow: dict[int, Sequence[float]] = {}
         # How many blocks ran on one thread and never waited.
         self.serial = 0

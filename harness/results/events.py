@@ -54,9 +54,6 @@ class BlockEvent(BlockTimes):
     turn: int
     # The number of turns that one pass over the inputs takes. It is 1 if left out.
     parts: NotRequired[int]
-    # Older runs have this in the place of `own`: how much longer than usual the slow calls took,
-    # by the wall clock and without the time in which other processes had the CPU.
-    slow: NotRequired[tuple[float, float]]
 
 
 class RoundEvent(TypedDict):
