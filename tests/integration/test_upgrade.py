@@ -57,7 +57,81 @@ def test_a_harmless_upgrade_takes_two_environments(project, catalog, upgrade):
     catalog.series("idle", 2)
     answer = upgrade("{app}==1.0\n{idle}==1.0", "import {app}", "--write", "old.txt", status=0)
     assert (answer["culprits"], answer["environments"], answer["gate"]["passed"]) == ([], 2, True)
+    assert answer["not_run"] == [catalog["idle"]]
     assert (project.folder / "old.txt").read_text() == catalog.text("{app}==2.0\n{idle}==2.0\n")
+
+
+def test_an_upgrade_that_no_case_runs_is_not_approved_or_written(project, catalog, upgrade):
+    catalog.series("idle", 2)
+    answer = upgrade("{idle}==1.0", "print(1)", "--write", "out.txt")
+    assert [row["cause"] for row in answer["gate"]["unchecked"]] == ["not-run"]
+    assert (answer["not_run"], answer["passing"]) == ([catalog["idle"]], None)
+    assert not (project.folder / "out.txt").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("script", ["import {app}", "def run():\n    import {app}\n    return 1"])
+def test_the_headline_counts_what_was_run(catalog, upgrade, script):
+    catalog.series("app", 2)
+    catalog.series("idle", 2)
+    old = "{app}==1.0\n{idle}==1.0\nclip @ git+https://git.test/clip.git@v1.0"
+    new = old.replace("1.0", "2.0")
+    text = upgrade(old, script, "--fail-on", "error", new=new, status=0, as_text=True)
+    assert " ".join(text.split()).startswith(
+        "You can take this upgrade: no error was found. "
+        + catalog.text("The cases ran 1 of 3 packages that moved, and not {idle}, clip.")
+    )
+
+
+@pytest.mark.slow
+def test_a_file_that_pip_refuses_is_a_regression(project, catalog, upgrade):
+    catalog.series("core", 2)
+    catalog.publish("app", 1, requires=["{core}<2"])
+    old, new = (f"{{app}}==1.0\n{{core}}=={version}" for version in (1.0, 2.0))
+    answer = upgrade(old, "import {core}", "--write", "out.txt", new=new)
+    (regression,) = answer["gate"]["regressions"]
+    assert catalog.text("`{core}==2.0` conflicts with `{app}==1.0`") in regression["message"]
+    assert named(answer, catalog) == [("error", "core", "1.0", "2.0")]
+    assert not (project.folder / "out.txt").exists()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "script",
+    ["from PIL import Image", "import importlib\ndef run():\n    importlib.import_module('PIL')"],
+)
+def test_dropping_a_pillow_that_a_case_imports_is_a_regression(project, catalog, upgrade, script):
+    catalog.series("app", 2)
+    answer = upgrade("{app}==1.0\npillow==13.0.0", script, "--write", "out.txt", new="{app}==2.0")
+    assert named(answer, catalog) == [("error", "pillow", "13.0.0", None)]
+    assert "pillow==13.0.0  # held back" in (project.folder / "out.txt").read_text()
+
+
+@pytest.mark.slow
+def test_an_image_is_still_read_after_an_unused_numpy_is_dropped(upgrade):
+    script = "from PIL import Image\ndef run():\n    return Image.new('RGB', (8, 8))"
+    old, new = "pillow==12.1.1\nnumpy==2.3.5", "pillow==13.0.0"
+    answer = upgrade(old, script, "--fail-on", "output", new=new, status=0)
+    assert (answer["gate"]["compared"]["outputs"], answer["not_run"]) == (1, ["numpy"])
+
+
+@pytest.mark.slow
+def test_a_file_that_is_edited_meanwhile_is_not_written(project, catalog, upgrade):
+    catalog.series("app", 2)
+    old, served = project.folder / "old.txt", catalog.files
+
+    class EditsOnceMeasuring(dict):
+        def __contains__(self, name):
+            if (project.folder / "first" / "plan.json").exists():
+                old.write_text("# edited\n")
+            return super().__contains__(name)
+
+    catalog.publish("app", 3)
+    catalog.files = EditsOnceMeasuring(served)
+    script = "import {app}\nassert {app}.N < 3"
+    answer = upgrade("{app}==1.0", script, "-o", "first", "--write", "old.txt", status=2)
+    assert (answer["written"], old.read_text()) == (None, "# edited\n")
+    assert "changed during the upgrade" in answer["notes"][0]
 
 
 @pytest.mark.slow

@@ -120,10 +120,15 @@ class Between:
         """Say what in the files could not be honoured, and why something did not move."""
         if self.has_new_file:
             return self._notes
-        if not self.old.versions(self.python):
+        notes, pinned = [*self._notes, *self._limited()], self.old.versions(self.python)
+        if not pinned:
             advice = "For what you have installed, use `pip freeze`."
-            return [*self._notes, *self._limited(), f"{self.old.name} pins nothing. {advice}"]
-        return [*self._notes, *self._limited()]
+            notes.append(f"{self.old.name} pins nothing. {advice}")
+        for name in self.whole.moved:
+            if "+" in pinned.get(name, "") and not self.builds.label(name):
+                advice = "To keep your build, add its --extra-index-url to the file."
+                notes.insert(0, f"{name} moves from {pinned[name]} to PyPI's build. {advice}")
+        return notes
 
     def _limited(self) -> list[str]:
         """Say where the file keeps the newest releases out."""

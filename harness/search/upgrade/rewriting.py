@@ -27,7 +27,7 @@ _PLACEHOLDER = re.compile(r"(?<=://)[^/@:\s]*:?\$\{\w+\}@|[?&]\w+=\$\{\w+\}|/\$\
 class Rewriter:
     file: Pins
     python: str
-    # The file to write. It may be any of those that were read.
+    # The file to write. It is none of those that `file` names with -r or -c.
     target: Path
     # The release of each package that is to change. None leaves the package out.
     versions: Mapping[str, str | None]
@@ -80,7 +80,7 @@ class Rewriter:
             if _same(line.file, source.path) and not line.is_constraint
         }
         # The comments of an included file stay there, since it may be more private than the target.
-        keeps_comments = len(parents) == 1 or _same(source.path, self.target)
+        keeps_comments = len(parents) == 1
         last_changed = False
         for row in source.rows:
             if not row.code.strip():
@@ -91,14 +91,13 @@ class Rewriter:
             last_changed = line is not None and self._changes(line)
             comment = row.comment if keeps_comments else ""
             if line and last_changed:
-                texts = [self._edited(line, row, comment) + self._newline]
+                text = self._edited(line, row, comment) + self._newline
             elif (child := self._child(row, source)) and self._must_go(child, parents):
                 yield from self._in_place_of(row, child, parents)
                 continue
             else:
-                texts = self._relocated(row, source, comment)
-            for text in texts:
-                yield self._copied(row, source, text, is_included=len(parents) > 1)
+                text = self._relocated(row, source, comment)
+            yield self._copied(row, source, text, is_included=len(parents) > 1)
 
     def _copied(self, row: Row, source: Source, text: str, is_included: bool) -> str:
         """Return the text, unless it would carry a secret into another file."""
@@ -130,8 +129,8 @@ class Rewriter:
         return None
 
     def _must_go(self, child: Source, parents: Sequence[Source]) -> bool:
-        """Tell whether the file, or one that it names, has a line to change or is the target."""
-        if _same(child.path, self.target) or child in parents:
+        """Tell whether the file, or one that it names, has a line to change."""
+        if child in parents:
             return True
         if any(self._changes(line) for line in self._lines if _same(line.file, child.path)):
             return True
@@ -142,28 +141,20 @@ class Rewriter:
         if child in parents:
             return
         if row.paths()[0][0] == "constraints":
-            if _same(child.path, self.target):
-                raise InputError(
-                    f"{self.target} has the constraints of {self.file.name}. They would be lost.",
-                    "Give --write another file.",
-                )
             yield f"# {row.code.strip()} (its pins are in this file){self._newline}"
-            return
-        if not _same(child.path, self.target):
+        else:
             yield f"# {row.code.strip()} (its lines follow){self._newline}"
-        yield from self._rows(child, [*parents, child])
+            yield from self._rows(child, [*parents, child])
 
-    def _relocated(self, row: Row, source: Source, comment: str) -> list[str]:
+    def _relocated(self, row: Row, source: Source, comment: str) -> str:
         """Return the row as it is, or with paths that start from the target's folder."""
         folder, there = source.path.parent.resolve(), self.target.parent.resolve()
         paths = [(name, value) for name, value in row.paths() if _is_below(folder, expand(value))]
         if folder == there or not paths:
-            return [self._ended(row.text if comment == row.comment else row.code)]
+            return self._ended(row.text if comment == row.comment else row.code)
         start = Path(os.path.relpath(folder, there))
-        return [
-            f"{_FLAGS[name]} {shlex.quote(str(start / value))}{comment}{self._newline}"
-            for name, value in paths
-        ]
+        options = (f"{_FLAGS[name]} {shlex.quote(str(start / value))}" for name, value in paths)
+        return " ".join(options) + comment + self._newline
 
     def _changes(self, line: Line) -> bool:
         if line.name not in self.versions or not line.can_move:

@@ -32,6 +32,12 @@ class Writer:
             raise InputError(
                 f"Cannot write {target}.", "Give --write a file in a folder you can write."
             )
+        source, *included = files[-1].sources
+        if target.resolve() in {each.path.resolve() for each in included}:
+            raise InputError(
+                f"{source.path} names {target}, whose lines would be lost if it were replaced.",
+                f"Give --write {source.path}, or a new file.",
+            )
         self.target, self._files = target, files
         self._before = {target: _content(target)}
         self._before |= {each.path: each.data for file in files for each in file.sources}

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from harness.errors import InputError
 from harness.matrix.pins import read_requirements
 from harness.search.upgrade.rewriting import Rewriter
+from harness.search.upgrade.writing import Writer
 
 
 def hashes(name, version):
@@ -130,14 +131,19 @@ def test_paths_keep_their_quotes_and_variables_in_another_folder(rewrite, tmp_pa
     assert moved == "-r '../my base.txt'\n-c '../${WHICH}.txt'  # ours\n--find-links ../wheels\n"
 
 
-def test_a_target_that_the_new_file_includes_keeps_all_its_lines(rewrite):
-    old = "# ours\n-i https://me:MADEUP@index.test/simple\na==1  # why\n"
-    assert rewrite("-r old.txt\nb==1\n", {"a": "1"}, target="old.txt", old=old) == f"{old}b==1\n"
+@pytest.mark.parametrize("text", ["-r old.txt", "-c link.txt", "-r between.txt"])
+def test_a_target_that_the_new_file_names_is_refused(project, text):
+    old = project.write("old.txt", "a==1")
+    project.write("between.txt", "-r ./old.txt")
+    old.with_name("link.txt").symlink_to(old)
+    with pytest.raises(InputError, match="would be lost"):
+        Writer(old, [read_requirements(project.write("new.txt", text))])
 
 
-def test_a_file_of_constraints_is_not_overwritten(rewrite):
-    with pytest.raises(InputError, match="constraints"):
-        rewrite("-c limits.txt\na\n", {"a": "1"}, target="limits.txt", limits="a==1\nb<2")
+def test_a_target_that_is_no_requirements_file_is_refused(project):
+    old = read_requirements(project.write("old.txt", "a==1"))
+    with pytest.raises(InputError, match="no requirements file"):
+        Writer(project.write("job.py", "import a"), [old])
 
 
 @pytest.mark.parametrize(
@@ -207,7 +213,7 @@ NAMES = ("p-a", "p-b", "p-c")
     end=st.sampled_from(["", "\n", "\n\n"]),
     newline=st.sampled_from(["\n", "\r\n"]),
     encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]),
-    target=st.sampled_from(["main.txt", "other.txt", "out/w.txt", "my base.txt"]),
+    target=st.sampled_from(["main.txt", "other.txt", "out/w.txt"]),
     moving=st.sets(st.sampled_from(NAMES)),
     held=st.sets(st.sampled_from(NAMES)),
 )

@@ -1,0 +1,167 @@
+"""What `upgrade` makes of two files before and after it measures, with the test's own indexes."""
+
+import subprocess
+from pathlib import Path
+
+import pytest
+from servers import open_index, unique
+from uv import find_uv_bin
+
+from harness.errors import InputError
+from harness.matrix import requirements_file
+from harness.matrix.pins import read_requirements
+from harness.packages.cache import Cache
+from harness.packages.locking.refusals import compare_files
+from harness.packages.locking.resolve import Resolver
+from harness.search.upgrade.environments import Between
+from harness.search.upgrade.writing import Writer
+from harness.tune.environment import choose_environment
+
+PROJECT = "[project]\nname = 'mine'\ndependencies = ['core<3']"
+
+
+@pytest.fixture
+def read(project, index, monkeypatch):
+    """Publish core 1.0 to 3.0, and app and tool, which each limit it. Return a file's reader."""
+    monkeypatch.chdir(project.folder)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{index.origin}/simple")
+    monkeypatch.setenv("IMGMATRIX_CACHE", str(project.folder / "cache"))
+    for version in ("1.0", "2.0", "3.0"):
+        index.publish("core", version)
+    index.publish("app", "1.0", requires=["core<2"])
+    index.publish("tool", "1.0", requires=["core<2"])
+    project.write("pyproject.toml", PROJECT)
+    return lambda text, name="old.txt": read_requirements(project.write(name, text))
+
+
+def between(old, new=None):
+    return Between(Resolver(Cache.default()), "3.11", old, new)
+
+
+def write_newest(old):
+    sides, path = between(old), old.sources[0].path
+    Writer(path, [old]).write(sides, sides.whole.after, {})
+    return path.read_text()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "faults"),
+    [
+        ("app==1.0 core==1.0", "app==1.0 core==2.0", [("conflict", ("core", "app"))]),
+        ("app==1.0 core==2.0", "app==1.0 core==3.0", []),
+        ("app core==2.0", "app tool core==2.0", [("conflict", ("core", "tool"))]),
+        ("core==1.0", "core==1.0 coer==1.0", [("missing", ("coer",))]),
+        ("private==1.0 core==1.0", "private==1.0 core==2.0", []),
+        ("-e. core==2.0", "-e. core==3.0", [("conflict", ("core", ""))]),
+        ("core==1.0", "core==1.0+cu1", [("build", ("core",))]),
+        ("core==1.0", "core==1.0 ./gone", [("line", ("gone",))]),
+    ],
+)
+def test_only_the_faults_that_the_new_file_adds_count(read, old, new, faults):
+    files = read("\n".join(old.split())), read("\n".join(new.split()), "new.txt")
+    assert list(compare_files(Resolver(Cache.default()), *files, "3.11").faults) == faults
+
+
+def test_a_git_ref_a_build_and_a_line_for_another_system_are_moves(read):
+    text = "core==1.0+cu{0}\ngit+https://git.test/clip.git@v{0}\nwin=={0}; os_name == 'nt'\napp"
+    moved = between(read(text.format(1)), read(text.format(2), "new.txt")).moved
+    assert (moved.in_cells, moved.elsewhere) == ([], ["clip", "core", "win"])
+
+
+@pytest.mark.parametrize("text", ["-e .\ncore=={}\n", "core<3,=={}\n"])
+def test_the_newest_releases_keep_the_limits_of_the_file_and_its_project(read, text):
+    assert write_newest(read(text.format("1.0"))) == text.format("2.0")
+
+
+def test_a_project_whose_limits_are_unknown_stops_the_upgrade(project, read):
+    project.write("sub/setup.py", "setup(install_requires=computed())")
+    with pytest.raises(InputError, match="limits are not known"):
+        between(read("./sub\ncore==1.0"))
+
+
+def test_the_file_keeps_its_mode_and_its_link(project, read):
+    real = project.write("kept/real.txt", "core==1.0\n")
+    real.chmod(0o600)
+    (link := project.folder / "link.txt").symlink_to(real)
+    write_newest(read_requirements(link))
+    assert (real.read_text(), real.stat().st_mode & 0o777) == ("core==3.0\n", 0o600)
+    assert link.is_symlink()
+
+
+@pytest.mark.parametrize("edited", ["old.txt", "base.txt", "out.txt", "pyproject.toml"])
+def test_nothing_is_written_if_a_file_has_changed(project, read, edited):
+    project.write("base.txt", "core==1.0")
+    old, target = read("-e .\n-r base.txt"), project.write("out.txt", "")
+    sides, writer = between(old), Writer(target, [old])
+    project.write(edited, PROJECT.replace("3", "2") if edited.endswith("toml") else "# edited")
+    with pytest.raises(InputError, match=f"{edited} changed"):
+        writer.write(sides, sides.whole.after, {})
+    assert "core" not in target.read_text()
+
+
+def test_a_range_gets_a_pin_if_it_would_install_another_release_than_passed(read):
+    old = read("core>=1\n")
+    assert Writer(Path("old.txt"), [old]).prepare(between(old), {"core": "2.0"}, {}) == (
+        b"core==2.0,>=1\n"
+    )
+
+
+def test_a_set_that_pip_would_refuse_is_not_written(read):
+    old = read("app==1.0\ncore==1.0\n")
+    with pytest.raises(InputError, match="conflicts with"):
+        Writer(Path("old.txt"), [old]).write(between(old), {"app": "1.0", "core": "2.0"}, {})
+    assert Path("old.txt").read_text() == "app==1.0\ncore==1.0\n"
+
+
+@pytest.fixture(params=["localhost", "mirror"])
+def cu124(index, read, monkeypatch, request):
+    """Like PyTorch's, this index ends at torch 2.6.0, and its builds need other libraries."""
+    # Only its host tells PyTorch's index from another one.
+    monkeypatch.setattr(requirements_file, "_TORCH_DOMAIN", request.param)
+    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
+    with open_index() as own:
+        for version in ("1.0", "2.0", "3.0"):
+            for library in ("nvidia_blas", "nvidia_sparse"):
+                index.publish(library, version)
+                page = index.files.pop(f"/simple/{library}/")
+                path = f"/simple/{library.replace('_', '-')}/"
+                index.files[path] = index.files.get(path, b"") + page
+        for version in ("2.5.1", "2.6.0", "2.9.0"):
+            index.publish("torch", version, requires=["nvidia-blas==3.0"])
+        own.publish("torch", "2.5.1+cu124", requires=["nvidia-blas==1.0"])
+        own.publish("torch", "2.6.0+cu124", requires=["nvidia-blas==2.0", "nvidia-sparse==2.0"])
+        yield f"--extra-index-url {own.origin.replace('127.0.0.1', 'localhost')}/simple\n"
+
+
+def test_torch_moves_only_to_a_build_that_the_files_index_has(read, index, cu124):
+    text = write_newest(read(f"{cu124}torch==2.5.1+cu124\nnvidia-blas==1.0\n"))
+    assert text == (
+        f"{cu124}torch==2.6.0+cu124\nnvidia-blas==2.0\n"
+        'nvidia-sparse==2.0 ; platform_system == "Linux" and platform_machine == "x86_64"\n'
+    )
+    compile = [find_uv_bin(), "pip", "compile", "old.txt", "--no-cache", "--no-config"]
+    indexes = [f"--default-index={index.origin}/simple", "--index-strategy=unsafe-best-match"]
+    subprocess.run([*compile, *indexes], check=True)
+
+
+def test_a_build_that_the_files_index_lacks_is_refused(read, cu124):
+    old, new = (read(f"{cu124}torch=={v}+cu124", f"{v}.txt") for v in ("2.5.1", "2.9.0"))
+    assert "no index has `torch==2.9.0+cu124`" in between(old, new).change.refusal
+
+
+def test_an_empty_new_file_and_a_python_that_no_line_is_for_are_refused(project):
+    project.write("old.txt", "six==1.16.0 ; python_version >= '3.12'")
+    project.write("empty.txt", "# pip freeze failed")
+    assert "names no package" in project.run("upgrade", "old.txt", "empty.txt", status=2).stderr
+    assert "no line" in project.run("upgrade", "old.txt", "--python", "3.11", status=2).stderr
+
+
+@pytest.mark.parametrize("python", ["3.9", "3.12"])
+def test_init_and_tune_choose_the_same_python(project, index, read, python):
+    name, tag = unique("only"), "cp" + python.replace(".", "")
+    index.publish(name, "1.0", tag=f"{tag}-{tag}-manylinux2014_x86_64")
+    read(f"--index-url {index.origin}/simple\n{name}==1.0", "r.txt")
+    (cell,) = choose_environment(None, Path("r.txt"), Path("loader.py")).matrix.cells
+    project.run("init", "--from", "r.txt", env={"no_proxy": "127.0.0.1"})
+    assert project.json("list")["baseline"] == cell.id == f"py{python}-r.txt"
