@@ -24,6 +24,14 @@ module, _, inside = backend.partition(":")
 names = filter(None, inside.split("."))
 functools.reduce(getattr, names, importlib.import_module(module)).build_wheel(dist)
 """
+FIND_FILES = """
+import os
+def find(folder=""):
+    places = os.walk(folder or ".")
+    files = (os.path.join(top, name) for top, _, names in places for name in names)
+    return [os.path.normpath(file) for file in files]
+"""
+FINDERS = "[setuptools.file_finders]"
 TOOLS = {"cc": "gcc", "c++": "g++", **{n: n for n in ("gcc", "g++", "ar", "ld", "ranlib", "strip")}}
 
 
@@ -49,6 +57,20 @@ def compiler_settings(work: Path, ccache: str, target: str) -> dict[str, str]:
     }
 
 
+def stand_in_for_git(site: Path) -> None:
+    """Tell setuptools that every file of a commit is tracked, if the build would ask git.
+
+    A plugin such as setuptools_scm finds a package's data files in that way.
+    """
+    entry_points = site.glob("*.dist-info/entry_points.txt")
+    if any(FINDERS in file.read_text(encoding="utf-8") for file in entry_points):
+        (site / "imgmatrix_files.py").write_text(FIND_FILES)
+        info = site / "imgmatrix_files-1.dist-info"
+        info.mkdir()
+        (info / "METADATA").write_text("Metadata-Version: 2.1\nName: imgmatrix_files\nVersion: 1\n")
+        (info / "entry_points.txt").write_text(f"{FINDERS}\ncommit = imgmatrix_files:find\n")
+
+
 def end_with_host(group: int) -> None:
     """The host holds our standard input open for as long as it lives."""
     os.read(0, 1)
@@ -60,6 +82,8 @@ def main(folder: str, ccache: str, target: str, backend: str, backend_path: str)
     work = Path(folder)
     venv.create(work / "env", symlinks=True)
     (work / "dist").mkdir()
+    if "SETUPTOOLS_SCM_PRETEND_VERSION" in os.environ:  # The host sets it for a commit.
+        stand_in_for_git(next(work.glob("env/lib/python*/site-packages")))
     settings = {
         **compiler_settings(work, ccache, target),
         "PATH": f"{work}/env/bin:{os.environ['PATH']}",

@@ -3,16 +3,19 @@
 import os
 import shutil
 import subprocess
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness.errors import Error
 from harness.redaction import redact
 
 _TRANSPORTS = "https:http:ssh:git:file"
-# Inside a hook, the first five point at the user's own repository. The rest change how paths match.
+# Inside a hook, the first five point at the user's own repository. The rest change which files
+# are matched or written.
 _FOREIGN = (
     *("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"),
     *(f"GIT_{kind}_PATHSPECS" for kind in ("LITERAL", "GLOB", "NOGLOB", "ICASE")),
+    "GIT_LFS_SKIP_SMUDGE",
 )
 
 
@@ -21,7 +24,11 @@ class GitError(Error):
 
 
 def run_git(
-    folder: Path | str, *arguments: str, stdin: bytes = b"", fetches: bool = False
+    folder: Path | str,
+    *arguments: str,
+    stdin: bytes = b"",
+    fetches: bool = False,
+    settings: Sequence[str] = (),
 ) -> bytes:
     """Return git's output. Without `fetches` it can reach no remote, even in a partial clone."""
     if not shutil.which("git"):
@@ -32,7 +39,8 @@ def run_git(
         env.setdefault("GIT_ALLOW_PROTOCOL", _TRANSPORTS)
     else:
         env |= {"GIT_ALLOW_PROTOCOL": "", "GIT_NO_LAZY_FETCH": "1"}
-    command = ["git", "-c", "core.autocrlf=false", *arguments]
+    options = [word for setting in (*settings, "core.autocrlf=false") for word in ("-c", setting)]
+    command = ["git", *options, *arguments]
     done = subprocess.run(command, cwd=folder, env=env, input=stdin, capture_output=True)
     if done.returncode:
         cause = " ".join(redact(done.stderr.decode(errors="replace")).split())[:400]

@@ -1,20 +1,20 @@
-"""Read a git repository: its refs, its history, and the files of a commit.
+"""Read a git repository: its refs, its history, and which files a commit has.
 
 A user's checkout is read in place, by commands that write nothing. A URL is cloned into the cache.
 """
 
-import io
 import os
+import posixpath
 import re
 import shutil
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from urllib.parse import urlsplit
 
-from harness.errors import BuildError, InputError
+from harness.errors import InputError, NoSuchVersionError
 from harness.packages.cache import Cache, digest
 from harness.packages.git import GitError, git_text, run_git
 from harness.progress import Progress
@@ -23,7 +23,9 @@ from harness.redaction import holds_secret
 _URL = r"((https?|ssh|git)://(\w[\w.%:-]*@)?(\w[\w.-]*|\[[\da-f:]+\])(:\d+)?|file://)/[^\s?#]+"
 _SCP_LIKE = r"(\w[\w.-]*@)?\w[\w.-]*:(?![:-]|//)\S+"
 _BRANCHES_AND_TAGS = ("+refs/heads/*:refs/heads/*", "+refs/tags/*:refs/tags/*")
-_FILE, _PROGRAM, _LINK = "100644", "100755", "120000"
+# git would first enter the working tree, which a removed submodule no longer has.
+_IN_PLACE = ("--git-dir=.", "--work-tree=.")
+LINK, SUBMODULE = "120000", "160000"
 
 
 def check_address(text: str) -> str:
@@ -49,6 +51,10 @@ def is_folder(address: str) -> bool:
     return os.path.isabs(address)
 
 
+def is_remote(url: str) -> bool:
+    return bool(re.match(r"(https?|ssh|git)://", url) or re.fullmatch(_SCP_LIKE, url, re.ASCII))
+
+
 def remote_tags(url: str, cache: Cache) -> list[str]:
     """List the tags of a repository without cloning it."""
     arguments = ("ls-remote", "--tags", "--refs", "--", url)
@@ -72,21 +78,53 @@ class Entry:
 
 @dataclass(frozen=True)
 class Repository:
+    # The git folder: `.git`, or a bare repository.
     folder: Path
+    # Where it came from, if it was fetched for us.
+    url: str = ""
 
     @classmethod
     def open(cls, address: str, cache: Cache, progress: Progress) -> "Repository":
         """Open an address that `check_address` has returned."""
         if not is_folder(address):
-            return cls(_clone(address, cache, progress))
+            return cls(_clone(address, cache, progress), address)
         try:
             return cls(Path(git_text(address, "rev-parse", "--absolute-git-dir")))
         except GitError as error:
             cause = f"{address} cannot be read as a git repository: {error.cause}"
             raise InputError(cause, "Give --repo a checkout, or an address.") from None
 
+    @classmethod
+    def fetch(
+        cls, url: str, ref: str, folder: Path, settings: Sequence[str] = ()
+    ) -> tuple["Repository", str]:
+        """Fetch one commit into an empty folder. Return the new repository and the full hash."""
+
+        def fetch(option: str, refspec: str) -> None:
+            arguments = ("--git-dir=.", "fetch", "--quiet", option, "--", url, refspec)
+            own = [*settings, "core.hooksPath=hooks", "fetch.recurseSubmodules=false"]
+            run_git(folder, *arguments, fetches=True, settings=own)
+
+        git_text(folder, "init", "--quiet", "--bare", "--template=")
+        repository, commit = cls(folder, url), None
+        try:
+            fetch("--depth=1", ref)
+            commit = repository.commit("FETCH_HEAD")
+        except GitError as error:
+            # No server finds a commit by a short hash, and some not by a full one.
+            if re.fullmatch(r"[0-9a-f]{4,64}", ref):
+                fetch("--tags", "+refs/heads/*:refs/remotes/origin/*")
+                commit = repository.commit(ref)
+            elif "find remote ref" not in error.cause:
+                raise
+        if commit is None:
+            raise NoSuchVersionError(
+                f"{url} has no ref {ref}.", "Name a branch, a tag or a commit."
+            )
+        return repository, commit
+
     def _git(self, *arguments: str) -> str:
-        return git_text(self.folder, "--git-dir=.", *arguments)
+        return git_text(self.folder, *_IN_PLACE, *arguments)
 
     def commit(self, ref: str) -> str | None:
         """Return the full hash of a ref. A branch may be one that only `origin` has."""
@@ -133,7 +171,19 @@ class Repository:
         return self._git("rev-list", "--bisect-all", *limits).partition(" ")[0]
 
     def entries(self, commit: str, paths: Sequence[str] = ()) -> list[Entry]:
-        """List the files and submodules of a commit that match these pathspecs."""
+        """List the files and submodules that match these pathspecs, and those they link to."""
+        found = self._matching(commit, paths)
+        for entry in found if paths else ():  # The list grows as it is read.
+            if entry.mode == LINK:
+                text = os.fsdecode(run_git(self.folder, *_IN_PLACE, "cat-file", "-p", entry.blob))
+                target = posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), text))
+                if target.split("/")[0] not in ("", ".", ".."):
+                    known = set(found)
+                    linked = self._matching(commit, [f":(literal){target}"])
+                    found += [other for other in linked if other not in known]
+        return found
+
+    def _matching(self, commit: str, paths: Sequence[str]) -> list[Entry]:
         arguments = (
             "diff-tree",
             "-r",
@@ -144,7 +194,7 @@ class Repository:
             "--",
             *paths,
         )
-        fields = os.fsdecode(run_git(self.folder, "--git-dir=.", *arguments)).split("\0")[:-1]
+        fields = os.fsdecode(run_git(self.folder, *_IN_PLACE, *arguments)).split("\0")[:-1]
         rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
         return [Entry(row[1], row[3], path) for row, path in rows]
 
@@ -152,38 +202,57 @@ class Repository:
     def _empty_tree(self) -> str:
         return self._git("hash-object", "-t", "tree", "--stdin")
 
-    def write(self, commit: str, entries: Iterable[Entry], folder: Path) -> None:
-        """Write files as they are stored, with no filter or hook. A link becomes a copy."""
-        files = [e for e in entries if e.mode in (_FILE, _PROGRAM, _LINK) and _stays_inside(e.path)]
-        names = "".join(f"{commit}:{e.path}\n" if e.mode == _LINK else f"{e.blob}\n" for e in files)
-        arguments = ("--git-dir=.", "cat-file", "--batch", "--follow-symlinks")
-        try:
-            stream = io.BytesIO(run_git(self.folder, *arguments, stdin=os.fsencode(names)))
-        except GitError:
-            raise self._incomplete(commit) from None
-        for entry in files:
-            *_, kind, size = stream.readline().split()
-            if size == b"missing":
-                raise self._incomplete(commit)
-            data, path = stream.read(int(size) + 1)[:-1], folder / entry.path
-            if kind == b"blob":
-                try:
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    path.write_bytes(data)
-                except (IsADirectoryError, NotADirectoryError, FileExistsError):
-                    raise BuildError(f"{entry.path} is both a file and a folder") from None
-                path.chmod(0o755 if entry.mode == _PROGRAM else 0o644)
+    @cached_property
+    def object_format(self) -> str:
+        return self._git("rev-parse", "--show-object-format")
 
-    def _incomplete(self, commit: str) -> InputError:
-        return InputError(
-            f"The repository lacks files of the commit {commit}. It may be a partial clone.",
-            "Give --repo a whole clone, or its address.",
-        )
+    @cached_property
+    def common_folder(self) -> Path:
+        """Return the folder with the objects and the settings, which worktrees share."""
+        return self.folder / self._git("rev-parse", "--git-common-dir")
+
+    @cached_property
+    def lfs_folder(self) -> Path:
+        return self.common_folder / (self._setting("lfs.storage") or "lfs")
+
+    @cached_property
+    def origin(self) -> str:
+        return self.url or self._setting("remote.origin.url") or str(self.common_folder)
+
+    @property
+    def remote_settings(self) -> list[str]:
+        """Return the settings with which another repository reaches this one's remotes."""
+        settings = [f"include.path={self.common_folder / 'config'}"]
+        if self.url and not self._setting("remote.origin.url"):
+            settings.append(f"remote.origin.url={self.url}")
+        return settings
+
+    def submodule(self, commit: str, path: str) -> tuple[str, str]:
+        """Return the name and the address of the submodule at a path. Both are empty if unknown."""
+        listed = f"--blob={commit}:.gitmodules"
+        with suppress(GitError):
+            for row in self._git("config", listed, "-z", "--get-regexp", r"\.path$").split("\0"):
+                key, _, value = row.partition("\n")
+                if value == path:
+                    name = key.removeprefix("submodule.").removesuffix(".path")
+                    url = self._git("config", listed, f"submodule.{name}.url")
+                    return name, _beside(self.origin, url)
+        return "", ""
+
+    def _setting(self, name: str) -> str:
+        return self._git("config", "--default=", name)
 
 
-def _stays_inside(path: str) -> bool:
-    parts = PurePosixPath(path).parts
-    return "\n" not in path and not {"/", "..", ".git"} & {part.lower() for part in parts}
+def _beside(origin: str, url: str) -> str:
+    """Resolve a submodule's address as git does. A relative one starts at its parent's."""
+    if not url.startswith(("./", "../")):
+        return url
+    base = origin.rstrip("/").removesuffix("/.git") + "/"
+    while url.startswith(("./", "../")):
+        step, _, url = url.partition("/")
+        if step == "..":
+            base = re.sub(r"[^/:]+/$", "", base)
+    return base + url
 
 
 def _clone(url: str, cache: Cache, progress: Progress) -> Path:

@@ -10,6 +10,7 @@ from benchmarks.histories import History, append
 from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
+from harness.packages.commit_files import write_commit
 from harness.packages.git import git_text
 from harness.packages.repository import Repository
 from harness.progress import Progress
@@ -221,7 +222,7 @@ def test_files_are_written_as_they_are_stored_and_links_stay_inside(tmp_path):
     )
     repository = Repository.open(checkout.as_uri(), cache, Progress())
     commit, out = repository.commit("HEAD"), tmp_path / "out"
-    repository.write(commit, repository.entries(commit), out)
+    write_commit(repository, commit, out, cache)
     assert (out / "a b/é.py").read_bytes() == (out / "inside").read_bytes() == b"one\r\n"
     assert not (out / "outside").exists()
     assert repository.subject(commit) == "Ü"
@@ -236,5 +237,7 @@ def test_a_partial_clone_is_not_completed(tmp_path):
     before = sorted((tmp_path / "part").rglob("*"))
     repository = Repository.open(str(tmp_path / "part"), Cache(tmp_path / "cache"), Progress())
     with pytest.raises(InputError, match="partial clone"):
-        repository.write("main", repository.entries("main"), tmp_path / "out")
+        write_commit(
+            repository, repository.commit("main"), tmp_path / "out", Cache(tmp_path / "cache")
+        )
     assert sorted((tmp_path / "part").rglob("*")) == before

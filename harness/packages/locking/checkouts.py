@@ -3,24 +3,25 @@
 import bz2
 import hashlib
 import io
+import os
 import re
 import tarfile
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
-from harness.errors import BuildError, Error, NoSuchVersionError
+from harness.errors import BuildError, NoSuchVersionError
 from harness.matrix import sources
 from harness.matrix.axes import split
 from harness.matrix.model import Matrix
 from harness.matrix.nodes import located
 from harness.packages.cache import Cache, file_sha256, write_atomically
+from harness.packages.commit_files import write_commit
 from harness.packages.files import File
-from harness.packages.git import git_text
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import parts_of
+from harness.packages.repository import Repository
 
 FOLDER = "folder"
 # What a build reads. Tests, documents and what earlier builds left do not change a cell.
@@ -46,26 +47,10 @@ def pin_folders(matrix: Matrix, lock: Lock, cache: Cache) -> None:
 def pin_ref(name: str, place: str, cache: Cache) -> File:
     """Pin the commit that the ref points to now."""
     url, ref = sources.url_and_ref(place)
-    with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
-        git = partial(git_text, folder, fetches=True)
-        git("init", "--quiet")
-        try:
-            git("fetch", "--quiet", "--depth=1", "--", url, ref)
-            wanted = "FETCH_HEAD"
-        except Error as error:
-            # Servers do not find a commit by a short hash, so fetch everything for one.
-            if not re.fullmatch(r"[0-9a-f]{4,64}", ref):
-                if "find remote ref" in error.cause:
-                    raise _no_ref(url, ref) from None
-                raise
-            git("fetch", "--quiet", "--tags", "--", url, "+refs/heads/*:refs/remotes/o/*")
-            wanted = ref
-        try:
-            commit = git("rev-parse", "--verify", "--quiet", f"{wanted}^{{commit}}")
-        except Error:
-            raise _no_ref(url, ref) from None
-        git("checkout", "--quiet", "--detach", commit)
-        return pack_pillow(name, Path(folder), f"{sources.GIT}{url}@{commit}", place, cache)
+    with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as scratch:
+        repository, commit = Repository.fetch(url, ref, Path(scratch))
+        source = f"{sources.GIT}{url}@{commit}"
+        return pack_pillow_at(name, repository, commit, source, place, cache)
 
 
 def restore(file: File, cache: Cache) -> None:
@@ -82,8 +67,14 @@ def restore(file: File, cache: Cache) -> None:
         )
 
 
-def _no_ref(url: str, ref: str) -> NoSuchVersionError:
-    return NoSuchVersionError(f"{url} has no ref {ref}.", "Name a branch, a tag or a commit.")
+def pack_pillow_at(
+    name: str, repository: Repository, commit: str, source: str, title: str, cache: Cache
+) -> File:
+    """Do as `pack_pillow`, for a commit."""
+    paths = [f":(glob){pattern.removesuffix('/**/*')}" for pattern in _NEEDED]
+    with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
+        write_commit(repository, commit, Path(folder), cache, repository.entries(commit, paths))
+        return pack_pillow(name, Path(folder), source, title, cache)
 
 
 def pack_pillow(name: str, folder: Path, source: str, title: str, cache: Cache) -> File:
@@ -109,6 +100,17 @@ def pack(
     """Put these files of a source tree into the cache, as an archive with one top folder."""
     data = _tar(folder, paths, "source/")
     return _store(File(source, name, version, f"{name}-{version}.tar", "", 0), data, cache)
+
+
+def files_in(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Yield the files in a folder, also those behind links to folders."""
+    if folder.resolve() in above:
+        return
+    for path in folder.iterdir():
+        if os.path.isdir(path):
+            yield from files_in(path, (*above, folder.resolve()))
+        elif os.path.isfile(path):
+            yield path
 
 
 def pack_library(name: str, version: str, folder: Path, cache: Cache) -> File:

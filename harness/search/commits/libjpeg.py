@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.engines import libjpeg
 from harness.errors import BuildError
 from harness.packages.cache import digest
+from harness.packages.commit_files import write_commit
 from harness.packages.files import File
 from harness.packages.locking import checkouts, completing
 from harness.packages.locking.parts import BASE, Kind, Part, parts_of
@@ -61,7 +62,8 @@ class LibjpegSources(Sources):
         for entry in self._written - entries:
             if (source / entry.path).is_file() and ".." not in entry.path.split("/"):
                 (source / entry.path).unlink()
-        self._repository.write(commit, entries - self._written, source)
+        cache = self._trials.builder.cache
+        write_commit(self._repository, commit, source, cache, entries - self._written)
         self._written = entries
 
     def _version(self) -> str:

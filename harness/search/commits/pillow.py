@@ -22,11 +22,10 @@ class PillowSources(Sources):
     caveat = " A Pillow that imgmatrix compiles has libjpeg and zlib, and no other library."
 
     def _make(self, commit: str, key: str, name: str) -> Setup:
-        folder, trials = self._folder / key, self._trials
-        read = (*self.paths, "MANIFEST.in", ":(glob)README*", ":(glob)LICENSE*")
-        self._repository.write(commit, self._repository.entries(commit, read), folder)
-        cache = trials.builder.cache
-        source = checkouts.pack_pillow(self._package, folder, checkouts.FOLDER, name, cache)
+        trials = self._trials
+        source = checkouts.pack_pillow_at(
+            self._package, self._repository, commit, checkouts.FOLDER, name, trials.builder.cache
+        )
         cell = self._template.cell.with_values({"pillow": f"{self._package} @ {name}"})
         trials.lock.parts[parts_of(cell, ())["pillow"]] = (source,)
         return replace(self._template, name=name, cell=cell, amend=lambda r: _Unreleased(**vars(r)))

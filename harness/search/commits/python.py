@@ -11,10 +11,12 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell
+from harness.packages.commit_files import write_commit
 from harness.packages.files import File, version_key
 from harness.packages.locking import checkouts, completing
 from harness.packages.locking.parts import Kind, Part, parts_of
 from harness.packages.locking.recipe import Recipe
+from harness.packages.repository import SUBMODULE
 from harness.progress import Progress
 from harness.search.commits import origins
 from harness.search.commits.sources import Sources
@@ -62,15 +64,14 @@ class PythonSources(Sources):
     def _pack(self, commit: str, key: str) -> File:
         repository, folder = self._repository, self._folder / key
         built = set(repository.entries(commit, self.paths))
-        entries = [
-            e for e in repository.entries(commit) if e in built or _MAY_BE_READ.fullmatch(e.path)
-        ]
-        repository.write(commit, entries, folder)
+        others = (entry for entry in repository.entries(commit) if entry.mode != SUBMODULE)
+        read = {entry for entry in others if _MAY_BE_READ.fullmatch(entry.path)}
+        cache = self._trials.builder.cache
+        write_commit(repository, commit, folder, cache, built | read)
         # Many projects take their version from the history, which the build does not get.
         tagged = origins.version_of(repository.nearest_tag(commit) or "")
         version = str(version_key(tagged or "0")[0])
-        files = [path for path in folder.rglob("*") if path.is_file()]
-        cache = self._trials.builder.cache
+        files = checkouts.files_in(folder)
         return checkouts.pack(self._package, version, folder, files, checkouts.FOLDER, cache)
 
     def _recipe(self, cell: Cell, requirements: Sequence[str]) -> Recipe:
