@@ -34,15 +34,22 @@ def locate(data: Data) -> list[Location]:
             )
         expand([text], data.base)
         parts = [text] if os.path.lexists(data.base / text) else text.split("::")
-        found += [_locate(data.base / os.path.expanduser(piece)) for piece in parts]
+        found += [_locate(data.base / os.path.expanduser(piece), data.is_copy) for piece in parts]
     return found
 
 
-def _locate(path: Path) -> Location:
-    if path.is_dir():
-        return Location(path.resolve(), "")
+def split_pattern(path: Path) -> tuple[Path, str]:
+    """Return the folder at which a pattern begins, and the rest. A path that exists has no rest."""
     if path.exists():
-        return Location(path.resolve().parent, path.resolve().name)
+        return path, ""
     parts = path.absolute().parts
     plain = list(itertools.takewhile(lambda part: not re.search(r"[{*?[]", part), parts[:-1]))
-    return Location(Path(*plain).resolve(), "/".join(parts[len(plain) :]))
+    return Path(*plain), "/".join(parts[len(plain) :])
+
+
+def _locate(path: Path, is_copy: bool) -> Location:
+    if path.exists() and not path.is_dir():
+        file = path if is_copy else path.resolve()
+        return Location(file.parent.resolve(), file.name)
+    folder, rest = split_pattern(path)
+    return Location(folder.resolve(), rest)

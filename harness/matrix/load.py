@@ -1,6 +1,7 @@
 """Read a matrix file."""
 
 import math
+from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
@@ -36,15 +37,17 @@ KEYS = {
     "data": "Your own images: a folder, tar shards, or a list of these.",
     "base_image": "A Docker image of your own to build the cells on.",
 }
+USER_CODE_KEYS = ("scripts", "loaders", "python_path", "model", "image_outputs")
 DATA_OPTIONS = (
     whole_number("samples", 1, 1000, "How many images to sample."),
     whole_number("seed", 0, 10**9 - 1, "The seed of the sample."),
 )
 
 
-def load(path: Path) -> Matrix:
+def load(path: Path, without: Collection[str] = ()) -> Matrix:
+    """Read a matrix, except for the keys in `without`."""
     top = read(path).mapping(TOP, KEYS)
-    top = {key: node for key, node in top.items() if not node.is_null}
+    top = {key: node for key, node in top.items() if not node.is_null and key not in without}
 
     def items(key: str) -> list[Node]:
         return top[key].items() if key in top else []
@@ -138,7 +141,7 @@ def _data(node: Node, folder: Path) -> Data | None:
     if node.is_mapping and not paths:
         raise node.error("data has no path.", "Write it as in  data: {path: images/, seed: 1}")
     numbers = {key: value.parse(key, parsers[key]) for key, value in entries.items()}
-    return Data(paths, folder, where=node.where, **numbers) if paths else None
+    return Data(paths, folder, where=node.where, is_copy=False, **numbers) if paths else None
 
 
 def _suites(node: Node | None) -> dict[str, SuiteOptions]:

@@ -49,6 +49,7 @@ class Inputs:
 
     def describe(self, case: Case, target: Target, cell: str = "") -> CaseSpec:
         """Describe a case for the probe, with paths as the cell sees them."""
+        today = case
         if cell.endswith(FORMER):
             case = _with_formers([case])[-1]
         links = {name: target.inside(m) for name, m in self._links.get(_key(case), {}).items()}
@@ -57,8 +58,20 @@ class Inputs:
             params = {**params, "python_path": [*map(target.inside, paths)]}
         if data := [each.under(target.inside(m)) for m, each in self._sources.get(_key(case), ())]:
             params = {**params, "data": data if data[1:] else data[0]}
+        if case.stands_for:
+            params = {**params, "todays_folders": self._todays_folders(case, today, target)}
         folder = target.inside(self._folders[_key(case)])
         return {"suite": case.suite, "params": params, "folder": folder}
+
+    def _todays_folders(self, former: Case, today: Case, target: Target) -> dict[str, str]:
+        """Map a former self's folders to today's, so that a path in an output is no change."""
+        assert former.stands_for
+        copy, working_tree = former.stands_for
+        found = {str(copy): str(working_tree)}
+        pairs = [*zip(self._paths[_key(former)], self._paths[_key(today)], strict=False)]
+        sources = (self._sources.get(_key(case), ()) for case in (former, today))
+        pairs += [(own, other) for (own, _), (other, _) in zip(*sources, strict=False)]
+        return found | {target.inside(own): target.inside(other) for own, other in pairs}
 
     def _mount(self, path: Path) -> Mount:
         return self._mounts.setdefault(path, Mount(f"data{len(self._mounts)}", path))

@@ -98,6 +98,10 @@ class Session:
         module = importlib.import_module(f"{__package__}.suites.{case['suite']}")
         if case["suite"] == "script":
             self._silence.close()  # A script may be about a warning.
+        if isinstance(folders := case["params"].get("todays_folders"), dict):
+            from .values import TODAYS_FOLDERS
+
+            TODAYS_FOLDERS.update(folders)
         workload: Workload = module.make(case["params"], case["folder"])
         return workload
 

@@ -43,10 +43,15 @@ _NUMBERS = {int, float, bool, type(None)}
 _OPEN, _CLOSE = "\0", "\1"
 # A single float is written with its type, until the text is finished.
 _FLOAT = re.compile("\2(\\w+) ([^\3]*)\3")
+# In a former self: for each of its folders, the path at which today's cell has that folder.
+TODAYS_FOLDERS: dict[str, str] = {}
 
 
 def portable(text: str) -> str:
     """Replace the names of the working folder and of temporary files, which differ in each cell."""
+    if TODAYS_FOLDERS:
+        own = "|".join(map(re.escape, sorted(TODAYS_FOLDERS, key=len, reverse=True)))
+        text = re.sub(rf"(?:{own})(?!\w)", lambda found: TODAYS_FOLDERS[found[0]], text)
     folder = re.escape(tempfile.gettempdir())
     text = re.sub(rf"(?:{folder}|\.)/tmp[a-z0-9_]{{8}}", TEMPORARY, text.replace(os.getcwd(), "."))
     return re.sub(rf"{folder}/[\w-]*[a-z0-9_]{{8}}((?:\.\w+)*)", _if_private, text)

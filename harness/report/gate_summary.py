@@ -124,6 +124,9 @@ def _since(against: Against) -> Iterator[Item]:
     """Say how the cases and the cells differ from those at the ref."""
     if new := against["new_cases"] + against["new_cells"]:
         yield Item("New", f"{words.some(new)}: run, with nothing to compare it with.")
+    if renamed := against.get("renamed_cases"):
+        pairs = [f"{old} to {new}" for new, old in renamed.items()]
+        yield Item("Renamed", f"{words.some(pairs)}: compared as the same case.")
     if removed := against["removed_cases"] + against["removed_cells"]:
         yield Item("Removed", f"{words.some(removed)}.")
     if edited := against["edited_cases"]:

@@ -1,6 +1,7 @@
 """The plan of a run, which is stored as `plan.json` before anything is built."""
 
 from dataclasses import dataclass, field
+from typing import NotRequired
 
 # Before Python 3.12, pydantic cannot check the TypedDict of `typing`.
 from typing_extensions import TypedDict
@@ -101,6 +102,8 @@ class Against(TypedDict):
     new_cells: list[str]
     new_cases: list[str]
     edited_cases: list[str]
+    # The id at the ref, by today's id. Older runs lack it.
+    renamed_cases: NotRequired[dict[str, str]]
     removed_cells: list[str]
     removed_cases: list[str]
     notes: list[str]

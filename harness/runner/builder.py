@@ -16,7 +16,7 @@ from harness.engines import host
 from harness.engines.choose import choose_engine
 from harness.engines.target import Target
 from harness.errors import BuildError, Error
-from harness.matrix.cells import Cell
+from harness.matrix.cells import FORMER, Cell
 from harness.matrix.lines import Indexes
 from harness.measure.worker import Runtime
 from harness.packages.cache import Cache, digest
@@ -91,9 +91,10 @@ class CellBuilder:
         return self._samples[data]
 
     def fingerprint(self, case: Case) -> str:
-        if case.data is None:
-            return case.fingerprint
-        return digest(case.fingerprint, self.sample(case.data).record["digest"])
+        inputs = [self.sample(case.data).record["digest"]] if case.data else []
+        if case.changed_files:
+            inputs.append(case.changed_files)
+        return digest(case.fingerprint, *inputs) if inputs else case.fingerprint
 
     def folders(self, cases: Sequence[Case], lock: Lock) -> dict[str, Path]:
         """Return the folder that each case reads, by case id."""
@@ -107,7 +108,8 @@ class CellBuilder:
                 return self.sample(case.data).folder / case.images
             return corpus.folders([case.images])[case.images]
 
-        return {case.id: folder(case) for case in cases}
+        formers = {case.id + FORMER: folder(case.former) for case in cases if case.former}
+        return {case.id: folder(case) for case in cases} | formers
 
     def build(
         self, cells: Sequence[Cell], requirements: Sequence[str], lock: Lock

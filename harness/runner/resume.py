@@ -24,11 +24,11 @@ from harness.results.plan import FORMAT, Plan
 from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner import edits
-from harness.runner.against import Former
+from harness.runner.against.former import Former
+from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder
 from harness.runner.locks import Locked
 from harness.runner.request import Request, cases_of
-from harness.runner.revision import Revision
 from harness.suites import Case, Data, same_work
 
 _START_AGAIN = "start a new run without --resume."
@@ -104,7 +104,6 @@ def restore(
     locked = Locked(with_data, read_lock(run.folder / store.LOCK), None if at_ref else former)
     recipes, cases = _recipes(run, locked), _cases(run, with_data)
     if at_ref and former:
-        at_ref = replace(at_ref, matrix=replace(at_ref.matrix, data=with_data.data))
         recipes |= at_ref.recipes([cell for cell in recipes if cell.id in run.plan.moved], former)
         cases = at_ref.cases(cases, _cores(run.plan))
     _check_unedited(run, matrix, builder)

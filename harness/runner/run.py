@@ -16,13 +16,14 @@ from harness.results import store
 from harness.results.plan import Effort, Shard
 from harness.results.recorder import Recorder
 from harness.runner import edits, omissions, resume
-from harness.runner.against import former_at
+from harness.runner.against.cases import record_failures
+from harness.runner.against.former import Former, former_at
+from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder, planned_cell
 from harness.runner.finish import check_free
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
 from harness.runner.request import Request
-from harness.runner.revision import Revision
 from harness.runner.rounds import RoundOptions
 from harness.suites import Case
 
@@ -37,6 +38,7 @@ class Task:
     locked: Locked
     recipes: dict[Cell, AnyRecipe]
     cases: Sequence[Case]
+    at_ref: Former | None = None
 
     def measure(self) -> None:
         run = self.recorder.run
@@ -54,6 +56,9 @@ class Task:
             done = f"The run in {run.folder} is complete: nothing is left to measure."
             self.builder.progress.say(done)
         else:
+            if self.at_ref:
+                built = self.at_ref.as_pip_installs(built, self.builder.cache)
+                record_failures(self.recorder, self.cases)
             job = Job(
                 self.locked.matrix,
                 self.locked.lock,
@@ -81,8 +86,9 @@ def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[T
             if plan.against:
                 revision = Revision.find(matrix.path.parent, plan.against["commit"])
                 former = cleanup.enter_context(former_at(revision, given, builder.cache))
+                former = replace(former, renamed=plan.against.get("renamed_cases", {}))
             restored = resume.restore(recorder, matrix, builder, given.data, former)
-            yield Task(recorder, builder, effort, *restored)
+            yield Task(recorder, builder, effort, *restored, former)
     else:
         if request.resume:
             progress.say("There are no results to resume, so a new run begins.")
@@ -106,7 +112,7 @@ def _plan_run(
     cases, builder = request.select_cases(matrix), CellBuilder(request.engine, progress)
     for data in {case.data for case in cases if case.data}:
         builder.sample(data)
-    former = revision and cleanup.enter_context(former_at(revision, matrix, builder.cache))
+    former = cleanup.enter_context(former_at(revision, matrix, builder.cache)) if revision else None
     locked = _lock(matrix, request, builder)
     matrix = locked.matrix
     # An upgrade moves every cell that shares a part of the lock, so all of those are measured.
@@ -125,11 +131,11 @@ def _plan_run(
     former_lock, against = locked.former, None
     left_out = omissions.left_out(written, locked, request.cells)
     if former:
-        former_lock, cases = former.lock(locked, builder.cache, progress), former.cases(cases)
-        formers, against = (
-            former.recipes(own, former_lock),
-            former.record(matrix, cases, former_lock),
-        )
+        former_lock = former.lock(locked, builder.cache, progress)
+        cases, formers = former.cases(cases), former.recipes(own, former_lock)
+        against = former.record(matrix, cases, former_lock)
+        # Refuse requirements that cannot be judged before the run is stored.
+        former.file_changes(cells, builder.cache)
         left_out = {
             c: why for c, why in left_out.items() if not former.why_impossible(c, former_lock)
         }
@@ -158,7 +164,7 @@ def _plan_run(
     if against and not request.folder:
         (folder / ".gitignore").write_text("*\n")  # So that `git status` stays as it was.
     recorder = Recorder.begin(folder, plan, locks)
-    return Task(recorder, builder, effort, locked, recipes | formers, cases)
+    return Task(recorder, builder, effort, locked, recipes | formers, cases, former)
 
 
 def _lock(matrix: Matrix, request: Request, builder: CellBuilder) -> Locked:

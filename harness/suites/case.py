@@ -32,6 +32,8 @@ class Data:
     seed: int = 0
     # "file:line", if it comes from a matrix.
     where: str = field(default="", compare=False)
+    # In the copy of a git ref, a file belongs to the folder that holds its link.
+    is_copy: bool = False
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,12 @@ class Case:
     is_new: bool = False
     # The folders that links among its files lead into. A cell sees each at its own path.
     linked: tuple[Path, ...] = ()
+    # For a former self: the copy of the ref, and the working tree that it stands for.
+    stands_for: tuple[Path, Path] | None = None
+    # Why its former self cannot be kept apart from the working tree.
+    former_failure: str = ""
+    # A hash of the files, other than code, that differ from the ref's.
+    changed_files: str = ""
 
     @property
     def preload(self) -> tuple[str, ...]:

@@ -9,8 +9,8 @@ from harness.matrix.load import load
 from harness.packages.cache import Cache
 from harness.packages.locking.checkouts import pin_folders
 from harness.packages.locking.lock import Lock
-from harness.runner.against import former_at
-from harness.runner.revision import Revision
+from harness.runner.against.former import former_at
+from harness.runner.against.revision import Revision
 
 MATRIX = "axes: {pillow: pillow==13.0.0}\nsuites: []\npython_path: src\nthreshold: 90%\n"
 WORK = "import lib\ndef run():\n    sum(range(20000 * lib.STEPS))\n    return lib.VALUE"

@@ -1,0 +1,126 @@
+"""Give each case what its former self runs and reads at a git ref."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.measure.case_runner import CaseRunner
+from harness.packages.cache import digest, file_sha256
+from harness.results.kinds import Status
+from harness.results.recorder import Recorder
+from harness.runner.against.copy import Copy
+from harness.runner.against.data import data_at_ref, is_unchanged
+from harness.suites import Case, Data, fingerprints
+
+_COMPILED_SOURCES = (
+    *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh"),
+    *(".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90"),
+)
+
+
+def record_failures(recorder: Recorder, cases: Sequence[Case]) -> None:
+    """Record as failed each former self that could only have run with today's files."""
+    for cell in recorder.run.plan.moved.values():
+        for case in cases:
+            if case.former_failure and (cell, case.id) not in recorder.run.cases:
+                recorder.record(CaseRunner.event(cell, case.id, Status.FAILED, case.former_failure))
+
+
+def edited_cases(cases: Sequence[Case], copy: Copy) -> list[str]:
+    """List the cases that run a file which differs from the ref's."""
+    found = []
+    for case in cases:
+        if case.former:
+            files = {*_code(case), *map(copy.real, _code(case.former))}
+            if not files.isdisjoint(copy.changed):
+                found.append(case.id)
+    return found
+
+
+def shared_code(cases: Sequence[Case], copy: Copy) -> list[str]:
+    """List the files that the former selves run, and that the commit does not have."""
+    files = dict.fromkeys(path for case in cases if case.former for path in _code(case.former))
+    return [str(path) for path in files if not path.is_relative_to(copy.tree)]
+
+
+@dataclass
+class Pairing:
+    copy: Copy
+    # The data of today's cases.
+    data: Data | None
+    # What the ref's matrix names in its place, if today's matrix names it.
+    earlier_data: Data | None
+
+    def pair(self, case: Case, old: Case | None) -> Case:
+        """Give a case the one that it was at the ref, or mark it as new."""
+        if old is None:
+            return replace(case, is_new=True)
+        try:
+            self._check_code(old)
+            if old.data:
+                old = replace(old, data=self._former_data)
+            elif old.source:
+                old = replace(old, source=self._former_data)
+        except InputError as error:
+            case = replace(case, former_failure=error.cause)
+        if old.script is None:
+            if old.data == case.data and not case.former_failure:
+                return case
+        else:
+            window = (self.copy.window,) if self.copy.shared else ()
+            old = replace(old, linked=window, stands_for=(self.copy.tree, self.copy.revision.root))
+        return replace(case, former=old, changed_files=self._changed_files)
+
+    def _check_code(self, old: Case) -> None:
+        """Raise if the former self would run code that the working tree has changed."""
+        copy = self.copy
+        for path in _code(old):
+            if path in copy.changed:
+                raise InputError(f"a link from outside the repository leads it to today's {path}.")
+            if path.suffix == ".so" and copy.is_in_working_tree(path):
+                sources = sorted(p for p in copy.changed if p.suffix.lower() in _COMPILED_SOURCES)
+                if sources:
+                    raise InputError(
+                        f"{sources[0]} has changed, and there is no build of {path.name} from "
+                        f"{copy.revision.ref}."
+                    )
+
+    @cached_property
+    def _former_data(self) -> Data:
+        data, earlier = self.data, self.earlier_data
+        assert data
+        if is_unchanged(data, self.copy):
+            return data
+        try:
+            return data_at_ref(data, self.copy)
+        except InputError:
+            # The change may have moved the data, and edited the matrix to match.
+            if earlier:
+                with suppress(InputError):
+                    moved = replace(data, paths=earlier.paths, base=earlier.base)
+                    return data_at_ref(moved, self.copy)
+            raise
+
+    @cached_property
+    def _changed_files(self) -> str:
+        """Hash the edits that a case may read, other than code. Empty if there are none."""
+        copy, data = self.copy, self.data
+        # An untracked file outside the data may be a report or a log of this very run.
+        folders = [os.path.realpath(data.base / path) for path in data.paths] if data else []
+        untracked = set(copy.revision.untracked)
+        rows = []
+        for path in sorted(copy.changed):
+            counts = path not in untracked or any(map(path.is_relative_to, folders))
+            if counts and path.suffix != ".py":
+                content = file_sha256(path) if path.is_file() else None
+                rows.append((str(path.relative_to(copy.revision.root)), content))
+        return digest(rows) if rows else ""
+
+
+def _code(case: Case) -> list[Path]:
+    files = fingerprints.source_files(case.script, case.python_path) if case.script else []
+    return [path.resolve() for path in files]
