@@ -93,6 +93,7 @@ class ResumeEvent(TypedDict):
     event: Literal["resume"]
     fingerprints: dict[str, str]
     edited: NotRequired[list[str]]  # The cases to measure from the start.
+    inputs: NotRequired[dict[str, str]]  # As in the plan. A case with another hash starts again.
     inspect: NotRequired[bool]  # Take every output again, since an older release took them.
 
 

@@ -137,6 +137,8 @@ class Plan:
     left_out: dict[str, str] = field(default_factory=dict)
     # A hash of each part of the matrix, so that a resume can tell what was edited.
     matrix: dict[str, str] = field(default_factory=dict)
+    # For each script and loader: a hash of the data files that it may read.
+    inputs: dict[str, str] = field(default_factory=dict)
     # About entries of the matrix that match nothing.
     warnings: list[str] = field(default_factory=list)
     pre: bool = False

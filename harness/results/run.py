@@ -65,6 +65,7 @@ class Run:
         # A run may be resumed on another machine, or merged from several.
         self.machines = [plan.machine]
         self.fingerprints = {case.id: case.fingerprint for case in plan.cases}
+        self.inputs = dict(plan.inputs)
         self.finished = False
         self._order = itertools.count()
         self._machines_of: dict[str, list[Machine]] = {}
@@ -139,8 +140,17 @@ class Run:
             if found["status"] == Status.FAILED or event.get("inspect"):
                 del self.cases[pair]
         self._forget(lambda pair: pair[1] in edited, failures=True)
+        # The case may not read the file that changed, so that does not excuse its failure.
+        inputs = event.get("inputs", {})
+        stale = self.with_other_inputs(inputs)
+        self._forget(lambda pair: pair[1] in stale, failures=False)
+        self.inputs |= inputs
         self.bisections = []
         self.finished = False
+
+    def with_other_inputs(self, inputs: dict[str, str]) -> list[str]:
+        """Return the cases whose data files have changed. Older runs did not hash them."""
+        return [case for case, now in inputs.items() if self.inputs.get(case, now) != now]
 
     def _forget(self, is_stale: Callable[[Pair], bool], failures: bool) -> None:
         for own in (self.cases, self.blocks, self._failures if failures else {}):

@@ -7,6 +7,8 @@ from harness.packages.locking import checkouts
 from harness.packages.locking.lock import read_lock
 from harness.results.plan import Plan
 from harness.results.run import Run
+from harness.suites.fingerprints import of_script
+from harness.suites.references import Reference
 
 
 def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
@@ -21,6 +23,7 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
         "requirements files": sorted({c.pins.digest for c in matrix.cells if c.pins}),
         "cases": sorted(case.id for case in matrix.cases(cores)),
         "data": data and (data.paths, data.samples, data.seed),
+        "model": _model(matrix),
         "threshold": matrix.threshold,
         "tolerance": float(matrix.tolerance),
         "image_outputs": sorted(map(str, matrix.image_outputs)),
@@ -31,6 +34,12 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
 
 def _given(entry: Accepted) -> dict[str, object]:
     return {key: value for key, value in vars(entry).items() if value != ()}
+
+
+def _model(matrix: Matrix) -> object:
+    if isinstance(matrix.model, Reference):
+        return matrix.model.name, of_script(matrix.model.path)
+    return matrix.model
 
 
 def edited_parts(plan: Plan, matrix: Matrix, cores: int) -> list[str]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -21,6 +21,10 @@ _WORD = re.compile(r"[\w.-]+")
 _ENDING = re.compile(r"""(\.\w+)["']""")
 _OUTER_PATH = re.compile(r"""["']((?:\.\.)?/[\w./-]*\w)""")
 _SYSTEM_FOLDERS = ("/dev", "/proc", "/sys")
+
+
+def inputs_of(cases: Sequence[Case]) -> dict[str, str]:
+    return {case.id: inputs_hash(case) for case in cases if case.script}
 
 
 def inputs_hash(case: Case) -> str:

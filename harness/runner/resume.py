@@ -27,6 +27,7 @@ from harness.runner import edits
 from harness.runner.against.former import Former
 from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder
+from harness.runner.inputs import inputs_of
 from harness.runner.locks import Locked
 from harness.runner.request import Request, cases_of
 from harness.suites import Case, Data, same_work
@@ -108,7 +109,10 @@ def restore(
         cases = at_ref.cases(cases, _cores(run.plan))
     _check_unedited(run, matrix, builder)
     event = _resume_event(run, {case.id: builder.fingerprint(case) for case in cases})
-    if run.finished and event["fingerprints"] == run.fingerprints and not run.has_failures:
+    event["inputs"] = inputs_of(cases)
+    stale = run.with_other_inputs(event["inputs"])
+    is_unchanged = event["fingerprints"] == run.fingerprints and not stale
+    if run.finished and is_unchanged and not run.has_failures:
         return locked, recipes, cases
     say(f"Resuming the run in {run.folder}.")
     if (cores := len(host.cpus())) != _cores(run.plan):
@@ -116,11 +120,13 @@ def restore(
         say(f"It began on {began}, and goes on with the same cases on {cores}.")
     if event["edited"]:
         say(f"Edited since, and measured from the start: {words.some(event['edited'])}.")
+    if stale:
+        say(f"Measured from the start, as their data files may have changed: {words.some(stale)}.")
     recorder.raise_format()
     if (here := machine.describe()) not in run.machines:
         recorder.record({"event": "machine", "machine": here})
     # Without events, the folder stays free for a new run if this start fails too.
-    if store.has_events(run.folder) or event["edited"]:
+    if store.has_events(run.folder) or event["edited"] or stale:
         recorder.record(event)
     return locked, recipes, cases
 

@@ -21,6 +21,7 @@ from harness.runner.against.former import Former, former_at
 from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder, planned_cell
 from harness.runner.finish import check_free
+from harness.runner.inputs import inputs_of
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
 from harness.runner.request import Request
@@ -154,6 +155,7 @@ def _plan_run(
         shard=shard,
         left_out=left_out,
         matrix=edits.matrix_hashes(written, len(host.cpus())),
+        inputs=inputs_of(cases),
         warnings=[*matrix.warnings, *omissions.accept_warnings(locked)],
         pre=request.pre,
     )

@@ -127,6 +127,7 @@ def test_the_run_keeps_its_own_lock(project):
         ("b: {", "c: {}, b: {", "cells"),
         ("second.py", "second.py, helper.py", "cases"),
         ("suites: []", "suites: []\n    tolerance: 0", "tolerance"),
+        ("suites: []", "suites: []\n    model: helper.py:build", "model"),
         ("suites: []", "suites: []\n    threshold: 1%", "threshold"),
         ("suites: []", "suites: []\n    baseline: {env: b}", "baseline"),
         ("suites: []", "suites: []\n    accept: {case: script}", "accept"),
@@ -292,6 +293,30 @@ def test_a_script_starts_again_if_it_or_a_module_that_it_imports_was_edited(proj
     assert set(run.cases) == set(run.blocks) == {(A, SECOND), (B, SECOND)}
     assert not run.finished
     assert set(store.read(run.folder).blocks) == set(run.blocks)
+
+
+@pytest.mark.parametrize("end", [[], [{"event": "end"}]])
+def test_a_script_starts_again_if_its_data_file_changed(project, end):
+    project.write("first.py", "open('labels.txt')")
+    project.write("labels.txt", "1")
+    measured(project, *end)
+    project.write("slurm-1.out", "A log is no input.")
+    assert set(resumed(project).blocks) == PAIRS
+    project.write("labels.txt", "2")
+    run = resumed(project)
+    assert set(run.cases) == set(run.blocks) == {(A, SECOND), (B, SECOND)}
+    assert not run.finished
+    append(project, {"event": "case", "cell": A, "case": FIRST, "status": "ok", "stages": []})
+    assert resumed(project).works(A, FIRST)
+
+
+def test_a_changed_data_file_does_not_clear_a_failure(project):
+    pair = {"event": "case", "cell": B, "case": FIRST}
+    measured(project, pair | {"status": "failed", "reason": "OSError"}, {"event": "end"})
+    project.write("photo.jpg", "\0")
+    folder = resumed(project).folder
+    append(project, pair | {"status": "ok", "stages": []}, {"event": "end"})
+    assert store.read(folder).has_failures
 
 
 def test_options_may_be_repeated(project):
