@@ -1,12 +1,12 @@
 """Time the cases of one family together, in every cell, for one round."""
 
 import random
-import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
+from statistics import fmean
 
 from harness.engines import host
 from harness.measure.case_runner import CaseRunner
@@ -53,7 +53,6 @@ class FamilyTimer:
                         warmed[cell, name] = reply
 
         cells = dict.fromkeys(cell for cell, _ in cases)
-        began = time.monotonic()
         self.pool.ask_each(cells, warm)
         if warmed:
             cpus = self.draw.sample(host.cpus(), len(host.cpus()))
@@ -61,7 +60,7 @@ class FamilyTimer:
             if is_script:
                 # One interpreter in five is some percent slower for as long as it lives. So more
                 # processes tell more than longer ones, until starting them takes half the time.
-                starting = (time.monotonic() - began) / len(warmed)
+                starting = fmean(reply.get("start_seconds", 0) for reply in warmed.values())
                 share = min(share, max(starting, LEAST_SCRIPT_SHARE))
             seconds = script_seconds if is_script else 0
             self._take_turns(plan_turns(dict(sorted(warmed.items())), share, cpus, seconds))

@@ -62,7 +62,12 @@ class Pipeline(Workload):
             # Other cells warm up at the same time, so CPU time is the better guide.
             times.append(meter.cpu if meter.serial else meter.wall)
         self._each = max(min(times), SHORTEST_SECONDS)
-        return {"call_seconds": self._each, "inputs": len(self._inputs), "serial": meter.serial}
+        return {
+            "call_seconds": self._each,
+            "inputs": len(self._inputs),
+            "serial": meter.serial,
+            "start_seconds": time.process_time(),
+        }
 
     def line_up(self, how: LineUp) -> None:
         self._parts, self._spare_call, self._blocks = how["parts"], how["spare_call"], 0

@@ -235,6 +235,8 @@ class _Warmed(TypedDict):
 
 
 class Warmed(_Warmed, total=False):
+    # The CPU time that the process has used so far.
+    start_seconds: float
     # A loader's work repeats after this many blocks, and its first blocks are not typical.
     cycle: int
     dropped_blocks: int

@@ -10,8 +10,8 @@ import time
 
 from .. import usage
 
-# Reading /proc takes some 0.1 ms for each process, so it is not done for every batch.
-READING_SECONDS = 0.05
+# The most of the time that may go to reading /proc, which takes long with many CPUs and workers.
+READING_SHARE = 0.01
 
 
 class QuietClock:
@@ -29,14 +29,15 @@ class QuietClock:
         self._threads = dict(self._first_threads)
         self._first_unused = self._unused_by_others(processes)
         self._throttles = usage.throttles()
-        self._start = self._last_reading = time.perf_counter()
+        self._start = self._next_reading = time.perf_counter()
         self._lost = 0.0
 
     def __call__(self) -> float:
         now = time.perf_counter()
-        if now - self._last_reading >= READING_SECONDS:
+        if now >= self._next_reading:
+            cpu = time.thread_time()
             self._lost = self._lost_seconds(now - self._start)
-            self._last_reading = now
+            self._next_reading = now + (time.thread_time() - cpu) / READING_SHARE
         return now - self._start - self._lost
 
     def _lost_seconds(self, wall: float) -> float:

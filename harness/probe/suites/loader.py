@@ -20,6 +20,7 @@ from ..calls import VALUE
 from ..folder import WorkingFolder
 from ..loader_types import LoaderFacts, Profile, Setting
 from ..loaders import batches, hooks, seeding
+from ..loaders.clock import QuietClock
 from ..loaders.hooks import WATCH
 from ..loaders.rate import read_epoch
 from ..loaders.source import Source, find_function, import_file
@@ -216,21 +217,27 @@ class UserLoader(Workload):
 
     def block(self) -> BlockTimes:
         source, span = self._source, self._params["span"]
-        meter, samples, seconds, used_workers = Meter(), 0, 0.0, False
+        meter, samples, used_workers = Meter(), 0, False
+        # The time that was spent, and the time that these samples take in a whole epoch.
+        elapsed = seconds = 0.0
         while meter.wall < span:
             _reseed_at_random()
             source.make()
             length = source.length()
             with source.epoch(keep_persistent=True) as epoch:
+                # `tune` looks for the best setting on the machine as it is, with its load.
+                clock = time.perf_counter if self._params.get("searched") else QuietClock()
                 with meter:
-                    found = read_epoch(epoch, length, lambda: WATCH.workers, span)
+                    start = clock()
+                    found = read_epoch(epoch, length, lambda: WATCH.workers, span, clock)
+                    elapsed += clock() - start
                 used_workers |= WATCH.workers > 0
                 if meter.wall >= span:
                     WATCH.stop()
             samples += found.samples
             seconds += found.seconds + source.head_start
         block = meter.block(max(1, samples), {})
-        block.update({"wall": seconds, "cpu": meter.cpu * seconds / meter.wall, "summed": True})
+        block.update({"wall": seconds, "cpu": meter.cpu * seconds / elapsed, "summed": True})
         # Settings are compared with each other, so they must all be on the wall clock.
         block["serial"] &= not used_workers and not self._params.get("searched")
         return block
