@@ -37,6 +37,10 @@ class ImpossibleError(InputError):
     """Each version exists, but they cannot be installed together."""
 
 
+class RefusedError(InputError):
+    """pip would stop here, or a setting of pip's cannot be followed."""
+
+
 class BuildError(Error):
     """One environment could not be built. The others are not affected."""
 

@@ -1,5 +1,6 @@
-"""The parts of a requirements file: its requirements, and its index options."""
+"""The parts of a requirements file: its requirements, and its addresses."""
 
+import re
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -88,27 +89,13 @@ class Address:
     location: str = field(repr=False)
     marker: str = ""
 
+    @property
+    def is_condas(self) -> bool:
+        """Tell whether it is a public release, which `pip freeze` names by conda's build folder."""
+        return bool(re.match(r"file://.*/work(/|$)", self.location))
+
     def applies(self, python: str) -> bool:
         return not self.marker or Line.of(f"any; {self.marker}").applies(python)
-
-
-@dataclass(frozen=True)
-class Indexes:
-    """The index options of a requirements file. They may hold passwords, so nothing stores them."""
-
-    url: str = field(default="", repr=False)
-    extra_urls: tuple[str, ...] = field(default=(), repr=False)
-    trusted_hosts: tuple[str, ...] = ()
-    pre: bool = False
-    # PyTorch's own indexes, as the main one and as extra ones. No cell installs from them.
-    torch_url: str = field(default="", repr=False)
-    torch_extra_urls: tuple[str, ...] = field(default=(), repr=False)
-
-    def with_torch(self) -> "Indexes":
-        """Return the indexes as pip uses them, with PyTorch's own."""
-        extra_urls = (*self.extra_urls, *self.torch_extra_urls)
-        url = self.torch_url or self.url
-        return replace(self, url=url, extra_urls=extra_urls, torch_url="", torch_extra_urls=())
 
 
 def _marker_values(python: str) -> dict[str, str]:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 from harness.errors import InputError
 from harness.matrix import floating
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
-from harness.matrix.lines import Address, Indexes
+from harness.matrix.index_options import Indexes
+from harness.matrix.lines import Address
 from harness.matrix.lines import Line as Line
 from harness.suites import fingerprints
 
@@ -51,7 +52,11 @@ class Pins:
         lines = sorted({(line.text, line.is_constraint) for line in self.lines})
         own = self.indexes
         options = bool(own.url), len(own.extra_urls), own.pre, self.solved
-        return fingerprints.of_value([lines, sorted(self.changed), options])[:12]
+        parts: list[object] = [lines, sorted(self.changed), options]
+        rules = own.no_index, len(own.find_links), own.formats, own.prefer_binary
+        if any(rules):
+            parts.append(rules)
+        return fingerprints.of_value(parts)[:12]
 
     def for_python(self, python: str) -> list[Line]:
         """Return the lines whose markers fit a cell."""
@@ -73,7 +78,9 @@ class Pins:
         needed = [
             line for line in needed if line.name not in elsewhere and not line.requirement.url
         ]
-        return replace(self, lines=(*own, *needed), projects=tuple(projects))
+        lines = (*own, *needed)
+        indexes = replace(self.indexes, lines=lines)
+        return replace(self, lines=lines, projects=tuple(projects), indexes=indexes)
 
     def values(self, python: str) -> dict[str, str]:
         """Return the values that the lines give to the axes `torch` and `pillow`."""

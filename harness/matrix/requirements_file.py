@@ -5,16 +5,17 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 import pip_requirements_parser as pip
 from packaging.markers import UndefinedComparison
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness.errors import InputError
+from harness.errors import InputError, RefusedError
 from harness.matrix.axes import axis_of_package
-from harness.matrix.lines import Address, Indexes, Line
+from harness.matrix.index_options import OPTIONS, Indexes, is_torch_index
+from harness.matrix.lines import Address, Line
 from harness.matrix.projects import Project, find_project
 from harness.matrix.requirements_text import Row, Source, expand
 from harness.redaction import redact, remember_addresses
@@ -28,12 +29,11 @@ _EXPORTS = {
     "Pipfile": "pipenv requirements",
     "Pipfile.lock": "pipenv requirements",
 }
-# These change how pip finds the same files, so a cell has nothing to do for them.
-_HARMLESS = ("require_hashes", "prefer_binary", "only_binary", "use_features")
-# The builds on PyTorch's index are for GPUs, or lack what PyPI's have. Cells run PyPI's build.
-_TORCH_DOMAIN = "pytorch"
 INCLUDES = ("requirements", "constraints")
 _MOST_APART = 3
+_NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
+# The start of a line that pip reads as a rule for finding files.
+_INDEX_OPTION = re.compile(r"-[if]|--(extra|index|no-index|find|no-bin|only|all-rel|require-h)")
 
 
 class Reader:
@@ -57,6 +57,9 @@ class Reader:
                 f"Write one with: {command} > requirements.txt",
             )
         self._read(path, is_constraint=False, asked_at="")
+        own = {str(canonicalize_name(each.name)) for each in self.addresses if not each.is_condas}
+        own -= {line.name for line in self.lines if not line.is_constraint}
+        self.indexes = replace(self.indexes, elsewhere=frozenset(filter(_NAME.fullmatch, own)))
 
     @property
     def left_out(self) -> tuple[str, ...]:
@@ -103,8 +106,8 @@ class Reader:
             if not requirement:
                 return self._invalid(text, where)
         if requirement or "editables" in options:
-            hashes = re.findall(r"--hash[= ]+sha256:(\S+)", text)
-            place = Line("", "", path, row.number, is_constraint, frozenset(hashes))
+            hashes = _hashes(expand(text), where)
+            place = Line("", "", path, row.number, is_constraint, hashes)
             self._requirement(requirement, options.get("editables", ()), text, place)
             stray = re.sub(r"--hash[= ]+\S+", "", pip.break_args_options(text)[1]).strip()
             if requirement and stray:
@@ -115,13 +118,16 @@ class Reader:
                 if name in INCLUDES and "://" not in each:
                     self._read(path.parent / each, is_constraint or name == "constraints", where)
                 else:
-                    self._option(name, each, text, where)
-                    if name in INCLUDES:
-                        self.addresses.append(Address(_last_part(each), each))
+                    self._option(name, each, text, path, where)
 
     def _invalid(self, text: str, where: str) -> None:
         if "\0" in text:
             raise InputError(f"{where}this is not UTF-8 text.", "Save the file as UTF-8.")
+        if _INDEX_OPTION.match(text):
+            raise RefusedError(
+                f"{where}imgmatrix cannot follow `{_shown(text)}`.",
+                "Correct or remove that line. Without it, other files might be installed.",
+            )
         if text.startswith(("-", ".", "/")) or "://" in text:
             self._leave_out(where, text, "pip's parser does not know this option or address")
             self.refused[text] = f"{where}pip cannot read `{_shown(text)}`"
@@ -178,31 +184,34 @@ class Reader:
             self.refused[name] = f"{place.where}there is nothing at `{_shown(location)}`"
         self._leave_out(place.where, text, reason)
 
-    def _option(self, name: str, value: str, text: str, where: str) -> None:
-        known = self.indexes
-        if name in ("index_url", "extra_index_urls"):
-            url = value
-            if _TORCH_DOMAIN in (_host(url) or "").split("."):
+    def _option(self, name: str, value: str, text: str, path: Path, where: str) -> None:
+        if name in INCLUDES:
+            raise RefusedError(
+                f"{where}`{_shown(text)}` names a file on the web, which may name other indexes.",
+                "Download that file, and name the copy.",
+            )
+        if name in OPTIONS:
+            self.indexes = self.indexes.with_option(name, value, path, where)
+            if is_torch_index(str(value)):
+                # Its builds are for GPUs, or lack what PyPI's have.
                 self._leave_out(where, text, "the cell gets PyPI's build of torch")
-                if name == "index_url":
-                    self.indexes = replace(known, torch_url=url)
-                else:
-                    self.indexes = replace(known, torch_extra_urls=(*known.torch_extra_urls, url))
-            elif not _host(url) or "${" in url:
-                self._leave_out(where, text, "it is no web address, or its variable is not set")
-            elif name == "index_url":
-                self.indexes = replace(known, url=url, torch_url="")
-            else:
-                self.indexes = replace(known, extra_urls=(*known.extra_urls, url))
-        elif name == "trusted_hosts":
-            self.indexes = replace(known, trusted_hosts=(*known.trusted_hosts, value))
-        elif name == "pre":
-            self.indexes = replace(known, pre=True)
-        elif name not in _HARMLESS:
+        elif name != "use_features":
             self._leave_out(where, text, "cells do not support this option")
 
     def _leave_out(self, where: str, text: str, reason: str) -> None:
         self._left_out.setdefault(reason, {})[where] = _shown(text)
+
+
+def _hashes(text: str, where: str) -> frozenset[str]:
+    given = [value.strip("'\"") for value in re.findall(r"--hash[= ]+(\S+)", text)]
+    own = (value.removeprefix("sha256:") for value in given if value.startswith("sha256:"))
+    found = frozenset(map(str.lower, own))
+    if given and not found:
+        raise RefusedError(
+            f"{where}this line has no SHA-256, and imgmatrix checks no other hash.",
+            "Add one, as in --hash=sha256:DIGEST. `pip hash FILE` prints it.",
+        )
+    return found
 
 
 def _last_part(location: str) -> str:
@@ -222,13 +231,6 @@ def _release(name: str, location: str, marker: str) -> str:
     wheel = re.search(r"(?:^|/)[\w.]+-([\d.]+(post\d+)?)[^/]*\.whl", location)
     pin = f"{name}=={wheel[1]}" if wheel else name
     return Line.of(f"{pin}; {marker}" if marker else pin).text
-
-
-def _host(url: str) -> str | None:
-    try:
-        return urlsplit(url).hostname
-    except ValueError:
-        return None
 
 
 def _shown(text: str) -> str:

@@ -3,15 +3,15 @@
 import hashlib
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.errors import BuildError, Error
-from harness.matrix.lines import Indexes
+from harness.errors import BuildError, Error, RefusedError
+from harness.matrix.index_options import Indexes
 from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.files import PYPI, File
 from harness.progress import Advance, Progress
@@ -32,8 +32,40 @@ class IndexDownloads:
         self._failed: dict[File, Error] = {}
         self._stop = threading.Event()
         # The files that the user's requirements take from indexes of their own.
-        self.own_indexes: dict[File, Indexes] = {}
-        self._unreachable: set[Indexes] = set()
+        self._own: dict[File, PyPI] = {}
+
+    def use_indexes(self, own: Indexes, files: Iterable[File]) -> None:
+        """Look for these files in the indexes of a requirements file first."""
+        if own.has_sources or own.trusted_hosts:
+            self._own |= dict.fromkeys(files, self._indexes[0].with_file(own))
+
+    def check_origin(self, own: Indexes, solved: Sequence[File]) -> None:
+        """Raise unless a file's own indexes have what was locked for it, even if it is cached.
+
+        A lock names no index, so it may be older than the file's. Each cache asks only once.
+        """
+        if not own.has_sources or self._origin_mark(own, solved).exists():
+            return
+        pypi = self._indexes[0].with_file(own)
+        with ThreadPoolExecutor(PARALLEL) as pool:
+            known = list(pool.map(lambda file: pypi.borrows(file.name) or pypi.lists(file), solved))
+        if not all(known):
+            raise RefusedError(
+                f"The lock has {solved[known.index(False)].filename}, "
+                "and the indexes of your requirements do not have that file.",
+                "It may be a stranger's package of that name. Check the addresses, "
+                "or delete the lock file to choose again.",
+            )
+        self.trust_origin(own, solved)
+
+    def trust_origin(self, own: Indexes, solved: Sequence[File]) -> None:
+        """Note that these files were found in the indexes of a requirements file."""
+        if own.has_sources:
+            self._origin_mark(own, solved).touch()
+
+    def _origin_mark(self, own: Indexes, solved: Sequence[File]) -> Path:
+        addresses = own.url, own.extra_urls, own.find_links, own.no_index
+        return self.cache.folder("origins") / digest(addresses, sorted(f.sha256 for f in solved))
 
     def path(self, file: File) -> Path:
         return self.cache.root / "files" / file.sha256 / file.filename
@@ -69,9 +101,13 @@ class IndexDownloads:
 
     def _download(self, file: File, advance: Advance) -> None:
         pypi, conda = self._indexes
-        self._retry(
-            file, self._own_index(file) or (pypi if file.source == PYPI else conda), advance
-        )
+        if file.source != PYPI:
+            return self._retry(file, lambda: conda.session.chunks(conda.url(file)), advance)
+        # What an axis adds to the user's requirements comes from the usual indexes.
+        if (own := self._own.get(file)) and own.has_name_of(file):
+            pypi = own
+        pypi.check_format(file)
+        return self._retry(file, lambda: pypi.chunks(file), advance)
 
     def _download_all(self, files: list[File]) -> None:
         _ = self._indexes  # The threads share them, and a bad setting is raised once.
@@ -94,21 +130,7 @@ class IndexDownloads:
                 self._stop.set()
                 raise
 
-    def _own_index(self, file: File) -> "PyPI | None":
-        """Return the indexes of the user's requirements, if they answer."""
-        from harness.packages.indexes.pypi import PyPI
-
-        if (own := self.own_indexes.get(file)) and own not in self._unreachable:
-            try:
-                index = PyPI(own=own)
-                index.versions(file.name)
-            except Error:
-                self._unreachable.add(own)
-            else:
-                return index
-        return None
-
-    def _retry(self, file: File, index: "PyPI | Conda", advance: Advance) -> None:
+    def _retry(self, file: File, chunks: Callable[[], Iterable[bytes]], advance: Advance) -> None:
         import requests
 
         from harness.packages.indexes.http import unreachable
@@ -119,7 +141,7 @@ class IndexDownloads:
                     return
                 time.sleep(attempt / 2)
                 try:
-                    found = self._save(file, index.session.chunks(index.url(file)), advance)
+                    found = self._save(file, chunks(), advance)
                 except requests.RequestException as error:
                     problem = unreachable(file.filename, error)
                     if error.response is not None and error.response.status_code in (403, 404, 410):

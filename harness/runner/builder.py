@@ -17,7 +17,6 @@ from harness.engines.choose import choose_engine
 from harness.engines.target import Target
 from harness.errors import BuildError, Error
 from harness.matrix.cells import FORMER, Cell
-from harness.matrix.lines import Indexes
 from harness.measure.worker import Runtime
 from harness.packages.cache import Cache, digest
 from harness.packages.download import Downloads
@@ -141,10 +140,13 @@ class CellBuilder:
         return [self._build(cell, recipe, images.get(cell)) for cell, recipe in recipes.items()]
 
     def use_indexes_of(self, recipe: Recipe) -> None:
-        """Download the recipe's wheels from the indexes that its requirements file names."""
-        if recipe.indexes != Indexes():
-            wheels = (*recipe.stack, *recipe.packages, recipe.pillow_file)
-            self.downloads.own_indexes |= {f: recipe.indexes for f in wheels if f.source == PYPI}
+        """Download from the indexes that the requirements name, and only what they allow."""
+        own = recipe.indexes
+        for file in (*recipe.solved, recipe.pillow_file):
+            if file.source == PYPI:
+                own.check_hash(file.name, file.version, recipe.python, file.filename, file.sha256)
+        self.downloads.check_origin(own, recipe.solved)
+        self.downloads.use_indexes(own, recipe.pypi_files)
 
     def _build(
         self, cell: Cell, recipe: AnyRecipe, image: Callable[[], Target] | None

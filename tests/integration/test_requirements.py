@@ -86,7 +86,7 @@ def test_pins_are_kept_and_what_is_not_is_listed(project, index, tool):
     index.publish(windows, "1.0", tag="cp311-cp311-win_amd64")
     lines = [
         f"{app}==1.0+cu124",
-        f"{tool}==1.0 --hash=sha256:{'0' * 64}",
+        f"{tool}==1.0",
         f"{windows}==1.0",
         f"{absent}==1.0+ubuntu1",
     ]
@@ -94,7 +94,7 @@ def test_pins_are_kept_and_what_is_not_is_listed(project, index, tool):
     write_matrix(project, "include: {requirements: requirements.txt}")
     cell = locked(project, env=index.settings)[FILE]
     assert (cell["releases"][app], cell["releases"][tool]) == ("1.0", "1.0")
-    expected = (f"{app}==1.0+cu124", "conflict", windows, absent, "hash")
+    expected = (f"{app}==1.0+cu124", "conflict", windows, absent)
     assert all(word in note for word, note in zip(expected, cell["notes"], strict=True))
 
     index.paths.clear()

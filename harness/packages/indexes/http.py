@@ -64,9 +64,10 @@ class Session(requests.Session):
         trusted = {address.hostname, address.netloc} & set(self._source.trusted_hosts)
         kwargs["verify"] = False if trusted else self._source.verify
         # An index may link to its files by absolute URLs, which lack the password.
-        for index in map(urlsplit, (*self._source.urls, *self._source.extra_urls)):
+        for index in map(urlsplit, self._source.addresses):
             if index.username and not address.username and _origin(index) == _origin(address):
                 kwargs["auth"] = (unquote(index.username), unquote(index.password or ""))
+        kwargs["cert"] = self._source.client_cert
         kwargs["proxies"] = dict(self._source.proxies)
         kwargs["timeout"] = kwargs.get("timeout") or TIMEOUT
         return super().request(method, url, *args, **kwargs)

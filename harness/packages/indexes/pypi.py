@@ -1,33 +1,29 @@
 """Find releases and files on PyPI, or on the user's mirror of it."""
 
-import hashlib
-from collections.abc import Sequence
-from dataclasses import replace
+import copy
+from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
-from urllib.parse import urljoin
 
-import requests
 from packaging import tags
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
-from pypi_simple import (
-    PYPI_SIMPLE_ENDPOINT,
-    DistributionPackage,
-    NoSuchProjectError,
-    PyPISimple,
-    UnsupportedContentTypeError,
-)
+from pypi_simple import DistributionPackage
 
-from harness.errors import Error, ImpossibleError, NoSuchVersionError
+from harness.errors import Error, ImpossibleError, NoSuchVersionError, RefusedError
 from harness.matrix.floating import is_floating
-from harness.matrix.lines import Indexes
+from harness.matrix.index_options import TORCH_BUILDS, Indexes
 from harness.packages import files
 from harness.packages.files import PYPI, File, best_wheel, find_version, version_key, without_build
-from harness.packages.indexes.http import Session, unreachable
-from harness.packages.indexes.settings import pip_source
+from harness.packages.indexes.pages import Pages
+from harness.packages.indexes.pip_settings import pip_source
 from harness.platforms import cell_platform
-from harness.redaction import redact
+
+# What a file with PyTorch's index may count on finding there.
+_ON_TORCH_INDEX = (
+    *("torch", "torchvision", "torchaudio", "filelock", "fsspec", "jinja2", "markupsafe"),
+    *("mpmath", "networkx", "numpy", "pillow", "setuptools", "sympy", "typing-extensions"),
+)
 
 
 @cache
@@ -44,22 +40,44 @@ def wheel_tags(python: str) -> tuple[tags.Tag, ...]:
 
 
 class PyPI:
-    def __init__(self, pre: bool = False, own: Indexes | None = None) -> None:
-        """With `pre`, floating versions take pre-releases too. `own` are a file's options."""
-        self.pre = pre
-        self.source = pip_source()
-        if own:
-            self.source = replace(
-                self.source,
-                urls=(own.url,) if own.url else self.source.urls,
-                extra_urls=(*self.source.extra_urls, *own.extra_urls),
-                trusted_hosts=(*self.source.trusted_hosts, *own.trusted_hosts),
-            )
-        self.session = Session(self.source)
-        self.indexes = (*(self.source.urls or (PYPI_SIMPLE_ENDPOINT,)), *self.source.extra_urls)
-        # The hosts that answered 403, by package. A lock may name them, and a path may be a token.
-        self._refusals: dict[str, list[str]] = {}
-        self._pages: dict[str, dict[str | None, list[DistributionPackage]]] = {}
+    """The indexes of the user's settings or, after `with_file`, of a requirements file.
+
+    A file may replace the indexes of the settings. What imgmatrix adds to a cell, such as Pillow,
+    is then borrowed from those if the file's own lack it. A package of the file never is.
+    """
+
+    def __init__(self, pre: bool = False) -> None:
+        """With `pre`, floating versions take pre-releases too."""
+        self._wants_pre = pre
+        self.usual = self.pages = Pages(pip_source())
+        self.own = Indexes()
+        self._releases_of: dict[str, dict[str | None, list[DistributionPackage]]] = {}
+
+    def with_file(self, own: Indexes) -> "PyPI":
+        """Return the indexes for this file, whatever file these were for."""
+        pypi = copy.copy(self)
+        pypi.own, pypi.pages = own, Pages(self.usual.source.with_file(own), self.usual)
+        pypi._releases_of = {}
+        return pypi
+
+    @property
+    def pre(self) -> bool:
+        return self._wants_pre or self.pages.source.pre
+
+    def borrows(self, name: str) -> bool:
+        """Tell whether the package comes from the usual indexes, in place of the file's."""
+        name = canonicalize_name(name)
+        if not self.own.replaces_settings:
+            return False
+        is_torchs = name in _ON_TORCH_INDEX or TORCH_BUILDS.fullmatch(name)
+        is_asked = any(line.name == name and not line.is_constraint for line in self.own.lines)
+        if is_asked and not (self.own.has_torch and is_torchs):
+            return False
+        return not self.pages.files(name)
+
+    def borrowed_for_torch(self) -> list[str]:
+        """List the packages for which the usual indexes stand in for PyTorch's own."""
+        return list(filter(self.borrows, _ON_TORCH_INDEX)) if self.own.has_torch else []
 
     def versions(self, name: str, yanked: bool = False) -> list[str]:
         """List the releases to choose from or, with `yanked`, all that can be named.
@@ -82,10 +100,15 @@ class PyPI:
         return [f"{name}==={v}" for name, v in plain if self.find(name, v, python, "wheel")]
 
     def no_such_package(self, name: str) -> NoSuchVersionError:
-        if refusals := self._refusals.get(canonicalize_name(name)):
+        if refusals := self.pages.refusals.get(canonicalize_name(name)):
             return NoSuchVersionError(
                 f"No index has a package {name}, and {refusals[0]} answered 403 Forbidden.",
                 "Check its name and, if that index is private, your password for it.",
+            )
+        if self.own.has_sources or self.pages.source.no_index:
+            return NoSuchVersionError(
+                f"None of your indexes and `find-links` has a package {name}.",
+                "Check its name, and their addresses and passwords.",
             )
         return NoSuchVersionError(f"PyPI has no package {name}.", "Check its name.")
 
@@ -109,15 +132,23 @@ class PyPI:
     def hashes(self, name: str, version: str) -> list[str]:
         """List the SHA-256 of each file of a release, for any system."""
         packages = self._releases(name).get(version, ())
-        return sorted({p.digests.get("sha256") or self._hash(p) for p in packages})
+        return sorted(set(map(self._pages_of(name).sha256, packages)))
+
+    def lists(self, file: File) -> bool:
+        """Tell whether the indexes have this very file."""
+        return file.sha256 in map(self._pages_of(_name(file)).sha256, self._named_as(file))
+
+    def has_name_of(self, file: File) -> bool:
+        return bool(self._named_as(file))
+
+    def chunks(self, file: File) -> Iterator[bytes]:
+        return self._pages_of(_name(file)).chunks(self.url(file))
 
     def url(self, file: File) -> str:
-        # A lock calls torch by conda's name, wherever it comes from.
-        name = "torch" if file.name == "pytorch" else file.name
-        listed = [p for p in chain(*self._releases(name).values()) if p.filename == file.filename]
-        if listed:
+        if listed := self._named_as(file):
             # Two indexes may have different files of one name.
-            return max(listed, key=lambda p: p.digests.get("sha256") == file.sha256).url
+            sha256 = self._pages_of(_name(file)).sha256
+            return next((p for p in listed[:-1] if sha256(p) == file.sha256), listed[-1]).url
         if "+" in file.version:
             raise Error(
                 f"None of your indexes lists {file.filename}, which is a build that PyPI lacks.",
@@ -139,62 +170,77 @@ class PyPI:
             version = find_version(name, version, self.versions(name, yanked=True), "PyPI")
             if package := self.find(name, version, python, kind):
                 return self._file(name, version, package)
+            self.check_permitted(name, version, python, kind)
         raise ImpossibleError(f"{name} {version} has no {kind} for Python {python}")
 
     def _file(self, name: str, version: str, package: DistributionPackage) -> File:
-        sha256 = package.digests.get("sha256") or self._hash(package)
+        sha256 = self._pages_of(name).sha256(package)
         name = canonicalize_name(name)
         return File(PYPI, name, version, package.filename, sha256, package.size or 0)
 
     def find(self, name: str, version: str, python: str, kind: str) -> DistributionPackage | None:
-        """Return the release's wheel, or its sdist, for this Python. The main index leads."""
-        packages = {
-            package.filename: package
-            for package in reversed(self._releases(name).get(version, []))
+        """Return the release's best wheel, or its sdist, that the options and the hashes allow."""
+        if self.pages.source.formats.forbids(name, kind):
+            return None
+        allowed, sha256 = self.own.hashes(name, version, python), self._pages_of(name).sha256
+        fitting = self.fitting(name, version, python, kind)
+        return next((p for p in fitting if allowed is None or sha256(p) in allowed), None)
+
+    def fitting(
+        self, name: str, version: str, python: str, kind: str
+    ) -> Iterator[DistributionPackage]:
+        """Yield the release's wheels, or its sdists, for this Python. The best comes first."""
+        packages = [
+            package
+            for package in self._releases(name).get(version, [])
             if package.package_type == kind and _allows(package.requires_python, python)
-        }
+        ]
         if kind == "sdist":
-            return packages[min(packages)] if packages else None
+            yield from sorted(packages, key=lambda package: package.filename)
+            return
         # Most wheels are for other systems, and parsing their names is the slow part.
-        likely = [name for name in packages if "linux" in name or "any" in name]
-        return packages.get(best_wheel(likely, wheel_tags(python)) or "") if likely else None
+        likely = {p.filename for p in packages if "linux" in p.filename or "any" in p.filename}
+        while likely and (best := best_wheel(likely, wheel_tags(python))):
+            yield from (package for package in packages if package.filename == best)
+            likely.remove(best)
+
+    def check_permitted(self, name: str, version: str, python: str, kind: str) -> None:
+        """Raise if the release has such a file, and only an option or a hash rules it out."""
+        best = next(self.fitting(name, version, python, kind), None)
+        if best and not self.find(name, version, python, kind):
+            file = self._file(name, version, best)
+            self.check_format(file)
+            self.own.check_hash(file.name, version, python, file.filename, file.sha256)
+
+    def check_format(self, file: File) -> None:
+        kind = "wheel" if file.filename.endswith(".whl") else "sdist"
+        if option := self.pages.source.formats.forbids(_name(file), kind):
+            raise RefusedError(
+                f"The cell needs {file.filename}, which pip's option {option} forbids.",
+                f"Allow the {kind} of {_name(file)} in your requirements or in pip's settings.",
+            )
+
+    def _named_as(self, file: File) -> list[DistributionPackage]:
+        packages = chain(*self._releases(_name(file)).values())
+        return [package for package in packages if package.filename == file.filename]
+
+    def _pages_of(self, name: str) -> Pages:
+        return self.usual if self.borrows(name) else self.pages
 
     def _releases(self, name: str) -> dict[str | None, list[DistributionPackage]]:
-        """Return the package's files by version. Each index is asked only once."""
+        """Return the package's files by version."""
         name = canonicalize_name(name)
-        if name not in self._pages:
+        if name not in self._releases_of:
             releases: dict[str | None, list[DistributionPackage]] = {}
-            refusals = self._refusals[name] = []
-            for index in self.indexes:
-                try:
-                    page = PyPISimple(index, session=self.session).get_project_page(name)
-                except NoSuchProjectError:
-                    continue
-                except (OSError, UnsupportedContentTypeError, ValueError) as error:
-                    # PyTorch's index, like any on S3, answers 403 for a package that it lacks.
-                    if _is_forbidden(error) and len(refusals) + 1 < len(self.indexes):
-                        refusals.append(redact(urljoin(index, "/")))
-                        continue
-                    raise unreachable(f"the releases of {name}", error) from None
-                for package in page.packages:
-                    releases.setdefault(package.version, []).append(package)
-            self._pages[name] = releases
-        return self._pages[name]
-
-    def _hash(self, package: DistributionPackage) -> str:
-        """Download a file to hash it, because some mirrors publish no SHA-256."""
-        sha256 = hashlib.sha256()
-        try:
-            for chunk in self.session.chunks(package.url):
-                sha256.update(chunk)
-        except requests.RequestException as error:
-            raise unreachable(package.filename, error) from None
-        return sha256.hexdigest()
+            for package in self._pages_of(name).files(name):
+                releases.setdefault(package.version, []).append(package)
+            self._releases_of[name] = releases
+        return self._releases_of[name]
 
 
-def _is_forbidden(error: Exception) -> bool:
-    response = error.response if isinstance(error, requests.HTTPError) else None
-    return response is not None and response.status_code == 403
+def _name(file: File) -> str:
+    """A lock calls torch by conda's name, wherever it comes from."""
+    return "torch" if file.name == "pytorch" else file.name
 
 
 @cache

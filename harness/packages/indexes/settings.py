@@ -1,10 +1,8 @@
-"""Read the user's pip and conda settings: mirrors, proxies and certificates."""
+"""Describe where to download from, and read conda's mirrors, proxies and certificates."""
 
-import configparser
 import os
 import re
 import shutil
-import sys
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -29,9 +27,15 @@ class Source:
     trusted_hosts: tuple[str, ...] = ()
     # Whether the system's certificate authorities count too, besides those of `verify`.
     system_store: bool = True
+    client_cert: str | None = None
 
     def __post_init__(self) -> None:
         remember_addresses(" ".join((*self.urls, *self.extra_urls, *self.proxies.values())))
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        """Return the addresses that may hold a password for their host."""
+        return (*self.urls, *self.extra_urls)
 
 
 class _CondaSettings(TypedDict, total=False):
@@ -43,27 +47,10 @@ class _CondaSettings(TypedDict, total=False):
     proxy_servers: dict[str, str] | None
 
 
-def pip_source() -> Source:
-    options = _pip_files() | {
-        name[4:].lower().replace("_", "-"): value
-        for name, value in os.environ.items()
-        if name.startswith("PIP_") and value
-    }
-    index = options.get("index-url") or os.environ.get("UV_DEFAULT_INDEX")
-    proxy = options.get("proxy")
-    return Source(
-        urls=(index,) if index else (),
-        extra_urls=tuple(options.get("extra-index-url", "").split()),
-        verify=os.path.expanduser(options.get("cert", "")) or _default_verify(),
-        proxies={"http": proxy, "https": proxy} if proxy else {},
-        trusted_hosts=tuple(options.get("trusted-host", "").split()),
-    )
-
-
 def conda_source() -> Source:
     options = _conda_files()
     setting = os.environ.get("CONDA_SSL_VERIFY") or str(options.get("ssl_verify", True))
-    choices = {"true": _default_verify(), "truststore": _default_verify(), "false": False}
+    choices = {"true": default_verify(), "truststore": default_verify(), "false": False}
     return Source(
         urls=_conda_mirror(options),
         verify=choices.get(setting.lower(), os.path.expanduser(setting)),
@@ -90,36 +77,13 @@ def _conda_mirror(options: _CondaSettings) -> tuple[str, ...]:
     return tuple(url for url in own if url != public)[:1]
 
 
-def _default_verify() -> bool | str:
+def default_verify() -> bool | str:
     names = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "SSL_CERT_FILE")
     return next(filter(None, map(os.environ.get, names)), True)
 
 
-def _config_home() -> Path:
+def config_home() -> Path:
     return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
-
-
-def _pip_files() -> dict[str, str]:
-    named = os.environ.get("PIP_CONFIG_FILE")
-    if named == os.devnull:
-        return {}
-    shared = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(os.pathsep)
-    paths = [*(Path(folder, "pip/pip.conf") for folder in shared), Path("/etc/pip.conf")]
-    if not (named and os.path.exists(named)):
-        paths += [Path.home() / ".pip/pip.conf", _config_home() / "pip/pip.conf"]
-    paths += [Path(sys.prefix, "pip.conf"), *([Path(named)] if named else [])]
-    parser = configparser.RawConfigParser()
-    try:
-        parser.read(paths, encoding="utf-8")
-    except (configparser.Error, UnicodeError) as error:
-        cause = f"Cannot read pip's configuration: {error}"
-        raise InputError(cause, "Fix that file; `pip config debug` lists them.") from None
-    return {
-        name.replace("_", "-"): value
-        for section in ("global", "install")
-        if parser.has_section(section)
-        for name, value in parser.items(section)
-    }
 
 
 def _conda_paths() -> list[Path]:
@@ -139,7 +103,7 @@ def _conda_paths() -> list[Path]:
     return [
         *inside(Path("/etc/conda"), Path("/var/lib/conda"), *roots),
         *inside(*named("MAMBA_ROOT_PREFIX", "CONDA_ROOT")),
-        *inside(_config_home() / "conda", Path.home() / ".conda"),
+        *inside(config_home() / "conda", Path.home() / ".conda"),
         *(Path.home() / name for name in (".condarc", ".mambarc")),
         *inside(*named("CONDA_PREFIX")),
         *named("CONDARC", "MAMBARC"),

@@ -8,9 +8,10 @@ from harness.errors import ImpossibleError
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
 from harness.matrix.model import Origins
+from harness.matrix.pins import Pins
 from harness.packages.cache import Cache
 from harness.packages.files import File
-from harness.packages.locking import holding, needs
+from harness.packages.locking import hashes, holding, needs
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import CORPUS, Kind, Part, parts_of
 from harness.progress import Progress
@@ -37,9 +38,14 @@ def complete(
     pre: bool = False,
 ) -> None:
     """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
+    for part in parts:
+        if part in lock.parts and part.terms.pins and _is_ruled_out(part, part.terms.pins, lock):
+            del lock.parts[part]
+            lock.notes.pop(part, None)
     if not (missing := [part for part in parts if not lock.knows(part)]):
         return needs.complete(lock, parts, missing, cache, progress)
     from harness.packages.locking import optional, solving  # Slow to import.
+    from harness.packages.locking.environments import resolver_for
     from harness.packages.locking.resolve import Resolver  # Slow to import.
 
     resolver, held = resolver or Resolver(cache, pre, origins), held or {}
@@ -50,8 +56,8 @@ def complete(
                 if part.kind is Kind.PACKAGES and part.stack in lock.impossible:
                     raise ImpossibleError(lock.impossible[part.stack])
                 if is_floating(python := part.python) and python not in pythons:
-                    own = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
-                    pythons[python] = lock.python(python) or resolver.choose_python(python, own)
+                    alike = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
+                    pythons[python] = lock.python(python) or resolver.choose_python(python, alike)
                 exact = replace(part, python=pythons.get(python, python))
                 stack = lock.parts.get(part.stack, ())
                 required, kept = optional.required_only(exact), held.get(part, resolver.preferred)
@@ -61,12 +67,21 @@ def complete(
                     lock.notes |= {part: tuple(notes)} if notes else {}
                 else:
                     files = resolver.resolve(required, stack, held.get(part, ()))
-                extras = optional.fitting_files(resolver.solver, exact, [*stack, *files], kept)
+                own = resolver_for(pins, resolver)[0] if (pins := part.terms.pins) else resolver
+                extras = optional.fitting_files(own.solver, exact, [*stack, *files], kept)
                 lock.parts[part] = (*files, *extras)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
             advance(1)
     needs.complete(lock, parts, missing, cache, progress)
+
+
+def _is_ruled_out(part: Part, pins: Pins, lock: Lock) -> bool:
+    """Tell whether the file no longer allows what was locked. A key holds no hash or address."""
+    files, python = lock.parts[part], lock.version(part.stack, "python") or part.python
+    if any(file.name in pins.indexes.elsewhere for file in files):
+        return True
+    return not hashes.allow(pins.indexes, files, python)
 
 
 def _kept(lock: Lock, part: Part, resolver: "Resolver") -> list[File]:

@@ -2,23 +2,21 @@
 
 import copy
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from harness.errors import Error, ImpossibleError, InputError, NoSuchVersionError
+from harness.errors import ImpossibleError, InputError, NoSuchVersionError, RefusedError
 from harness.matrix.axes import AXES, NONE, axis_of_package
 from harness.matrix.floating import LATEST
-from harness.matrix.lines import Indexes, Line
+from harness.matrix.lines import Line
 from harness.matrix.pins import FORK, PILLOW, Pins
-from harness.packages.files import PYPI, File
-from harness.packages.indexes.pypi import PyPI
-from harness.packages.locking import sdists
+from harness.packages.files import PYPI, File, without_build
+from harness.packages.locking import hashes, sdists
 from harness.packages.locking.pairing import undeclared_needs
 from harness.packages.locking.parts import Part
 from harness.packages.locking.recipe import for_gpu
@@ -65,17 +63,19 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
         # torch is built against the stack's NumPy, so only the user may replace that.
         extra.append(replace(Line.of(f"numpy=={below['numpy']}"), is_constraint=True))
     lines, lacking = available_lines(resolver.solver, lines, part.python, pins, notes)
+    _stop_as_pip(resolver.solver, pins, lacking, python)
     solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *elsewhere))
     shared = [f for f in stack if (f.source == PYPI or f.name == "numpy") and f.name not in named]
     preferred = [*(replace(file, source=PYPI) for file in shared), *held]
     solved = _solve(solver, [*lines, *extra], python, preferred, pins, notes)
+    _require_no_namesake(solver, lacking, solved)
     notes += _left_out(pins, lacking, solved)
     if "torch" not in terms.supplies and "pytorch" in below:
         notes += _against_torch(resolver.solver, solved, below["pytorch"], python)
     wanted = [name for name in solved if below.get(name) != solved[name] or name in named]
     with ThreadPoolExecutor(_PARALLEL) as pool:
         files = list(pool.map(lambda name: _file(solver, name, solved[name], part.python), wanted))
-    return Solution(files, [*notes, *_other_hashes(lines, files)])
+    return Solution(files, notes)
 
 
 def _beside_other_torch(
@@ -135,35 +135,55 @@ def solve_versions(
 
 
 def resolver_for(pins: Pins, resolver: Resolver) -> tuple[Resolver, list[str]]:
-    """Return a resolver with the file's index options, and a note for each index that fails."""
-    if pins.indexes == Indexes():
-        return resolver, []
-    failing = {}
-    for url in filter(None, (pins.indexes.url, *pins.indexes.extra_urls)):
-        # An extra index is tried beside the main one, because it may answer 403 for what it lacks.
-        main = "" if pins.indexes.url in failing else pins.indexes.url
-        tried = replace(pins.indexes, url=main, extra_urls=(url,) * (url != main))
-        try:
-            PyPI(own=tried).versions(PILLOW)
-        except Error:
-            failing[url] = f"{pins.name}: the index at {urlsplit(url).hostname} does not answer."
-    indexes = replace(
-        pins.indexes,
-        url="" if pins.indexes.url in failing else pins.indexes.url,
-        extra_urls=tuple(url for url in pins.indexes.extra_urls if url not in failing),
-    )
+    """Return a resolver with the options of this file, and of no other."""
     own = copy.copy(resolver)
-    own.pypi = PyPI(resolver.pypi.pre or indexes.pre, indexes)
+    own.pypi = resolver.pypi.with_file(pins.indexes)
     own.solver = replace(resolver.solver, pypi=own.pypi)
-    if failing:
-        # A lock must not lose a private package because its index was down for a moment.
-        asked = sorted({line.name for line in pins.lines if not line.is_constraint})
-        if lacking := [name for name in asked if not own.pypi.versions(name, yanked=True)]:
-            raise Error(
-                f"{next(iter(failing.values()))} No other index has {', '.join(lacking)}.",
-                "Check its address and password, or remove it from the file.",
-            )
-    return own, [f"{text} The other indexes take its place." for text in failing.values()]
+    return own, []
+
+
+def require_installable(resolver: Resolver, pins: Pins, python: str) -> None:
+    """Raise where the file's indexes or its hashes would stop pip."""
+    solver = resolver_for(pins, resolver)[0].solver
+    lacking = available_lines(solver, pins.for_python(python), python, pins, [])[1]
+    _stop_as_pip(solver, pins, lacking, python)
+
+
+def _stop_as_pip(solver: Solver, pins: Pins, lacking: Iterable[Line], python: str) -> None:
+    """Only a file that names no index and has no hashes may lose a line, as a freeze must."""
+    source = solver.pypi.pages.source
+    is_hashed = source.require_hashes or hashes.is_checked(pins.indexes, python)
+    is_strict = is_hashed or pins.indexes.has_sources or source.no_index
+    for line in lacking:
+        try:
+            _check(solver, line, python)
+        except ImpossibleError:
+            continue  # It is for another system.
+        except (NoSuchVersionError, RefusedError) as error:
+            if is_strict or isinstance(error, RefusedError):
+                raise RefusedError(line.where + error.cause, error.next_step) from None
+    if is_hashed:
+        _require_hashes(Solver(solver.pypi, solver.cache), pins, python)
+
+
+def _require_hashes(solver: Solver, pins: Pins, python: str) -> None:
+    """Judge the file as it was written, without what the cell adds or replaces."""
+    own = pins.indexes
+    lines = list(hashes.own_lines(own, python))
+    hashes.require(pins.name, own, [line.name for line in lines if not line.is_constraint], python)
+    excludes = [PILLOW] if any(line.name == FORK for line in lines) else []
+    if own.has_torch:
+        # PyPI's torch needs other packages than the build that the file was written for.
+        excludes.append("torch")
+    # A line that does not fit this Python may be one that an axis replaces.
+    with suppress(ImpossibleError):
+        lines = available_lines(solver, lines, python, pins, [])[0]
+        lists = {
+            "in": [line.bare for line in lines if not line.is_constraint and line.name != FORK],
+            "overrides": [line.bare for line in lines if line.version],
+            "excludes": excludes,
+        }
+        hashes.require(pins.name, own, solver.versions(lists, (), python), python)
 
 
 def available_lines(
@@ -175,8 +195,9 @@ def available_lines(
         list(pool.map(solver.pypi.versions, asked))
     kept, lacking = [line for line in lines if line.name not in asked], {}
     for given in (line for line in lines if line.name in asked):
-        line, (release, _, build) = given, (given.version or "").partition("+")
-        if build and given.version not in solver.pypi.versions(given.name, yanked=True):
+        line, release = given, (given.version or "").partition("+")[0]
+        is_listed = given.version in solver.pypi.versions(given.name, yanked=True)
+        if not is_listed and _has_public_twin(given, pins):
             line = given.at(release)
         try:
             _check(solver, line, python)
@@ -185,16 +206,29 @@ def available_lines(
                 notes.append(
                     f"{pins.name}: no index has `{given.bare}`, so the cell has {release}."
                 )
-        except (NoSuchVersionError, ImpossibleError) as error:
+        except (NoSuchVersionError, ImpossibleError, RefusedError) as error:
             if line.name in pins.changed:
                 raise ImpossibleError(error.cause.rstrip(".")) from None
             # Every cell has these, so another release would take the place of the pinned one.
             if line.name == "numpy" or axis_of_package(line.name):
                 if isinstance(error, ImpossibleError):
                     raise ImpossibleError(f"{pins.name}: {error.cause}") from None
-                raise InputError(line.where + error.cause, error.next_step) from None
+                kind = RefusedError if isinstance(error, RefusedError) else InputError
+                raise kind(line.where + error.cause, error.next_step) from None
             lacking[given] = f"{error.cause.rstrip('.')}. {error.next_step}".strip()
     return kept, lacking
+
+
+def _has_public_twin(line: Line, pins: Pins) -> bool:
+    """Tell whether the release may replace a build. It may for 2.6.0+cu124, not for 1.0+ours."""
+    version = line.version or ""
+    if "+" not in version or (line.sha256 and not pins.indexes.has_torch):
+        return False
+    return (
+        without_build(version) != version
+        or line.name == "numpy"
+        or bool(axis_of_package(line.name))
+    )
 
 
 def _check(solver: Solver, line: Line, python: str) -> None:
@@ -211,9 +245,27 @@ def _check(solver: Solver, line: Line, python: str) -> None:
         return any(sdists.usable(solver.pypi, line.name, each, python) for each in releases)
 
     if not fits(python):
+        for release in releases[:1]:
+            solver.pypi.check_permitted(line.name, release, python, "wheel")
+            solver.pypi.check_permitted(line.name, release, python, "sdist")
         others = ", ".join(filter(fits, _PYTHONS))
         advice = f"; give the cell one of {others} as its `python`" * bool(others)
         raise ImpossibleError(f"{line.bare} has no Linux wheel for Python {python}{advice}")
+
+
+def _require_no_namesake(
+    solver: Solver, lacking: Iterable[Line], solved: Mapping[str, str]
+) -> None:
+    """A release that no index has may be a private one, so no other may take its place."""
+    for line in (line for line in lacking if line.name in solved):
+        try:
+            solver.check_exists(line.bare)
+        except NoSuchVersionError as error:
+            raise RefusedError(
+                f"{line.where}{error.cause} Another package needs it, and would get "
+                f"{line.name} {solved[line.name]}, which may be a stranger's.",
+                "Add the index that has your release, or pin one that exists.",
+            ) from None
 
 
 def _left_out(pins: Pins, lacking: Mapping[Line, str], solved: Mapping[str, str]) -> Iterator[str]:
@@ -261,13 +313,6 @@ def _file(solver: Solver, name: str, version: str, python: str) -> File:
     if axis_of_package(name):
         return solver.pypi.wheel(name, version, python)
     return solver.file(name, version, python)
-
-
-def _other_hashes(lines: Sequence[Line], files: Sequence[File]) -> Iterator[str]:
-    by_name = {file.name: file for file in files}
-    for line in lines:
-        if line.sha256 and (file := by_name.get(line.name)) and file.sha256 not in line.sha256:
-            yield f"The cell has {file.filename}, whose hash is not among those of `{line.bare}`."
 
 
 def _module(name: str) -> str:

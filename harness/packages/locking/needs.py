@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.errors import BuildError, ImpossibleError
+from harness.matrix.index_options import Indexes
+from harness.matrix.lines import Line
 from harness.packages import system_libraries
 from harness.packages.archives import is_wheel, unpack_source
 from harness.packages.cache import Cache
@@ -61,8 +63,9 @@ class _Finder:
         python = minor_version(self._lock.version(part.stack, "python") or "")
         # torch and its GPU libraries are too large to read, and need only what every cell has.
         files = [f for f in self._lock.parts[part] if not (for_gpu(f.name) or f.name in _LARGE)]
-        if pins := part.terms.pins:
-            self._downloads.own_indexes |= dict.fromkeys(files, pins.indexes)
+        own = part.terms.pins.indexes if part.terms.pins else Indexes()
+        if is_new:
+            self._downloads.trust_origin(own, self._lock.parts[part])
         needs = {file: need_of(file, python, part.terms.as_of) for file in files}
         unknown = [file for file in files if needs[file] not in self._lock.parts]
         wheels = [
@@ -70,24 +73,30 @@ class _Finder:
             for file in filter(is_wheel, unknown)
             if is_new or file.name in _NEED_LIBRARIES or self._downloads.path(file).exists()
         ]
+        sources = [file for file in unknown if not is_wheel(file)]
+        self._downloads.use_indexes(own, files)
         wanted = system_libraries.wanted_by(wheels, self._downloads)
         for wheel, sonames in wanted.items():
             specs = sorted({system_libraries.CONDA_PACKAGES[name] for name in sonames})
             found = self._resolver.conda.solve(specs, preferred=self._locked(Kind.SYSTEM))
             self._lock.parts[needs[wheel]] = tuple(found)
-        sources = [file for file in unknown if not is_wheel(file)]
         self._downloads.fetch(sources)
         for source in sources:
-            self._lock.parts[needs[source]] = tuple(self._tools(source, python, part.terms.as_of))
+            tools = self._tools(source, python, part.terms.as_of, own)
+            self._lock.parts[needs[source]] = tuple(tools)
 
-    def _tools(self, source: File, python: str, as_of: str) -> list[File]:
+    def _tools(self, source: File, python: str, as_of: str, own: Indexes) -> list[File]:
         """Find the wheels that build a source, and a compiler if it has C or C++."""
-        archive, solver = self._downloads.get(source), replace(self._resolver.solver, as_of=as_of)
+        archive = self._downloads.get(source)
         preferred = [] if as_of else self._locked(Kind.BUILD)
         try:
             with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
                 unpack_source(archive, Path(folder, "source"))
                 system = read_build_system(Path(folder, "source"))
+            # As with pip, they come from the file's indexes, and its hashes do not apply.
+            asked = replace(own, lines=tuple(map(Line.of, system.requires)), elsewhere=frozenset())
+            pypi = self._resolver.pypi.with_file(asked)
+            solver = replace(self._resolver.solver, pypi=pypi, as_of=as_of)
             wheels = solver.solve_wheels(system.requires, python, preferred)
         except (BuildError, ImpossibleError) as error:
             cause = f"{source.name} {source.version} has no wheel, and {error.cause}"

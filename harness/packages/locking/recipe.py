@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from harness.matrix.axes import FROM_PYPI, NONE, PINNED, axis_named
 from harness.matrix.cells import Cell
 from harness.matrix.floating import is_floating
-from harness.matrix.lines import Indexes
+from harness.matrix.index_options import Indexes
 from harness.matrix.sources import location
 from harness.packages.archives import is_wheel
 from harness.packages.cuda import is_gpu_only
@@ -92,6 +92,8 @@ class Recipe:
     # A sentence for each thing that the cell asked for and does not have.
     notes: tuple[str, ...] = field(default=(), compare=False)
     indexes: Indexes = field(default=Indexes(), compare=False)
+    # The files that were solved with the user's requirements, and so come from `indexes`.
+    solved: Files = field(default=(), compare=False)
     # What the lock holds for the needs of `packages`, by file.
     needs: tuple[tuple[File, Files], ...] = ()
 
@@ -121,7 +123,8 @@ class Recipe:
             )
         names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
         notes = (*cell.pins.left_out, *notes)
-        return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes)
+        solved = lock.parts[parts["packages"]]
+        return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved)
 
     def with_needs(self, lock: Lock, as_of: str = "") -> "Recipe":
         parts = {file: need_of(file, self.python, as_of) for file in self.packages}
@@ -136,6 +139,12 @@ class Recipe:
     @property
     def systems(self) -> list[SystemLibraries]:
         return [SystemLibraries(file, files) for file, files in self.needs if is_wheel(file)]
+
+    @property
+    def pypi_files(self) -> list[File]:
+        tools = (file for _, files in self.needs for file in files)
+        files = (*self.stack, *self.packages, self.pillow_file, *tools)
+        return [file for file in files if file.source == PYPI]
 
     @property
     def pillow_file(self) -> File:

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -16,10 +16,12 @@ from uv import find_uv_bin
 
 from harness.errors import ImpossibleError, NoSuchVersionError
 from harness.matrix.axes import AXES
+from harness.matrix.index_options import is_web_address
 from harness.matrix.lines import Line
 from harness.packages.cache import Cache
 from harness.packages.files import PYPI, File, find_version
 from harness.packages.indexes.http import unreachable
+from harness.packages.indexes.pip_settings import Formats, PipSource
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.locking import sdists
 from harness.platforms import cell_platform
@@ -113,15 +115,37 @@ class Solver:
         python: str,
         options: Sequence[str] = (),
     ) -> list[str]:
+        """Solve with the file's own indexes first, as pip would. Then add what is borrowed."""
+        pypi, source = self.pypi, self.pypi.pages.source
+        own = [text for text in lists["in"] if not pypi.borrows(Requirement(text).name)]
+        for_torch = pypi.borrowed_for_torch()
+        if len(own) < len(lists["in"]) or for_torch:
+            alone = {**lists, "in": own, "excludes": (*lists.get("excludes", ()), *for_torch)}
+            pins = self._compile_in(source, alone, preferred, python, options) if own else []
+            lists = {**lists, "constraints": (*lists.get("constraints", ()), *pins)}
+            indexes = (*source.indexes, *pypi.usual.source.indexes)
+            source = replace(source, urls=(), extra_urls=indexes, first_match=True, no_index=False)
+        return self._compile_in(source, lists, preferred, python, options)
+
+    def _compile_in(
+        self,
+        source: PipSource,
+        lists: Mapping[str, Sequence[str]],
+        preferred: Sequence[File],
+        python: str,
+        options: Sequence[str],
+    ) -> list[str]:
         def run_uv(own: Sequence[str]) -> list[str]:
-            return self._run_uv(lists, preferred, python, [*options, *own])
+            return self._run_uv(source, lists, preferred, python, [*options, *own])
 
         if ONLY_WHEELS[0] in (*options, *self.options):
             return run_uv(())
-        return sdists.solve(run_uv, self.pypi, self.cache, python)
+        formats = _format_options(source.formats)
+        return sdists.solve(lambda own: run_uv([*formats, *own]), self.pypi, self.cache, python)
 
     def _run_uv(
         self,
+        source: PipSource,
         lists: Mapping[str, Sequence[str]],
         preferred: Sequence[File],
         python: str,
@@ -130,7 +154,8 @@ class Solver:
         # uv keeps the pins that it finds in its output file, where it can.
         kept = [f"{file.name}=={file.version}" for file in preferred if file.source == PYPI]
         lists = {"overrides": (), **lists}
-        for name, own in (("excludes", self.excludes), ("constraints", self.constraints)):
+        excludes = (*self.excludes, *sorted(self.pypi.own.elsewhere))
+        for name, own in (("excludes", excludes), ("constraints", self.constraints)):
             lists = {**lists, name: (*lists.get(name, ()), *own)}
         command = [
             *(find_uv_bin(), "pip", "compile", "in.txt", "--quiet", "--no-config", "--color=never"),
@@ -138,11 +163,12 @@ class Solver:
             *("--no-header", "--no-annotate", "--no-python-downloads", "--output-file=out.txt"),
             *("--overrides=overrides.txt", *self.options, *_dated(self.as_of, lists)),
             *(["--prerelease=allow"] if self.pypi.pre else []),
+            *([] if source.indexes else ["--no-index"]),
             f"--python-version={python}",
             f"--python-platform={cell_platform().uv_platform}",
             f"--cache-dir={self.cache.folder('uv')}",
         ]
-        env = _environment(self.pypi)
+        env = _environment(source)
         with tempfile.TemporaryDirectory() as cwd:
             for name, lines in {"out": kept, **lists}.items():
                 Path(cwd, f"{name}.txt").write_text("\n".join(lines), encoding="utf-8")
@@ -151,7 +177,8 @@ class Solver:
         if done.returncode:
             message = " ".join(re.sub("[×╰─▶│]", "", redact(done.stderr)).split())  # noqa: RUF001
             if "No solution found" in message:
-                message = re.sub(_NO_BUILD, _OTHER_PYTHON, message)
+                if not source.formats.only_binary:
+                    message = re.sub(_NO_BUILD, _OTHER_PYTHON, message)
                 raise ImpossibleError(f"the packages do not fit Python {python}: {message}")
             if "Failed to build" in message:
                 raise ImpossibleError(f"the metadata of a source cannot be read: {message}")
@@ -169,14 +196,30 @@ def _dated(as_of: str, lists: Mapping[str, Sequence[str]]) -> list[str]:
     return [f"--exclude-newer={end}", *exempt]
 
 
-def _environment(pypi: PyPI) -> dict[str, str]:
+def _format_options(formats: Formats) -> list[str]:
+    return [
+        *(f"--no-binary={name}" for name in sorted(formats.no_binary)),
+        *(f"--only-binary={name}" for name in sorted(formats.only_binary)),
+    ]
+
+
+def _environment(source: PipSource) -> dict[str, str]:
     """Translate pip's settings for uv. URLs may hold passwords, so they are not arguments."""
-    source = pypi.source
     env = {name: value for name, value in os.environ.items() if not name.startswith("UV_")}
-    env |= {"UV_DEFAULT_INDEX": pypi.indexes[0], "UV_INDEX_STRATEGY": "unsafe-best-match"}
+    env["UV_INDEX_STRATEGY"] = "first-index" if source.first_match else "unsafe-best-match"
     env |= {f"{scheme.upper()}_PROXY": proxy for scheme, proxy in source.proxies.items()}
-    if source.extra_urls:
-        env["UV_INDEX"] = " ".join(source.extra_urls)
+    if source.indexes:
+        # uv asks its default index last.
+        *before, env["UV_DEFAULT_INDEX"] = source.indexes
+        if before:
+            env["UV_INDEX"] = " ".join(before)
+    if source.find_links:
+        links = (
+            each if is_web_address(each) else Path(each).as_uri() for each in source.find_links
+        )
+        env["UV_FIND_LINKS"] = ",".join(links)
+    if source.client_cert:
+        env["SSL_CLIENT_CERT"] = source.client_cert
     if source.trusted_hosts:
         env["UV_INSECURE_HOST"] = " ".join(source.trusted_hosts)
     if isinstance(source.verify, str):

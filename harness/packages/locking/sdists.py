@@ -6,11 +6,12 @@ import sys
 import venv
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache, digest, file_sha256
-from harness.packages.files import File, find_version
+from harness.packages.files import File, find_version, is_prerelease
 from harness.packages.indexes.pypi import PyPI
 from harness.platforms import cell_platform
 
@@ -27,18 +28,20 @@ def usable(pypi: PyPI, name: str, version: str, python: str) -> bool:
         return True
     linux = re.compile(rf"linux\w*_{cell_platform().machine}\b.*\.whl$")
     has_wheels = any(map(linux.search, pypi.filenames(name, version)))
+    # An option or a hash may rule out a wheel that fits. pip then builds the sdist.
+    if pypi.pages.source.formats.forbids(name, "wheel") or any(
+        pypi.fitting(name, version, python, "wheel")
+    ):
+        has_wheels = False
     return not has_wheels and pypi.find(name, version, python, "sdist") is not None
 
 
 def file(pypi: PyPI, name: str, version: str, python: str) -> File:
     """Return the release's wheel for this Python, or its sdist if it has only that."""
-    try:
-        return pypi.wheel(name, version, python)
-    except ImpossibleError:
-        known = find_version(name, version, pypi.versions(name, yanked=True), "PyPI")
-        if not usable(pypi, name, known, python):
-            raise
-    return pypi.choose(name, version, python, "sdist")
+    known = find_version(name, version, pypi.versions(name, yanked=True), "PyPI")
+    if not pypi.find(name, known, python, "wheel") and usable(pypi, name, known, python):
+        return pypi.choose(name, known, python, "sdist")
+    return pypi.wheel(name, known, python)
 
 
 def solve(
@@ -53,16 +56,39 @@ def solve(
 
     def is_usable(pin: str) -> bool:
         name, _, version = pin.partition("==")
-        return usable(pypi, name, version, python)
+        # A file that the hashes rule out is an error later, and no reason for another release.
+        is_hashed = pypi.own.hashes(name, version, python) is not None
+        return is_hashed or usable(pypi, name, version, python)
 
-    while True:
-        pins = run_uv(options)
-        with ThreadPoolExecutor(_PARALLEL) as pool:
-            unusable = [p for p, ok in zip(pins, pool.map(is_usable, pins), strict=True) if not ok]
-        stricter = {f"--only-binary={pin.partition('==')[0]}" for pin in unusable} - set(options)
-        if not stricter:
-            return pins
-        options += sorted(stricter)
+    def solve_with(options: list[str]) -> list[str]:
+        while True:
+            pins = run_uv(options)
+            with ThreadPoolExecutor(_PARALLEL) as pool:
+                fine = list(pool.map(is_usable, pins))
+            unusable = (pin for pin, ok in zip(pins, fine, strict=True) if not ok)
+            stricter = set(map(_only_wheels, unusable)) - set(options)
+            if not stricter:
+                return pins
+            options = [*options, *sorted(stricter)]
+
+    pins, tried = solve_with(options), set[str]()
+    # With --prefer-binary, an older wheel wins over a newer sdist wherever one fits.
+    while pypi.pages.source.prefer_binary:
+        sources = (pin for pin in pins if not pypi.find(*pin.partition("==")[::2], python, "wheel"))
+        if not (untried := sorted(set(map(_only_wheels, sources)) - tried)):
+            break
+        tried.add(untried[0])
+        with suppress(ImpossibleError):
+            found = solve_with([*options, untried[0]])
+            moved = (pin.partition("==")[::2] for pin in set(found) - set(pins))
+            if pypi.pre or not any(is_prerelease(*release) for release in moved):
+                pins = found
+                options.append(untried[0])
+    return pins
+
+
+def _only_wheels(pin: str) -> str:
+    return f"--only-binary={pin.partition('==')[0]}"
 
 
 def _inert_python(cache: Cache) -> Path:

@@ -94,12 +94,8 @@ def test_torch_and_pillow_become_axes_but_not_the_id(pins, text, torch, pillow):
         "-e git+https://git.test/clip.git#egg=clip",
         "mkl @ file:///croot/mkl/work",
         "distro-info===0.23ubuntu1",
-        "--find-links wheels",
-        "--no-binary :all:",
         "--no-such-option",
-        "-r https://files.test/wheels",
         "--extra-index-url https://wheels.pytorch.test/whl/cu124",
-        "--index-url https://${NOT_SET_ANYWHERE}@index.test/simple",
     ],
 )
 def test_what_cannot_be_honoured_is_listed_with_its_line(pins, line):
@@ -108,6 +104,29 @@ def test_what_cannot_be_honoured_is_listed_with_its_line(pins, line):
     assert "requirements.txt:2: " in sentence
     assert line.rpartition("@")[2] in sentence
     assert [each.text for each in found.lines] == ["six==1.16.0"]
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("--index-url https://${NOT_SET_ANYWHERE}@index.test/simple", "NOT_SET_ANYWHERE"),
+        ("--extra-index-url ${NOT_SET_ANYWHERE}", "NOT_SET_ANYWHERE"),
+        ("--extra-index-url index.test/simple", "no web address"),
+        ("--find-links wheels", "does not exist"),
+        ("--only-final :all:", "cannot follow"),
+        ("--extra-index-ur1 https://index.test/simple", "cannot follow"),
+        ("-r https://files.test/more.txt", "file on the web"),
+        ("idna==3.7 --hash=md5:aa", "no SHA-256"),
+    ],
+)
+def test_a_line_that_decides_which_files_are_taken_is_never_left_out(pins, line, cause):
+    with pytest.raises(InputError, match=f"requirements.txt:2: .*{cause}"):
+        pins(f"six==1.16.0\n{line}")
+
+
+def test_a_private_index_is_not_taken_for_pytorchs(pins):
+    found = pins("--index-url https://pytorch.company.test/simple\nsix")
+    assert (found.indexes.url, found.left_out) == ("https://pytorch.company.test/simple", ())
 
 
 @pytest.mark.parametrize(

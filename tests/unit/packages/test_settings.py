@@ -3,7 +3,8 @@
 import pytest
 import rattler
 
-from harness.packages.indexes.settings import conda_source, pip_source
+from harness.packages.indexes.pip_settings import pip_source
+from harness.packages.indexes.settings import conda_source
 from harness.redaction import redact
 
 

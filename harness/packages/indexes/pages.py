@@ -1,0 +1,127 @@
+"""List a package's files in indexes and in `find-links`. One that fails is an error."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from urllib.parse import unquote, urljoin, urlsplit
+
+import requests
+from packaging.utils import canonicalize_name
+from pypi_simple import (
+    DistributionPackage,
+    Link,
+    NoSuchProjectError,
+    PyPISimple,
+    RepositoryPage,
+    UnsupportedContentTypeError,
+)
+
+from harness.errors import RefusedError
+from harness.matrix.index_options import is_torch_index, is_web_address, local_path
+from harness.packages.indexes.http import Session, unreachable
+from harness.packages.indexes.pip_settings import PipSource
+from harness.redaction import redact
+
+Packages = list[DistributionPackage]
+
+
+class Pages:
+    def __init__(self, source: PipSource, shared: "Pages | None" = None) -> None:
+        """A page that `shared` has read is not read again."""
+        self.source = source
+        self.session = Session(source)
+        # The hosts that answered 403, by package. A lock may name them, and a path may be a token.
+        self.refusals: dict[str, list[str]] = {}
+        # By index and package. None stands for a 403.
+        self._pages: dict[tuple[str, str], Packages | None] = shared._pages if shared else {}
+        self._links: dict[str, Packages] = shared._links if shared else {}
+        self._digests: dict[str, str] = shared._digests if shared else {}
+
+    def files(self, name: str) -> Packages:
+        """Return the files of a canonical name. Of two equal ones, the first wins."""
+        linked = (file for place in self.source.find_links for file in self._linked(place))
+        found = [file for file in linked if canonicalize_name(file.project or "") == name]
+        refusals = self.refusals[name] = []
+        for index in self.source.indexes:
+            if (index, name) not in self._pages:
+                self._pages[index, name] = self._read(index, name)
+            if (listed := self._pages[index, name]) is None:
+                refusals.append(redact(urljoin(index, "/")))
+                is_final = self.source.first_match and not is_torch_index(index)
+                if is_final or len(refusals) == len(self.source.indexes):
+                    raise unreachable(f"the releases of {name}", f"{refusals[-1]} answered 403")
+            elif listed:
+                found += listed
+                if self.source.first_match:
+                    break
+        return found
+
+    def sha256(self, package: DistributionPackage) -> str:
+        """Return a file's hash. A folder and some mirrors publish none, so the file is read."""
+        if published := package.digests.get("sha256"):
+            return published.lower()
+        if package.url not in self._digests:
+            sha256 = hashlib.sha256()
+            try:
+                for chunk in self.chunks(package.url):
+                    sha256.update(chunk)
+            except OSError as error:
+                raise unreachable(package.filename, error) from None
+            self._digests[package.url] = sha256.hexdigest()
+        return self._digests[package.url]
+
+    def chunks(self, url: str) -> Iterator[bytes]:
+        if url.startswith("file:"):
+            with local_path(url).open("rb") as file:
+                yield from iter(partial(file.read, 1 << 20), b"")
+        else:
+            yield from self.session.chunks(url)
+
+    def _read(self, index: str, name: str) -> Packages | None:
+        try:
+            return PyPISimple(index, session=self.session).get_project_page(name).packages
+        except NoSuchProjectError:
+            return []
+        except (OSError, UnsupportedContentTypeError, ValueError) as error:
+            if _is_missing_on_s3(error):
+                return None
+            raise unreachable(f"the releases of {name}", error) from None
+
+    def _linked(self, place: str) -> Packages:
+        if place not in self._links:
+            try:
+                self._links[place] = list(self._read_links(place))
+            except (OSError, ValueError) as error:
+                raise unreachable("the files of `find-links`", error) from None
+        return self._links[place]
+
+    def _read_links(self, place: str) -> Iterator[DistributionPackage]:
+        if is_web_address(place):
+            response = self.session.get(place)
+            response.raise_for_status()
+            yield from map(_package, RepositoryPage.from_html(response.content, response.url).links)
+        elif (path := Path(place)).is_dir():
+            for file in filter(Path.is_file, sorted(path.iterdir())):
+                yield replace(_package(Link("", file.as_uri(), {})), size=file.stat().st_size)
+        elif path.suffix in (".html", ".htm"):
+            yield from map(
+                _package, RepositoryPage.from_html(path.read_bytes(), path.as_uri()).links
+            )
+        else:
+            raise RefusedError(f"`find-links` names the file {path}.", "Name its folder.")
+
+
+def _package(link: Link) -> DistributionPackage:
+    """Name a file by its address, as pip does. The text of a link may be anything."""
+    filename = unquote(urlsplit(link.url).path).rpartition("/")[2]
+    return DistributionPackage.from_link(replace(link, text=filename))
+
+
+def _is_missing_on_s3(error: Exception) -> bool:
+    """An index on S3 answers 403 for what it lacks. After a password, a 403 is a refusal."""
+    response = error.response if isinstance(error, requests.HTTPError) else None
+    if response is None or response.status_code != 403:
+        return False
+    return "Authorization" not in response.request.headers
