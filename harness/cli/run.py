@@ -36,7 +36,8 @@ if TYPE_CHECKING:
     "--budget",
     type=options.duration,
     metavar="TIME",
-    help="Measure for about this long, as in 90s or 10m. The first three rounds always run.",
+    help="Measure for about this long, as in 90s or 10m. The first three rounds always run. "
+    "A gate takes up to four times as long for a time that it cannot yet judge.",
 )
 @flag("--measure-all", help="Time every cell, even those that run identical code for a case.")
 @options.threshold_option
