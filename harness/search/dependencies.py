@@ -6,11 +6,10 @@ from dataclasses import replace
 from harness.matrix.axes import AXES, FROM_PYPI
 from harness.matrix.cells import Cell
 from harness.packages.cache import digest
-from harness.packages.files import version_key
 from harness.packages.locking.recipe import Recipe
 from harness.packages.releases import TORCHES, Releases
 from harness.search.judges import Judge
-from harness.search.sets import Finding, Moves, Pins, SetSearch, Step, applied, name_of
+from harness.search.sets import Finding, Moves, Pins, SetSearch, Step, applied, between, name_of
 from harness.search.trials import Pair, Setup, TrialRunner
 
 PYTHON = "python"
@@ -77,6 +76,9 @@ class Mixes:
         known = self._index.pythons() if name == PYTHON else self._index.published(name)
         return between(known, first, last)
 
+    def yanked(self, name: str) -> Sequence[str]:
+        return () if name in (self._package, PYTHON) else self._index.yanked(name)
+
     def _pins(self, setup: Setup) -> Pins:
         recipe = self._trials.built[setup.name].recipe
         pins = {self._package: setup.name.split()[0]}
@@ -93,11 +95,3 @@ class Mixes:
     def _packages(self, side: int) -> set[str]:
         recipe = self._trials.built[self._pair[side].name].recipe
         return {file.name for file in recipe.packages} if isinstance(recipe, Recipe) else set()
-
-
-def between(known: Sequence[str], first: str, last: str) -> list[str]:
-    """List `first`, the known releases that lie between, and `last`, in that direction."""
-    low, high = sorted(map(version_key, (first, last)))
-    inside = [version for version in known if low < version_key(version) < high]
-    inside.sort(key=version_key, reverse=version_key(first) > version_key(last))
-    return [first, *inside, last]

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
 from harness.packages.cache import digest
+from harness.packages.files import version_key
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
@@ -45,6 +46,9 @@ class Environments(Protocol):
 
     def releases(self, name: str, first: str, last: str) -> Sequence[str]:
         """List the releases from `first` to `last`, with both. They may run from new to old."""
+
+    def yanked(self, name: str) -> Sequence[str]:
+        """List the releases that `releases` leaves out, since no search may end on one."""
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,13 @@ class SetSearch(Search):
         return not reason
 
     def finding(self, step: Step) -> Finding:
-        return Finding(step, {name: self._inside(step, name) for name in step.moved})
+        return Finding(step, {name: self._untested(step, name) for name in step.moved})
+
+    def _untested(self, step: Step, name: str) -> Sequence[str]:
+        if name not in step.before or name not in step.after:
+            return ()
+        known = [*self._inside(step, name), *self._environments.yanked(name)]
+        return between(known, step.before[name], step.after[name])[1:-1]
 
     def _split(
         self, step: Step, mix: Callable[[Step, Moves], Pins | None], suspect: str | None
@@ -202,3 +212,11 @@ def _parts(names: Sequence[str], suspect: str | None) -> Iterator[Sequence[str]]
             yield names[index * len(names) // count : (index + 1) * len(names) // count]
     for left_out in names if len(names) > 2 else ():
         yield [name for name in names if name != left_out]
+
+
+def between(known: Sequence[str], first: str, last: str) -> list[str]:
+    """List `first`, the known releases that lie between, and `last`, in that direction."""
+    low, high = sorted(map(version_key, (first, last)))
+    inside = [version for version in known if low < version_key(version) < high]
+    inside.sort(key=version_key, reverse=version_key(first) > version_key(last))
+    return [first, *inside, last]

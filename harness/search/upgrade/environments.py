@@ -22,8 +22,7 @@ from harness.packages.locking.refusals import (
 )
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
-from harness.search.dependencies import between
-from harness.search.sets import Moves, Pins, Step, applied, name_of
+from harness.search.sets import Moves, Pins, Step, applied, between, name_of
 from harness.search.trials import Setup
 from harness.search.upgrade.builds import Builds
 from harness.search.upgrade.moves import Moved
@@ -92,6 +91,9 @@ class Between:
 
     def releases(self, name: str, first: str, last: str) -> Sequence[str]:
         return between(self._index.published(name), first, last)
+
+    def yanked(self, name: str) -> Sequence[str]:
+        return self._index.yanked(name)
 
     def holding(self, holds: Moves) -> Pins | None:
         """Return the newest set in which these packages go no further than these releases."""

@@ -15,9 +15,8 @@ from harness.probe.protocol import Failure, FailureKind
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.runner.builder import BuildResult
-from harness.search.dependencies import between
 from harness.search.options import Limits
-from harness.search.sets import applied
+from harness.search.sets import applied, between
 from harness.search.trials import Setup, Trial, TrialRunner
 from harness.suites import Case
 
@@ -131,6 +130,9 @@ class FakeEnvironments:
 
     def releases(self, name, first, last):
         return between(list("123456789"), first, last)
+
+    def yanked(self, name):
+        return []
 
 
 def _numbers(pins):

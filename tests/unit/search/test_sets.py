@@ -124,3 +124,9 @@ def test_a_flaky_case_has_no_culprit():
     findings, found = search(lambda v: next(results))
     assert findings == []
     assert "flaky" in found.notes[0]
+
+
+def test_a_yanked_release_beside_the_culprit_is_named_and_never_tried(monkeypatch):
+    monkeypatch.setattr(FakeEnvironments, "yanked", lambda self, name: ["2.5", "4.5"])
+    (finding,), _ = search(broken_if(lambda v: v["a"] >= 5), "ab")
+    assert (named([finding]), finding.untested) == ([("a", "4", "5")], {"a": ["4.5"]})
