@@ -29,7 +29,7 @@ from ..workload import Stage, Workload
 # After the fewest calls, outputs are looked at until one of these limits is reached.
 MOST_CALLS, PEAK_CALLS = 256, 16
 CALL_SECONDS = 1.0
-MOST_OUTPUTS, MOST_PARTS = 32, 2000
+MOST_PARTS = 2000
 MOST_OUTPUT_BYTES, MOST_GAINED_BYTES = 16 << 20, 128 << 20
 
 
@@ -101,6 +101,13 @@ def _record(
         stage["endless"] = True
 
 
+def _count_parts(stage: StageOutput) -> int:
+    """Count what is stored of the outputs. Single floats are small, so 50 count as one part."""
+    later = stage["later"]
+    floats = sum(len(own["values"]) for each in later for own in each.get("floats", {}).values())
+    return len(all_arrays(stage)) + sum(len(each["files"]) for each in later) + floats // 50
+
+
 def _same(one: CallOutput, other: CallOutput) -> bool:
     return one["arrays"] == other["arrays"] and parts(one) == parts(other)
 
@@ -150,8 +157,7 @@ class TimedScript(Pipeline):
         while (
             stage["calls"] < MOST_CALLS
             and time.monotonic() < deadline
-            and len(stage["later"]) < MOST_OUTPUTS
-            and len(all_arrays(stage)) + sum(len(o["files"]) for o in stage["later"]) < MOST_PARTS
+            and _count_parts(stage) < MOST_PARTS
             and outputs.kept_bytes < most_kept
             and (usage.resident_bytes(exact=False) or 0) < most_resident
         ):
