@@ -14,8 +14,10 @@ import pytest
 from PIL import Image
 from servers import wheel as make_wheel
 
+from harness.analysis.document.commands import commands
 from harness.engines.docker.export import Export
 from harness.engines.local.build import LocalEngine
+from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.packages.cache import Cache, write_atomically
 from harness.packages.download import Downloads
@@ -23,6 +25,9 @@ from harness.packages.files import File
 from harness.packages.locking.lock import read_lock
 from harness.packages.locking.recipe import Recipe
 from harness.progress import Progress
+from harness.results.plan import PlannedCell
+from harness.runner.builder import planned_cell
+from harness.runner.torchdata import recipe_of
 
 pytestmark = pytest.mark.engine
 
@@ -78,6 +83,16 @@ def test_the_wheel_counts_as_pillow_and_is_the_cells(exported):
     said = project.run("doctor", "--python", "venv").stdout
     assert "with avx2" in said
     assert re.search(r"loaded +libjpeg-turbo 3\.2\.0, from \S+/venv/\S+/pillow\.libs/", said)
+
+
+@pytest.mark.slow
+def test_the_advice_names_the_file_that_is_exported(exported):
+    project, wheel = exported
+    matrix = load(project.folder / "matrix.yaml")
+    recipe = recipe_of(matrix.baseline, matrix.requirements, read_lock(matrix.lock_path))
+    plain = PlannedCell("plain", Cell.of({"pillow": "pillow==13.0.0"}).axes)
+    advice = commands(plain, planned_cell(matrix.baseline, recipe))
+    assert advice[-1] == f"pip install --force-reinstall wheel/{wheel.name}"
 
 
 @pytest.mark.slow

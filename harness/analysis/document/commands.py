@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
 from harness.matrix.cells import fits_image
 from harness.matrix.pins import FORK
+from harness.packages.wheel_names import wheel_filename, wheel_version
 from harness.redaction import HIDDEN
 from harness.results.plan import PlannedCell
 
 _REMOVE_PILLOW = "pip uninstall -y pillow pillow-simd"
-_WHEEL = "wheel/*.whl"
+_WHEEL_FOLDER = "wheel"
 
 
 def changed_axes(before: PlannedCell, after: PlannedCell) -> dict[str, str]:
@@ -61,20 +62,36 @@ def _torch(cell: PlannedCell) -> Iterator[str]:
 def _pillow(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
     if wheel := export_wheel(after.id, after.axes):
         yield from wheel
-        # pip replaces a Pillow by itself, but takes Pillow-SIMD for another package.
-        has_fork = split(before.axes["pillow"])[0] == FORK
-        yield replace_pillow(_WHEEL) if has_fork else f"pip install --force-reinstall {_WHEEL}"
+        path = _exported_wheel(after)
+        if path is None:
+            yield "# Then run the pip command that it prints."
+        elif split(before.axes["pillow"])[0] == FORK:
+            # pip replaces a Pillow by itself, but takes Pillow-SIMD for another package.
+            yield replace_pillow(path)
+        else:
+            yield f"pip install --force-reinstall {path}"
         return
     if before.axes["jpeg"] != BUNDLED:
         yield _REMOVE_PILLOW
     yield install(after, split(after.axes["pillow"])[0])
 
 
+def _exported_wheel(cell: PlannedCell) -> str | None:
+    """Return the wheel's path, since its folder may hold others. The run may lack the versions."""
+    releases = cell.releases
+    name, jpeg = split(cell.axes["pillow"])[0], split(cell.axes["jpeg"])[0]
+    if not {name, jpeg, "python"} <= releases.keys():
+        return None
+    build = cell.axes["simd"], f"{jpeg} {releases[jpeg]}", releases.get("source")
+    version = wheel_version(name, releases[name], *build)
+    return shlex.quote(f"{_WHEEL_FOLDER}/{wheel_filename(version, releases['python'])}")
+
+
 def export_wheel(cell: str, axes: Mapping[str, str]) -> list[str]:
     """Return the line that writes a cell's Pillow as a wheel, if it is a compiled one."""
     if "image" in axes or axes["jpeg"] == BUNDLED:
         return []
-    return [shlex.join(["imgmatrix", "export", cell, "--wheel", "-o", "wheel"])]
+    return [shlex.join(["imgmatrix", "export", cell, "--wheel", "-o", _WHEEL_FOLDER])]
 
 
 def replace_pillow(wheel: str) -> str:

@@ -12,18 +12,16 @@ import zipfile
 from functools import partial
 from pathlib import Path
 
-from packaging.version import Version
-
 from harness.engines.build.engine import Engine
 from harness.engines.build.pillow import compilation_key, compile_pillow, unpack_conda
 from harness.engines.build.running import run_build
 from harness.engines.target import Launch, Mount
 from harness.errors import BuildError
-from harness.matrix.axes import NONE
 from harness.packages.cache import digest, file_sha256
 from harness.packages.download import Downloads
-from harness.packages.files import PYPI, File
-from harness.packages.locking.recipe import Compilation, Recipe, jpeg_label
+from harness.packages.files import File
+from harness.packages.locking.recipe import Compilation, Recipe, jpeg_label, source_id
+from harness.packages.wheel_names import wheel_version
 from harness.platforms import cell_platform
 from harness.shipped import shipped
 
@@ -38,7 +36,8 @@ def portable_wheel(recipe: Recipe, engine: Engine) -> Path:
     pillow, downloads, cache = recipe.pillow, engine.downloads, engine.cache
     if isinstance(pillow, File):
         return downloads.get(pillow)
-    key = digest(compilation_key(pillow), [file_sha256(shipped("docker") / n) for n in _INPUTS])
+    inputs = [file_sha256(shipped("docker") / name) for name in _INPUTS]
+    key = digest(compilation_key(pillow), version_of(pillow), inputs)
 
     def make(result: Path) -> None:
         downloads.fetch([*_codecs(), pillow.source, pillow.jpeg, pillow.headers])
@@ -66,17 +65,8 @@ def portable_wheel(recipe: Recipe, engine: Engine) -> Path:
 
 
 def version_of(pillow: Compilation) -> str:
-    """Return the source's version with a local part that names the build."""
-    source = pillow.source
-    jpeg = jpeg_label(pillow.jpeg).removeprefix("libjpeg-").replace(" ", "")
-    local = [
-        Version(source.version).local,
-        "simd" if source.name == "pillow-simd" else None,
-        None if pillow.simd == NONE else pillow.simd,
-        jpeg,
-        None if source.source == PYPI else f"src{source.sha256[:8]}",
-    ]
-    return str(Version(f"{Version(source.version).public}+{'.'.join(filter(None, local))}"))
+    source, jpeg = pillow.source, jpeg_label(pillow.jpeg)
+    return wheel_version(source.name, source.version, pillow.simd, jpeg, source_id(source))
 
 
 def _codecs() -> list[File]:

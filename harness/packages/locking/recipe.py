@@ -159,9 +159,8 @@ class Recipe:
     def releases(self) -> dict[str, str]:
         """Return the versions that a user chooses, under the names that `bisect` takes."""
         found = {self.pillow_file.name: self.pillow_file.version}
-        if self.pillow_file.source != PYPI:
-            _, in_git, commit = self.pillow_file.source.rpartition("@")
-            found["source"] = (commit if in_git else self.pillow_file.sha256)[:12]
+        if source := source_id(self.pillow_file):
+            found["source"] = source
         if isinstance(self.pillow, Compilation):
             name, version = jpeg_label(self.pillow.jpeg).split()
             found[name] = version
@@ -268,6 +267,14 @@ def _by_role(stack: Files, solved: Files) -> dict[str, Files]:
     # A stack calls torch by conda's name.
     below = [replace(file, name="pytorch") if file.name == "torch" else file for file in below]
     return {"stack": (*stack, *below), "packages": rest} | ({"pillow": pillow} if pillow else {})
+
+
+def source_id(file: File) -> str | None:
+    """Return the commit or the hash of a file that is not from the index."""
+    if file.source == PYPI:
+        return None
+    _, in_git, commit = file.source.rpartition("@")
+    return (commit if in_git else file.sha256)[:12]
 
 
 def jpeg_label(file: File) -> str:

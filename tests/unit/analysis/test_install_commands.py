@@ -11,9 +11,12 @@ from harness.results.plan import PlannedCell
 
 RELEASES = {"pillow": "12.1.1", "pillow-simd": "12.1.1.post0", "torch": "2.1.2"}
 RELEASES |= {"torchvision": "0.16.1", "numpy": "1.26.4", "timm": "1.0.20"}
+RELEASES |= {"python": "3.11.9", "libjpeg-turbo": "2.1.4", "ijg": "9e"}
 REMOVE = "pip uninstall -y pillow pillow-simd"
-WHEEL = ["imgmatrix export CELL --wheel -o wheel", "pip install --force-reinstall wheel/*.whl"]
-OVER_FORK = [WHEEL[0], f"pip install --dry-run wheel/*.whl && {REMOVE} && pip install wheel/*.whl"]
+EXPORT = "imgmatrix export CELL --wheel -o wheel"
+FILE = "wheel/pillow-{}-cp311-cp311-manylinux_2_28_x86_64.whl"
+SIMD, IJG = FILE.format("12.1.1.post0+simd.avx2.turbo2.1.4"), FILE.format("12.1.1+ijg9e")
+OVER_FORK = [EXPORT, f"pip install --dry-run {SIMD} && {REMOVE} && pip install {SIMD}"]
 
 
 def planned(variables=None, **axes):
@@ -31,15 +34,15 @@ def typed(before, after):
         ({}, {}, []),
         ({}, {"pillow": "pillow==12.1.1"}, ["pip install pillow==12.1.1"]),
         (FORK, {"pillow": "pillow==12.1.1"}, [REMOVE, "pip install pillow==12.1.1"]),
-        ({}, FORK, WHEEL),
+        ({}, FORK, [EXPORT, f"pip install --force-reinstall {SIMD}"]),
         (
             FORK,
             {**FORK, "torch": "2.1.2"},
             ["pip install torch==2.1.2 numpy==1.26.4", "pip install --no-deps torchvision==0.16.1"],
         ),
         ({}, {"python": "3.13"}, ["imgmatrix export CELL"]),
-        ({}, {**FORK, "python": "3.13"}, ["imgmatrix export CELL", WHEEL[0]]),
-        ({}, {"jpeg": "ijg==9e"}, WHEEL),
+        ({}, {**FORK, "python": "3.13"}, ["imgmatrix export CELL", EXPORT]),
+        ({}, {"jpeg": "ijg==9e"}, [EXPORT, f"pip install --force-reinstall {IJG}"]),
         ({"timm": "0.9.2"}, {"timm": "1.0.20"}, ["pip install timm==1.0.20"]),
         (
             {**FORK, "timm": "0.9.2"},
