@@ -36,6 +36,23 @@ def agreement(own: Probabilities, other: Probabilities, labels: Sequence[int | N
     }
 
 
+def accuracy(own: Probabilities, labels: Sequence[int | None]) -> float:
+    right, total = _count_right(own, labels)
+    return right / total
+
+
+def labels_fit(own: Probabilities, labels: Sequence[int | None]) -> bool:
+    """Tell whether the model is clearly right more often than not, as it is on its own classes."""
+    right, total = _count_right(own, labels)
+    return total > 0 and _wilson(right, total)[0] > 0.5
+
+
+def _count_right(own: Probabilities, labels: Sequence[int | None]) -> tuple[int, int]:
+    answers = own.argmax(axis=1).tolist()
+    known = [answers[place] == label for place, label in enumerate(labels) if label is not None]
+    return sum(known), len(known)
+
+
 def _wilson(count: int, total: int) -> tuple[float, float]:
     from scipy.stats import binomtest  # Slow to import.
 

@@ -1,10 +1,11 @@
 """Collect the outputs of pipelines from their cells, and give them to a model in another."""
 
+import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +16,7 @@ from harness.measure.pool import WorkerPool
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.probe.protocol import BLOB, INSPECT, ArrayInfo, Failure, Skip
 from harness.progress import Advance
+from harness.results.predictions import Preprocessing
 from harness.results.run import Pair
 from harness.suites import Case
 
@@ -54,20 +56,43 @@ def collect(
     return found
 
 
+class Prediction(NamedTuple):
+    # A row for each image that the model was given.
+    probabilities: NDArray[np.float32]
+    # The model's output for each class folder, and whether the folders have the model's names.
+    classes: list[int]
+    named: bool
+    # For a timm model: its own preprocessing, and its probabilities for the originals after it.
+    preprocessing: Preprocessing | None
+    own: NDArray[np.float32] | None
+
+
 def predict(
-    runtime: Runtime, model: Case, folder: Path, images: Sequence[ArrayInfo], store: Path
-) -> Mapping[str, NDArray[Any]]:
-    """Return the arrays that the model's case keeps, by name. Raise a `Failure` if it fails."""
-    inputs, mount = Inputs([model], {model.id: folder}), Mount("images", store)
+    runtime: Runtime,
+    model: Case,
+    folder: Path,
+    images: Sequence[ArrayInfo],
+    store: Path,
+    originals: Path | None,
+) -> Prediction:
+    """Give the images in `store` to the model. Raise a `Failure` if it fails."""
+    inputs = Inputs([model], {model.id: folder})
+    folders = {"store": store, "originals": originals}
+    mounts = [Mount(name, path) for name, path in folders.items() if path]
     spec = inputs.describe(model, runtime.target)
-    spec["params"] = {**spec["params"], "images": images, "store": runtime.target.inside(mount)}
+    inside = {mount.name: runtime.target.inside(mount) for mount in mounts}
+    spec["params"] = {**spec["params"], "images": images, **inside}
     found: dict[str, NDArray[Any]] = {}
+    facts: dict[str, Any] = {}
 
     def run_model(worker: Worker) -> None:
         worker.fork(model.id, fresh=True)
         limit = START_SECONDS + SECONDS_AN_IMAGE * len(images)
         try:
             for stage in worker.ask(model.id, INSPECT, spec, limit)["stages"]:
+                if stage["name"] == "facts":
+                    facts.update(json.loads(stage["text"]))
+                    continue
                 (array,) = stage["arrays"]
                 data = zlib.decompress(worker.ask(model.id, BLOB, array["sha256"], START_SECONDS))
                 found[stage["name"]] = np.frombuffer(data, array["kept_as"]).reshape(array["shape"])
@@ -78,5 +103,11 @@ def predict(
         raise Failure(reason)
 
     with WorkerPool(ended) as pool:
-        pool.start([runtime], (), [*inputs.mounts([model]), mount], run_model)
-    return found
+        pool.start([runtime], (), [*inputs.mounts([model]), *mounts], run_model)
+    return Prediction(
+        found["probabilities"],
+        found["classes"].tolist(),
+        facts["named"],
+        facts.get("preprocessing"),
+        found.get("own"),
+    )

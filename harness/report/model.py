@@ -6,7 +6,7 @@ from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, ResultRow
 from harness.report.sections import Item, by_cell, case_ids
-from harness.results.predictions import Agreement, ModelResult
+from harness.results.predictions import Agreement, ModelResult, Preprocessing
 
 _SOURCES = {"data": "of your images", "corpus": "crops of five photographs"}
 
@@ -44,12 +44,25 @@ def items(document: Document) -> Iterator[Item]:
     for text, group in group_by(others, lambda item: _describe(item[1])).items():
         subject = _subject(document, [both for both, _ in group])
         yield Item("", f"{subject}: {text}.")
+    if found and (preprocessing := found[0][0][1].get("preprocessing")):
+        yield Item("", _preprocessing(preprocessing))
     if found and not others:
         yield Item("", "There is no second pipeline or cell to compare with.")
     elif found and not found[0][1]["labelled"] and found[0][0][1]["source"] == "data":
         yield Item(
             "", "Accuracy is not given: the data has no labels that fit the model's classes."
         )
+
+
+def _preprocessing(own: Preprocessing) -> str:
+    height, width = own["size"]
+    text = (
+        f"The model's own preprocessing is {width}x{height}, {own['interpolation']}, with a "
+        f"crop of {own['crop']:.1%}"
+    )
+    if "accuracy" in own:
+        text += f", and gives an accuracy of {own['accuracy']:.1%}"
+    return f"{text}. A result of another size is resized for it with that filter."
 
 
 def _judged(document: Document) -> _Judged:

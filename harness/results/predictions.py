@@ -1,6 +1,6 @@
 """What is stored of a model's answers. docs/model.md explains each key."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 
 class Agreement(TypedDict):
@@ -16,6 +16,16 @@ class Agreement(TypedDict):
     accuracy_change_high: float | None
 
 
+class Preprocessing(TypedDict):
+    """What a timm model's own evaluation does to an image."""
+
+    size: list[int]
+    interpolation: str
+    crop: float
+    # Its top-1 accuracy on the user's labelled images.
+    accuracy: NotRequired[float]
+
+
 class ModelResult(TypedDict):
     """One pipeline in one cell, against the reference of its family."""
 
@@ -28,3 +38,4 @@ class ModelResult(TypedDict):
     # It has one of these two.
     agreement: Agreement | None
     reason: str | None
+    preprocessing: NotRequired[Preprocessing]

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.analysis.predictions import Probabilities, agreement
+from harness.analysis.predictions import Probabilities, accuracy, agreement, labels_fit
 from harness.data import labels
 from harness.data.corpus import VARIED
 from harness.data.sample import Sample
@@ -19,15 +19,16 @@ from harness.measure.worker import Runtime
 from harness.packages.locking.lock import Lock
 from harness.probe.protocol import ArrayInfo, Failure
 from harness.results.kinds import Status
-from harness.results.predictions import ModelResult
+from harness.results.predictions import ModelResult, Preprocessing
 from harness.results.recorder import Recorder
 from harness.results.run import Pair, Run
 from harness.runner import model_lock
 from harness.runner.builder import CellBuilder
 from harness.suites import Case, parse_case_id
+from harness.suites.case import DATA_IMAGES
 
 # Of the user's data, the model gets at least this many images, and four times the timed sample.
-DATA_IMAGES, TIMES_THE_SAMPLE = 256, 4
+FEWEST_IMAGES, TIMES_THE_SAMPLE = 256, 4
 
 _Results = Mapping[Pair, list[ArrayInfo] | str]
 
@@ -37,6 +38,7 @@ class _Answers:
     # By the hash of the image.
     probabilities: Mapping[str, Probabilities]
     labels: Sequence[int | None]
+    preprocessing: Preprocessing | None = None
 
     def of(self, images: Sequence[ArrayInfo]) -> Probabilities:
         return np.stack([self.probabilities[image["sha256"]] for image in images])
@@ -86,6 +88,8 @@ class ModelJudge:
                 result["reason"] = own if isinstance(own, str) else f"for {reference[1]}, {other}"
             else:
                 result["agreement"] = agreement(answers.of(own), answers.of(other), answers.labels)
+                if answers.preprocessing:
+                    result["preprocessing"] = answers.preprocessing
             recorder.record(
                 {
                     "event": "case",
@@ -122,17 +126,30 @@ class ModelJudge:
             return _Answers({}, ())
         classes = labels.class_folders(sample) if sample else []
         case, folder = self._case(classes, store)
+        originals = sample.folder / DATA_IMAGES if sample else None
         try:
             with self.builder.progress.task(f"Running {self._name} on {len(images):,} images"):
-                arrays = predicting.predict(runtime, case, folder, list(images.values()), store)
+                given = list(images.values())
+                found = predicting.predict(runtime, case, folder, given, store, originals)
         except Failure as failure:
             return failure.reason
-        rows, by_folder = (
-            arrays["probabilities"],
-            dict(zip(classes, arrays["classes"].tolist(), strict=False)),
+        answers = _Answers(
+            dict(zip(images, found.probabilities, strict=True)), (), found.preprocessing
         )
-        known = labels.labels(sample, by_folder, rows.shape[1]) if sample else []
-        return _Answers(dict(zip(images, rows, strict=True)), known)
+        if not sample:
+            return answers
+        outputs = found.probabilities.shape[1]
+        known = labels.labels(sample, dict(zip(classes, found.classes, strict=False)), outputs)
+        # A number is the model's class only if something shows it: data sets all count from 0.
+        is_named = found.named and all(label is None for label in sample.labels)
+        counts = len(classes), len(set(known) - {None})
+        is_made_for_them = not isinstance(self.matrix.model, str) and outputs in counts
+        tried = [answers.of(own) for own in results.values() if isinstance(own, list)]
+        if not (is_named or is_made_for_them or any(labels_fit(own, known) for own in tried)):
+            return answers
+        if found.preprocessing and found.own is not None and set(known) - {None}:
+            found.preprocessing["accuracy"] = accuracy(found.own, known)
+        return replace(answers, labels=known)
 
     def _case(self, classes: list[str], store: Path) -> tuple[Case, Path]:
         """Return the model as a case, with the folder that has its files."""
@@ -158,7 +175,7 @@ def _on_more_images(case: Case) -> Case:
     params = {**case.params, "repeats": 1, "workers": 0}
     if case.data is None:
         return replace(case, params=params, images=VARIED + (case.images or ""))
-    samples = max(DATA_IMAGES, TIMES_THE_SAMPLE * (case.data.samples or 0))
+    samples = max(FEWEST_IMAGES, TIMES_THE_SAMPLE * (case.data.samples or 0))
     return replace(case, params=params, data=replace(case.data, samples=samples))
 
 

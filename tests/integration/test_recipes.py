@@ -1,10 +1,12 @@
 """The recipes and `model`, in a real cell with PyPI's newest torch."""
 
+import hashlib
 import json
 import shutil
 
 import pytest
 from PIL import Image
+from servers import Quiet, serving
 from support import ROOT, row
 
 from harness.probe.recipes import RECIPES
@@ -87,6 +89,53 @@ def test_the_real_resnet_tells_opencvs_pixels_from_one_level(project):
     weights = json.loads((project.folder / "matrix.lock").read_text())["parts"]
     assert weights["model timm/resnet18.a1_in1k"][1]["sha256"].startswith("80c49dee3da4822c")
     assert "on 128 crops of five photographs" in " ".join(project.run("report").stdout.split())
+
+
+class Hub(Quiet):
+    def do_GET(self):
+        data = (self.server.folder / self.path.rpartition("/")[2]).read_bytes()
+        self.answer(200, data, X_Repo_Commit="a" * 40, ETag=hashlib.sha256(data).hexdigest())
+
+    do_HEAD = do_GET
+
+
+# A transformer takes one size only. This one always answers with the first of its classes.
+TINY = """
+import json, safetensors.torch, timm
+name, arguments = "vit_tiny_patch16_224", {"depth": 1, "embed_dim": 12, "num_heads": 1}
+model = timm.create_model(name, img_size=64, num_classes=20, **arguments)
+model.head.bias.data[0] = 50
+own = {"input_size": [3, 64, 64], "fixed_input_size": True, "interpolation": "bicubic"}
+config = {"architecture": name, "num_classes": 20, "model_args": arguments}
+config["label_names"] = [f"class{number}" for number in range(20)]
+config["pretrained_cfg"] = {**own, "crop_pct": 1.0, "mean": [0.5] * 3, "std": [0.5] * 3}
+print(json.dumps([config, safetensors.torch.save(model.state_dict()).hex()]))
+"""
+
+
+@pytest.mark.slow
+def test_a_timm_model_gets_its_own_size_and_only_labels_that_are_its_own(project):
+    newest(project, "packages: [timm]")
+    printed = project.run("shell", "*", "--", "python", "-c", TINY).stdout
+    config, weights = json.loads(printed.splitlines()[-1])
+    project.write("config.json", json.dumps(config))
+    (project.folder / "model.safetensors").write_bytes(bytes.fromhex(weights))
+    newest(project, "model: timm/tiny")
+    found = {}
+    with Image.open(PHOTO) as photo, serving(Hub, folder=project.folder) as port:
+        settings = {"HF_ENDPOINT": f"http://127.0.0.1:{port}", "no_proxy": "127.0.0.1"}
+        for data, prefix in (("named", "class"), ("numbered", "")):
+            for number in range(10):
+                (folder := project.folder / data / f"{prefix}{number}").mkdir(parents=True)
+                photo.rotate(number).save(folder / "a.jpg")
+            options = ("--quick", "--data", data, *cases("eval/pil/data/t1"))
+            (result,) = project.json("run", *options, env=settings)["results"]
+            found[data] = result["model"]
+    own = {"size": [64, 64], "interpolation": "bicubic", "crop": 1.0}
+    assert found["named"]["preprocessing"] == {**own, "accuracy": 0.1}
+    assert found["named"]["agreement"]["accuracy"] == 0.1
+    assert found["numbered"]["preprocessing"] == own
+    assert found["numbered"]["agreement"]["accuracy"] is None
 
 
 @pytest.mark.slow

@@ -33,7 +33,7 @@ def restore(file: File, cache: Cache) -> None:
 
 def _download(name: str, filename: str, commit: str | None, cache: Cache) -> File:
     """Download one file to where the cache keeps a file with its hash."""
-    from huggingface_hub import errors, hf_hub_download  # Slow to import.
+    from huggingface_hub import hf_hub_download  # Slow to import.
     from huggingface_hub.utils.tqdm import disable_progress_bars
 
     _log.debug("fetching %s of %s at %s", filename, name, commit or "its main branch")
@@ -41,18 +41,8 @@ def _download(name: str, filename: str, commit: str | None, cache: Cache) -> Fil
         try:
             with disable_progress_bars():
                 link = Path(hf_hub_download(name, filename, revision=commit, cache_dir=scratch))
-        except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError):
-            raise InputError(
-                f"The Hugging Face Hub has no model {name} with a {filename}.",
-                "Name a timm model with its tag, as in timm/resnet18.a1_in1k. "
-                "For a private one, set HF_TOKEN.",
-            ) from None
-        except OSError as error:
-            cause = str(error.__cause__ or error).strip().partition("\n")[0]
-            raise Error(
-                f"Could not fetch {filename} of the model {name}: {cause}",
-                "Check the model's name, the network, and HF_ENDPOINT if you use a mirror.",
-            ) from None
+        except Exception as error:  # The client has no base class for the errors of its transports.
+            raise _explained(error, name, filename) from None
         # The client keeps each file in a folder that has the name of its commit.
         path, commit = link.resolve(), link.parent.name
         file = File(HUB, name, commit, filename, file_sha256(path), path.stat().st_size)
@@ -61,3 +51,31 @@ def _download(name: str, filename: str, commit: str | None, cache: Cache) -> Fil
         path.chmod(0o644)
         shutil.move(path, target)
     return file
+
+
+def _explained(error: Exception, name: str, filename: str) -> Error:
+    from huggingface_hub import errors
+
+    if isinstance(error, errors.GatedRepoError):
+        return InputError(
+            f"The model {name} is gated, and you have no access to it.",
+            "Accept its terms on its page of the Hugging Face Hub, and set HF_TOKEN.",
+        )
+    if isinstance(error, errors.RepositoryNotFoundError):
+        return InputError(
+            f"The Hugging Face Hub has no model {name}, or it is private.",
+            "Name a timm model with its tag, as in timm/resnet18.a1_in1k. "
+            "For a private one, set HF_TOKEN.",
+        )
+    if isinstance(error, errors.RemoteEntryNotFoundError):
+        return InputError(
+            f"The model {name} has no {filename}.",
+            "Name a timm model with safetensors weights, or load it yourself, as FILE:NAME.",
+        )
+    # For a failed connection, the client's own message is about its cache.
+    source = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else None
+    cause = str(source or error).strip().partition("\n")[0] or type(error).__name__
+    return Error(
+        f"Could not fetch {filename} of the model {name}: {cause}",
+        "Try again. If it fails again, check the network, HF_TOKEN and HF_ENDPOINT.",
+    )

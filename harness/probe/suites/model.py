@@ -17,6 +17,15 @@ from ..workload import Workload, require
 from .script import extend_path
 
 BATCH = 16
+_INPUT_KEYS = (
+    "input_size",
+    "fixed_input_size",
+    "interpolation",
+    "crop_pct",
+    "crop_mode",
+    "mean",
+    "std",
+)
 
 
 class Params(TypedDict, total=False):
@@ -25,6 +34,8 @@ class Params(TypedDict, total=False):
     images: list[ArrayInfo]
     # The names of the data's class folders, in ImageFolder's order.
     classes: list[str]
+    # A folder of the images' files, for the model's own preprocessing.
+    originals: str
     # The user's own model. Without these, the case's folder has a timm model's files.
     path: str
     name: str
@@ -38,6 +49,8 @@ class Model(NamedTuple):
     std: list[float] = STD
     # The name of each output, where it is known.
     names: tuple[str, ...] = ()
+    # timm's settings for the model's own preprocessing.
+    preprocessing: dict[str, Any] | None = None
 
 
 def make(params: Params, folder: str) -> Workload:
@@ -49,16 +62,19 @@ def _timm(folder: str) -> Model:
         config = json.load(file)
     if "architecture" not in config:
         raise Failure("it is not a timm model; load any other in a file of yours, as FILE:NAME")
+    stated = config.get("pretrained_cfg", config)
     model = require("timm").create_model(
         config["architecture"],
+        # The size of the input decides the shape of some weights.
+        pretrained_cfg_overlay={key: stated[key] for key in _INPUT_KEYS if key in stated},
         checkpoint_path=os.path.join(folder, "model.safetensors"),
         **{"num_classes": config["num_classes"], **config.get("model_args", {})},
     )
     names = config.get("label_names")
     if not names and config["num_classes"] == 1000:
         names = require("timm.data").ImageNetInfo().label_names()
-    statistics = config.get("pretrained_cfg", config)
-    return Model(model.eval(), statistics["mean"], statistics["std"], tuple(names or ()))
+    own = require("timm.data").resolve_data_config(model.pretrained_cfg)
+    return Model(model.eval(), own["mean"], own["std"], tuple(names or ()), own)
 
 
 def _own(params: Params, folder: str) -> Model:
@@ -90,26 +106,62 @@ class Predictions(Workload):
         self._torch, self._numpy = require("torch"), require("numpy")
 
     def inspect(self, outputs: Outputs) -> Inspected:
-        """Keep two arrays: a row of probabilities for each image, and the output of each class."""
+        """Keep a row of probabilities for each image, and what is known about the model."""
         images = self._params["images"]
         rows: list[Any] = [None] * len(images)
         for shape in {tuple(image["shape"]) for image in images}:
             places = [n for n, image in enumerate(images) if tuple(image["shape"]) == shape]
             for start in range(0, len(places), BATCH):
                 batch = places[start : start + BATCH]
-                for place, row in zip(batch, self._probabilities([images[n] for n in batch])):
+                for place, row in zip(batch, self._of_results([images[n] for n in batch])):
                     rows[place] = row
         outputs.add_value("probabilities", self._numpy.stack(rows))
         indices = class_indices(self._params["classes"], self._model.names, len(rows[0]))
         outputs.add_value("classes", self._numpy.array(indices, "i8"))
+        facts: dict[str, Any] = {
+            "named": bool(indices) and set(self._params["classes"]) <= set(self._model.names)
+        }
+        if own := self._model.preprocessing:
+            facts["preprocessing"] = {
+                "size": list(own["input_size"][1:]),
+                "interpolation": own["interpolation"],
+                "crop": own["crop_pct"],
+            }
+            if "originals" in self._params:
+                outputs.add_value("own", self._of_files(self._params["originals"], own))
+        outputs.stage("facts")["text"] = json.dumps(facts)
         return {}
 
-    def _probabilities(self, images: list[ArrayInfo]) -> Any:
-        numpy, torch = self._numpy, self._torch
-        levels = numpy.stack([self._read(image) for image in images])
+    def _of_results(self, images: list[ArrayInfo]) -> Any:
+        levels = self._numpy.stack([self._at_own_size(self._read(image)) for image in images])
         inputs = ((levels / 255 - self._model.mean) / self._model.std).transpose(0, 3, 1, 2)
+        return self._probabilities(self._torch.from_numpy(inputs.astype("f4", order="C")))
+
+    def _at_own_size(self, levels: Any) -> Any:
+        """Resize a pipeline's result to the size that the model wants, with the model's filter."""
+        own = self._model.preprocessing
+        if not own or levels.shape[:2] == tuple(own["input_size"][1:]):
+            return levels
+        _, height, width = own["input_size"]
+        resample = require("timm.data.transforms").str_to_pil_interp(own["interpolation"])
+        planes = map(require("PIL.Image").fromarray, levels.astype("f4").transpose(2, 0, 1))
+        resized = [self._numpy.asarray(plane.resize((width, height), resample)) for plane in planes]
+        return self._numpy.dstack(resized).clip(0, 255)
+
+    def _of_files(self, folder: str, own: dict[str, Any]) -> Any:
+        """Return the probabilities for each file, after the model's own preprocessing."""
+        transform, images = require("timm.data").create_transform(**own), require("PIL.Image")
+        paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+        rows = []
+        for start in range(0, len(paths), BATCH):
+            batch = (images.open(path).convert("RGB") for path in paths[start : start + BATCH])
+            rows.append(self._probabilities(self._torch.stack(list(map(transform, batch)))))
+        return self._numpy.concatenate(rows)
+
+    def _probabilities(self, images: Any) -> Any:
+        torch = self._torch
         with torch.no_grad():
-            result = self._model.call(torch.from_numpy(inputs.astype("f4", order="C")))
+            result = self._model.call(images)
         scores = torch.as_tensor(getattr(result, "logits", result)).float()
         if scores.dim() != 2 or len(scores) != len(images) or scores.shape[1] < 2:
             shape = tuple(scores.shape)

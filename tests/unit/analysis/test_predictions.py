@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from synthetic import PIL, TENSOR, V2, Maker, document
 
-from harness.analysis.predictions import agreement
+from harness.analysis.predictions import agreement, labels_fit
 from harness.data.labels import class_folders, labels
 from harness.data.sample import Sample
 from harness.probe.suites.model import class_indices
@@ -56,6 +56,22 @@ def test_a_folder_for_each_class_number_is_not_counted_in_the_order_of_text():
     folders = sorted(map(str, range(11)))
     assert class_indices(folders, tuple("abcdefghijk"), 11) == list(map(int, folders))
     assert class_indices(folders, (), 11) == list(range(11))
+
+
+@pytest.mark.parametrize(
+    ("known", "fit"),
+    [
+        ([0] * 100, True),
+        ([0] * 70 + [1] * 30, True),
+        ([0, 1] * 50, False),
+        # Imagenette's first class is ImageNet's too, and its other nine are not.
+        (list(range(10)) * 10, False),
+        ([0, 0] + [None] * 98, False),
+        ([None] * 100, False),
+    ],
+)
+def test_numbers_are_the_models_classes_only_if_it_clearly_agrees_with_most(known, fit):
+    assert labels_fit(REFERENCE, known) is fit
 
 
 def test_a_label_is_the_cls_or_else_the_folder(tmp_path):
