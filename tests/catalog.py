@@ -26,9 +26,9 @@ class Pages(Quiet):
 class Catalog:
     """In every text, {app} stands for the package app, whose real name no earlier test has used."""
 
-    def __init__(self):
+    def __init__(self, ending=None):
         self.files, self.projects, self.origin = {}, {}, ""
-        self._ending = unique("")
+        self._ending = unique("") if ending is None else ending
 
     def __getitem__(self, name):
         return name + self._ending

@@ -76,7 +76,9 @@ class Index:
         self.missing = 404
 
     def publish(self, name, version, code="", requires=(), tag="py3-none-any"):
-        filename, data = f"{name}-{version}-{tag}.whl", wheel(name, version, code, requires, tag)
+        self.add(name, f"{name}-{version}-{tag}.whl", wheel(name, version, code, requires, tag))
+
+    def add(self, name, filename, data):
         self.files[f"/files/{filename}"] = data
         link = f"{self.origin}/files/{filename}#sha256={hashlib.sha256(data).hexdigest()}"
         page = self.files.get(f"/simple/{name}/", b"")

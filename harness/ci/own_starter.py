@@ -76,7 +76,7 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         (python, *_), origin = choose_pythons([pins])
     try:
         resolver = Resolver(Cache.default())
-        index = resolver_for(pins, resolver)[0].pypi
+        index = resolver_for(pins, resolver).pypi
         if not frozen:
             python, origin = python_for(resolver, [pins])
         versions, notes = file_versions(resolver, pins, python)

@@ -154,7 +154,7 @@ class _Question:
             return self._result(found, given.python or choose_pythons().pythons[0], 0, 0)
         base, lock = base_cell(request, builder)
         python = base.axes.get("python") or self._python(repository, commits)
-        resolver = resolver_for(base.file, self._resolver)[0] if base.file else self._resolver
+        resolver = resolver_for(base.file, self._resolver) if base.file else self._resolver
         if request.matrix and request.cell:
             resolver.preferred = locked_files(request.cell, request.matrix.requirements, lock)
         key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}

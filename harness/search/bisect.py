@@ -113,7 +113,7 @@ def bisect(request: Request, builder: CellBuilder, follow: Follow | None = None)
     resolver = Resolver(builder.cache)
     base, lock = base_cell(request, builder)
     if base.file:
-        resolver, _ = resolver_for(base.file, resolver)
+        resolver = resolver_for(base.file, resolver)
     if request.matrix and request.cell:
         resolver.preferred = locked_files(request.cell, request.matrix.requirements, lock)
     with builder.progress.task(f"Listing the releases of {package}"):

@@ -29,20 +29,27 @@ from harness.progress import Progress
 OURS, THEIRS = "lib-1.0-py3-none-any.whl", "lib-99.0-py3-none-any.whl"
 APP, TOOL = "app-1.0-py3-none-any.whl", "tool-1.0-py3-none-any.whl"
 TORCH = "https://wheels.pytorch.test/whl/cpu"
+PYPROJECT = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']"
+BACKEND = """
+import os, shutil
+
+def prepare_metadata_for_build_wheel(folder, config_settings=None):
+    os.mkdir(os.path.join(folder, "own.dist-info"))
+    shutil.copy("PKG-INFO", os.path.join(folder, "own.dist-info", "METADATA"))
+    return "own.dist-info"
+"""
 
 
 class Stops(str):
     """An error that has these words."""
 
 
-def add_sdist(index, name, version):
-    catalog = Catalog()
-    catalog._ending = ""
-    catalog.publish_sdist(name, version)
-    ((filename, data),) = catalog.files.items()
-    index.files[f"/files/{filename}"] = data
-    page = index.files.get(f"/simple/{name}/", b"")
-    index.files[f"/simple/{name}/"] = page + f'<a href="/files/{filename}">{filename}</a>'.encode()
+def add_sdist(index, name, number):
+    """Publish a source whose own backend gives its metadata, so that pip needs no build tools."""
+    catalog = Catalog(ending="")
+    more = {"pyproject.toml": PYPROJECT, "backend.py": BACKEND}
+    catalog.publish_sdist(name, number, more=more)
+    index.add(name, *next(iter(catalog.files.items())))
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +74,7 @@ def world(tmp_path_factory):
         add_sdist(public, "tool", 2)
         for index in (private, locked):
             index.publish("lib", "1.0", "OURS = True")
+            index.publish("lib", "0.9", tag="cp311-cp311-win_amd64")
             index.publish("app", "1.0", requires=["lib"])
             index.publish("orphan", "1.0", requires=["tool"])
             index.publish("net", "1.0", requires=["torch"])
@@ -147,7 +155,6 @@ AS_PIP = [
     ("lib==1.0 {lib}", {}, Stops("not among those")),
     ("-i {private}\napp==1.0 {app}", {}, Stops("no pin with a hash for lib")),
     ("-i {private}\napp==1.0 {app}\nlib==1.0", {}, Stops("no pin with a hash for lib")),
-    ("-i {private}\nlib {lib}", {}, Stops("no pin with a hash for lib")),
     ("--require-hashes\nlib==1.0", {}, Stops("no pin with a hash for lib")),
     ("lib==1.0", {"PIP_REQUIRE_HASHES": "true"}, Stops("no pin with a hash for lib")),
     ("lib==1.0+ours\nplugin", {}, Stops("stranger")),
@@ -185,6 +192,9 @@ LOGIN = {"UV_INDEX_OUR_OWN_USERNAME": "me", "UV_INDEX_OUR_OWN_PASSWORD": "made-u
         # pip warns, and takes the stranger's package.
         ("--extra-index-url {down}\nlib", {}, Stops("Could not fetch")),
         ("--extra-index-url {locked}\nplugin", {}, Stops("401")),
+        # Only the newest releases of pip take a hash without a pin.
+        ("-i {private}\nlib {lib}", {}, Stops("no pin with a hash for lib")),
+        ("--extra-index-url {private}\nlib==0.9\nplugin", {}, Stops("stranger")),
         ("lib", {"UV_INDEX": "{private}"}, [OURS]),
         ("lib", {"UV_EXTRA_INDEX_URL": "{private}"}, [OURS]),
         ("lib", {"UV_INDEX": "our-own={locked}", **LOGIN}, [OURS]),

@@ -67,7 +67,7 @@ def complete(
                     lock.notes |= {part: tuple(notes)} if notes else {}
                 else:
                     files = resolver.resolve(required, stack, held.get(part, ()))
-                own = resolver_for(pins, resolver)[0] if (pins := part.terms.pins) else resolver
+                own = resolver_for(pins, resolver) if (pins := part.terms.pins) else resolver
                 extras = optional.fitting_files(own.solver, exact, [*stack, *files], kept)
                 lock.parts[part] = (*files, *extras)
             except ImpossibleError as error:

@@ -41,7 +41,7 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     """Solve the file with what the matrix adds. An axis wins over it, and it wins over the rest."""
     terms, pins = part.terms, part.terms.pins
     assert pins
-    resolver, notes = resolver_for(pins, resolver)
+    resolver, notes = resolver_for(pins, resolver), list[str]()
     below = {str(canonicalize_name(file.name)): file.version for file in stack}
     python, varied = below["python"], dict(terms.axes)
     elsewhere = [FORK, *(n for a in _SUPPLIED if a not in terms.supplies for n in AXES[a].packages)]
@@ -68,7 +68,7 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
     shared = [f for f in stack if (f.source == PYPI or f.name == "numpy") and f.name not in named]
     preferred = [*(replace(file, source=PYPI) for file in shared), *held]
     solved = _solve(solver, [*lines, *extra], python, preferred, pins, notes)
-    _require_no_namesake(solver, lacking, solved)
+    _require_no_namesake(solver, pins, lacking, solved, python)
     notes += _left_out(pins, lacking, solved)
     if "torch" not in terms.supplies and "pytorch" in below:
         notes += _against_torch(resolver.solver, solved, below["pytorch"], python)
@@ -109,7 +109,7 @@ def why_conflict(conflict: ImpossibleError) -> str:
 
 def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str, str], list[str]]:
     """Return the release of all that the requirements install, and what cannot be honoured."""
-    resolver, notes = resolver_for(pins, resolver)
+    resolver, notes = resolver_for(pins, resolver), list[str]()
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, notes)
     plain = [line for line in lines if line.name != FORK]
     forks = [line for line in lines if line.name == FORK and not line.is_constraint]
@@ -134,17 +134,17 @@ def solve_versions(
     return solver.versions({"in": lines, "constraints": constraints}, kept, python)
 
 
-def resolver_for(pins: Pins, resolver: Resolver) -> tuple[Resolver, list[str]]:
+def resolver_for(pins: Pins, resolver: Resolver) -> Resolver:
     """Return a resolver with the options of this file, and of no other."""
     own = copy.copy(resolver)
     own.pypi = resolver.pypi.with_file(pins.indexes)
     own.solver = replace(resolver.solver, pypi=own.pypi)
-    return own, []
+    return own
 
 
 def require_installable(resolver: Resolver, pins: Pins, python: str) -> None:
     """Raise where the file's indexes or its hashes would stop pip."""
-    solver = resolver_for(pins, resolver)[0].solver
+    solver = resolver_for(pins, resolver).solver
     lacking = available_lines(solver, pins.for_python(python), python, pins, [])[1]
     _stop_as_pip(solver, pins, lacking, python)
 
@@ -254,18 +254,18 @@ def _check(solver: Solver, line: Line, python: str) -> None:
 
 
 def _require_no_namesake(
-    solver: Solver, lacking: Iterable[Line], solved: Mapping[str, str]
+    solver: Solver, pins: Pins, lacking: Iterable[Line], solved: Mapping[str, str], python: str
 ) -> None:
-    """A release that no index has may be a private one, so no other may take its place."""
+    """A release that is left out may be a private one, so no other may take its place."""
+    is_strict = pins.indexes.has_sources or hashes.is_checked(pins.indexes, python)
     for line in (line for line in lacking if line.name in solved):
-        try:
-            solver.check_exists(line.bare)
-        except NoSuchVersionError as error:
+        releases = solver.pypi.versions(line.name, yanked=True)
+        if is_strict or not any(line.requirement.specifier.filter(releases, prereleases=True)):
             raise RefusedError(
-                f"{line.where}{error.cause} Another package needs it, and would get "
-                f"{line.name} {solved[line.name]}, which may be a stranger's.",
+                f"{line.where}no index has a file of `{line.bare}` for this cell. Another package "
+                f"needs it, and would get {solved[line.name]}, which may be a stranger's.",
                 "Add the index that has your release, or pin one that exists.",
-            ) from None
+            )
 
 
 def _left_out(pins: Pins, lacking: Mapping[Line, str], solved: Mapping[str, str]) -> Iterator[str]:

@@ -21,7 +21,7 @@ def python_for(resolver: Resolver, files: Sequence[Pins]) -> tuple[str, str]:
 
     The first file must be solvable on it too, since only that shows a dependency without a wheel.
     """
-    indexes = [resolver_for(pins, resolver)[0].pypi for pins in files]
+    indexes = [resolver_for(pins, resolver).pypi for pins in files]
 
     def without_wheel(python: str) -> list[int]:
         count = 0

@@ -104,7 +104,7 @@ def require_known_projects(pins: Pins) -> None:
 
 
 def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[Fault, str]:
-    resolver = resolver_for(pins, resolver)[0]
+    resolver = resolver_for(pins, resolver)
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
     faults = {Fault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
     for line, reason in lacking.items():

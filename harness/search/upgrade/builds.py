@@ -28,7 +28,7 @@ class Builds:
     @cached_property
     def resolver(self) -> Resolver:
         """Return the resolver that asks what pip would ask."""
-        return resolver_for(with_torch_index(self._file), self._start)[0]
+        return resolver_for(with_torch_index(self._file), self._start)
 
     def label(self, name: str) -> str:
         """Return the label, with its plus, of the build that pip takes for the file's pin."""
@@ -64,7 +64,7 @@ class Builds:
     def hashes(self, name: str, version: str) -> list[str]:
         builds = {version, release_of(version) + self.label(name)}
         has_own = self._file.indexes.torch_url or name in self._names or for_gpu(name)
-        index = (self.resolver if has_own else resolver_for(self._file, self._start)[0]).pypi
+        index = (self.resolver if has_own else resolver_for(self._file, self._start)).pypi
         return sorted({digest for build in builds for digest in index.hashes(name, build)})
 
     def gpu_pins(self, torch: str) -> dict[str, str]:

@@ -12,7 +12,12 @@ from harness.matrix.pins import FORK, PILLOW, Line
 from harness.matrix.pins import Pins as Requirements
 from harness.packages.cache import digest
 from harness.packages.files import is_prerelease, version_key
-from harness.packages.locking.environments import file_versions, resolver_for, solve_versions
+from harness.packages.locking.environments import (
+    file_versions,
+    require_installable,
+    resolver_for,
+    solve_versions,
+)
 from harness.packages.locking.pairing import undeclared_needs
 from harness.packages.locking.recipe import for_gpu
 from harness.packages.locking.refusals import (
@@ -39,7 +44,7 @@ class Between:
     ) -> None:
         self.old, self.file, self.has_new_file = old, new or old, new is not None
         self.python, self.plain_resolver = python, resolver
-        self.resolver = resolver_for(self.file, resolver)[0]
+        self.resolver = resolver_for(self.file, resolver)
         self._index = Releases(self.resolver)
         self.builds = Builds(resolver, self.file, python)
         require_known_projects(self.file)
@@ -160,6 +165,8 @@ class Between:
             pins, notes = file_versions(self.plain_resolver, file, self.python)
         except ImpossibleError as error:
             raise _uninstallable(file.name, self.python, error.cause) from None
+        if file is self.old:
+            require_installable(self.plain_resolver, file, self.python)
         self._notes += [note for note in notes if note not in self._notes]
         return self._without_gpu(pins)
 
