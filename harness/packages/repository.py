@@ -164,6 +164,14 @@ class Repository:
         limits = (end, *(f"^{commit}" for commit in ruled_out), "--", *paths)
         return self._git("rev-list", "--topo-order", "--reverse", *limits).split()
 
+    def is_backported(self, commit: str, base: str, branch: str) -> bool:
+        """Tell whether a branch has, since `base`, a commit with this one's patch or subject."""
+        if self._git("cherry", branch, commit, f"{commit}^").startswith("-"):
+            return True
+        subject = self.subject(commit)
+        messages = self._git("rev-list", "--encoding=UTF-8", "--format=%B", branch, f"^{base}")
+        return subject in messages.splitlines() or f"from commit {commit}" in messages
+
     def midpoint(self, ruled_out: Iterable[str], end: str, paths: Sequence[str]) -> str:
         """Return the commit of `between` that halves them best, as `git bisect` chooses it."""
         limits = (end, *(f"^{commit}" for commit in ruled_out), "--", *paths)

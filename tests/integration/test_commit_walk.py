@@ -37,7 +37,11 @@ def execute(setup):
     files = setup.cell.variables
     if "other" in files:
         return fails("TypeError: another error")
-    return fails() if "fails" in files else passes(f"{files.get('pixels')} {files.get('older')}")
+    return (
+        fails()
+        if "fails" in files
+        else passes(f"{files.get('pixels')} {files.get('older')} {files.get('oldest')}")
+    )
 
 
 def add(name):
@@ -115,6 +119,18 @@ def test_a_change_of_output_that_the_good_end_has_too_is_not_the_culprit(
     for subject, file in changes if backport_is_first else reversed(changes):
         notes(history, 4)
         history.commit(subject, add(file))
+    notes(history, 4)
+    assert culprit(find("output", "release")) == "Culprit"
+
+
+@pytest.mark.parametrize("subject", ["Fix oldest\n\nFor the release.", "The same patch"])
+def test_the_first_of_two_backports_is_not_the_culprit(find, history, subject):
+    history.branch("release")
+    history.commit(subject, add("oldest"), on="release")
+    history.commit("Backport", add("older"), on="release")
+    for own, file in [("Fix oldest", "oldest"), ("Fix", "older"), ("Culprit", "pixels")]:
+        notes(history, 4)
+        history.commit(own, add(file))
     notes(history, 4)
     assert culprit(find("output", "release")) == "Culprit"
 

@@ -318,3 +318,32 @@ def test_the_nightly_search_says_where_the_time_of_pillow_9_2_0_went(project):
     assert "--why" in search["command"]
     assert "libjpeg.so by +" in search["summary"]
     assert 'class="flame"' in (project.folder / "red/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "file", ["imagesize/k.txt", pytest.param("examples/k.txt", marks=pytest.mark.slow)]
+)
+def test_a_commit_is_built_with_the_data_files_that_git_tracks(project, file):
+    settings = """
+        [build-system]
+        requires = ["setuptools", "setuptools_scm"]
+        build-backend = "setuptools.build_meta"
+        [project]
+        name = "imagesize"
+        dynamic = ["version"]
+        [tool.setuptools_scm]
+        [tool.setuptools]
+        packages = ["imagesize", "PACKAGE"]
+    """
+    package = file.partition("/")[0]
+    files = {"pyproject.toml": settings.replace("PACKAGE", package).encode(), file: b"1"}
+    history = History(files | {"imagesize/__init__.py": b"", f"{package}/__init__.py": b""})
+    history.tag("good")
+    history.commit("Culprit", append(file, "2"))
+    history.commit("Harmless", append("imagesize/__init__.py", "# A comment."))
+    history.tag("bad")
+    script = f"import {package}\nprint(open({package}.__path__[0] + '/k.txt').read())"
+    kind = replace(IMAGESIZE, script=script)
+    hashes = prepare(project, kind, history)
+    answer = project.json(*arguments(kind, "output"))
+    assert named(answer) == ("found", [{"sha": hashes["Culprit"], "subject": "Culprit"}])

@@ -1,6 +1,7 @@
 """Build the wheel of any Python package at a commit, and install what that wheel asks for."""
 
 import re
+import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -28,7 +29,7 @@ _MAY_BE_READ = re.compile(r"[^/]+|.*\.(py|txt|md|rst)")
 
 
 class PythonSources(Sources):
-    paths = (
+    paths: Sequence[str] = (
         *(f":(exclude){folder}/" for folder in _NOT_BUILT),
         *(f":(exclude,glob){pattern}" for pattern in (".*", ".*/**", "*.md", "*.rst")),
     )
@@ -55,6 +56,10 @@ class PythonSources(Sources):
         wheel = trials.builder.engine.built_wheel(recipe, recipe.builds[-1])
         if canonicalize_name(built := wheel.name.partition("-")[0]) != package:
             raise BuildError(f"the repository holds the package {built}, not {package}")
+        # A folder such as examples/ counts after all if the wheel has it.
+        with zipfile.ZipFile(wheel) as archive:
+            shipped = {f":(exclude){file.partition('/')[0]}/" for file in archive.namelist()}
+        self.paths = tuple(path for path in self.paths if path not in shipped)
         requirements = (*others, *_dependencies(wheel, package, extras, bare))
         self._recipe(cell, requirements)
         return replace(

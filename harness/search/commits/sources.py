@@ -21,8 +21,8 @@ def short(commit: str) -> str:
 class Sources(ABC):
     """The commits of one package. Each setup is `template` with the package built from a commit."""
 
-    # The git pathspecs of the files that can change the build.
-    paths: ClassVar[Sequence[str]]
+    # The git pathspecs of the files that can change the build. A build may show that more do.
+    paths: Sequence[str]
     # How a build from source is known to differ from a wheel. It follows a sentence.
     caveat: ClassVar[str] = ""
 
@@ -50,7 +50,8 @@ class Sources(ABC):
 
     def setup(self, commit: str) -> Setup | None:
         """Return the commit's setup, or None if `why_not` has a reason."""
-        entries = self._repository.entries(commit, self.paths)
+        paths = self.paths
+        entries = self._repository.entries(commit, paths)
         key = self._keys[commit] = key_of(entries)
         if key not in self._setups and key not in self._failures:
             subject = words.clip(self._repository.subject(commit), 70)
@@ -60,6 +61,10 @@ class Sources(ABC):
             except (BuildError, ImpossibleError, NoSuchVersionError) as error:
                 self._failures[key] = error.cause
                 self._trials.builder.progress.say(f"{short(commit)} failed to build: {error}")
+        if self.paths != paths:
+            self._setups.pop(key, None)
+            self._failures.pop(key, None)
+            return self.setup(commit)
         return self._setups.get(key)
 
     def _free_name(self, commit: str) -> str:

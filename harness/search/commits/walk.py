@@ -53,19 +53,39 @@ class CommitWalk(Search):
         if position is None:
             self.notes.append(f"{fork}. That commit could not be tested.")
             return self._walk(first, second)
-        if position <= 0.5:
-            unlike = (
-                "which is like neither end. So the branch has changes of its own, such as "
-                "backports. Check that it lacks the commit that is named"
-            )
-            like = "which does not have the change either"
-            self.notes.append(f"{fork}, {like if position < 0.5 else unlike}.")
+        if position < 0.5:
+            self.notes.append(f"{fork}, which does not have the change either.")
             return self._walk(base, second, like_start=first)
+        if position == 0.5:
+            self.notes.append(
+                f"{fork}, which is like neither end. So the branch has changes of its own, such "
+                "as backports."
+            )
+            return self._walk_past_backports(base, first, second)
         self.notes.append(
             f"{fork}, which behaves as {short(second)} does. So the difference comes from a commit "
             "on that branch, such as a fix that was never merged back."
         )
         return self._walk(base, first)
+
+    def _walk_past_backports(self, base: str, branch: str, end: str) -> Outcome:
+        """Search on after each commit that is found, as long as the branch has it too."""
+        start = base
+        while True:
+            count = len(self.notes)
+            outcome = self._walk(start, end, like_start=branch)
+            if outcome != Outcome.FOUND:
+                return outcome
+            (start,) = self.suspects
+            if not self._repository.is_backported(start, base, branch):
+                return outcome
+            self.pair, self.suspects = None, []
+            self.notes[count:] = [f"{short(start)} makes a change, but both ends have it."]
+            if not self.judge.differ(self.setup(start), self.setup(end)):
+                return self.inconclusive(
+                    f"No later commit makes one, so the difference comes from the branch. "
+                    f"Search from {short(base)} to {short(branch)}."
+                )
 
     def _walk(self, start: str, end: str, like_start: str | None = None) -> Outcome:
         """Find the first commit that is like `end`, among those that `start` lacks."""
