@@ -134,6 +134,9 @@ class CaseRunner:
         if case.is_new and cell.endswith(FORMER):
             self._recorder.record(self.event(cell, case.id, Status.SKIPPED, "the case is new"))
             return None
+        if case.former_failure and cell.endswith(FORMER):
+            self._recorder.record(self.event(cell, case.id, Status.FAILED, case.former_failure))
+            return None
         if case.needs_torch and worker.runtime.lacks_torch:
             self._recorder.record(
                 self.event(cell, case.id, Status.SKIPPED, "this cell has no torch")

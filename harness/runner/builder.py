@@ -90,10 +90,9 @@ class CellBuilder:
         return self._samples[data]
 
     def fingerprint(self, case: Case) -> str:
-        inputs = [self.sample(case.data).record["digest"]] if case.data else []
-        if case.changed_files:
-            inputs.append(case.changed_files)
-        return digest(case.fingerprint, *inputs) if inputs else case.fingerprint
+        if case.data is None:
+            return case.fingerprint
+        return digest(case.fingerprint, self.sample(case.data).record["digest"])
 
     def folders(self, cases: Sequence[Case], lock: Lock) -> dict[str, Path]:
         """Return the folder that each case reads, by case id."""

@@ -16,7 +16,6 @@ from harness.results import store
 from harness.results.plan import Effort, Shard
 from harness.results.recorder import Recorder
 from harness.runner import edits, omissions, resume
-from harness.runner.against.cases import record_failures
 from harness.runner.against.former import Former, former_at
 from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder, planned_cell
@@ -59,7 +58,6 @@ class Task:
         else:
             if self.at_ref:
                 built = self.at_ref.as_pip_installs(built, self.builder.cache)
-                record_failures(self.recorder, self.cases)
             job = Job(
                 self.locked.matrix,
                 self.locked.lock,

@@ -74,8 +74,6 @@ class Case:
     stands_for: tuple[Path, Path] | None = None
     # Why its former self cannot be kept apart from the working tree.
     former_failure: str = ""
-    # A hash of the files, other than code, that differ from the ref's.
-    changed_files: str = ""
 
     @property
     def preload(self) -> tuple[str, ...]:

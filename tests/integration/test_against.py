@@ -195,6 +195,14 @@ def test_a_cell_whose_version_was_edited_keeps_its_former_self(project, former):
         }
 
 
+def test_cells_that_were_all_edited_in_two_axes_keep_their_former_selves(project, former):
+    project.write("matrix.yaml", "axes: {pillow: 12.1.1, python: 3.11, env: {a: {}, b: {}}}")
+    commit(project.folder)
+    project.write("matrix.yaml", "axes: {pillow: 13.0.0, python: 3.12, env: {b: {}, a: {}}}")
+    with former() as old:
+        assert {name[-1]: cell.env for name, cell in old.cells.items()} == {"a": "a", "b": "b"}
+
+
 def test_both_sides_have_todays_options_of_a_suite(project, former):
     project.write("matrix.yaml", "suites: {transforms: {sizes: [500to224]}}")
     commit(project.folder)

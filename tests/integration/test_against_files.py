@@ -81,7 +81,7 @@ def test_unchanged_data_is_read_in_place_by_both_sides(project, compare):
     commit(project.folder)
     write(project, {"data/a.txt": "", "ld.py": "# edited"})
     _, (case,) = compare()
-    assert (case.former.source, case.changed_files) == (case.source, "")
+    assert case.former.source == case.source
 
 
 @pytest.mark.parametrize("large", [5000, 0])

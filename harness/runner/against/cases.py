@@ -1,6 +1,5 @@
 """Give each case what its former self runs and reads at a git ref."""
 
-import os
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -8,10 +7,6 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.measure.case_runner import CaseRunner
-from harness.packages.cache import digest, file_sha256
-from harness.results.kinds import Status
-from harness.results.recorder import Recorder
 from harness.runner.against.copy import Copy
 from harness.runner.against.data import data_at_ref, is_unchanged
 from harness.suites import Case, Data, fingerprints
@@ -20,14 +15,6 @@ _COMPILED_SOURCES = (
     *(".c", ".cc", ".cpp", ".cxx", ".h", ".hh", ".hpp", ".cu", ".cuh"),
     *(".pyx", ".pxd", ".pxi", ".rs", ".f", ".f90"),
 )
-
-
-def record_failures(recorder: Recorder, cases: Sequence[Case]) -> None:
-    """Record as failed each former self that could only have run with today's files."""
-    for cell in recorder.run.plan.moved.values():
-        for case in cases:
-            if case.former_failure and (cell, case.id) not in recorder.run.cases:
-                recorder.record(CaseRunner.event(cell, case.id, Status.FAILED, case.former_failure))
 
 
 def edited_cases(cases: Sequence[Case], copy: Copy) -> list[str]:
@@ -73,7 +60,7 @@ class Pairing:
         else:
             window = (self.copy.window,) if self.copy.shared else ()
             old = replace(old, linked=window, stands_for=(self.copy.tree, self.copy.revision.root))
-        return replace(case, former=old, changed_files=self._changed_files)
+        return replace(case, former=old)
 
     def _check_code(self, old: Case) -> None:
         """Raise if the former self would run code that the working tree has changed."""
@@ -104,21 +91,6 @@ class Pairing:
                     moved = replace(data, paths=earlier.paths, base=earlier.base)
                     return data_at_ref(moved, self.copy)
             raise
-
-    @cached_property
-    def _changed_files(self) -> str:
-        """Hash the edits that a case may read, other than code. Empty if there are none."""
-        copy, data = self.copy, self.data
-        # An untracked file outside the data may be a report or a log of this very run.
-        folders = [os.path.realpath(data.base / path) for path in data.paths] if data else []
-        untracked = set(copy.revision.untracked)
-        rows = []
-        for path in sorted(copy.changed):
-            counts = path not in untracked or any(map(path.is_relative_to, folders))
-            if counts and path.suffix != ".py":
-                content = file_sha256(path) if path.is_file() else None
-                rows.append((str(path.relative_to(copy.revision.root)), content))
-        return digest(rows) if rows else ""
 
 
 def _code(case: Case) -> list[Path]:

@@ -239,12 +239,14 @@ def _requirements(file: Path, name: str, copy: Copy) -> Pins:
 
 
 def _pairs(former: Matrix, today: Matrix) -> dict[str, Cell]:
-    """Match cells by id, then by an edited version, and then the only two that are left."""
+    """Match cells by id, then by an edited version, and then the rest if they are as many."""
     old = {cell.id: cell for cell in former.cells}
     before, after = ([PlannedCell(c.id, c.axes) for c in m.cells] for m in (former, today))
-    pairs = successors(before, after)
-    removed = old.keys() - pairs.values()
-    added = {cell.id for cell in today.cells} - pairs.keys()
-    if len(removed) == len(added) == 1:
-        pairs[added.pop()] = removed.pop()
-    return {name: old[earlier] for name, earlier in pairs.items()}
+    pairs = {name: old[earlier] for name, earlier in successors(before, after).items()}
+    removed = [cell for cell in former.cells if cell not in pairs.values()]
+    added = [cell for cell in today.cells if cell.id not in pairs]
+    if len(removed) == len(added):
+        for cell in added:
+            common = [len(cell.axes.items() & other.axes.items()) for other in removed]
+            pairs[cell.id] = removed.pop(common.index(max(common)))
+    return pairs
