@@ -12,6 +12,7 @@ from uv import find_uv_bin
 from harness.errors import InputError
 from harness.matrix.axes import axis_of_package
 from harness.matrix.lines import Line
+from harness.redaction import HIDDEN, redact, remember_addresses
 
 _SECONDS = 60
 
@@ -53,8 +54,12 @@ def freeze(interpreter: Path) -> Frozen:
         # conda's packages claim to come from a folder on the machine that built them.
         if from_folder and (is_conda or axis_of_package(name)):
             lines.append(f"{name}=={releases[name]}")
+        elif "://" in line and "file://" not in line:
+            remember_addresses(line)
+            # Without a login, pip can still find one in .netrc.
+            lines.append(redact(line).replace(f"://{HIDDEN}@", "://"))
         else:
-            lines.append(re.sub(r"(https?://)[^/\s]+@", r"\1", line))
+            lines.append(line)
     return Frozen(version.strip(), "".join(f"{line}\n" for line in lines))
 
 

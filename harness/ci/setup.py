@@ -14,6 +14,7 @@ from harness.ci.starter import noxfile_text
 from harness.ci.workflows import Workflow
 from harness.errors import InputError
 from harness.matrix.model import Matrix
+from harness.packages.cache import write_together
 from harness.redaction import holds_secret
 from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.words import count
@@ -86,9 +87,7 @@ class Setup:
             if file.exists() and not self.force and file.read_bytes() != text.encode():
                 raise InputError(f"{file} already exists.", "Add --force, or name another with -o.")
             files[file] = text
-        for path, content in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(content, encoding="utf-8")
+        write_together({path: content.encode() for path, content in files.items()})
         return list(files)
 
     def notes(self, workflow: Workflow) -> Iterator[str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.matrix.schema import json_schema
+from harness.packages.cache import write_together
 from harness.shipped import shipped
 
 _SCHEMA = "matrix.schema.json"
@@ -33,9 +34,7 @@ def write_starter(
         matrix.with_name(_SCHEMA): json.dumps(json_schema(), indent=1) + "\n",
     }
     is_new = {path: not path.exists() for path in files}
-    matrix.parent.mkdir(parents=True, exist_ok=True)
-    for path in filter(is_new.get, files):
-        path.write_text(files[path], "utf-8")
+    write_together({path: files[path].encode() for path in files if is_new[path]})
     return is_new
 
 

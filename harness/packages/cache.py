@@ -1,12 +1,13 @@
 """The cache: downloads, compiled Pillows, local cells, proofs, the corpus and build logs."""
 
+import contextlib
 import hashlib
 import json
 import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,21 +38,35 @@ def file_sha256(path: Path) -> str:
 
 def write_atomically(path: Path, data: bytes) -> None:
     """Replace the file's content all at once. Its mode stays, and so does a link to it."""
-    target = path.resolve()
-    target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{os.getpid()}.{os.urandom(4).hex()}")
+    write_together({path: data})
+
+
+def write_together(files: Mapping[Path, bytes]) -> None:
+    """Write each file as `write_atomically` does. If one cannot be written, none changes."""
+    partials: dict[Path, Path] = {}
     try:
-        with partial.open("wb") as stream:
-            if target.exists():
-                shutil.copymode(target, partial)
-            stream.write(data)
-            stream.flush()
-            os.fsync(stream.fileno())
-        partial.replace(target)
+        for path, data in files.items():
+            if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+                # A device or a pipe, such as /dev/stdout, stays one. A read-only file fails here.
+                path.write_bytes(data)
+                continue
+            target = path.resolve()
+            target.parent.mkdir(parents=True, exist_ok=True)
+            partials[path] = target.with_name(f".{target.name}.{os.getpid()}.{os.urandom(4).hex()}")
+            with partials[path].open("wb") as stream:
+                if target.exists():
+                    shutil.copymode(target, partials[path])
+                stream.write(data)
+                stream.flush()
+                os.fsync(stream.fileno())
+        for path, partial in partials.items():
+            partial.replace(path.resolve())
     except OSError as error:
         raise OSError(error.errno, error.strerror, path) from None
     finally:
-        partial.unlink(missing_ok=True)
+        for partial in partials.values():
+            with contextlib.suppress(OSError):
+                partial.unlink()
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from harness.analysis.summary import summarize
 from harness.errors import InputError
 from harness.gate import regressions
 from harness.matrix.model import results_beside
+from harness.packages.cache import write_atomically
 from harness.progress import Progress
 from harness.report import formats
 from harness.results import merge, store
@@ -86,11 +87,8 @@ def write_report(file: Path, text: str) -> None:
             f"{file} belongs to a stored run, and would be lost.", "Give -o another name."
         )
     try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.write_text(text, encoding="utf-8")
+        write_atomically(file, text.encode())
     except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
         raise InputError(
             f"Cannot write {file}: {error.strerror}.", "Give -o a file in a folder you can write."
         ) from None
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, file) from None

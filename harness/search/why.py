@@ -12,6 +12,7 @@ from harness.analysis import profiles
 from harness.analysis.outputs import compare_outputs, output_fields
 from harness.errors import Error, ImpossibleError
 from harness.measure.profiling import take_profile
+from harness.packages.cache import write_atomically, write_together
 from harness.packages.locking import completing
 from harness.packages.locking.parts import Kind as PartKind
 from harness.packages.locking.parts import Part
@@ -153,8 +154,7 @@ class Explainer:
             for position, files in self._images.items():
                 number = f"-{position + 1}" * (len(result["changes"]) > 1)
                 before, after = (folder / f"{side}{number}.png" for side in ("before", "after"))
-                before.write_bytes(files[0])
-                after.write_bytes(files[1])
+                write_together({before: files[0], after: files[1]})
                 result["changes"][position]["images"] = {"before": str(before), "after": str(after)}
             whole = {
                 position: [f"data:image/png;base64,{base64.b64encode(f).decode()}" for f in files]
@@ -167,7 +167,7 @@ class Explainer:
                 "drawn": self._drawn,
             }
             text = page.fill("harness.search", "search.html", **values)
-            (folder / "report.html").write_text(text, encoding="utf-8")
+            write_atomically(folder / "report.html", text.encode())
             result["report"] = str(folder / "report.html")
         except OSError as error:
             result["notes"].append(f"The page could not be written: {error}.")

@@ -1,6 +1,7 @@
 """Write a cell as a Dockerfile and its context, which build without imgmatrix or a network."""
 
 import re
+import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -52,15 +53,14 @@ class Export:
         engine.downloads.fetch(files)
         engine.build_sources(recipe)
         self.folder.mkdir(parents=True, exist_ok=True)
-        try:
+        # The files get their names only when all are whole.
+        with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as partial:
             for layer in (stack, cell):
                 with engine.progress.task(f"Writing {layer.title}"):
-                    write_archive(layer, engine.downloads, self.folder / f"{layer.kind}.tar")
-            (self.folder / "Dockerfile").write_text(self._dockerfile(recipe), encoding="utf-8")
-        except BaseException:
+                    write_archive(layer, engine.downloads, Path(partial, f"{layer.kind}.tar"))
+            Path(partial, "Dockerfile").write_text(self._dockerfile(recipe), encoding="utf-8")
             for name in _FILES:
-                (self.folder / name).unlink(missing_ok=True)
-            raise
+                Path(partial, name).rename(self.folder / name)
 
     def _dockerfile(self, recipe: Recipe) -> str:
         pillow, versions = recipe.pillow, recipe.versions
