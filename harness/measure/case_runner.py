@@ -17,6 +17,7 @@ from harness.probe.protocol import (
     GROWTH,
     INSPECT,
     LATER_CALLS,
+    PEAK,
     TRACE,
     CaseSpec,
     Failure,
@@ -109,9 +110,16 @@ class CaseRunner:
     def read_memory(self, worker: Worker, case: Case, fresh: bool) -> None:
         """Add the peak of one more process, and its growth if any cell has shown growth."""
         cell, run = worker.runtime.id, self._recorder.run
-        grows = any(run.memory((c, case.id)).growth_bytes for c in run.cells_with(case.id, True))
-        further = (LATER_CALLS, GROWTH) if grows else (LATER_CALLS,)
-        found = self._observe(worker, case, *further, fresh=fresh)
+        found = self._observe(worker, case, fresh=fresh)
+        if found and _has_run(case, found):
+            pairs = [(other, case.id) for other in run.cells_with(case.id, formers=True)]
+            timed = [pair for pair in pairs if not run.cases[pair].get("untimed")]
+            # As many calls as every cell has made, so that no side has more chances of a spike.
+            calls = min(run.stages(pair)[0].get("calls", 1) for pair in timed)
+            found = self.ask(worker, case.id, PEAK, calls - 1, FEWEST_CALLS - 1)
+            if found and any(run.memory(pair).growth_bytes for pair in timed):
+                growth = self.ask(worker, case.id, GROWTH, None, FEWEST_CALLS - 1)
+                found = None if growth is None else found | growth
         worker.end_children()
         if found is None:
             return
@@ -153,7 +161,7 @@ class CaseRunner:
     ) -> Inspected | None:
         """Inspect the case in a new process. A script's run() also gets the further requests."""
         found = self.ask(worker, case.id, INSPECT, self.fork(worker, case, fresh))
-        if found and case.script is not None and not case.loader and not found.get("untimed"):
+        if found and _has_run(case, found):
             for request in further:
                 if (more := self.ask(worker, case.id, request, None, FEWEST_CALLS - 1)) is None:
                     return None
@@ -190,3 +198,8 @@ class CaseRunner:
         if blob := self.ask(worker, case, BLOB, sha256):
             self._recorder.keep_blob(sha256, blob)
         return blob is not None
+
+
+def _has_run(case: Case, found: Inspected) -> bool:
+    """Tell whether the case is a script with a run(), which can be called again."""
+    return case.script is not None and not case.loader and not found.get("untimed")

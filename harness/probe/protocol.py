@@ -293,6 +293,8 @@ INSPECT: Request[CaseSpec, Inspected] = Request("inspect")
 # These two follow INSPECT for a script's run(), and give further keys of its result.
 LATER_CALLS: Request[None, Inspected] = Request("later_calls")
 GROWTH: Request[None, Inspected] = Request("growth")
+# Follows INSPECT too. From a number of further calls to the highest peak of any call.
+PEAK: Request[int, Inspected] = Request("peak")
 # From the sha256 of an array to its bytes, compressed by zlib. Empty if they were not kept.
 BLOB: Request[str, bytes] = Request("blob")
 # Runs the inspected case once more.

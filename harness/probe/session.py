@@ -48,6 +48,9 @@ class Session:
     def growth(self, _: None) -> protocol.Inspected:
         return {"growth_bytes": self._workload.growth()}
 
+    def peak(self, calls: int) -> protocol.Inspected:
+        return {"peak_bytes": self._workload.highest_peak(calls)}
+
     def prepare(self, how: templates.Prepare) -> bool:
         from .suites import loader
 
@@ -124,6 +127,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     server.on(protocol.INSPECT, session.inspect)
     server.on(protocol.LATER_CALLS, session.later_calls)
     server.on(protocol.GROWTH, session.growth)
+    server.on(protocol.PEAK, session.peak)
     server.on(protocol.BLOB, session.blob)
     server.on(protocol.TRACE, session.trace)
     server.on(protocol.IDENTIFY, session.identify)

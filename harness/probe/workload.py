@@ -41,6 +41,10 @@ class Workload:
         """Return the bytes that each call keeps. Only a script's run() is asked."""
         raise NotImplementedError
 
+    def highest_peak(self, calls: int) -> int | None:
+        """Make further calls, and return the highest peak. Only a script's run() is asked."""
+        raise NotImplementedError
+
     def run_pass(self) -> None:
         """Do the work of the timed blocks once, on every input."""
         raise NotImplementedError

@@ -166,6 +166,14 @@ class TimedScript(Pipeline):
         stage["normalizations"] = self._normalizations.found
         return {"peak_bytes": max((peak for peak in peaks if peak is not None), default=None)}
 
+    def highest_peak(self, calls: int) -> int | None:
+        peaks = [self._peak_bytes]
+        for _ in range(calls):
+            peak = usage.Peak()
+            self._run_to_end()
+            peaks.append(peak.read())
+        return max((size for size in peaks if size is not None), default=None)
+
     def growth(self) -> int | None:
         return growth_per_call(self._run_to_end)
 
