@@ -15,6 +15,10 @@ class RatioFields(TypedDict):
     basis: Basis | None
 
 
+# The `output_scale` of an array that gets no tolerance. Its note gives the size of the difference.
+NO_IMAGE = "no image"
+
+
 class OutputState(StrEnum):
     """Whether two outputs were compared. In any other state, `output_changed` is None."""
 

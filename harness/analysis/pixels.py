@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.analysis import images
-from harness.analysis.fields import OutputState
+from harness.analysis.fields import NO_IMAGE, OutputState
 from harness.analysis.rounding import same_but_for_rounding
 from harness.analysis.scales import Scale
 from harness.probe.calls import paired
@@ -177,7 +177,7 @@ class PixelComparer:
             unit = _shown_scale(second) if second.ndim > 1 else 1
             sums = _add_up(ours * unit, theirs * unit, 0)
         note = _exact_note(own if "place" in own else other, _add_up(ours, theirs, 0).largest)
-        return replace(sums, note=sums.note or note)
+        return replace(sums, note=sums.note or note, scale=NO_IMAGE)
 
     def _read(self, array: ArrayInfo) -> NDArray[np.generic] | None:
         data = self._read_blob(array["sha256"])

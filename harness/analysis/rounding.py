@@ -7,6 +7,8 @@ from numpy.typing import ArrayLike, NDArray
 _STEPS = {"float64": 2.0**-52, "float32": 2.0**-23, "float16": 2.0**-10, "bfloat16": 2.0**-7}
 # A few operations in another order stay within this many steps.
 MOST_STEPS = 16
+# Values that are this many times larger than all the rest are of another kind.
+FAR_LARGER = 100
 
 
 def same_but_for_rounding(own: ArrayLike, other: ArrayLike, dtype: str) -> bool:
@@ -35,8 +37,16 @@ def same_but_for_rounding(own: ArrayLike, other: ArrayLike, dtype: str) -> bool:
 
 def _allowed(sizes: NDArray[np.float64], dtype: str) -> NDArray[np.float64]:
     """Return the rounding of each value. One near 0 keeps the error of those that it came from."""
-    typical = min(1.0, float(np.quantile(sizes[sizes > 0], 0.5, method="lower")))
-    return MOST_STEPS * _STEPS[dtype] * np.maximum(sizes, typical)
+    return MOST_STEPS * _STEPS[dtype] * np.maximum(sizes, _typical(sizes))
+
+
+def _typical(sizes: NDArray[np.float64]) -> float:
+    """Return a size of the smaller values, so that large ones never hide a change in those."""
+    ordered = np.sort(sizes[sizes > 0])
+    jumps = np.flatnonzero((ordered[1:] > 1) & (ordered[1:] / FAR_LARGER > ordered[:-1]))
+    last = jumps[0] if jumps.size else ordered.size - 1
+    median, lowest_tenth = ordered[last // 2], ordered[last // 10]
+    return float(max(min(median, 1), lowest_tenth))
 
 
 def _are_whole(values: NDArray[np.float64]) -> bool:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import binascii
-import hashlib
 import io
 import os
 import re
 from importlib import import_module
 from typing import Any, Callable, NamedTuple
 
+from . import metadata
+
 # Raw pixels may look like a format with a weak signature, so bytes with no name need one of these.
 _IMAGE_STARTS = (b"\x89PNG", b"\xff\xd8\xff", b"GIF8", b"RIFF", b"II*\0", b"MM\0*", b"BM")
 _IMAGE_ENDINGS = (".ppm", ".pgm", ".pbm", ".pnm", ".tga", ".pcx", ".ico", ".qoi")
-_ORIENTATION, _SAMPLES_PER_PIXEL = 0x0112, 0x0115
-_ICC_HEADER_BYTES = 128
 # The signatures of PNG, JPEG, GIF and WebP, as base64 writes them.
 _BASE64 = re.compile(r"(data:image/\w+;base64,)?((?:iVBORw0K|/9j/|R0lGOD|UklGR)[A-Za-z0-9+/]+=*)")
 
@@ -58,18 +57,13 @@ def _image(stream: io.BytesIO) -> Any:
         mode = "I;16" if (image.format, frame.mode) == ("PNG", "I") else frame.mode + "A" * clear
         frames.append(frame.copy() if mode == frame.mode else frame.convert(mode))
         durations.append(frame.info.get("duration") or 0)
-    display = ""
-    if profile := image.info.get("icc_profile"):
-        # Its header has the time at which it was made.
-        display += f", colour profile {hashlib.sha256(profile[_ICC_HEADER_BYTES:]).hexdigest()}"
-    if len(frames) > 1 and any(durations):
-        display += f", durations {[round(each) for each in durations]}"
-    return Picture(str(image.format), image.getexif().get(_ORIENTATION, 1), display, frames)
+    orientation = image.getexif().get(metadata.ORIENTATION, 1)
+    return Picture(str(image.format), orientation, metadata.describe(image, durations), frames)
 
 
 def _loses_values(image: Any) -> bool:
     """Tell whether Pillow would drop channels of the file, or cut its values to 8 bits."""
-    if getattr(image, "tag_v2", {}).get(_SAMPLES_PER_PIXEL, 1) > len(image.getbands()):
+    if getattr(image, "tag_v2", {}).get(metadata.SAMPLES_PER_PIXEL, 1) > len(image.getbands()):
         return True
     if image.mode.startswith(("I", "F")):
         return False
@@ -82,7 +76,7 @@ def _loses_values(image: Any) -> bool:
 class Picture(NamedTuple):
     encoding: str
     orientation: int
-    # What else decides how it is shown, in words.
+    # Its other metadata, in words.
     display: str
     frames: list[Any]
 

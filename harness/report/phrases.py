@@ -10,6 +10,7 @@ from harness.analysis.document.types import (
     RatioFields,
     ResultRow,
 )
+from harness.analysis.fields import NO_IMAGE
 from harness.matrix.axes import BUNDLED, Form, axis_named
 from harness.results.kinds import Basis, Verdict
 from harness.suites import parse_case_id
@@ -65,7 +66,7 @@ def bound(row: RatioFields) -> str:
 
 def difference(row: OutputFields) -> str:
     """Describe in full how an output differs."""
-    if row["output_changed"] is None or not row["max_abs_diff"]:
+    if row["output_changed"] is None or not row["max_abs_diff"] or row["output_scale"] == NO_IMAGE:
         return brief_difference(row)
     figures = (
         f"{_up_to(row)}, mean {levels(row['mean_abs_diff'])}, "

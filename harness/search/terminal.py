@@ -7,6 +7,7 @@ from rich.text import Text
 
 from harness import words
 from harness.analysis.changes import Side, growth_change
+from harness.analysis.fields import NO_IMAGE
 from harness.report import flame, phrases
 from harness.report.terminal import WIDTH, paragraph
 from harness.results.kinds import SearchOutcome as Outcome
@@ -269,7 +270,7 @@ def _sides(on: Kind, change: Change, tried: Mapping[str, Tried]) -> Iterator[Tex
 
 
 def _outputs(change: Change, before: str, after: str) -> Iterator[Text]:
-    if change["max_abs_diff"]:
+    if change["max_abs_diff"] and change["output_scale"] != NO_IMAGE:
         yield from paragraph(
             f"{words.percent(change['differing_share'] or 0)} of the values differ, by at most "
             f"{words.levels(change['max_abs_diff'])} of 255 levels and by "

@@ -36,6 +36,8 @@ def sentences(culprits: Sequence[Culprit]) -> list[str]:
             text += f", but only together with the new {' and '.join(row['only_with'])}"
         if row["tied_to"]:
             text += f", or else {' or '.join(row['tied_to'])} does, which cannot move apart from it"
+        if row["untested"]:
+            text += f". Those between were not tested: {words.some(row['untested'])}"
         found.append(f"{text}.")
     return found
 

@@ -13,6 +13,7 @@ from harness.probe import growth, lazy, outputs, values
 from harness.probe.calls import differing_parts
 from harness.probe.protocol import Failure
 from harness.probe.suites import script
+from harness.report import phrases
 from harness.suites.image_outputs import mark_images
 
 PRELUDE = """
@@ -32,6 +33,15 @@ def encoded(picture, **how):
 def padded(box):
     rows = box * np.arange(1, 3)[:, None] // 2 if box.max() > 1 else box * [[0.5], [1]]
     return np.array([[*rows, *[0 * box] * 18]] * 16)
+def texts(**entries):
+    info = __import__("PIL.PngImagePlugin").PngImagePlugin.PngInfo()
+    for entry in entries.items():
+        info.add_text(*entry)
+    return info
+def gps(degrees):
+    exif = Image.Exif()
+    exif[34853] = {2: (float(degrees), 0.0, 0.0)}
+    return exif
 def palette(indices, colours=None):
     picture = Image.frombytes("P", (32, 24), indices.tobytes())
     colours and picture.putpalette(colours)
@@ -226,6 +236,16 @@ CHANGED = [
     "encoded(image(0), icc_profile=bytes(200) * B)",
     "image(0).save('a.gif', save_all=True, append_images=[image(0).rotate(9)], duration=50 << B)",
     returning(DEEP_PNG, "png(PHOTO.astype('u2') * 256 + B)"),
+    "image(0).save('a.tiff', dpi=(72, 72) if B else (50800, 50800))",
+    "image(0).save('a.tiff', tiffinfo={33550: (0.5 + B, 0.5, 0.0)})",
+    "image(0).save('a.png', dpi=(72 + 228 * B,) * 2)",
+    "image(0).save('a.jpg', dpi=(72 + 228 * B,) * 2)",
+    "image(0).save('a.jpg', comment=f'class {B}')",
+    "image(0).save('a.png', pnginfo=texts(label=str(B)))",
+    "image(0).save('a.jpg', exif=gps(48 + B))",
+    "image(0).save('a.webp', exif=gps(48 + B))",
+    "np.array([1e9] * 99 + [1e-7 * (1 + B)], 'f4')",
+    "np.float32(np.random.rand(99, 5) * [4000, 4000, 4000, 4000, 1] + [0, 0, 0, 0, 1e-5 * B])",
     "print(B)",
     "os.write(1, b'%d' % B) and None",
     "pathlib.Path('given/note.txt').write_text('abcd%d' % B)",
@@ -264,6 +284,13 @@ HARMLESS = [
     "np.ma.array([1, B], mask=[0, 1])",
     "np.full((8, 8, 3), 10 + B, 'u1')",
     "np.array(image(1)).transpose(2, 0, 1)",
+    "image(0).save('a.tiff', compression='tiff_lzw' if B else None, dpi=(300, 300))",
+    "image(0).save('a.png', pnginfo=texts(Software=f'plotter 3.{B}'))",
+    "encoded(image(1), exif=gps(48), dpi=(300, 300), pnginfo=texts(label='cat'))",
+    returning(
+        "X, R = np.random.uniform(-40, 40, (4096, 2)), np.array([[0.6, -0.8], [0.8, 0.6]])",
+        "(X * 1.1) @ R if B else (X @ R) * 1.1",
+    ),
     "image(1).convert('RGBA')",
     "image(1).convert('CMYK')",
     "image(1).resize((4, 3), Image.NEAREST)",
@@ -383,6 +410,11 @@ def test_what_was_not_compared_says_so(compare, code, state, note):
 def test_the_note_says_what_changed(compare, code, note):
     found = compare(code, twice=True)
     assert (found["output_changed"], found["output_note"]) == (True, note)
+
+
+def test_numbers_that_are_no_image_are_not_described_in_levels(compare):
+    text = phrases.difference(compare("np.random.rand(4, 4) + B / 2"))
+    assert text == "result is compared to rounding, and differs by up to 0.5"
 
 
 def test_missing_pixels_are_compared_only_by_their_hashes(compare):
