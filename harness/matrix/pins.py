@@ -70,6 +70,17 @@ class Pins:
         lines.sort(key=lambda line: not line.of_project)
         return {line.name: line.version for line in lines if line.version and line.name in asked}
 
+    def not_from_an_index(self, python: str) -> list[str]:
+        """Name the user's own packages and forks. A public package of that name is other code.
+
+        A path that is no project is left out of this: `pip freeze` writes conda's packages so.
+        """
+        remote = (each for each in self.addresses if not each.location.startswith("file:"))
+        names = {each.name for each in remote if each.applies(python)}
+        names |= {project.name for project in self.projects}
+        names -= {line.name for line in self.for_python(python) if not line.is_constraint}
+        return sorted(name for name in names if re.fullmatch(r"[a-z\d]+(-[a-z\d]+)*", name))
+
     def with_projects(self, projects: Sequence["Project"]) -> "Pins":
         """Add what these projects depend on, except for what comes from an address."""
         own = [line for line in self.lines if not line.of_project]

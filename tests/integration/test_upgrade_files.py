@@ -1,6 +1,7 @@
 """What `upgrade` makes of two files before and after it measures, with the test's own indexes."""
 
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -8,7 +9,6 @@ from servers import open_index, unique
 from uv import find_uv_bin
 
 from harness.errors import InputError
-from harness.matrix import requirements_file
 from harness.matrix.pins import read_requirements
 from harness.packages.cache import Cache
 from harness.packages.locking.refusals import compare_files
@@ -74,6 +74,11 @@ def test_the_newest_releases_keep_the_limits_of_the_file_and_its_project(read, t
     assert write_newest(read(text.format("1.0"))) == text.format("2.0")
 
 
+def test_a_package_from_git_is_not_replaced_by_its_public_namesake(read):
+    sides = between(read("app==1.0\ncore @ git+https://git.test/core.git"))
+    assert sides.whole == ({"app": "1.0"},) * 2
+
+
 def test_a_project_whose_limits_are_unknown_stops_the_upgrade(project, read):
     project.write("sub/setup.py", "setup(install_requires=computed())")
     with pytest.raises(InputError, match="limits are not known"):
@@ -114,12 +119,9 @@ def test_a_set_that_pip_would_refuse_is_not_written(read):
     assert Path("old.txt").read_text() == "app==1.0\ncore==1.0\n"
 
 
-@pytest.fixture(params=["localhost", "mirror"])
+@pytest.fixture(params=["wheels.pytorch.test", "mirror.test"])
 def cu124(index, read, monkeypatch, request):
     """Like PyTorch's, this index ends at torch 2.6.0, and its builds need other libraries."""
-    # Only its host tells PyTorch's index from another one.
-    monkeypatch.setattr(requirements_file, "_TORCH_DOMAIN", request.param)
-    monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
     with open_index() as own:
         for version in ("1.0", "2.0", "3.0"):
             for library in ("nvidia_blas", "nvidia_sparse"):
@@ -131,7 +133,12 @@ def cu124(index, read, monkeypatch, request):
             index.publish("torch", version, requires=["nvidia-blas==3.0"])
         own.publish("torch", "2.5.1+cu124", requires=["nvidia-blas==1.0"])
         own.publish("torch", "2.6.0+cu124", requires=["nvidia-blas==2.0", "nvidia-sparse==2.0"])
-        yield f"--extra-index-url {own.origin.replace('127.0.0.1', 'localhost')}/simple\n"
+        # Its host tells PyTorch's index from a mirror, so the server also acts as the proxy.
+        url = f"http://{request.param}/whl/cu124"
+        own.files[f"{url}/torch/"] = own.files["/simple/torch/"]
+        for name in ("http_proxy", "HTTP_PROXY"):
+            monkeypatch.setenv(name, own.origin)
+        yield f"--extra-index-url {url}\n"
 
 
 def test_torch_moves_only_to_a_build_that_the_files_index_has(read, index, cu124):
@@ -143,6 +150,18 @@ def test_torch_moves_only_to_a_build_that_the_files_index_has(read, index, cu124
     compile = [find_uv_bin(), "pip", "compile", "old.txt", "--no-cache", "--no-config"]
     indexes = [f"--default-index={index.origin}/simple", "--index-strategy=unsafe-best-match"]
     subprocess.run([*compile, *indexes], check=True)
+
+
+def test_the_hashes_of_a_moved_torch_are_those_of_its_own_build(read, index, cu124):
+    pins = "torch==2.5.1+cu124\nnvidia-blas==1.0\n"
+    read(cu124 + pins, "in.txt")
+    settings = [f"--default-index={index.origin}/simple", "--index-strategy=unsafe-best-match"]
+    uv, settings = [find_uv_bin(), "pip"], [*settings, "--no-cache", "--no-config"]
+    hashed = ["compile", "in.txt", "--generate-hashes", "--no-header"]
+    text = subprocess.check_output([*uv, *hashed, *settings], text=True)
+    assert "torch==2.6.0+cu124" in write_newest(read(cu124 + text))
+    install = ["install", "--require-hashes", "--target=site", "--requirement=old.txt"]
+    subprocess.run([*uv, *install, f"--python={sys.executable}", *settings], check=True)
 
 
 def test_a_build_that_the_files_index_lacks_is_refused(read, cu124):

@@ -64,6 +64,8 @@ def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[
         extra.append(replace(Line.of(f"numpy=={below['numpy']}"), is_constraint=True))
     lines, lacking = available_lines(resolver.solver, lines, part.python, pins, notes)
     _stop_as_pip(resolver.solver, pins, lacking, python)
+    added = {line.name for line in extra}
+    elsewhere += [name for name in pins.not_from_an_index(python) if name not in added]
     solver = replace(resolver.solver, excludes=(*resolver.solver.excludes, *elsewhere))
     shared = [f for f in stack if (f.source == PYPI or f.name == "numpy") and f.name not in named]
     preferred = [*(replace(file, source=PYPI) for file in shared), *held]
@@ -113,7 +115,10 @@ def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, notes)
     plain = [line for line in lines if line.name != FORK]
     forks = [line for line in lines if line.name == FORK and not line.is_constraint]
-    solver = replace(resolver.solver, excludes=(PILLOW,) * bool(forks))
+    excludes = pins.not_from_an_index(python)
+    if forks:
+        excludes.append(PILLOW)
+    solver = replace(resolver.solver, excludes=tuple(excludes))
     found = _solve(solver, plain, python, (), pins, notes)
     for line in forks:
         found[FORK] = list(line.requirement.specifier.filter(resolver.pypi.versions(FORK)))[-1]

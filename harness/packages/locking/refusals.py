@@ -120,7 +120,8 @@ def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[Fault, str]:
     if any(line.sha256 for line in lines):
         faults |= _without_hashes(pins, python, file_versions(resolver, pins, python)[0])
     plain = [line for line in lines if line.name != FORK]
-    return faults | dict(_conflicts(resolver.solver, plain, python))
+    solver = replace(resolver.solver, excludes=tuple(pins.not_from_an_index(python)))
+    return faults | dict(_conflicts(solver, plain, python))
 
 
 def _asked(pins: Pins) -> object:

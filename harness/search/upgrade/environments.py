@@ -45,6 +45,8 @@ class Between:
         self.old, self.file, self.has_new_file = old, new or old, new is not None
         self.python, self.plain_resolver = python, resolver
         self.resolver = resolver_for(self.file, resolver)
+        excludes = tuple(self.file.not_from_an_index(python))
+        self.resolver.solver = replace(self.resolver.solver, excludes=excludes)
         self._index = Releases(self.resolver)
         self.builds = Builds(resolver, self.file, python)
         require_known_projects(self.file)

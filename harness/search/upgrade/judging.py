@@ -74,9 +74,10 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     files = [read_requirements(path) for path in (given.old, given.new) if path]
     candidates = given.cases.candidates()
     check_free(given.folder)
+    resolver = Resolver(builder.cache)
     writer = Writer(given.write, files) if given.write else None
     with builder.progress.task("Resolving both sides"):
-        between = _resolve(files, given.python, Resolver(builder.cache))
+        between = _resolve(files, given.python, resolver)
         if writer and not between.change.refusal:
             writer.prepare(between, between.whole.after, {})  # To refuse before measuring.
     chosen = cases.fitting(candidates, between.whole.before)
@@ -84,7 +85,7 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
         builder.sample(data)
     key = {"upgrade": between.whole, "python": between.python}
     key |= {"cases": list(map(options.identity, chosen))}
-    with open_trials(builder, between.resolver, key, given.limits, starting_lock(None)) as trials:
+    with open_trials(builder, resolver, key, given.limits, starting_lock(None)) as trials:
         kinds = Request(fail_on=given.fail_on, upgrade=True).gate
         gate = UpgradeGate(trials, between, chosen, kinds, named_kinds=bool(given.fail_on))
         gate.build(between.whole.before, must_build=True)
