@@ -144,6 +144,8 @@ def remember_variables(variables: Mapping[str, object]) -> None:
     for name, value in variables.items():
         if isinstance(value, str):
             _remember_variable(name, value)
+            for address in _ADDRESS.findall(value):
+                _remember_tokens(address)
             if _is_lone_token(value):
                 _remember(value)
 
@@ -155,13 +157,13 @@ def reset() -> None:
     _redact_word_of_json.cache_clear()
     for name, value in os.environ.items():
         _remember_variable(name, value)
-        if re.search("INDEX|FIND_LINKS|ENDPOINT|CHANNEL", name):
-            remember_addresses(value)
 
 
 def _remember_variable(name: str, value: str) -> None:
     if _is_secret_variable(name, value):
         _remember(value)
+    if re.search("INDEX|FIND_LINKS|ENDPOINT|CHANNEL", name):
+        remember_addresses(value)
     if name.upper().endswith("PROXY") and "://" not in value:
         value = f"http://{value}"
     for address in _ADDRESS.findall(value):
@@ -200,7 +202,8 @@ def _is_secret_variable(name: str, value: str) -> bool:
 
 def _is_lone_token(value: str) -> bool:
     is_word = re.fullmatch(r"[\w+=-][\w+/=.-]*", value) and not value.isdigit()
-    return bool(is_word) and _is_token(value)
+    has_prefix = value.startswith(("hf_", "ghp_", "glpat-", "sk-", "xox")) and not value.islower()
+    return bool(is_word) and (has_prefix or _is_token(value))
 
 
 def _is_token(word: str) -> bool:

@@ -10,6 +10,7 @@ from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure.case_runner import CaseOptions
+from harness.packages.cache import write_atomically
 from harness.packages.locking.recipe import AnyRecipe
 from harness.progress import Progress
 from harness.results import store
@@ -162,7 +163,7 @@ def _plan_run(
         locks[store.FORMER_LOCK] = former_lock.text()
     folder = request.folder or store.new_folder(matrix.results_path, plan.created)
     if against and not request.folder:
-        (folder / ".gitignore").write_text("*\n")  # So that `git status` stays as it was.
+        write_atomically(folder / ".gitignore", b"*\n")  # So that `git status` stays as it was.
     recorder = Recorder.begin(folder, plan, locks)
     return Task(recorder, builder, effort, locked, recipes | formers, cases, former)
 

@@ -104,9 +104,11 @@ def confined(request, tmp_path):
     if problem := why_unusable(request.param):
         pytest.skip(f"this kernel does not allow {request.param}: {problem}")
 
-    def run(code):
+    def run(code, offline=False):
         scratch = str(fill(tmp_path / "scratch", 0).resolve())
-        how = Confinement(mechanism=request.param, writable=[scratch], hide_gpu=True, offline=False)
+        how = Confinement(
+            mechanism=request.param, writable=[scratch], hide_gpu=True, offline=offline
+        )
         with supervised([sys.executable, "-c", code], {"PATH": os.defpath}, how) as process:
             printed, errors = process.stdout.read(), process.stderr.read()
         assert process.returncode == 0, errors.decode()
@@ -137,6 +139,15 @@ shared.SharedMemory(create=True, size=8).unlink()
 print(open("/proc/self/clear_refs", "w").write("5"))
 """
     assert confined(code) == 1
+
+
+def test_a_build_reaches_no_server(confined, index):
+    if landlock.version() < 4:
+        pytest.skip("this kernel cannot take the network away")
+    port = index.origin.rpartition(":")[2]
+    code = f"import socket; print(socket.socket().connect_ex(('127.0.0.1', {port})))"
+    assert confined(code) == 0
+    assert confined(code, offline=True) != 0
 
 
 def test_a_process_in_its_own_session_ends_with_the_program(confined, mark):

@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from harness.cli.output import say
 from harness.errors import BuildError, Error
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
@@ -80,11 +81,12 @@ def test_a_file_with_the_wrong_hash_is_never_kept(mirror, get, tmp_path):
     assert not [path for path in (tmp_path / "cache/files").rglob("*") if path.is_file()]
 
 
-def test_a_missing_file_costs_only_its_cells_and_shows_no_password(mirror, get):
+def test_a_missing_file_costs_only_its_cells_and_shows_no_password(mirror, get, capsys):
     mirror.faults = [404]
     with pytest.raises(BuildError, match=r"a-1-0\.conda: 404") as caught:
         get()
-    assert "secret" not in str(caught.value)
+    say(str(caught.value))
+    assert "secret" not in capsys.readouterr().err
 
 
 def test_a_damaged_cache_entry_is_downloaded_again(mirror, get):

@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from harness.cli.verbose import start_logging
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.indexes.conda import Conda
@@ -13,9 +14,9 @@ from harness.progress import Progress
 
 
 @pytest.fixture
-def private(index, tmp_path, monkeypatch, caplog):
+def private(index, tmp_path, monkeypatch):
     """Make the test server the only index, with a password. Return its address as logged."""
-    caplog.set_level(logging.DEBUG, "harness")
+    start_logging()
     index.login = "user:secret"
     address = index.origin.replace("://", "://user:secret@")
     (tmp_path / "condarc").write_text(
@@ -27,25 +28,28 @@ def private(index, tmp_path, monkeypatch, caplog):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     for name in ("PIP_EXTRA_INDEX_URL", "MAMBARC"):
         monkeypatch.delenv(name, raising=False)
-    return index.origin.replace("://", "://***@")
+    yield index.origin.replace("://", "://***@")
+    logging.getLogger("harness").setLevel(logging.NOTSET)
 
 
-def test_a_page_and_a_signed_download_are_logged_without_secrets(index, private, tmp_path, caplog):
+def test_a_page_and_a_signed_download_are_logged_without_secrets(index, private, tmp_path, capsys):
     index.publish("toy", "1.0")
     path = "/files/toy-1.0-py3-none-any.whl"
     index.files[f"{path}?signature=secret"] = index.files[path]
     index.files["/simple/toy/"] = index.files["/simple/toy/"].replace(b"#", b"?signature=secret#")
     Downloads(Cache(tmp_path), Progress()).get(PyPI().wheel("toy", "1.0", "3.11"))
-    assert f"GET {private}/simple/toy/" in caplog.messages
-    assert f"GET {index.origin}{path}" in caplog.messages
-    assert "secret" not in caplog.text
+    log = capsys.readouterr().err
+    assert f"GET {private}/simple/toy/\n" in log
+    assert f"GET {index.origin}{path}?***\n" in log
+    assert "secret" not in log
 
 
-def test_a_conda_query_is_logged_without_the_password(index, private, tmp_path, caplog):
+def test_a_conda_query_is_logged_without_the_password(index, private, tmp_path, capsys):
     index.channel("toy", "1.0")
     assert Conda(Cache(tmp_path)).versions("toy") == ["1.0"]
-    assert f"ask {private}/conda/conda-forge for toy" in caplog.messages
-    assert "secret" not in caplog.text
+    log = capsys.readouterr().err
+    assert f"ask {private}/conda/conda-forge for toy\n" in log
+    assert "secret" not in log
 
 
 @pytest.mark.docker

@@ -1,13 +1,18 @@
 """Real commands with a token in each input. tests/unit/test_redaction.py varies the tokens."""
 
+import gc
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from servers import unique, wheel
 from support import row
 from uv import find_uv_bin
 
+from harness.packages.cache import Cache
+from harness.packages.locking.environments import solve_versions
+from harness.packages.locking.resolve import Resolver
 from harness.report import formats
 
 MATRIX = """
@@ -61,6 +66,25 @@ def test_an_index_that_refuses_is_named_without_its_path(project, index, status)
     assert done.returncode in (2, 3)
     assert index.origin in done.stderr
     assert leaks(project.folder / "out", done) == []
+
+
+def test_the_solvers_keep_no_token_in_the_cache(index, tmp_path, monkeypatch):
+    token = "MADEUP1a2b3c4d5e6f7a8b"
+    index.publish("toy", "1.0")
+    index.channel("toy", "1.0")
+    index.files |= {f"/{token}{path}": data for path, data in index.files.items()}
+    monkeypatch.setenv("PIP_CONFIG_FILE", "/dev/null")
+    monkeypatch.setenv("PIP_INDEX_URL", f"{index.origin}/{token}/simple")
+    monkeypatch.delenv("PIP_EXTRA_INDEX_URL", raising=False)
+    monkeypatch.setenv("CONDA_CHANNEL_ALIAS", f"{index.origin}/{token}/conda")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    resolver = Resolver(Cache(tmp_path))
+    assert resolver.conda.versions("toy") == ["1.0"]
+    assert solve_versions(resolver, ["toy"], "3.11") == {"toy": "1.0"}
+    del resolver
+    gc.collect()
+    files = filter(Path.is_file, tmp_path.rglob("*"))
+    assert [path for path in files if token.encode() in path.read_bytes()] == []
 
 
 def test_a_frozen_environment_has_no_token_of_its_addresses(project, index):

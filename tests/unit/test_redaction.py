@@ -69,6 +69,8 @@ def plant(carrier, token, address, name, patch):
     elif carrier == "address in a cell's variable":
         variables = {"DATABASE": f"postgres://me:{token}@db.invalid/x"}
         quoted = f"{variables['DATABASE']} refused {token}"
+    elif carrier == "cell's index":
+        variables, quoted = {"PIP_INDEX_URL": address}, address
     elif carrier == "own variable":
         patch.setenv(name, token)
         quoted = token
@@ -113,7 +115,14 @@ def store_a_run(project, variables, said):
     "carrier",
     [
         *("cell's variable", "address in a cell's variable", "own variable", "proxy"),
-        *("index variable", "pip.conf", "--extra-index-url", "--find-links", "own @"),
+        *(
+            "cell's index",
+            "index variable",
+            "pip.conf",
+            "--extra-index-url",
+            "--find-links",
+            "own @",
+        ),
     ],
 )
 @settings(
@@ -204,7 +213,7 @@ def test_a_secret_that_is_a_word_changes_no_id_key_or_path(word):
 
 def test_a_cells_variable_is_hidden_by_its_name_or_its_form():
     plain = {"N": "4", "MALLOC_TRIM_THRESHOLD_": "18446744073709551615", "HF_TOKEN": None}
-    secret = {"DB_PASS": "abc1", "MINE": "MADEUP1a2b3c4d5e6f7"}
+    secret = {"DB_PASS": "abc1", "MINE": "MADEUP1a2b3c4d5e6f7", "HUB": "hf_MADEUP"}
     assert redact_variables(plain | secret) == plain | dict.fromkeys(secret, "***")
 
 

@@ -27,7 +27,8 @@ _log = logging.getLogger(__name__)
 
 CONTAINER_LABEL = "imgmatrix.container"
 DOCKER_ERRORS = (docker.errors.DockerException, OSError)
-_VARIABLES = {**CELL_VARIABLES, "HOME": "/tmp"}
+# A base image may ask for every GPU, which an engine whose default runtime is NVIDIA's would give.
+_VARIABLES = {**CELL_VARIABLES, "HOME": "/tmp", "NVIDIA_VISIBLE_DEVICES": "void"}
 _SHM_BYTES = 1 << 30
 
 

@@ -5,8 +5,12 @@ import json
 import logging
 import os
 import re
+import shutil
+import tempfile
+import weakref
 from collections.abc import Coroutine, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TypeVar
 
 import rattler
@@ -122,7 +126,11 @@ class Conda:
             # The variable is the only way to give rattler a certificate authority.
             os.environ["SSL_CERT_FILE"] = source.verify
         client = rattler.Client.from_config(rattler.Config.from_toml("\n".join(lines)))
-        return rattler.Gateway(self._cache.folder("repodata"), client=client)
+        if not source.has_token:
+            return rattler.Gateway(self._cache.folder("repodata"), client=client)
+        folder = tempfile.mkdtemp(dir=self._cache.folder("scratch"))
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return rattler.Gateway(Path(folder), client=client)
 
 
 def _file(record: rattler.RepoDataRecord) -> File:

@@ -11,7 +11,7 @@ from typing import TypedDict, cast
 import yaml
 
 from harness.errors import InputError
-from harness.redaction import remember_addresses
+from harness.redaction import holds_secret, remember_addresses
 
 CHANNEL = "conda-forge"
 
@@ -36,6 +36,11 @@ class Source:
     def addresses(self) -> tuple[str, ...]:
         """Return the addresses that may hold a password for their host."""
         return (*self.urls, *self.extra_urls)
+
+    @property
+    def has_token(self) -> bool:
+        """Tell whether an address has a token outside its login. A solver's cache would keep it."""
+        return any(holds_secret(re.sub("://[^/]*@", "://", each)) for each in self.addresses)
 
 
 class _CondaSettings(TypedDict, total=False):

@@ -166,7 +166,7 @@ class Solver:
             *([] if source.indexes else ["--no-index"]),
             f"--python-version={python}",
             f"--python-platform={cell_platform().uv_platform}",
-            f"--cache-dir={self.cache.folder('uv')}",
+            "--no-cache" if source.has_token else f"--cache-dir={self.cache.folder('uv')}",
         ]
         env = _environment(source)
         with tempfile.TemporaryDirectory() as cwd:

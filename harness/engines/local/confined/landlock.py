@@ -9,6 +9,7 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
 _WRITE, _MOVE, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
 _REMOVE_OR_MAKE = sum(1 << bit for bit in range(4, 13))
+_TCP = 0b11
 # An older version refuses every move from one folder to another.
 ALLOWS_MOVES = 2
 
@@ -21,7 +22,7 @@ def version() -> int:
         return 0
 
 
-def restrict(writable: list[str], hide_gpu: bool) -> None:
+def restrict(writable: list[str], hide_gpu: bool, offline: bool) -> None:
     known = version()
     to_write = _WRITE | (_TRUNCATE if known >= 3 else 0)
     to_change = to_write | _REMOVE_OR_MAKE | (_MOVE if known >= ALLOWS_MOVES else 0)
@@ -29,7 +30,8 @@ def restrict(writable: list[str], hide_gpu: bool) -> None:
     # A link such as /dev/stdout leads out of /dev.
     files = [path for name in devices if not os.path.islink(path := f"/dev/{name}")]
     rights = dict.fromkeys(["/proc", *files], to_write) | dict.fromkeys(writable, to_change)
-    ruleset = kernel.call("syscall", _CREATE_RULESET, struct.pack("Q", to_change), 8, 0)
+    refused = struct.pack("QQ", to_change, _TCP if offline and known >= 4 else 0)
+    ruleset = kernel.call("syscall", _CREATE_RULESET, refused, len(refused), 0)
     for path in filter(os.path.exists, rights):
         descriptor = os.open(path, os.O_PATH)
         rule = struct.pack("=Qi", rights[path], descriptor)

@@ -93,14 +93,18 @@ def _become(command: tuple[str, ...], job: Job) -> NoReturn:
 
 def _confine(confinement: Confinement) -> None:
     writable, hide_gpu = confinement["writable"], confinement["hide_gpu"]
+    offline = confinement["offline"]
+    # When memory runs out, the kernel ends this program before any other of the user's.
+    with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb") as score:
+        score.write(b"1000")
     if confinement["mechanism"] == LANDLOCK:
-        landlock.restrict(_with_shared_memory(writable), hide_gpu)
+        landlock.restrict(_with_shared_memory(writable), hide_gpu, offline)
     else:
         # Only Landlock can protect what is mounted later.
         has_landlock = landlock.version() >= landlock.ALLOWS_MOVES
-        namespace.enter(writable, hide_gpu, confinement["offline"], follows_mounts=has_landlock)
+        namespace.enter(writable, hide_gpu, offline, follows_mounts=has_landlock)
         if has_landlock:
-            landlock.restrict([*writable, *namespace.TEMPORARY], hide_gpu)
+            landlock.restrict([*writable, *namespace.TEMPORARY], hide_gpu, offline=False)
     os.chdir(writable[0])
 
 
