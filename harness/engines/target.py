@@ -33,6 +33,8 @@ class Mount:
     writable: bool = False
     # Whether a container sees it at the same path as the host, so that links to it work.
     in_place: bool = False
+    # Whether it holds only named pipes. A read-only mount lets them be written, but not Landlock.
+    has_pipes: bool = False
 
 
 @dataclass(frozen=True)

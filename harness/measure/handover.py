@@ -25,7 +25,7 @@ class Handover(contextlib.ExitStack):
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=scratch)))
         folder.chmod(0o755)  # An image whose user cannot read a mount would run as another user.
-        self.mount = Mount("pipes", folder, writable=True)
+        self.mount = Mount("pipes", folder, has_pipes=True)
         self._numbers = {cell: number for number, cell in enumerate(cells)}
         self._pipes: dict[str, int] = {}
         self._connected: set[str] = set()

@@ -16,7 +16,10 @@ from harness.engines.local.confined import landlock
 from harness.engines.local.confined.start import supervised, why_unusable
 from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE, Confinement
 from harness.engines.local.run import Prefix
-from harness.engines.target import Launch
+from harness.engines.target import Launch, Mount
+from harness.errors import Error
+from harness.measure.handover import Handover
+from harness.measure.worker import Runtime, Worker
 
 # It tries each kind of change in the folder `place`, and returns the names of those that worked.
 CHANGES = """
@@ -166,6 +169,24 @@ def test_a_namespace_has_temporary_folders_of_its_own_and_shows_the_users_read_o
                 assert process.read_line(60) == b"[]", process.error_tail
             assert state(Path(folder)) == before
             assert not os.path.exists(new)
+
+
+@pytest.mark.parametrize("name", [NAMESPACE, LANDLOCK])
+def test_workers_can_wake_each_other(tmp_path, monkeypatch, name):
+    if problem := why_unusable(name):
+        pytest.skip(problem)
+    monkeypatch.setattr("harness.engines.local.confined.start.mechanism", lambda: name)
+    with Handover(["cell"], tmp_path) as handover:
+        worker = Worker(Runtime("cell", Prefix(Path(sys.prefix))), (), [handover.mount], None)
+        with contextlib.closing(worker):
+            handover.connect(worker)
+        assert handover.reaches([("cell", "case")])
+
+
+def test_data_that_landlock_cannot_protect_is_refused(monkeypatch):
+    monkeypatch.setattr("harness.engines.local.confined.start.mechanism", lambda: LANDLOCK)
+    with pytest.raises(Error, match="Move it out of /dev/shm"):
+        Prefix(Path(sys.prefix)).start(Launch(["-V"], [Mount("data", Path("/dev/shm/photos"))]))
 
 
 def test_a_kernel_with_neither_mechanism_stops_before_any_work(tmp_path):

@@ -56,15 +56,17 @@ def supervised(
 def confinement_of(launch: Launch, scratch: str, hide_gpu: bool) -> Confinement:
     """Let the program write in `scratch` and in its writable mounts, as a container may."""
     chosen = mechanism()
+    writable = [Path(scratch)]
     for mount in launch.mounts:
         in_memory = kernel.is_inside(os.path.realpath(mount.path), os.path.realpath("/dev/shm"))
-        if chosen == LANDLOCK and in_memory and not mount.writable:
+        if mount.writable or mount.has_pipes:
+            writable.append(mount.path)
+        elif chosen == LANDLOCK and in_memory:
             raise Error(
                 f"A case could change {mount.path}. This system allows no mount namespace, and "
                 "Landlock must leave /dev/shm writable for the workers of a DataLoader.",
                 "Move it out of /dev/shm, or use --engine docker.",
             )
-    writable = [Path(scratch), *(mount.path for mount in launch.mounts if mount.writable)]
     return Confinement(
         mechanism=chosen,
         writable=[os.path.realpath(path) for path in writable],
