@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import pickle
 from collections import Counter
 
 import torch
@@ -117,6 +118,27 @@ def check_a_state_allows_for_what_workers_have_drawn_ahead():
     had = indices(itertools.islice(loader(broken), 19))
     resumed.load_state_dict(broken.state_dict(batches_done=19))
     assert had + indices(loader(resumed)) == indices(loader(shuffled(seed=1)))
+
+
+def check_a_state_needs_no_count_of_what_workers_have_drawn_ahead():
+    for persistent in (False, True):
+        batches = shuffled(seed=1)
+        loader = DataLoader(
+            Pairs(), batch_sampler=batches, num_workers=2, persistent_workers=persistent
+        )
+        assert [batches.state_dict()["batches"] for _ in loader] == [*range(1, 21), 0]
+        assert batches.state_dict()["epoch"] == 1
+        list(itertools.islice(loader, 5))
+        state = pickle.loads(pickle.dumps(batches)).state_dict()
+        assert (state["epoch"], state["batches"]) == (1, 5)
+
+
+def check_a_state_of_the_first_release_resumes():
+    generator = torch.Generator().manual_seed(3)
+    order = RandomSampler(Pairs(), generator=generator)
+    whole, resumed = (BatchSampler(order, 10, False, 2, SIZES) for _ in range(2))
+    resumed.load_state_dict({"epoch": 0, "batches": 4, "told": -1, "seed": 0, "order_seed": 9})
+    assert list(resumed) == list(whole)[4:]
 
 
 def check_the_inner_samplers_epoch_is_followed_or_else_moved():

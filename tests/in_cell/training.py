@@ -26,8 +26,8 @@ class Images:
         return torch.zeros(1, size, size), index
 
 
-def loader(sampler):
-    batches = BatchSampler(sampler, 2, False, 1, [8, 12, 16], constant_pixels=True)
+def loader(sampler, seed=None):
+    batches = BatchSampler(sampler, 2, False, 1, [8, 12, 16], seed=seed, constant_pixels=True)
     return DataLoader(Images(), batch_sampler=batches, num_workers=1, persistent_workers=True)
 
 
@@ -67,6 +67,12 @@ def by_accelerate(rank, port):
             accelerator.backward(model(pixels).sum())
             seen.append((pixels.shape[-1], indices.tolist()))
     tell(epochs)
+    gathered = [accelerator.gather_for_metrics(indices) for _, indices in batches]
+    assert sorted(torch.cat(gathered).tolist()) == list(range(101))
+    try:
+        next(iter(accelerator.prepare(loader(RandomSampler(Images()), seed=rank))))
+    except ValueError as error:
+        print("refused", error, flush=True)
     if rank == 0:
         joined = loader(RandomSampler(Images()))
         try:

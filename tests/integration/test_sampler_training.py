@@ -1,6 +1,7 @@
 """The sampler with real torch: by itself, and under DDP, Lightning and Accelerate."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -8,32 +9,48 @@ from support import ROOT
 
 pytestmark = [pytest.mark.engine, pytest.mark.network]
 
+TORCH = "axes: {torch: 2.13.0, pillow: pillow==13.0.0}\nsuites: []"
+
 
 @pytest.fixture(scope="module")
 def trainers(new_project):
     project = new_project()
-    project.matrix("""
-        axes: {torch: 2.13.0, pillow: pillow==13.0.0}
-        suites: []
-        packages: [lightning, accelerate]
-    """)
+    project.matrix(f"{TORCH}\npackages: [lightning, accelerate, torchdata]")
     shutil.copy(ROOT / "harness/multiscale.py", project.folder)
-    for name in ("training.py", "accelerate_checks.py"):
-        shutil.copy(ROOT / "tests/in_cell" / name, project.folder)
+    shutil.copy(ROOT / "tests/in_cell/training.py", project.folder)
     return project
 
 
-def test_accelerate_delivers_every_sample_for_any_number_of_ranks(trainers):
-    done = trainers.run("shell", "*", "--", "python", "accelerate_checks.py")
-    checks = (trainers.folder / "accelerate_checks.py").read_text()
-    assert done.stdout.count("passed") == checks.count("\ndef check_")
+def run_checks(project, name):
+    """Run a file of checks beside a copy of the sampler, and see that each of them passes."""
+    checks = ROOT / "tests/in_cell" / name
+    shutil.copy(ROOT / "harness/multiscale.py", project.folder)
+    shutil.copy(checks, project.folder)
+    done = project.run("shell", "*", "--", "python", name)
+    assert done.stdout.count("passed") == checks.read_text().count("\ndef check_") > 0
+
+
+def test_accelerate_delivers_every_sample_of_the_right_epoch(trainers):
+    run_checks(trainers, "accelerate_checks.py")
+
+
+def test_lightning_and_fabric_keep_the_samples_and_the_epoch(trainers):
+    run_checks(trainers, "lightning_checks.py")
+
+
+@pytest.mark.slow
+def test_hugging_faces_trainer_resumes_inside_an_epoch(project):
+    project.matrix(f"{TORCH}\npackages: [transformers, accelerate]")
+    run_checks(project, "trainer_checks.py")
 
 
 @pytest.mark.parametrize("trainer", ["ddp", "lightning", "accelerate"])
 def test_ranks_share_the_sizes_and_part_the_data(trainers, trainer):
     printed = trainers.run("shell", "*", "--", "python", "training.py", trainer).stdout
-    assert trainer != "accelerate" or "set dispatch_batches=False" in printed
-    ranks = json.loads(printed.rpartition("ranks ")[2].splitlines()[0])
+    if trainer == "accelerate":
+        assert "set dispatch_batches=False" in printed
+        assert printed.count("give each the same seed") == 2
+    ranks = json.loads(re.search(r"(?m)^ranks (.*)", printed)[1])
     sizes = [[[size for size, _ in epoch] for epoch in rank] for rank in ranks]
     assert sizes[0] == sizes[1]
     assert sizes[0][0] != sizes[0][1]
@@ -60,8 +77,4 @@ def test_ranks_share_the_sizes_and_part_the_data(trainers, trainer):
 )
 def test_the_sampler_works_as_a_copied_file(project, axes):
     project.matrix(f"axes: {{{axes}}}")
-    shutil.copy(ROOT / "harness/multiscale.py", project.folder)
-    checks = ROOT / "tests/in_cell/sampler_checks.py"
-    shutil.copy(checks, project.folder)
-    done = project.run("shell", "*", "--", "python", checks.name)
-    assert done.stdout.count("passed") == checks.read_text().count("\ndef check_")
+    run_checks(project, "sampler_checks.py")
