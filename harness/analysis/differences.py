@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 FILE = "differences.json"
 FORMAT = 1
-# The keys of events that hold the values of an output, and not only their hashes.
+# The keys of a stage, and of a search's answer, that hold the values of an output.
 _VALUES = ("text", "floats", "output", "images")
 
 
 def without_values(stored: object) -> object:
-    """Return a part of an event without what a case has returned or printed."""
+    """Return stages, or a search's answer, without what a case has returned or printed."""
     if isinstance(stored, list):
         return [without_values(item) for item in stored]
     if not isinstance(stored, dict):

@@ -30,7 +30,7 @@ def share(source: Path, folder: Path) -> bool:
         # The document asks for every comparison that a report or a merge needs.
         gated_document(analysis)
         differences.write(folder, analysis.comparisons())
-        events = [cast(Event, differences.without_values(event)) for event in events]
+        events = list(map(without_values, events))
     elif (run.folder / "outputs").is_dir():
         shutil.copytree(run.folder / "outputs", folder / "outputs")
     (folder / store.EVENTS).write_bytes(b"".join(map(store.event_line, events)))
@@ -40,6 +40,14 @@ def share(source: Path, folder: Path) -> bool:
     if run.finished:
         write_files(store.read(folder))
     return is_private
+
+
+def without_values(event: Event) -> Event:
+    if event["event"] == "bisect":
+        return cast(Event, differences.without_values(event))
+    if (event["event"] == "case" or event["event"] == "beside") and "stages" in event:
+        return cast(Event, {**event, "stages": differences.without_values(event["stages"])})
+    return event
 
 
 def _may_read_own_data(plan: Plan) -> bool:

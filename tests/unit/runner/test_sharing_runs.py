@@ -8,6 +8,7 @@ from synthetic import IMAGE, PIL, Maker, document, typical
 
 from harness.results import store
 from harness.results.plan import Shard
+from harness.runner.sharing import without_values
 
 PRINTED = "[[201, 202, 203]]"
 
@@ -67,6 +68,13 @@ def test_parts_without_pixels_merge_to_the_same_verdicts(project):
     )
     assert outputs(shared) == outputs(whole) >= {("near", False, 1), ("far", True, 30)}
     assert b"data:image/png" not in contents(project.folder / "shared-run")
+
+
+def test_a_search_loses_what_was_printed_and_a_model_keeps_its_figures():
+    search = {"event": "bisect", "tried": [{"version": "1.0", "output": PRINTED}]}
+    assert without_values(search)["tried"] == [{"version": "1.0"}]
+    scored = {"event": "case", "model": {"agreement": {"images": 8}}}
+    assert without_values(scored) == scored
 
 
 def test_a_run_of_the_corpus_keeps_its_pictures(project):
