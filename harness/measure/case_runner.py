@@ -118,8 +118,8 @@ class CaseRunner:
             calls = min(run.stages(pair)[0].get("calls", 1) for pair in timed)
             found = self.ask(worker, case.id, PEAK, calls - 1, FEWEST_CALLS - 1)
             if found and any(run.memory(pair).growth_bytes for pair in timed):
-                growth = self.ask(worker, case.id, GROWTH, None, FEWEST_CALLS - 1)
-                found = None if growth is None else found | growth
+                more = self.ask(worker, case.id, GROWTH, None, FEWEST_CALLS - 1)
+                found = None if more is None else found | more
         worker.end_children()
         if found is None:
             return
