@@ -102,6 +102,8 @@ def restore(
     run, say = recorder.run, builder.progress.say
     former = read_lock(run.folder / store.FORMER_LOCK) if run.plan.upgrade else None
     with_data = replace(matrix, data=_data(run, builder, given), threshold=run.plan.threshold)
+    if at_ref:
+        with_data = at_ref.installable(with_data, builder.cache)
     locked = Locked(with_data, read_lock(run.folder / store.LOCK), None if at_ref else former)
     recipes, cases = _recipes(run, locked), _cases(run, with_data)
     if at_ref and former:

@@ -113,6 +113,8 @@ def _plan_run(
     for data in {case.data for case in cases if case.data}:
         builder.sample(data)
     former = cleanup.enter_context(former_at(revision, matrix, builder.cache)) if revision else None
+    if former:
+        matrix = former.installable(matrix, builder.cache)
     locked = _lock(matrix, request, builder)
     matrix = locked.matrix
     # An upgrade moves every cell that shares a part of the lock, so all of those are measured.

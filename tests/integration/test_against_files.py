@@ -289,6 +289,11 @@ def test_a_suite_samples_the_refs_images_and_untracked_data_is_not_compared(proj
             "conflicts with",
             marks=pytest.mark.slow,
         ),
+        pytest.param(
+            {"r.txt": f"-e .\npillow==13.0.0\nsix==1.16.0 --hash=sha256:{'0' * 64}"},
+            "pip cannot install",
+            marks=pytest.mark.slow,
+        ),
         pytest.param({"r.txt": "-e .\nsix==1.16.0"}, "PIL", marks=pytest.mark.slow),
     ],
 )

@@ -184,7 +184,7 @@ def test_what_another_system_is_told_works_there_does(project):
         "check --no-decode a.tar",
         "list",
         "lock",
-        "ci github",
+        "ci github --install .",
         "report -o a.html",
         "compare results results",
         "history",

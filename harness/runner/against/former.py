@@ -5,6 +5,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
 
 from harness import words
 from harness.analysis.moves import successors
@@ -17,8 +18,6 @@ from harness.matrix.pins import Pins, read_requirements
 from harness.packages.cache import Cache
 from harness.packages.locking.lock import Lock, read_lock
 from harness.packages.locking.recipe import AnyRecipe
-from harness.packages.locking.refusals import FileChange, compare_files
-from harness.packages.locking.resolve import Resolver
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.plan import Against, PlannedCell
@@ -31,6 +30,9 @@ from harness.runner.locks import Locked, complete_lock
 from harness.runner.request import cases_of
 from harness.runner.torchdata import recipe_of
 from harness.suites import Case
+
+if TYPE_CHECKING:
+    from harness.packages.locking.refusals import FileChange
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ class Former:
     # The id of a case at the ref, by today's other id.
     renamed: Mapping[str, str]
     notes: Sequence[str]
-    _compared: dict[tuple[Pins, Pins, str], FileChange] = field(default_factory=dict)
+    _compared: dict[tuple[Pins, Pins, str], "FileChange"] = field(default_factory=dict)
 
     def lock(self, today: Locked, cache: Cache, progress: Progress) -> Lock:
         """Complete the ref's lock. What it lacks is as in today's, so that it does not differ."""
@@ -77,17 +79,39 @@ class Former:
             if not self.why_impossible(former.former_of, lock)
         }
 
-    def file_changes(self, cells: Iterable[Cell], cache: Cache) -> dict[Cell, FileChange]:
+    def file_changes(self, cells: Iterable[Cell], cache: Cache) -> dict[Cell, "FileChange"]:
         """Return what the edits of its requirements file do to each of today's cells."""
-        found = {}
+        found, today = {}, {cell.id: cell for cell in self.today.cells}
         for cell in cells:
-            old = None if cell.former else self.cells.get(cell.id)
-            if old and old.pins and cell.pins:
-                files = (old.pins, cell.pins, cell.python)
+            old, new = self.cells.get(cell.id), today.get(cell.id)
+            if old and new and old.pins and new.pins and not cell.former:
+                from harness.packages.locking.refusals import compare_files  # Slow to import.
+                from harness.packages.locking.resolve import Resolver
+
+                files = (old.pins, new.pins, cell.python)
                 if files not in self._compared:
                     self._compared[files] = compare_files(Resolver(cache), *files)
                 found[cell] = self._compared[files]
         return found
+
+    def installable(self, matrix: Matrix, cache: Cache) -> Matrix:
+        """Give the ref's file to each cell whose own pip would refuse.
+
+        Nothing of the refused file is installed then, and `as_pip_installs` fails the cell.
+        """
+        instead = {}
+        for cell in matrix.cells:
+            # Locking says better why a file cannot be solved at all.
+            with suppress(InputError):
+                change = self.file_changes([cell], cache).get(cell)
+                if change and change.refusal and self.cells[cell.id].id == cell.id:
+                    instead[cell] = self.cells[cell.id]
+        baseline = matrix.named_baseline
+        return replace(
+            matrix,
+            cells=tuple(instead.get(cell, cell) for cell in matrix.cells),
+            named_baseline=baseline and instead.get(baseline, baseline),
+        )
 
     def as_pip_installs(self, built: Sequence[BuildResult], cache: Cache) -> list[BuildResult]:
         """Undo what a cell does to make the best of an edit that pip would take literally."""
@@ -128,7 +152,7 @@ class Former:
         )
 
 
-def _with_change(item: BuildResult, change: FileChange | None) -> BuildResult:
+def _with_change(item: BuildResult, change: "FileChange | None") -> BuildResult:
     if change is None or item.runtime is None:
         return item
     reason = change.refusal
