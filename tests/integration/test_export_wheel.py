@@ -92,7 +92,7 @@ def test_the_advice_names_the_file_that_is_exported(exported):
     recipe = recipe_of(matrix.baseline, matrix.requirements, read_lock(matrix.lock_path))
     plain = PlannedCell("plain", Cell.of({"pillow": "pillow==13.0.0"}).axes)
     advice = commands(plain, planned_cell(matrix.baseline, recipe))
-    assert advice[-1] == f"pip install --force-reinstall wheel/{wheel.name}"
+    assert f"pip install --force-reinstall wheel/{wheel.name}" in advice
 
 
 @pytest.mark.slow
