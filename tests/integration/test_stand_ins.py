@@ -79,6 +79,10 @@ def test_only_a_stack_for_a_gpu_has_nvidias_wheels(tmp_path):
     assert [file.name for file in engine.stack_layer(recipe).files] == kept
     assert not any(map(is_gpu_only, engine.missing_files(recipe)))
     assert list(engine.stack_layer(recipe, for_gpu=True).files) == stack
+    assert not engine.stack_layer(recipe, for_gpu=True).has_stand_ins
+    for layer in (engine.stack_layer(recipe), engine.cell_layer(recipe)):
+        engine.cache.entry(layer.kind, layer.key, lambda folder: None)
+    assert engine.build(recipe).has_stand_ins
 
 
 @pytest.mark.engine
