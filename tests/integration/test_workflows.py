@@ -218,18 +218,31 @@ def test_github_warns_before_an_idle_schedule_stops(project, monkeypatch, days, 
 @pytest.mark.engine
 @pytest.mark.slow
 @pytest.mark.parametrize("service", ["github", "gitlab"])
-def test_a_pull_request_is_judged_in_a_shallow_clone(project, service):
-    """The cache lies in the checkout, as on the services."""
+def test_a_pull_request_is_judged_in_a_shallow_clone(project, service, monkeypatch):
+    """The cache lies in the checkout, as on the services. The base has other LFS content."""
+    monkeypatch.setenv("GIT_CONFIG_GLOBAL", str(project.folder / "git-settings"))
+    git(project.folder, "lfs", "install", "--skip-repo")
+    project.write("library/value", "1")
+    commit(library := project.folder / "library")
     runner = Runner(project, {"GITHUB_STEP_SUMMARY": str(summary := project.write("summary", ""))})
     project.folder = runner.repository
     project.write("work.py", "import lib\ndef run():\n    return lib.VALUE")
-    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: work.py")
+    project.write("reads.py", "print(int(open('a.bin').read()) + int(open('sub/value').read()))")
+    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: [work.py, reads.py]")
     project.write("lib.py", "VALUE = 1")
+    project.write(".gitattributes", "*.bin filter=lfs -text")
+    project.write("a.bin", "2")
+    git(project.folder, "init", "--quiet")
+    git(project.folder, "submodule", "add", library.as_uri(), "sub")
     command = ("ci", service, "--pull-request", "--install", "pytest", "--fail-on", "output")
     flow = yaml.safe_load(project.json(*command)["workflow"])
     commit(project.folder)
     base = git(project.folder, "rev-parse", "HEAD").strip()
     project.write("lib.py", "VALUE = 2")
+    project.write("a.bin", "1")
+    (library / "value").write_text("2")
+    commit(library)
+    git(project.folder, "submodule", "update", "--remote")
     commit(project.folder)
     if service == "github":
         job, env = flow["jobs"]["against"], flow["env"]
@@ -240,7 +253,11 @@ def test_a_pull_request_is_judged_in_a_shallow_clone(project, service):
         env = {name: found["value"] for name, found in job["variables"].items()}
         env["CI_MERGE_REQUEST_DIFF_BASE_SHA"] = base
         script = job["before_script"] + job["script"]
-    git(project.folder, "clone", f"--depth={depth}", project.folder.as_uri(), runner.job)
+    options = (f"--depth={depth}", "--recurse-submodules", "--shallow-submodules")
+    git(project.folder, "clone", *options, project.folder.as_uri(), runner.job)
     assert runner.shell("\n".join(script), env | own_cache(runner.job / "imgmatrix-ci")) == 1
     assert "the working tree changes the output in script/work" in summary.read_text()
+    report = project.json("report", runner.job / "imgmatrix-ci/run")
+    assert [row["case"] for row in report["gate"]["regressions"]] == ["script/work"]
+    assert (report["gate"]["unchecked"], report["gate"]["compared"]["outputs"]) == ([], 2)
     assert not list(runner.job.glob("imgmatrix-ci/report/**/outputs/*"))
