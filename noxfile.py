@@ -15,6 +15,7 @@
 #   "packaging>=24",
 #   "pip-requirements-parser>=32.0.1",
 #   "platformdirs>=4",
+#   "poetry-core>=2",
 #   "py-rattler>=0.30,<0.31",
 #   "pydantic>=2.7",
 #   "pypi-simple>=1.6",

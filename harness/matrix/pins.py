@@ -85,7 +85,8 @@ class Pins:
         """Add what these projects depend on, except for what comes from an address."""
         own = [line for line in self.lines if not line.of_project]
         elsewhere = {each.name for each in self.addresses} | {each.name for each in projects}
-        needed = [line for project in projects for line in project.lines()]
+        files = {line.file.resolve() for line in own if line.file and not line.is_constraint}
+        needed = [line for project in projects for line in project.beside(files).lines()]
         needed = [
             line for line in needed if line.name not in elsewhere and not line.requirement.url
         ]

@@ -1,15 +1,18 @@
 """Read what a project's build files say that it needs. None of its code runs."""
 
-import ast
 import configparser
 import tomllib
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib.metadata import PathDistribution
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from packaging.requirements import InvalidRequirement
+
 from harness.errors import InputError
 from harness.matrix.lines import Line
+from harness.matrix.setup_script import ComputedError, SetupScript
 
 PYPROJECT, SETUP_PY, SETUP_CFG = "pyproject.toml", "setup.py", "setup.cfg"
 
@@ -20,30 +23,30 @@ class Needs(NamedTuple):
     requires: tuple[str, ...] | None
     pythons: str
     file: Path
-
-
-class _ComputedError(Exception):
-    """The build backend computes the value."""
+    # The requirements file that the project takes its dependencies from, if it does.
+    listed_in: Path | None
 
 
 def read_needs(folder: Path, with_extras: bool) -> Needs:
-    file = folder / PYPROJECT
+    file, listed_in = folder / PYPROJECT, None
     try:
         pyproject = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
         table = pyproject.get("project", {})
         try:
             values = _declared(folder, pyproject, with_extras)
+            if isinstance(values.get("install_requires"), Path):
+                listed_in = values["install_requires"]
             requires: tuple[str, ...] | None = _requires_dist(values)
-        except _ComputedError:
+        except ComputedError:
             values, requires = {}, _from_last_build(folder)
         name = table.get("name") or values.get("name") or ""
         pythons = table.get("requires-python") or values.get("python_requires") or ""
-    except (OSError, ValueError, TypeError, AttributeError, configparser.Error) as error:
+    except (OSError, ValueError, TypeError, AttributeError, KeyError, configparser.Error) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"Cannot read the project in {folder}: {cause}.", "Correct it.") from None
     if not table:
         file = next((folder / n for n in (SETUP_PY, SETUP_CFG) if (folder / n).exists()), file)
-    return Needs(str(name), requires, str(pythons), file)
+    return Needs(str(name), requires, str(pythons), file, listed_in)
 
 
 def _declared(folder: Path, pyproject: Mapping[str, Any], with_extras: bool) -> dict[str, Any]:
@@ -57,9 +60,11 @@ def _declared(folder: Path, pyproject: Mapping[str, Any], with_extras: bool) -> 
 
     def from_setup() -> dict[str, Any]:
         if not backend.startswith("setuptools"):
-            raise _ComputedError
-        return _setup_cfg(folder) | _setup_py(folder, {"name", "python_requires", *keys.values()})
+            raise ComputedError
+        return _setup_cfg(folder) | _setup_py(folder, with_extras)
 
+    if backend.startswith("poetry") and "poetry" in pyproject.get("tool", {}):
+        return _poetry(folder)
     if table is None:
         return from_setup()
     values = {}
@@ -69,21 +74,21 @@ def _declared(folder: Path, pyproject: Mapping[str, Any], with_extras: bool) -> 
         elif key not in in_files:
             values[keyword] = from_setup().get(keyword)
         elif key == "dependencies":
-            values[keyword] = _read(folder, in_files[key]["file"])
+            values[keyword] = _file_or_text(folder, in_files[key]["file"])
         else:
-            values[keyword] = {x: _read(folder, own["file"]) for x, own in in_files[key].items()}
+            values[keyword] = {
+                x: _file_or_text(folder, own["file"]) for x, own in in_files[key].items()
+            }
     return values
 
 
 def _setup_cfg(folder: Path) -> dict[str, Any]:
-    parser = configparser.ConfigParser(interpolation=None, delimiters=("=",))
+    parser = configparser.ConfigParser(interpolation=None)
     parser.read(folder / SETUP_CFG, "utf-8")
-    if not parser.has_section("options") and not parser.has_section("options.extras_require"):
-        return {}
 
-    def listed(text: str) -> str:
+    def listed(text: str) -> Path | str:
         if text.startswith("file:"):
-            return _read(folder, text.removeprefix("file:").split(","))
+            return _file_or_text(folder, text.removeprefix("file:").split(","))
         return text if "\n" in text else text.replace(";", "\n")
 
     extras = "options.extras_require"
@@ -96,38 +101,48 @@ def _setup_cfg(folder: Path) -> dict[str, Any]:
     }
 
 
-def _setup_py(folder: Path, wanted: set[str]) -> dict[str, Any]:
-    """Return the arguments of setup(), if they are literals or names that hold nothing else."""
+def _setup_py(folder: Path, with_extras: bool) -> dict[str, Any]:
     if not (folder / SETUP_PY).exists():
         return {}
-    try:
-        tree = ast.parse((folder / SETUP_PY).read_bytes())
-    except SyntaxError:
-        raise _ComputedError from None
-    calls = [node for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    calls = [call for call in calls if ast.unparse(call.func) in ("setup", "setuptools.setup")]
-    if len(calls) != 1 or any(each.arg in (None, "pbr") for each in calls[0].keywords):
-        raise _ComputedError
-    values = {}
-    for keyword in calls[0].keywords:
-        if keyword.arg in wanted:
-            try:
-                values[keyword.arg] = ast.literal_eval(_assigned(keyword.value, tree))
-            except ValueError:
-                if keyword.arg in ("install_requires", "extras_require"):
-                    raise _ComputedError from None
+    script, values = SetupScript(folder / SETUP_PY), {}
+    for key in script.arguments.keys() & {"name", "python_requires"}:
+        with suppress(ComputedError):
+            values[key] = script.literal(script.arguments[key])
+    if with_extras and (extras := script.arguments.get("extras_require")):
+        values["extras_require"] = script.literal(extras)
+    if requires := script.arguments.get("install_requires"):
+        try:
+            values["install_requires"] = script.literal(requires)
+        except ComputedError:
+            values["install_requires"] = script.file_read_for(requires)
     return values
 
 
-def _assigned(node: ast.expr, tree: ast.Module) -> ast.expr:
-    """Return the value of a name that is set once and used once. Any other use could change it."""
-    if not isinstance(node, ast.Name):
-        return node
-    uses = [each for each in ast.walk(tree) if isinstance(each, ast.Name) and each.id == node.id]
-    for statement in tree.body:
-        if isinstance(statement, ast.Assign) and statement.targets[0] in uses and len(uses) == 2:
-            return statement.value
-    return node
+def _poetry(folder: Path) -> dict[str, Any]:
+    """Let Poetry's own library translate its table. It runs no code of the project."""
+    from poetry.core.factory import Factory  # Slow to import.
+    from poetry.core.pyproject.toml import PyProjectTOML
+    from poetry.core.version.helpers import format_python_constraint
+
+    pyproject = PyProjectTOML(folder.absolute() / PYPROJECT)
+    package = Factory.get_package(pyproject.poetry_config.get("name", ""), "0")
+    Factory.configure_package(package, pyproject, folder.absolute(), with_groups=False)
+    needed = (each for each in package.requires if each.in_extras or not each.is_optional())
+    values = {"name": package.name, "install_requires": [each.to_pep_508() for each in needed]}
+    if not package.python_constraint.is_any():
+        values["python_requires"] = format_python_constraint(package.python_constraint)
+    return values
+
+
+def _lines_of(file: Path) -> list[str]:
+    """Return the requirements in a file. A project cannot take its options or bare addresses."""
+    texts = _listed(file.read_text("utf-8-sig"))
+    if any(text.startswith(("-r", "--requirement")) for text in texts):
+        raise ComputedError
+    try:
+        return [Line.of(text).text for text in texts if text[0] not in "-." and "://" not in text]
+    except InvalidRequirement:
+        raise ComputedError from None
 
 
 def _from_last_build(folder: Path) -> tuple[str, ...] | None:
@@ -140,9 +155,11 @@ def _from_last_build(folder: Path) -> tuple[str, ...] | None:
     return tuple(PathDistribution(found[0].parent).requires or ())
 
 
-def _read(folder: Path, names: str | Iterable[str]) -> str:
+def _file_or_text(folder: Path, names: str | list[str]) -> Path | str:
+    """Return the path if there is one file, and else the text of them all."""
     files = [names] if isinstance(names, str) else names
-    return "\n".join((folder / name.strip()).read_text("utf-8") for name in files)
+    paths = [folder / name.strip() for name in files]
+    return paths[0] if len(paths) == 1 else "\n".join(path.read_text("utf-8") for path in paths)
 
 
 def _requires_dist(values: Mapping[str, Any]) -> tuple[str, ...]:
@@ -155,7 +172,9 @@ def _requires_dist(values: Mapping[str, Any]) -> tuple[str, ...]:
     return tuple(found)
 
 
-def _listed(value: str | Iterable[str] | None) -> list[str]:
+def _listed(value: Path | str | Iterable[str] | None) -> list[str]:
+    if isinstance(value, Path):
+        return _lines_of(value)
     lines = value.splitlines() if isinstance(value, str) else value or ()
     texts = (f" {line}".partition(" #")[0].strip() for line in lines)
     return [text for text in texts if text]

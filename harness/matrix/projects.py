@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import unquote
@@ -30,15 +30,26 @@ class Project:
     requires: tuple[str, ...] | None = ()
     pythons: str = ""
     file: Path | None = field(default=None, compare=False)
+    # The requirements file that it takes its dependencies from, if it does.
+    listed_in: Path | None = None
 
     def allows(self, python: str) -> bool:
-        """Tell whether its `requires-python` fits a cell. 3.11 means the newest 3.11."""
+        """Tell whether its `requires-python` fits a cell. 3.11 means any release of 3.11."""
+        releases = [python]
+        if python.count(".") == 1:
+            releases = [f"{python}.{patch}" for patch in range(1, 100)]
         try:
-            return SpecifierSet(self.pythons).contains(".".join([*python.split("."), "99"][:3]))
+            return any(SpecifierSet(self.pythons).filter(releases))
         except InvalidSpecifier:
             raise InputError(
                 f"{self.file}: {self.pythons!r} is no range of Pythons.", "Correct it."
             ) from None
+
+    def beside(self, files: Collection[Path]) -> "Project":
+        """Leave out what it reads from one of these files. Those pins move with that file."""
+        if self.listed_in is None or self.listed_in.resolve() not in files:
+            return self
+        return replace(self, requires=tuple(filter(_EXTRA.search, self.requires or ())))
 
     def lines(self) -> list[Line]:
         """Return what pip would install for it. One extra may ask for others of the project."""
@@ -84,5 +95,10 @@ def find_project(text: str, starts: Sequence[Path], marker: str = "") -> Project
     needs = read_needs(project.folder, with_extras=bool(extras))
     name = canonicalize_name(needs.name)
     return replace(
-        project, name=name, requires=needs.requires, pythons=needs.pythons, file=needs.file
+        project,
+        name=name,
+        requires=needs.requires,
+        pythons=needs.pythons,
+        file=needs.file,
+        listed_in=needs.listed_in,
     )

@@ -34,6 +34,7 @@ _MOST_APART = 3
 _NAME = re.compile(r"[a-z0-9]+(-[a-z0-9]+)*")
 # The start of a line that pip reads as a rule for finding files.
 _INDEX_OPTION = re.compile(r"-[if]|--(extra|index|no-index|find|no-bin|only|all-rel|require-h)")
+_CONFIG_SETTINGS = re.compile(r"""\s(--config-settings?[= ]|-C)\s*("[^"]*"|'[^']*'|\S)+""")
 
 
 class Reader:
@@ -105,6 +106,8 @@ class Reader:
             requirement, options = pip.break_args_options(expand(text))[0], {}
             if not requirement:
                 return self._invalid(text, where)
+            if not _is_known_to_pip(row):
+                self.refused[text] = f"{where}pip cannot read `{_shown(text)}`"
         if requirement or "editables" in options:
             hashes = _hashes(expand(text), where)
             place = Line("", "", path, row.number, is_constraint, hashes)
@@ -200,6 +203,15 @@ class Reader:
 
     def _leave_out(self, where: str, text: str, reason: str) -> None:
         self._left_out.setdefault(reason, {})[where] = _shown(text)
+
+
+def _is_known_to_pip(row: Row) -> bool:
+    """Tell whether the row parses without `--config-settings`, which is newer than the parser."""
+    try:
+        replace(row, code=_CONFIG_SETTINGS.sub("", row.code)).parse()
+    except ValueError:
+        return False
+    return True
 
 
 def _hashes(text: str, where: str) -> frozenset[str]:

@@ -70,6 +70,15 @@ def test_an_upgrade_that_no_case_runs_is_not_approved_or_written(project, catalo
 
 
 @pytest.mark.slow
+def test_dropping_a_package_that_no_case_imports_passes(catalog, upgrade):
+    catalog.series("app", 1)
+    catalog.series("idle", 1)
+    old, options = "{app}==1.0\n{idle}==1.0", ("--write", "out.txt")
+    text = upgrade(old, "import {app}", *options, new="{app}==1.0", status=0, as_text=True)
+    assert catalog.text("It also changes {idle}, which no case ran.") in " ".join(text.split())
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["import {app}", "def run():\n    import {app}\n    return 1"])
 def test_the_headline_counts_what_was_run(catalog, upgrade, script):
     catalog.series("app", 2)

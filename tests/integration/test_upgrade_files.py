@@ -63,6 +63,43 @@ def test_only_the_faults_that_the_new_file_adds_count(read, old, new, faults):
     assert list(compare_files(Resolver(Cache.default()), *files, "3.11").faults) == faults
 
 
+@pytest.mark.parametrize(
+    ("new", "fault"),
+    [
+        ("numpy==9.0", ("missing", ("numpy",))),
+        ("core==1.0 core==2.0", ("conflict", ("core",))),
+        ("app==1.0 core>=2", ("conflict", ("app", "core"))),
+    ],
+)
+def test_a_new_file_that_has_no_solution_is_refused_as_by_pip(read, index, new, fault):
+    index.publish("numpy", "1.0")
+    sides = between(read("core==1.0"), read("\n".join(new.split()), "new.txt"))
+    assert list(sides.change.faults) == [fault]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "replaces"),
+    [
+        ("core==1.0", "app==1.0 core==1.0", False),
+        ("app==1.0", "core==1.0", False),
+        ("app==1.0", "tool==1.0", True),
+        ("core==1.0", "core==2.0", True),
+        ("core git+https://git.test/a.git@v1", "core git+https://git.test/a.git@v2", True),
+    ],
+)
+def test_a_case_must_run_what_moved_unless_packages_only_come_or_only_go(read, old, new, replaces):
+    files = read("\n".join(old.split())), read("\n".join(new.split()), "new.txt")
+    assert between(*files).moved.replaces == replaces
+
+
+def test_pins_that_the_project_reads_from_the_file_itself_move_with_it(project, read):
+    project.write("sub/setup.py", "setup(install_requires=open('../old.txt').readlines())")
+    old = read("./sub\ncore==1.0\n")
+    with pytest.raises(InputError, match="conflicts with"):
+        Writer(Path("out.txt"), [old]).prepare(between(old), {"core": "3.0"}, {})
+    assert write_newest(old) == "./sub\ncore==3.0\n"
+
+
 def test_a_git_ref_a_build_and_a_line_for_another_system_are_moves(read):
     text = "core==1.0+cu{0}\ngit+https://git.test/clip.git@v{0}\nwin=={0}; os_name == 'nt'\napp"
     moved = between(read(text.format(1)), read(text.format(2), "new.txt")).moved

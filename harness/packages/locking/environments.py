@@ -105,7 +105,7 @@ def _against_torch(solver: Solver, solved: Mapping[str, str], torch: str, python
     return []
 
 
-def why_conflict(conflict: ImpossibleError) -> str:
+def why_conflict(conflict: InputError) -> str:
     return re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", conflict.cause)
 
 

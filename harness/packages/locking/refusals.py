@@ -4,12 +4,13 @@ A cell does its best with a file that pip would refuse, since a frozen environme
 So a change is judged by the faults that it adds.
 """
 
+import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
-from harness.errors import ImpossibleError, InputError
+from harness.errors import ImpossibleError, InputError, NoSuchVersionError
 from harness.matrix.lines import Line
 from harness.matrix.pins import FORK, PILLOW, Pins
 from harness.packages.locking.environments import (
@@ -66,6 +67,26 @@ def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[
     faults = _faults(resolver, new, python)
     known = _faults(resolver, old, python) if faults else {}
     return {fault: text for fault, text in faults.items() if fault not in known}
+
+
+def unsolvable(resolver: Resolver, pins: Pins, python: str, error: InputError) -> FileChange | None:
+    """Say why pip would refuse a file that cannot be solved, or None if only a cell would."""
+    solver, faults = resolver_for(pins, resolver).solver, {}
+    lines = pins.for_python(python)
+    for line in lines:
+        if line.name in error.cause and not line.is_constraint:
+            try:
+                solver.check_exists(line.bare.partition("+")[0])
+            except NoSuchVersionError as missing:
+                text = f"{line.where}{missing.cause} {missing.next_step}"
+                faults[Fault("missing", (line.name,))] = text
+    # pip may compile a release that has no wheel.
+    is_conflict = "No solution found" in error.cause and "wheel" not in error.cause
+    if not faults and is_conflict:
+        reason = why_conflict(error)
+        named = {line.name for line in lines} & set(re.findall(r"[\w-]+", reason))
+        faults[Fault("conflict", tuple(sorted(named)))] = f"{pins.name}: {reason}"
+    return FileChange(faults, frozenset(), frozenset()) if faults else None
 
 
 def torch_lines(pins: Pins) -> set[Line]:

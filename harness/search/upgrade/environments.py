@@ -24,6 +24,7 @@ from harness.packages.locking.refusals import (
     compare_files,
     dropped_packages,
     require_known_projects,
+    unsolvable,
 )
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
@@ -57,10 +58,17 @@ class Between:
         before = self._versions(old)
         # The user runs OLD, so the other sets need no more than that has.
         self._excused = _unmet_needs(before)
-        self.whole = Step(before, self._versions(new) if new else self._newest(before))
+        refused = None
+        try:
+            after = self._versions(new) if new else self._newest(before)
+        except InputError as error:
+            if new is None or not (refused := unsolvable(resolver, new, python, error)):
+                raise
+            after = before
+        self.whole = Step(before, after)
         self.moved = Moved.of(self.whole, old, new, python)
         # Why pip would refuse NEW, except for what OLD has too.
-        self.change = compare_files(resolver, old, new or old, python)
+        self.change = refused or compare_files(resolver, old, new or old, python)
 
     def setup(self, pins: Pins) -> Setup:
         name = name_of("OLD", self.whole.before, pins)

@@ -65,7 +65,7 @@ class UpgradeGate:
             effort=effort.stored,
             gate=list(self.kinds),
             upgrade=True,
-            must_run=moved.in_cells if is_new and moved.names else None,
+            must_run=moved.in_cells if is_new and moved.replaces else None,
             formers=[item.planned for item in built[1:]],
         )
         with Recorder.begin(folder, plan, {store.LOCK: self.trials.lock.text()}) as recorder:

@@ -109,6 +109,14 @@ def _share_run(answer: Answer) -> str:
     return f"{text}."
 
 
+def _written(answer: Answer) -> str:
+    text = f"{answer.written} has the newest set that passes."
+    held = {row["package"] for row in answer.held}
+    if untested := [name for name in answer.not_run if name not in held]:
+        return f"{text} It also changes {words.some(untested, MOST_ROWS)}, which no case ran."
+    return text
+
+
 def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
     document = answer.report.document
     if answer.refusal:
@@ -125,7 +133,7 @@ def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
         what = ", ".join(held) or "every package"
         yield Item("Hold back", f"{what}. The set that is left passes as a whole.")
     if answer.written:
-        yield Item("Written", f"{answer.written} has the newest set that passes.")
+        yield Item("Written", _written(answer))
     elif answer.write_error:
         yield Item("Not written", f"{answer.write_error.cause} {answer.write_error.next_step}")
     elif answer.passing is not None and answer.moved.names:

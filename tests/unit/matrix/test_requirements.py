@@ -295,7 +295,17 @@ def test_a_variable_is_expanded_only_in_the_form_that_pip_knows(pins, project, m
     assert pins("-r $DEVICE.txt").versions("3.11") == {"six": "1.16.0"}
 
 
+@pytest.mark.parametrize(
+    ("options", "is_refused"),
+    [("--foo", True), ("--hash", True), ("--config-settings 'a=b c' -Cd=e", False)],
+)
+def test_an_option_beside_a_pin_stops_pip_only_if_it_is_unknown(pins, options, is_refused):
+    found = pins(f"six==1.16.0 {options}")
+    assert (found.versions("3.11"), bool(found.refused)) == ({"six": "1.16.0"}, is_refused)
+
+
 SETUP = "from setuptools import setup\n"
+POETRY = "[build-system]\nbuild-backend = 'poetry.core.masonry.api'\n"
 DYNAMIC = "[project]\nname = 'mine'\ndynamic = ['dependencies', 'optional-dependencies']\n"
 
 
@@ -315,6 +325,11 @@ DYNAMIC = "[project]\nname = 'mine'\ndynamic = ['dependencies', 'optional-depend
             "b.in": "b<3",
         },
         {
+            "setup.py": SETUP + "B = ['a<2']\nC = {'x': ['b<3'], 'all': B + ['c']}\n"
+            "setup(install_requires=B + [], extras_require=C)",
+            "setup.cfg": "[flake8]\nignore: E501",
+        },
+        {
             "setup.py": SETUP + "setup(install_requires=computed())",
             "mine.egg-info/PKG-INFO": "Name: mine\nVersion: 1",
             "mine.egg-info/requires.txt": "a<2\n\n[x]\nb<3\n\n[y]\nc",
@@ -327,14 +342,69 @@ def test_the_limits_of_a_setuptools_project_are_read_without_running_it(pins, pr
     assert [line.bare for line in pins("-e .[x]").for_python("3.11")] == ["a<2", "b<3"]
 
 
+@pytest.mark.parametrize("start", ["", "[project]\nname = 'mine'\n"])
+def test_the_limits_in_poetrys_table_are_read(pins, project, start):
+    project.write(
+        "pyproject.toml",
+        start + POETRY + "[tool.poetry]\nname = 'mine'\nextras = {x = ['b'], y = ['c']}\n"
+        "[tool.poetry.dependencies]\npython = '^3.10'\na = '^1.2'\n"
+        "b = {version = '~2.1', optional = true}\nc = {version = '*', optional = true}\n"
+        "d = {version = '1.0', python = '<3.11'}\n"
+        "[tool.poetry.group.dev.dependencies]\ne = '*'",
+    )
+    found = pins("-e .[x]")
+    assert [line.bare for line in found.for_python("3.11")] == ["a<2.0,>=1.2", "b<2.2,>=2.1"]
+    assert [found.projects[0].allows(python) for python in ("3.9", "3.10")] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "setup(install_requires=open('base.in').read().splitlines())",
+        "with open('README') as file:\n    text = file.read()\n"
+        "with open('base.in', encoding='utf-8') as f:\n    A = f.readlines()\n"
+        "setup(long_description=text, install_requires=A)",
+        "with open('README') as f:\n    text = f.read()\n"
+        "with open('base.in') as f:\n    A = f.readlines()\n"
+        "setup(long_description=text, install_requires=A)",
+        "import os, mine\nHERE = os.path.dirname(__file__)\n"
+        "def read(name):\n    'A -> B'\n    with open(os.path.join(HERE, name)) as f:\n"
+        "        return [line for line in f if line != '-e .']\n"
+        "if __name__ == '__main__':\n"
+        "    setup(version=mine.V, description=read('README'), install_requires=read('base.in'))",
+    ],
+)
+def test_limits_that_setup_py_reads_from_one_file_are_known(pins, project, code):
+    project.write("README", "Read me!")
+    project.write("base.in", "# ours\na<2  # why\n-e .\n")
+    project.write("setup.py", SETUP + code)
+    assert [line.bare for line in pins("-e .").for_python("3.11")] == ["a<2"]
+
+
+def test_a_project_for_one_release_of_python_fits_that_minor_version(pins, project):
+    project.write("pyproject.toml", "[project]\nname = 'mine'\nrequires-python = '==3.10.12'")
+    own = pins("-e .").projects[0]
+    assert [python for python in ("3.10", "3.10.4", "3.11") if own.allows(python)] == ["3.10"]
+
+
+READ = "A = open('base.in').readlines()\n"
+
+
 @pytest.mark.parametrize(
     ("name", "text"),
     [
+        ("setup.py", SETUP + READ + "A.append('b<2')\nsetup(install_requires=A)"),
+        ("setup.py", SETUP + READ + "A += open('more.in').readlines()\nsetup(install_requires=A)"),
+        ("setup.py", SETUP + READ + "setup(install_requires=[a.split('==')[0] for a in A])"),
+        ("setup.py", SETUP + READ + "from mine import add\nadd(A)\nsetup(install_requires=A)"),
+        ("setup.py", SETUP + READ + "import mine\nsetup(install_requires=A + mine.MORE)"),
         ("setup.py", SETUP + "A = ['a']\nA.append('b<2')\nsetup(install_requires=A)"),
         ("setup.py", SETUP + "setup(**settings)"),
-        ("pyproject.toml", "[build-system]\nbuild-backend = 'poetry.core.masonry.api'"),
+        ("pyproject.toml", POETRY),
     ],
 )
 def test_limits_that_are_computed_are_not_guessed(pins, project, name, text):
+    project.write("base.in", "a==1")
+    project.write("more.in", "b<2")
     project.write(name, text)
     assert pins("-e .").projects[0].requires is None
