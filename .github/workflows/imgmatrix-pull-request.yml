@@ -28,6 +28,18 @@ jobs:
           submodules: recursive
           # This is the merge of the pull request, so its first parent is the base branch.
           fetch-depth: 2
+      - name: Fetch the Git LFS files of the base branch
+        env:
+          TOKEN: ${{ github.token }}
+        run: |
+          BASE=$(git rev-parse "HEAD^1")
+          if git grep --quiet filter=lfs "$BASE" -- '*.gitattributes'; then
+            # The token can only read this repository, and no other step has it.
+            git -c credential.helper="!echo username=x-access-token; echo \"password=\$TOKEN\"; :" \
+              lfs fetch origin "$BASE" || echo "imgmatrix will say if it needs one of them."
+          fi
+          # imgmatrix fetches the base's submodules. The runner has no SSH key for them.
+          git config url.https://github.com/.insteadOf git@github.com:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
