@@ -4,7 +4,7 @@ import random
 import tempfile
 from pathlib import Path
 
-from benchmarks.calibration import absolute, rates, rivals
+from benchmarks.calibration import absolute, earlier, rates, rivals
 from benchmarks.calibration.load import bursty_load
 from benchmarks.calibration.setting import TORCH_CELL, WORKLOADS, Setting
 from benchmarks.common import Scorecard
@@ -12,6 +12,7 @@ from benchmarks.common import Scorecard
 # Each part, and how many runs or comparisons it makes unless told otherwise.
 PARTS = {
     "planted": (rates.planted, 10),
+    "earlier": (earlier.against_release, 2),
     "torch": (rates.torch_cases, 1),
     "same-code": (rates.same_code, 1),
     "rivals": (rivals.against_rivals, 15),
@@ -35,9 +36,10 @@ def main() -> None:
         # Nothing is built while figures are taken.
         setting.planted([20], WORKLOADS)
         setting.imgmatrix("build")
-        for matrix in ({"axes": TORCH_CELL}, rates.OTHER_PILLOWS):
-            setting.write_matrix(matrix)
-            setting.imgmatrix("build")
+        if set(options.part or PARTS) - {"planted", "earlier", "rivals"}:
+            for matrix in ({"axes": TORCH_CELL}, rates.OTHER_PILLOWS):
+                setting.write_matrix(matrix)
+                setting.imgmatrix("build")
         for machine in options.machine or ("idle", "loaded"):
             print(f"\nThe machine is {machine}", flush=True)
             with bursty_load() if machine == "loaded" else contextlib.nullcontext():

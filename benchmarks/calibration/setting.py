@@ -59,12 +59,13 @@ class Setting:
     def imgmatrix(self, *arguments: str) -> Done:
         return timed([*IMGMATRIX, "-f", self._matrix, *arguments], self.folder)
 
-    def planted(self, units: Sequence[int], workloads: Sequence[str]) -> None:
-        """A cell for each number of units. The first is the baseline."""
+    def planted(self, units: Sequence[int], workloads: Sequence[str]) -> Path:
+        """Write a matrix with a cell for each number of units. The first is the baseline."""
         envs = {f"e{index}.{count}": self.variables(count) for index, count in enumerate(units)}
         scripts = [f"scripts/{name}.py" for name in workloads]
         axes = {"pillow": "pillow==13.0.0", "env": envs}
         self.write_matrix({"axes": axes, "suites": [], "scripts": scripts})
+        return self._matrix
 
     def run(self, *arguments: str) -> tuple[list[dict[str, Any]], float]:
         """The results of `imgmatrix run`, and its wall time."""
