@@ -60,15 +60,28 @@ def differ_only_in_pictures(own: Values, other: Values, dtype: str) -> bool:
     if dtype != "CMYK" and differs[..., 3:].any():
         return False
     changed = differs.any(axis=(1, 2, 3))
-    return not any(_may_be_labels(image) for side in (ours, theirs) for image in side[changed])
+    return not any(_may_be_numbers(side[changed]) for side in (ours, theirs))
 
 
-def _may_be_labels(image: Values) -> bool:
-    """Tell whether an image could as well be three masks, or labels that are coded as colours."""
-    if (image == image[0, 0]).all():
-        return False  # It is one plain colour.
-    if image[image != 255].max(initial=0) < SMALL_LABELS:
-        return True
+def _may_be_numbers(images: Values) -> bool:
+    """Tell whether images could as well be one channel of numbers, masks, or labels as colours."""
+    # One plain colour shows nothing either way.
+    images = images[(images != images[:, :1, :1]).any(axis=(1, 2, 3))]
+    if len(images) == 0:
+        return False
+    # A batch of colour photographs often has a grey one, so all must be grey.
+    is_grey = (images[..., :3] == images[..., :1]).all()
+    channels = np.moveaxis(images[..., :3], -1, 0)
+    return bool(is_grey) or any(map(_has_small_labels, channels)) or any(map(_is_flat, images))
+
+
+def _has_small_labels(channel: Values) -> bool:
+    varies = channel.min() < channel.max()
+    return bool(varies and channel[channel != 255].max(initial=0) < SMALL_LABELS)
+
+
+def _is_flat(image: Values) -> bool:
+    """Tell whether an image has few colours, and most of its pixels equal their neighbours."""
     colours = image @ 256.0 ** np.arange(image.shape[-1])
     steps = [np.diff(colours, axis=axis) for axis in (0, 1)]
     is_flat = all(2 * np.count_nonzero(each) <= each.size for each in steps)

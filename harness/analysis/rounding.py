@@ -26,7 +26,8 @@ def same_but_for_rounding(own: ArrayLike, other: ArrayLike, dtype: str) -> bool:
     with np.errstate(over="ignore"):
         gaps = np.abs(ours - theirs)
     # Ids and counts are not rounded, as long as the type holds every whole number.
-    if _are_whole(ours) and _are_whole(theirs) and gaps[sizes * step <= 2].any():
+    whole = (ours == np.rint(ours)) & (theirs == np.rint(theirs)) & (sizes * step <= 2)
+    if gaps[whole].any():
         return False
     if dtype in ("float16", "bfloat16"):
         # They are computed in float32 and rounded once, so only the last bit may differ.
@@ -41,13 +42,11 @@ def _allowed(sizes: NDArray[np.float64], dtype: str) -> NDArray[np.float64]:
 
 
 def _typical(sizes: NDArray[np.float64]) -> float:
-    """Return a size of the smaller values, so that large ones never hide a change in those."""
+    """Return the median size, or less if it would hide a change in the smaller values."""
     ordered = np.sort(sizes[sizes > 0])
-    jumps = np.flatnonzero((ordered[1:] > 1) & (ordered[1:] / FAR_LARGER > ordered[:-1]))
-    last = jumps[0] if jumps.size else ordered.size - 1
+    # Leave out what lies beyond a gap, such as a fill value of 1e9.
+    gaps = np.flatnonzero((ordered[1:] > 1) & (ordered[1:] / FAR_LARGER > ordered[:-1]))
+    last = gaps[0] if gaps.size else ordered.size - 1
     median, lowest_tenth = ordered[last // 2], ordered[last // 10]
-    return float(max(min(median, 1), lowest_tenth))
-
-
-def _are_whole(values: NDArray[np.float64]) -> bool:
-    return bool((values == np.rint(values)).all())
+    # The two are equal for values that are spread evenly around 0.
+    return float(min(median, 5 * lowest_tenth))

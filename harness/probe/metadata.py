@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import numbers
+import sys
 from typing import Any
 
 ORIENTATION, SAMPLES_PER_PIXEL = 274, 277
@@ -27,6 +28,7 @@ def describe(image: Any, durations: list[float]) -> str:
     found = {
         "colour profile": (image.info.get("icc_profile") or b"")[_ICC_HEADER_BYTES:],
         "durations": [round(each) for each in durations] if any(durations[1:]) else None,
+        "loops": [image.info.get("loop")] if len(durations) > 1 else None,
         # A TIFF has it in its tags.
         "resolution": None if image.format == "TIFF" else _resolution(image),
         "tags": _tags(image.getexif()),
@@ -34,6 +36,16 @@ def describe(image: Any, durations: list[float]) -> str:
     }
     digests = {k: hashlib.sha256(repr(v).encode()).hexdigest() for k, v in found.items() if v}
     return "".join(f", {name} {digest[:16]}" for name, digest in digests.items())
+
+
+def orientation(image: Any) -> int:
+    """Return the turn that an image in memory still needs, by the EXIF that it carries."""
+    try:
+        exif = sys.modules["PIL.Image"].Exif()
+        exif.load(image.info["exif"])
+        return int(exif[ORIENTATION])
+    except Exception:  # It has none, or a damaged one.
+        return 1
 
 
 def _resolution(image: Any) -> list[int]:

@@ -19,7 +19,7 @@ import tempfile
 import time
 from typing import Any, Callable, Literal, NamedTuple
 
-from . import arrays, encoded, lazy
+from . import arrays, encoded, lazy, metadata
 from .arrays import Array, is_a
 from .lazy import SCRIPT_MODULE
 from .protocol import ArrayInfo, Floats
@@ -222,6 +222,9 @@ class Describer:
             text = self._add(arrays.from_image(value), place, "image")
             if value.mode in ("P", "PA"):  # Its indices may be classes.
                 text += f" with the indices {hashlib.sha256(value.tobytes()).hexdigest()}"
+            # A file's orientation is described with the file.
+            if not place.source and (orientation := metadata.orientation(value)) != 1:
+                text += f" with the orientation {orientation}"
             return text
         if not arrays.is_array(value):
             return None

@@ -42,6 +42,10 @@ def gps(degrees):
     exif = Image.Exif()
     exif[34853] = {2: (float(degrees), 0.0, 0.0)}
     return exif
+def turned(orientation):
+    exif = Image.Exif()
+    exif[274] = orientation
+    return exif
 def palette(indices, colours=None):
     picture = Image.frombytes("P", (32, 24), indices.tobytes())
     colours and picture.putpalette(colours)
@@ -246,6 +250,13 @@ CHANGED = [
     "image(0).save('a.webp', exif=gps(48 + B))",
     "np.array([1e9] * 99 + [1e-7 * (1 + B)], 'f4')",
     "np.float32(np.random.rand(99, 5) * [4000, 4000, 4000, 4000, 1] + [0, 0, 0, 0, 1e-5 * B])",
+    "Image.fromarray(PHOTO[..., 0] + B).convert('RGB')",
+    "(np.dstack([PHOTO[..., 0] + B] * 3) / 255 - MEAN) / STD",
+    "np.dstack([MASK + B, PHOTO[..., 1:]])",
+    "np.array([10.5, 1500 + B], 'f2')",
+    "np.array([[581929 + B, 0.93]], 'f4')",
+    "image(0).save('a.gif', save_all=True, append_images=[image(0).rotate(9)], loop=B)",
+    "Image.open(encoded(image(0), exif=turned(1 + 5 * B))).resize((16, 12))",
     "print(B)",
     "os.write(1, b'%d' % B) and None",
     "pathlib.Path('given/note.txt').write_text('abcd%d' % B)",
@@ -291,6 +302,14 @@ HARMLESS = [
         "X, R = np.random.uniform(-40, 40, (4096, 2)), np.array([[0.6, -0.8], [0.8, 0.6]])",
         "(X * 1.1) @ R if B else (X @ R) * 1.1",
     ),
+    returning(
+        "X, W = np.random.rand(64, 288).astype('f4'), np.random.randn(288, 32).astype('f4')",
+        "np.float32(np.float64(X) @ W) if B else X[:, :99] @ W[:99] + X[:, 99:] @ W[99:]",
+    ),
+    "np.stack([np.array(image(1)), np.array(image(1).convert('L').convert('RGB'))])",
+    "np.stack([np.array(image(1)), PHOTO // 10 + B])",
+    "np.array(image(1)) * np.uint8([1, 1, 0])",
+    "Image.open(encoded(image(1), exif=turned(1))) if B else image(1)",
     "image(1).convert('RGBA')",
     "image(1).convert('CMYK')",
     "image(1).resize((4, 3), Image.NEAREST)",
