@@ -7,6 +7,7 @@ import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
+from harness.cli.searching import image_output_option
 
 
 @click.command()
@@ -28,6 +29,7 @@ from harness.cli.options import Shared, shared_options
     metavar="TIME",
     help="Compare the best settings for about this long, as in 90s. Three rounds always run.",
 )
+@image_output_option
 @options.timeout_option
 @options.run_folder_option
 def tune(shared: Shared, loader: str, **given: Any) -> None:

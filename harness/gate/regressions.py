@@ -10,7 +10,7 @@ from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.memory import memory_range, proven_change
 from harness.analysis.run import RunAnalysis
 from harness.gate.pairs import accepted, gated_rows, memories
-from harness.gate.times import TimeOutcome, judge_row
+from harness.gate.times import TimeOutcome, gated_verdict, judge_row
 from harness.gate.unchecked import Coverage
 from harness.report import phrases
 from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
@@ -79,8 +79,7 @@ def _regressions(
     run: Run, row: ResultRow, other: ResultRow, threshold: float
 ) -> Iterator[tuple[ChangeKind, str]]:
     before, after = Side(other["status"]), Side(row["status"])
-    is_slower = judge_row(row, threshold) == TimeOutcome.SLOWER
-    verdict = Verdict.SLOWER if is_slower else row["verdict"]
+    verdict = gated_verdict(row["verdict"], row["ratio_low"], threshold)
     changes = find_changes(before, after, verdict, row["output_changed"])
     # Outside an upgrade every failure counts, also in the baseline.
     if changes.status == ChangeKind.ERROR if run.plan.upgrade else after.status == Status.FAILED:

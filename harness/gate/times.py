@@ -28,19 +28,27 @@ def judge_time(
     verdict: Verdict | None, low: float | None, high: float | None, threshold: float
 ) -> TimeOutcome | None:
     """Judge a verdict and the 95% interval of its ratio. Return None if there is no verdict."""
+    verdict = gated_verdict(verdict, low, threshold)
     if verdict is None:
         return None
     if verdict == Verdict.SLOWER:
         return TimeOutcome.SLOWER
     if verdict != Verdict.INCONCLUSIVE:
         return TimeOutcome.PASSED
-    assert low is not None
     assert high is not None
-    if low > 1 + threshold:
-        return TimeOutcome.SLOWER
     if high < 1 + PASS_FACTOR * threshold:
         return TimeOutcome.PASSED
     return TimeOutcome.UNDECIDED
+
+
+def gated_verdict(verdict: Verdict | None, low: float | None, threshold: float) -> Verdict | None:
+    """Count an inconclusive time as slower if its whole interval is above the threshold.
+
+    Searches and `history` use this too, so that they see each regression that the gate sees.
+    """
+    if verdict == Verdict.INCONCLUSIVE and low is not None and low > 1 + threshold:
+        return Verdict.SLOWER
+    return verdict
 
 
 def undecided_times(analysis: RunAnalysis) -> list[Undecided]:

@@ -12,6 +12,7 @@ from harness.analysis.changes import Side, find_changes, growth_change
 from harness.analysis.fields import Move, OutputState
 from harness.analysis.moves import moves
 from harness.analysis.steps import WINDOWS, StepCandidates, find_steps
+from harness.gate.times import gated_verdict
 from harness.history.outputs import NightlyOutputs
 from harness.history.summaries import Night
 from harness.results.kinds import ChangeKind, Status, Verdict
@@ -234,13 +235,14 @@ class History:
             rows = {(r.cell, r.case): r for r in night.results} if night.upgrade else {}
             for reading in night.upgrade:
                 name = night.first_ids[reading.cell], reading.case
-                if reading.verdict not in (None, Verdict.INCONCLUSIVE):
+                verdict = gated_verdict(reading.verdict, reading.ratio_low, night.threshold)
+                if verdict not in (None, Verdict.INCONCLUSIVE):
                     self._note("times", name, True)
                 if reading.output_changed is not None:
                     self._note("outputs", name, True)
                 packages = moves(night.formers[reading.against], night.cells[reading.cell])
                 moved: list[CellMove] = [{**move, "cell": reading.cell} for move in packages]
-                found = find_changes(Side(), Side(), reading.verdict, reading.output_changed)
+                found = find_changes(Side(), Side(), verdict, reading.output_changed)
                 for kind in found.kinds():
                     if (name, kind, str(packages)) not in seen:
                         seen.add((name, kind, str(packages)))

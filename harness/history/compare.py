@@ -9,7 +9,7 @@ from harness.analysis.contrasts import SAME_CODE, Contrast
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import Comparison, StatusFields
 from harness.analysis.fields import Move, OutputState
-from harness.analysis.memory import proven_change
+from harness.analysis.memory import is_undecided, proven_change
 from harness.analysis.moves import moves, successors
 from harness.analysis.outputs import compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
@@ -213,8 +213,11 @@ def changes(row: ComparedCase) -> Changes:
     found = find_changes(
         Side(before["status"]), Side(after["status"]), verdict, row["output_changed"]
     )
-    old, new = (Memory(side["peaks"], side["growths"]) for side in (before, after))
-    return found._replace(memory=proven_change(old, new))
+    return found._replace(memory=proven_change(_memory(before), _memory(after)))
+
+
+def _memory(side: CaseSide) -> Memory:
+    return Memory(side["peaks"], side["growths"])
 
 
 def _own_time(row: ComparedCase) -> Verdict | None:
@@ -245,6 +248,8 @@ def _not_compared(row: ComparedCase, needs_time: bool, threshold: float) -> list
     outcome = judge_time(row["verdict"], row["ratio_low"], row["ratio_high"], threshold)
     if row["verdict"] == Verdict.INCONCLUSIVE and outcome != TimeOutcome.PASSED:
         reasons.append("the time: its interval allows a slowdown that the gate would not pass")
+    if is_undecided(_memory(before), _memory(after)):
+        reasons.append("the memory: its readings allow a rise that the gate would not pass")
     if row["output_changed"] is None and row["output_state"] != OutputState.NO_OUTPUT:
         reasons.append(f"the output: {row['output_note'] or 'files are missing from outputs/'}")
     return reasons

@@ -27,12 +27,16 @@ def read_memory(
 
 
 def _lacking_readings(run: Run, unsteady: Collection[str], ended: set[Pair]) -> set[Pair]:
+    is_gated = ChangeKind.MEMORY in run.plan.gate
+    # A merge may compare any cell of this shard with a cell of another.
+    reads_all = is_gated and run.plan.shard and not run.plan.upgrade
     pairs = {
         pair
         for pair in run.cases.keys() - ended
-        if pair[1] in unsteady and 0 < len(run.memory(pair).peaks) < PROCESSES_TO_PASS
+        if reads_all or pair[1] in unsteady
+        if 0 < len(run.memory(pair).peaks) < PROCESSES_TO_PASS
     }
-    if ChangeKind.MEMORY not in run.plan.gate:
+    if not is_gated:
         return pairs
     for before, after in gated_pairs(run):
         if before in ended or after in ended:

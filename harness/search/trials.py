@@ -12,6 +12,7 @@ from harness.analysis.contrasts import SAME_CODE
 from harness.analysis.pixels import PixelComparer
 from harness.analysis.timings import Timing, timings
 from harness.errors import ImpossibleError, InputError
+from harness.gate.times import gated_verdict
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.measure.case_runner import CaseOptions
@@ -145,9 +146,8 @@ class TrialRunner:
         verb = "Confirming" if again else "Timing"
         run = self._measure(verb, pair, cases, effort, threshold, again)
         self._keep(run, pair, cases)
-        # Two setups that run identical code have a verdict and no estimate.
         return {
-            case: replace(timing, estimate=timing.estimate or SAME_CODE.estimate)
+            case: _as_gated(timing, run.plan.threshold)
             for (cell, case), timing in timings(run).items()
             if cell == pair[1].cell.id != timing.against
             and (timing.estimate or timing.verdict.word)
@@ -241,6 +241,15 @@ class TrialRunner:
     def _blob(self, sha256: str) -> bytes | None:
         found = (run.blob(sha256) for run in self._runs)
         return next((data for data in found if data is not None), None)
+
+
+def _as_gated(timing: Timing, threshold: float) -> Timing:
+    # Two setups that run identical code have a verdict and no estimate.
+    if timing.estimate is None:
+        return replace(timing, estimate=SAME_CODE.estimate)
+    low, _ = timing.estimate.interval
+    word = gated_verdict(timing.verdict.word, low, threshold)
+    return replace(timing, verdict=timing.verdict._replace(word=word))
 
 
 def _renamed(by_name: Mapping[str, T], names: Mapping[str, str]) -> dict[str, T]:

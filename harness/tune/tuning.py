@@ -28,6 +28,7 @@ from harness.runner.measuring import Job, make_plan, measure_into
 from harness.runner.request import Request as RunRequest
 from harness.runner.rounds import RoundOptions
 from harness.suites import Case, loader_case
+from harness.suites.image_outputs import with_image_outputs
 from harness.suites.loaders import AS_WRITTEN, SPAN_SECONDS
 from harness.suites.references import Reference
 from harness.tune import recipes
@@ -54,6 +55,7 @@ class Request:
     budget: float | None = None
     timeout: float = CaseOptions.timeout
     folder: Path | None = None
+    image_outputs: Sequence[str] = ()
 
 
 def tune(matrix: Matrix | None, request: Request, progress: Progress) -> tuple[Report, Tuning]:
@@ -99,6 +101,7 @@ class _Tuner:
     def case(self, setting: Setting, brief: bool = False) -> Case:
         matrix = self.locked.matrix
         case = matrix.placed(loader_case(self.request.loader, matrix.data, setting))
+        (case,) = with_image_outputs([case], self.request.image_outputs)
         own = {
             "span": BRIEF_SPAN_SECONDS if brief else SPAN_SECONDS,
             "kept_values": 1 if brief else KEPT_VALUES,

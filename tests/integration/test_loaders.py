@@ -110,6 +110,26 @@ def test_tune_names_a_missing_module_and_measures_a_plain_iterable(no_torch):
 
 
 @pytest.mark.slow
+def test_tune_gives_a_declared_image_the_tolerance(project):
+    project = dataclasses.replace(project, engine="local")
+    project.matrix("axes: {pillow: pillow==13.0.0, env: {a: {UP: 0}, b: {UP: 1}}}\nsuites: []")
+    project.write(
+        "grey.py",
+        """
+        import os
+        from PIL import Image
+
+        def make():
+            for _ in range(20):
+                yield [Image.new("L", (16, 16), 99 + int(os.environ["UP"]))]
+        """,
+    )
+    found = project.json("tune", "grey.py:make", "--budget", "1s", "--image-output", "loader/make")
+    result = row(found, "-b", "loader/make/as-written")
+    assert (result["max_abs_diff"], result["output_changed"]) == (1, False)
+
+
+@pytest.mark.slow
 def test_loaders_of_every_form_take_a_setting_or_fail_with_their_cause(project):
     project.matrix(TORCH)
     shutil.copytree(ROOT / "harness", project.folder / "cell/harness")

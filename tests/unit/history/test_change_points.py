@@ -4,7 +4,7 @@ import json
 import shutil
 
 import pytest
-from synthetic import PIL, Maker
+from synthetic import PIL, Maker, document
 from unit.stored import finished, shares
 
 from harness.results import merge
@@ -174,3 +174,11 @@ def test_an_upgrade_with_no_verdict_does_not_count_as_a_compared_time(project):
     maker = night(project, 0, rounds=3, noise=0.1).cell("a").cell("a@former")
     finished(maker.time("a", PIL, 1).time("a@former", PIL, 1))
     assert project.json("history")["compared"]["times"] == 0
+
+
+def test_an_upgrade_that_the_gate_calls_slower_is_a_change(project):
+    maker = night(project, 0, rounds=3, noise=0.1).cell("a").cell("a@former")
+    found = document(finished(maker.time("a", PIL, 1.5).time("a@former", PIL, 1)))
+    assert found["upgrade"]["results"][-1]["verdict"] == "inconclusive"
+    assert [row["kind"] for row in found["gate"]["regressions"]] == ["slower"]
+    assert changes(project) == [("slower", "a", 0)]

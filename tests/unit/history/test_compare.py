@@ -140,3 +140,15 @@ def test_an_edit_that_slows_every_cell_alike_is_not_called_unchanged(project, ed
             cell["variables"]["JSIMD_FORCENONE"] = "1"
     project.write("new/plan.json", json.dumps(plan))
     assert headline(project).startswith("1 of 2 results could not be compared")
+
+
+@pytest.mark.parametrize(("highest", "doubts"), [(105, 0), (200, 1)])
+def test_memory_that_may_have_risen_was_not_compared(project, highest, doubts):
+    def fill(maker, later):
+        further = [100 << 20, (highest if later else 100) << 20]
+        maker.cell("b").time("a", PIL, 1).time("b", PIL, 1)
+        return maker.case("b", PIL, "ok", peak_bytes=100 << 20, further_peaks=further)
+
+    both(project, fill)
+    reasons = project.json("compare", "old", "new")["results"][1]["not_compared"]
+    assert [reason.partition(":")[0] for reason in reasons] == ["the memory"] * doubts
