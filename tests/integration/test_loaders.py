@@ -125,7 +125,8 @@ def test_tune_gives_a_declared_image_the_tolerance(project):
         """,
     )
     found = project.json("tune", "grey.py:make", "--budget", "1s", "--image-output", "loader/make")
-    result = row(found, "-b", "loader/make/as-written")
+    # The second cell runs only the leading setting.
+    (result,) = (r for r in found["results"] if r["cell"].endswith("-b") and r["status"] == "ok")
     assert (result["max_abs_diff"], result["output_changed"]) == (1, False)
 
 
