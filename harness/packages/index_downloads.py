@@ -47,8 +47,16 @@ class IndexDownloads:
         if not own.has_sources or self._origin_mark(own, solved).exists():
             return
         pypi = self._indexes[0].with_file(own)
+
+        def is_known(file: File) -> bool:
+            if pypi.borrows(file.name):
+                if pypi.pages.failure:  # That place may have a package of this name.
+                    pypi.check_roots([file.name])
+                return True
+            return pypi.lists(file)
+
         with ThreadPoolExecutor(PARALLEL) as pool:
-            known = list(pool.map(lambda file: pypi.borrows(file.name) or pypi.lists(file), solved))
+            known = list(pool.map(is_known, solved))
         if not all(known):
             raise RefusedError(
                 f"The lock has {solved[known.index(False)].filename}, "
@@ -56,7 +64,8 @@ class IndexDownloads:
                 "It may be a stranger's package of that name. Check the addresses, "
                 "or delete the lock file to choose again.",
             )
-        self.trust_origin(own, solved)
+        if not pypi.pages.failure:
+            self.trust_origin(own, solved)
 
     def trust_origin(self, own: Indexes, solved: Sequence[File]) -> None:
         """Note that these files were found in the indexes of a requirements file."""

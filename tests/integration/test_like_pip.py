@@ -28,6 +28,7 @@ from harness.progress import Progress
 
 OURS, THEIRS = "lib-1.0-py3-none-any.whl", "lib-99.0-py3-none-any.whl"
 APP, TOOL = "app-1.0-py3-none-any.whl", "tool-1.0-py3-none-any.whl"
+READER = ["webdataset-1.0-py3-none-any.whl", "braces-1.0-py3-none-any.whl"]
 TORCH = "https://wheels.pytorch.test/whl/cpu"
 PYPROJECT = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']"
 BACKEND = """
@@ -70,6 +71,8 @@ def world(tmp_path_factory):
         public.publish("torch", "2.6.0")
         public.publish("plugin", "1.0", requires=["lib"])
         public.publish("both", "1.0")
+        public.publish("webdataset", "1.0", requires=["braces"])
+        public.publish("braces", "1.0")
         add_sdist(public, "both", 1)
         add_sdist(public, "tool", 2)
         for index in (private, locked):
@@ -88,6 +91,7 @@ def world(tmp_path_factory):
             "wrong": f"--hash=sha256:{'0' * 64}",
         }
         hashed = {"lib": private.files[f"/files/{OURS}"], "app": private.files[f"/files/{APP}"]}
+        hashed["tool"] = public.files[f"/files/{TOOL}"]
         hashed["sdist"] = public.files["/files/both-1.0.tar.gz"]
         words |= {n: f"--hash=sha256:{hashlib.sha256(d).hexdigest()}" for n, d in hashed.items()}
         yield SimpleNamespace(words=words, public=public, cache=Cache(folder.parent / "pip-cache"))
@@ -163,6 +167,13 @@ AS_PIP = [
     ("--prefer-binary\ntool>1", {}, ["tool-2.0.tar.gz"]),
     ("--only-binary :all:\n--no-binary both\nboth", {}, ["both-1.0.tar.gz"]),
     ("both==1.0 {sdist}", {}, ["both-1.0.tar.gz"]),
+    ("-f {down}\nwebdataset", {}, READER),
+    ("webdataset", {"PIP_EXTRA_INDEX_URL": "{locked}"}, READER),
+    ("--extra-index-url {locked}\ntool==1.0 {tool}", {}, [TOOL]),
+    ("--extra-index-url {locked}\nlib==1.0 {lib}", {}, Stops("401")),
+    ("--extra-index-url {locked}\npillow==1.0+ours", {}, Stops("401")),
+    ("-i {private}\nlib", {"PIP_EXTRA_INDEX_URL": "{locked}"}, [OURS]),
+    ("-i {locked}\n--extra-index-url {public}\nlib==1.0 {lib}", {}, Stops("401")),
 ]
 
 
@@ -192,6 +203,9 @@ LOGIN = {"UV_INDEX_OUR_OWN_USERNAME": "me", "UV_INDEX_OUR_OWN_PASSWORD": "made-u
         # pip warns, and takes the stranger's package.
         ("--extra-index-url {down}\nlib", {}, Stops("Could not fetch")),
         ("--extra-index-url {locked}\nplugin", {}, Stops("401")),
+        ("-f {down}\nwebdataset\nlib", {}, Stops("Could not fetch")),
+        ("-i {private}\n--extra-index-url {locked}\napp", {}, Stops("401")),
+        ("-i {locked}\n--extra-index-url {public}\nwebdataset", {}, Stops("401")),
         # Only the newest releases of pip take a hash without a pin.
         ("-i {private}\nlib {lib}", {}, Stops("no pin with a hash for lib")),
         ("--extra-index-url {private}\nlib==0.9\nplugin", {}, Stops("stranger")),
@@ -228,6 +242,23 @@ def test_the_usual_index_supplies_pillow_and_never_hears_a_private_name(world, g
     world.public.paths.clear()
     solved(world, given("-i {private}\napp"))
     assert {path for path in world.public.paths if "pillow" not in path} == set()
+
+
+def test_a_hash_vouches_only_for_its_own_file_while_an_index_is_down(given):
+    file = given("--extra-index-url {locked}\ntool==1.0 {tool}")
+    pypi = PyPI().with_file(read_requirements(file).indexes)
+    assert pypi.wheel("tool", "1.0", "3.11").filename == TOOL
+    with pytest.raises(Error, match="401"):
+        pypi.choose("tool", "2.0", "3.11", "sdist")
+
+
+def test_a_locked_file_is_downloaded_without_an_index_that_is_down(world, given, tmp_path, caplog):
+    (file,) = (file for file in solved(world, given("lib")) if file.name == "lib")
+    down = world.words["down"].replace("/simple", "/madeup/simple")
+    given("lib", {"PIP_EXTRA_INDEX_URL": down})
+    assert Downloads(Cache(tmp_path / "cache"), Progress()).get(file).name == THEIRS
+    (note,) = (text for text in caplog.messages if "Could not read" in text)
+    assert down.replace("madeup", "***") in note
 
 
 def test_a_403_after_a_password_is_a_refusal(world, given):

@@ -1,4 +1,8 @@
-"""List a package's files in indexes and in `find-links`. One that fails is an error."""
+"""List a package's files in indexes and in `find-links`.
+
+A main index that fails is an error. Any other place is passed over from then on, and the caller
+must look at `failure` before it takes a package.
+"""
 
 import hashlib
 from collections.abc import Iterator
@@ -18,7 +22,7 @@ from pypi_simple import (
     UnsupportedContentTypeError,
 )
 
-from harness.errors import RefusedError
+from harness.errors import Error, RefusedError
 from harness.matrix.index_options import is_torch_index, is_web_address, local_path
 from harness.packages.indexes.http import Session, unreachable
 from harness.packages.indexes.pip_settings import PipSource
@@ -38,6 +42,26 @@ class Pages:
         self._pages: dict[tuple[str, str], Packages | None] = shared._pages if shared else {}
         self._links: dict[str, Packages] = shared._links if shared else {}
         self._digests: dict[str, str] = shared._digests if shared else {}
+        self._failures: dict[str, Error] = shared._failures if shared else {}
+
+    @property
+    def failed(self) -> list[str]:
+        """Return the extra indexes and the `find-links` that have failed."""
+        places = (*self.source.find_links, *self.source.indexes)
+        return [place for place in places if place in self._failures]
+
+    @property
+    def failure(self) -> Error | None:
+        return next((self._failures[place] for place in self.failed), None)
+
+    @property
+    def working(self) -> PipSource:
+        """Return the source without the places that have failed."""
+        return replace(
+            self.source,
+            extra_urls=tuple(url for url in self.source.extra_urls if url not in self._failures),
+            find_links=tuple(url for url in self.source.find_links if url not in self._failures),
+        )
 
     def files(self, name: str) -> Packages:
         """Return the files of a canonical name. Of two equal ones, the first wins."""
@@ -45,9 +69,7 @@ class Pages:
         found = [file for file in linked if canonicalize_name(file.project or "") == name]
         refusals = self.refusals[name] = []
         for index in self.source.indexes:
-            if (index, name) not in self._pages:
-                self._pages[index, name] = self._read(index, name)
-            if (listed := self._pages[index, name]) is None:
+            if (listed := self._listed(index, name)) is None:
                 refusals.append(redact(urljoin(index, "/")))
                 is_final = self.source.first_match and not is_torch_index(index)
                 if is_final or len(refusals) == len(self.source.indexes):
@@ -79,6 +101,20 @@ class Pages:
         else:
             yield from self.session.chunks(url)
 
+    def _listed(self, index: str, name: str) -> Packages | None:
+        is_main = index in self.source.urls
+        if index in self._failures and not is_main:
+            return []
+        if (index, name) not in self._pages:
+            try:
+                self._pages[index, name] = self._read(index, name)
+            except Error as error:
+                if is_main:
+                    raise
+                self._failures[index] = error
+                return []
+        return self._pages[index, name]
+
     def _read(self, index: str, name: str) -> Packages | None:
         try:
             return PyPISimple(index, session=self.session).get_project_page(name).packages
@@ -94,7 +130,8 @@ class Pages:
             try:
                 self._links[place] = list(self._read_links(place))
             except (OSError, ValueError) as error:
-                raise unreachable("the files of `find-links`", error) from None
+                self._failures[place] = unreachable("the files of `find-links`", error)
+                self._links[place] = []
         return self._links[place]
 
     def _read_links(self, place: str) -> Iterator[DistributionPackage]:

@@ -1,7 +1,8 @@
 """Find releases and files on PyPI, or on the user's mirror of it."""
 
 import copy
-from collections.abc import Iterator, Sequence
+import logging
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain
 
@@ -17,13 +18,11 @@ from harness.packages import files
 from harness.packages.files import PYPI, File, best_wheel, find_version, version_key, without_build
 from harness.packages.indexes.pages import Pages
 from harness.packages.indexes.pip_settings import pip_source
+from harness.packages.indexes.public import ON_TORCH_INDEX, SUPPLIED
 from harness.platforms import cell_platform
+from harness.redaction import redact
 
-# What a file with PyTorch's index may count on finding there.
-_ON_TORCH_INDEX = (
-    *("torch", "torchvision", "torchaudio", "filelock", "fsspec", "jinja2", "markupsafe"),
-    *("mpmath", "networkx", "numpy", "pillow", "setuptools", "sympy", "typing-extensions"),
-)
+_log = logging.getLogger(__name__)
 
 
 @cache
@@ -44,6 +43,9 @@ class PyPI:
 
     A file may replace the indexes of the settings. What imgmatrix adds to a cell, such as Pillow,
     is then borrowed from those if the file's own lack it. A package of the file never is.
+
+    While an extra index or a `find-links` is down, a file is taken only if it cannot be a
+    stranger's: its hash is known, or it is of a public library that imgmatrix supplies.
     """
 
     def __init__(self, pre: bool = False) -> None:
@@ -51,13 +53,15 @@ class PyPI:
         self._wants_pre = pre
         self.usual = self.pages = Pages(pip_source())
         self.own = Indexes()
+        # The supplied libraries, and what they have been found to need.
+        self._public = set(SUPPLIED)
         self._releases_of: dict[str, dict[str | None, list[DistributionPackage]]] = {}
 
     def with_file(self, own: Indexes) -> "PyPI":
         """Return the indexes for this file, whatever file these were for."""
         pypi = copy.copy(self)
         pypi.own, pypi.pages = own, Pages(self.usual.source.with_file(own), self.usual)
-        pypi._releases_of = {}
+        pypi._public, pypi._releases_of = set(SUPPLIED), {}
         return pypi
 
     @property
@@ -69,7 +73,7 @@ class PyPI:
         name = canonicalize_name(name)
         if not self.own.replaces_settings:
             return False
-        is_torchs = name in _ON_TORCH_INDEX or TORCH_BUILDS.fullmatch(name)
+        is_torchs = name in ON_TORCH_INDEX or TORCH_BUILDS.fullmatch(name)
         is_asked = any(line.name == name and not line.is_constraint for line in self.own.lines)
         if is_asked and not (self.own.has_torch and is_torchs):
             return False
@@ -77,7 +81,27 @@ class PyPI:
 
     def borrowed_for_torch(self) -> list[str]:
         """List the packages for which the usual indexes stand in for PyTorch's own."""
-        return list(filter(self.borrows, _ON_TORCH_INDEX)) if self.own.has_torch else []
+        return list(filter(self.borrows, ON_TORCH_INDEX)) if self.own.has_torch else []
+
+    def failure(self, name: str) -> Error | None:
+        """Return the error of a place that is down, and that may have this package."""
+        if self.usual.failure and self.borrows(name):
+            return self.usual.failure
+        return self.pages.failure
+
+    def check_roots(self, names: Sequence[str]) -> None:
+        """Raise unless a solver may find these packages without the places that are down."""
+        for name in names:
+            self._listed(name)  # Any of these requests may show that a place is down.
+        for name in names:
+            self._releases(name)
+
+    def accept_needs(self, names: Iterable[str]) -> None:
+        """Take the solution for roots that passed `check_roots`.
+
+        What has no hash in it is needed by a public library, since a file with hashes has all.
+        """
+        self._public.update(n for n in names if self.failure(n) and not self._line_hashes(n))
 
     def versions(self, name: str, yanked: bool = False) -> list[str]:
         """List the releases to choose from or, with `yanked`, all that can be named.
@@ -176,6 +200,7 @@ class PyPI:
     def _file(self, name: str, version: str, package: DistributionPackage) -> File:
         sha256 = self._pages_of(name).sha256(package)
         name = canonicalize_name(name)
+        self._pass_over_failure(name, sha256)
         return File(PYPI, name, version, package.filename, sha256, package.size or 0)
 
     def find(self, name: str, version: str, python: str, kind: str) -> DistributionPackage | None:
@@ -221,14 +246,44 @@ class PyPI:
             )
 
     def _named_as(self, file: File) -> list[DistributionPackage]:
-        packages = chain(*self._releases(_name(file)).values())
-        return [package for package in packages if package.filename == file.filename]
+        """Find a locked file. It has a hash, so any place that works may supply it."""
+        name = _name(file)
+        packages = chain(*self._listed(name).values())
+        found = [package for package in packages if package.filename == file.filename]
+        if failure := self.failure(name):
+            if not found:
+                raise failure
+            self._note_failures(name)
+        return found
+
+    def _line_hashes(self, name: str) -> set[str]:
+        return {sha256 for line in self.own.lines if line.name == name for sha256 in line.sha256}
+
+    def _pass_over_failure(self, name: str, sha256: str | None = None) -> None:
+        """Go on as pip does, unless a stranger's package could take the place of a private one."""
+        if failure := self.failure(name):
+            hashes = self._line_hashes(name)
+            is_hashed = sha256 in hashes if sha256 else bool(hashes)
+            if not is_hashed and name not in self._public:
+                cause = f"{name} may be a private package, and a place that may have it is down."
+                raise Error(f"{cause} {failure.cause}", failure.next_step)
+            self._note_failures(name)
+
+    def _note_failures(self, name: str) -> None:
+        for place in (*self.pages.failed, *self._pages_of(name).failed):
+            _note_failure(place)
 
     def _pages_of(self, name: str) -> Pages:
         return self.usual if self.borrows(name) else self.pages
 
     def _releases(self, name: str) -> dict[str | None, list[DistributionPackage]]:
-        """Return the package's files by version."""
+        """Return the package's files by version, to choose among them."""
+        name = canonicalize_name(name)
+        releases = self._listed(name)
+        self._pass_over_failure(name)
+        return releases
+
+    def _listed(self, name: str) -> dict[str | None, list[DistributionPackage]]:
         name = canonicalize_name(name)
         if name not in self._releases_of:
             releases: dict[str | None, list[DistributionPackage]] = {}
@@ -236,6 +291,15 @@ class PyPI:
                 releases.setdefault(package.version, []).append(package)
             self._releases_of[name] = releases
         return self._releases_of[name]
+
+
+@cache
+def _note_failure(place: str) -> None:
+    """Say it once for each place."""
+    _log.warning(
+        "Could not read %s. Public libraries and files with hashes are taken without it.",
+        redact(place),
+    )
 
 
 def _name(file: File) -> str:

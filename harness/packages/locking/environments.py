@@ -202,7 +202,8 @@ def available_lines(
     for given in (line for line in lines if line.name in asked):
         line, release = given, (given.version or "").partition("+")[0]
         is_listed = given.version in solver.pypi.versions(given.name, yanked=True)
-        if not is_listed and _has_public_twin(given, pins):
+        failure = solver.pypi.failure(given.name)
+        if not is_listed and not failure and _has_public_twin(given, pins):
             line = given.at(release)
         try:
             _check(solver, line, python)
@@ -212,6 +213,8 @@ def available_lines(
                     f"{pins.name}: no index has `{given.bare}`, so the cell has {release}."
                 )
         except (NoSuchVersionError, ImpossibleError, RefusedError) as error:
+            if failure:
+                raise failure from None  # The place that is down may have the file.
             if line.name in pins.changed:
                 raise ImpossibleError(error.cause.rstrip(".")) from None
             # Every cell has these, so another release would take the place of the pinned one.

@@ -116,14 +116,16 @@ class Solver:
         options: Sequence[str] = (),
     ) -> list[str]:
         """Solve with the file's own indexes first, as pip would. Then add what is borrowed."""
-        pypi, source = self.pypi, self.pypi.pages.source
+        pypi = self.pypi
+        pypi.check_roots([Requirement(text).name for text in lists["in"]])
+        source = pypi.pages.working
         own = [text for text in lists["in"] if not pypi.borrows(Requirement(text).name)]
         for_torch = pypi.borrowed_for_torch()
         if len(own) < len(lists["in"]) or for_torch:
             alone = {**lists, "in": own, "excludes": (*lists.get("excludes", ()), *for_torch)}
             pins = self._compile_in(source, alone, preferred, python, options) if own else []
             lists = {**lists, "constraints": (*lists.get("constraints", ()), *pins)}
-            indexes = (*source.indexes, *pypi.usual.source.indexes)
+            indexes = (*source.indexes, *pypi.usual.working.indexes)
             source = replace(source, urls=(), extra_urls=indexes, first_match=True, no_index=False)
         return self._compile_in(source, lists, preferred, python, options)
 
@@ -136,7 +138,9 @@ class Solver:
         options: Sequence[str],
     ) -> list[str]:
         def run_uv(own: Sequence[str]) -> list[str]:
-            return self._run_uv(source, lists, preferred, python, [*options, *own])
+            pins = self._run_uv(source, lists, preferred, python, [*options, *own])
+            self.pypi.accept_needs(pin.partition("==")[0] for pin in pins)
+            return pins
 
         if ONLY_WHEELS[0] in (*options, *self.options):
             return run_uv(())
