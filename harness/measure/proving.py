@@ -26,7 +26,7 @@ def prove(worker: Worker, cache: Cache) -> CellOutcome:
         raise ProbeEndedError(cause, failure.details[-1000:]) from None
     worker.end_children()
     if not proof["errors"] and not stored_proof(worker.runtime, cache):
-        write_atomically(_path(worker.runtime, cache), json.dumps(proof).encode())
+        write_atomically(_path(worker.runtime, cache), json.dumps(proof).encode(), durable=False)
     return _outcome(worker.runtime, proof)
 
 

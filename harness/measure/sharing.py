@@ -50,7 +50,7 @@ def _identify(
         known |= worker.ask("identify", IDENTIFY, how, START_SECONDS)
         if how["hashed"]:
             kept = {path: file for path, file in known.items() if file["sha256"]}
-            write_atomically(stored, json.dumps(kept).encode())
+            write_atomically(stored, json.dumps(kept).encode(), durable=False)
     return known
 
 

@@ -36,12 +36,15 @@ def file_sha256(path: Path) -> str:
         return hashlib.file_digest(stream, "sha256").hexdigest()
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """Replace the file's content all at once. Its mode stays, and so does a link to it."""
-    write_together({path: data})
+def write_atomically(path: Path, data: bytes, *, durable: bool = True) -> None:
+    """Replace the file's content all at once. Its mode stays, and so does a link to it.
+
+    `durable` waits for the disk. That is too slow for the many files that can be made again.
+    """
+    write_together({path: data}, durable=durable)
 
 
-def write_together(files: Mapping[Path, bytes]) -> None:
+def write_together(files: Mapping[Path, bytes], *, durable: bool = True) -> None:
     """Write each file as `write_atomically` does. If one cannot be written, none changes."""
     partials: dict[Path, Path] = {}
     try:
@@ -57,8 +60,9 @@ def write_together(files: Mapping[Path, bytes]) -> None:
                 if target.exists():
                     shutil.copymode(target, partials[path])
                 stream.write(data)
-                stream.flush()
-                os.fsync(stream.fileno())
+                if durable:
+                    stream.flush()
+                    os.fsync(stream.fileno())
         for path, partial in partials.items():
             partial.replace(path.resolve())
     except OSError as error:
@@ -125,7 +129,8 @@ class Cache:
                 partial.mkdir()
                 try:
                     make(partial)
-                    write_atomically(_manifest_path(final), json.dumps(_manifest(partial)).encode())
+                    manifest = json.dumps(_manifest(partial)).encode()
+                    write_atomically(_manifest_path(final), manifest, durable=False)
                     partial.rename(final)
                 finally:
                     shutil.rmtree(partial, ignore_errors=True)

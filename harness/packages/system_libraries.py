@@ -51,7 +51,8 @@ def wanted_by(wheels: Sequence[File], downloads: IndexDownloads) -> dict[File, l
     for wheel, path in stored.items():
         with suppress(Error, zipfile.BadZipFile):
             if not path.exists():
-                write_atomically(path, "\n".join(_outside_libraries(downloads.get(wheel))).encode())
+                names = "\n".join(_outside_libraries(downloads.get(wheel)))
+                write_atomically(path, names.encode(), durable=False)
             wanted[wheel] = [name for name in path.read_text().split() if name in CONDA_PACKAGES]
     return {wheel: sonames for wheel, sonames in wanted.items() if sonames}
 

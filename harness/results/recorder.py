@@ -91,4 +91,4 @@ class Recorder:
         return self.run.blob_path(sha256).exists()
 
     def keep_blob(self, sha256: str, compressed: bytes) -> None:
-        write_atomically(self.run.blob_path(sha256), compressed)
+        write_atomically(self.run.blob_path(sha256), compressed, durable=False)

@@ -133,5 +133,5 @@ def _store(file: File, data: bytes, cache: Cache) -> File:
     sha256 = hashlib.sha256(data).hexdigest()
     path = cache.folder("files") / sha256 / file.filename
     if not path.is_file() or file_sha256(path) != sha256:
-        write_atomically(path, data)
+        write_atomically(path, data, durable=False)
     return replace(file, sha256=sha256, size=len(data))

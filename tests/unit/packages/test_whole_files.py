@@ -3,10 +3,12 @@
 import errno
 import os
 import stat
+from types import SimpleNamespace
 
 import pytest
 
-from harness.packages.cache import write_atomically
+from harness.packages.cache import Cache, write_atomically
+from harness.results.recorder import Recorder
 from harness.runner.finish import write_report
 
 
@@ -52,3 +54,14 @@ def test_a_pipe_is_written_to_and_not_replaced(tmp_path):
         write_atomically(pipe, b"text")
         assert reader.read() == b"text"
     assert stat.S_ISFIFO(pipe.stat().st_mode)
+
+
+def test_a_cache_entry_and_an_output_of_a_run_do_not_wait_for_the_disk(tmp_path, monkeypatch):
+    synced = []
+    monkeypatch.setattr(os, "fsync", synced.append)
+    Cache(tmp_path / "cache").entry("toy", "key", lambda folder: (folder / "a").touch())
+    blob = tmp_path / "blob"
+    Recorder.keep_blob(SimpleNamespace(run=SimpleNamespace(blob_path=lambda _: blob)), "0", b"a")
+    assert (blob.read_bytes(), synced) == (b"a", [])
+    write_report(tmp_path / "report.md", "text")
+    assert len(synced) == 1
