@@ -77,7 +77,7 @@ def merge(parts: Sequence[Run], folder: Path) -> Run:
     try:
         with (folder / store.EVENTS).open("wb") as events:
             events.writelines(map(store.event_line, _events(parts)))
-        store.write_plan(folder, plan, _locks(parts[0]))
+        store.write_plan(folder, plan, store.read_locks(parts[0].folder))
     except BaseException:
         # An empty file marks a failed start, which does not block the next one.
         with contextlib.suppress(OSError):
@@ -169,18 +169,13 @@ def _job(run: Run) -> dict[str, object]:
         "the number of shards": _count(plan),
         "the cells": plan.shard and plan.shard.cells,
         "the baseline": (plan.baseline, variables),
-        "the lock": _locks(run),
+        "the lock": store.read_locks(run.folder),
         "the threshold": plan.threshold,
         "the tolerance": plan.tolerance,
         "the gate": (plan.gate, plan.accept, plan.upgrade),
         "the commit of --against": plan.against and plan.against["commit"],
         "the engine": plan.engine,
     }
-
-
-def _locks(run: Run) -> dict[str, str]:
-    paths = (run.folder / name for name in (store.LOCK, store.FORMER_LOCK))
-    return {path.name: path.read_text(encoding="utf-8") for path in paths if path.exists()}
 
 
 def _count(plan: Plan) -> int:

@@ -124,6 +124,14 @@ def read_plan(folder: Path) -> Plan:
     return redact_json(plan)  # An older release may have stored a secret.
 
 
+def read_locks(folder: Path) -> dict[str, str]:
+    """Return the text of each lock by its file name, without a secret that an older one holds."""
+    from harness.packages.locking.lock import read_lock  # Slow to import.
+
+    names = (name for name in (LOCK, FORMER_LOCK) if (folder / name).exists())
+    return {name: read_lock(folder / name).text() for name in names}
+
+
 def read_events(folder: Path, accept: Callable[[Event], None]) -> None:
     """Pass each event to `accept`. Skip an incomplete last line, which a crash leaves behind."""
     from pydantic_core import from_json

@@ -34,9 +34,7 @@ def share(source: Path, folder: Path) -> bool:
     elif (run.folder / "outputs").is_dir():
         shutil.copytree(run.folder / "outputs", folder / "outputs")
     (folder / store.EVENTS).write_bytes(b"".join(map(store.event_line, events)))
-    for name in (store.LOCK, store.FORMER_LOCK, store.PLAN):
-        if (run.folder / name).exists():
-            shutil.copyfile(run.folder / name, folder / name)
+    store.write_plan(folder, run.plan, store.read_locks(run.folder))
     if run.finished:
         write_files(store.read(folder))
     return is_private

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from harness import redaction
 from harness.cli import output
 from harness.engines.docker.export import _env_line
+from harness.errors import InputError
 from harness.matrix.load import load
 from harness.packages.indexes.pip_settings import pip_source
 from harness.packages.locking.lock import Lock, read_lock
@@ -182,6 +183,14 @@ def test_a_secret_that_a_cell_has_cut_is_hidden():
     assert redact(f"{secret[5:]} and {secret[:20]}") == "*** and ***"
 
 
+def test_a_bad_line_of_pips_settings_is_quoted_without_its_token(project, monkeypatch):
+    file = project.write("pip.conf", "index-url = https://index.invalid/madeup/simple\n")
+    monkeypatch.setenv("PIP_CONFIG_FILE", str(file))
+    with pytest.raises(InputError) as caught:
+        pip_source()
+    assert "https://index.invalid/***/" in redact(caught.value.cause)
+
+
 def test_a_path_that_urllib3_names_without_its_host_is_hidden():
     redaction.remember_addresses("https://index.invalid/madeup/simple")
     assert redact("with url: /madeup/simple/six/?a=b (x)") == "with url: /***/simple/six/?*** (x)"
@@ -197,6 +206,10 @@ def test_a_path_that_urllib3_names_without_its_host_is_hidden():
         "https://example.org/whl/cu124/torch-2.6.0%2Bcu124-cp311-cp311-manylinux2014_x86_64.whl",
         f"file:///tmp/{COMMIT}/a.whl",
         "TOKENIZERS_PARALLELISM=false MAX_TOKENS=100000 HF_HUB_DISABLE_IMPLICIT_TOKEN=1",
+        "KEY_POINTS=coco17 SORT_KEY=name PASS_RATE=0.95 TOKEN_LIMIT=4096 AUTH_TYPE=bearer",
+        "See https://example.org/docs/notes/cuda.html#environment-variables.",
+        "s3://bucket/OpenImagesV7Train/a.tar",
+        f"https://example.org/packages/01/23/{COMMIT}{COMMIT[:20]}/a-1.0-py3-none-any.whl",
     ],
 )
 def test_what_is_no_secret_stays(text):
@@ -217,6 +230,41 @@ def test_a_cells_variable_is_hidden_by_its_name_or_its_form():
     assert redact_variables(plain | secret) == plain | dict.fromkeys(secret, "***")
 
 
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("KEY_POINTS", "coco17"),
+        ("LABEL_KEY", "category"),
+        ("MODEL", "MobileNetV3LargeQuant"),
+        ("BLUR", "sigma=2.0"),
+        ("CUDA_VISIBLE_DEVICES", "GPU-01234567-89ab-cdef-0123-456789abcdef"),
+        ("MALLOC_CONF", "background_thread:true,metadata_thp:always"),
+    ],
+)
+def test_a_harmless_variable_is_shown_and_exported(name, value):
+    assert redact_variables({name: value}) == {name: value}
+    assert redact(f"It has {value}") == f"It has {value}"
+    assert _env_line(name, value) == f'ENV {name}="{value}"'
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("WANDB_KEY", "madeup1"),
+        ("HF_TOKEN_2", "madeup1"),
+        ("DB_PASSWORD_PROD", "madeup1"),
+        ("TOKEN_FOR_CI", "madeup1-x"),
+        ("DATABASE", "host=db password=madeup1"),
+        ("STORAGE", "AccountName=me;AccountKey=madeup1"),
+        ("OPTIONS", "--fast --api-key madeup1"),
+        ("SETTINGS", '{"user": "me", "token": "madeup1"}'),
+    ],
+)
+def test_a_secret_is_hidden_whatever_surrounds_it_or_its_name(name, value):
+    assert redact_variables({name: value}) == {name: "***"}
+    assert "madeup" not in redact(f"It has {value}")
+
+
 def test_a_run_and_a_lock_of_an_older_release_are_redacted_on_reading(project, monkeypatch):
     monkeypatch.setenv("IMGMATRIX_CACHE", str(project.folder / "cache"))
     monkeypatch.setattr(platform, "processor", lambda: "")
@@ -230,6 +278,11 @@ def test_a_run_and_a_lock_of_an_older_release_are_redacted_on_reading(project, m
     lock = Lock(impossible={Part(Kind.PACKAGES, "3.11"): "https://me:pw@index.invalid/"}).text()
     old = read_lock(project.write("old.lock", lock.replace("***", "me:pw")))
     assert list(old.impossible.values()) == ["https://***@index.invalid/"]
+    project.write(f"out/{store.LOCK}", lock.replace("***", "me:madeup"))
+    project.run("share", "out", "-o", "copy")
+    copied = {path.name: path.read_text() for path in (project.folder / "copy").iterdir()}
+    assert {store.PLAN, store.LOCK} <= copied.keys()
+    assert [name for name, text in copied.items() if "madeup" in text] == []
 
 
 def test_what_a_library_writes_to_standard_error_is_redacted(capsys):

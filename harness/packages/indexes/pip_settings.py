@@ -193,6 +193,7 @@ def _options() -> dict[str, str]:
     try:
         parser.read([] if named == os.devnull else _paths(named), encoding="utf-8")
     except (configparser.Error, UnicodeError) as error:
+        remember_addresses(str(error))  # It quotes the line.
         cause = f"Cannot read pip's configuration: {error}"
         raise InputError(cause, "Fix that file; `pip config debug` lists them.") from None
     sections = filter(parser.has_section, ("global", "install"))
