@@ -89,7 +89,8 @@ class Lockstep(ExitStack):
                 self._inspect([p for p in own if p in new and self._cases[p[1]].script], advance)
                 timed = {p: self._cases[p[1]] for p in own if self._is_open(p)}
                 if self._options.timed:
-                    timer.time(timed, share, script_seconds if family[0].id in watched else 0)
+                    is_watched = any(case.id in watched for case in family)
+                    timer.time(timed, share, script_seconds if is_watched else 0)
                 advance(len(own))
 
     def read_memory(
