@@ -18,6 +18,7 @@ from harness.results.plan import Effort, Shard
 from harness.results.recorder import Recorder
 from harness.runner import edits, omissions, resume
 from harness.runner.against.former import Former, former_at
+from harness.runner.against.local import hide_edits
 from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder, planned_cell
 from harness.runner.finish import check_free
@@ -59,6 +60,7 @@ class Task:
         else:
             if self.at_ref:
                 built = self.at_ref.as_pip_installs(built, self.builder.cache)
+                built = [hide_edits(item, self.at_ref.copy, self.builder.cache) for item in built]
             job = Job(
                 self.locked.matrix,
                 self.locked.lock,

@@ -110,7 +110,7 @@ def confined(request, tmp_path):
     def run(code, offline=False):
         scratch = str(fill(tmp_path / "scratch", 0).resolve())
         how = Confinement(
-            mechanism=request.param, writable=[scratch], hide_gpu=True, offline=offline
+            mechanism=request.param, writable=[scratch], hide_gpu=True, offline=offline, replaced={}
         )
         with supervised([sys.executable, "-c", code], {"PATH": os.defpath}, how) as process:
             printed, errors = process.stdout.read(), process.stderr.read()

@@ -92,16 +92,15 @@ class ConfinedProcess(LocalProcess):
     # Its supervisor ends it sooner, and must live to do so.
     _SECONDS_TO_END = 60
 
-    def __init__(
-        self, python: str, launch: Launch, environment: Mapping[str, str], hide_gpu: bool
-    ) -> None:
-        self._launch, self._hide_gpu = launch, hide_gpu
-        super().__init__([python, *launch.args], environment)
+    def __init__(self, cell: "Prefix", launch: Launch, environment: Mapping[str, str]) -> None:
+        self._cell, self._launch = cell, launch
+        super().__init__([cell.name, *launch.args], environment)
 
     def _start(
         self, command: Sequence[str], variables: Mapping[str, str], folder: Path
     ) -> "subprocess.Popen[bytes]":
-        confinement = confinement_of(self._launch, str(folder), self._hide_gpu)
+        cell = self._cell
+        confinement = confinement_of(self._launch, str(folder), cell.has_stand_ins, cell.replaced)
         return supervised(command, variables, confinement)
 
 
@@ -127,6 +126,8 @@ class Prefix:
     folder: Path
     # Whether its torch has stand-ins for NVIDIA's libraries, which would fail on a real GPU.
     has_stand_ins: bool = field(default=False, kw_only=True)
+    # Real paths that its programs must not read, each with what they get instead, if that exists.
+    replaced: Mapping[Path, Path] = field(default_factory=dict, kw_only=True, hash=False)
 
     @property
     def id(self) -> str:
@@ -140,7 +141,7 @@ class Prefix:
         return str(mount.path.absolute())
 
     def start(self, launch: Launch) -> Process:
-        return ConfinedProcess(self.name, launch, self._environment(launch), self.has_stand_ins)
+        return ConfinedProcess(self, launch, self._environment(launch))
 
     def shell(self, launch: Launch) -> int:
         try:

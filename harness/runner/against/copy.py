@@ -103,6 +103,25 @@ class Copy:
             pending += self._links_in(real)
         return None
 
+    def replacements(self, needed: Collection[Path]) -> dict[Path, Path]:
+        """Return the paths to replace, so that the working tree looks like the copy.
+
+        Each has its place in the copy, where an added one has nothing. `needed` stays as it is.
+        """
+        above_needed = {folder for path in needed for folder in path.parents}
+        found = {}
+        for changed in self.changed:
+            path = self._root
+            for name in changed.relative_to(self._root).parts:
+                path /= name
+                if path in needed or path in found:
+                    break
+                place = self._counterpart(path)
+                if path not in above_needed and not (_is_folder(path) and _is_folder(place)):
+                    found[path] = place
+                    break
+        return found
+
     def open_folders(self, folder: Path) -> None:
         """Give each ignored file in a folder of the copy a link of its own.
 

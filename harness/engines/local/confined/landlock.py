@@ -7,7 +7,7 @@ from harness.engines.local.confined import kernel
 
 _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _ASK_VERSION = _PATH_BENEATH = 1
-_WRITE, _MOVE, _TRUNCATE = 1 << 1, 1 << 13, 1 << 14
+_WRITE, _READ, _MOVE, _TRUNCATE = 1 << 1, 1 << 2, 1 << 13, 1 << 14
 _REMOVE_OR_MAKE = sum(1 << bit for bit in range(4, 13))
 _TCP = 0b11
 # An older version refuses every move from one folder to another.
@@ -22,7 +22,7 @@ def version() -> int:
         return 0
 
 
-def restrict(writable: list[str], hide_gpu: bool, offline: bool) -> None:
+def restrict(writable: list[str], hide_gpu: bool, offline: bool, unreadable: set[str]) -> None:
     known = version()
     to_write = _WRITE | (_TRUNCATE if known >= 3 else 0)
     to_change = to_write | _REMOVE_OR_MAKE | (_MOVE if known >= ALLOWS_MOVES else 0)
@@ -30,7 +30,10 @@ def restrict(writable: list[str], hide_gpu: bool, offline: bool) -> None:
     # A link such as /dev/stdout leads out of /dev.
     files = [path for name in devices if not os.path.islink(path := f"/dev/{name}")]
     rights = dict.fromkeys(["/proc", *files], to_write) | dict.fromkeys(writable, to_change)
-    refused = struct.pack("QQ", to_change, _TCP if offline and known >= 4 else 0)
+    to_read = _READ if unreadable else 0
+    for path in _all_but(unreadable):
+        rights[path] = rights.get(path, 0) | to_read
+    refused = struct.pack("QQ", to_change | to_read, _TCP if offline and known >= 4 else 0)
     ruleset = kernel.call("syscall", _CREATE_RULESET, refused, len(refused), 0)
     for path in filter(os.path.exists, rights):
         descriptor = os.open(path, os.O_PATH)
@@ -39,3 +42,16 @@ def restrict(writable: list[str], hide_gpu: bool, offline: bool) -> None:
         os.close(descriptor)
     kernel.call("syscall", _RESTRICT_SELF, ruleset, 0)
     os.close(ruleset)
+
+
+def _all_but(paths: set[str]) -> list[str]:
+    """List what lies beside these paths and beside each folder above them. Rules can only allow."""
+    above = set()
+    for path in paths:
+        while path != "/":
+            path = os.path.dirname(path)
+            above.add(path)
+    listed = (folder for folder in above if os.access(folder, os.R_OK))
+    beside = {entry.path for folder in listed for entry in os.scandir(folder)} - above - paths
+    # A rule for a link would allow its target.
+    return [path for path in beside if not os.path.islink(path)]

@@ -1,5 +1,6 @@
 """Give this process a mount namespace in which the files are read-only, as a container's are."""
 
+import contextlib
 import os
 import stat
 
@@ -15,9 +16,17 @@ _PRIVATE, _FOLLOWING = 1 << 18, 1 << 19
 # The kernel refuses to let a user clear these. It keeps the options for access times itself.
 _KEPT = {"nosuid": 2, "nodev": 4, "noexec": 8}
 _READ_ANY_FILE = 1
+# Mounts are slow and their number is limited, so the files of a larger folder get links.
+_MOST_MOUNTS = 1000
 
 
-def enter(writable: list[str], hide_gpu: bool, offline: bool, follows_mounts: bool) -> None:
+def enter(
+    writable: list[str],
+    hide_gpu: bool,
+    offline: bool,
+    replaced: dict[str, str],
+    follows_mounts: bool,
+) -> None:
     """With `follows_mounts`, later mounts such as an automounter's appear, and are writable."""
     _unshare(_NEW_MOUNTS | (_NEW_NETWORK if offline else 0))
     _mount(None, "/", _RECURSIVE | (_FOLLOWING if follows_mounts else _PRIVATE))
@@ -26,6 +35,12 @@ def enter(writable: list[str], hide_gpu: bool, offline: bool, follows_mounts: bo
             _make_read_only(path, options)
     for folder in filter(os.path.isdir, TEMPORARY):
         _make_private(os.path.realpath(folder))
+    by_folder: dict[str, dict[str, str]] = {}
+    for path, other in replaced.items():
+        folder, name = os.path.split(path)
+        by_folder.setdefault(folder, {})[name] = other
+    for number, folder in enumerate(sorted(by_folder)):
+        _replace_entries(folder, by_folder[folder], f"/tmp/.imgmatrix-{os.getpid()}-{number}")
     for path in writable:
         _mount(path, path, _BIND | _RECURSIVE)
         # These flags have the same numbers for `statvfs` as for `mount`.
@@ -66,21 +81,47 @@ def _make_read_only(path: str, options: list[str]) -> None:
 def _make_private(folder: str) -> None:
     """Cover a folder with a new one, and show each of its entries there, read-only."""
     original = os.open(folder, os.O_PATH)
-    source = f"/proc/self/fd/{original}"
     names = os.listdir(folder) if os.access(folder, os.R_OK) else []
-    _mount("tmpfs", folder, _KEPT["nosuid"] | _KEPT["nodev"], b"tmpfs")
+    _cover(folder)
     for name in names:
-        old, new = f"{source}/{name}", f"{folder}/{name}"
-        try:
-            mode = os.lstat(old).st_mode
-            if stat.S_ISLNK(mode):
-                os.symlink(os.readlink(old), new)
-                continue
-            (os.mkdir if stat.S_ISDIR(mode) else os.mknod)(new)
-            _mount(old, new, _BIND | _RECURSIVE)
-        except OSError:
-            continue  # It was deleted meanwhile, or is another user's.
+        # It may have been deleted meanwhile, or be another user's.
+        with contextlib.suppress(OSError):
+            _show(f"/proc/self/fd/{original}/{name}", f"{folder}/{name}")
     os.close(original)
+
+
+def _replace_entries(folder: str, replaced: dict[str, str], aside: str) -> None:
+    """Show other paths in the place of some entries of a folder. The rest is kept at `aside`."""
+    if not os.path.isdir(folder):
+        return  # The user has deleted it since the run began.
+    _show(folder, aside)
+    names = set(os.listdir(aside)) - replaced.keys()
+    _cover(folder)
+    for name in names:
+        old, new = f"{aside}/{name}", f"{folder}/{name}"
+        with contextlib.suppress(FileNotFoundError):
+            if len(names) > _MOST_MOUNTS and stat.S_ISREG(os.lstat(old).st_mode):
+                os.symlink(old, new)
+            else:
+                _show(old, new)
+    for name, other in replaced.items():
+        if os.path.lexists(other):
+            _show(other, f"{folder}/{name}")
+    _make_read_only(folder, ["nosuid", "nodev"])
+
+
+def _cover(folder: str) -> None:
+    _mount("tmpfs", folder, _KEPT["nosuid"] | _KEPT["nodev"], b"tmpfs")
+
+
+def _show(old: str, new: str) -> None:
+    """Make a file, a folder or a link appear at a new path as well."""
+    mode = os.lstat(old).st_mode
+    if stat.S_ISLNK(mode):
+        os.symlink(os.readlink(old), new)
+        return
+    (os.mkdir if stat.S_ISDIR(mode) else os.mknod)(new)
+    _mount(old, new, _BIND | _RECURSIVE)
 
 
 def _drop_capabilities() -> None:

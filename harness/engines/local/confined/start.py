@@ -53,7 +53,9 @@ def supervised(
         )
 
 
-def confinement_of(launch: Launch, scratch: str, hide_gpu: bool) -> Confinement:
+def confinement_of(
+    launch: Launch, scratch: str, hide_gpu: bool, replaced: Mapping[Path, Path]
+) -> Confinement:
     """Let the program write in `scratch` and in its writable mounts, as a container may."""
     chosen = mechanism()
     writable = [Path(scratch)]
@@ -72,6 +74,7 @@ def confinement_of(launch: Launch, scratch: str, hide_gpu: bool) -> Confinement:
         writable=[os.path.realpath(path) for path in writable],
         hide_gpu=hide_gpu,
         offline=launch.offline,
+        replaced={str(path): str(other) for path, other in replaced.items()},
     )
 
 
@@ -96,7 +99,9 @@ def why_unusable(name: str) -> str | None:
         scratch, other = Path(folder, "scratch").resolve(), Path(folder, "other")
         scratch.mkdir()
         other.touch()
-        trial = Confinement(mechanism=name, writable=[str(scratch)], hide_gpu=True, offline=False)
+        trial = Confinement(
+            mechanism=name, writable=[str(scratch)], hide_gpu=True, offline=False, replaced={}
+        )
         command = ["/bin/sh", "-c", _TRIAL, "sh", str(other)]
         with supervised(command, {"PATH": os.environ.get("PATH", os.defpath)}, trial) as process:
             assert process.stderr

@@ -27,6 +27,8 @@ class Confinement(TypedDict):
     writable: list[str]
     hide_gpu: bool
     offline: bool
+    # A namespace shows another path in the place of each. Landlock only keeps it from being read.
+    replaced: dict[str, str]
 
 
 class Job(TypedDict):
@@ -93,18 +95,20 @@ def _become(command: tuple[str, ...], job: Job) -> NoReturn:
 
 def _confine(confinement: Confinement) -> None:
     writable, hide_gpu = confinement["writable"], confinement["hide_gpu"]
-    offline = confinement["offline"]
+    offline, replaced = confinement["offline"], confinement["replaced"]
     # When memory runs out, the kernel ends this program before any other of the user's.
     with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "wb") as score:
         score.write(b"1000")
     if confinement["mechanism"] == LANDLOCK:
-        landlock.restrict(_with_shared_memory(writable), hide_gpu, offline)
+        landlock.restrict(_with_shared_memory(writable), hide_gpu, offline, set(replaced))
     else:
         # Only Landlock can protect what is mounted later.
         has_landlock = landlock.version() >= landlock.ALLOWS_MOVES
-        namespace.enter(writable, hide_gpu, offline, follows_mounts=has_landlock)
+        namespace.enter(writable, hide_gpu, offline, replaced, follows_mounts=has_landlock)
         if has_landlock:
-            landlock.restrict([*writable, *namespace.TEMPORARY], hide_gpu, offline=False)
+            landlock.restrict(
+                [*writable, *namespace.TEMPORARY], hide_gpu, offline=False, unreadable=set()
+            )
     os.chdir(writable[0])
 
 
