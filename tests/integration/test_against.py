@@ -87,6 +87,29 @@ def test_the_former_self_has_the_requirements_of_the_ref(project, index):
 
 
 @pytest.mark.engine
+@pytest.mark.parametrize(
+    "broken",
+    [
+        f"pillow==13.0.0 --hash=sha256:{'0' * 64}",
+        pytest.param("pillow==13.0.99", marks=pytest.mark.slow),
+    ],
+)
+def test_a_change_that_mends_refused_requirements_has_a_failed_former_self(project, broken):
+    matrix = "include: {requirements: r.txt, python: 3.11}\nsuites: []\nscripts: s.py\n"
+    project.matrix(matrix)
+    project.write("s.py", "print(1)")
+    project.write("r.txt", broken)
+    commit(project.folder)
+    project.write("r.txt", "pillow==13.0.0")
+    for arguments in (("--against", "HEAD", *UNTIMED), ("--resume",)):
+        gate = project.json("run", *arguments, status=1)["gate"]
+        assert gate["regressions"] == []
+        assert "former self fails: pip cannot install" in gate["unchecked"][0]["message"]
+    project.matrix(f"{matrix}accept: [{{cell: '*', kinds: [error], reason: mended}}]")
+    project.run("run", "--against", "HEAD", *UNTIMED)
+
+
+@pytest.mark.engine
 def test_a_slower_loader_fails_the_whole_gate(project):
     loader = """
         import time, lib, numpy

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness import words
 from harness.analysis.moves import successors
-from harness.errors import InputError
+from harness.errors import ImpossibleError, InputError
 from harness.matrix import sources
 from harness.matrix.cells import Cell
 from harness.matrix.load import USER_CODE_KEYS, load
@@ -47,6 +47,8 @@ class Former:
     # The id of a case at the ref, by today's other id.
     renamed: Mapping[str, str]
     notes: Sequence[str]
+    # Why pip refuses the requirements of a cell at the ref, by the id of today's.
+    refused: Mapping[str, str]
     _compared: dict[tuple[Pins, Pins, str], "FileChange"] = field(default_factory=dict)
 
     def lock(self, today: Locked, cache: Cache, progress: Progress) -> Lock:
@@ -116,7 +118,13 @@ class Former:
     def as_pip_installs(self, built: Sequence[BuildResult], cache: Cache) -> list[BuildResult]:
         """Undo what a cell does to make the best of an edit that pip would take literally."""
         changes = self.file_changes((item.cell for item in built), cache)
-        return [_with_change(item, changes.get(item.cell)) for item in built]
+        results = []
+        for item in built:
+            if item.cell.former and (reason := self.refused.get(item.cell.former_of)):
+                results.append(replace(item, runtime=None, status=Status.FAILED, reason=reason))
+            else:
+                results.append(_with_change(item, changes.get(item.cell)))
+        return results
 
     def cases(self, cases: Sequence[Case], cores: int | None = None) -> list[Case]:
         """Give each case what its former self runs and reads, and mark the new ones."""
@@ -132,7 +140,7 @@ class Former:
         """Say what was added, edited, renamed and removed since the ref."""
         kept = {*(case.id for case in cases_of(today)), *self.renamed.values()}
         compared = {cell.former_of for cell in self.recipes(today.cells, lock)}
-        paired = set(self.cells.values())
+        paired = {cell.id for cell in self.cells.values()}
         at_ref = cases_of(replace(self.matrix, data=today.data))
         notes = list(self.notes)
         if shared := shared_code(cases, self.copy):
@@ -146,7 +154,7 @@ class Former:
             new_cases=[case.id for case in cases if case.is_new],
             edited_cases=edited_cases(cases, self.copy),
             renamed_cases=dict(self.renamed),
-            removed_cells=[cell.id for cell in self.matrix.cells if cell not in paired],
+            removed_cells=[cell.id for cell in self.matrix.cells if cell.id not in paired],
             removed_cases=[case.id for case in at_ref if case.id not in kept],
             notes=notes,
         )
@@ -181,7 +189,36 @@ def former_at(revision: Revision, today: Matrix, cache: Cache) -> Iterator[Forme
             matrix = replace(_relocated(written, copy), path=path, suites=suites)
         renamed = renamed_cases(cases_of(matrix), cases_of(today), copy)
         copy.redirect_files(but=(path, matrix.lock_path))
-        yield Former(copy, matrix, today, _pairs(matrix, today), renamed, notes)
+        cells, refused = _pairs(matrix, today), {}
+        for cell in (cell for cell in today.cells if cell.id in cells):
+            if cause := _why_refused(cells[cell.id], cell, cache):
+                # Nothing of that file is installed, and `as_pip_installs` fails the former self.
+                cells[cell.id] = cell
+                cause = cause.replace(f"{copy.tree}/", "")
+                refused[cell.id] = f"pip cannot install its requirements. {cause}"
+        yield Former(copy, matrix, today, cells, renamed, notes, refused)
+
+
+def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
+    """Say why pip refuses the ref's requirements, if the change may have mended them."""
+    if not (old.pins and new.pins):
+        return None
+    before, after = (
+        (pins.indexes, {(line.bare, line.sha256) for line in pins.lines})
+        for pins in (old.pins, new.pins)
+    )
+    if before == after:
+        return None
+    from harness.packages.locking.environments import require_installable  # Slow to import.
+    from harness.packages.locking.resolve import Resolver
+
+    try:
+        require_installable(Resolver(cache), old.pins, old.python)
+    except ImpossibleError:
+        return None  # Locking leaves that former self out.
+    except InputError as error:
+        return error.cause
+    return None
 
 
 def _read_matrix(path: Path, today: Matrix, copy: Copy) -> tuple[Matrix, list[str]]:
