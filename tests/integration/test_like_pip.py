@@ -21,7 +21,8 @@ from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.locking import environments
+from harness.packages.locking import completing, environments
+from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import parts_of
 from harness.packages.locking.resolve import Resolver
 from harness.progress import Progress
@@ -73,6 +74,8 @@ def world(tmp_path_factory):
         public.publish("both", "1.0")
         public.publish("webdataset", "1.0", requires=["braces"])
         public.publish("braces", "1.0")
+        add_sdist(public, "pillow-simd", 9)
+        add_sdist(private, "pillow-simd", 8)
         add_sdist(public, "both", 1)
         add_sdist(public, "tool", 2)
         for index in (private, locked):
@@ -259,6 +262,13 @@ def test_a_locked_file_is_downloaded_without_an_index_that_is_down(world, given,
     assert Downloads(Cache(tmp_path / "cache"), Progress()).get(file).name == THEIRS
     (note,) = (text for text in caplog.messages if "Could not read" in text)
     assert down.replace("madeup", "***") in note
+
+
+def test_pillow_simd_is_compiled_from_the_source_in_the_files_index(world, given):
+    cell = Cell.of_pins(read_requirements(given("-i {private}\npillow-simd")))
+    lock, part = Lock(), parts_of(cell, ())["pillow"]
+    completing.complete(lock, [part], world.cache, Progress())
+    assert [file.version for file in lock.parts[part]] == ["8.0"]
 
 
 def test_a_403_after_a_password_is_a_refusal(world, given):

@@ -10,7 +10,6 @@ ON_TORCH_INDEX = (
     *("mpmath", "networkx", "numpy", "pillow", "setuptools", "sympy", "typing-extensions"),
 )
 _OF_SUITES = (Requirement(text).name for text in requirements_of(SUITES))
-# scikit-image has the built-in photographs, timm loads a `model`, and py-spy serves `--why`.
-SUPPLIED = frozenset(
-    (*ON_TORCH_INDEX, *_OF_SUITES, "pillow-simd", "scikit-image", "timm", "py-spy")
-)
+# These are for the built-in photographs, the shards suite, a `model` and `--why`.
+_TOOLS = ("scikit-image", "torchdata", "timm", "py-spy")
+SUPPLIED = frozenset(("pillow-simd", *ON_TORCH_INDEX, *_OF_SUITES, *_TOOLS))

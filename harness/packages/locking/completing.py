@@ -61,13 +61,13 @@ def complete(
                 exact = replace(part, python=pythons.get(python, python))
                 stack = lock.parts.get(part.stack, ())
                 required, kept = optional.required_only(exact), held.get(part, resolver.preferred)
+                own = resolver_for(pins, resolver) if (pins := part.terms.pins) else resolver
                 if str(part.terms):
                     kept = held[part] if part in held else _kept(lock, part, resolver)
                     files, notes = solving.solve(resolver, required, stack, kept)
                     lock.notes |= {part: tuple(notes)} if notes else {}
                 else:
-                    files = resolver.resolve(required, stack, held.get(part, ()))
-                own = resolver_for(pins, resolver) if (pins := part.terms.pins) else resolver
+                    files = own.resolve(required, stack, held.get(part, ()))
                 extras = optional.fitting_files(own.solver, exact, [*stack, *files], kept)
                 lock.parts[part] = (*files, *extras)
             except ImpossibleError as error:

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from harness.matrix.axes import BUNDLED, LATEST, NONE
+from harness.matrix.axes import BUNDLED, LATEST, NONE, split
 from harness.matrix.cells import Cell
 from harness.matrix.lines import Line
+from harness.matrix.pins import FORK
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
 from harness.packages.locking.terms import Terms
@@ -91,13 +92,19 @@ def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
         if "pillow" not in terms.supplies:
             parts["pillow"] = Part(Kind.WHEEL, cell.python, requirements=(cell.pillow,))
     else:
-        parts["pillow"] = Part(Kind.SDIST, cell.python, requirements=(cell.pillow,))
+        origin = Terms(pins=cell.pins) if _compiles_files_fork(cell) else Terms()
+        parts["pillow"] = Part(Kind.SDIST, cell.python, requirements=(cell.pillow,), terms=origin)
         parts["jpeg"] = Part(Kind.JPEG, requirements=(cell.jpeg,))
         parts["jpeg_headers"] = Part(Kind.JPEG, requirements=(cell.jpeg_headers,))
         parts["toolchain"] = Part(Kind.TOOLCHAIN, cell.python)
     if (wanted := _with_axes(requirements, cell)) or str(terms):
         parts["packages"] = replace(stack, kind=Kind.PACKAGES, requirements=wanted, terms=terms)
     return parts
+
+
+def _compiles_files_fork(cell: Cell) -> bool:
+    """A file's Pillow-SIMD comes from the file's indexes, as its other lines do."""
+    return bool(cell.pins) and "pillow" not in cell.own and split(cell.pillow)[0] == FORK
 
 
 def _with_axes(requirements: Sequence[str], cell: Cell) -> tuple[str, ...]:

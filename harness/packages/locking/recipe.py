@@ -123,7 +123,7 @@ class Recipe:
             )
         names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
         notes = (*cell.pins.left_out, *notes)
-        solved = lock.parts[parts["packages"]]
+        solved = tuple(f for part in parts.values() if part.terms.pins for f in lock.parts[part])
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved)
 
     def with_needs(self, lock: Lock, as_of: str = "") -> "Recipe":
