@@ -32,6 +32,7 @@ def begin_users_code() -> None:
         _not_the_users = {*sys.modules, *SUPPLIED.values()}
         if absent_modules():
             _refuse(absent_modules())
+            _refuse_in_subprocesses(absent_modules())
 
 
 def end_users_file() -> None:
@@ -61,6 +62,18 @@ def _attributes(module: object) -> dict[str, Any]:
         return dict(object.__getattribute__(module, "__dict__"))
     except AttributeError:
         return {}
+
+
+def _refuse_in_subprocesses(absent: list[str]) -> None:
+    """Give each Python that the user's code starts a module of that name, which fails."""
+    import tempfile  # Only now, so that other cases do not load it.
+
+    folder = tempfile.mkdtemp()
+    for name in absent:
+        with open(os.path.join(folder, f"{name}.py"), "w") as module:
+            module.write(f'raise ModuleNotFoundError("No module named {name!r}", name={name!r})\n')
+    known = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = folder + os.pathsep + known if known else folder
 
 
 def _refuse(absent: list[str]) -> None:

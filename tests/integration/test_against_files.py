@@ -294,6 +294,11 @@ def test_a_suite_samples_the_refs_images_and_untracked_data_is_not_compared(proj
             "pip cannot install",
             marks=pytest.mark.slow,
         ),
+        pytest.param(
+            {"r.txt": "-e .\npillow==99.0\nsix==1.16.0"},
+            "99.0 does not exist",
+            marks=pytest.mark.slow,
+        ),
         pytest.param({"r.txt": "-e .\nsix==1.16.0"}, "PIL", marks=pytest.mark.slow),
     ],
 )

@@ -107,7 +107,12 @@ def test_a_file_that_pip_refuses_is_a_regression(project, catalog, upgrade):
 @pytest.mark.slow
 @pytest.mark.parametrize(
     "script",
-    ["from PIL import Image", "import importlib\ndef run():\n    importlib.import_module('PIL')"],
+    [
+        "from PIL import Image",
+        "import importlib\ndef run():\n    importlib.import_module('PIL')",
+        "import subprocess, sys\nsubprocess.run([sys.executable, '-c', 'import PIL'], check=True)",
+        "import os, sys\ndef run():\n    assert os.system(sys.executable + ' -m PIL') == 0",
+    ],
 )
 def test_dropping_a_pillow_that_a_case_imports_is_a_regression(project, catalog, upgrade, script):
     catalog.series("app", 2)

@@ -50,12 +50,18 @@ class FileChange:
 
 
 def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> FileChange:
-    """Compare two files. Raise as `file_versions` does if one of them cannot be solved at all."""
+    """Compare two files. Raise as `file_versions` does if no cell can have one of them."""
     addresses = changed_addresses(old, new, python)
     if _asked(old) == _asked(new) and not addresses:
         return FileChange({}, frozenset(), frozenset())
     require_known_projects(new)
-    before, after = (file_versions(resolver, pins, python)[0] for pins in (old, new))
+    before = file_versions(resolver, old, python)[0]
+    try:
+        after = file_versions(resolver, new, python)[0]
+    except InputError as error:
+        if refused := unsolvable(resolver, new, python, error):
+            return refused
+        raise
     faults = added_faults(resolver, old, new, python)
     return FileChange(faults, dropped_packages(before, after), addresses)
 
