@@ -20,7 +20,10 @@ from harness.results.run import Memory, Run
 _NEXT_STEPS = {
     Cause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
     Cause.ONE_CELL: "Add a cell to compare it with, or use --upgrade or --against.",
-    Cause.NEW: "Run a case and a cell that the ref has too, or list it under `accept`.",
+    Cause.NEW: (
+        "Run a case and a cell that the ref has too. Both sides run a new script if you commit "
+        "it before your change, or keep it outside the repository."
+    ),
     Cause.LEFT_OUT: "Change its versions, or drop it with `exclude`.",
     Cause.FAILED: "Fix that and start a new run.",
     Cause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",

@@ -172,7 +172,8 @@ def _doubt(row: EffectRow | ResultRow) -> tuple[bool, float]:
 def _bounded(rows: Rows) -> Iterator[str]:
     if same := [row for row in rows if row["verdict"] == Verdict.SAME]:
         shared = sum(row["basis"] == Basis.SAME_CODE for row in same)
-        yield f"same in {words.count(len(same), 'case')}" + f" ({shared} same-code)" * bool(shared)
+        text = f"same time in {words.count(len(same), 'case')}"
+        yield f"{text} ({shared} same-code)" if shared else text
     if len(same) < len(rows):
         count = words.count(len(rows) - len(same), "case")
         yield f"{phrases.bound(max(rows, key=_doubt))} in {count}"

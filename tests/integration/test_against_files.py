@@ -130,6 +130,21 @@ def test_the_copy_has_no_file_that_git_would_track(project, compare):
     assert (tree / "out").is_dir()
 
 
+def test_code_can_find_the_top_of_the_copy_by_its_git_folder(project, compare):
+    write(project, {"matrix.yaml": f"{CELL}scripts: src/s.py", "src/s.py": ""})
+    commit(project.folder)
+    former, (case,) = compare()
+    tops = [folder for folder in case.former.script.parents if (folder / ".git").exists()]
+    assert tops[0] == former.copy.tree
+
+
+def test_the_rest_of_a_path_is_not_taken_for_the_working_tree(project, compare):
+    text = " ".join(f"{start}{project.folder}/a" for start in ("{top}", "$(pwd)", "**", "..", "b"))
+    write(project, {"matrix.yaml": f"{CELL}scripts: s.py", "s.py": f"# {text}"})
+    commit(project.folder)
+    assert compare()[1][0].former.script.read_text() == f"# {text}"
+
+
 def test_absolute_paths_in_code_and_variables_lead_to_the_copy(project, compare):
     path = f"{project.folder}/size.cfg"
     matrix = f"axes: {{env: {{own: {{SIZE: {path}}}}}}}\nsuites: []\nscripts: s.py"

@@ -40,6 +40,8 @@ class Copy:
         # The real paths that both sides use.
         self.shared: set[Path] = set()
         self._write(cache)
+        # Code often finds the top of its project by this name.
+        (self.tree / ".git").mkdir(exist_ok=True)
         written = [path for path in self._inside(self.tree) if not _is_folder(path)]
         names = {*map(self.real, written), *revision.tracked, *revision.untracked}
         # The real paths of the files and links that were added, edited or deleted since the ref.
@@ -137,7 +139,8 @@ class Copy:
 
     def redirected(self, text: str) -> str:
         """Make the absolute paths in a text lead to the copy instead of the working tree."""
-        root = rf"(?<![\w.~-]){re.escape(str(self._root))}(?![\w.~-])"
+        # After a name or a placeholder, as in f"{top}/app", it is only the rest of a path.
+        root = rf"(?<![\w.~}})*-]){re.escape(str(self._root))}(?![\w.~-])"
         return re.sub(root, lambda _: str(self.tree), text)
 
     def redirect_files(self, but: Collection[Path]) -> None:
