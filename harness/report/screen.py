@@ -1,5 +1,6 @@
 """Make the one screen that the terminal, the Markdown and the HTML open with."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -104,9 +105,17 @@ def layout(items: list[Item], width: int) -> Iterator[tuple[str, str]]:
         for number, line in enumerate(wrap(item.text, width - later)):
             yield " " * later if number else f"  {item.label}".ljust(indent), line
         typed = [own for line in item.typed for own in words.printable(line).split("\n")]
+        typed = [own for line in typed for own in _continued(line, width)]
         # Lines that would wrap under the indent start further left, if that is enough.
         room = width - max(map(cell_len, typed), default=0)
         yield from ((" " * (room if 0 <= room < later else later), own) for own in typed)
+
+
+def _continued(line: str, width: int) -> list[str]:
+    """Continue a long pip command on a new line before each wheel's name."""
+    if cell_len(line) <= width or not line.startswith("pip "):
+        return [line]
+    return re.sub(r" (?=[\w./+-]+\.whl\b)", " \\\\\n  ", line).split("\n")
 
 
 def _fit(blocks: list[Block], height: int) -> None:

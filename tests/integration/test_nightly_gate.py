@@ -32,7 +32,8 @@ def test_the_gate_finds_each_kind_against_the_baseline_and_passes_what_is_accept
     junit = ET.fromstring(project.run("report", "red", "--format", "junit").stdout)
     assert junit.find("testsuite[@name='gate']").get("failures") == "4"
 
-    project.matrix(text + "    accept: {cell: '*-b', case: script, reason: known}")
+    known = "cell: '*-b', case: script, reason: known"
+    project.matrix(f"{text}    accept: {{{known}, kinds: [slower, output, memory, error]}}")
     run = project.json(*gate, "--budget", "1s")
     assert run["gate"]["passed"]
     assert {accepted for _, _, accepted in regressions(run)} == {"known"}
@@ -84,7 +85,7 @@ def test_only_a_move_reaches_the_gate_and_bisect_names_its_first_bad_release(pro
     }
     assert (project.folder / "matrix.lock").read_text() == lock
 
-    accept = "accept: {case: script/second}"
+    accept = "accept: {case: script/second, kinds: [error]}"
     project.write("matrix.yaml", f"{TWO_CELLS}    packages: {name}\n    {accept}")
     run = project.json(*night, env=index.settings)
     against_baseline = next(r for r in run["results"] if r["cell"].endswith("-b"))

@@ -13,6 +13,8 @@ from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
 from harness.probe.pipelines import PIPELINES
 from harness.report import formats, terminal
+from harness.report.screen import layout
+from harness.report.sections import Item
 
 
 def printed(capsys, run, *options):
@@ -137,3 +139,11 @@ def test_advice_on_time_alone_says_so_and_never_leads_before_compared_pixels(tmp
     assert "identical" not in text
     maker = silent(tmp_path / "b").time("base", "script/a", 1).time("other", "script/a", 1, 9)
     assert printed(capsys, maker.finish()).startswith("Keep the baseline, base, for script/a.")
+
+
+def test_a_command_with_a_long_wheel_is_continued_as_a_shell_reads_it():
+    wheel = "wheel/pillow-12.1.1.post0+simd.avx2.turbo3.2.0-cp311-cp311-manylinux_2_28_x86_64.whl"
+    command = f"pip install --force-reinstall {wheel}"
+    _, *lines = map("".join, layout([Item("Or", "Run:", [command])], 100))
+    assert max(map(len, lines)) <= 100
+    assert "\n".join(lines).replace("\\\n", "").split() == command.split()
