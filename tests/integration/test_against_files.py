@@ -76,6 +76,18 @@ def test_data_has_the_refs_files_and_the_ignored_ones(project, compare, monkeypa
     assert former_data(case) == then | ignored
 
 
+@pytest.mark.parametrize(("most", "is_link"), [(5, False), (4, True)])
+def test_a_little_ignored_data_is_copied(project, compare, monkeypatch, most, is_link):
+    monkeypatch.setattr(copy, "MOST_COPIED_BYTES", most)
+    write(project, {"matrix.yaml": f"{LOADER}data: data", "ld.py": "", ".gitignore": "*.jpg"})
+    write(project, {"data/a.jpg": "image", "data/a.txt": "then"})
+    commit(project.folder)
+    project.write("data/a.txt", "now")
+    _, (case,) = compare()
+    assert former_data(case) == {"a.jpg": "image", "a.txt": "then"}
+    assert (locate(case.former.source)[0].folder / "a.jpg").is_symlink() == is_link
+
+
 def test_unchanged_data_is_read_in_place_by_both_sides(project, compare):
     write(project, {"matrix.yaml": f"{LOADER}data: data", "ld.py": "", "data/.gitignore": "*.txt"})
     commit(project.folder)
@@ -243,10 +255,13 @@ def test_real_cells_see_the_ref_and_a_resume_sees_an_edit_of_data(project, is_lo
         from pathlib import Path
         def labels(root):
             return [[(f.read_text(), f.parent.name)] for f in sorted(Path(root).rglob("*.t"))]
+        def beside(root):
+            return [[(Path(root, "big/1.t").resolve().parents[1] / "cat/0.t").read_text()]]
         def paths(root):
             return [[str(f)] for f in sorted(Path(root).rglob("*.t"))]
     """
-    text = f"{CELL}data: data\nloaders: [ld.py:labels, ld.py:paths]\nscripts: [size.py, linked.py, "
+    text = f"{CELL}data: data\nloaders: [ld.py:labels, ld.py:paths, ld.py:beside]\n"
+    text += "scripts: [size.py, linked.py, "
     project.matrix(f"{text}old.py]")
     write(project, {"ld.py": loader, "data/cat/0.t": "0", "data/big/1.t": "1", ".gitignore": "big"})
     project.write("size.py", "import os\ndef run(): return os.path.exists('size.cfg')")
@@ -264,7 +279,7 @@ def test_real_cells_see_the_ref_and_a_resume_sees_an_edit_of_data(project, is_lo
         assert (run["gate"]["unchecked"], run["against"]["removed_cases"]) == ([], [])
         return {row["case"].split("/")[1] for row in run["gate"]["regressions"]}
 
-    assert changed("--against", "HEAD", *UNTIMED) == {"new", "size", "linked", "labels"}
+    assert changed("--against", "HEAD", *UNTIMED) == {"new", "size", "linked", "labels", "beside"}
     project.write("data/cat/0.t", "0")
     assert changed("--resume") == {"new", "size", "linked"}
 

@@ -7,6 +7,7 @@ import filecmp
 import itertools
 import os
 import re
+import shutil
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -22,6 +23,8 @@ _LEVELS_ABOVE = 2
 LARGE_FOLDER = 5000
 # Larger files are not searched for the path of the working tree.
 _LARGEST_TEXT = 64 << 20
+# Ignored data up to this size is copied, and more gets links.
+MOST_COPIED_BYTES = 256 << 20
 # The limit of Linux, which ends a loop of links.
 _MOST_HOPS = 40
 
@@ -125,9 +128,10 @@ class Copy:
         return found
 
     def open_folders(self, folder: Path) -> None:
-        """Give each ignored file in a folder of the copy a link of its own.
+        """Give each ignored file in a folder of the copy a copy or a link of its own.
 
-        Code that walks a folder does not enter the links to folders.
+        Code that walks a folder does not enter the links to folders. Code that resolves the link
+        to a file gets into the working tree.
         """
         top = self.real(folder)
         links = []
@@ -136,6 +140,13 @@ class Copy:
             self._counterpart(real).unlink()
             links += self._share(real, each_file=True)
         self._retarget(links)
+        inside = (path for path in self.shared if path.is_relative_to(top))
+        files = [path for path in inside if path.is_file() and os.access(path, os.R_OK)]
+        if sum(path.stat().st_size for path in files) <= MOST_COPIED_BYTES:
+            for real in files:
+                self.shared.remove(real)
+                self._counterpart(real).unlink()
+                shutil.copy2(real, self._counterpart(real))
 
     def redirected(self, text: str) -> str:
         """Make the absolute paths in a text lead to the copy instead of the working tree."""
