@@ -31,8 +31,8 @@ class Mount:
     name: str
     path: Path
     writable: bool = False
-    # Whether a container sees it at the same path as the host, so that links to it work.
-    in_place: bool = False
+    # Where a container sees it, if links lead there. Otherwise its name gives the place.
+    at: Path | None = None
     # Whether it holds only named pipes. A read-only mount lets them be written, but not Landlock.
     has_pipes: bool = False
 

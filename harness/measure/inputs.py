@@ -40,7 +40,7 @@ class Inputs:
 
     def mounts(self, cases: Sequence[Case]) -> list[Mount]:
         cases = _with_formers(cases)
-        linked = (Mount("linked", path, in_place=True) for case in cases for path in case.linked)
+        linked = (Mount("linked", path, at=at) for case in cases for path, at in case.linked)
         links = (mount for case in cases for mount in self._links.get(_key(case), {}).values())
         paths = (mount for case in cases for mount in self._paths[_key(case)])
         sources = (mount for case in cases for mount, _ in self._sources.get(_key(case), ()))

@@ -165,11 +165,17 @@ class Repository:
         return self._git("rev-list", "--topo-order", "--reverse", *limits).split()
 
     def is_backported(self, commit: str, base: str, branch: str) -> bool:
-        """Tell whether a branch has, since `base`, a commit with this one's patch or subject."""
+        """Tell whether a branch has, since `base`, a commit with this one's patch or subject.
+
+        Many commits are called "Fix typo", so a subject counts only on a commit of the same files.
+        """
         if self._git("cherry", branch, commit, f"{commit}^").startswith("-"):
             return True
         subject = self.subject(commit)
-        messages = self._git("rev-list", "--encoding=UTF-8", "--format=%B", branch, f"^{base}")
+        names = self._git("diff-tree", "-r", "-z", "--name-only", f"{commit}^", commit)
+        files = [f":(literal){name}" for name in names.split("\0") if name]
+        limits = (branch, f"^{base}", "--", *files)
+        messages = self._git("rev-list", "--encoding=UTF-8", "--format=%B", *limits)
         return subject in messages.splitlines() or f"from commit {commit}" in messages
 
     def midpoint(self, ruled_out: Iterable[str], end: str, paths: Sequence[str]) -> str:

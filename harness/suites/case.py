@@ -68,8 +68,8 @@ class Case:
     # Against a git ref: what a cell's former self runs in its place, or that the ref lacks it.
     former: "Case | None" = None
     is_new: bool = False
-    # The folders that links among its files lead into. A cell sees each at its own path.
-    linked: tuple[Path, ...] = ()
+    # What the links among its files lead to: each file or folder, and where a container sees it.
+    linked: tuple[tuple[Path, Path], ...] = ()
     # For a former self: the copy of the ref, and the working tree that it stands for.
     stands_for: tuple[Path, Path] | None = None
     # Why its former self cannot be kept apart from the working tree.

@@ -341,3 +341,24 @@ def test_requirements_that_break_under_pip_are_a_regression(project, edit, cause
     for arguments in (("--against", "HEAD", *UNTIMED), ("--resume",)):
         (found,) = project.json("run", *arguments, status=1)["gate"]["regressions"]
         assert (found["kind"], cause in found["message"]) == ("error", True)
+
+
+@pytest.mark.engine
+def test_a_resolved_link_to_an_ignored_file_leads_to_the_refs_files_beside_it(project):
+    project.matrix(f"{CELL}scripts: [labels.py, listed.py, steady.py]\npython_path: src")
+    start = "from paths import DATA\n"
+    paths = "import pathlib\nDATA = pathlib.Path(__file__).with_name('a.jpg').resolve().parent"
+    project.write("src/paths.py", paths)
+    scripts = {
+        "labels.py": start + "def run(): return (DATA / 'labels.txt').read_text()",
+        "listed.py": start + "def run(): return sorted(p.name for p in DATA.glob('*/*.txt'))",
+        "steady.py": start + "def run(): return (DATA / 'a.jpg').read_text()",
+    }
+    write(project, {**scripts, ".gitignore": "*.jpg", "src/a.jpg": "image"})
+    write(project, {"src/labels.txt": "cat", "src/lists/train.txt": ""})
+    commit(project.folder)
+    write(project, {"src/labels.txt": "dog", "src/lists/test.txt": "", "src/new/more.txt": ""})
+    gate = project.json("run", "--against", "HEAD", *UNTIMED, status=1)["gate"]
+    found = {(row["kind"], row["case"]) for row in gate["regressions"]}
+    assert found == {("output", "script/labels"), ("output", "script/listed")}
+    assert gate["unchecked"] == []

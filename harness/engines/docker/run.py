@@ -41,7 +41,7 @@ class Image:
     name: str
 
     def inside(self, mount: Mount) -> str:
-        return str(mount.path) if mount.in_place else f"/imgmatrix/{mount.name}"
+        return str(mount.at) if mount.at else f"/imgmatrix/{mount.name}"
 
     def start(self, launch: Launch) -> Process:
         return Container(self, launch, "python", self.connection.user, _VARIABLES)

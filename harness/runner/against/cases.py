@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.errors import InputError
 from harness.runner.against.copy import Copy
 from harness.runner.against.data import data_at_ref, is_unchanged
+from harness.runner.against.window import window_mounts
 from harness.suites import Case, Data, fingerprints
 
 _COMPILED_SOURCES = (
@@ -52,14 +53,15 @@ class Pairing:
                 old = replace(old, data=self._former_data)
             elif old.source:
                 old = replace(old, source=self._former_data)
+            if old.script:
+                old = replace(old, linked=window_mounts(self.copy))
         except InputError as error:
             case = replace(case, former_failure=error.cause)
         if old.script is None:
             if old.data == case.data and not case.former_failure:
                 return case
         else:
-            window = (self.copy.window,) if self.copy.shared else ()
-            old = replace(old, linked=window, stands_for=(self.copy.tree, self.copy.revision.root))
+            old = replace(old, stands_for=(self.copy.tree, self.copy.revision.root))
         return replace(case, former=old)
 
     def _check_code(self, old: Case) -> None:
