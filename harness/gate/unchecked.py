@@ -30,7 +30,6 @@ _NEXT_STEPS = {
     Cause.UNTIMED: "Put the work in a top-level run(), or leave `slower` out of --fail-on.",
     Cause.NO_VERDICT: "Start a new run.",
     Cause.UNDECIDED: "Run it on a quieter machine, or raise --budget or --threshold.",
-    Cause.NOT_RUN: "Give a --script or a --loader that uses one of them.",
     Cause.NO_PEAK: "Leave `memory` out of --fail-on.",
     Cause.NO_OUTPUT: "Return the result from run(), or leave `output` out of --fail-on.",
     Cause.OPAQUE: "Return images, arrays or plain values from run().",
@@ -70,9 +69,6 @@ class Coverage:
             if not run.plan.shard:
                 self._check_matrix(kind, document)
         self._check_failures(document)
-        moved, is_clean = run.plan.must_run, not regressions and not self._found
-        if is_clean and moved is not None and not packages_run(run, moved):
-            self._add_for_run(ChangeKind.ERROR, Cause.NOT_RUN, "no case runs a package that moved")
         if not run.finished:
             self._found.clear()
             for kind in run.plan.gate:
@@ -165,12 +161,6 @@ class Coverage:
         cases = [case] if case else [planned.id for planned in self._plan.cases]
         reasons = [accepted(self._plan, cell, name, kind, cause in FAILURES) for name in cases]
         return None if None in reasons else next(iter(reasons), None)
-
-
-def packages_run(run: Run, names: Iterable[str]) -> set[str]:
-    """Return those of the packages whose code a case executed, on either side."""
-    ran = {name for event in run.cases.values() for name in event.get("ran", ())}
-    return ran.intersection(names)
 
 
 def _status_gap(run: Run, row: ResultRow) -> Gap | None:

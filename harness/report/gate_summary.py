@@ -33,7 +33,6 @@ _CAUSES = {
     Cause.UNTIMED: "a script has no run() to time",
     Cause.NO_VERDICT: "there are too few rounds",
     Cause.UNDECIDED: "a comparison is undecided",
-    Cause.NOT_RUN: "no case runs a package that moved",
     Cause.NO_PEAK: "a peak is unknown",
     Cause.NO_OUTPUT: "no case has an output",
     Cause.OPAQUE: "an output cannot be compared",

@@ -144,8 +144,6 @@ class Plan:
     pre: bool = False
     # With it, `upgrade` is true as well, but no lock is replaced.
     against: Against | None = None
-    # For `upgrade`: the packages that moved. The gate fails if no case runs any of them.
-    must_run: list[str] | None = None
     format: int = FORMAT
 
     @property

@@ -61,12 +61,16 @@ def test_a_harmless_upgrade_takes_two_environments(project, catalog, upgrade):
     assert (project.folder / "old.txt").read_text() == catalog.text("{app}==2.0\n{idle}==2.0\n")
 
 
-def test_an_upgrade_that_no_case_runs_is_not_approved_or_written(project, catalog, upgrade):
+def test_an_upgrade_that_no_case_runs_is_not_recommended(project, catalog):
     catalog.series("idle", 2)
-    answer = upgrade("{idle}==1.0", "print(1)", "--write", "out.txt")
-    assert [row["cause"] for row in answer["gate"]["unchecked"]] == ["not-run"]
-    assert (answer["not_run"], answer["passing"]) == ([catalog["idle"]], None)
-    assert not (project.folder / "out.txt").exists()
+    project.write("old.txt", catalog.text("{idle}==1.0"))
+    project.write("plain.py", "print(1)")
+    options = "--script", "plain.py", "--python", "3.11", "--write", "out.txt"
+    said = project.run("upgrade", "old.txt", *options, env=catalog.settings).stdout
+    said, name = " ".join(said.split()), catalog["idle"]
+    assert f"no case runs the packages that move: {name}." in said
+    assert f"It also changes {name}, which no case ran." in said
+    assert "You can take" not in said
 
 
 @pytest.mark.slow

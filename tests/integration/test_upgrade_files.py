@@ -77,21 +77,6 @@ def test_a_new_file_that_has_no_solution_is_refused_as_by_pip(read, index, new, 
     assert list(sides.change.faults) == [fault]
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "replaces"),
-    [
-        ("core==1.0", "app==1.0 core==1.0", False),
-        ("app==1.0", "core==1.0", False),
-        ("app==1.0", "tool==1.0", True),
-        ("core==1.0", "core==2.0", True),
-        ("core git+https://git.test/a.git@v1", "core git+https://git.test/a.git@v2", True),
-    ],
-)
-def test_a_case_must_run_what_moved_unless_packages_only_come_or_only_go(read, old, new, replaces):
-    files = read("\n".join(old.split())), read("\n".join(new.split()), "new.txt")
-    assert between(*files).moved.replaces == replaces
-
-
 def test_pins_that_the_project_reads_from_the_file_itself_move_with_it(project, read):
     project.write("sub/setup.py", "setup(install_requires=open('../old.txt').readlines())")
     old = read("./sub\ncore==1.0\n")

@@ -27,7 +27,6 @@ class Cause(StrEnum):
     UNTIMED = "untimed"
     NO_VERDICT = "no-verdict"
     UNDECIDED = "undecided"
-    NOT_RUN = "not-run"
     NO_PEAK = "no-peak"
     # These have the values of OutputState.
     NO_OUTPUT = "no-output"

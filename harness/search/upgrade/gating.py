@@ -45,7 +45,7 @@ class UpgradeGate:
 
     def measure(self, pins: Pins, folder: Path) -> Run:
         builder, limits, old = self.trials.builder, self.trials.limits, self.between.whole.before
-        name, moved = self.between.file.name, self.between.moved
+        name = self.between.file.name
         cell = self.between.cell(pins, name)
         recipes = {cell: self.build(pins)}
         is_new = pins == self.between.whole.after
@@ -65,7 +65,6 @@ class UpgradeGate:
             effort=effort.stored,
             gate=list(self.kinds),
             upgrade=True,
-            must_run=moved.in_cells if is_new and moved.replaces else None,
             formers=[item.planned for item in built[1:]],
         )
         with Recorder.begin(folder, plan, {store.LOCK: self.trials.lock.text()}) as recorder:

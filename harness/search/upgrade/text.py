@@ -75,15 +75,14 @@ def _headline(answer: Answer, gate: Gate) -> str:
         start = "The causes are" if len(causes) > 1 else "The cause is"
         found = f"{start} {words.some(causes)}." if causes else "No package can be named."
         return f"Do not take this upgrade as it is: it has {count}. {found}"
-    if any(row["cause"] == Cause.NOT_RUN for row in gate["unchecked"]):
-        return (
-            "This upgrade cannot be judged, because no case runs the packages that move: "
-            f"{words.some(answer.not_run, MOST_ROWS)}."
-        )
     if not gate["passed"]:
         return "This upgrade cannot be judged, because not everything could be compared."
     if not answer.moved.names:
         return "There is nothing to upgrade: no package moves."
+    if len(answer.not_run) == len(answer.moved.names):
+        names = words.some(answer.not_run, MOST_ROWS)
+        found = f"No {_looked_for(gate)} was found"
+        return f"{found}, but no case runs the packages that move: {names}."
     return f"You can take this upgrade: no {_looked_for(gate)} was found. {_share_run(answer)}"
 
 
@@ -170,7 +169,6 @@ def _unchecked(gate: Gate) -> list[str]:
         f"{row['case'] or 'The cell'}: {first_line(row['message'])}. "
         + (_IF_OLD_FAILS if row["cause"] == Cause.FAILED else row["next_step"])
         for row in gate["unchecked"]
-        if row["cause"] != Cause.NOT_RUN  # The headline says it.
     )
     return list(dict.fromkeys(lines))
 
