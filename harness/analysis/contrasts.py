@@ -100,7 +100,9 @@ class Contrasts:
             return Sample([])
         count = len(links) + len(comparisons) - len(differing)
         total = _add([(1 / count, link) for link in links])
-        return Sample(list(total.rounds.values()), total.block_variance * len(links) / count**2)
+        trims = all(ratios.trims_rounds(self._blocks.get(own, {})) for own, _ in differing)
+        block_variance = total.block_variance * len(links) / count**2
+        return Sample(list(total.rounds.values()), block_variance, trims)
 
     def _chain(self, own: Pair, other: Pair) -> _Link:
         ours, theirs = self._measured(

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from harness.analysis import student
 from harness.analysis.slow_calls import recur, slow_shares, slow_terms
@@ -26,6 +26,8 @@ BORROWED_FREEDOM = 6
 # Identical cells keep a small difference that no number of rounds averages away.
 SYSTEMATIC_ERROR = 0.002
 SERIAL_SHARE = 0.9
+# The most that the addresses which a process happens to get change its time, as a log ratio.
+MOST_LUCK = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,15 @@ class Sample:
 
     log_ratios: Sequence[float]
     block_variance: float = 0.0
+    # Whether the rounds of unlucky processes are trimmed. See `trims_rounds`.
+    trims: bool = False
+
+
+class _Summary(NamedTuple):
+    mean: float
+    freedom: int
+    # The variance of the mean, times the number of rounds.
+    spread: float
 
 
 @dataclass(frozen=True)
@@ -82,7 +93,13 @@ def seconds(blocks: Blocks, clock: str) -> float | None:
 
 def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
     found = by_round(blocks, against, clock).values()
-    return Sample([value for value, _ in found], fmean([v for _, v in found]) if found else 0.0)
+    block_variance = fmean([v for _, v in found]) if found else 0.0
+    return Sample([value for value, _ in found], block_variance, trims_rounds(blocks))
+
+
+def trims_rounds(blocks: Blocks) -> bool:
+    """Tell whether the blocks record their own time, as a script's do."""
+    return any(series.own for series in blocks.values())
 
 
 def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[float, float]]:
@@ -166,13 +183,11 @@ def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
     A few rounds say little about a variance, so each cell's is drawn towards that of the others.
     They share the baseline's noise, so they count for half.
     """
-    spreads = {
-        name: (len(sample.log_ratios) - 1, variance(sample.log_ratios))
-        for name, sample in samples.items()
-        if len(sample.log_ratios) > 1
+    summaries = {
+        name: _summarize(sample) for name, sample in samples.items() if len(sample.log_ratios) > 1
     }
-    all_freedom = sum(freedom for freedom, _ in spreads.values())
-    all_squares = sum(freedom * spread for freedom, spread in spreads.values())
+    all_freedom = sum(own.freedom for own in summaries.values())
+    all_squares = sum(own.freedom * own.spread for own in summaries.values())
     estimates = {}
     for name, sample in samples.items():
         rounds = len(sample.log_ratios)
@@ -180,11 +195,22 @@ def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
             estimates[name] = Estimate(sample.log_ratios[0], 1)
         if rounds < 2:
             continue
-        freedom, spread = spreads[name]
+        mean, freedom, spread = summaries[name]
         borrowed = min(BORROWED_FREEDOM, (all_freedom - freedom) / 2)
         if borrowed:
             others = (all_squares - freedom * spread) / (all_freedom - freedom)
             spread = (freedom * spread + borrowed * others) / (freedom + borrowed)
         error = math.sqrt(max(spread, sample.block_variance) / rounds + SYSTEMATIC_ERROR**2)
-        estimates[name] = Estimate(fmean(sample.log_ratios), rounds, error, freedom + borrowed)
+        estimates[name] = Estimate(mean, rounds, error, freedom + borrowed)
     return estimates
+
+
+def _summarize(sample: Sample) -> _Summary:
+    """Average the rounds. Drop the outer ones, unless one is too far out to be a matter of luck."""
+    values = sample.log_ratios
+    cut = (len(values) - 2) // 4
+    if sample.trims and cut:
+        mean, mean_variance = trimmed_mean(values, cut)
+        if all(abs(value - mean) <= MOST_LUCK for value in values):
+            return _Summary(mean, len(values) - 2 * cut - 1, mean_variance * len(values))
+    return _Summary(fmean(values), len(values) - 1, variance(values))

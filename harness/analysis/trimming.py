@@ -15,9 +15,10 @@ def variance(values: Sequence[float]) -> float:
     return math.dist(values, [mean] * len(values)) ** 2 / (len(values) - 1)
 
 
-def trimmed_mean(values: Sequence[float]) -> tuple[float, float]:
-    """Return the trimmed mean and its variance."""
-    cut = trimmed(len(values))
+def trimmed_mean(values: Sequence[float], cut: int | None = None) -> tuple[float, float]:
+    """Return the mean without `cut` values at each end, and its variance."""
+    if cut is None:
+        cut = trimmed(len(values))
     middle = sorted(values)[cut : len(values) - cut]
     if len(middle) < 2:
         return middle[0], 0.0

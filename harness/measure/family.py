@@ -23,7 +23,7 @@ from harness.suites import Case
 # The workers get about this much work at a time, and longer blocks are asked for one by one.
 BATCH_SECONDS, LONG_BLOCK_SECONDS = 0.7, 0.1
 # The least that a script takes turns for in one process.
-LEAST_SCRIPT_SHARE = 0.1
+LEAST_SCRIPT_SHARE = 0.07
 
 
 @dataclass
@@ -61,7 +61,8 @@ class FamilyTimer:
                 # One interpreter in five is some percent slower for as long as it lives. So more
                 # processes tell more than longer ones, until starting them takes half the time.
                 starting = fmean(reply.get("start_seconds", 0) for reply in warmed.values())
-                share = min(share, max(starting, LEAST_SCRIPT_SHARE))
+                at_once = min(len(cells), len(cpus))
+                share = min(share, max(starting / at_once, LEAST_SCRIPT_SHARE))
             seconds = script_seconds if is_script else 0
             self._take_turns(plan_turns(dict(sorted(warmed.items())), share, cpus, seconds))
         self.pool.ask_each(cells, Worker.end_children)

@@ -15,6 +15,18 @@ MOST_BYTES = 256 << 20
 SECONDS, SECONDS_IF_GROWING = 0.5, 3.0
 # Each meter, and the growth in one part that it can show by chance.
 _METERS = ((heap_bytes, 16 << 10), (resident_bytes, 64 << 10))
+# Growth up to this, for each call, is not looked into.
+LEAST_BYTES = 64
+# This many calls with no growth show that there is none.
+ENOUGH_CALLS = 48
+
+
+def is_flat(before: list[int], calls: int) -> bool:
+    """Tell whether enough calls were made since these levels, and memory has not grown."""
+    if calls < ENOUGH_CALLS or resident_bytes(exact=False) is None:
+        return False
+    limits = (max(LEAST_BYTES * calls, chance // 2) for _, chance in _METERS)
+    return all(now - then <= limit for then, now, limit in zip(before, memory_levels(), limits))
 
 
 def growth_per_call(call: Callable[[], object]) -> int | None:
@@ -29,18 +41,18 @@ def growth_per_call(call: Callable[[], object]) -> int | None:
 
 
 def _measure(call: Callable[[], object]) -> int:
-    start, first, calls = time.monotonic(), _levels(), 1
+    start, first, calls = time.monotonic(), memory_levels(), 1
     while True:
-        began, levels = time.monotonic(), [_levels()]
+        began, levels = time.monotonic(), [memory_levels()]
         for _ in range(PARTS):
             for _ in range(calls):
                 call()
-            levels.append(_levels())
+            levels.append(memory_levels())
         steps = [sorted(b - a for a, b in zip(own, own[1:])) for own in zip(*levels)]
         steady = [own[1] for own, (_, chance) in zip(steps, _METERS) if own[0] > chance]
         # Memory may grow in rare steps, so that only a longer series has one in each part.
         stepped = any(sum(own) > PARTS * chance for own, (_, chance) in zip(steps, _METERS))
-        growing = stepped or any(own[0] > 64 * calls for own in steps)
+        growing = stepped or any(own[0] > LEAST_BYTES * calls for own in steps)
         # The next series is twice as long. Stop if it would be too much.
         now, gained = time.monotonic(), max(map(sum, steps))
         too_long = now - start + 2 * (now - began) > (SECONDS_IF_GROWING if growing else SECONDS)
@@ -50,6 +62,6 @@ def _measure(call: Callable[[], object]) -> int:
         calls *= 2
 
 
-def _levels() -> list[int]:
+def memory_levels() -> list[int]:
     gc.collect()
     return [meter() or 0 for meter, _ in _METERS]

@@ -15,7 +15,7 @@ from .. import failures, imports, lazy, usage
 from ..calls import FEWEST_CALLS, VALUE, all_arrays, call, parts
 from ..entry import find_run
 from ..folder import WorkingFolder
-from ..growth import growth_per_call
+from ..growth import growth_per_call, is_flat, memory_levels
 from ..lazy import SCRIPT_MODULE
 from ..normalizing import Normalizations
 from ..outputs import TEXT_CHARACTERS, Outputs
@@ -125,6 +125,8 @@ class TimedScript(Pipeline):
         # The type of the last result, if nothing in it was lazy.
         self._finished_type: type | None = None
         self._calls, self._was_lazy = 0, False
+        # Whether the calls so far have shown that memory does not grow.
+        self._is_flat = False
         super().__init__([None], [Stage("run", self._run_to_end)])
 
     def _run_to_end(self, _: None = None) -> Any:
@@ -154,6 +156,7 @@ class TimedScript(Pipeline):
             watched = stage["calls"] == 1
             with self._normalizations.watch() if watched else contextlib.nullcontext():
                 peaks.append(self._observe(outputs, usage.Peak().read)[0])
+        levels, earlier_calls = memory_levels(), stage["calls"]
         while (
             stage["calls"] < MOST_CALLS
             and time.monotonic() < deadline
@@ -162,6 +165,7 @@ class TimedScript(Pipeline):
             and (usage.resident_bytes(exact=False) or 0) < most_resident
         ):
             self._observe(outputs, lambda: None)
+        self._is_flat = is_flat(levels, stage["calls"] - earlier_calls)
         self._normalizations.search(self._names)
         stage["normalizations"] = self._normalizations.found
         return {"peak_bytes": max((peak for peak in peaks if peak is not None), default=None)}
@@ -175,7 +179,7 @@ class TimedScript(Pipeline):
         return max((size for size in peaks if size is not None), default=None)
 
     def growth(self) -> int | None:
-        return growth_per_call(self._run_to_end)
+        return 0 if self._is_flat else growth_per_call(self._run_to_end)
 
     def _observe(
         self, outputs: Outputs, read_peak: Callable[[], int | None]

@@ -106,6 +106,13 @@ def test_a_call_that_others_held_up_is_no_slow_call(clock):
     assert judged(own, timed_now(lambda *_: {}, turns=100), clock) == (pytest.approx(1), "same")
 
 
+@pytest.mark.parametrize(("factor", "expected"), [(1.15, 1), (3, 3**0.2)])
+def test_unlucky_processes_are_trimmed_and_far_slower_ones_count(factor, expected):
+    own = timed_now(lambda number, _: {"wall": 0.001 * (1 if number % 5 else factor)}, rounds=10)
+    other = timed_now(lambda *_: {}, rounds=10)
+    assert judged(own, other)[0] == pytest.approx(expected)
+
+
 def test_one_burst_moves_nothing():
     slow = {"wall": 0.101, "slow": (0.1, 0.1)}
     own = blocks(lambda number, turn: slow if number == 1 and turn < 5 else {}, turns=100)
