@@ -37,7 +37,8 @@ def judge_all(edits: Sequence[Edit]) -> tuple[list[Outcome], list[float]]:
 
 def score(card: Scorecard, part: str) -> None:
     edits, most_wrong = PARTS[part]
-    run_gate(edits[:1], edits[0].is_loader, ["--quick"])  # Nothing is built under load.
+    # This builds the cells, so that nothing is built under load.
+    run_gate(edits[:1], edits[0].is_loader, ["--quick", "--fail-on=error"])
     outcomes, seconds = judge_all(edits)
     failed = sum(bool(each.messages) for each in outcomes)
     if edits[0].kind:

@@ -28,6 +28,8 @@ SYSTEMATIC_ERROR = 0.002
 SERIAL_SHARE = 0.9
 # The most that the addresses which a process happens to get change its time, as a log ratio.
 MOST_LUCK = 0.2
+# From this many rounds on, one is dropped at each end. Four more rounds drop another.
+ROUNDS_TO_TRIM = 6
 
 
 @dataclass(frozen=True)
@@ -208,7 +210,7 @@ def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
 def _summarize(sample: Sample) -> _Summary:
     """Average the rounds. Drop the outer ones, unless one is too far out to be a matter of luck."""
     values = sample.log_ratios
-    cut = (len(values) - 2) // 4
+    cut = 1 + (len(values) - ROUNDS_TO_TRIM) // 4
     if sample.trims and cut:
         mean, mean_variance = trimmed_mean(values, cut)
         if all(abs(value - mean) <= MOST_LUCK for value in values):

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from harness.analysis.choice import choices
-from harness.analysis.ratios import Estimate
+from harness.analysis.ratios import MOST_LUCK, ROUNDS_TO_TRIM, Estimate, trims_rounds
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
 from harness.results.kinds import Verdict
@@ -49,8 +49,16 @@ def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undec
     return [
         Undecided(timed_beside(analysis.run, pair, timing.against), timing.estimate)
         for pair, timing in timed.items()
-        if timing.estimate and timing.verdict.word == Verdict.INCONCLUSIVE
+        if timing.estimate and _is_open(analysis.run, pair, timing.estimate, timing.verdict.word)
     ]
+
+
+def _is_open(run: Run, pair: Pair, estimate: Estimate, verdict: Verdict | None) -> bool:
+    """Tell whether it has no verdict, or a change that may be in large part one process's luck."""
+    if verdict not in (Verdict.FASTER, Verdict.SLOWER):
+        return verdict == Verdict.INCONCLUSIVE
+    is_rough = estimate.rounds < ROUNDS_TO_TRIM and abs(estimate.log_ratio) < MOST_LUCK
+    return is_rough and trims_rounds(run.blocks.get(run.timed_as(pair), {}))
 
 
 def _of_recommendations(analysis: RunAnalysis) -> list[list[Undecided]]:
