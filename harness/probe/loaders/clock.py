@@ -11,7 +11,8 @@ import time
 from .. import usage
 
 # The most of the time that may go to reading /proc, which takes long with many CPUs and workers.
-READING_SHARE = 0.01
+READING_SHARE = 0.02
+LONGEST_PAUSE_SECONDS = 0.25
 
 
 class QuietClock:
@@ -37,7 +38,8 @@ class QuietClock:
         if now >= self._next_reading:
             cpu = time.thread_time()
             self._lost = self._lost_seconds(now - self._start)
-            self._next_reading = now + (time.thread_time() - cpu) / READING_SHARE
+            pause = (time.thread_time() - cpu) / READING_SHARE
+            self._next_reading = now + min(pause, LONGEST_PAUSE_SECONDS)
         return now - self._start - self._lost
 
     def _lost_seconds(self, wall: float) -> float:

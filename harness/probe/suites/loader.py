@@ -210,6 +210,9 @@ class UserLoader(Workload):
             _take(epoch, 2)
 
     def warm(self, seed: int, block_seconds: float) -> Warmed:
+        # A first full collection walks all of torch, which takes half a second in a fork. Training
+        # pays that once. A block that it happens to fall into would count it for the whole epoch.
+        gc.freeze()
         _reseed_at_random()
         with self._source.epoch(keep_persistent=True) as epoch:
             _take(epoch, 1)
