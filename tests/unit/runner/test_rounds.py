@@ -92,3 +92,16 @@ def test_only_the_first_rounds_watch_for_slow_calls(tmp_path, monkeypatch, gate,
     lockstep, _ = measured(tmp_path, monkeypatch, gate, lambda n: (0.9, 1 / 0.9)[n % 2])
     assert lockstep.now == 10
     assert lockstep.watched == [True] * watched + [False] * (10 - watched)
+
+
+@pytest.mark.parametrize(
+    ("rounds_so_far", "ratio", "wants_more"), [(5, 1.1, True), (6, 1.1, False), (3, 2, False)]
+)
+def test_a_scripts_small_change_gets_six_rounds(tmp_path, rounds_so_far, ratio, wants_more):
+    maker = Maker(tmp_path, rounds=rounds_so_far).cell("a").cell("b")
+    run = maker.time("a", PIL, 0.01).time("b", PIL, 0.01 * ratio).finish()
+    for series in (series for blocks in run.blocks.values() for series in blocks.values()):
+        series.own.extend(series.column("wall"))
+    analysis = RunAnalysis(run)
+    assert analysis.timed["b", PIL].verdict.word == "slower"
+    assert bool(undecided(analysis, recommends=False)[1]) == wants_more
