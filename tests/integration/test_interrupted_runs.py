@@ -13,6 +13,8 @@ from support import TWO_CELLS, WORK, containers, events, own_cache, row, wait_fo
 pytestmark = pytest.mark.engine
 
 RUN = ("run", "-o", "out", "--budget", "1s")
+# The fewest blocks that a round of one case in two cells has.
+FIRST_BLOCKS = 12
 # It waits for as long as a file lies beside it. A hidden folder is linked, so changes show.
 WAITS = "import os, time\nwhile os.path.exists('.flags/wait'):\n    time.sleep(0.05)\n" + WORK
 
@@ -26,7 +28,7 @@ def stuck(project):
     project.write(".flags/wait", "")
     host = project.start(*RUN)
     try:
-        wait_for(lambda: len(events(project.folder / "out", "block")) >= 32, 600)
+        wait_for(lambda: len(events(project.folder / "out", "block")) >= FIRST_BLOCKS, 600)
         time.sleep(0.5)
         yield host
     finally:
@@ -135,7 +137,7 @@ def test_a_disk_that_fills_up(project, small_disk):
     project.write("second.py", WAITS)
     flag = project.write(".flags/wait", "")
     host = project.start("run", "-o", "disk/out", "--budget", "1s")
-    wait_for(lambda: len(events(small_disk / "out", "block")) >= 32, 600)
+    wait_for(lambda: len(events(small_disk / "out", "block")) >= FIRST_BLOCKS, 600)
     with pytest.raises(OSError, match="No space"):
         (small_disk / "ballast").write_bytes(bytes(3 << 20))
     flag.unlink()
