@@ -20,12 +20,12 @@ from harness.measure.case_runner import CaseOptions
 from harness.measure.worker import Runtime
 from harness.packages.cuda import is_gpu_only
 from harness.packages.files import PYPI, File
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.progress import Progress
 from harness.runner.builder import BuildResult, CellBuilder
 from harness.runner.locks import lock_matrix
 from harness.runner.measuring import Job, measure
-from harness.runner.request import Request
+from harness.runner.request import RunOptions
 from harness.runner.rounds import RoundOptions
 
 MATRIX = f"""
@@ -52,7 +52,7 @@ def main() -> None:
         locked = lock_matrix(load(work / "matrix.yaml"), builder.cache, builder.progress)
         for cell in locked.matrix.cells:
             recipe, prefix = locked.recipe(cell), work / f"{work.name}-{cell.env}"
-            assert isinstance(recipe, Recipe)
+            assert isinstance(recipe, CellFiles)
             wheels = [file for file in (*recipe.stack, recipe.pillow_file) if file.source == PYPI]
             install(
                 prefix, [file for file in wheels if cell.env == "full" or not is_gpu_only(file)]
@@ -62,7 +62,7 @@ def main() -> None:
             runtime = Runtime(cell.id, Prefix(prefix), cell.environment)
             built.append(BuildResult(cell, recipe, runtime))
         job = Job(
-            locked.matrix, locked.lock, built, Request(quick=True).select_cases(locked.matrix)
+            locked.matrix, locked.lock, built, RunOptions(quick=True).select_cases(locked.matrix)
         )
         effort = RoundOptions(budget=90, cases=CaseOptions(measure_all=True))
         run = describe(RunAnalysis(measure(job, builder, effort, work / "run")))

@@ -15,7 +15,7 @@ from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
 from harness.history.change_points import History
 from harness.history.summaries import Night
 from harness.results.kinds import Status
-from harness.results.summary import Reading
+from harness.results.summary import NightlyResult
 
 Result = dict[str, Any]
 
@@ -61,7 +61,9 @@ def nights(noise: Sequence[Result], count: int, step: int, draw: random.Random) 
                     factor * real[key] for key in ("ratio", "ratio_low", "ratio_high")
                 )
                 readings.append(
-                    Reading(cell.id, base.id, case, Status.OK, 1, ratio, low, high, None, False)
+                    NightlyResult(
+                        cell.id, base.id, case, Status.OK, 1, ratio, low, high, None, False
+                    )
                 )
         unedited, names = dict.fromkeys(cases, ""), {name: name for name in cells}
         created = made_up.created(night)

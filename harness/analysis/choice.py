@@ -9,13 +9,13 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
-from harness.analysis.contrasts import Comparison, Contrast
+from harness.analysis.contrasts import ComparedKeys, Contrast
 from harness.analysis.distance import Distances
 from harness.analysis.fields import OutputFields, OutputState
 from harness.analysis.run import RunAnalysis
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.results.kinds import Advice, Status, Verdict
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.suites import LOADER, parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 
@@ -25,32 +25,32 @@ PEERS = 8
 
 
 class Evidence(NamedTuple):
-    comparisons: Sequence[Comparison]
+    comparisons: Sequence[ComparedKeys]
     contrast: Contrast
 
 
-class Step(NamedTuple):
-    before: Pair
-    after: Pair
+class AdvisedChange(NamedTuple):
+    before: ResultKey
+    after: ResultKey
     gain: Contrast
 
 
 @dataclass(frozen=True)
 class Choice:
     family: str
-    reference: Pair
+    reference: ResultKey
     outcome: Advice
     # These two are against the reference. The ranking goes from the fastest to the slowest.
-    outputs: dict[Pair, OutputFields]
-    ranking: dict[Pair, Contrast]
+    outputs: dict[ResultKey, OutputFields]
+    ranking: dict[ResultKey, Contrast]
     # The whole change, and its parts. Their gains are free of the luck of having won.
-    total: Step | None = None
-    steps: Sequence[Step] = ()
+    total: AdvisedChange | None = None
+    steps: Sequence[AdvisedChange] = ()
     # The best choice for users who cannot change their code, if the advice changes it.
-    same_case: Step | None = None
+    same_case: AdvisedChange | None = None
     # These two are against the choice.
-    ties: dict[Pair, Contrast] = field(default_factory=dict)
-    faster_with_other_pixels: tuple[Pair, Contrast] | None = None
+    ties: dict[ResultKey, Contrast] = field(default_factory=dict)
+    faster_with_other_pixels: tuple[ResultKey, Contrast] | None = None
     # The comparisons that could still change the choice.
     unsettled: Sequence[Evidence] = ()
 
@@ -82,7 +82,7 @@ def _has_settings(cases: Sequence[str]) -> bool:
     return len(cases) > 1 and parse_case_id(cases[0]).suite == LOADER
 
 
-def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> Pair | None:
+def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> ResultKey | None:
     """Return the baseline's first timed pipeline, or else that of the cell which replaces it."""
     timed = [p for case in cases if (p := (analysis.run.against(case), case)) in analysis.timed]
     return min(timed, key=lambda pair: pair[0] != analysis.run.plan.baseline, default=None)
@@ -113,13 +113,13 @@ def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
     return next(choice for choice, ratio in gains if ratio <= least * (1 + analysis.threshold))
 
 
-def _is_recipe(pair: Pair) -> bool:
+def _is_recipe(pair: ResultKey) -> bool:
     return parse_case_id(pair[1]).suite == RECIPES_SUITE
 
 
 class _Chooser:
     def __init__(
-        self, analysis: RunAnalysis, family: str, reference: Pair, cells: Sequence[str]
+        self, analysis: RunAnalysis, family: str, reference: ResultKey, cells: Sequence[str]
     ) -> None:
         self._analysis, self._family, self._reference = analysis, family, reference
         self._contrasts, self._cases = analysis.contrasts, analysis.families[family]
@@ -141,7 +141,7 @@ class _Chooser:
         by_time = (analysis.run.timed_as(pair) for pair in self._ranking if pair in self._usable)
         self._peers = list(dict.fromkeys(by_time))[:PEERS]
         # Each comparison that is still open, with the choice that depends on it.
-        self._open: list[tuple[Pair, Evidence]] = []
+        self._open: list[tuple[ResultKey, Evidence]] = []
 
     def choose(self) -> Choice:
         reference = self._reference
@@ -179,7 +179,7 @@ class _Chooser:
             unsettled=self._unsettled(best),
         )
 
-    def _keeps_output(self, pair: Pair) -> bool:
+    def _keeps_output(self, pair: ResultKey) -> bool:
         """Tell whether it may be advised. A loader's setting may give other random draws."""
         output, in_place = self._outputs[pair], (self._reference[0], pair[1])
         if _has_settings(self._cases) and in_place in self._outputs:
@@ -188,13 +188,13 @@ class _Chooser:
             output = self._analysis.output_fields(pair, in_place)
         return output["output_changed"] is False or output["output_state"] == OutputState.NO_OUTPUT
 
-    def _may_match(self, pair: Pair, best: Pair) -> bool:
+    def _may_match(self, pair: ResultKey, best: ResultKey) -> bool:
         """Tell whether the pair is near enough to be worth a comparison. Most are far behind."""
         own, other = self._ranking[pair].estimate, self._ranking[best].estimate
         doubt = 2 * LUCK * math.hypot(own.error or 0, other.error or 0)
         return pair != best and own.ratio * self._limit**2 <= other.ratio * math.exp(min(doubt, 10))
 
-    def _best_of_case(self, case: str) -> Pair | None:
+    def _best_of_case(self, case: str) -> ResultKey | None:
         """Return the cell for one case, or None if no cell makes that case worth a change."""
         pairs = [pair for pair in self._usable if pair[1] == case]
         for nearer in dict.fromkeys((self._reference, (self._reference[0], case))):
@@ -206,7 +206,7 @@ class _Chooser:
                 pairs = [pair for pair in found if pair == stays or self._is_faster(found[pair])]
         return self._nearest_tie(pairs)
 
-    def _nearest_tie(self, candidates: Iterable[Pair]) -> Pair | None:
+    def _nearest_tie(self, candidates: Iterable[ResultKey]) -> ResultKey | None:
         """Return the nearest that ties with the fastest, of those whose every move pays."""
         wanted = set(candidates)
         by_time = (pair for pair in self._ranking if pair in wanted)
@@ -219,7 +219,7 @@ class _Chooser:
         ties = (pair for pair in behind if not self._beats(fastest, pair, behind[pair]))
         return next(filter(self._each_move_pays, ties), fastest)
 
-    def _beats(self, fastest: Pair, nearer: Pair, behind: Contrast) -> bool:
+    def _beats(self, fastest: ResultKey, nearer: ResultKey, behind: Contrast) -> bool:
         """Tell whether the nearer choice is too slow to count as a tie.
 
         To give it up for both another cell and another pipeline is two changes. Each must be
@@ -231,12 +231,12 @@ class _Chooser:
         self._consult(fastest, Evidence([(fastest, nearer)], lead), limit)
         return self._is_clear(lead, limit) if both else self._is_faster(lead)
 
-    def _each_move_pays(self, pair: Pair) -> bool:
+    def _each_move_pays(self, pair: ResultKey) -> bool:
         """Tell whether each axis that moves is faster by itself, where it can be tried alone."""
         undone = ((cell, pair[1]) for cell in self._distances.one_axis_back(pair[0]))
         return all(self._move_pays(pair, other) for other in undone if other in self._usable)
 
-    def _move_pays(self, pair: Pair, other: Pair) -> bool:
+    def _move_pays(self, pair: ResultKey, other: ResultKey) -> bool:
         own = self._against([pair], other).get(pair)
         effect = self._analysis.effect_of.get((pair, other))
         if effect:
@@ -251,11 +251,11 @@ class _Chooser:
         self._consult(pair, evidence, self._limit)
         return self._is_faster(evidence.contrast)
 
-    def _faster_than(self, other: Pair, pairs: Sequence[Pair]) -> list[Pair]:
+    def _faster_than(self, other: ResultKey, pairs: Sequence[ResultKey]) -> list[ResultKey]:
         found = self._against(pairs, other)
         return [pair for pair in found if self._is_faster(found[pair])]
 
-    def _against(self, pairs: Sequence[Pair], other: Pair) -> dict[Pair, Contrast]:
+    def _against(self, pairs: Sequence[ResultKey], other: ResultKey) -> dict[ResultKey, Contrast]:
         """Compare a few of the fastest as well: one comparison alone says little of the noise."""
         found = self._contrasts.against([*pairs, *self._peers], other) if pairs else {}
         return {pair: found[pair] for pair in pairs if pair in found}
@@ -271,13 +271,13 @@ class _Chooser:
         most = contrast.estimate.ratio if self._undecided or high is None else high
         return self._is_faster(contrast) and most < limit
 
-    def _consult(self, pair: Pair, evidence: Evidence, limit: float) -> None:
+    def _consult(self, pair: ResultKey, evidence: Evidence, limit: float) -> None:
         """Keep a comparison that more rounds could move to the other side of the limit."""
         low = evidence.contrast.estimate.interval[0]
         if low and low < limit and not self._is_clear(evidence.contrast, limit):
             self._open.append((pair, evidence))
 
-    def _unsettled(self, best: Pair) -> list[Evidence]:
+    def _unsettled(self, best: ResultKey) -> list[Evidence]:
         """List the open comparisons of the choices that could win, the fastest choice first."""
         slowest = self._ranking[best].estimate.interval[1] or 1
         found = sorted(self._open, key=lambda item: self._ranking[item[0]].estimate.ratio)
@@ -285,7 +285,7 @@ class _Chooser:
             e for pair, e in found if (self._ranking[pair].estimate.interval[0] or 1) <= slowest
         ]
 
-    def _steps(self, best: Pair) -> list[Step]:
+    def _steps(self, best: ResultKey) -> list[AdvisedChange]:
         """Split the change where each part gains by itself: the code first, then each install."""
         start, leads_to = self._reference, self._distances.leads_to
         if best == start:
@@ -306,14 +306,14 @@ class _Chooser:
                 path.append(pair)
         return [self._step(*both) for both in zip(path, [*path[1:], best], strict=True)]
 
-    def _step(self, before: Pair, after: Pair) -> Step:
+    def _step(self, before: ResultKey, after: ResultKey) -> AdvisedChange:
         gain = self._against([after], before)[after]
         if luck := self._luck(after) - self._luck(before):
             estimate = replace(gain.estimate, log_ratio=gain.estimate.log_ratio + luck)
             gain = replace(gain, estimate=estimate)
-        return Step(before, after, gain)
+        return AdvisedChange(before, after, gain)
 
-    def _luck(self, pair: Pair) -> float:
+    def _luck(self, pair: ResultKey) -> float:
         """Return how far a choice is ahead of the mean of the measurements that may equal it."""
         own, timed_as = self._ranking.get(pair), self._analysis.run.timed_as
         if own is None or own.verdict.word != Verdict.FASTER:

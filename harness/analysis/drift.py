@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from harness.analysis.ratios import choose_clock
 from harness.analysis.trimming import trimmed
 from harness.results.blocks import Blocks, BlockSeries
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 
 NEIGHBOURS = 2
 REFINEMENTS = 8
@@ -23,10 +23,10 @@ REFINEMENTS = 8
 FEWEST_PAIRS = 3
 
 
-def steady_blocks(run: Run) -> dict[Pair, Blocks]:
+def steady_blocks(run: Run) -> dict[ResultKey, Blocks]:
     """Return the blocks without drift. A loader's are unchanged, since only their sum counts."""
     steady = {pair: dict(blocks) for pair, blocks in run.blocks.items()}
-    together: dict[tuple[str, str, tuple[int, int]], list[Pair]] = defaultdict(list)
+    together: dict[tuple[str, str, tuple[int, int]], list[ResultKey]] = defaultdict(list)
     for case in run.plan.cases:
         cells = run.cells_with(case.id, formers=True)
         pairs = [(cell, case.id) for cell in cells if steady.get((cell, case.id))]

@@ -9,24 +9,24 @@ from harness.analysis.contrasts import Contrast, Contrasts
 from harness.matrix.axes import AXES, Axis, Form, axes_of
 from harness.results.kinds import Status
 from harness.results.plan import PlannedCell
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 
 
-class Change(NamedTuple):
+class AxisChange(NamedTuple):
     axis: str
     value: str
     against: str
 
 
 @dataclass(frozen=True)
-class Effect:
-    change: Change
+class AxisEffect:
+    change: AxisChange
     case: str
-    pairs: list[tuple[Pair, Pair]]
+    pairs: list[tuple[ResultKey, ResultKey]]
     contrast: Contrast
 
 
-def effects(run: Run, contrasts: Contrasts) -> list[Effect]:
+def effects(run: Run, contrasts: Contrasts) -> list[AxisEffect]:
     cells = [cell for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
     changes = matched_cells(cells, run.plan.baseline)
     cases = [case.id for case in run.plan.cases]
@@ -40,16 +40,16 @@ def effects(run: Run, contrasts: Contrasts) -> list[Effect]:
         for case in cases
     }
     found = contrasts.judge([{(c, case): pairs[c, case] for c in changes} for case in cases])
-    return [Effect(*key, pairs[key], found[key]) for key in pairs if key in found]
+    return [AxisEffect(*key, pairs[key], found[key]) for key in pairs if key in found]
 
 
 def matched_cells(
     cells: Sequence[PlannedCell], baseline: str
-) -> dict[Change, list[tuple[str, str]]]:
+) -> dict[AxisChange, list[tuple[str, str]]]:
     """Pair each value of an axis with the baseline's, or else with the first that there is."""
     built = (cell for cell in cells if "image" not in cell.axes)
     ordered = sorted(built, key=lambda cell: cell.id != baseline)
-    changes: dict[Change, list[tuple[str, str]]] = defaultdict(list)
+    changes: dict[AxisChange, list[tuple[str, str]]] = defaultdict(list)
     known = axes_of(*(cell.axes for cell in ordered))
     for axis in known:
         rank: dict[str, int] = {}
@@ -62,7 +62,7 @@ def matched_cells(
             base = group[first]
             for cell in group:
                 if cell.axes.get(axis) != base.axes.get(axis):
-                    change = Change(axis, _value(cell.axes, axis), _value(base.axes, axis))
+                    change = AxisChange(axis, _value(cell.axes, axis), _value(base.axes, axis))
                     changes[change].append((cell.id, base.id))
     return changes
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.analysis import scales
-from harness.analysis.scales import Scale, Values
+from harness.analysis.scales import PixelValues, Scale
 from harness.probe.protocol import ArrayInfo, Normalization
 
 # A narrower array may be a table, as of boxes or points.
@@ -31,7 +31,7 @@ def can_be_image(info: ArrayInfo) -> bool:
 
 
 def scale_of(
-    info: ArrayInfo, sides: Sequence[Values], declared: bool, seen: Sequence[Normalization]
+    info: ArrayInfo, sides: Sequence[PixelValues], declared: bool, seen: Sequence[Normalization]
 ) -> Scale | None:
     """Return the scale of an array that is declared an image, or has colours of 8 bits."""
     if not can_be_image(info):
@@ -50,7 +50,7 @@ def scale_of(
     return scales.BYTES if stored == np.uint8 else None
 
 
-def differ_only_in_pictures(own: Values, other: Values, dtype: str) -> bool:
+def differ_only_in_pictures(own: PixelValues, other: PixelValues, dtype: str) -> bool:
     """Tell whether two arrays of colours, in levels, are equal in all that may be a label."""
     ours, theirs = (scales.as_images(np.rint(np.nan_to_num(side))) for side in (own, other))
     if not (ours.any() or theirs.any()):
@@ -63,7 +63,7 @@ def differ_only_in_pictures(own: Values, other: Values, dtype: str) -> bool:
     return not any(_may_be_numbers(side[changed]) for side in (ours, theirs))
 
 
-def _may_be_numbers(images: Values) -> bool:
+def _may_be_numbers(images: PixelValues) -> bool:
     """Tell whether images could as well be one channel of numbers, masks, or labels as colours."""
     # One plain colour shows nothing either way.
     images = images[(images != images[:, :1, :1]).any(axis=(1, 2, 3))]
@@ -75,12 +75,12 @@ def _may_be_numbers(images: Values) -> bool:
     return bool(is_grey) or any(map(_has_small_labels, channels)) or any(map(_is_flat, images))
 
 
-def _has_small_labels(channel: Values) -> bool:
+def _has_small_labels(channel: PixelValues) -> bool:
     varies = channel.min() < channel.max()
     return bool(varies and channel[channel != 255].max(initial=0) < SMALL_LABELS)
 
 
-def _is_flat(image: Values) -> bool:
+def _is_flat(image: PixelValues) -> bool:
     """Tell whether an image has few colours, and most of its pixels equal their neighbours."""
     colours = image @ 256.0 ** np.arange(image.shape[-1])
     steps = [np.diff(colours, axis=axis) for axis in (0, 1)]

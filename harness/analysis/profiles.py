@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.probe.protocol import Profile
+from harness.probe.protocol import StackProfile
 from harness.results.why import Box, MovedFunction
 
 # A function has moved if it did so by this many standard errors. Hundreds may be looked at.
@@ -22,14 +22,14 @@ MOST_FUNCTIONS = 10
 ELSEWHERE = ("(Python itself)", "")
 
 Function = tuple[str, str]
-Stack = tuple[Function, ...]
+CallStack = tuple[Function, ...]
 
 
 @dataclass(frozen=True)
-class Side:
+class ProfileSide:
     """The samples of each stack in each period, and the seconds that one call took when timed."""
 
-    stacks: dict[Stack, NDArray[np.float64]]
+    stacks: dict[CallStack, NDArray[np.float64]]
     seconds: float
 
     @property
@@ -40,7 +40,7 @@ class Side:
 class _OwnTimes:
     """The seconds in each function itself, and how far they can be trusted."""
 
-    def __init__(self, side: Side) -> None:
+    def __init__(self, side: ProfileSide) -> None:
         own: dict[Function, NDArray[np.float64]] = {}
         for stack, samples in side.stacks.items():
             own[stack[-1]] = own.get(stack[-1], 0) + samples
@@ -63,7 +63,7 @@ class _OwnTimes:
         return float(max(expected, self._seen.get(function, 0.0)))
 
 
-def joined(first: Profile, second: Profile) -> Profile:
+def joined(first: StackProfile, second: StackProfile) -> StackProfile:
     """Return one profile with the periods of both."""
     before, after = ([0.0] * len(each["stacks"][0]["samples"]) for each in (first, second))
     padded = [(stack["frames"], stack["samples"] + after) for stack in first["stacks"]]
@@ -74,22 +74,26 @@ def joined(first: Profile, second: Profile) -> Profile:
     }
 
 
-def sides(profiles: tuple[Profile, Profile], seconds: tuple[float, float]) -> tuple[Side, Side]:
+def sides(
+    profiles: tuple[StackProfile, StackProfile], seconds: tuple[float, float]
+) -> tuple[ProfileSide, ProfileSide]:
     """Give each profile its time. A library that is stripped on either side is one function."""
     stripped = {library for profile in profiles for library in profile["stripped"]}
 
-    def side(profile: Profile, time: float) -> Side:
-        stacks: dict[Stack, NDArray[np.float64]] = {}
+    def side(profile: StackProfile, time: float) -> ProfileSide:
+        stacks: dict[CallStack, NDArray[np.float64]] = {}
         for stack in profile["stacks"]:
             named = [(lib if lib in stripped else name, lib) for name, lib in stack["frames"]]
             key = tuple(f for n, f in enumerate(named) if f not in named[n - 1 : n]) or (ELSEWHERE,)
             stacks[key] = stacks.get(key, 0) + np.array(stack["samples"], float)
-        return Side(stacks, time)
+        return ProfileSide(stacks, time)
 
     return side(profiles[0], seconds[0]), side(profiles[1], seconds[1])
 
 
-def moved_functions(before: Side, after: Side, ratio_error: float) -> list[MovedFunction]:
+def moved_functions(
+    before: ProfileSide, after: ProfileSide, ratio_error: float
+) -> list[MovedFunction]:
     """List the functions whose own time moved beyond noise, the largest change first.
 
     `ratio_error` is the relative standard error of the ratio of the two times.
@@ -109,10 +113,10 @@ def moved_functions(before: Side, after: Side, ratio_error: float) -> list[Moved
     return moved[:MOST_FUNCTIONS]
 
 
-def flame(before: Side, after: Side) -> list[Box]:
+def flame(before: ProfileSide, after: ProfileSide) -> list[Box]:
     """List the boxes of both flame graphs, each before those of the functions that it calls."""
-    times: dict[Stack, list[float]] = defaultdict(lambda: [0.0, 0.0])
-    own: dict[Stack, float] = defaultdict(float)
+    times: dict[CallStack, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    own: dict[CallStack, float] = defaultdict(float)
     for index, side in enumerate((before, after)):
         each = side.seconds / float(side.total.sum())
         for stack, samples in side.stacks.items():

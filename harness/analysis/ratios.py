@@ -33,7 +33,7 @@ ROUNDS_TO_TRIM = 6
 
 
 @dataclass(frozen=True)
-class Sample:
+class RoundRatios:
     """The log ratio of each round, and the variance that its blocks alone would explain."""
 
     log_ratios: Sequence[float]
@@ -93,10 +93,10 @@ def seconds(blocks: Blocks, clock: str) -> float | None:
     return typical * (1 + fmean(slow.values())) if recur(slow) else typical
 
 
-def pair(blocks: Blocks, against: Blocks, clock: str) -> Sample:
+def pair(blocks: Blocks, against: Blocks, clock: str) -> RoundRatios:
     found = by_round(blocks, against, clock).values()
     block_variance = fmean([v for _, v in found]) if found else 0.0
-    return Sample([value for value, _ in found], block_variance, trims_rounds(blocks))
+    return RoundRatios([value for value, _ in found], block_variance, trims_rounds(blocks))
 
 
 def trims_rounds(blocks: Blocks) -> bool:
@@ -179,7 +179,7 @@ def _shared_turns(own: BlockSeries, other: BlockSeries) -> tuple[Sequence[int], 
     return list(map(ours.index, shared)), list(map(theirs.index, shared))
 
 
-def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
+def estimate(samples: Mapping[K, RoundRatios]) -> dict[K, Estimate]:
     """Return a moderated t estimate for each cell of one case.
 
     A few rounds say little about a variance, so each cell's is drawn towards that of the others.
@@ -207,7 +207,7 @@ def estimate(samples: Mapping[K, Sample]) -> dict[K, Estimate]:
     return estimates
 
 
-def _summarize(sample: Sample) -> _Summary:
+def _summarize(sample: RoundRatios) -> _Summary:
     """Average the rounds. Drop the outer ones, unless one is too far out to be a matter of luck."""
     values = sample.log_ratios
     cut = 1 + (len(values) - ROUNDS_TO_TRIM) // 4

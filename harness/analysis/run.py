@@ -4,16 +4,16 @@ from collections import defaultdict
 from functools import cached_property
 
 from harness.analysis import differences
-from harness.analysis.contrasts import Comparison, Contrasts
+from harness.analysis.contrasts import ComparedKeys, Contrasts
 from harness.analysis.drift import steady_blocks
-from harness.analysis.effects import Effect, effects
+from harness.analysis.effects import AxisEffect, effects
 from harness.analysis.fields import OutputFields
 from harness.analysis.outputs import Differences, compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
 from harness.analysis.timings import timings, upgrade_timings
 from harness.probe.protocol import StageOutput
 from harness.results.kinds import Status
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 
 OutputsKey = tuple[int, int, bool]
 
@@ -50,20 +50,20 @@ class RunAnalysis:
         )
 
     @cached_property
-    def effects(self) -> list[Effect]:
+    def effects(self) -> list[AxisEffect]:
         return effects(self.run, self.contrasts)
 
     @cached_property
-    def effect_of(self) -> dict[Comparison, Effect]:
+    def effect_of(self) -> dict[ComparedKeys, AxisEffect]:
         """Map each comparison that isolates an axis to the effect that it is part of."""
         return {both: effect for effect in self.effects for both in effect.pairs}
 
-    def outputs_key(self, own: Pair, other: Pair) -> OutputsKey:
+    def outputs_key(self, own: ResultKey, other: ResultKey) -> OutputsKey:
         """Return a key that is equal for all comparisons of the same two outputs."""
         numbers = self._output_number(own, other[0]), self._output_number(other, own[0])
         return *numbers, own[1] == other[1]
 
-    def differences(self, own: Pair, other: Pair) -> Differences:
+    def differences(self, own: ResultKey, other: ResultKey) -> Differences:
         """Compare the outputs. In a merged run, take both from the same machine."""
         key = self.outputs_key(own, other)
         if key not in self._differences:
@@ -78,7 +78,7 @@ class RunAnalysis:
         compared = self._compared.items()
         return {differences.key_of(*sides): self._differences[key] for key, sides in compared}
 
-    def output_fields(self, own: Pair, other: Pair) -> OutputFields:
+    def output_fields(self, own: ResultKey, other: ResultKey) -> OutputFields:
         key = self.outputs_key(own, other)
         if key not in self._output_fields:
             differences = self.differences(own, other)
@@ -93,12 +93,12 @@ class RunAnalysis:
             alike.append(stages)
         return id(alike[alike.index(stages)])
 
-    def _output_number(self, pair: Pair, beside: str) -> int:
+    def _output_number(self, pair: ResultKey, beside: str) -> int:
         return self._output_numbers.get((pair, beside), self._output_numbers[pair, ""])
 
-    def _firsts(self, cases: list[str]) -> dict[Pair, Pair]:
+    def _firsts(self, cases: list[str]) -> dict[ResultKey, ResultKey]:
         """Map each case of a family to the first one in its cell, if the cell timed several."""
-        firsts: dict[Pair, Pair] = {}
+        firsts: dict[ResultKey, ResultKey] = {}
         for cell in self.run.plan.cells:
             pairs = [(cell.id, case) for case in cases if (cell.id, case) in self.timed]
             if len(pairs) > 1 and self.run.cell_status(cell.id).status == Status.OK:

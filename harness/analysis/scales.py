@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from harness.probe.protocol import Normalization
 
-Values = NDArray[np.float64]
+PixelValues = NDArray[np.float64]
 
 ASSUMED = " (assumed)"
 COMMON = (
@@ -24,11 +24,11 @@ OVERSHOOT = 0.25
 
 class Scale(NamedTuple):
     # Each is one number, or an array with one for each channel.
-    levels: float | Values
+    levels: float | PixelValues
     words: str | None = None
-    offset: float | Values = 0.0
+    offset: float | PixelValues = 0.0
 
-    def apply(self, values: Values) -> Values:
+    def apply(self, values: PixelValues) -> PixelValues:
         return values * self.levels + self.offset
 
 
@@ -41,14 +41,14 @@ def channel_axis(shape: Sequence[int]) -> int | None:
     return next((axis for axis in (-1, -3) if len(shape) > 2 and shape[axis] <= 4), None)
 
 
-def as_images(values: Values) -> Values:
+def as_images(values: PixelValues) -> PixelValues:
     """Return the values as images x height x width x channels."""
     axis = channel_axis(values.shape)
     last = values[..., None] if axis is None else np.moveaxis(values, axis, -1)
     return last.reshape(-1, *last.shape[-3:])
 
 
-def proven_scale(sides: Sequence[Values], seen: Sequence[Normalization]) -> Scale | None:
+def proven_scale(sides: Sequence[PixelValues], seen: Sequence[Normalization]) -> Scale | None:
     """Return the scale that turns the floats of each side back into whole levels, if one does.
 
     `seen` are the normalizations that the user's code may have used.
@@ -60,7 +60,7 @@ def proven_scale(sides: Sequence[Values], seen: Sequence[Normalization]) -> Scal
 
 
 def declared_scale(
-    sides: Sequence[Values], stored: np.dtype[np.generic], seen: Sequence[Normalization]
+    sides: Sequence[PixelValues], stored: np.dtype[np.generic], seen: Sequence[Normalization]
 ) -> Scale:
     """Return the scale of what the user calls an image. A doubt makes differences larger."""
     if stored == np.uint8:
@@ -81,7 +81,7 @@ def declared_scale(
     return Scale(_by_channel(sides[0], levels.tolist()), words)
 
 
-def _undoing(values: Values, known: Sequence[Normalization]) -> Iterator[Scale]:
+def _undoing(values: PixelValues, known: Sequence[Normalization]) -> Iterator[Scale]:
     """Yield the scale of each normalization that has as many channels as the values."""
     axis = channel_axis(values.shape)
     channels = 1 if axis is None else values.shape[axis]
@@ -92,16 +92,16 @@ def _undoing(values: Values, known: Sequence[Normalization]) -> Iterator[Scale]:
             yield Scale(std, _normalized(each["std"]), mean)
 
 
-def _are_bytes(levels: Values) -> bool:
+def _are_bytes(levels: PixelValues) -> bool:
     whole = np.abs(levels - np.rint(levels)).max() < WHOLE_WITHIN
     return bool(whole) and _in_range(levels, WHOLE_WITHIN)
 
 
-def _in_range(levels: Values, margin: float) -> bool:
+def _in_range(levels: PixelValues, margin: float) -> bool:
     return bool(levels.min() > -margin and levels.max() < 255 + margin)
 
 
-def _by_channel(values: Values, numbers: Sequence[float]) -> Values:
+def _by_channel(values: PixelValues, numbers: Sequence[float]) -> PixelValues:
     first = channel_axis(values.shape) == -3
     return np.array(numbers, dtype=np.float64).reshape((-1, 1, 1) if first else -1)
 

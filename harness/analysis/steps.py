@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from harness.analysis import student
 
-Values = NDArray[np.float64]
+LogRatios = NDArray[np.float64]
 
 # The chance of a false step anywhere in a whole history.
 FALSE_ALARM_RATE = 0.05
@@ -24,7 +24,7 @@ _MAD_TO_SIGMA = 1.4826
 
 
 @dataclass(frozen=True)
-class Step:
+class LevelShift:
     """`index` is the first night at the new level."""
 
     index: int
@@ -46,7 +46,7 @@ def find_steps(
     moved: Sequence[bool],
     threshold: float,
     candidates: StepCandidates,
-) -> list[Step]:
+) -> list[LevelShift]:
     """Find the steps. Half of the error rate goes to the few nights on which the lock moved."""
     if len(log_ratios) < 2 * WINDOWS[0]:
         return []
@@ -76,7 +76,7 @@ def find_steps(
     return _steps(raw, sorted(cuts), margin)
 
 
-def _without_spikes(values: Values, noise: Values, moved: Sequence[bool]) -> Values:
+def _without_spikes(values: LogRatios, noise: LogRatios, moved: Sequence[bool]) -> LogRatios:
     """Replace outliers of up to two nights with the median. Just after a move, only of one."""
     windows = sliding_window_view(np.pad(values, 2, mode="reflect"), 5)
     recent = np.array(moved) | np.array([False, *moved[:-1]])
@@ -84,7 +84,7 @@ def _without_spikes(values: Values, noise: Values, moved: Sequence[bool]) -> Val
     return np.where(np.abs(values - middle) > 3 * noise, middle, values)
 
 
-def _z_scores(values: Values, weights: Values, margin: float) -> Values:
+def _z_scores(values: LogRatios, weights: LogRatios, margin: float) -> LogRatios:
     """Return, for each night, the largest z-score of a step that begins on that night."""
     count, nights = len(values), np.arange(len(values))
     mass, total = (np.concatenate(([0], np.cumsum(x))) for x in (weights, weights * values))
@@ -100,7 +100,7 @@ def _z_scores(values: Values, weights: Values, margin: float) -> Values:
     return best
 
 
-def _place(values: Values, weights: Values, guess: int) -> int:
+def _place(values: LogRatios, weights: LogRatios, guess: int) -> int:
     """Return the night near the guess at which two levels fit its surroundings best."""
     first, last = max(0, guess - WINDOWS[-2]), min(len(values), guess + WINDOWS[-2])
 
@@ -112,11 +112,11 @@ def _place(values: Values, weights: Values, guess: int) -> int:
     return min(near, key=misfit)
 
 
-def _steps(values: Values, cuts: list[int], margin: float) -> list[Step]:
+def _steps(values: LogRatios, cuts: list[int], margin: float) -> list[LevelShift]:
     """Measure the step at each cut, and drop the cuts whose step is within the margin."""
     while True:
         steps = [
-            Step(
+            LevelShift(
                 cut,
                 float(np.median(values[max(start, cut - WINDOWS[-1]) : cut])),
                 float(np.median(values[cut : min(end, cut + WINDOWS[-1])])),

@@ -7,21 +7,21 @@ from harness.packages.cache import digest
 from harness.probe.protocol import StageOutput
 from harness.results.kinds import Status
 from harness.results.run import Run
-from harness.results.summary import Reading, Summary
+from harness.results.summary import NightlyResult, Summary
 
 
 def summarize(run: Run, document: Document) -> Summary:
     outputs: dict[str, StageOutput] = {}
-    columns = itemgetter(*Reading._fields)
+    columns = itemgetter(*NightlyResult._fields)
 
-    def reading(row: ResultRow) -> Reading:
+    def reading(row: ResultRow) -> NightlyResult:
         cell, case, output = row["cell"], row["case"], None
         if row["status"] == Status.OK and (stages := run.stages((cell, case))):
             outputs[output := digest(stages[-1])] = stages[-1]
         # The cases of a mismatch are skipped, which history would take for a CPU's limit.
         mismatch = run.cell_status(cell).status == Status.MISMATCH
         status = Status.MISMATCH if mismatch else row["status"]
-        return Reading._make(columns({**row, "status": status, "output": output}))
+        return NightlyResult._make(columns({**row, "status": status, "output": output}))
 
     places = {c.id: list(map(run.machines.index, run.machines_of(c.id))) for c in run.plan.cells}
     return Summary(

@@ -10,7 +10,7 @@ from harness.analysis.ratios import Estimate
 from harness.analysis.verdicts import Decision, decide
 from harness.results.blocks import Blocks, rounds_of
 from harness.results.kinds import Verdict
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 
 
 @dataclass(frozen=True)
@@ -27,12 +27,12 @@ class Timing:
 
 
 # A timed pair, and the timed pair that it is compared with.
-_Measured = tuple[Pair, Pair]
+_Measured = tuple[ResultKey, ResultKey]
 
 
 def timings(
-    run: Run, threshold: float | None = None, steady: Mapping[Pair, Blocks] | None = None
-) -> dict[Pair, Timing]:
+    run: Run, threshold: float | None = None, steady: Mapping[ResultKey, Blocks] | None = None
+) -> dict[ResultKey, Timing]:
     """Compare each timed case in each cell with the baseline."""
     against = {
         case.id: dict.fromkeys(run.cells_with(case.id), run.against(case.id))
@@ -42,8 +42,8 @@ def timings(
 
 
 def upgrade_timings(
-    run: Run, threshold: float | None = None, steady: Mapping[Pair, Blocks] | None = None
-) -> dict[Pair, Timing]:
+    run: Run, threshold: float | None = None, steady: Mapping[ResultKey, Blocks] | None = None
+) -> dict[ResultKey, Timing]:
     """Compare each cell that moved with its former self. The former self gets a timing too."""
     if not run.plan.formers:
         return {}
@@ -63,14 +63,14 @@ def _compare(
     run: Run,
     against: Mapping[str, Mapping[str, str]],
     threshold: float | None,
-    steady: Mapping[Pair, Blocks],
-) -> dict[Pair, Timing]:
+    steady: Mapping[ResultKey, Blocks],
+) -> dict[ResultKey, Timing]:
     """Compare each cell of each case with the cell that `against` gives.
 
     Cells that share a measurement count once, in the variance and in the error rate.
     """
-    found: dict[Pair, Timing] = {}
-    measured: dict[Pair, _Measured] = {}
+    found: dict[ResultKey, Timing] = {}
+    measured: dict[ResultKey, _Measured] = {}
     estimates: dict[_Measured, Estimate] = {}
     for case, others in against.items():
         own = {
@@ -104,5 +104,5 @@ def _compare(
     }
 
 
-def _seconds(steady: Mapping[Pair, Blocks], clock: str, pair: Pair) -> float:
+def _seconds(steady: Mapping[ResultKey, Blocks], clock: str, pair: ResultKey) -> float:
     return ratios.seconds(steady[pair], clock) or 0.0

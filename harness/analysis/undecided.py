@@ -8,12 +8,12 @@ from harness.analysis.ratios import MOST_LUCK, ROUNDS_TO_TRIM, Estimate, trims_r
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timings import Timing
 from harness.results.kinds import Verdict
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 
 
 class Undecided(NamedTuple):
     # These must be timed in the same round.
-    pairs: frozenset[Pair]
+    pairs: frozenset[ResultKey]
     estimate: Estimate
 
 
@@ -33,19 +33,19 @@ def undecided(analysis: RunAnalysis, recommends: bool) -> tuple[list[Undecided],
     return first, rest
 
 
-def together(analysis: RunAnalysis, pairs: list[Pair], estimate: Estimate) -> Undecided:
+def together(analysis: RunAnalysis, pairs: list[ResultKey], estimate: Estimate) -> Undecided:
     """Add the cell that links these pairs, and replace each by the pair that is timed for it."""
     run = analysis.run
     linked = (*pairs, *((run.against(case), case) for _, case in pairs))
     return Undecided(frozenset(map(run.timed_as, linked)), estimate)
 
 
-def timed_beside(run: Run, pair: Pair, against: str) -> frozenset[Pair]:
+def timed_beside(run: Run, pair: ResultKey, against: str) -> frozenset[ResultKey]:
     """Return the two pairs whose blocks compare a pair with the cell `against`."""
     return frozenset({run.timed_as(pair), run.timed_as((against, pair[1]))})
 
 
-def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undecided]:
+def _of_cells(analysis: RunAnalysis, timed: Mapping[ResultKey, Timing]) -> list[Undecided]:
     return [
         Undecided(timed_beside(analysis.run, pair, timing.against), timing.estimate)
         for pair, timing in timed.items()
@@ -53,7 +53,7 @@ def _of_cells(analysis: RunAnalysis, timed: Mapping[Pair, Timing]) -> list[Undec
     ]
 
 
-def _is_open(run: Run, pair: Pair, estimate: Estimate, verdict: Verdict | None) -> bool:
+def _is_open(run: Run, pair: ResultKey, estimate: Estimate, verdict: Verdict | None) -> bool:
     """Tell whether it has no verdict, or a change that may be in large part one process's luck."""
     if verdict not in (Verdict.FASTER, Verdict.SLOWER):
         return verdict == Verdict.INCONCLUSIVE

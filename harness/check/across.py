@@ -8,14 +8,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from operator import eq
 
-from harness.check.findings import Finding
+from harness.check.findings import DataFinding
 from harness.check.shard import IMAGE, ShardSummary, generic_name
 from harness.words import some
 
 Fields = frozenset[str]
 
 
-def compare_shards(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
+def compare_shards(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
     yield from _missing_fields(shards)
     yield from _repeated_keys(shards)
 
@@ -41,7 +41,7 @@ def unpack(text: str) -> ShardSummary:
     return shard
 
 
-def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
+def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
     """Find samples that lack an expected field, and fields that few samples have.
 
     The image and the label are expected if any sample has them. Other fields are if half do.
@@ -60,12 +60,12 @@ def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
     images = sorted(name for name in having if generic_name(name).endswith(IMAGE))
     if total and not images:
         message = f"no sample has an image; the fields are {some(sorted(having), 8)}"
-        yield Finding(shards[0].shard, None, "no-images", message)
+        yield DataFinding(shards[0].shard, None, "no-images", message)
     seen = set(expected)
     if len(images) > total / 2 and expected.isdisjoint(images):
         examples = some([name.replace(IMAGE, "*") for name in images])
         message = f"a key ends at the first dot, so the images' fields all differ: {examples}"
-        yield Finding(shards[0].shard, None, "dotted-names", message)
+        yield DataFinding(shards[0].shard, None, "dotted-names", message)
         seen.update(name for name in having if "." in name)
     for shard in shards:
         odd = {n for n, fields in enumerate(shard.field_sets) if comparable.get(fields) != expected}
@@ -75,10 +75,10 @@ def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
                 for name in sorted(expected - names):
                     share = f"{having[name]:,} of {total:,} samples have"
                     message = f"it has no {_label(name)}, which {share}"
-                    yield Finding(shard.shard, key, "missing-field", message)
+                    yield DataFinding(shard.shard, key, "missing-field", message)
                 for name in sorted(names - seen):
                     message = f"{having[name]:,} of {total:,} samples have {_label(name)}"
-                    yield Finding(shard.shard, key, "rare-field", message)
+                    yield DataFinding(shard.shard, key, "rare-field", message)
                 seen |= names
 
 
@@ -99,7 +99,7 @@ def _label(name: str) -> str:
     return "image (such as jpg or png)" if name == IMAGE else name
 
 
-def _repeated_keys(shards: Sequence[ShardSummary]) -> Iterator[Finding]:
+def _repeated_keys(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
     """Find keys that several shards have. A shard that restarts its numbering is only a note."""
     if len(shards) < 2:
         return
@@ -128,7 +128,7 @@ class _RepeatFinder:
         self._independent: set[str] = set()
         self._by_beginning: dict[tuple[int, ...], list[ShardSummary]] = defaultdict(list)
 
-    def add(self, shard: ShardSummary, places: Sequence[int]) -> Iterator[Finding]:
+    def add(self, shard: ShardSummary, places: Sequence[int]) -> Iterator[DataFinding]:
         """`places` are the positions of its keys that occur more than once in the data."""
         keys, series, earlier = shard.keys(), _series(shard), {}
         for key in map(keys.__getitem__, places):
@@ -139,14 +139,16 @@ class _RepeatFinder:
             earlier |= dict.fromkeys(keys[: len(original.hashes)], original)
         elif (other := earlier.get(keys[0])) and _same_keys(shard, other):
             message = f"its keys start again from the first key of {other.shard}"
-            yield Finding(shard.shard, keys[0], "keys-restart", message)
+            yield DataFinding(shard.shard, keys[0], "keys-restart", message)
             if series != _series(other):
                 self._independent |= {series, _series(other)}
             return
         for key, other in earlier.items():
             apart = series != _series(other) and {series, _series(other)} <= self._independent
             if other is original or not apart:
-                yield Finding(shard.shard, key, "repeated-key", f"{other.shard} has the same key")
+                yield DataFinding(
+                    shard.shard, key, "repeated-key", f"{other.shard} has the same key"
+                )
 
     def _original(self, shard: ShardSummary) -> ShardSummary | None:
         """Return the earlier shard that this one is a copy of, as far as both go."""

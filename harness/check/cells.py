@@ -6,9 +6,9 @@ from contextlib import ExitStack
 from functools import partial
 
 from harness.check.disagreements import compare_cells
-from harness.check.findings import Finding
+from harness.check.findings import DataFinding
 from harness.check.images import Checker
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.engines import host
 from harness.matrix.model import Matrix
 from harness.progress import Progress
@@ -35,7 +35,7 @@ class Cells:
         for cell, outcome in outcomes.items():
             if outcome["status"] != Status.OK:
                 kind = "cell-skipped" if outcome["status"] == Status.SKIPPED else "cell-failed"
-                self.findings.append(Finding(None, None, kind, f"{cell}: {outcome['reason']}"))
+                self.findings.append(DataFinding(None, None, kind, f"{cell}: {outcome['reason']}"))
         self._tolerance = matrix.tolerance
 
     def checkers(self, on_host: Callable[[], Checker], stack: ExitStack) -> list[Checker]:
@@ -47,7 +47,9 @@ class Cells:
 
         def checker() -> Checker:
             cells = {
-                cell: stack.enter_context(Decoder.in_cell(runtime.target, runtime.variables, limit))
+                cell: stack.enter_context(
+                    DecodingProcess.in_cell(runtime.target, runtime.variables, limit)
+                )
                 for cell, runtime in self.runtimes.items()
             }
             return partial(compare_cells, on_host(), cells, self._tolerance, pool)

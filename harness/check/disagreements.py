@@ -7,24 +7,24 @@ import numpy as np
 
 from harness import words
 from harness.analysis.pixels import PixelComparer
-from harness.check.findings import Finding
+from harness.check.findings import DataFinding
 from harness.check.images import Checker, Encoded
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.probe.decoders import PIL, all_decoders
 from harness.probe.protocol import ArrayInfo, Pixels, StageOutput, Undecoded
 
 # A cell, and the name of a decoder in it.
-Source = tuple[str, str]
-Result = Pixels | Undecoded
+DecoderInCell = tuple[str, str]
+DecodeResult = Pixels | Undecoded
 
 
 def compare_cells(
     on_host: Checker,
-    cells: Mapping[str, Decoder],
+    cells: Mapping[str, DecodingProcess],
     tolerance: float,
     pool: Executor,
     batch: Sequence[Encoded],
-) -> list[Finding]:
+) -> list[DataFinding]:
     """Check a batch on the host, then compare each cell with the first one."""
     found = on_host(batch)
     refused = {f[:2] for f in found if f.kind == "too-many-pixels"}
@@ -32,7 +32,7 @@ def compare_cells(
     batch = [image for image in batch if image[:2] not in refused]
     data = [image.data for image in batch]
 
-    def decode(cell: str) -> dict[Source, list[Result]]:
+    def decode(cell: str) -> dict[DecoderInCell, list[DecodeResult]]:
         cells[cell].ready()
         return {(cell, name): cells[cell].pixels(data, name) for name in cells[cell].names}
 
@@ -51,14 +51,17 @@ def compare_cells(
 
 
 def _disagreements(
-    image: Encoded, results: Mapping[Source, Result], cells: Mapping[str, Decoder], tolerance: float
-) -> Iterator[Finding]:
+    image: Encoded,
+    results: Mapping[DecoderInCell, DecodeResult],
+    cells: Mapping[str, DecodingProcess],
+    tolerance: float,
+) -> Iterator[DataFinding]:
     def fetch(digest: str) -> bytes | None:
         cell, name = next(source for source, r in results.items() if r.get("hash") == digest)
         (whole,) = cells[cell].pixels([image.data], name, whole=True)
         return None if "error" in whole else whole["data"]
 
-    def describe(against: str, name: str, others: Mapping[str, Source]) -> list[str]:
+    def describe(against: str, name: str, others: Mapping[str, DecoderInCell]) -> list[str]:
         """Compare a decoder in each cell with `others[cell]`. Group cells that differ alike."""
         groups: dict[str, list[str]] = {}
         for cell, other in others.items():
@@ -78,7 +81,9 @@ def _disagreements(
             yield image.finding(kind, f": {'; '.join(texts)}")
 
 
-def _difference(own: Result, other: Result, comparer: PixelComparer, tolerance: float) -> str:
+def _difference(
+    own: DecodeResult, other: DecodeResult, comparer: PixelComparer, tolerance: float
+) -> str:
     if own == other:
         return ""
     if "error" in own:

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from harness.check.findings import NOTES, Finding, Part
+from harness.check.findings import NOTES, CheckedShare, DataFinding
 from harness.check.images import Encoded
 from harness.check.shard import is_from_macos
 from harness.data import sources
@@ -37,7 +37,7 @@ class FileList:
         others: list[str] = []
         paths = sources.expand(*((data.paths, data.base) if data else (patterns, Path())), others)
         self.shards: list[str] = []
-        self.findings: list[Finding] = []
+        self.findings: list[DataFinding] = []
         # The files that are neither images nor shards. Those that describe a shard count apart.
         self.unread, self.sidecars = Unread(), Unread()
         # The folder that the user named, and paths in it. These are joined, to save memory.
@@ -62,7 +62,7 @@ class FileList:
                 f"Images end in {', '.join(sources.IMAGE_FORMATS)}; "
                 "shards in .tar, .tar.gz, .tar.zst or .zip.",
             )
-        self.part = part and Part(index=index, count=self.parts, data=self._digest())
+        self.part = part and CheckedShare(index=index, count=self.parts, data=self._digest())
         self.shards = list(dict.fromkeys(self.shards))[self._first :: self.parts]
         if self._first:
             self.findings, self.unread, self.sidecars = [], Unread(), Unread()
@@ -85,13 +85,15 @@ class FileList:
             inside = "" if folder == root else os.path.relpath(folder, root) + os.sep
             if listing.error:
                 message = f"{folder} cannot be read: {listing.error}"
-                self.findings.append(Finding(root, inside or None, tar.UNREADABLE, message))
+                self.findings.append(DataFinding(root, inside or None, tar.UNREADABLE, message))
             for key in (inside + name for name in listing.dangling):
-                self.findings.append(Finding(root, key, tar.UNREADABLE, f"{key} is a broken link"))
+                self.findings.append(
+                    DataFinding(root, key, tar.UNREADABLE, f"{key} is a broken link")
+                )
             for key in (inside + name for name in listing.hidden):
                 if os.path.realpath(os.path.join(root, key)) not in self._named:
                     message = f"{key} was not entered"
-                    self.findings.append(Finding(root, key, "hidden-folder", message))
+                    self.findings.append(DataFinding(root, key, "hidden-folder", message))
                     yield from _data_under(os.path.join(root, key))
             self.shards += (os.path.join(folder, n) for n in listing.files if sources.is_shard(n))
             if keys := "\0".join(inside + n for n in listing.files if sources.is_image(n)):
@@ -108,7 +110,7 @@ class FileList:
             unread.add(path, file_size(path))
         if own.counts:
             message = f"not read: {describe(own.counts)}"
-            self.findings.append(Finding(root, None, "unread-files", message))
+            self.findings.append(DataFinding(root, None, "unread-files", message))
             self.unread.update(own)
 
 
@@ -126,24 +128,26 @@ def file_size(path: str) -> int:
         return 0
 
 
-def check_file(root: str, key: str, decode: Callable[[Encoded], None] | None) -> Iterator[Finding]:
+def check_file(
+    root: str, key: str, decode: Callable[[Encoded], None] | None
+) -> Iterator[DataFinding]:
     """Check an image file, and pass it to `decode`."""
     path = os.path.join(root, key)
     try:
         found = os.stat(path)
         if is_from_macos(key):
             message = f"{key} is macOS metadata, which loaders read as an image"
-            yield Finding(root, key, "macos-file", message)
+            yield DataFinding(root, key, "macos-file", message)
         elif not stat.S_ISREG(found.st_mode):
-            yield Finding(root, key, tar.UNREADABLE, f"{key} is not a regular file")
+            yield DataFinding(root, key, tar.UNREADABLE, f"{key} is not a regular file")
         elif not found.st_size:
-            yield Finding(root, key, "empty-file", f"{key} is empty")
+            yield DataFinding(root, key, "empty-file", f"{key} is empty")
         elif found.st_size > tar.MAX_MEMBER_BYTES:
-            yield Finding(root, key, tar.TOO_LARGE, tar.too_large(key, found.st_size).message)
+            yield DataFinding(root, key, tar.TOO_LARGE, tar.too_large(key, found.st_size).message)
         elif decode:
             with open(path, "rb") as file:
                 decode(Encoded(root, key, key, file.read()))
     except OSError as error:
         if error.filename != path:
             raise
-        yield Finding(root, key, tar.UNREADABLE, f"{key} cannot be read: {error.strerror}")
+        yield DataFinding(root, key, tar.UNREADABLE, f"{key} cannot be read: {error.strerror}")

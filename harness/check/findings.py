@@ -96,7 +96,7 @@ UNKNOWN_RANGE_FIX = (
 _MOST_LISTED = dict.fromkeys(PROBLEMS, 100_000) | dict.fromkeys(NOTES, 1000)
 
 
-class Finding(NamedTuple):
+class DataFinding(NamedTuple):
     shard: str | None
     key: str | None
     kind: str
@@ -113,7 +113,7 @@ class FindingRow(TypedDict):
     cure: str
 
 
-class Part(TypedDict):
+class CheckedShare(TypedDict):
     index: int
     count: int
     # A hash of the names of all the data, which the parts of one check share.
@@ -131,7 +131,7 @@ class CheckReport(TypedDict):
     # The files and members that were not read, by extension.
     unread: dict[str, int]
     cells: NotRequired[list[str]]
-    part: NotRequired[Part]
+    part: NotRequired[CheckedShare]
     # In a part: the keys and fields of each shard, which `merge` compares with the other parts.
     shard_keys: NotRequired[list[str]]
 
@@ -139,9 +139,9 @@ class CheckReport(TypedDict):
 class Findings:
     def __init__(self) -> None:
         self.counts: Counter[str] = Counter()
-        self._listed: list[Finding] = []
+        self._listed: list[DataFinding] = []
 
-    def add(self, found: Iterable[Finding]) -> None:
+    def add(self, found: Iterable[DataFinding]) -> None:
         for finding in found:
             self.counts[finding.kind] += 1
             if self.counts[finding.kind] <= _MOST_LISTED[finding.kind]:

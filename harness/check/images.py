@@ -7,8 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from harness.check.findings import DEEP_COLOUR_FIX, UNKNOWN_RANGE_FIX, Finding, Findings
-from harness.data.decoder import Decoder
+from harness.check.findings import DEEP_COLOUR_FIX, UNKNOWN_RANGE_FIX, DataFinding, Findings
+from harness.data.decoder import DecodingProcess
 from harness.data.sources import IMAGE_FORMATS, extension
 from harness.probe.protocol import ImageInfo, Undecoded
 
@@ -32,11 +32,11 @@ class Encoded(NamedTuple):
     name: str
     data: bytes
 
-    def finding(self, kind: str, message: str, cure: str = "") -> Finding:
-        return Finding(self.shard, self.key, kind, f"{self.name}{message}", cure)
+    def finding(self, kind: str, message: str, cure: str = "") -> DataFinding:
+        return DataFinding(self.shard, self.key, kind, f"{self.name}{message}", cure)
 
 
-Checker = Callable[[Sequence[Encoded]], list[Finding]]
+Checker = Callable[[Sequence[Encoded]], list[DataFinding]]
 
 
 class CheckerPool(AbstractContextManager["CheckerPool"]):
@@ -49,7 +49,7 @@ class CheckerPool(AbstractContextManager["CheckerPool"]):
         self._findings = findings
         self._pool = ThreadPoolExecutor(len(checkers))
         self._most_waiting = 3 * len(checkers)
-        self._waiting: deque[Future[list[Finding]]] = deque()
+        self._waiting: deque[Future[list[DataFinding]]] = deque()
         self._batch: list[Encoded] = []
         self._bytes = 0
 
@@ -74,7 +74,7 @@ class CheckerPool(AbstractContextManager["CheckerPool"]):
         while len(self._waiting) > most_waiting:
             self._findings.add(self._waiting.popleft().result())
 
-    def _work(self, batch: Sequence[Encoded]) -> list[Finding]:
+    def _work(self, batch: Sequence[Encoded]) -> list[DataFinding]:
         checker = self._free.get()
         try:
             return checker(batch)
@@ -82,7 +82,7 @@ class CheckerPool(AbstractContextManager["CheckerPool"]):
             self._free.put(checker)
 
 
-def check_images(decoder: Decoder, batch: Sequence[Encoded]) -> list[Finding]:
+def check_images(decoder: DecodingProcess, batch: Sequence[Encoded]) -> list[DataFinding]:
     answers = decoder.describe([image.data for image in batch])
     return [
         image.finding(*found)

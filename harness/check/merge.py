@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import words
 from harness.check import across
-from harness.check.findings import NOTES, PROBLEMS, CheckReport, Finding, Findings
+from harness.check.findings import NOTES, PROBLEMS, CheckReport, DataFinding, Findings
 from harness.check.scan import FORMAT
 from harness.check.shard import ShardSummary
 from harness.errors import InputError
@@ -40,11 +40,11 @@ def merge_reports(files: Sequence[Path]) -> CheckReport:
     parts = [reports[file] for file in files]
     shards_by_part = [_shards(file, reports[file]) for file in files]
     findings, counts, unread = Findings(), Counter[str](), Counter[str]()
-    of_cells: set[Finding] = set()
+    of_cells: set[DataFinding] = set()
     for report, shards in zip(parts, shards_by_part, strict=True):
         counts.update(report["counts"])
         unread.update(report["unread"])
-        own = [Finding(**row) for row in (*report["problems"], *report["notes"])]
+        own = [DataFinding(**row) for row in (*report["problems"], *report["notes"])]
         # A part has compared only its own shards. That is done again below, with all of them.
         among_own = list(across.compare_shards(shards))
         counts.subtract(finding.kind for finding in among_own)

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 from harness import words
 from harness.check import across
 from harness.check.files import FileList, check_file, file_size
-from harness.check.findings import NOTES, PROBLEMS, CheckReport, Finding, Findings
+from harness.check.findings import NOTES, PROBLEMS, CheckReport, DataFinding, Findings
 from harness.check.images import Checker, CheckerPool, Encoded, check_images
 from harness.check.shard import ShardSummary, is_from_macos, read_shard
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.data.pillow import host_pillow
 from harness.data.streams import Stream
 from harness.data.unread import ANNOTATIONS, Unread, describe
@@ -55,7 +55,7 @@ def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progre
         unread.update(each)
     if "no-images" not in findings.counts and _is_mostly_unread(files, summaries, samples):
         message = f"most of the data was not read: {describe(unread.counts)}"
-        findings.add([Finding(None, None, "mostly-unread", message)])
+        findings.add([DataFinding(None, None, "mostly-unread", message)])
     report = CheckReport(
         format=FORMAT,
         samples=samples,
@@ -98,7 +98,7 @@ def _checkers(cells: "Cells | None", stack: ExitStack, progress: Progress) -> li
     pillow = host_pillow(Downloads(Cache.default(progress.say), progress))
 
     def on_host() -> Checker:
-        return partial(check_images, stack.enter_context(Decoder.on_host(pillow)))
+        return partial(check_images, stack.enter_context(DecodingProcess.on_host(pillow)))
 
     return cells.checkers(on_host, stack) if cells else [on_host() for _ in host.cpus()]
 

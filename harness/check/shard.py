@@ -10,7 +10,7 @@ from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from harness.check.findings import Finding
+from harness.check.findings import DataFinding
 from harness.check.images import Encoded
 from harness.data.archives import Archive, open_archive
 from harness.data.sources import IMAGE_FORMATS, extension, is_dotted, is_image
@@ -33,7 +33,7 @@ class ShardSummary:
     """Holds a few bytes for each sample, for the checks that need all shards."""
 
     shard: str
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[DataFinding] = field(default_factory=list)
     samples: int = 0
     images: int = 0
     # The size of the images and labels.
@@ -50,7 +50,7 @@ class ShardSummary:
     checksums: "array[int]" = field(default_factory=lambda: array("L"))
 
     def report(self, key: str | None, kind: str, message: str) -> None:
-        self.findings.append(Finding(self.shard, key, kind, message))
+        self.findings.append(DataFinding(self.shard, key, kind, message))
 
     def keys(self) -> list[str]:
         return list(json.loads(zlib.decompress(self.packed_keys))) if self.packed_keys else []
@@ -98,7 +98,7 @@ def _read_samples(
     read = _KNOWN if decode else _LABELS
     samples = _SampleGrouper(summary)
     for entry in archive.entries(lambda name: extension(name) in read):
-        if isinstance(entry, tar.Fault):
+        if isinstance(entry, tar.TarFault):
             samples.add_fault(entry)
         elif parts := key_and_field(entry.name):
             samples.add(*parts)
@@ -118,7 +118,7 @@ def _read_folder(
 ) -> None:
     """Check a zip of files as a folder is checked: each image is a sample."""
     for entry in archive.entries(lambda name: bool(decode) and is_image(name)):
-        if isinstance(entry, tar.Fault):
+        if isinstance(entry, tar.TarFault):
             summary.samples += is_image(entry.name or "")
             summary.report(entry.name, entry.kind, entry.message)
         elif not is_image(entry.name):
@@ -209,7 +209,7 @@ class _SampleGrouper:
         else:
             self._fields[name] = None
 
-    def add_fault(self, fault: tar.Fault) -> None:
+    def add_fault(self, fault: tar.TarFault) -> None:
         if fault.kind in tar.HARMLESS:
             self._summary.report(None, fault.kind, fault.message)
             return

@@ -63,13 +63,13 @@ _Loader.add_constructor(
 
 
 @dataclass
-class Pipeline:
+class GitLabPipeline:
     keys: Keys = field(default_factory=dict)
     # The files whose jobs are not known, such as those of another project.
     unread: list[str] = field(default_factory=list)
 
     @classmethod
-    def read(cls) -> "Pipeline":
+    def read(cls) -> "GitLabPipeline":
         pipeline = cls()
         if PIPELINE.exists():
             pipeline._add(PIPELINE, ())

@@ -25,7 +25,7 @@ _THIS_MACHINE = (None, "localhost", "127.0.0.1", "::1")
 
 
 @dataclass(frozen=True)
-class Setup:
+class CiOptions:
     """A matrix, and the options of `ci`."""
 
     matrix: Matrix
@@ -51,7 +51,9 @@ class Setup:
 
     def workflow(self) -> Workflow:
         matrix = self.matrix
-        pipeline = gitlab.Pipeline.read() if self.service == "gitlab" else gitlab.Pipeline()
+        pipeline = (
+            gitlab.GitLabPipeline.read() if self.service == "gitlab" else gitlab.GitLabPipeline()
+        )
         shards = 1 if self.pull_request else self.shards
         workflow = Workflow(
             self.service,

@@ -47,10 +47,10 @@ def bisect(shared: Shared, on: str, cell: str | None, **given: Any) -> None:
     """
     from harness.search import bisect as search
     from harness.search.answer import bisect_and_explain
-    from harness.search.results import Kind
+    from harness.search.results import SearchKind
     from harness.search.terminal import render_bisect
 
     named = shared.file != Shared.file
-    options = search.BisectOptions(shared.file, named, shared.engine, on=Kind(on), **given)
-    request = search.Request.of(options, cell)
+    options = search.BisectOptions(shared.file, named, shared.engine, on=SearchKind(on), **given)
+    request = search.BisectTask.of(options, cell)
     searching.search_and_show(shared, partial(bisect_and_explain, request), render_bisect)

@@ -22,9 +22,9 @@ def explain(shared: Shared, cells: tuple[str, str], on: str | None, **given: Any
     """Find the axis behind a difference between two cells. Name each by its id or a glob."""
     from harness.search import explain as search
     from harness.search.options import Options
-    from harness.search.results import Kind
+    from harness.search.results import SearchKind
     from harness.search.terminal import render_explain
 
     options = Options(shared.file, shared.file != Shared.file, shared.engine, **given)
-    request = search.Request.of(options, cells, Kind(on) if on else None)
+    request = search.ExplainTask.of(options, cells, SearchKind(on) if on else None)
     searching.search_and_show(shared, partial(search.explain, request), render_explain)

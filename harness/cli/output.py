@@ -72,10 +72,10 @@ def print_page_path(page: Path, as_json: bool) -> None:
 
 
 def progress() -> Progress:
-    return Bars() if sys.stderr.isatty() else Lines()
+    return Bars() if sys.stderr.isatty() else LineProgress()
 
 
-class Lines(Progress):
+class LineProgress(Progress):
     """Show progress in a log: one line when a task starts, and more while it lasts."""
 
     def say(self, message: str) -> None:

@@ -72,9 +72,9 @@ def schema(shared: Shared) -> None:
 @options.output_file(help="Write to FILE, or print with -. The default is where the service looks.")
 def ci(shared: Shared, **given: Any) -> None:
     """Write a workflow that tests new releases or pull requests. Run this at the top folder."""
-    from harness.ci.setup import Setup
+    from harness.ci.setup import CiOptions
 
-    setup = Setup(shared.possible_matrix(), **given)
+    setup = CiOptions(shared.possible_matrix(), **given)
     workflow = setup.workflow()
     text = workflow.text()
     written = list(map(str, setup.write(text)))

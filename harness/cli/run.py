@@ -64,12 +64,12 @@ if TYPE_CHECKING:
 @options.run_folder_option
 def run(shared: Shared, **given: Any) -> int:
     """Measure the cells and print a report. Missing cells are locked and built first."""
-    from harness.runner.request import Request
+    from harness.runner.request import RunOptions
     from harness.runner.run import open_run
 
     if click.get_current_context().get_parameter_source("timeout") is ParameterSource.DEFAULT:
         del given["timeout"]
-    matrix, request = shared.matrix(), Request(shared.engine, **given)
+    matrix, request = shared.matrix(), RunOptions(shared.engine, **given)
     with open_run(matrix, request, output.progress()) as task:
         try:
             task.measure()

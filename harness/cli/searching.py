@@ -13,9 +13,9 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from harness.runner.builder import CellBuilder
-    from harness.search.results import Result
+    from harness.search.results import SearchResult
 
-R = TypeVar("R", bound="Result")
+R = TypeVar("R", bound="SearchResult")
 
 KINDS = click.Choice(["error", "output", "time", "memory"])
 

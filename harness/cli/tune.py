@@ -42,7 +42,7 @@ def tune(shared: Shared, loader: str, **given: Any) -> None:
     from harness.suites.references import parse_reference
     from harness.tune import terminal, tuning
 
-    request = tuning.Request(parse_reference(loader), shared.engine, **given)
+    request = tuning.TuneOptions(parse_reference(loader), shared.engine, **given)
     matrix = shared.matrix() if shared.file.exists() or shared.file != Shared.file else None
     report, found = tuning.tune(matrix, request, output.progress())
     document = {**published(report.document), "tuning": found}

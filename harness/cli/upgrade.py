@@ -61,11 +61,11 @@ def upgrade(shared: Shared, **given: Any) -> int:
     from harness.runner.builder import CellBuilder
     from harness.runner.finish import PAGE
     from harness.search.upgrade import judging, text
-    from harness.search.upgrade.cases import CaseOptions
+    from harness.search.upgrade.cases import CaseSelection
 
     names = ("scripts", "loader", "globs", "data", "image_outputs")
     chosen = {name: given.pop(name) for name in names}
-    request = judging.UpgradeOptions(cases=CaseOptions(shared.file, **chosen), **given)
+    request = judging.UpgradeOptions(cases=CaseSelection(shared.file, **chosen), **given)
     answer = judging.upgrade(request, CellBuilder(shared.engine, output.progress()))
     output.print_answer(answer.document, text.render(answer), shared.json)
     output.print_page_path(answer.report.analysis.run.folder / PAGE, shared.json)

@@ -30,7 +30,7 @@ _OTHER_FORMATS = {
 
 
 class Archive(NamedTuple):
-    entries: Callable[[Wanted], Iterator[tar.Entry]]
+    entries: Callable[[Wanted], Iterator[tar.TarEntry]]
     is_compressed: bool = False
     is_zip: bool = False
     # A zip without labels is a packed folder: each image is a sample, whatever its name.
@@ -64,9 +64,9 @@ def _open(shard: str, stack: ExitStack) -> Archive:
         return _open_zip(copy)
     for name, magic in _OTHER_FORMATS.items():
         if re.match(magic, start, re.DOTALL):
-            return _only(tar.Fault(tar.UNSUPPORTED, f"it is {name}, which is not read"))
+            return _only(tar.TarFault(tar.UNSUPPORTED, f"it is {name}, which is not read"))
 
-    def entries(wanted: Wanted) -> Iterator[tar.Entry]:
+    def entries(wanted: Wanted) -> Iterator[tar.TarEntry]:
         try:
             yield from tar.read(file, wanted)
         except OSError as error:
@@ -75,11 +75,11 @@ def _open(shard: str, stack: ExitStack) -> Archive:
     return Archive(entries, is_compressed=bool(tar.compression(start)))
 
 
-def _fault_of(error: OSError) -> tar.Fault:
+def _fault_of(error: OSError) -> tar.TarFault:
     return error.fault if isinstance(error, StreamError) else tar.fault_of(error)
 
 
-def _only(fault: tar.Fault) -> Archive:
+def _only(fault: tar.TarFault) -> Archive:
     return Archive(lambda wanted: iter([fault]))
 
 
@@ -88,7 +88,7 @@ def _open_zip(file: IO[bytes]) -> Archive:
         archive = zipfile.ZipFile(file)
     except (zipfile.BadZipFile, ValueError, NotImplementedError):
         return _only(
-            tar.Fault(tar.CUT, "the zip is cut or damaged: it has no directory at its end")
+            tar.TarFault(tar.CUT, "the zip is cut or damaged: it has no directory at its end")
         )
     members = [info for info in archive.infolist() if not info.filename.endswith("/")]
     is_folder = not any(info.filename.lower().endswith(".cls") for info in members)
@@ -96,28 +96,28 @@ def _open_zip(file: IO[bytes]) -> Archive:
         # A zip is read by name, so the members of a sample need not be adjacent.
         members.sort(key=lambda info: (key_and_field(info.filename) or ("",))[0])
 
-    def entries(wanted: Wanted) -> Iterator[tar.Entry]:
+    def entries(wanted: Wanted) -> Iterator[tar.TarEntry]:
         return (_zip_entry(archive, info, wanted(info.filename)) for info in members)
 
     return Archive(entries, is_zip=True, is_folder=is_folder)
 
 
-def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo, is_wanted: bool) -> tar.Entry:
+def _zip_entry(archive: zipfile.ZipFile, info: zipfile.ZipInfo, is_wanted: bool) -> tar.TarEntry:
     name, size = info.filename, info.file_size
     if stat.S_ISLNK(info.external_attr >> 16):
-        return tar.Fault(tar.LINK, f"{name} is a link, which readers skip", name)
+        return tar.TarFault(tar.LINK, f"{name} is a link, which readers skip", name)
     if not is_wanted:
         return tar.Member(name, size, None)
     if size > tar.MAX_MEMBER_BYTES:
         return tar.too_large(name, size)
     if info.flag_bits & 1:
-        return tar.Fault(tar.UNSUPPORTED, f"{name} is encrypted", name)
+        return tar.TarFault(tar.UNSUPPORTED, f"{name} is encrypted", name)
     try:
         with archive.open(info) as member:
             # With a size, a member that is larger than it claims cannot fill the memory.
             return tar.Member(name, size, member.read(size + 1))
     except NotImplementedError:
         method = zipfile.compressor_names.get(info.compress_type, "an unknown method")  # type: ignore[attr-defined]
-        return tar.Fault(tar.UNSUPPORTED, f"{name} is compressed with {method}", name)
+        return tar.TarFault(tar.UNSUPPORTED, f"{name} is compressed with {method}", name)
     except Exception as error:  # Each decompressor has its own class.
-        return tar.Fault(tar.UNREADABLE, f"{name} is damaged: {error or 'it is cut'}", name)
+        return tar.TarFault(tar.UNREADABLE, f"{name} is damaged: {error or 'it is cut'}", name)

@@ -29,7 +29,7 @@ def _folder_of(package: str) -> str:
     return str(Path(spec.origin).parent.parent)
 
 
-class Decoder(AbstractContextManager["Decoder"]):
+class DecodingProcess(AbstractContextManager["DecodingProcess"]):
     def __init__(self, start: Callable[[], Process]) -> None:
         self._start = start
         self._probe: Probe | None = None

@@ -26,7 +26,7 @@ _LARGEST_LABEL = 1 << 10
 _RUN_CHECK = "Run `imgmatrix check` to list each problem and its fix."
 
 
-class Place(NamedTuple):
+class ImageLocation(NamedTuple):
     """Locates an image: `member` in the archive `shard`, or the path `key` in that folder."""
 
     shard: str
@@ -35,7 +35,7 @@ class Place(NamedTuple):
 
 
 class Drawn(NamedTuple):
-    place: Place
+    place: ImageLocation
     image: bytes
     label: bytes | None = None
     # Whether it came from a compressed tar.
@@ -50,7 +50,7 @@ class Drawer:
         self._stream_window = WINDOW
         self.unread = Unread()
 
-    def places(self, paths: Sequence[str]) -> Iterator[Place]:
+    def places(self, paths: Sequence[str]) -> Iterator[ImageLocation]:
         """Yield images in random order, one from each shard or folder in turn."""
         for path in paths:
             if not isinstance(path, Stream) and not os.path.exists(path):
@@ -60,7 +60,7 @@ class Drawer:
         each = (self._places_in(path, path, frozenset()) for path in shuffled)
         return itertools.islice(_round_robin(each), self._count)
 
-    def _places_in(self, path: str, root: str, above: frozenset[str]) -> Iterator[Place]:
+    def _places_in(self, path: str, root: str, above: frozenset[str]) -> Iterator[ImageLocation]:
         is_stream = isinstance(path, Stream)
         if is_stream or (os.path.isfile(path) and not is_image(path)):
             own = _places_in_shard(path, self._stream_window if is_stream else WINDOW, self.unread)
@@ -79,7 +79,7 @@ class Drawer:
             yield from _round_robin(inside)
         elif os.path.isfile(path):
             root = os.path.dirname(path) if path == root else root
-            yield Place(root, os.path.relpath(path, root or None))
+            yield ImageLocation(root, os.path.relpath(path, root or None))
 
 
 def _round_robin(sources: Iterable[Iterator[T]]) -> Iterator[T]:
@@ -101,7 +101,7 @@ def _members_of(shard: str, archive: Archive, wanted: Wanted) -> Iterator[tar.Me
             raise InputError(f"{shard}: {entry.message}.", _RUN_CHECK)
 
 
-def _places_in_shard(shard: str, window: int, unread: Unread) -> list[Place]:
+def _places_in_shard(shard: str, window: int, unread: Unread) -> list[ImageLocation]:
     """List one image for each sample: the one that is most likely the photograph."""
     # For each key, the names of its members by field.
     samples: dict[str, dict[str, str]] = {}
@@ -128,18 +128,20 @@ def _places_in_shard(shard: str, window: int, unread: Unread) -> list[Place]:
     ]
 
 
-def _images_of(shard: str, key: str, members: dict[str, str], is_alone: bool) -> list[Place]:
+def _images_of(
+    shard: str, key: str, members: dict[str, str], is_alone: bool
+) -> list[ImageLocation]:
     def preference(field: str) -> tuple[bool, bool]:
         plain = "." not in field or re.search("rgb|colou?r|image|img", field)
         return not plain, extension(field) not in ("jpg", "jpeg")
 
     images = [field for field, name in members.items() if is_image(name)]
     if is_dotted(members, is_alone):
-        return [Place(shard, members[f].rpartition(".")[0], members[f]) for f in images]
-    return [Place(shard, key, members[min(images, key=preference)])]
+        return [ImageLocation(shard, members[f].rpartition(".")[0], members[f]) for f in images]
+    return [ImageLocation(shard, key, members[min(images, key=preference)])]
 
 
-def read(chosen: Sequence[Place]) -> Iterator[Drawn]:
+def read(chosen: Sequence[ImageLocation]) -> Iterator[Drawn]:
     """Read the chosen images, in order. Read each shard only once."""
     contents = {
         shard: _read_shard(shard, [place for place in chosen if place.shard == shard])
@@ -153,7 +155,7 @@ def read(chosen: Sequence[Place]) -> Iterator[Drawn]:
                 yield Drawn(place, file.read(tar.MAX_MEMBER_BYTES))
 
 
-def _read_shard(shard: str, chosen: Sequence[Place]) -> dict[Place, Drawn]:
+def _read_shard(shard: str, chosen: Sequence[ImageLocation]) -> dict[ImageLocation, Drawn]:
     names, keys = {place.member for place in chosen}, {place.key for place in chosen}
     starts = tuple(f"{key}." for key in keys)
     images: dict[str | None, bytes] = {}

@@ -2,17 +2,17 @@
 
 from pathlib import Path, PurePosixPath
 
-from harness.data.sample import Sample
+from harness.data.sample import DataSample
 
 
-def class_folders(sample: Sample) -> list[str]:
+def class_folders(sample: DataSample) -> list[str]:
     """List the folders at the top of the data, in the order that ImageFolder numbers them."""
     roots = {Path(item["shard"]) for item in sample.record["samples"]}
     entries = (entry for root in roots if root.is_dir() for entry in root.iterdir())
     return sorted({entry.name for entry in entries if entry.is_dir() and entry.name[0] != "."})
 
 
-def labels(sample: Sample, by_folder: dict[str, int], outputs: int) -> list[int | None]:
+def labels(sample: DataSample, by_folder: dict[str, int], outputs: int) -> list[int | None]:
     """Return the right output of the model for each image, or None where that is not known."""
 
     def label(key: str, content: bytes | None) -> int | None:

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data import draw, sources
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.data.draw import Drawn
 from harness.data.patterns import pieces, shown
 from harness.data.streams import is_stream
@@ -36,14 +36,14 @@ _Described = tuple[Drawn, ImageInfo | Undecoded]
 
 
 @dataclass(frozen=True)
-class Sample:
+class DataSample:
     folder: Path
     record: DataRecord
     # For each of the record's samples, the content of its `cls`, if it has one.
     labels: Sequence[bytes | None] = ()
 
 
-def take_sample(data: Data, decoder: Decoder, folder: Path) -> Sample:
+def take_sample(data: Data, decoder: DecodingProcess, folder: Path) -> DataSample:
     drawer = draw.Drawer(data.seed, _ATTEMPTS * (data.samples or USUAL_SAMPLES))
     with located(data.where) if data.where else nullcontext():
         good, left_out = _choose(data, drawer, decoder)
@@ -71,7 +71,7 @@ def take_sample(data: Data, decoder: Decoder, folder: Path) -> Sample:
     if sum(others.values()) > len(good):
         key, reason = f"other files: {describe(others)}", "not a format that is read"
         record["left_out"].append({"shard": record["paths"][0], "key": key, "reason": reason})
-    return Sample(folder, record, [item.label for item in good])
+    return DataSample(folder, record, [item.label for item in good])
 
 
 def data_of(stored: DataRecord, given: Data | None) -> Data:
@@ -89,7 +89,7 @@ def data_of(stored: DataRecord, given: Data | None) -> Data:
 
 
 def _choose(
-    data: Data, drawer: draw.Drawer, decoder: Decoder
+    data: Data, drawer: draw.Drawer, decoder: DecodingProcess
 ) -> tuple[list[Drawn], list[_Described]]:
     """Return the images to measure, and those that were drawn but left out."""
     wanted = data.samples or USUAL_SAMPLES
@@ -121,7 +121,9 @@ def _choose(
     return [item for item, _ in usable], [item for item in seen if item not in usable]
 
 
-def _describe(places: Iterator[draw.Place], decoder: Decoder) -> Iterator[_Described]:
+def _describe(
+    places: Iterator[draw.ImageLocation], decoder: DecodingProcess
+) -> Iterator[_Described]:
     while batch := list(draw.read(list(itertools.islice(places, _AT_ONCE)))):
         yield from zip(batch, decoder.describe([item.image for item in batch]), strict=True)
 

@@ -36,7 +36,7 @@ class Stream(str):
 class StreamError(OSError):
     def __init__(self, kind: str, message: str) -> None:
         super().__init__(message)
-        self.fault = tar.Fault(kind, message)
+        self.fault = tar.TarFault(kind, message)
 
 
 def is_stream(text: str) -> bool:
@@ -109,11 +109,11 @@ def _download(address: str) -> Iterator[Callable[[memoryview], int]]:
     import requests
     import urllib3
 
-    from harness.packages.indexes.http import TIMEOUT, Session
-    from harness.packages.indexes.settings import Source
+    from harness.packages.indexes.http import TIMEOUT, HttpSession
+    from harness.packages.indexes.settings import DownloadSource
 
     failures = (OSError, ValueError, urllib3.exceptions.HTTPError)
-    with Session(Source()) as session:
+    with HttpSession(DownloadSource()) as session:
         session.headers["Accept-Encoding"] = "identity"
         try:
             # The session's own `request` would log the address.

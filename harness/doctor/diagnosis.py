@@ -5,14 +5,14 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.document.build import loaded
-from harness.doctor.findings import DoctorReport, Finding, Note, Problem
+from harness.doctor.findings import DoctorFinding, DoctorReport, Note, Problem
 from harness.doctor.imports import check_imports
 from harness.doctor.jpeg import check_jpeg
 from harness.doctor.memory import check_shared_memory
 from harness.doctor.packages import check_packages
 from harness.doctor.pairing import check_pairing
 from harness.doctor.pillow import check_pillow
-from harness.doctor.trials import Environment, inspect
+from harness.doctor.trials import Inspection, inspect
 from harness.engines.local.interpreter import find_interpreter
 from harness.engines.target import Target, first_python
 from harness.errors import BuildError, Error, InputError
@@ -82,8 +82,8 @@ def _no_python(target: Target, image: str | None, reason: str) -> InputError:
 
 
 def _findings(
-    env: Environment | None, startup_error: str | None, entrypoint: Sequence[str]
-) -> Iterator[Finding]:
+    env: Inspection | None, startup_error: str | None, entrypoint: Sequence[str]
+) -> Iterator[DoctorFinding]:
     if env:
         yield from (finding for check in _CHECKS for finding in check(env))
     else:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harness.analysis.document.types import Loaded
+from harness.analysis.document.types import LoadedLibraries
 
 
 @dataclass(frozen=True)
@@ -26,9 +26,9 @@ class DoctorReport:
     image: str | None
     executable: str | None
     variables: dict[str, str]
-    loaded: Loaded
+    loaded: LoadedLibraries
     problems: list[Problem]
     notes: list[Note]
 
 
-Finding = Problem | Note
+DoctorFinding = Problem | Note

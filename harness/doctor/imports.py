@@ -2,12 +2,20 @@
 
 from collections.abc import Iterator
 
-from harness.doctor.findings import Finding, Note, Problem
+from harness.doctor.findings import DoctorFinding, Note, Problem
 from harness.doctor.jpeg import hidden_error_note
 from harness.doctor.packages import needs_numpy_1
 from harness.doctor.pairing import torchvision_mismatch
 from harness.doctor.pillow import build_fork
-from harness.doctor.trials import LIBRARIES, PILLOW, TORCH, TORCHVISION, Environment, Step, Trial
+from harness.doctor.trials import (
+    LIBRARIES,
+    PILLOW,
+    TORCH,
+    TORCHVISION,
+    ImportTrial,
+    Inspection,
+    TrialAction,
+)
 from harness.probe.protocol import DECODE, TORCHVISION_DECODE, FailureKind
 
 _DISTRIBUTIONS = {PILLOW: "pillow", "cv2": "opencv-python-headless"}
@@ -18,7 +26,7 @@ _LIBJPEGS = (
 )
 
 
-def check_imports(env: Environment) -> Iterator[Finding]:
+def check_imports(env: Inspection) -> Iterator[DoctorFinding]:
     main = env.main
     for module in LIBRARIES:
         # Report the cause instead, if it is the import order or a wrong torchvision.
@@ -44,7 +52,7 @@ def check_imports(env: Environment) -> Iterator[Finding]:
         yield Note("unchecked", "torchvision was not checked: it needs Pillow, NumPy and torch.")
 
 
-def _import_failure(env: Environment, trial: Trial, module: str) -> Iterator[Problem]:
+def _import_failure(env: Inspection, trial: ImportTrial, module: str) -> Iterator[Problem]:
     failure, fix = trial.failed[module], _reinstall(env, module)
     if needs_numpy_1(env, failure):
         return  # `check_packages` reports the cause.
@@ -58,7 +66,7 @@ def _import_failure(env: Environment, trial: Trial, module: str) -> Iterator[Pro
     yield Problem("import-fails", message, fix, failure.details)
 
 
-def _reinstall(env: Environment, module: str) -> str:
+def _reinstall(env: Inspection, module: str) -> str:
     top = module.partition(".")[0]
     name = _DISTRIBUTIONS.get(module, top)
     variables = [each for each in env.survey["variables"] if each.startswith(("LD_", "PYTHON"))]
@@ -76,7 +84,7 @@ def _reinstall(env: Environment, module: str) -> str:
     return f"{first}Install it again:\n{command}"
 
 
-def _order(main: Trial, other: Trial) -> Problem | None:
+def _order(main: ImportTrial, other: ImportTrial) -> Problem | None:
     before = [m for m in other.order[:-1] if other.tried(m)]
     differences = list(_differences(main, other))
     if not before or not differences:
@@ -101,13 +109,13 @@ def _order(main: Trial, other: Trial) -> Problem | None:
     )
 
 
-def _differences(main: Trial, other: Trial) -> Iterator[tuple[str, str, str]]:
+def _differences(main: ImportTrial, other: ImportTrial) -> Iterator[tuple[str, str, str]]:
     """Yield what differs, its state with Pillow first, and its state with Pillow last."""
     for what, key, file in _LIBJPEGS:
         first, last = main.proof.get(key), other.proof.get(key)
         if first and last and first != last:
             yield what, str(first), f"{last} ({other.proof.get(file)})"
-    steps: dict[Step, str] = {module: f"`import {module}`" for module in LIBRARIES}
+    steps: dict[TrialAction, str] = {module: f"`import {module}`" for module in LIBRARIES}
     steps |= {DECODE: "decoding with Pillow", TORCHVISION_DECODE: "decoding with torchvision"}
     for step, what in steps.items():
         errors = main.error(step), other.error(step)

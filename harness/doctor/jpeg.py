@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from harness.doctor.findings import Finding, Note, Problem
+from harness.doctor.findings import DoctorFinding, Note, Problem
 from harness.doctor.pillow import build_fork
-from harness.doctor.trials import FORK, PILLOW, Environment, Trial
+from harness.doctor.trials import FORK, PILLOW, ImportTrial, Inspection
 from harness.probe.protocol import DECODE, PROVE, Proof
 
 _SYSTEM = ("/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
 
 
-def check_jpeg(env: Environment) -> Iterator[Finding]:
+def check_jpeg(env: Inspection) -> Iterator[DoctorFinding]:
     trial = env.main
     if PILLOW not in trial.passed:
         return
@@ -41,7 +41,7 @@ def check_jpeg(env: Environment) -> Iterator[Finding]:
         yield Note("unchecked", "Pillow's libjpeg is of an unknown kind, so it was not checked.")
 
 
-def hidden_error_note(trial: Trial) -> str:
+def hidden_error_note(trial: ImportTrial) -> str:
     """Return a warning if LOAD_TRUNCATED_IMAGES hid the decoding error in this trial."""
     decode = trial.decoded
     if not decode or not decode["hidden_as"]:
@@ -52,7 +52,7 @@ def hidden_error_note(trial: Trial) -> str:
     return f" Do not set ImageFile.LOAD_TRUNCATED_IMAGES: with it, {outcome}"
 
 
-def _headers(env: Environment, proof: Proof, library: str) -> Iterator[Finding]:
+def _headers(env: Inspection, proof: Proof, library: str) -> Iterator[DoctorFinding]:
     headers = proof["jpeg_headers"]
     if headers is None:
         yield Note("unchecked", "This Pillow does not report which headers it was built with.")
@@ -76,7 +76,7 @@ def _headers(env: Environment, proof: Proof, library: str) -> Iterator[Finding]:
         )
 
 
-def _is_packaged(env: Environment, proof: Proof) -> bool:
+def _is_packaged(env: Inspection, proof: Proof) -> bool:
     """Return whether conda or the system installed both. They update libjpeg compatibly."""
     files, survey = (proof["pillow_file"], proof["jpeg_file"]), env.survey
     folder = files[0].rpartition("/PIL/")[0]
@@ -88,7 +88,7 @@ def _is_packaged(env: Environment, proof: Proof) -> bool:
     return installer not in ("pip", "uv") and all(file.startswith(_SYSTEM) for file in files)
 
 
-def _unload(env: Environment, proof: Proof) -> str | None:
+def _unload(env: Inspection, proof: Proof) -> str | None:
     """Return the fix, if an environment variable loads the library."""
     variables = env.survey["variables"]
     if "jpeg" in variables.get("LD_PRELOAD", "").lower():
@@ -99,7 +99,7 @@ def _unload(env: Environment, proof: Proof) -> str | None:
     return None
 
 
-def _rebuild(env: Environment, signal: str | None = None) -> str:
+def _rebuild(env: Inspection, signal: str | None = None) -> str:
     if env.main.proof.get("distribution") == FORK:
         if signal == "SIGILL":
             return f"It has instructions that this CPU lacks. Build it here:\n{build_fork(env)}"
@@ -113,7 +113,7 @@ def _rebuild(env: Environment, signal: str | None = None) -> str:
     )
 
 
-def _simd(env: Environment, proof: Proof, name: str) -> Iterator[Problem]:
+def _simd(env: Inspection, proof: Proof, name: str) -> Iterator[Problem]:
     library = f"{name} ({proof['jpeg_file']})"
     if not proof["jpeg_simd"]:
         why = "has no SIMD code" if name.startswith("ijg") else "was built without SIMD"

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from harness import words
-from harness.doctor.findings import Finding, Note, Problem
-from harness.doctor.trials import TORCH, Environment
+from harness.doctor.findings import DoctorFinding, Note, Problem
+from harness.doctor.trials import TORCH, Inspection
 
 # 128 images of 3 x 224 x 224 floats.
 _BATCH_BYTES = 128 * 3 * 224 * 224 * 4
@@ -12,7 +12,7 @@ _BATCH_BYTES = 128 * 3 * 224 * 224 * 4
 LEAST_BYTES = 500 << 20
 
 
-def check_shared_memory(env: Environment) -> Iterator[Finding]:
+def check_shared_memory(env: Inspection) -> Iterator[DoctorFinding]:
     # An image has no /dev/shm of its own: each `docker run` decides its size.
     if env.is_image or not env.installation or not env.installation["shared_memory"]:
         return

@@ -6,8 +6,8 @@ import shlex
 from collections.abc import Iterator
 
 from harness import words
-from harness.doctor.findings import Finding, Note, Problem
-from harness.doctor.trials import FORK, Environment
+from harness.doctor.findings import DoctorFinding, Note, Problem
+from harness.doctor.trials import FORK, Inspection
 from harness.probe.installed_types import SharedFolder
 from harness.probe.protocol import Failure
 
@@ -18,7 +18,7 @@ _OLD_ABI = re.compile(
 )
 
 
-def check_packages(env: Environment) -> Iterator[Finding]:
+def check_packages(env: Inspection) -> Iterator[DoctorFinding]:
     if env.installation is None:
         what = "folders that packages share, extensions for NumPy 1, and /dev/shm"
         yield Note("unchecked", f"Not checked: {what}. The files could not be read in time.")
@@ -26,7 +26,7 @@ def check_packages(env: Environment) -> Iterator[Finding]:
     yield from _for_numpy_1(env)
 
 
-def _shared_folders(env: Environment) -> Iterator[Problem]:
+def _shared_folders(env: Inspection) -> Iterator[Problem]:
     groups: dict[frozenset[str], SharedFolder] = {}
     for shared in env.installation["shared_folders"] if env.installation else ():
         names = frozenset(owner["name"] for owner in shared["owners"])
@@ -48,12 +48,12 @@ def _shared_folders(env: Environment) -> Iterator[Problem]:
         )
 
 
-def needs_numpy_1(env: Environment, failure: Failure) -> bool:
+def needs_numpy_1(env: Inspection, failure: Failure) -> bool:
     """Tell whether an import failed because something in it was built for NumPy 1."""
     return env.main.has_numpy_2 and bool(_OLD_ABI.search(f"{failure.reason}\n{failure.details}"))
 
 
-def _for_numpy_1(env: Environment) -> Iterator[Problem]:
+def _for_numpy_1(env: Inspection) -> Iterator[Problem]:
     extensions = env.installation["for_numpy_1"] if env.installation else []
     owners = {each["owner"]["name"]: each["owner"] for each in extensions if each["owner"]}
     culprits = [f"{name} {owner['version']}" for name, owner in owners.items()]

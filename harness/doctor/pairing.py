@@ -7,14 +7,14 @@ from packaging.version import Version
 
 from harness.doctor.findings import Problem
 from harness.doctor.pillow import remove_both_and_build_fork
-from harness.doctor.trials import NUMPY, TORCH, TORCHVISION, Environment
+from harness.doctor.trials import NUMPY, TORCH, TORCHVISION, Inspection
 from harness.packages.files import version_key
 from harness.probe.protocol import NUMPY_BRIDGE, OPERATORS
 
 _FIRST_FOR_NUMPY_2 = Version("2.3")
 
 
-def check_pairing(env: Environment) -> Iterator[Problem]:
+def check_pairing(env: Inspection) -> Iterator[Problem]:
     trial = env.main
     if problem := torchvision_mismatch(env):
         yield problem
@@ -32,7 +32,7 @@ def check_pairing(env: Environment) -> Iterator[Problem]:
         )
 
 
-def torchvision_mismatch(env: Environment) -> Problem | None:
+def torchvision_mismatch(env: Inspection) -> Problem | None:
     """Look for a broken pin or a failure. Versions prove nothing: conda-forge rebuilds old ones."""
     trial = env.main
     torch, vision = _version(env, TORCH), _version(env, TORCHVISION)
@@ -59,7 +59,7 @@ def torchvision_mismatch(env: Environment) -> Problem | None:
     )
 
 
-def _install_pair(env: Environment, torch: Version, vision: Version, conflict: bool) -> list[str]:
+def _install_pair(env: Inspection, torch: Version, vision: Version, conflict: bool) -> list[str]:
     """Return the fix. Without --no-deps, pip would upgrade NumPy and Pillow as well."""
     declared = env.survey["declared"].get(TORCH)
     # PyPI's torch has no label in its metadata. With the label, no other build can replace it.
@@ -85,7 +85,7 @@ def _series_published_with(torch: Version) -> str | None:
     return f"0.{torch.minor + (1 if torch.major == 1 else 15)}"
 
 
-def _broken_pin(env: Environment, torch: str) -> str | None:
+def _broken_pin(env: Inspection, torch: str) -> str | None:
     declared = env.survey["declared"].get(TORCHVISION)
     for text in (declared["requires"] or ()) if declared else ():
         try:
@@ -100,7 +100,7 @@ def _broken_pin(env: Environment, torch: str) -> str | None:
     return None
 
 
-def _version(env: Environment, name: str) -> str:
+def _version(env: Inspection, name: str) -> str:
     declared = env.survey["declared"].get(name)
     return str(env.main.proof.get(name) or (declared["version"] if declared else ""))
 

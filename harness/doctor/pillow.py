@@ -2,22 +2,22 @@
 
 from collections.abc import Iterator
 
-from harness.doctor.findings import Finding, Note, Problem
-from harness.doctor.trials import FORK, PILLOW, Environment
+from harness.doctor.findings import DoctorFinding, Note, Problem
+from harness.doctor.trials import FORK, PILLOW, Inspection
 
 
-def build_fork(env: Environment) -> str:
+def build_fork(env: Inspection) -> str:
     """Return the command that rebuilds Pillow-SIMD. pip's cache would ignore the new flags."""
     flags = 'CC="cc -mavx2" ' if env.survey["avx2"] else ""
     name = f"{FORK}=={env.fork['version']}" if env.fork else FORK
     return f"{flags}{env.pip} install --force-reinstall --no-cache-dir {name}"
 
 
-def remove_both_and_build_fork(env: Environment) -> list[str]:
+def remove_both_and_build_fork(env: Inspection) -> list[str]:
     return [f"{env.pip} uninstall -y pillow {FORK}", build_fork(env)]
 
 
-def check_pillow(env: Environment) -> Iterator[Finding]:
+def check_pillow(env: Inspection) -> Iterator[DoctorFinding]:
     if PILLOW in env.main.absent:
         yield _missing(env)
         return
@@ -36,7 +36,7 @@ def check_pillow(env: Environment) -> Iterator[Finding]:
         yield Note("unchecked", "Pillow-SIMD lacks AVX2. The CPU's features could not be read.")
 
 
-def _missing(env: Environment) -> Problem:
+def _missing(env: Inspection) -> Problem:
     listed = " and ".join(d["name"] for d in env.survey["distributions"])
     if listed:
         command = build_fork(env) if env.fork else f"{env.pip} install --force-reinstall pillow"
@@ -54,7 +54,7 @@ def _missing(env: Environment) -> Problem:
     )
 
 
-def _ownership(env: Environment) -> Iterator[Finding]:
+def _ownership(env: Inspection) -> Iterator[DoctorFinding]:
     fork, proof = env.fork, env.main.proof
     if fork is None:
         return

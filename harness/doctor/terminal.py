@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from harness import words
-from harness.analysis.document.types import Loaded
+from harness.analysis.document.types import LoadedLibraries
 from harness.doctor.findings import DoctorReport
 from harness.report.terminal import paragraph
 
@@ -37,7 +37,7 @@ def render(report: DoctorReport) -> Iterator[Text]:
     yield Text(f"{words.count(number, 'problem') if number else 'No problems'} found.", "bold")
 
 
-def _proof(loaded: Loaded) -> Iterator[tuple[str, str]]:
+def _proof(loaded: LoadedLibraries) -> Iterator[tuple[str, str]]:
     def part(key: str, template: str) -> str:
         return template.format(loaded[key]) if loaded[key] not in (None, "none") else ""
 

@@ -23,9 +23,9 @@ PILLOW, NUMPY, TORCH, TORCHVISION = LIBRARIES = ("PIL.Image", "numpy", "torch", 
 _ALSO_TRIED = ("cv2",)
 
 # A module to import, or a request to the probe.
-Step = str | Request[Any, Any]
+TrialAction = str | Request[Any, Any]
 # The steps after the imports. Each runs only if those that it needs have passed.
-_NEEDS: dict[Step, set[Step]] = {
+_NEEDS: dict[TrialAction, set[TrialAction]] = {
     DECODE: {PILLOW},
     protocol.NUMPY_BRIDGE: {NUMPY, TORCH},
     protocol.OPERATORS: {TORCH, TORCHVISION},
@@ -35,12 +35,12 @@ _NEEDS: dict[Step, set[Step]] = {
 
 
 @dataclass
-class Trial:
+class ImportTrial:
     """Holds the results of one order of imports."""
 
     order: Sequence[str]
-    passed: set[Step] = field(default_factory=set)
-    failed: dict[Step, Failure] = field(default_factory=dict)
+    passed: set[TrialAction] = field(default_factory=set)
+    failed: dict[TrialAction, Failure] = field(default_factory=dict)
     absent: set[str] = field(default_factory=set)
     decoded: protocol.DecodeCheck | None = None
     proof: Proof = field(default_factory=Proof)
@@ -49,26 +49,26 @@ class Trial:
     def has_numpy_2(self) -> bool:
         return not (self.proof.get("numpy") or "1.").startswith("1.")
 
-    def tried(self, step: Step) -> bool:
+    def tried(self, step: TrialAction) -> bool:
         return step in self.passed or step in self.failed
 
-    def error(self, step: Step) -> str | None:
+    def error(self, step: TrialAction) -> str | None:
         if step in self.failed:
             return self.failed[step].reason
         return self.decoded["error"] if step is DECODE and self.decoded else None
 
-    def details(self, step: Step) -> str | None:
+    def details(self, step: TrialAction) -> str | None:
         return self.failed[step].details if step in self.failed else None
 
 
-class Environment:
+class Inspection:
     """Holds what was found. Pillow is imported first in `main`, and last in `others`."""
 
     def __init__(
         self,
         survey: Survey,
-        main: Trial,
-        others: Sequence[Trial],
+        main: ImportTrial,
+        others: Sequence[ImportTrial],
         installation: Installation | None = None,
         is_image: bool = False,
     ) -> None:
@@ -83,11 +83,14 @@ class Environment:
         self.fork = next((d for d in survey["distributions"] if d["name"] == FORK), None)
 
 
-def inspect(target: Target, imports: Sequence[str], timeout: float, is_image: bool) -> Environment:
+def inspect(target: Target, imports: Sequence[str], timeout: float, is_image: bool) -> Inspection:
     """Run the trials in two workers at once, because importing torch is slow."""
     extra = [name for name in dict.fromkeys((*_ALSO_TRIED, *imports)) if name not in LIBRARIES]
-    main = Trial(LIBRARIES)
-    others = [Trial((TORCH, TORCHVISION, PILLOW)), *(Trial((name, PILLOW)) for name in extra)]
+    main = ImportTrial(LIBRARIES)
+    others = [
+        ImportTrial((TORCH, TORCHVISION, PILLOW)),
+        *(ImportTrial((name, PILLOW)) for name in extra),
+    ]
     surveys: list[Survey] = []
     installation: Installation | None = None
     reasons: list[str] = []
@@ -123,10 +126,10 @@ def inspect(target: Target, imports: Sequence[str], timeout: float, is_image: bo
                 f"{target.name} has no module {trial.order[0]}.",
                 "Give --import a name that your code imports, as in --import tensorflow.",
             )
-    return Environment(surveys[0], main, others, installation, is_image)
+    return Inspection(surveys[0], main, others, installation, is_image)
 
 
-def _run(worker: Worker, trial: Trial, timeout: float) -> bool:
+def _run(worker: Worker, trial: ImportTrial, timeout: float) -> bool:
     """Run the steps that have not failed yet. Return False if one left the process unusable."""
     worker.end_children()
     worker.fork("trial", fresh=True, checkup=True)
@@ -157,7 +160,7 @@ def _run(worker: Worker, trial: Trial, timeout: float) -> bool:
     return True
 
 
-def _is_possible(step: Step, trial: Trial) -> bool:
+def _is_possible(step: TrialAction, trial: ImportTrial) -> bool:
     if step == TORCHVISION:
         # It imports the other three, so it would only repeat their failure.
         return not {PILLOW, NUMPY, TORCH} & trial.failed.keys() and PILLOW not in trial.absent

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness.analysis.document.types import Document, ResultRow
 from harness.results.kinds import ChangeKind
 from harness.results.plan import Plan
-from harness.results.run import Memory, Pair, Run
+from harness.results.run import Memory, ResultKey, Run
 
 
 def gated_rows(document: Document) -> list[ResultRow]:
@@ -13,7 +13,7 @@ def gated_rows(document: Document) -> list[ResultRow]:
     return document["upgrade"]["results"] if document["upgrade"] else document["results"]
 
 
-def gated_pairs(run: Run) -> Iterator[tuple[Pair, Pair]]:
+def gated_pairs(run: Run) -> Iterator[tuple[ResultKey, ResultKey]]:
     """Yield the reference and the judged side of each of those results."""
     for case in run.plan.cases:
         if run.plan.upgrade:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from harness import words
 from harness.analysis import memory
-from harness.analysis.document.gate import FAILURES, Cause, Counts, Regression, Unchecked
+from harness.analysis.document.gate import FAILURES, Counts, Regression, Unchecked, UncheckedCause
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.verdicts import FIRST_LOOK
 from harness.gate.pairs import accepted, gated_rows, memories
@@ -18,24 +18,26 @@ from harness.results.kinds import BROKEN, ChangeKind, Status
 from harness.results.run import Memory, Run
 
 _NEXT_STEPS = {
-    Cause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
-    Cause.ONE_CELL: "Add a cell to compare it with, or use --upgrade or --against.",
-    Cause.NEW: (
+    UncheckedCause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
+    UncheckedCause.ONE_CELL: "Add a cell to compare it with, or use --upgrade or --against.",
+    UncheckedCause.NEW: (
         "Run a case and a cell that the ref has too. Both sides run a new script if you commit "
         "it before your change, or keep it outside the repository."
     ),
-    Cause.LEFT_OUT: "Change its versions, or drop it with `exclude`.",
-    Cause.FAILED: "Fix that and start a new run.",
-    Cause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",
-    Cause.UNTIMED: "Put the work in a top-level run(), or leave `slower` out of --fail-on.",
-    Cause.NO_VERDICT: "Start a new run.",
-    Cause.UNDECIDED: "Run it on a quieter machine, or raise --budget or --threshold.",
-    Cause.NO_PEAK: "Leave `memory` out of --fail-on.",
-    Cause.NO_OUTPUT: "Return the result from run(), or leave `output` out of --fail-on.",
-    Cause.OPAQUE: "Return images, arrays or plain values from run().",
-    Cause.NOT_REPEATABLE: "Seed its random numbers, and return no times or addresses.",
-    Cause.NOT_STORED: "Copy each run with its outputs/ folder, or start a new run.",
-    Cause.OLDER_FORMAT: "Start a new run.",
+    UncheckedCause.LEFT_OUT: "Change its versions, or drop it with `exclude`.",
+    UncheckedCause.FAILED: "Fix that and start a new run.",
+    UncheckedCause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",
+    UncheckedCause.UNTIMED: (
+        "Put the work in a top-level run(), or leave `slower` out of --fail-on."
+    ),
+    UncheckedCause.NO_VERDICT: "Start a new run.",
+    UncheckedCause.UNDECIDED: "Run it on a quieter machine, or raise --budget or --threshold.",
+    UncheckedCause.NO_PEAK: "Leave `memory` out of --fail-on.",
+    UncheckedCause.NO_OUTPUT: "Return the result from run(), or leave `output` out of --fail-on.",
+    UncheckedCause.OPAQUE: "Return images, arrays or plain values from run().",
+    UncheckedCause.NOT_REPEATABLE: "Seed its random numbers, and return no times or addresses.",
+    UncheckedCause.NOT_STORED: "Copy each run with its outputs/ folder, or start a new run.",
+    UncheckedCause.OLDER_FORMAT: "Start a new run.",
 }
 _FORMER_FAILED = "If the upgrade is the fix, take it with `imgmatrix lock --upgrade`."
 _FAILED_AT_REF = "If your change is the fix, list the case under `accept` with `kinds: [error]`."
@@ -43,7 +45,7 @@ _UNSTEADY_MEMORY = "Run it on a quieter machine, or `accept` the case with `kind
 
 
 class Gap(NamedTuple):
-    cause: Cause
+    cause: UncheckedCause
     message: str
     # The side that is the cause, if only one is.
     culprit: str | None = None
@@ -72,7 +74,7 @@ class Coverage:
         if not run.finished:
             self._found.clear()
             for kind in run.plan.gate:
-                self._add_for_run(kind, Cause.INCOMPLETE, "it has not reached its end")
+                self._add_for_run(kind, UncheckedCause.INCOMPLETE, "it has not reached its end")
         self.unchecked = list(self._found.values())
         self.compared, self.not_compared = _counts(self._made), _counts(self._missed)
 
@@ -99,16 +101,16 @@ class Coverage:
         plan = self._plan
         for cell, reason in plan.left_out.items():
             self._missed[kind] += len(plan.cases)
-            gap = Gap(Cause.LEFT_OUT, f"it cannot be installed: {reason}", whole_cell=True)
+            gap = Gap(UncheckedCause.LEFT_OUT, f"it cannot be installed: {reason}", whole_cell=True)
             self._add(kind, cell, plan.baseline, None, gap)
         if plan.against and not plan.formers:
             self._missed[kind] += len(plan.cases)
-            self._add_for_run(kind, Cause.NEW, "every cell is new")
+            self._add_for_run(kind, UncheckedCause.NEW, "every cell is new")
         if len(plan.cells) > 1 or plan.upgrade:
             return
         if kind != ChangeKind.ERROR and not plan.left_out:
             self._missed[kind] += len(plan.cases)
-            self._add_for_run(kind, Cause.ONE_CELL, "it has only one cell")
+            self._add_for_run(kind, UncheckedCause.ONE_CELL, "it has only one cell")
         elif kind == ChangeKind.ERROR:
             # One cell is enough to look for errors, if it runs anything.
             skipped = [row for row in document["results"] if row["status"] == Status.SKIPPED]
@@ -116,7 +118,7 @@ class Coverage:
             self._missed[kind] += len(skipped)
             if skipped and not self._made[kind] and not self._errors:
                 message = f"every case was skipped: {skipped[0]['reason']}"
-                self._add_for_run(kind, Cause.SKIPPED, message)
+                self._add_for_run(kind, UncheckedCause.SKIPPED, message)
 
     def _check_failures(self, document: Document) -> None:
         """Add the failures that no comparison has met, as in a cell that did not move."""
@@ -124,23 +126,25 @@ class Coverage:
         failed = (r for r in document["results"] if r["status"] in BROKEN)
         for cell, case, reason in (*broken, *((r["cell"], r["case"], r["reason"]) for r in failed)):
             if self._named.isdisjoint({(cell, case), (cell, None)}):
-                gap = Gap(Cause.FAILED, f"it fails: {_first_line(reason)}", cell, case is None)
+                gap = Gap(
+                    UncheckedCause.FAILED, f"it fails: {_first_line(reason)}", cell, case is None
+                )
                 self._add(ChangeKind.ERROR, cell, cell, case, gap)
 
-    def _add_for_run(self, kind: ChangeKind, cause: Cause, message: str) -> None:
+    def _add_for_run(self, kind: ChangeKind, cause: UncheckedCause, message: str) -> None:
         baseline = self._plan.baseline
         self._add(kind, baseline, baseline, None, Gap(cause, message, whole_cell=True))
 
     def _add(self, kind: ChangeKind, cell: str, against: str, case: str | None, gap: Gap) -> None:
         case = None if gap.whole_cell else case
-        if gap.cause != Cause.INCOMPLETE and (gap.culprit, case) in self._errors:
+        if gap.cause != UncheckedCause.INCOMPLETE and (gap.culprit, case) in self._errors:
             return  # The regression says it all.
-        if gap.cause == Cause.FAILED and gap.culprit:
+        if gap.cause == UncheckedCause.FAILED and gap.culprit:
             self._named.add((gap.culprit, case))
         step = _NEXT_STEPS[gap.cause].format(folder=shlex.quote(str(self._run.folder)))
-        if gap.cause == Cause.FAILED and gap.culprit == f"{cell}{FORMER}":
+        if gap.cause == UncheckedCause.FAILED and gap.culprit == f"{cell}{FORMER}":
             step = _FAILED_AT_REF if self._plan.against else _FORMER_FAILED
-        if gap.cause == Cause.UNDECIDED and kind == ChangeKind.MEMORY:
+        if gap.cause == UncheckedCause.UNDECIDED and kind == ChangeKind.MEMORY:
             step = _UNSTEADY_MEMORY
         sides = cell, gap.culprit or cell
         excuses = (self._excuse(side, case, kind, gap.cause) for side in sides)
@@ -153,10 +157,12 @@ class Coverage:
             "cause": gap.cause,
             "message": gap.message,
             "next_step": step,
-            "accepted": None if gap.cause == Cause.INCOMPLETE else excuse,
+            "accepted": None if gap.cause == UncheckedCause.INCOMPLETE else excuse,
         }
 
-    def _excuse(self, cell: str, case: str | None, kind: ChangeKind, cause: Cause) -> str | None:
+    def _excuse(
+        self, cell: str, case: str | None, kind: ChangeKind, cause: UncheckedCause
+    ) -> str | None:
         """Return the reason that `accept` gives. A cell is excused if each of its cases is."""
         cases = [case] if case else [planned.id for planned in self._plan.cases]
         reasons = [accepted(self._plan, cell, name, kind, cause in FAILURES) for name in cases]
@@ -174,13 +180,15 @@ def _status_gap(run: Run, row: ResultRow) -> Gap | None:
             both = all(outcome.status in BROKEN for outcome in outcomes.values())
             what = f"it fails, as {names[against]} does" if both else f"{names[name]} fails"
             message = f"{what}: {_first_line(outcomes[name].reason)}"
-            return Gap(Cause.FAILED, message, name, outcomes is cells)
+            return Gap(UncheckedCause.FAILED, message, name, outcomes is cells)
         for name in (name for name in names if outcomes[name].status == Status.SKIPPED):
             if outcomes is cases and run.plan.against and case in run.plan.against["new_cases"]:
-                return Gap(Cause.NEW, "it is new, and no other case was compared", expected=True)
+                return Gap(
+                    UncheckedCause.NEW, "it is new, and no other case was compared", expected=True
+                )
             message = f"{names[name]} was skipped: {outcomes[name].reason}"
             expected = outcomes is cases and _may_skip(run, row)
-            return Gap(Cause.SKIPPED, message, name, outcomes is cells, expected)
+            return Gap(UncheckedCause.SKIPPED, message, name, outcomes is cells, expected)
     return None
 
 
@@ -197,18 +205,22 @@ def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> G
     if kind == ChangeKind.SLOWER and row["verdict"] is None:
         untimed = [run.cases[c, row["case"]].get("untimed") for c in (row["cell"], row["against"])]
         if any(untimed):
-            return Gap(Cause.UNTIMED, "it has no run(), so it is not timed", expected=all(untimed))
-        return Gap(Cause.NO_VERDICT, f"it was not timed side by side in {FIRST_LOOK} rounds")
+            return Gap(
+                UncheckedCause.UNTIMED, "it has no run(), so it is not timed", expected=all(untimed)
+            )
+        return Gap(
+            UncheckedCause.NO_VERDICT, f"it was not timed side by side in {FIRST_LOOK} rounds"
+        )
     if kind == ChangeKind.SLOWER and judge_row(row, threshold) == TimeOutcome.UNDECIDED:
         return Gap(
-            Cause.UNDECIDED,
+            UncheckedCause.UNDECIDED,
             f"it takes {phrases.ratio(row)} times as long after {row['rounds']} rounds, and "
             f"passes only below {1 + PASS_FACTOR * threshold:.3g}",
         )
     if kind == ChangeKind.OUTPUT and row["output_changed"] is None:
-        cause = Cause(row["output_state"] or Cause.NOT_STORED)
+        cause = UncheckedCause(row["output_state"] or UncheckedCause.NOT_STORED)
         message = row["output_note"] or "files are missing from the run's outputs"
-        return Gap(cause, message, expected=cause == Cause.NO_OUTPUT)
+        return Gap(cause, message, expected=cause == UncheckedCause.NO_OUTPUT)
     if kind == ChangeKind.MEMORY:
         return _memory_gap(*memories(run, row))
     return None
@@ -216,11 +228,11 @@ def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> G
 
 def _memory_gap(before: Memory, after: Memory) -> Gap | None:
     if not before.peaks or not after.peaks:
-        return Gap(Cause.NO_PEAK, "the peak memory could not be measured")
+        return Gap(UncheckedCause.NO_PEAK, "the peak memory could not be measured")
     if not memory.is_undecided(before, after):
         return None
     found = f"{_readings(after)}, against {_readings(before)}"
-    return Gap(Cause.UNDECIDED, f"its memory differs between processes: {found}")
+    return Gap(UncheckedCause.UNDECIDED, f"its memory differs between processes: {found}")
 
 
 def _readings(own: Memory) -> str:

@@ -16,7 +16,7 @@ from harness.gate.times import gated_verdict
 from harness.history.outputs import NightlyOutputs
 from harness.history.summaries import Night
 from harness.results.kinds import ChangeKind, Status, Verdict
-from harness.results.summary import Reading
+from harness.results.summary import NightlyResult
 from harness.suites import same_work
 
 FORMAT = 1
@@ -25,7 +25,7 @@ TIME_ERROR = 0.1
 # The ratio of identical code is exactly 1, but a step needs a weight for each night.
 SAME_CODE_ERROR = 0.005
 
-Point = tuple[int, Reading]  # The number of a night, and its result.
+Point = tuple[int, NightlyResult]  # The number of a night, and its result.
 Key = tuple[str, str]  # The first id of a cell, and a case.
 
 
@@ -79,10 +79,10 @@ class Series:
     changes: list[ChangePoint] = field(default_factory=list)
 
     @property
-    def last(self) -> Reading:
+    def last(self) -> NightlyResult:
         return max((points[-1] for points in self.segments.values()), key=lambda p: p[0])[1]
 
-    def value(self, reading: Reading) -> float | None:
+    def value(self, reading: NightlyResult) -> float | None:
         return reading.ratio if self.is_ratio else reading.seconds
 
 
@@ -143,7 +143,7 @@ class History:
     def _note(self, what: str, name: Key, compared: bool) -> None:
         self._judged[what][name] = compared or self._judged[what].get(name, False)
 
-    def _add(self, change: ChangePoint, reading: Reading) -> None:
+    def _add(self, change: ChangePoint, reading: NightlyResult) -> None:
         """Add a change once, although each kind of CPU sees it on its own next night."""
         start, end = change["nights"]
         key = _key(self.nights[end], reading)
@@ -287,7 +287,7 @@ class History:
         }
 
 
-def _key(night: Night, reading: Reading) -> tuple[str, str, str]:
+def _key(night: Night, reading: NightlyResult) -> tuple[str, str, str]:
     return night.first_ids[reading.cell], night.first_ids[reading.against], reading.case
 
 
@@ -303,7 +303,7 @@ def _work(nights: Sequence[Night]) -> Iterator[dict[str, str]]:
         yield {case: names[case, now] for case, now in night.fingerprints.items()}
 
 
-def _error(reading: Reading) -> float | None:
+def _error(reading: NightlyResult) -> float | None:
     """Estimate the error of the log ratio. With few rounds this is too large, which is safe."""
     low, high = reading.ratio_low, reading.ratio_high
     if low == high == 1:

@@ -19,7 +19,7 @@ from harness.analysis.verdicts import decide
 from harness.gate.times import TimeOutcome, judge_time
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
-from harness.results.run import Memory, Outcome, Pair, Run
+from harness.results.run import Memory, Outcome, ResultKey, Run
 from harness.suites import same_work
 
 FORMAT = 1
@@ -76,8 +76,8 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
     same_machine = len(machines) == 1 and first.machines == second.machines
     pixels = PixelComparer(lambda sha256: second.blob(sha256) or first.blob(sha256))
 
-    rows: dict[Pair, ComparedCase] = {}
-    ratios: dict[Pair, tuple[Contrast, Contrast]] = {}
+    rows: dict[ResultKey, ComparedCase] = {}
+    ratios: dict[ResultKey, tuple[Contrast, Contrast]] = {}
     for case in cases:
         old_ratios, new_ratios, against = _ratios(before, after, earlier, case)
         for cell, old_cell in earlier.items():
@@ -145,7 +145,7 @@ def _differ(before: PlannedCell, after: PlannedCell) -> bool:
 
 def _ratios(
     before: RunAnalysis, after: RunAnalysis, earlier: dict[str, str], case: str
-) -> tuple[dict[Pair, Contrast], dict[Pair, Contrast], str | None]:
+) -> tuple[dict[ResultKey, Contrast], dict[ResultKey, Contrast], str | None]:
     """Return both runs' ratios to one cell that both have timed, if possible the baseline."""
     shared = [
         cell
@@ -162,7 +162,9 @@ def _ratios(
     )
 
 
-def _side(analysis: RunAnalysis, pair: Pair, ratio: Contrast | None, with_times: bool) -> CaseSide:
+def _side(
+    analysis: RunAnalysis, pair: ResultKey, ratio: Contrast | None, with_times: bool
+) -> CaseSide:
     run, timing = analysis.run, analysis.timed.get(pair)
     memory = run.memory(pair)
     return {
@@ -180,7 +182,9 @@ def _status(outcome: Outcome) -> StatusFields:
     return {"status": outcome.status, "reason": outcome.reason}
 
 
-def _judge(ratios: dict[Pair, tuple[Contrast, Contrast]], threshold: float) -> dict[Pair, Contrast]:
+def _judge(
+    ratios: dict[ResultKey, tuple[Contrast, Contrast]], threshold: float
+) -> dict[ResultKey, Contrast]:
     """Judge the change of each ratio. Cells that share their times in both runs count once."""
     quotients = {pair: _quotient(*both) for pair, both in ratios.items()}
     keys = {pair: (pair[1], estimate) for pair, estimate in quotients.items() if estimate}

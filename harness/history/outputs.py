@@ -7,7 +7,7 @@ from harness.analysis.outputs import compare_outputs, output_fields
 from harness.analysis.pixels import PixelComparer
 from harness.history.summaries import Night
 from harness.results.run import read_blob
-from harness.results.summary import Reading
+from harness.results.summary import NightlyResult
 
 
 class OutputChange(NamedTuple):
@@ -23,7 +23,9 @@ class NightlyOutputs:
     def __init__(self) -> None:
         self._known: dict[tuple[str, str, float], OutputChange] = {}
 
-    def compare(self, old: Night, before: Reading, new: Night, after: Reading) -> OutputChange:
+    def compare(
+        self, old: Night, before: NightlyResult, new: Night, after: NightlyResult
+    ) -> OutputChange:
         if before.output is None or after.output is None:
             return _by_reference(before, after)
         found = self.by_pixels(old, before, new, after)
@@ -36,7 +38,9 @@ class NightlyOutputs:
         # Another kind of CPU may only round differently.
         return OutputChange(True) if old.cpu_of(before.cell) == new.cpu_of(after.cell) else found
 
-    def by_pixels(self, old: Night, before: Reading, new: Night, after: Reading) -> OutputChange:
+    def by_pixels(
+        self, old: Night, before: NightlyResult, new: Night, after: NightlyResult
+    ) -> OutputChange:
         if before.output is None or after.output is None:
             return OutputChange(None, OutputState.OLDER_FORMAT)
         key = before.output, after.output, new.tolerance
@@ -53,7 +57,7 @@ def _by_pixels(old: Night, before: str, new: Night, after: str) -> OutputChange:
     return OutputChange(fields["output_changed"], state, fields["max_abs_diff"])
 
 
-def _by_reference(before: Reading, after: Reading) -> OutputChange:
+def _by_reference(before: NightlyResult, after: NightlyResult) -> OutputChange:
     """Use an older summary, which tells only whether an output is like the reference cell's."""
     if {before.output_changed, after.output_changed} == {True, False}:
         return OutputChange(True)

@@ -13,8 +13,7 @@ from harness.probe.protocol import StageOutput
 from harness.progress import Progress
 from harness.results import store
 from harness.results.plan import Machine, PlannedCell
-from harness.results.summary import SUMMARY, Summary, read_summary, write_summary
-from harness.results.summary import Reading as Reading
+from harness.results.summary import SUMMARY, NightlyResult, Summary, read_summary, write_summary
 
 
 @dataclass
@@ -28,8 +27,8 @@ class Night:
     fingerprints: dict[str, str]
     cells: dict[str, PlannedCell]
     formers: dict[str, PlannedCell]
-    results: list[Reading]
-    upgrade: list[Reading]
+    results: list[NightlyResult]
+    upgrade: list[NightlyResult]
     # For each cell, the id that it had before any edit of its versions.
     first_ids: dict[str, str] = field(default_factory=dict)
     tolerance: float = 0

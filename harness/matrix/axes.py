@@ -33,7 +33,7 @@ _IN_IDS = {"pillow-simd": "simd", "libjpeg-turbo": "turbo"}
 _IJG_VERSION = r"\d+[a-z]"
 
 # The value of each axis, by its name.
-Values = Mapping[str, str]
+AxisValues = Mapping[str, str]
 
 
 class Form(Enum):
@@ -64,8 +64,8 @@ class Axis:
     # What stands before the value in an id. None means the name of the axis.
     prefix: str | None = None
     # These two get the values of the earlier axes. Where an axis does not apply, it is unset.
-    default: Callable[[Values], str] | None = None
-    applies: Callable[[Values], bool] = lambda _: True
+    default: Callable[[AxisValues], str] | None = None
+    applies: Callable[[AxisValues], bool] = lambda _: True
     # The axis that this one is a detail of.
     leader: str = ""
     # What a failed proof calls it, if not by its name.
@@ -92,7 +92,7 @@ class Axis:
         """Return a value's name, or None if the axis has no versions."""
         return None if self.form is Form.WORD else self.split(value)[0]
 
-    def is_chosen(self, values: Values) -> bool:
+    def is_chosen(self, values: AxisValues) -> bool:
         return values[self.name] not in (self.unset, values.get(self.leader))
 
     def word(self, value: str) -> str:
@@ -224,11 +224,11 @@ def _how_to_write(axis: Axis, name: str) -> str:
     return f"Write one release, as in {next(fitting, '1.2.0')}, or a range, or {LATEST}."
 
 
-def _is_fork(values: Values) -> bool:
+def _is_fork(values: AxisValues) -> bool:
     return split(values["pillow"])[0] == "pillow-simd"
 
 
-def _default_jpeg(values: Values) -> str:
+def _default_jpeg(values: AxisValues) -> str:
     compiled = _is_fork(values) or sources.location(values["pillow"])
     return f"libjpeg-turbo=={LATEST}" if compiled else BUNDLED
 
@@ -317,7 +317,7 @@ def axis_named(key: str) -> Axis:
     return AXES[key] if key in AXES else _FILE if key == REQUIREMENTS else package_axis(key)
 
 
-def axes_of(*cells: Values) -> dict[str, Axis]:
+def axes_of(*cells: AxisValues) -> dict[str, Axis]:
     """Return the built-in axes, and then those that only these cells have. An image is no axis."""
     own = sorted({key for values in cells for key in values} - {*AXES, IMAGE})
     return {key: axis_named(key) for key in (*AXES, *own)}
@@ -341,7 +341,7 @@ def normalize(axis: str, text: str) -> str:
     return AXES[axis].parse(text)
 
 
-def with_defaults(given: Values) -> dict[str, str]:
+def with_defaults(given: AxisValues) -> dict[str, str]:
     """Return a value for every built-in axis, and for each package that is chosen."""
     packages = {
         name: value
@@ -361,7 +361,7 @@ def axis_of_package(name: str) -> str | None:
     return next((axis.name for axis in AXES.values() if name in (*axis.packages, axis.pypi)), None)
 
 
-def tied_axes(*cells: Values) -> dict[str, str]:
+def tied_axes(*cells: AxisValues) -> dict[str, str]:
     """Return the leader of each axis that cannot change by itself between these cells."""
     return {
         name: axis.leader

@@ -15,7 +15,7 @@ from harness.matrix.axes import (
     NONE,
     REQUIREMENTS,
     Axis,
-    Values,
+    AxisValues,
     axes_of,
     axis_named,
     split,
@@ -78,7 +78,9 @@ class Cell:
     jpeg, jpeg_headers = _Value(), _Value()
 
     @classmethod
-    def of(cls, axes: Values, variables: Variables | None = None, base_image: str = "") -> "Cell":
+    def of(
+        cls, axes: AxisValues, variables: Variables | None = None, base_image: str = ""
+    ) -> "Cell":
         """Make the cell with these parsed values, and the default for each axis left out."""
         return cls(tuple(with_defaults(axes).items()), variables or {}, base_image=base_image)
 
@@ -86,7 +88,7 @@ class Cell:
     def of_pins(
         cls,
         pins: Pins,
-        axes: Values | None = None,
+        axes: AxisValues | None = None,
         variables: Variables | None = None,
         base_image: str = "",
     ) -> "Cell":
@@ -102,7 +104,7 @@ class Cell:
         assert self.pins
         return self.on_pins(self.pins.with_versions(versions, name))
 
-    def on_pins(self, pins: Pins | None, values: Values | None = None) -> "Cell":
+    def on_pins(self, pins: Pins | None, values: AxisValues | None = None) -> "Cell":
         """Return this cell with other requirements. Its own choices stay, or become `values`."""
         given = {**self.own, **(values or {})}
         new = Cell.of_pins(pins, given) if pins else Cell.of(given)
@@ -121,7 +123,7 @@ class Cell:
         return Cell(values, self.variables, image=image, interpreter=interpreter)
 
     def with_values(
-        self, values: Values, variables: Variables | None = None, torchvision: str | None = None
+        self, values: AxisValues, variables: Variables | None = None, torchvision: str | None = None
     ) -> "Cell":
         """Return this cell with other values. Axes that were not chosen take their new default."""
         return replace(
@@ -204,7 +206,7 @@ class Cell:
         own = {axis.variable: value for axis, value in self._set_by_axes() if axis.variable}
         return {**PINNED_MALLOC, **self.variables, **own}
 
-    def matches(self, pattern: Values) -> bool:
+    def matches(self, pattern: AxisValues) -> bool:
         return all(value in self.names(axis) for axis, value in pattern.items())
 
     def names(self, key: str) -> set[str]:

@@ -17,7 +17,7 @@ from harness.suites import fingerprints
 
 if TYPE_CHECKING:
     from harness.matrix.projects import Project
-    from harness.matrix.requirements_text import Source
+    from harness.matrix.requirements_text import SourceText
 
 PILLOW, FORK = AXES["pillow"].packages
 
@@ -40,7 +40,7 @@ class Pins:
     # Why pip stops at a line, by what the line names.
     refused: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
     # The file that was read, and then each file that it names.
-    sources: tuple["Source", ...] = field(default=(), compare=False)
+    sources: tuple["SourceText", ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, name: str, requirements: Iterable[str]) -> "Pins":

@@ -16,7 +16,7 @@ _HEADER = re.compile(r"(?m)^#.*(?:with [Pp]ython |--python(?:-version)?[= ])(3\.
 _ANCIENT = "2.0"
 
 
-class Choice(NamedTuple):
+class PythonChoice(NamedTuple):
     # These fit equally well. The nearest to 3.11 comes first.
     pythons: list[str]
     # Where the choice comes from, for the user.
@@ -27,7 +27,7 @@ def choose_pythons(
     files: Sequence[Pins] = (),
     obstacles: Callable[[str], Sequence[int]] | None = None,
     known: Sequence[str] = PYTHONS,
-) -> Choice:
+) -> PythonChoice:
     """Take the Python that the first file or its folder names, if the files apply to it.
 
     Otherwise take those that the files are written for and that have the fewest `obstacles`.
@@ -46,7 +46,7 @@ def choose_pythons(
     counts = {python: tuple(obstacles(python)) if obstacles else () for python in meant or possible}
     best = [python for python in counts if counts[python] == min(counts.values())]
     best.sort(key=lambda python: (abs(_minor(python) - _USUAL_MINOR), -_minor(python)))
-    return Choice(best, "the markers and the wheels of its packages")
+    return PythonChoice(best, "the markers and the wheels of its packages")
 
 
 def why_not_for(pins: Pins, python: str) -> str | None:
@@ -82,7 +82,7 @@ def _asked(pins: Pins, python: str) -> set[str]:
     return {line.name for line in lines if not line.is_constraint and not line.of_project}
 
 
-def _stated(pins: Pins) -> Choice | None:
+def _stated(pins: Pins) -> PythonChoice | None:
     """Return the Python that the header of pip-compile or uv names, or else `.python-version`."""
     if not pins.sources:
         return None
@@ -94,7 +94,7 @@ def _stated(pins: Pins) -> Choice | None:
         named.append((re.search(r"(?m)^[^#\n]*?(?<![\d.])(3\.\d+)", text), path.name))
     for found, origin in named:
         if found and _minor(found[1]) >= _OLDEST_MINOR:
-            return Choice([AXES["python"].parse(found[1])], origin)
+            return PythonChoice([AXES["python"].parse(found[1])], origin)
     return None
 
 

@@ -17,7 +17,7 @@ from harness.matrix.axes import axis_of_package
 from harness.matrix.index_options import OPTIONS, Indexes, is_torch_index
 from harness.matrix.lines import Address, Line
 from harness.matrix.projects import Project, find_project
-from harness.matrix.requirements_text import Row, Source, expand
+from harness.matrix.requirements_text import Row, SourceText, expand
 from harness.redaction import redact, remember_addresses
 
 _EXPORTS = {
@@ -43,7 +43,7 @@ class Reader:
         self.projects: list[Project] = []
         self.addresses: list[Address] = []
         # The file, and then each file that it names.
-        self.sources: list[Source] = []
+        self.sources: list[SourceText] = []
         # Why pip stops at a line, by the line's text.
         self.refused: dict[str, str] = {}
         self._instead, self._start = instead, start
@@ -85,7 +85,7 @@ class Reader:
         self._seen.add(key)
         try:
             data = self._instead[real] if real in self._instead else path.read_bytes()
-            source = Source(path, data)
+            source = SourceText(path, data)
             rows = [row for row in source.rows if row.code.strip()]
         except (OSError, UnicodeError, LookupError) as error:
             raise InputError(

@@ -78,7 +78,7 @@ class Row:
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceText:
     """A file as it was when it was read. It may hold passwords, so nothing stores it."""
 
     path: Path

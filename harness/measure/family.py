@@ -10,14 +10,14 @@ from statistics import fmean
 
 from harness.engines import host
 from harness.measure.case_runner import CaseRunner
-from harness.measure.handover import Handover
+from harness.measure.handover import HandoverPipes
 from harness.measure.pool import WorkerPool
 from harness.measure.turns import BLOCK_SECONDS, Turns, plan_turns
 from harness.measure.worker import Worker
 from harness.probe import wire
 from harness.probe.protocol import BLOCK, LINE_UP, WARM, BlockTimes, Warm, Warmed
 from harness.results.recorder import Recorder
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.suites import Case
 
 # The workers get about this much work at a time, and longer blocks are asked for one by one.
@@ -29,19 +29,19 @@ LEAST_SCRIPT_SHARE = 0.07
 @dataclass
 class FamilyTimer:
     pool: WorkerPool
-    handover: Handover
+    handover: HandoverPipes
     runner: CaseRunner
     recorder: Recorder
     draw: random.Random
     # The round, and the group of cells within it.
     place: tuple[int, int]
 
-    def time(self, cases: Mapping[Pair, Case], share: float, script_seconds: float) -> None:
+    def time(self, cases: Mapping[ResultKey, Case], share: float, script_seconds: float) -> None:
         """Start a process for each pair, let them take turns, and end them.
 
         A script may take up to `script_seconds` for enough calls to show a rare slow one.
         """
-        warmed: dict[Pair, Warmed] = {}
+        warmed: dict[ResultKey, Warmed] = {}
         seed = self.draw.getrandbits(32)
 
         def warm(worker: Worker) -> None:
@@ -98,10 +98,10 @@ class FamilyTimer:
                         }
                     )
 
-    def _is_running(self, pair: Pair) -> bool:
+    def _is_running(self, pair: ResultKey) -> bool:
         return pair[0] in self.pool.workers and self.recorder.run.works(*pair)
 
-    def _blocks(self, pairs: Sequence[Pair], cpus: list[int]) -> Iterator[BlockTimes | None]:
+    def _blocks(self, pairs: Sequence[ResultKey], cpus: list[int]) -> Iterator[BlockTimes | None]:
         """Run the blocks of these pairs in order: the first of them, or as many as can be."""
         if len(pairs) > 1 and self.handover.reaches(pairs):
             replies = self.handover.run(self.pool, pairs, cpus, self.runner.timeout)

@@ -14,13 +14,13 @@ from harness.engines.target import Mount
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import Worker
 from harness.probe.protocol import OPEN_PIPES, TAKE_TURNS, Pipes, Reply, Schedule
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 
 # After this long the workers stop waiting for each other, since one of them may have died.
 WAIT_SECONDS = 3.0
 
 
-class Handover(contextlib.ExitStack):
+class HandoverPipes(contextlib.ExitStack):
     def __init__(self, cells: Sequence[str], scratch: Path) -> None:
         super().__init__()
         folder = Path(self.enter_context(tempfile.TemporaryDirectory(dir=scratch)))
@@ -44,11 +44,11 @@ class Handover(contextlib.ExitStack):
             if worker.send(OPEN_PIPES, Pipes(paths=paths, own=self._numbers[cell]), 0)():
                 self._connected.add(cell)
 
-    def reaches(self, pairs: Sequence[Pair]) -> bool:
+    def reaches(self, pairs: Sequence[ResultKey]) -> bool:
         return all(cell in self._connected for cell, _ in pairs)
 
     def run(
-        self, pool: WorkerPool, pairs: Sequence[Pair], cpus: list[int], timeout: float
+        self, pool: WorkerPool, pairs: Sequence[ResultKey], cpus: list[int], timeout: float
     ) -> Iterator[Reply | None]:
         """Run a block of each pair, in this order. Yield the replies, as far as the workers got."""
         steps: dict[str, list[tuple[str, int | None]]] = {}

@@ -10,7 +10,7 @@ from harness.engines import host
 from harness.measure.case_runner import CaseOptions, CaseRunner
 from harness.measure.family import FamilyTimer
 from harness.measure.groups import split_into_groups
-from harness.measure.handover import Handover
+from harness.measure.handover import HandoverPipes
 from harness.measure.pool import WorkerPool
 from harness.measure.proving import prove, stored_proof
 from harness.measure.sharing import choose_shared
@@ -19,7 +19,7 @@ from harness.packages.cache import Cache
 from harness.progress import Advance
 from harness.results.kinds import ChangeKind, Status
 from harness.results.recorder import Recorder
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.suites import Case
 
 # The time that a script may take in one round to make all its calls: usually, and in a time gate.
@@ -55,7 +55,7 @@ class Lockstep(ExitStack):
         """Add another setting of a loader that is among the cases."""
         self._cases[case.id] = case
 
-    def open_pairs(self) -> set[Pair]:
+    def open_pairs(self) -> set[ResultKey]:
         """Return the pairs that have not been tried yet, and those that work and need timing."""
         return {
             (cell, case)
@@ -67,7 +67,7 @@ class Lockstep(ExitStack):
     def round(
         self,
         number: int,
-        pairs: Collection[Pair],
+        pairs: Collection[ResultKey],
         share: float,
         advance: Advance,
         watched: Collection[str] = (),
@@ -94,7 +94,7 @@ class Lockstep(ExitStack):
                 advance(len(own))
 
     def read_memory(
-        self, pairs: Collection[Pair], in_doubt: Collection[Pair], advance: Advance
+        self, pairs: Collection[ResultKey], in_doubt: Collection[ResultKey], advance: Advance
     ) -> None:
         """Read the memory of each pair in one more process.
 
@@ -112,7 +112,7 @@ class Lockstep(ExitStack):
         for wanted in self._in_groups(pairs):
             self._pool.ask_each(dict.fromkeys(cell for cell, _ in wanted), read)
 
-    def _families(self, pairs: Collection[Pair]) -> list[list[Case]]:
+    def _families(self, pairs: Collection[ResultKey]) -> list[list[Case]]:
         names = {case for _, case in pairs}
         families: dict[str, list[Case]] = {}
         for case in self._cases.values():
@@ -120,7 +120,7 @@ class Lockstep(ExitStack):
                 families.setdefault(case.family or case.id, []).append(case)
         return list(families.values())
 
-    def _in_groups(self, pairs: Collection[Pair]) -> Iterator[list[Pair]]:
+    def _in_groups(self, pairs: Collection[ResultKey]) -> Iterator[list[ResultKey]]:
         """Start the workers of as many cells as fit in memory, and yield their pairs."""
         cells, names = map(set, zip(*pairs, strict=True))
         cases = [case for case in self._cases if case in names]
@@ -134,7 +134,7 @@ class Lockstep(ExitStack):
     def _is_alive(self, cell: str) -> bool:
         return cell not in self._run.cells or self._run.cells[cell]["status"] == Status.OK
 
-    def _is_open(self, pair: Pair) -> bool:
+    def _is_open(self, pair: ResultKey) -> bool:
         if not (found := self._run.cases.get(pair)):
             return True
         works = found["status"] == Status.OK
@@ -152,7 +152,7 @@ class Lockstep(ExitStack):
             return
         self.close()
         cells, scratch = [runtime.id for runtime in runtimes], self._cache.folder("scratch")
-        self._handover = self.enter_context(Handover(cells, scratch))
+        self._handover = self.enter_context(HandoverPipes(cells, scratch))
         self._pool = self.enter_context(WorkerPool(self._cell_failed))
         cases = list(self._cases.values())
         preload = list(dict.fromkeys(module for case in cases for module in _preload(case)))
@@ -169,7 +169,7 @@ class Lockstep(ExitStack):
             if proved["status"] != Status.OK:
                 self._pool.dismiss(cell)
 
-    def _inspect(self, pairs: Sequence[Pair], advance: Advance) -> None:
+    def _inspect(self, pairs: Sequence[ResultKey], advance: Advance) -> None:
         """Run each pair once, and find those whose time another cell gives."""
 
         def inspect(worker: Worker) -> None:

@@ -17,7 +17,7 @@ from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.probe.protocol import BLOB, INSPECT, ArrayInfo, Failure, Skip
 from harness.progress import Advance
 from harness.results.predictions import Preprocessing
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.suites import Case
 
 # The time limit grows by this much with each image that a model is given.
@@ -26,9 +26,9 @@ SECONDS_AN_IMAGE = 5
 
 def collect(
     runtime: Runtime, cases: Sequence[Case], inputs: Inputs, store: Path, advance: Advance
-) -> dict[Pair, list[ArrayInfo] | str]:
+) -> dict[ResultKey, list[ArrayInfo] | str]:
     """Return each case's results, or why there are none. `store` gets their pixels."""
-    found: dict[Pair, list[ArrayInfo] | str] = {}
+    found: dict[ResultKey, list[ArrayInfo] | str] = {}
 
     def run_cases(worker: Worker) -> None:
         for case in cases:

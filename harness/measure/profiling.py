@@ -8,7 +8,7 @@ from harness.engines.target import Mount
 from harness.measure.inputs import Inputs
 from harness.measure.turns import BLOCK_SECONDS
 from harness.measure.worker import Runtime, Worker
-from harness.probe.protocol import LINE_UP, PROFILE, WARM, LineUp, Profile, Sampling, Warm
+from harness.probe.protocol import LINE_UP, PROFILE, WARM, LineUp, Sampling, StackProfile, Warm
 from harness.suites import Case
 
 SECONDS = 5.0
@@ -17,7 +17,7 @@ RATE = 400
 
 def take_profile(
     runtime: Runtime, case: Case, folder: Path, py_spy: Path, timeout: float
-) -> Profile:
+) -> StackProfile:
     """Run the blocks that a timing would run. py-spy is mounted, so the cell stays as it is.
 
     `folder` is what the case reads. Raise the probe's `Failure` or `Skip`, or `ProbeEndedError`.

@@ -10,7 +10,7 @@ from harness.probe.protocol import IDENTIFY, CodeFile, Executed, Identify
 from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 from harness.shipped import PACKAGE
 from harness.suites import Case
 
@@ -76,7 +76,7 @@ def code_digest(run: Run, runtime: Runtime, case: str, files: Mapping[str, CodeF
     return digest(sorted(map(str, hashes)), sorted(versions.items()), variables, output)
 
 
-def choose_shared(run: Run, case: str) -> Iterator[tuple[Pair, str]]:
+def choose_shared(run: Run, case: str) -> Iterator[tuple[ResultKey, str]]:
     """Yield each pair that need not be timed, with the cell that is timed in its place."""
     codes = {cell: run.cases[cell, case].get("code") for cell in run.cells_with(case, formers=True)}
     for cell, former in run.plan.moved.items():

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from harness.probe.protocol import LineUp, Warmed
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 
 # A busy neighbour changes the machine's speed within tens of milliseconds. Blocks must be shorter.
 BLOCK_SECONDS = 0.005
@@ -27,11 +27,11 @@ class Turns:
     parts: int
     serial: bool
     block_seconds: float
-    line_ups: Mapping[Pair, LineUp]
+    line_ups: Mapping[ResultKey, LineUp]
 
 
 def plan_turns(
-    warmed: Mapping[Pair, Warmed], share: float, cpus: Sequence[int], script_seconds: float = 0
+    warmed: Mapping[ResultKey, Warmed], share: float, cpus: Sequence[int], script_seconds: float = 0
 ) -> Turns:
     """Give each pair about `share` seconds, and a script up to `script_seconds` for its calls.
 

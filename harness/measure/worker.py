@@ -7,7 +7,7 @@ from typing import TypeVar
 from harness.engines.probe import Probe, start_probe
 from harness.engines.target import Mount, Target, Variables
 from harness.probe.protocol import END_CHILDREN, FORK, RELAY, Call, CaseSpec, Fork, Relay, Request
-from harness.probe.templates import COPY, Copy
+from harness.probe.templates import COPY, ForkRequest
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -50,7 +50,7 @@ class Worker:
 
     def copy(self, child: str, case: CaseSpec, timeout: float) -> None:
         """Start a loader's process, if possible as a copy of one that has imported its file."""
-        self.send(COPY, Copy(child=child, case=case, timeout=timeout), 2 * timeout)()
+        self.send(COPY, ForkRequest(child=child, case=case, timeout=timeout), 2 * timeout)()
 
     def ask(self, child: str, request: Request[A, R], argument: A, timeout: float) -> R:
         """Return the child's result, or raise its `Failure` or `Skip`."""

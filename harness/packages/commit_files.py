@@ -22,7 +22,7 @@ from pathlib import Path
 from harness.errors import BuildError, Error, InputError
 from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.git import GitError, git_text, run_git
-from harness.packages.repository import LINK, SUBMODULE, Entry, Repository, is_remote
+from harness.packages.repository import LINK, SUBMODULE, Repository, TreeEntry, is_remote
 
 _LONGEST_POINTER = 1024
 _POINTER = re.compile(rb"version https://\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize \d+\n")
@@ -38,7 +38,7 @@ def write_commit(
     commit: str,
     folder: Path,
     cache: Cache,
-    entries: Iterable[Entry] | None = None,
+    entries: Iterable[TreeEntry] | None = None,
     working_tree: Path | None = None,
 ) -> None:
     """Write a commit into a folder, or only these entries of it."""
@@ -60,7 +60,7 @@ class _Writer:
     cache: Cache
     working_tree: Path | None
 
-    def write(self, entries: Sequence[Entry]) -> list[Path]:
+    def write(self, entries: Sequence[TreeEntry]) -> list[Path]:
         """Write the entries, and return the links among them, with those of submodules."""
         names = [entry.path for entry in entries]
         # A repository of our own borrows their objects, and leaves their index and hooks alone.
@@ -157,7 +157,7 @@ class _Writer:
                     f"Run `git lfs fetch origin {self.commit}` in the repository.",
                 )
 
-    def _write_submodule(self, entry: Entry) -> list[Path]:
+    def _write_submodule(self, entry: TreeEntry) -> list[Path]:
         folder = self.folder / entry.path
         if folder.resolve() != folder or not folder.is_dir():
             raise BuildError(f"{entry.path} is both a submodule and a file")
@@ -174,7 +174,7 @@ class _Writer:
         writer = _Writer(repository, entry.blob, folder, self.cache, beside)
         return writer.write(repository.entries(entry.blob))
 
-    def _submodule(self, entry: Entry, beside: Path | None) -> Repository:
+    def _submodule(self, entry: TreeEntry, beside: Path | None) -> Repository:
         """Return a repository that has the submodule's commit."""
         name, url = self.repository.submodule(self.commit, entry.path)
         places = [beside / ".git"] if beside else []

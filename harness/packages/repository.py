@@ -70,7 +70,7 @@ def compare_url(address: str, good: str, bad: str) -> str | None:
 
 
 @dataclass(frozen=True)
-class Entry:
+class TreeEntry:
     mode: str
     blob: str
     path: str
@@ -184,7 +184,7 @@ class Repository:
         # Plain --bisect would also read the refs of a `git bisect` that the user has begun.
         return self._git("rev-list", "--bisect-all", *limits).partition(" ")[0]
 
-    def entries(self, commit: str, paths: Sequence[str] = ()) -> list[Entry]:
+    def entries(self, commit: str, paths: Sequence[str] = ()) -> list[TreeEntry]:
         """List the files and submodules that match these pathspecs, and those they link to."""
         found = self._matching(commit, paths)
         for entry in found if paths else ():  # The list grows as it is read.
@@ -197,7 +197,7 @@ class Repository:
                     found += [other for other in linked if other not in known]
         return found
 
-    def _matching(self, commit: str, paths: Sequence[str]) -> list[Entry]:
+    def _matching(self, commit: str, paths: Sequence[str]) -> list[TreeEntry]:
         arguments = (
             "diff-tree",
             "-r",
@@ -210,7 +210,7 @@ class Repository:
         )
         fields = os.fsdecode(run_git(self.folder, *_IN_PLACE, *arguments)).split("\0")[:-1]
         rows = zip(map(str.split, fields[::2]), fields[1::2], strict=True)
-        return [Entry(row[1], row[3], path) for row, path in rows]
+        return [TreeEntry(row[1], row[3], path) for row, path in rows]
 
     @cached_property
     def _empty_tree(self) -> str:

@@ -32,7 +32,7 @@ class Installation(TypedDict):
 INSTALLATION: Request[bool, Installation] = Request("installation")
 
 
-class Reading(TypedDict):
+class WheelReading(TypedDict):
     proof: Proof
     # The formats that Pillow has a reader for.
     formats: list[str]

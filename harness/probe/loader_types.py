@@ -19,13 +19,13 @@ class Setting(NamedTuple):
     prefetch: int | None = None
 
 
-class Step(TypedDict):
+class LoaderStep(TypedDict):
     name: str
     seconds: float  # For one sample.
 
 
-class Profile(TypedDict):
-    steps: list[Step]
+class LoaderProfile(TypedDict):
+    steps: list[LoaderStep]
     # The classes of its transforms, and the packages that decoded.
     transforms: list[str]
     decoders: list[str]
@@ -53,4 +53,4 @@ class _Facts(TypedDict):
 
 
 class LoaderFacts(_Facts, total=False):
-    profile: Profile
+    profile: LoaderProfile

@@ -311,21 +311,21 @@ class Sampling(TypedDict):
     seconds: float
 
 
-class Stack(TypedDict):
+class SampledStack(TypedDict):
     # The function and the library of each frame, the outermost first.
     frames: list[tuple[str, str]]
     # How often it was seen in each period of the profile.
     samples: list[float]
 
 
-class Profile(TypedDict):
-    stacks: list[Stack]
+class StackProfile(TypedDict):
+    stacks: list[SampledStack]
     # The libraries among them that have no symbol table.
     stripped: list[str]
 
 
 # Runs blocks under py-spy. It follows LINE_UP.
-PROFILE: Request[Sampling, Profile] = Request("profile")
+PROFILE: Request[Sampling, StackProfile] = Request("profile")
 
 
 # The proof, and the steps of `doctor` (checkup.py).

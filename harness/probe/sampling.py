@@ -16,7 +16,7 @@ from os.path import basename
 from typing import Callable, NamedTuple, Sequence
 
 from .elf import mapped_files
-from .protocol import Failure, Profile, Sampling
+from .protocol import Failure, Sampling, StackProfile
 
 # The profile is cut into this many periods. Their spread shows how far it can be trusted.
 PERIODS = 10
@@ -48,7 +48,7 @@ class Frame(NamedTuple):
 Thread = Sequence[Sequence[Frame]]
 
 
-def profile(block: Callable[[], object], how: Sampling) -> Profile:
+def profile(block: Callable[[], object], how: Sampling) -> StackProfile:
     """Run whole blocks for about `how["seconds"]`, and return where their time went."""
     # With Yama, as on Ubuntu, a process may otherwise trace only its own descendants.
     ctypes.CDLL(None).prctl(_PR_SET_PTRACER, ctypes.c_ulong(os.getpid()), 0, 0, 0)
@@ -97,7 +97,7 @@ def _read(path: str) -> tuple[Thread, list[Thread]]:
     return main, others
 
 
-def summarize(main: Thread, others: Sequence[Thread], periods: int) -> Profile:
+def summarize(main: Thread, others: Sequence[Thread], periods: int) -> StackProfile:
     """Count the stacks in each period. Time spent waiting for workers goes to their stacks."""
     main = [sample for sample in main if not any(f.file in _UNTIMED for f in sample)]
     counts: dict[tuple[tuple[str, str], ...], list[float]] = {}

@@ -15,7 +15,7 @@ from .outputs import Outputs
 from .workload import Workload
 
 
-class Session:
+class CaseSession:
     def __init__(self) -> None:
         self._silence = contextlib.ExitStack()
         self._silence.enter_context(warnings.catch_warnings())
@@ -92,7 +92,7 @@ class Session:
     def block(self, _: None) -> protocol.BlockTimes:
         return self._workload.block()
 
-    def profile(self, how: protocol.Sampling) -> protocol.Profile:
+    def profile(self, how: protocol.Sampling) -> protocol.StackProfile:
         from .sampling import profile
 
         return profile(self._workload.block, how)
@@ -113,7 +113,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     """Serve on these two descriptors. With `checkup`, also answer the steps of `doctor`."""
     for descriptor in (requests, replies):
         os.set_inheritable(int(descriptor), False)
-    session, server = Session(), wire.Server()
+    session, server = CaseSession(), wire.Server()
 
     def serve_as_copy(*own: int) -> None:
         for descriptor in (requests, replies):

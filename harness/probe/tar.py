@@ -47,23 +47,23 @@ class Member(NamedTuple):
     data: bytes | None
 
 
-class Fault(NamedTuple):
+class TarFault(NamedTuple):
     kind: str
     message: str
     # The member at fault, where it is known.
     name: str | None = None
 
 
-Entry = Union[Member, Fault]
+TarEntry = Union[Member, TarFault]
 
 
 class _Cut(Exception):
     """The file ends early. The arguments say where, and name the member if there is one."""
 
 
-def too_large(name: str, size: int) -> Fault:
+def too_large(name: str, size: int) -> TarFault:
     limit = f"{MAX_MEMBER_BYTES >> 20} MiB"
-    return Fault(TOO_LARGE, f"{name} has {size:,} bytes, and the limit is {limit}", name)
+    return TarFault(TOO_LARGE, f"{name} has {size:,} bytes, and the limit is {limit}", name)
 
 
 def compression(start: bytes) -> Compression | None:
@@ -71,7 +71,7 @@ def compression(start: bytes) -> Compression | None:
     return None if _is_header(start[:BLOCK]) else compression_of(start)
 
 
-def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[TarEntry]:
     """Yield each regular file and each fault, in order. Read only the wanted content."""
     try:
         with io.BufferedReader(io.FileIO(path)) as file:
@@ -80,7 +80,7 @@ def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[Entry]:
         yield fault_of(error)
 
 
-def read(file: io.BufferedReader[Any], wanted: Callable[[str], bool]) -> Iterator[Entry]:
+def read(file: io.BufferedReader[Any], wanted: Callable[[str], bool]) -> Iterator[TarEntry]:
     """Do as `scan` does, for an open file or a stream. Raise its OSErrors."""
     packed = compression(file.peek(BLOCK))
     streams = packed and Decompressed(file, packed)
@@ -92,19 +92,19 @@ def read(file: io.BufferedReader[Any], wanted: Callable[[str], bool]) -> Iterato
         yield from reader.entries(wanted)
     except _Cut as cut:
         where, *name = cut.args
-        yield Fault(CUT, f"the tar is cut at byte {reader.at}, {where}", *name)
+        yield TarFault(CUT, f"the tar is cut at byte {reader.at}, {where}", *name)
     except EOFError:
-        yield Fault(CUT, "the compressed stream is cut")
+        yield TarFault(CUT, "the compressed stream is cut")
     first = streams.first_stream_bytes if streams else None
     # zstd is read through its own command, which takes all the streams.
     if packed and packed is not ZSTD and first is not None and first < reader.members_end:
         share = f"the first {first:,} of {reader.members_end:,} bytes"
         message = f"it has several {packed.name} streams, and webdataset reads only {share}"
-        yield Fault(MANY_STREAMS, message)
+        yield TarFault(MANY_STREAMS, message)
 
 
-def fault_of(error: OSError) -> Fault:
-    return Fault(UNREADABLE, f"it cannot be read: {error.strerror or error}")
+def fault_of(error: OSError) -> TarFault:
+    return TarFault(UNREADABLE, f"it cannot be read: {error.strerror or error}")
 
 
 class _Reader:
@@ -116,7 +116,7 @@ class _Reader:
         # The last member's name and size, and what was read of it last, with its padding.
         self._last: tuple[str | None, int, bytes] = (None, 0, b"")
 
-    def entries(self, wanted: Callable[[str], bool]) -> Iterator[Entry]:
+    def entries(self, wanted: Callable[[str], bool]) -> Iterator[TarEntry]:
         overrides: dict[bytes, bytes] = {}
         header = self._block()
         while True:
@@ -133,7 +133,7 @@ class _Reader:
             name = raw_name.decode(errors="surrogateescape")
             size = _number(overrides[b"size"], 10) if b"size" in overrides else _size(header)
             if size < 0:
-                yield Fault(DAMAGED, f"the header at byte {self.at - BLOCK} has no size", name)
+                yield TarFault(DAMAGED, f"the header at byte {self.at - BLOCK} has no size", name)
                 header, overrides = self._next_header(), {}
                 if not header:
                     return
@@ -153,10 +153,12 @@ class _Reader:
         while goes_on.strip(b"\0"):
             goes_on = self._block()[504:505]
 
-    def _member(self, kind: int, name: str, size: int, keep: bool, sparse: bool) -> Iterator[Entry]:
+    def _member(
+        self, kind: int, name: str, size: int, keep: bool, sparse: bool
+    ) -> Iterator[TarEntry]:
         if kind in _FILES and not name.endswith("/"):
             if keep and (sparse or kind == _SPARSE):
-                yield Fault(UNSUPPORTED, f"{name} is stored as a sparse file", name)
+                yield TarFault(UNSUPPORTED, f"{name} is stored as a sparse file", name)
                 self._content(size, False, name)
             elif keep and size > MAX_MEMBER_BYTES:
                 yield too_large(name, size)
@@ -164,13 +166,13 @@ class _Reader:
             else:
                 yield Member(name, size, self._content(size, keep, name))
         elif kind in _LINKS:
-            yield Fault(LINK, f"{name} is a link, which readers skip", name)
+            yield TarFault(LINK, f"{name} is a link, which readers skip", name)
         elif kind not in _NO_CONTENT:
             self._content(size, False, name)
         if kind in _NO_CONTENT:
             self._last, self.members_end = (name, 0, b""), self.at
 
-    def _extension(self, kind: int, size: int, overrides: dict[bytes, bytes]) -> Iterator[Fault]:
+    def _extension(self, kind: int, size: int, overrides: dict[bytes, bytes]) -> Iterator[TarFault]:
         """Read an extended header, which holds the long name or the size of the next member."""
         start = self.at - BLOCK
         data = self._content(size, size <= _MAX_EXTENSION_BYTES, None)
@@ -182,7 +184,7 @@ class _Reader:
             elif kind == _PAX:
                 overrides.update(_pax_records(data))
         except ValueError:
-            yield Fault(DAMAGED, f"the extended header at byte {start} is damaged")
+            yield TarFault(DAMAGED, f"the extended header at byte {start} is damaged")
 
     def _block(self) -> bytes:
         block = self._stream.read(BLOCK)
@@ -207,18 +209,18 @@ class _Reader:
         self._last, self.members_end = (name, size, tail), end
         return data
 
-    def _recover(self, block: bytes, start: int) -> tuple[Fault | None, bytes]:
+    def _recover(self, block: bytes, start: int) -> tuple[TarFault | None, bytes]:
         """Explain a block that is not a header. Return the fault and the next good header."""
         if not start and block != _EMPTY and (len(block) == BLOCK or not _begins_tar(block)):
             following = self._next_header()
             if following or block[257:262] == b"ustar":
-                return Fault(DAMAGED, "the header at byte 0 is damaged"), following
+                return TarFault(DAMAGED, "the header at byte 0 is damaged"), following
             what = f"it begins with {block[:16]!r}" if block else "it is empty"
-            return Fault(NOT_A_TAR, f"it is not a tar file: {what}"), b""
+            return TarFault(NOT_A_TAR, f"it is not a tar file: {what}"), b""
         if len(block) < BLOCK:
             raise _Cut("inside a header" if block else "between members, with no end-of-archive")
         if block != _EMPTY:
-            return Fault(DAMAGED, f"the header at byte {start} is damaged"), self._next_header()
+            return TarFault(DAMAGED, f"the header at byte {start} is damaged"), self._next_header()
         while not block.strip(b"\0") and block:
             block = self._block()
         zeros = self.at - len(block) - start
@@ -228,11 +230,11 @@ class _Reader:
             is_usual = not start or zeros - 2 * BLOCK < _USUAL_RECORD
             return None if is_usual else self._judge_zeros(start), b""
         if _is_header(block) and zeros >= 2 * BLOCK:
-            return Fault(JOINED, f"two tars are joined: readers stop at byte {start}"), block
+            return TarFault(JOINED, f"two tars are joined: readers stop at byte {start}"), block
         message = f"readers stop at the zeros at byte {start}, and data follows them"
-        return Fault(DAMAGED, message), block if _is_header(block) else self._next_header()
+        return TarFault(DAMAGED, message), block if _is_header(block) else self._next_header()
 
-    def _judge_zeros(self, start: int) -> Fault | None:
+    def _judge_zeros(self, start: int) -> TarFault | None:
         """Tell a large record's padding from a download that was allocated and never finished."""
         name, size, tail = self._last
         if self._length is not None:
@@ -245,12 +247,12 @@ class _Reader:
         message = f"it has only zeros from byte {start:,} to its end at {self.at:,}"
         # An extended header has no name, and a member must follow it.
         if name is None or (lost and _NO_ZERO_END.search(name)):
-            return Fault(CUT, f"{message}, and they begin inside {name or 'a header'}", name)
+            return TarFault(CUT, f"{message}, and they begin inside {name or 'a header'}", name)
         if not (factors := _blocking_factors(self.at - start, self.at)):
-            return Fault(CUT, f"{message}, like an unfinished download")
+            return TarFault(CUT, f"{message}, like an unfinished download")
         # A download has the length of the whole tar, which is mostly a number of usual records.
         if lost or (not self.at % _USUAL_RECORD and not any(map(_is_round, factors))):
-            return Fault(ZERO_TAIL, f"{message}: padding, or an unfinished download")
+            return TarFault(ZERO_TAIL, f"{message}: padding, or an unfinished download")
         return None
 
     def _next_header(self) -> bytes:

@@ -17,7 +17,7 @@ from .protocol import CaseSpec, Request
 _SET_CHILD_SUBREAPER = 36
 
 
-class Copy(TypedDict):
+class ForkRequest(TypedDict):
     child: str
     case: CaseSpec
     timeout: float
@@ -30,7 +30,7 @@ class Prepare(TypedDict):
 
 
 # To the worker. Where no template can be made, the child is a new interpreter.
-COPY: Request[Copy, None] = Request("copy")
+COPY: Request[ForkRequest, None] = Request("copy")
 # To a template. The results are whether it can be copied, and the id of the copy.
 PREPARE: Request[Prepare, bool] = Request("prepare")
 SPLIT: Request[list[int], int] = Request("split")

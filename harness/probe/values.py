@@ -81,7 +81,7 @@ def sha256(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()
 
 
-class Place(NamedTuple):
+class ValueLocation(NamedTuple):
     """Where a value is in the output, and the values that hold it."""
 
     name: str
@@ -89,8 +89,8 @@ class Place(NamedTuple):
     # The hash of the encoded bytes that it came from.
     source: str | None = None
 
-    def within(self, parent: Any, step: str = "") -> Place:
-        return Place(self.name + step, (*self.parents, parent), self.source)
+    def within(self, parent: Any, step: str = "") -> ValueLocation:
+        return ValueLocation(self.name + step, (*self.parents, parent), self.source)
 
 
 class Describer:
@@ -109,10 +109,10 @@ class Describer:
         self._deadline = time.monotonic() + ITEM_SECONDS
 
     def value(self, value: Any) -> str:
-        return self._finish(self._text(value, Place("result")))
+        return self._finish(self._text(value, ValueLocation("result")))
 
     def file(self, path: str, name: str) -> str:
-        return self._finish(self._file(path, Place(name)))
+        return self._finish(self._file(path, ValueLocation(name)))
 
     def take_floats(self, name: str) -> dict[str, Floats]:
         """Return the single floats of all that was described since the last call, if it has any."""
@@ -135,7 +135,7 @@ class Describer:
         self._marked.append(text.replace(_OPEN, "").replace(_CLOSE, ""))
         return _unmarked(self._marked[-1])
 
-    def _text(self, value: Any, place: Place) -> str:
+    def _text(self, value: Any, place: ValueLocation) -> str:
         self._objects += 1
         if type(value) in _NUMBERS:
             return _number(value)
@@ -159,7 +159,7 @@ class Describer:
         self.opaque.add(what if kind is str else f"a value of type {name}")
         return "<opaque>"
 
-    def _simple(self, value: Any, place: Place) -> str | None:
+    def _simple(self, value: Any, place: ValueLocation) -> str | None:
         if isinstance(value, enum.Enum):
             inner = self._text(value.value, place.within(value))
             return f"{type(value).__name__}.{value.name}({inner})"
@@ -180,14 +180,14 @@ class Describer:
             return self._unreadable(value)
         return None
 
-    def _string(self, text: str, place: Place) -> str:
+    def _string(self, text: str, place: ValueLocation) -> str:
         if picture := encoded.from_base64(text):
             return f"<base64 {picture[0]!r} {self._bytes(picture[1], place)}>"
         name = portable(text)
         files = (self._file(path, place) for path in _temporary_files(text, name))
         return " ".join((str.__repr__(name), *files))
 
-    def _bytes(self, data: bytes, place: Place, name: str = "") -> str:
+    def _bytes(self, data: bytes, place: ValueLocation, name: str = "") -> str:
         digest = hashlib.sha256(data).hexdigest()
         if (content := encoded.decode(data, name)) is None:
             return f"<{len(data)} bytes, sha256 {digest}>"
@@ -198,7 +198,7 @@ class Describer:
         turned = f", orientation {content.orientation}" if content.orientation != 1 else ""
         return f"<{content.encoding}{turned}{content.display}: {self._text(frames, place)}>"
 
-    def _file(self, path: str, place: Place) -> str:
+    def _file(self, path: str, place: ValueLocation) -> str:
         try:
             with open(path, "rb") as stream:
                 if os.path.getsize(path) > MOST_FILE_BYTES:
@@ -215,7 +215,7 @@ class Describer:
             data = portable(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
         return self._bytes(data, place, path)
 
-    def _pixels(self, value: Any, place: Place) -> str | None:
+    def _pixels(self, value: Any, place: ValueLocation) -> str | None:
         if type(value).__name__ == "ImagingCore":
             value = sys.modules["PIL.Image"].Image()._new(value)
         if arrays.is_image(value):
@@ -247,7 +247,7 @@ class Describer:
         return text + self._fields(public, inside) if public and found.ndim else text
 
     def _numpy(
-        self, found: Any, dtype: str, place: Place, kind: Literal["image", "exact"] | None
+        self, found: Any, dtype: str, place: ValueLocation, kind: Literal["image", "exact"] | None
     ) -> str:
         if found.dtype.names:
             return self._fields({name: found[name] for name in found.dtype.names}, place)
@@ -262,7 +262,9 @@ class Describer:
             return unit + self._text(found.tolist(), place)
         return self._add(Array(found.shape, found.dtype.str, dtype, found.tobytes()), place, kind)
 
-    def _add(self, found: Array, place: Place, kind: Literal["image", "exact"] | None) -> str:
+    def _add(
+        self, found: Array, place: ValueLocation, kind: Literal["image", "exact"] | None
+    ) -> str:
         if len(self.arrays) >= MOST_ARRAYS:
             return f"<{found.dtype} {tuple(found.shape)} {hashlib.sha256(found.data).hexdigest()}>"
         info: ArrayInfo = {
@@ -282,7 +284,7 @@ class Describer:
         self.arrays.append(info)
         return "<pixels>"
 
-    def _collection(self, value: Any, place: Place) -> str | None:
+    def _collection(self, value: Any, place: ValueLocation) -> str | None:
         if isinstance(value, tuple) and hasattr(value, "_fields"):
             fields = dict(zip(value._fields, value))
             return type(value).__name__ + self._fields(fields, place.within(value))
@@ -305,7 +307,7 @@ class Describer:
         own = lazy.attributes(value) if isinstance(value, (dict, list, tuple, set)) else {}
         return text + self._fields(own, place.within(value)) if own else text
 
-    def _in_order(self, members: Any, place: Place) -> list[Any]:
+    def _in_order(self, members: Any, place: ValueLocation) -> list[Any]:
         """Sort by content, because a set's order can depend on addresses."""
 
         def content(member: Any) -> str:
@@ -319,7 +321,7 @@ class Describer:
 
         return sorted(members, key=content)
 
-    def _mapping(self, value: Any, place: Place) -> str:
+    def _mapping(self, value: Any, place: ValueLocation) -> str:
         parts = []
         for key in self._in_order(value, place):
             name = _unmarked(self._text(key, place))
@@ -327,14 +329,14 @@ class Describer:
             parts.append(f"{name}: {inner}")
         return "{" + ", ".join(parts) + "}"
 
-    def _fields(self, fields: dict[str, Any], place: Place) -> str:
+    def _fields(self, fields: dict[str, Any], place: ValueLocation) -> str:
         parts = (
             f"{name}={self._text(fields[name], place._replace(name=f'{place.name}.{name}'))}"
             for name in sorted(fields, key=str)
         )
         return "(" + ", ".join(parts) + ")"
 
-    def _stream(self, value: Any, place: Place) -> str:
+    def _stream(self, value: Any, place: ValueLocation) -> str:
         """Describe each item as it comes, because an iterator may fill one buffer again."""
         self.found_lazy = True
         parts = []
@@ -352,7 +354,7 @@ class Describer:
             parts.append(_OPEN + text + _CLOSE if outermost else text)
         return "[" + "".join(parts) + "]"
 
-    def _object(self, value: Any, place: Place) -> str:
+    def _object(self, value: Any, place: ValueLocation) -> str:
         inside, iterable = place.within(value), lazy.has_items(value, place.parents)
         if lazy.has_native_state(value):
             text = self._pickled(value, inside)
@@ -364,7 +366,7 @@ class Describer:
             text = self._unreadable(value)
         return text + self._stream(value, place) if iterable else text
 
-    def _pickled(self, value: Any, place: Place) -> str:
+    def _pickled(self, value: Any, place: ValueLocation) -> str:
         """Describe a native object by what it would give to pickle."""
         try:
             reduced = value.__reduce_ex__(2)

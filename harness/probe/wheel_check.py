@@ -14,7 +14,7 @@ import venv
 from pathlib import Path
 from typing import Any
 
-from .installed_types import Reading
+from .installed_types import WheelReading
 from .proof import prove
 
 _TIFF = {"LZW": "tiff_lzw", "Deflate": "tiff_adobe_deflate", "PackBits": "packbits"}
@@ -78,5 +78,5 @@ def _read(folder: Path, name: str) -> None:
         resized = (image.convert("RGB").resize(size, each) for size in sizes for each in filters)
         data = b"".join(each.tobytes() for each in (image, *resized))
         pixels[path.stem] = hashlib.sha256(data).hexdigest()
-    reading = Reading(proof=proof, formats=sorted(Image.OPEN), pixels=pixels)
+    reading = WheelReading(proof=proof, formats=sorted(Image.OPEN), pixels=pixels)
     (folder / f"{name}.json").write_text(json.dumps(reading), encoding="utf-8")

@@ -37,7 +37,7 @@ def main(imports: str, *preload: str) -> None:
     def fork(how: protocol.Fork) -> None:
         children[how["child"]] = start(how)
 
-    def copy(how: templates.Copy) -> None:
+    def copy(how: templates.ForkRequest) -> None:
         fresh = protocol.Fork(child=how["child"], checkup=False, fresh=True)
         key = str([how["case"]["folder"], *map(how["case"]["params"].get, ("path", "name"))])
         if key not in kept:
@@ -69,7 +69,7 @@ def main(imports: str, *preload: str) -> None:
     os._exit(0)  # An ordinary exit takes a second to unload torch.
 
 
-def _make_template(start: Callable[[], Child], how: templates.Copy) -> Child | None:
+def _make_template(start: Callable[[], Child], how: templates.ForkRequest) -> Child | None:
     """Return a process that has called the user's function, or else one that has only imported it.
 
     Return None if neither can be copied. A failure shows again in the case's own process.

@@ -5,7 +5,14 @@ from typing import TypeVar
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.gate import FAILURES, Cause, Counts, Gate, Regression, Unchecked
+from harness.analysis.document.gate import (
+    FAILURES,
+    Counts,
+    Gate,
+    Regression,
+    Unchecked,
+    UncheckedCause,
+)
 from harness.analysis.document.types import Document
 from harness.analysis.moves import in_words
 from harness.report.sections import Item
@@ -24,21 +31,21 @@ _REGRESSIONS = {
     ChangeKind.ERROR: "fails",
 }
 _CAUSES = {
-    Cause.INCOMPLETE: "the run is incomplete",
-    Cause.ONE_CELL: "there is only one cell",
-    Cause.NEW: "everything is new",
-    Cause.LEFT_OUT: "a cell cannot be installed",
-    Cause.FAILED: "a cell or a case fails",
-    Cause.SKIPPED: "a cell or a case was skipped",
-    Cause.UNTIMED: "a script has no run() to time",
-    Cause.NO_VERDICT: "there are too few rounds",
-    Cause.UNDECIDED: "a comparison is undecided",
-    Cause.NO_PEAK: "a peak is unknown",
-    Cause.NO_OUTPUT: "no case has an output",
-    Cause.OPAQUE: "an output cannot be compared",
-    Cause.NOT_REPEATABLE: "an output is not repeatable",
-    Cause.NOT_STORED: "stored pixels are missing",
-    Cause.OLDER_FORMAT: "an output is from an older imgmatrix",
+    UncheckedCause.INCOMPLETE: "the run is incomplete",
+    UncheckedCause.ONE_CELL: "there is only one cell",
+    UncheckedCause.NEW: "everything is new",
+    UncheckedCause.LEFT_OUT: "a cell cannot be installed",
+    UncheckedCause.FAILED: "a cell or a case fails",
+    UncheckedCause.SKIPPED: "a cell or a case was skipped",
+    UncheckedCause.UNTIMED: "a script has no run() to time",
+    UncheckedCause.NO_VERDICT: "there are too few rounds",
+    UncheckedCause.UNDECIDED: "a comparison is undecided",
+    UncheckedCause.NO_PEAK: "a peak is unknown",
+    UncheckedCause.NO_OUTPUT: "no case has an output",
+    UncheckedCause.OPAQUE: "an output cannot be compared",
+    UncheckedCause.NOT_REPEATABLE: "an output is not repeatable",
+    UncheckedCause.NOT_STORED: "stored pixels are missing",
+    UncheckedCause.OLDER_FORMAT: "an output is from an older imgmatrix",
 }
 
 
@@ -168,7 +175,11 @@ def _failing(rows: Sequence[R]) -> list[R]:
 
 
 def _unchecked(row: Unchecked) -> str:
-    place = "The run" if row["cause"] in (Cause.INCOMPLETE, Cause.ONE_CELL) else _place(row)
+    place = (
+        "The run"
+        if row["cause"] in (UncheckedCause.INCOMPLETE, UncheckedCause.ONE_CELL)
+        else _place(row)
+    )
     return f"{place}: {_short(row).rstrip('.')}"
 
 

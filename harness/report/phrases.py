@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from harness.analysis.document.types import (
-    Loaded,
+    LoadedLibraries,
     OutputFields,
     OutputState,
     RatioFields,
@@ -133,7 +133,7 @@ def _scale(row: OutputFields) -> str:
     return f"scale: {row['output_scale']}" if row["output_scale"] else ""
 
 
-def loaded(found: Loaded) -> str:
+def loaded(found: LoadedLibraries) -> str:
     """Describe in one line what a cell loaded."""
     if not found["pillow"]:
         return ""

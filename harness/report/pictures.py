@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from harness.analysis.document.types import Comparison, Document, RankedRow, ResultRow
 from harness.analysis.run import OutputsKey, RunAnalysis
 from harness.probe.protocol import ArrayInfo
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 
 # Images are cropped and never scaled, as scaling would average the differences away.
 CROP = 160
@@ -27,10 +27,10 @@ class Figure:
     """Holds one pair of images, and every cell and case that gave it."""
 
     row: Comparison
-    reference: Pair
+    reference: ResultKey
     images: tuple[str, str, str]
     gain: int
-    owners: dict[Pair, None] = field(default_factory=dict)
+    owners: dict[ResultKey, None] = field(default_factory=dict)
 
 
 def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], int]:
@@ -71,11 +71,11 @@ def png(image: NDArray[np.uint8]) -> bytes:
     return b"\x89PNG\r\n\x1a\n" + chunks
 
 
-def _comparisons(document: Document) -> Iterator[tuple[Comparison, Pair, Pair]]:
+def _comparisons(document: Document) -> Iterator[tuple[Comparison, ResultKey, ResultKey]]:
     """Yield each difference and its two sides: the recommended first, then the largest."""
     best = document["recommendation"]
     reference = best["against"] or "", best["against_case"] or ""
-    rest: list[tuple[ResultRow | RankedRow, Pair]] = []
+    rest: list[tuple[ResultRow | RankedRow, ResultKey]] = []
     rest += [(row, (row["against"], row["case"])) for row in document["results"]]
     rest += [(row, reference) for row in best["ranking"]]
     rest.sort(key=lambda item: -(item[0]["max_abs_diff"] or 0))

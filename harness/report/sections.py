@@ -8,7 +8,7 @@ from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, EffectRow, PipelineRow, ResultRow
 from harness.results.kinds import Status, Verdict
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.suites import parse_case_id
 
 LEGEND = (
@@ -37,7 +37,7 @@ class Item(NamedTuple):
     topic: str = ""
 
 
-class Problem(NamedTuple):
+class FailedCase(NamedTuple):
     status: Status
     reason: str
     # The cells, or the cases and their cells.
@@ -47,14 +47,14 @@ class Problem(NamedTuple):
     brief: str = ""
 
 
-def problems(document: Document) -> list[Problem]:
+def problems(document: Document) -> list[FailedCase]:
     """List each reason once, however many cells and cases it stopped. Skips come last."""
     reasons = {cell["id"]: cell["reason"] for cell in document["cells"]}
     cells = [cell for cell in document["cells"] if cell["status"] != Status.OK]
     cases = [r for r in document["results"] if r["status"] != Status.OK]
     cases = [r for r in cases if r["reason"] != reasons[r["cell"]]]
     found = [
-        Problem(status, reason or "", words.some([cell["id"] for cell in own], 10))
+        FailedCase(status, reason or "", words.some([cell["id"] for cell in own], 10))
         for (status, reason), own in group_by(cells, lambda c: (c["status"], c["reason"])).items()
     ]
     for (status, reason), rows in group_by(cases, lambda r: (r["status"], r["reason"])).items():
@@ -66,7 +66,7 @@ def problems(document: Document) -> list[Problem]:
             f"{words.some(variants, 1)}: {reason}", BRIEF_CHARACTERS, placeholder=" ..."
         )
         brief *= status == Status.SKIPPED and len(own) > 1
-        found.append(Problem(status, reason or "", subject, rows[0].get("details"), brief))
+        found.append(FailedCase(status, reason or "", subject, rows[0].get("details"), brief))
     return sorted(found, key=lambda problem: problem.status == Status.SKIPPED)
 
 
@@ -102,7 +102,7 @@ def pipelines_of_one_cell(document: Document) -> list[tuple[PipelineRow, str]]:
     return [(row, stage_times(results[row["cell"], row["case"]])) for row in rows]
 
 
-def by_pair(document: Document) -> dict[Pair, ResultRow]:
+def by_pair(document: Document) -> dict[ResultKey, ResultRow]:
     return {(row["cell"], row["case"]): row for row in document["results"]}
 
 

@@ -27,7 +27,7 @@ from harness.results.kinds import Status
 from harness.results.plan import Machine, Plan
 from harness.suites import same_work
 
-Pair = tuple[str, str]  # cell, case
+ResultKey = tuple[str, str]  # cell, case
 _NOT_PROVED = CellOutcome(status=Status.SKIPPED, reason="the run ended before this cell was proved")
 
 
@@ -56,10 +56,10 @@ class Run:
         self.folder = folder
         self.plan = plan
         self.cells: dict[str, CellEvent] = {}
-        self.cases: dict[Pair, CaseEvent] = {}
-        self.stages_beside: dict[tuple[Pair, str], list[StageOutput]] = {}
-        self._beside: dict[tuple[Pair, str], BesideEvent] = {}
-        self.blocks: dict[Pair, Blocks] = defaultdict(dict)
+        self.cases: dict[ResultKey, CaseEvent] = {}
+        self.stages_beside: dict[tuple[ResultKey, str], list[StageOutput]] = {}
+        self._beside: dict[tuple[ResultKey, str], BesideEvent] = {}
+        self.blocks: dict[ResultKey, Blocks] = defaultdict(dict)
         self.rounds: list[RoundEvent] = []
         self.bisections: list[BisectEvent] = []
         # A run may be resumed on another machine, or merged from several.
@@ -71,7 +71,7 @@ class Run:
         self._machines_of: dict[str, list[Machine]] = {}
         self.images: dict[str, str] = {}
         # The first failure of each pair that a resume has tried again.
-        self._failures: dict[Pair, CaseEvent] = {}
+        self._failures: dict[ResultKey, CaseEvent] = {}
 
     def apply(self, event: Event) -> None:
         """Add one event. A later status replaces an earlier one, and keeps its other keys."""
@@ -152,7 +152,7 @@ class Run:
         """Return the cases whose data files have changed. Older runs did not hash them."""
         return [case for case, now in inputs.items() if self.inputs.get(case, now) != now]
 
-    def _forget(self, is_stale: Callable[[Pair], bool], failures: bool) -> None:
+    def _forget(self, is_stale: Callable[[ResultKey], bool], failures: bool) -> None:
         for own in (self.cases, self.blocks, self._failures if failures else {}):
             for pair in list(filter(is_stale, own)):
                 del own[pair]
@@ -195,7 +195,7 @@ class Run:
         working = self.cells_with(case)
         return working[0] if working and self.plan.baseline not in working else self.plan.baseline
 
-    def timed_as(self, pair: Pair) -> Pair:
+    def timed_as(self, pair: ResultKey) -> ResultKey:
         """Return the pair whose blocks give this pair's time: itself, unless it shares them."""
         other = self.cases[pair].get("timed_in") if pair in self.cases else None
         if other and not self.blocks.get(pair):
@@ -205,11 +205,11 @@ class Run:
                 return self.timed_as((other, pair[1]))
         return pair
 
-    def stages(self, pair: Pair, beside: str = "") -> list[StageOutput]:
+    def stages(self, pair: ResultKey, beside: str = "") -> list[StageOutput]:
         """Return a case's output, as it was on the machine that measured the cell `beside`."""
         return self.stages_beside.get((pair, beside)) or self.cases[pair].get("stages", [])
 
-    def memory(self, pair: Pair, beside: str = "") -> Memory:
+    def memory(self, pair: ResultKey, beside: str = "") -> Memory:
         """Return a case's memory, as it was on the machine that measured the cell `beside`."""
         if not self.works(*pair):
             return Memory([], [])

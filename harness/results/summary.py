@@ -20,7 +20,7 @@ SUMMARY = "summary.json"
 _IF_DAMAGED = "Restore it, or delete it."
 
 
-class Reading(NamedTuple):
+class NightlyResult(NamedTuple):
     """One result. It is stored as a list. Its figures have the names of a document's `results`."""
 
     cell: str
@@ -47,8 +47,8 @@ class Summary:
     fingerprints: dict[str, str]
     cells: list[PlannedCell]
     formers: list[PlannedCell]
-    results: list[Reading]
-    upgrade: list[Reading]
+    results: list[NightlyResult]
+    upgrade: list[NightlyResult]
     tolerance: float = 0
     # The last stage of each distinct output, with the hashes of its arrays.
     outputs: dict[str, StageOutput] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class Summary:
 
 
 def write_summary(folder: Path, summary: Summary) -> None:
-    head = {"format": FORMAT, "made_from": _checksums(folder), "columns": Reading._fields}
+    head = {"format": FORMAT, "made_from": _checksums(folder), "columns": NightlyResult._fields}
     text = json.dumps(head | vars(summary), separators=(",", ":"), default=vars)
     write_atomically(folder / SUMMARY, text.encode())
 
@@ -90,13 +90,13 @@ def read_summary(folder: Path) -> Summary | None:
         raise
 
 
-def _reading(row: Any) -> Reading:
+def _reading(row: Any) -> NightlyResult:
     """Parse a row. Intern its ids, because a year of runs repeats them a million times."""
     cell, against, case, status, seconds, ratio, low, high, verdict, changed, *newer = row
     growth, output = newer[:2] or (None, None)
     ids = map(intern, (cell, against, case))
     figures = seconds, ratio, low, high, verdict and Verdict(verdict), changed, growth
-    return Reading._make((*ids, Status(status), *figures, output and intern(output)))
+    return NightlyResult._make((*ids, Status(status), *figures, output and intern(output)))
 
 
 def _checksums(folder: Path) -> list[int]:

@@ -20,7 +20,7 @@ class Box(MovedFunction):
     own_change: float
 
 
-class Images(TypedDict):
+class ImagePaths(TypedDict):
     """The paths of two PNG files."""
 
     before: str
@@ -37,4 +37,4 @@ class Why(TypedDict, total=False):
     first_changed_stage: str | None
     # Where a script's output first differs, such as `result['mask']`.
     first_changed_part: str
-    images: Images
+    images: ImagePaths

@@ -9,9 +9,9 @@ from itertools import compress
 from pathlib import Path
 
 from harness.data.corpus import Corpus
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.data.pillow import host_pillow
-from harness.data.sample import Sample, take_sample
+from harness.data.sample import DataSample, take_sample
 from harness.engines import host
 from harness.engines.choose import choose_engine
 from harness.engines.target import Target
@@ -23,7 +23,7 @@ from harness.packages.download import Downloads
 from harness.packages.files import PYPI, File
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import CORPUS
-from harness.packages.locking.recipe import AnyRecipe, Compilation, Recipe
+from harness.packages.locking.recipe import AnyRecipe, CellFiles, Compilation
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.plan import PlannedCell
@@ -77,15 +77,18 @@ class CellBuilder:
         self.downloads = Downloads(self.cache, progress)
         self.engine = choose_engine(engine, self.downloads, progress)
         self._require_disk(0)
-        self._samples: dict[Data, Sample] = {}
+        self._samples: dict[Data, DataSample] = {}
         self._scratch: list[tempfile.TemporaryDirectory[str]] = []
 
-    def sample(self, data: Data) -> Sample:
+    def sample(self, data: Data) -> DataSample:
         """Copy a sample of the user's images. The copies are removed when this process ends."""
         if data not in self._samples:
             self._scratch.append(tempfile.TemporaryDirectory(dir=self.cache.folder("scratch")))
             pillow, folder = host_pillow(self.downloads), Path(self._scratch[-1].name)
-            with self.progress.task("Sampling the data"), Decoder.on_host(pillow) as decoder:
+            with (
+                self.progress.task("Sampling the data"),
+                DecodingProcess.on_host(pillow) as decoder,
+            ):
                 self._samples[data] = take_sample(data, decoder, folder)
         return self._samples[data]
 
@@ -119,7 +122,7 @@ class CellBuilder:
         runnable = [
             recipe
             for cell, recipe in recipes.items()
-            if isinstance(recipe, Recipe) and not host.why_cpu_cannot_run(cell.simd)
+            if isinstance(recipe, CellFiles) and not host.why_cpu_cannot_run(cell.simd)
         ]
         for recipe in runnable:
             self.use_indexes_of(recipe)
@@ -138,7 +141,7 @@ class CellBuilder:
                     self.engine.compile(recipe)
         return [self._build(cell, recipe, images.get(cell)) for cell, recipe in recipes.items()]
 
-    def use_indexes_of(self, recipe: Recipe) -> None:
+    def use_indexes_of(self, recipe: CellFiles) -> None:
         """Download from the indexes that the requirements name, and only what they allow."""
         own = recipe.indexes
         for file in (*recipe.solved, recipe.pillow_file):
@@ -153,7 +156,7 @@ class CellBuilder:
         if reason := host.why_cpu_cannot_run(cell.simd):
             return BuildResult(cell, recipe, status=Status.SKIPPED, reason=reason)
         try:
-            if isinstance(recipe, Recipe):
+            if isinstance(recipe, CellFiles):
                 target, expected = self.engine.build(recipe), recipe.expected
             elif image:
                 target, expected = image(), {}

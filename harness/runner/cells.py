@@ -10,7 +10,7 @@ from harness.errors import BuildError, InputError
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell, select_cells
 from harness.packages.cache import Cache
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.progress import Progress
 from harness.results.kinds import BROKEN
 from harness.runner.builder import CellBuilder
@@ -91,7 +91,7 @@ def export_cell(
     locked = lock_matrix(matrix, builder.cache, progress)
     locked.save()
     recipe = locked.recipe(one_cell(locked.matrix, cell.id))
-    assert isinstance(recipe, Recipe)
+    assert isinstance(recipe, CellFiles)
     builder.use_indexes_of(recipe)
     export.write(recipe, builder.engine)
     return cell.id, export.folder

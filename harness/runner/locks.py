@@ -13,7 +13,7 @@ from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.locking import checkouts, completing, upgrading
 from harness.packages.locking.lock import Lock, read_lock
 from harness.packages.locking.parts import Part, parts_of
-from harness.packages.locking.recipe import AnyRecipe, Recipe
+from harness.packages.locking.recipe import AnyRecipe, CellFiles
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
@@ -145,7 +145,7 @@ def _with_held_back(
 
     indexes = Resolver(cache)
     notes = {
-        cell: held_back(cell, Recipe.of(cell, matrix.requirements, locked.lock), own, indexes)
+        cell: held_back(cell, CellFiles.of(cell, matrix.requirements, locked.lock), own, indexes)
         for cell, own in roles.items()
     }
     for note in dict.fromkeys(note for own in notes.values() for note in own):

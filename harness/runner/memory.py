@@ -7,7 +7,7 @@ from harness.gate.pairs import accepted, gated_pairs
 from harness.measure.lockstep import Lockstep
 from harness.progress import Progress
 from harness.results.kinds import ChangeKind
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 from harness.words import count
 
 
@@ -16,7 +16,7 @@ def read_memory(
 ) -> None:
     """The cases in `unsteady` get a few processes even if no gate judges their memory."""
     # The pairs that have stopped giving readings.
-    ended: set[Pair] = set()
+    ended: set[ResultKey] = set()
     while pairs := _lacking_readings(run, unsteady, ended):
         before = {pair: len(run.memory(pair).peaks) for pair in pairs}
         in_doubt = {pair for pair in pairs if before[pair] >= PROCESSES_TO_PASS}
@@ -26,7 +26,7 @@ def read_memory(
         ended |= {pair for pair in pairs if len(run.memory(pair).peaks) == before[pair]}
 
 
-def _lacking_readings(run: Run, unsteady: Collection[str], ended: set[Pair]) -> set[Pair]:
+def _lacking_readings(run: Run, unsteady: Collection[str], ended: set[ResultKey]) -> set[ResultKey]:
     is_gated = ChangeKind.MEMORY in run.plan.gate
     # A merge may compare any cell of this shard with a cell of another.
     reads_all = is_gated and run.plan.shard and not run.plan.upgrade

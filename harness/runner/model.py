@@ -11,7 +11,7 @@ import numpy as np
 from harness.analysis.predictions import Probabilities, accuracy, agreement, labels_fit
 from harness.data import labels
 from harness.data.corpus import VARIED
-from harness.data.sample import Sample
+from harness.data.sample import DataSample
 from harness.matrix.model import Matrix
 from harness.measure import predicting
 from harness.measure.inputs import Inputs
@@ -21,7 +21,7 @@ from harness.probe.protocol import ArrayInfo, Failure
 from harness.results.kinds import Status
 from harness.results.predictions import ModelResult, Preprocessing
 from harness.results.recorder import Recorder
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 from harness.runner import model_lock
 from harness.runner.builder import CellBuilder
 from harness.suites import Case, parse_case_id
@@ -30,7 +30,7 @@ from harness.suites.case import DATA_IMAGES
 # Of the user's data, the model gets at least this many images, and four times the timed sample.
 FEWEST_IMAGES, TIMES_THE_SAMPLE = 256, 4
 
-_Results = Mapping[Pair, list[ArrayInfo] | str]
+_Results = Mapping[ResultKey, list[ArrayInfo] | str]
 
 
 @dataclass(frozen=True)
@@ -106,11 +106,15 @@ class ModelJudge:
         return model if isinstance(model, str) else f"{model.path.name}:{model.name}"
 
     def _collect(
-        self, runtimes: Sequence[Runtime], cases: Mapping[str, Case], pairs: set[Pair], store: Path
+        self,
+        runtimes: Sequence[Runtime],
+        cases: Mapping[str, Case],
+        pairs: set[ResultKey],
+        store: Path,
     ) -> _Results:
         chosen = list(cases.values())
         inputs = Inputs(chosen, self.builder.folders(chosen, self.lock))
-        results: dict[Pair, list[ArrayInfo] | str] = {}
+        results: dict[ResultKey, list[ArrayInfo] | str] = {}
         with self.builder.progress.task("Loading images for the model", len(pairs)) as advance:
             for runtime in runtimes:
                 if own := [case for case in chosen if (runtime.id, case.id) in pairs]:
@@ -118,7 +122,7 @@ class ModelJudge:
         return results
 
     def _answers(
-        self, runtime: Runtime, results: _Results, sample: Sample | None, store: Path
+        self, runtime: Runtime, results: _Results, sample: DataSample | None, store: Path
     ) -> _Answers | str:
         """Give each distinct image to the model once. Return its answers, or why there are none."""
         images = {a["sha256"]: a for own in results.values() if isinstance(own, list) for a in own}
@@ -179,9 +183,9 @@ def _on_more_images(case: Case) -> Case:
     return replace(case, params=params, data=replace(case.data, samples=samples))
 
 
-def _references(run: Run, cases: Sequence[Case]) -> Iterator[tuple[Pair, Pair]]:
+def _references(run: Run, cases: Sequence[Case]) -> Iterator[tuple[ResultKey, ResultKey]]:
     """Yield each working pair with the first pipeline of its family in the baseline."""
-    firsts: dict[str | None, Pair] = {}
+    firsts: dict[str | None, ResultKey] = {}
     working = [case for case in cases if run.cells_with(case.id)]
     for case in sorted(working, key=lambda case: run.against(case.id) != run.plan.baseline):
         first = firsts.setdefault(case.family, (run.against(case.id), case.id))

@@ -9,7 +9,7 @@ from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
 from harness.packages.locking import completing
 from harness.packages.locking.lock import Lock
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.progress import Progress
 
 
@@ -23,7 +23,7 @@ def environment(matrix: Matrix, lock: Lock) -> tuple[Cell, Sequence[str]]:
 
 
 def weights(name: str) -> Part:
-    return Part(Kind.MODEL, requirements=(name,))
+    return Part(PartKind.MODEL, requirements=(name,))
 
 
 def lock_model(matrix: Matrix, lock: Lock, stored: Lock, cache: Cache, progress: Progress) -> None:

@@ -14,7 +14,7 @@ from harness.packages.cache import MANIFEST, Cache
 from harness.packages.download import Downloads
 from harness.packages.locking.lock import read_lock
 from harness.packages.locking.parts import parts_of
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.progress import Progress
 from harness.runner.torchdata import recipe_of
 
@@ -64,7 +64,7 @@ def _needed(matrix: Matrix, engines: list[Engine]) -> set[str]:
     for cell in matrix.cells:
         if all(part in lock.parts for part in parts_of(cell, matrix.requirements).values()):
             recipe = recipe_of(cell, matrix.requirements, lock)
-            if isinstance(recipe, Recipe):
+            if isinstance(recipe, CellFiles):
                 names.update(*(engine.cache_keys(recipe) for engine in engines))
     return names
 

@@ -18,7 +18,7 @@ def cases_of(matrix: Matrix, cores: int | None = None) -> list[Case]:
 
 
 @dataclass(frozen=True)
-class Request:
+class RunOptions:
     """The options of `run`, under the names of its flags."""
 
     engine: str | None = None

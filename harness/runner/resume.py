@@ -29,13 +29,13 @@ from harness.runner.against.revision import Revision
 from harness.runner.builder import CellBuilder
 from harness.runner.inputs import inputs_of
 from harness.runner.locks import Locked
-from harness.runner.request import Request, cases_of
+from harness.runner.request import RunOptions, cases_of
 from harness.suites import Case, Data, same_work
 
 _START_AGAIN = "start a new run without --resume."
 
 
-def find_run(matrix: Matrix, request: Request) -> Path | None:
+def find_run(matrix: Matrix, request: RunOptions) -> Path | None:
     """Return the run in the request's folder, or else the latest run of its shard, or None."""
     if request.folder:
         return request.folder if store.holds_run(request.folder) else None
@@ -46,7 +46,7 @@ def find_run(matrix: Matrix, request: Request) -> Path | None:
     return None
 
 
-def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) -> None:
+def check_options(request: RunOptions, plan: Plan, matrix: Matrix, folder: Path) -> None:
     """Raise if an option differs from the stored run's. It may be repeated, or left out."""
     part, unplanned = plan.shard, set()
     if request.cells:
@@ -77,7 +77,7 @@ def check_options(request: Request, plan: Plan, matrix: Matrix, folder: Path) ->
         )
 
 
-def is_failed_start(request: Request, matrix: Matrix, folder: Path) -> bool:
+def is_failed_start(request: RunOptions, matrix: Matrix, folder: Path) -> bool:
     """Tell whether the run has no results, and the same command now has an edited matrix."""
     plan = store.read_plan(folder)
     shard = plan.shard and (plan.shard.index, plan.shard.count)

@@ -19,7 +19,7 @@ from harness.results.blocks import rounds_of
 from harness.results.kinds import ChangeKind
 from harness.results.plan import Effort
 from harness.results.recorder import Recorder
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 from harness.words import count
 
 # The default budget: the seconds for each pair that is timed, and for each that shares a time.
@@ -119,12 +119,12 @@ def run_rounds(
 
 def choose_pairs(
     wanted: Sequence[Undecided], room: float, threshold: float, may_overrun: bool
-) -> set[Pair]:
+) -> set[ResultKey]:
     """Choose the pairs for one round, where there is time left for `room` pairs in all rounds.
 
     Comparisons that need the fewest further rounds come first. The others wait for what is left.
     """
-    chosen: set[Pair] = set()
+    chosen: set[ResultKey] = set()
     promised = 0.0
     for pairs, estimate in sorted(wanted, key=lambda it: _rounds_needed(it.estimate, threshold)):
         clear = abs(estimate.log_ratio) >= CLEAR_DIFFERENCE and estimate.rounds < CLEAR_ROUNDS
@@ -141,7 +141,7 @@ def _rounds_needed(estimate: Estimate, threshold: float) -> float:
     return max(1, estimate.rounds * ((3 * error / max(distance, 1e-9)) ** 2 - 1))
 
 
-def _watched(run: Run, pairs: set[Pair]) -> set[str]:
+def _watched(run: Run, pairs: set[ResultKey]) -> set[str]:
     """Return the cases to watch for rare slow calls: all at first, then those with some."""
     first_rounds = FIRST_LOOK if ChangeKind.SLOWER in run.plan.gate else 1
     return {
@@ -152,7 +152,7 @@ def _watched(run: Run, pairs: set[Pair]) -> set[str]:
     }
 
 
-def _default_budget(run: Run, timed: set[Pair]) -> float:
+def _default_budget(run: Run, timed: set[ResultKey]) -> float:
     """Return the seconds for this much work, or those of the first rounds if they took longer."""
     first_rounds = sum(event["seconds"] for event in run.rounds[:FIRST_LOOK])
     shared = sum(run.timed_as(pair) != pair for pair in run.cases)
@@ -160,7 +160,7 @@ def _default_budget(run: Run, timed: set[Pair]) -> float:
     return max(LEAST_SECONDS, first_rounds, TIMED_SECONDS * len(timed) + for_shared)
 
 
-def _lacking_rounds(run: Run, pairs: set[Pair], required: int) -> set[Pair]:
+def _lacking_rounds(run: Run, pairs: set[ResultKey], required: int) -> set[ResultKey]:
     """Return all pairs of each case that lacks a required round in some cell."""
     whole = {event["round"] for event in run.rounds}
     cases = {

@@ -25,7 +25,7 @@ from harness.runner.finish import check_free
 from harness.runner.inputs import inputs_of
 from harness.runner.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
 from harness.runner.measuring import Job, make_plan, measure_into
-from harness.runner.request import Request
+from harness.runner.request import RunOptions
 from harness.runner.rounds import RoundOptions
 from harness.suites import Case
 
@@ -73,7 +73,7 @@ class Task:
 
 
 @contextmanager
-def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[Task]:
+def open_run(matrix: Matrix, request: RunOptions, progress: Progress) -> Iterator[Task]:
     """Reopen the stored run if the request resumes one, or else plan a new run."""
     options = CaseOptions(request.timeout or CaseOptions.timeout, measure_all=request.measure_all)
     effort = RoundOptions(request.one_round, request.rounds_budget, options)
@@ -101,7 +101,11 @@ def open_run(matrix: Matrix, request: Request, progress: Progress) -> Iterator[T
 
 
 def _plan_run(
-    written: Matrix, request: Request, effort: RoundOptions, progress: Progress, cleanup: ExitStack
+    written: Matrix,
+    request: RunOptions,
+    effort: RoundOptions,
+    progress: Progress,
+    cleanup: ExitStack,
 ) -> Task:
     """Store the plan before anything is built, so that the run can be resumed from then on."""
     matrix = request.applied_to(written)
@@ -172,7 +176,7 @@ def _plan_run(
     return Task(recorder, builder, effort, locked, recipes | formers, cases, former)
 
 
-def _lock(matrix: Matrix, request: Request, builder: CellBuilder) -> Locked:
+def _lock(matrix: Matrix, request: RunOptions, builder: CellBuilder) -> Locked:
     """Lock the matrix. An upgrade is saved only after the gate, and --against saves nothing."""
     cache, progress = builder.cache, builder.progress
     if request.to:

@@ -12,7 +12,7 @@ from harness.packages.cache import Cache
 from harness.packages.locking import completing
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import parts_of
-from harness.packages.locking.recipe import AnyRecipe, Recipe, UserImageRecipe
+from harness.packages.locking.recipe import AnyRecipe, CellFiles, UserImageRecipe
 from harness.progress import Progress
 from harness.suites import SUITES
 
@@ -61,7 +61,7 @@ def with_torchdata(cell: Cell, requirements: Sequence[str], lock: Lock) -> Seque
 def recipe_of(cell: Cell, requirements: Sequence[str], lock: Lock) -> AnyRecipe:
     if cell.image:
         return UserImageRecipe(cell.image)
-    return Recipe.of(cell, with_torchdata(cell, requirements, lock), lock)
+    return CellFiles.of(cell, with_torchdata(cell, requirements, lock), lock)
 
 
 def _wanted(cell: Cell, requirements: Sequence[str], lock: Lock) -> tuple[str, ...]:

@@ -19,8 +19,8 @@ from harness.matrix.selection import one_cell
 from harness.measure.expectations import judge
 from harness.measure.worker import Runtime
 from harness.packages.cache import write_atomically
-from harness.packages.locking.recipe import Compilation, Recipe
-from harness.probe.installed_types import Reading
+from harness.packages.locking.recipe import CellFiles, Compilation
+from harness.probe.installed_types import WheelReading
 from harness.progress import Progress
 from harness.redaction import redact_variables
 from harness.runner.builder import CellBuilder
@@ -65,7 +65,7 @@ def export_wheel(
     builder = CellBuilder(engine, progress)
     (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
     recipe = built.recipe
-    if built.runtime is None or not isinstance(recipe, Recipe):
+    if built.runtime is None or not isinstance(recipe, CellFiles):
         raise BuildError(f"{cell.id} cannot run here, so no wheel can be proved: {built.reason}")
     wheel = portable_wheel(recipe, builder.engine)
     with progress.task("Proving the wheel in a plain virtual environment"):
@@ -95,7 +95,7 @@ def export_wheel(
     )
 
 
-def fault_of(recipe: Recipe, in_cell: Reading, in_venv: Reading) -> str | None:
+def fault_of(recipe: CellFiles, in_cell: WheelReading, in_venv: WheelReading) -> str | None:
     """Return why the installed wheel is not the cell's Pillow, or does not work."""
     expected = {key: value for key, value in recipe.expected.items() if key in _OF_PILLOW}
     expected |= {"distribution": "pillow", "jpeg_bundled": "yes"}
@@ -109,14 +109,14 @@ def fault_of(recipe: Recipe, in_cell: Reading, in_venv: Reading) -> str | None:
     return f"its pixels differ from the cell's for {', '.join(other)}" if other else None
 
 
-def lacking(own: Reading, in_venv: Reading) -> list[str]:
+def lacking(own: WheelReading, in_venv: WheelReading) -> list[str]:
     """List the formats that Pillow's own wheel reads, and the exported one does not."""
     return sorted(
         {*own["pixels"]} - {*in_venv["pixels"]} | {*own["formats"]} - {*in_venv["formats"]}
     )
 
 
-def _readings(wheel: Path, runtime: Runtime, builder: CellBuilder) -> list[Reading]:
+def _readings(wheel: Path, runtime: Runtime, builder: CellBuilder) -> list[WheelReading]:
     """Read the same samples with Pillow's own wheel, in the cell, and with the wheel installed."""
     cache, target, python = builder.cache, runtime.target, Path(sys.executable)
     log = cache.log(f"prove-{wheel.stem}")

@@ -16,25 +16,27 @@ from harness.packages.releases import JPEGS, TORCHES, Releases
 from harness.packages.repository import Repository, check_address
 from harness.runner.builder import CellBuilder
 from harness.search import options
-from harness.search.bisect import Request, base_cell, bisect
+from harness.search.bisect import BisectTask, base_cell, bisect
 from harness.search.commits import origins, search, wheels
 from harness.search.commits.search import Found, Origin
 from harness.search.judges import JUDGES, Judge
 from harness.search.releases import BaseCell, package_name
-from harness.search.results import FORMAT, BisectResult, Change, Kind
+from harness.search.results import FORMAT, BisectResult, Change, SearchKind
 from harness.search.signatures import first_line
 from harness.search.terminal import findings
-from harness.search.trials import Pair, Setup, locked_files, open_trials
+from harness.search.trials import Setup, SetupPair, locked_files, open_trials
 from harness.search.why import Compared, Explainer
 
 
-def bisect_and_explain(request: Request, builder: CellBuilder, page: bool = True) -> BisectResult:
+def bisect_and_explain(
+    request: BisectTask, builder: CellBuilder, page: bool = True
+) -> BisectResult:
     """Answer `bisect`. Without `page`, --why writes no files."""
     return _Question(request, builder, page).answer()
 
 
 class _Question:
-    def __init__(self, request: Request, builder: CellBuilder, page: bool) -> None:
+    def __init__(self, request: BisectTask, builder: CellBuilder, page: bool) -> None:
         self._request, self._builder, self._page = request, builder, page
         self._package = package_name(request.given.package)
         self._wants_commit = request.given.commits or request.given.repo is not None
@@ -54,7 +56,7 @@ class _Question:
         given, builder = self._request.given, self._builder
         if not self._wants_commit:
             return bisect(self._request, builder, self._follow)
-        if given.on == Kind.TIME:
+        if given.on == SearchKind.TIME:
             options.only_timed([self._request.case])
         address = None if given.repo is None else check_address(given.repo)
         self._obstacle = origins.why_not_built(self._package, self._resolver.pypi)
@@ -97,7 +99,7 @@ class _Question:
                 return self._index.named(self._package, text)
         return None
 
-    def _follow(self, result: BisectResult, judge: Judge, pairs: Sequence[Pair]) -> None:
+    def _follow(self, result: BisectResult, judge: Judge, pairs: Sequence[SetupPair]) -> None:
         steps = []
         for change, pair in zip(result["changes"], pairs, strict=True):
             step = Compared(change, change, pair)
@@ -110,7 +112,7 @@ class _Question:
             steps.append(step)
         self._explain(result, judge, steps)
 
-    def _after_releases(self, judge: Judge, change: Change, pair: Pair) -> Found:
+    def _after_releases(self, judge: Judge, change: Change, pair: SetupPair) -> Found:
         """Search the commits of a change. If that fails, the release is still the answer."""
         versions, address = (change["before"], change["after"]), None
         try:

@@ -2,8 +2,8 @@
 
 from harness.results.kinds import SearchOutcome
 from harness.search.judges import Judge
-from harness.search.results import FORMAT, Change, Kind, Result
-from harness.search.trials import Pair, Setup
+from harness.search.results import FORMAT, Change, SearchKind, SearchResult
+from harness.search.trials import Setup, SetupPair
 
 
 class Search:
@@ -20,16 +20,16 @@ class Search:
         self.notes.append(note)
         return SearchOutcome.INCONCLUSIVE
 
-    def why_no_change(self, pair: Pair) -> str | None:
+    def why_no_change(self, pair: SetupPair) -> str | None:
         """Check the pair at which the search ended. Say why it shows no real change."""
-        if self.judge.kind != Kind.TIME and not self.judge.differ(*pair):
+        if self.judge.kind != SearchKind.TIME and not self.judge.differ(*pair):
             return (
                 f"The ends differ, but by small steps: {pair[0].name} and {pair[1].name}, where "
                 "the search ended, count as the same."
             )
         return self.judge.why_unconfirmed(*pair)
 
-    def result(self, outcome: SearchOutcome, changes: list[Change], command: str) -> Result:
+    def result(self, outcome: SearchOutcome, changes: list[Change], command: str) -> SearchResult:
         trials = self.judge.trials
         return {
             "format": FORMAT,

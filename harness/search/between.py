@@ -19,7 +19,7 @@ class Control:
     like_second: str
 
 
-class Between:
+class CellsBetween:
     def __init__(self, first: Cell, second: Cell) -> None:
         self._cells = (first, second)
         self._leaders = tied_axes(first.axes, second.axes)

@@ -25,11 +25,11 @@ from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.options import Options
 from harness.search.ordered import OrderedSearch
 from harness.search.releases import BaseCell, ReleaseRange, by_name, package_name
-from harness.search.results import BisectResult, Change, Kind, TriedRelease
+from harness.search.results import BisectResult, Change, SearchKind, TriedRelease
 from harness.search.signatures import first_line
 from harness.search.trials import (
-    Pair,
     Setup,
+    SetupPair,
     TrialRunner,
     locked_files,
     open_trials,
@@ -44,7 +44,7 @@ class BisectOptions(Options):
     package: str
     good: str
     bad: str
-    on: Kind = Kind.ERROR
+    on: SearchKind = SearchKind.ERROR
     python: str | None = None
     # The requirements of --with.
     extra: Sequence[str] = ()
@@ -54,11 +54,11 @@ class BisectOptions(Options):
 
 
 # Goes on from an answer, and edits it. It gets the two setups of each change, the older first.
-Follow = Callable[[BisectResult, Judge, Sequence[Pair]], None]
+Follow = Callable[[BisectResult, Judge, Sequence[SetupPair]], None]
 
 
 @dataclass(frozen=True)
-class Request:
+class BisectTask:
     given: BisectOptions
     case: Case
     matrix: Matrix | None = None
@@ -68,7 +68,7 @@ class Request:
     deadline: float = math.inf
 
     @classmethod
-    def of(cls, given: BisectOptions, glob: str | None) -> "Request":
+    def of(cls, given: BisectOptions, glob: str | None) -> "BisectTask":
         matrix = load(given.file) if glob else None
         cell = one_cell(matrix, glob) if matrix and glob else None
         return cls(given, *given.one_case(matrix), cell)
@@ -88,7 +88,7 @@ class Request:
         return shlex.join([*words, *given.limits(self.matrix).arguments()])
 
 
-def base_cell(request: Request, builder: CellBuilder) -> tuple[BaseCell, Lock]:
+def base_cell(request: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock]:
     """Return what all setups of the search share, and the lock to start from."""
     given, package = request.given, package_name(request.given.package)
     lock = starting_lock(request.matrix if request.cell else None, request.lock)
@@ -106,9 +106,9 @@ def base_cell(request: Request, builder: CellBuilder) -> tuple[BaseCell, Lock]:
     return base, lock
 
 
-def bisect(request: Request, builder: CellBuilder, follow: Follow | None = None) -> BisectResult:
+def bisect(request: BisectTask, builder: CellBuilder, follow: Follow | None = None) -> BisectResult:
     given, package = request.given, package_name(request.given.package)
-    if given.on == Kind.TIME:
+    if given.on == SearchKind.TIME:
         options.only_timed([request.case])
     resolver = Resolver(builder.cache)
     base, lock = base_cell(request, builder)
@@ -137,7 +137,7 @@ def bisect(request: Request, builder: CellBuilder, follow: Follow | None = None)
 
 
 def search_releases(
-    request: Request,
+    request: BisectTask,
     releases: ReleaseRange,
     setups: list[Setup],
     trials: TrialRunner,
@@ -152,7 +152,7 @@ def search_releases(
     # can use them.
     ends = setups[:: max(1, len(setups) - 1)]
     trials.run(ends[::-1] if releases.backwards else ends, [request.case])
-    sought = ends[1:] if request.given.on == Kind.ERROR else []
+    sought = ends[1:] if request.given.on == SearchKind.ERROR else []
     if not (obstacle := check.obstacle(ends, sought)):
         search, outcome = _search(request, releases, setups, trials)
         obstacle = check.obstacle(_in_the_way(search, sought, request.given.every)[:1])
@@ -203,7 +203,7 @@ def _start_again_if_hidden(judge: Judge, then: ReleaseRange, ends: Sequence[Setu
 
 
 def _search(
-    request: Request, releases: ReleaseRange, setups: list[Setup], trials: TrialRunner
+    request: BisectTask, releases: ReleaseRange, setups: list[Setup], trials: TrialRunner
 ) -> tuple[OrderedSearch, SearchOutcome]:
     judge = JUDGES[request.given.on](trials, request.case)
     search = OrderedSearch(judge, releases.published, request.deadline)
@@ -247,7 +247,11 @@ def _drop_unbuildable_ends(
 
 
 def _change(
-    search: OrderedSearch, pair: Pair, releases: ReleaseRange, check: DateCheck, deadline: float
+    search: OrderedSearch,
+    pair: SetupPair,
+    releases: ReleaseRange,
+    check: DateCheck,
+    deadline: float,
 ) -> Change:
     """Describe a change from old to new, and name what else moved if that is its cause."""
     judge, package = search.judge, releases.package

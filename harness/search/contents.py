@@ -6,7 +6,7 @@ import zipfile
 from harness.analysis.document.build import loaded
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.packages.releases import JPEGS
 from harness.platforms import cell_platform
 from harness.search.results import Moved
@@ -42,7 +42,7 @@ def _contents(trials: TrialRunner, setup: Setup) -> dict[str, str | None]:
     versions = {"torch" if n == "pytorch" else n: v for n, v in recipe.versions.items()}
     found: dict[str, str | None] = {n: versions.get(n) for n in ("torch", "torchvision", "numpy")}
     found |= {title: proof[key] for key, title in _LOADED.items()} | versions
-    if not isinstance(recipe, Recipe):
+    if not isinstance(recipe, CellFiles):
         return found
     for wheel in (recipe.pillow, *recipe.packages):
         if isinstance(wheel, File) and is_wheel(wheel):

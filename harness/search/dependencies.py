@@ -6,19 +6,28 @@ from dataclasses import replace
 from harness.matrix.axes import AXES, FROM_PYPI
 from harness.matrix.cells import Cell
 from harness.packages.cache import digest
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.packages.releases import TORCHES, Releases
 from harness.search.judges import Judge
-from harness.search.sets import Finding, Moves, Pins, SetSearch, Step, applied, between, name_of
-from harness.search.trials import Pair, Setup, TrialRunner
+from harness.search.sets import (
+    Moves,
+    PinnedVersions,
+    SetChange,
+    SetResult,
+    SetSearch,
+    applied,
+    between,
+    name_of,
+)
+from harness.search.trials import Setup, SetupPair, TrialRunner
 
 PYTHON = "python"
 _PILLOWS = AXES["pillow"].packages
 
 
 def find_cause(
-    judge: Judge, pair: Pair, package: str, index: Releases, deadline: float
-) -> tuple[Finding | None, list[str]]:
+    judge: Judge, pair: SetupPair, package: str, index: Releases, deadline: float
+) -> tuple[SetResult | None, list[str]]:
     """Search what else differs in the pair. Return a finding if the package is not the cause."""
     mixes = Mixes(judge.trials, pair, package, index)
     if mixes.step.moved in ([], [package]):
@@ -36,17 +45,17 @@ def find_cause(
 class Mixes:
     """The environments that take some packages from one setup, and the rest from another."""
 
-    def __init__(self, trials: TrialRunner, pair: Pair, package: str, index: Releases) -> None:
+    def __init__(self, trials: TrialRunner, pair: SetupPair, package: str, index: Releases) -> None:
         self._trials, self._pair, self._package, self._index = trials, pair, package, index
-        self.step = Step(*map(self._pins, pair))
+        self.step = SetChange(*map(self._pins, pair))
 
-    def setup(self, pins: Pins) -> Setup:
+    def setup(self, pins: PinnedVersions) -> Setup:
         if pins in self.step:
             return self._pair[self.step.index(pins)]
         # The searched package may be more than a pin, so it comes with its own cell.
         side = int(pins[self._package] != self.step.before[self._package])
         own, cell = self.step[side], self._pair[side].cell
-        moved = {name: pins.get(name) for name in Step(own, pins).moved}
+        moved = {name: pins.get(name) for name in SetChange(own, pins).moved}
         label = f"mix{digest(sorted(pins.items()))[:8]}"
         values = {name: value for name, value in cell.chosen.items() if name in AXES}
         values |= {PYTHON: pins[PYTHON], "env": label}
@@ -64,7 +73,7 @@ class Mixes:
         requirements = tuple(f"{name}=={version}" for name, version in wheels.items())
         return Setup(name_of(self._pair[side].name, own, pins), cell, requirements, exact=True)
 
-    def solve(self, step: Step, moves: Moves) -> Pins | None:
+    def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
         """Ask no solver: a package often pins its dependencies, and they must be tried apart."""
         return applied(step.before, moves)
 
@@ -79,10 +88,10 @@ class Mixes:
     def yanked(self, name: str) -> Sequence[str]:
         return () if name in (self._package, PYTHON) else self._index.yanked(name)
 
-    def _pins(self, setup: Setup) -> Pins:
+    def _pins(self, setup: Setup) -> PinnedVersions:
         recipe = self._trials.built[setup.name].recipe
         pins = {self._package: setup.name.split()[0]}
-        if not isinstance(recipe, Recipe):
+        if not isinstance(recipe, CellFiles):
             return pins
         versions = recipe.versions
         names = {"numpy", recipe.pillow_file.name, *(file.name for file in recipe.packages)}
@@ -94,4 +103,4 @@ class Mixes:
 
     def _packages(self, side: int) -> set[str]:
         recipe = self._trials.built[self._pair[side].name].recipe
-        return {file.name for file in recipe.packages} if isinstance(recipe, Recipe) else set()
+        return {file.name for file in recipe.packages} if isinstance(recipe, CellFiles) else set()

@@ -17,38 +17,38 @@ from harness.runner.builder import CellBuilder
 from harness.search import options
 from harness.search.algorithms import NEAR, Axes, blame
 from harness.search.base import Search
-from harness.search.between import Between
+from harness.search.between import CellsBetween
 from harness.search.judges import JUDGES, Judge, time_differs
 from harness.search.options import Options
-from harness.search.results import Change, ExplainResult, Kind
+from harness.search.results import Change, ExplainResult, SearchKind
 from harness.search.terminal import explain_findings
-from harness.search.trials import Pair, Setup, TrialRunner, open_trials, starting_lock
+from harness.search.trials import Setup, SetupPair, TrialRunner, open_trials, starting_lock
 from harness.search.why import Compared, Explainer
 from harness.suites import Case
 
 
 @dataclass(frozen=True)
-class Request:
+class ExplainTask:
     given: Options
     matrix: Matrix
     cells: Sequence[Cell]
     cases: Sequence[Case]
     # None means the first of error, output and time that differs.
-    on: Kind | None = None
+    on: SearchKind | None = None
 
     @classmethod
-    def of(cls, given: Options, globs: Sequence[str], on: Kind | None) -> "Request":
+    def of(cls, given: Options, globs: Sequence[str], on: SearchKind | None) -> "ExplainTask":
         matrix = load(given.file)
         return cls(given, matrix, [one_cell(matrix, g) for g in globs], given.cases(matrix), on)
 
 
-def explain(request: Request, builder: CellBuilder) -> ExplainResult:
+def explain(request: ExplainTask, builder: CellBuilder) -> ExplainResult:
     first, second = request.cells
     for cell in request.cells:
         options.require_built(cell)
     if first == second:
         raise InputError(f"Both cells are {first.id}.", "Name two different cells.")
-    if request.on == Kind.TIME:
+    if request.on == SearchKind.TIME:
         request = replace(request, cases=options.only_timed(request.cases))
     key = {
         "explain": [(cell.id, cell.variables) for cell in request.cells],
@@ -61,14 +61,14 @@ def explain(request: Request, builder: CellBuilder) -> ExplainResult:
         return search_axes(request, trials)
 
 
-def search_axes(request: Request, trials: TrialRunner) -> ExplainResult:
+def search_axes(request: ExplainTask, trials: TrialRunner) -> ExplainResult:
     first, second = (Setup(cell.id, cell, request.matrix.requirements) for cell in request.cells)
     for setup in (first, second):
         if reason := trials.why_unbuildable(setup):
             error = Error if setup.name in trials.built else InputError
             raise error(f"{setup.name} cannot be built: {reason}", "Choose another cell.")
     search = _AxisSearch(
-        JUDGES[request.on or Kind.ERROR](trials, request.cases[0]), (first, second)
+        JUDGES[request.on or SearchKind.ERROR](trials, request.cases[0]), (first, second)
     )
     outcome = search.find_difference(request.cases, request.on) or search.find_axes()
     judge, found = search.judge, outcome in (Outcome.FOUND, Outcome.RANGE)
@@ -102,27 +102,27 @@ def search_axes(request: Request, trials: TrialRunner) -> ExplainResult:
 
 
 class _AxisSearch(Search):
-    def __init__(self, judge: Judge, ends: Pair) -> None:
+    def __init__(self, judge: Judge, ends: SetupPair) -> None:
         super().__init__(judge)
         self._trials = judge.trials
         self._ends = self.add(ends[0]), self.add(ends[1])
         self.blamed: list[str] = []
         self.cleared: list[str] = []
         self.changes: list[Change] = []
-        self.steps: list[Pair] = []
+        self.steps: list[SetupPair] = []
 
-    def find_difference(self, cases: Sequence[Case], on: Kind | None) -> Outcome | None:
+    def find_difference(self, cases: Sequence[Case], on: SearchKind | None) -> Outcome | None:
         """Choose a case that differs, and its judge. Return an outcome only if there is none."""
         self._trials.run(self._ends, cases)
         compared: list[Judge] = []
         undecided: Judge | None = None
-        for kind in [on] if on else [Kind.ERROR, Kind.OUTPUT, Kind.TIME]:
-            usable = filter(options.can_be_timed, cases) if kind == Kind.TIME else cases
+        for kind in [on] if on else [SearchKind.ERROR, SearchKind.OUTPUT, SearchKind.TIME]:
+            usable = filter(options.can_be_timed, cases) if kind == SearchKind.TIME else cases
             judges = [JUDGES[kind](self._trials, case) for case in usable]
             judges = [judge for judge in judges if not any(map(judge.why_untestable, self._ends))]
             judges = [judge for judge in judges if not judge.has_nothing(*self._ends)]
             compared += judges[:1]
-            if kind == Kind.TIME and len(judges) > 1:
+            if kind == SearchKind.TIME and len(judges) > 1:
                 judges, settled = self._most_changed(judges)
                 undecided = undecided or (None if settled else compared[-1])
             for judge in judges:
@@ -137,7 +137,9 @@ class _AxisSearch(Search):
             self.judge = undecided
             return self.inconclusive(undecided.why_undecided(*self._ends))
         self.judge = compared[0]
-        if self.judge.kind != Kind.TIME and (reason := self.judge.why_unconfirmed(*self._ends)):
+        if self.judge.kind != SearchKind.TIME and (
+            reason := self.judge.why_unconfirmed(*self._ends)
+        ):
             return self.inconclusive(reason)
         self.notes.append(f"Compared by {', '.join(judge.kind for judge in compared)}.")
         return Outcome.NO_CHANGE
@@ -159,7 +161,7 @@ class _AxisSearch(Search):
         # The search looks for the cause of an error, so it starts from the cell that passes.
         if judge.fails(first) and judge.trial(second).status == Status.OK:
             first, second = self._ends = second, first
-        between = Between(first.cell, second.cell)
+        between = CellsBetween(first.cell, second.cell)
         found = blame(between.axes, lambda moved: self._position(between.cell(moved)))
         steps = [(self._add(between.cell(a)), self._add(between.cell(b))) for a, b in found.steps]
         if reason := next(filter(None, map(self.why_no_change, steps)), None):
@@ -180,7 +182,7 @@ class _AxisSearch(Search):
 
     def _run_controls(self, axes: Axes, before: Setup, after: Setup) -> None:
         """Separate two causes on one axis: a fork and its release, or a library and its headers."""
-        for control in Between(before.cell, after.cell).controls(axes):
+        for control in CellsBetween(before.cell, after.cell).controls(axes):
             place = self._position(control.cell)
             if place is not None and not NEAR < place < 1 - NEAR:
                 self.notes.append(control.like_second if place > NEAR else control.like_first)

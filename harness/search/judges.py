@@ -15,7 +15,7 @@ from harness.probe.protocol import FailureKind
 from harness.report import phrases
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures
-from harness.search.results import Change, Kind, Measured, Size, Tried
+from harness.search.results import Change, ChangeSize, Measured, SearchKind, Tried
 from harness.search.trials import Setup, Trial, TrialRunner
 from harness.suites import Case
 
@@ -29,7 +29,7 @@ _OPPOSITE = {Verdict.SLOWER: Verdict.FASTER, Verdict.FASTER: Verdict.SLOWER}
 
 
 class Judge(ABC):
-    kind: Kind
+    kind: SearchKind
 
     def __init__(self, trials: TrialRunner, case: Case) -> None:
         self.trials = trials
@@ -122,12 +122,12 @@ class Judge(ABC):
     def _measured(self, setup: Setup) -> Measured:
         return {}
 
-    def _size(self, first: Setup, second: Setup) -> Size:
+    def _size(self, first: Setup, second: Setup) -> ChangeSize:
         return {}
 
 
 class ErrorJudge(Judge):
-    kind = Kind.ERROR
+    kind = SearchKind.ERROR
 
     def why_untestable(self, setup: Setup) -> str | None:
         return None if self.fails(setup) else self.trial(setup).reason
@@ -148,7 +148,7 @@ class ErrorJudge(Judge):
 
 
 class OutputJudge(Judge):
-    kind = Kind.OUTPUT
+    kind = SearchKind.OUTPUT
 
     def differ(self, first: Setup, second: Setup) -> bool | None:
         trials = self.trial(first), self.trial(second)
@@ -190,12 +190,12 @@ class OutputJudge(Judge):
         text, repeatable = stages[0].get("text"), stages[0].get("repeatable")
         return {"output": text, "output_id": digest(hashes)[:8], "repeatable": repeatable}
 
-    def _size(self, first: Setup, second: Setup) -> Size:
-        return {**Size(), **self._compare(self.trial(first), self.trial(second))}
+    def _size(self, first: Setup, second: Setup) -> ChangeSize:
+        return {**ChangeSize(), **self._compare(self.trial(first), self.trial(second))}
 
 
 class MemoryJudge(Judge):
-    kind = Kind.MEMORY
+    kind = SearchKind.MEMORY
 
     def why_untestable(self, setup: Setup) -> str | None:
         unknown = "its peak memory is unknown" if self.trial(setup).peak_bytes is None else None
@@ -223,7 +223,7 @@ class MemoryJudge(Judge):
 class TimeJudge(Judge):
     """Setups are timed in pairs, so the time of each follows from a chain of ratios."""
 
-    kind = Kind.TIME
+    kind = SearchKind.TIME
 
     def __init__(self, trials: TrialRunner, case: Case) -> None:
         super().__init__(trials, case)
@@ -268,7 +268,7 @@ class TimeJudge(Judge):
     def _measured(self, setup: Setup) -> Measured:
         return {"seconds": self._seconds.get(setup.name)}
 
-    def _size(self, first: Setup, second: Setup) -> Size:
+    def _size(self, first: Setup, second: Setup) -> ChangeSize:
         forward = self._timings.get((first.name, second.name))
         timing = forward or self._timings.get((second.name, first.name))
         if not timing or not timing.estimate:
@@ -278,7 +278,7 @@ class TimeJudge(Judge):
             estimate = replace(estimate, log_ratio=-estimate.log_ratio)
             verdict = verdict and _OPPOSITE.get(verdict, verdict)
         low, high = estimate.interval
-        size: Size = {"ratio": estimate.ratio, "ratio_low": low, "ratio_high": high}
+        size: ChangeSize = {"ratio": estimate.ratio, "ratio_low": low, "ratio_high": high}
         return {**size, "verdict": verdict, "rounds": timing.rounds, "clock": timing.clock}
 
     def _time(
@@ -299,7 +299,7 @@ class TimeJudge(Judge):
         return timing
 
 
-JUDGES: dict[Kind, type[Judge]] = {
+JUDGES: dict[SearchKind, type[Judge]] = {
     judge.kind: judge for judge in (ErrorJudge, OutputJudge, TimeJudge, MemoryJudge)
 }
 

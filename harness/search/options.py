@@ -16,8 +16,7 @@ from harness.packages.cache import digest
 from harness.packages.releases import TORCHES
 from harness.probe.program import Program
 from harness.runner.inputs import inputs_hash
-from harness.runner.request import Request as RunRequest
-from harness.runner.request import cases_of
+from harness.runner.request import RunOptions, cases_of
 from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
 from harness.suites.image_outputs import with_image_outputs
 
@@ -83,7 +82,7 @@ class Options:
             case = script_case(require_script(script))
             return with_image_outputs([matrix.placed(case) if matrix else case], self.image_outputs)
         matrix = matrix or Matrix(Path(), (), suites=DEFAULT_SUITES)
-        cases = cases_of(RunRequest(data=self.data).applied_to(matrix))
+        cases = cases_of(RunOptions(data=self.data).applied_to(matrix))
         cases = with_image_outputs(cases, self.image_outputs)
         return select_cases(cases, [self.case] if self.case else [], Tier.DEFAULT)
 

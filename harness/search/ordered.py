@@ -9,9 +9,9 @@ from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
-from harness.search.results import Kind
+from harness.search.results import SearchKind
 from harness.search.signatures import first_line
-from harness.search.trials import Pair, Setup
+from harness.search.trials import Setup, SetupPair
 
 # With --all, this many setups run side by side.
 BATCH = 4
@@ -26,13 +26,13 @@ class OrderedSearch(Search):
     def __init__(self, judge: Judge, order: Sequence[str], deadline: float = math.inf) -> None:
         super().__init__(judge)
         # The two setups around each change that was found.
-        self.pairs: list[Pair] = []
+        self.pairs: list[SetupPair] = []
         # False if the search does not reach an end that the user gave.
         self.ends_tested = True
         self._order = order
         self._deadline = deadline
 
-    def between(self, pair: Pair) -> Sequence[str]:
+    def between(self, pair: SetupPair) -> Sequence[str]:
         start, end = sorted(self._order.index(setup.name) for setup in pair)
         return self._order[start + 1 : end]
 
@@ -54,7 +54,7 @@ class OrderedSearch(Search):
                     "was fixed later. Add --all to try each one."
                 )
             return outcome
-        if judge.kind == Kind.ERROR and not judge.fails(bad):
+        if judge.kind == SearchKind.ERROR and not judge.fails(bad):
             self.notes.append(f"It is {good.name} that fails, and {bad.name} passes.")
             if not self.ends_tested:
                 # This error is not the one that the user saw at the bad end.
@@ -80,7 +80,7 @@ class OrderedSearch(Search):
         for pair in pairwise(usable):
             changed = judge.neighbours_differ(*pair)
             reason = judge.why_unconfirmed(*pair) if changed else None
-            if reason and judge.kind != Kind.TIME:
+            if reason and judge.kind != SearchKind.TIME:
                 return self.inconclusive(reason)
             if reason or changed is None:
                 unsure.append(pair)
@@ -110,11 +110,11 @@ class OrderedSearch(Search):
     def _is_late(self) -> bool:
         return time.monotonic() > self._deadline
 
-    def _found(self, pairs: list[Pair]) -> Outcome:
+    def _found(self, pairs: list[SetupPair]) -> Outcome:
         self.pairs = pairs
         return Outcome.RANGE if any(map(self.between, pairs)) else Outcome.FOUND
 
-    def _confirm_no_change(self, pair: Pair) -> Outcome:
+    def _confirm_no_change(self, pair: SetupPair) -> Outcome:
         """Run the pair again, because a flaky case can give the same result twice by chance."""
         if reason := self.judge.why_unconfirmed(*pair):
             return self.inconclusive(reason)
@@ -134,9 +134,9 @@ class OrderedSearch(Search):
             self._note_missing_module(setups[0])
         return Outcome.INCONCLUSIVE
 
-    def _note_hidden_changes(self, pair: Pair, bad: Setup) -> None:
+    def _note_hidden_changes(self, pair: SetupPair, bad: Setup) -> None:
         judge, (before, after) = self.judge, pair
-        if judge.kind == Kind.OUTPUT and judge.differ(after, bad):
+        if judge.kind == SearchKind.OUTPUT and judge.differ(after, bad):
             self.notes.append(
                 f"The output of {bad.name} differs from that of {after.name} too, so there "
                 "are more changes. Add --all to find each one."

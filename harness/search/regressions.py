@@ -17,9 +17,9 @@ from harness.runner.builder import CellBuilder
 from harness.runner.run import Task
 from harness.runner.torchdata import with_torchdata
 from harness.search.answer import bisect_and_explain
-from harness.search.bisect import BisectOptions, Request
+from harness.search.bisect import BisectOptions, BisectTask
 from harness.search.releases import PILLOWS, by_name
-from harness.search.results import Attempt, BisectResult, Kind, StoredAttempt
+from harness.search.results import Attempt, BisectResult, SearchKind, StoredAttempt
 from harness.search.terminal import findings, why_findings
 
 DEFAULT_SECONDS = 600
@@ -31,7 +31,7 @@ _LONGEST_COMPARISON = 45
 _NO_PACKAGES = {"python", "source", "jpeg_headers"}
 
 
-class Upgrade(NamedTuple):
+class ChangedRelease(NamedTuple):
     """A package whose release differs between the two cells of a regression."""
 
     package: str
@@ -61,7 +61,7 @@ def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
         task.recorder.record(event)
 
 
-def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[Upgrade]:
+def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[ChangedRelease]:
     """List the packages that moved, or nothing if the cells differ in more than releases."""
     # Pillow goes first, because it is the quickest to search.
     names = (name for axis in AXES.values() for name in (*axis.packages, axis.pypi))
@@ -80,13 +80,13 @@ def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[
     moved = [name for name in order if name in both and good.releases[name] != bad.releases[name]]
     # A search over torch takes torchvision along.
     searched = [name for name in moved if name != "torchvision" or "torch" not in moved]
-    return [Upgrade(name, good.releases[name], bad.releases[name]) for name in searched]
+    return [ChangedRelease(name, good.releases[name], bad.releases[name]) for name in searched]
 
 
 def search_each(
-    regressions: Sequence[tuple[Regression, list[Upgrade]]],
-    make_request: Callable[[Regression, Upgrade], Request],
-    search: Callable[[Request], BisectResult],
+    regressions: Sequence[tuple[Regression, list[ChangedRelease]]],
+    make_request: Callable[[Regression, ChangedRelease], BisectTask],
+    search: Callable[[BisectTask], BisectResult],
 ) -> Iterator[StoredAttempt]:
     """Search the upgrades of each regression until one explains it.
 
@@ -112,16 +112,16 @@ def search_each(
                 break
 
 
-def _request(task: Task, deadline: float, row: Regression, move: Upgrade) -> Request:
+def _request(task: Task, deadline: float, row: Regression, move: ChangedRelease) -> BisectTask:
     matrix, lock = task.locked.matrix, task.locked.lock
     cell = next(cell for cell in task.recipes if cell.id == row["cell"])
     case = next(case for case in task.cases if case.id == row["case"])
     if case.needs_torchdata:
         requirements = with_torchdata(cell, matrix.requirements, lock)
         matrix = replace(matrix, packages=tuple(requirements), suites={})
-    on = Kind.TIME if row["kind"] == ChangeKind.SLOWER else Kind(row["kind"])
+    on = SearchKind.TIME if row["kind"] == ChangeKind.SLOWER else SearchKind(row["kind"])
     share = _SHARE * (deadline - time.monotonic())
-    budget = max(1, round(share)) if on == Kind.TIME and share < _LONGEST_COMPARISON else None
+    budget = max(1, round(share)) if on == SearchKind.TIME and share < _LONGEST_COMPARISON else None
     # The command finds the matrix's data by itself, but not that of --data.
     data = case.data or case.source
     given = BisectOptions(
@@ -133,13 +133,15 @@ def _request(task: Task, deadline: float, row: Regression, move: Upgrade) -> Req
         budget=budget,
         timeout=task.effort.cases.timeout,
         on=on,
-        why=on in (Kind.TIME, Kind.OUTPUT),
+        why=on in (SearchKind.TIME, SearchKind.OUTPUT),
         **move._asdict(),
     )
-    return Request(given, case, matrix, cell, lock, deadline)
+    return BisectTask(given, case, matrix, cell, lock, deadline)
 
 
-def _attempt(request: Request, search: Callable[[Request], BisectResult]) -> tuple[Attempt, str]:
+def _attempt(
+    request: BisectTask, search: Callable[[BisectTask], BisectResult]
+) -> tuple[Attempt, str]:
     """Return the result of a search and its summary. A search that fails is inconclusive."""
     why, given = "The budget was spent before this search.", request.given
     if time.monotonic() < request.deadline:

@@ -15,7 +15,7 @@ from harness.matrix.axes import (
     FROM_PYPI,
     LATEST,
     NONE,
-    Values,
+    AxisValues,
     axis_named,
     axis_of_package,
     split,
@@ -120,7 +120,7 @@ class BaseCell:
                 pins.append((name, version))
         return pins
 
-    def cell(self, values: Values, torchvision: str = "") -> Cell:
+    def cell(self, values: AxisValues, torchvision: str = "") -> Cell:
         if self.file:
             start = Cell.of_pins(self.file, self.axes, self.variables, self.base_image)
         else:

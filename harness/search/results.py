@@ -3,14 +3,14 @@
 from enum import StrEnum
 from typing import Literal, NotRequired, TypedDict
 
-from harness.analysis.document.types import Loaded, OutputState
+from harness.analysis.document.types import LoadedLibraries, OutputState
 from harness.results.kinds import ChangeKind, SearchOutcome, Status, Verdict
 from harness.results.why import Why
 
 FORMAT = 1
 
 
-class Kind(StrEnum):
+class SearchKind(StrEnum):
     """What a search compares."""
 
     ERROR = "error"
@@ -36,7 +36,7 @@ class Tried(Measured):
     status: Status
     reason: str | None
     details: NotRequired[str | None]
-    loaded: Loaded | None
+    loaded: LoadedLibraries | None
 
 
 class TriedRelease(Tried):
@@ -69,7 +69,7 @@ class Traced(Why, total=False):
     commit: Commit | None
 
 
-class Size(Traced, total=False):
+class ChangeSize(Traced, total=False):
     """How large a change is: in the releases between its two sides, in time or in output."""
 
     untested: list[str]
@@ -95,7 +95,7 @@ class Moved(TypedDict):
     after: str | None
 
 
-class Change(Size):
+class Change(ChangeSize):
     before: str
     after: str
     moved: list[Moved]
@@ -128,12 +128,12 @@ class CommitResult(TypedDict):
 class _Finding(TypedDict):
     outcome: SearchOutcome
     changes: list[Change]
-    on: Kind
+    on: SearchKind
     case: str
     command: str
 
 
-class Result(_Finding):
+class SearchResult(_Finding):
     format: int
     engine: str
     environments: int
@@ -145,7 +145,7 @@ class Result(_Finding):
     commits: NotRequired[list[CommitResult]]
 
 
-class BisectResult(Result):
+class BisectResult(SearchResult):
     package: str
     good: str
     bad: str
@@ -154,7 +154,7 @@ class BisectResult(Result):
     tried: list[TriedRelease]
 
 
-class ExplainResult(Result):
+class ExplainResult(SearchResult):
     axes: list[str]
     cleared: list[str]
     cells: list[str]

@@ -11,19 +11,19 @@ from harness.packages.files import version_key
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
-from harness.search.trials import Pair, Setup
+from harness.search.trials import Setup, SetupPair
 
 # The version of each package of an environment, by its name.
-Pins = Mapping[str, str]
+PinnedVersions = Mapping[str, str]
 # New versions for some packages. None removes one.
 Moves = Mapping[str, str | None]
 
 
-class Step(NamedTuple):
+class SetChange(NamedTuple):
     """Two environments, of which only the second shows the difference."""
 
-    before: Pins
-    after: Pins
+    before: PinnedVersions
+    after: PinnedVersions
 
     @property
     def moved(self) -> list[str]:
@@ -32,16 +32,16 @@ class Step(NamedTuple):
 
 
 class Environments(Protocol):
-    def setup(self, pins: Pins) -> Setup:
+    def setup(self, pins: PinnedVersions) -> Setup:
         """Return the setup that has exactly these pins."""
 
-    def solve(self, step: Step, moves: Moves) -> Pins | None:
+    def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
         """Apply the moves to `step.before`, and take other packages along if they must follow.
 
         Those go no further than `step.after`. Return None if the metadata allow no such set.
         """
 
-    def force(self, step: Step, moves: Moves) -> Pins | None:
+    def force(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
         """Apply the moves whatever the metadata say. Return None if that is not worth a try."""
 
     def releases(self, name: str, first: str, last: str) -> Sequence[str]:
@@ -52,22 +52,22 @@ class Environments(Protocol):
 
 
 @dataclass(frozen=True)
-class Finding:
+class SetResult:
     # It moves one package, or several that could not be tested apart.
-    step: Step
+    step: SetChange
     # The releases inside the step that could not be tested, for each of those packages.
     untested: Mapping[str, Sequence[str]]
     # The packages of other findings, without which this step makes no difference.
     needs: tuple[str, ...] = ()
 
 
-def applied(pins: Pins, moves: Moves) -> dict[str, str]:
+def applied(pins: PinnedVersions, moves: Moves) -> dict[str, str]:
     return {name: version for name, version in {**pins, **moves}.items() if version}
 
 
-def name_of(start: str, known: Pins, pins: Pins) -> str:
+def name_of(start: str, known: PinnedVersions, pins: PinnedVersions) -> str:
     """Name a set by how it differs from a known one. No other set gets the same name."""
-    moves = [f"{name} {pins.get(name, 'removed')}" for name in Step(known, pins).moved]
+    moves = [f"{name} {pins.get(name, 'removed')}" for name in SetChange(known, pins).moved]
     many = f"{len(moves)} other versions ({digest(sorted(pins.items()))[:6]})"
     return f"{start} with {', '.join(moves) if len(moves) < 4 else many}"
 
@@ -82,17 +82,17 @@ class SetSearch(Search):
         self._environments = environments
         self._deadline = deadline
 
-    def setups(self, step: Step) -> Pair:
+    def setups(self, step: SetChange) -> SetupPair:
         return self._setup(step.before), self._setup(step.after)
 
-    def find(self, whole: Step) -> list[Finding]:
+    def find(self, whole: SetChange) -> list[SetResult]:
         """Find one cause of a difference that the judge has seen, with all that it takes."""
         steps = [self.reduce(whole)]
         if not self.confirms(steps[0]):
             return []
         # Move only what was found. If that is harmless, the fault needs another package too.
         while (alone := self._alone(whole, steps)) and self._is_harmless(whole.before, alone):
-            rest = Step(alone, steps[-1].after)
+            rest = SetChange(alone, steps[-1].after)
             if not self.judge.is_worse(*self.setups(rest)):
                 break
             step = self.reduce(rest)
@@ -105,7 +105,7 @@ class SetSearch(Search):
             for step in steps
         ]
 
-    def reduce(self, step: Step, suspect: str | None = None) -> Step:
+    def reduce(self, step: SetChange, suspect: str | None = None) -> SetChange:
         """Narrow a step to as few packages and releases as can be tested. Try `suspect` first."""
         solve, force = self._environments.solve, self._environments.force
         searched: set[str] = set()
@@ -124,24 +124,27 @@ class SetSearch(Search):
                 return step
             step = narrower
 
-    def confirms(self, step: Step) -> bool:
+    def confirms(self, step: SetChange) -> bool:
         """Measure the step again. If its difference does not repeat, a note says so."""
         if reason := self.why_no_change(self.setups(step)):
             self.notes.append(reason)
         return not reason
 
-    def finding(self, step: Step) -> Finding:
-        return Finding(step, {name: self._untested(step, name) for name in step.moved})
+    def finding(self, step: SetChange) -> SetResult:
+        return SetResult(step, {name: self._untested(step, name) for name in step.moved})
 
-    def _untested(self, step: Step, name: str) -> Sequence[str]:
+    def _untested(self, step: SetChange, name: str) -> Sequence[str]:
         if name not in step.before or name not in step.after:
             return ()
         known = [*self._inside(step, name), *self._environments.yanked(name)]
         return between(known, step.before[name], step.after[name])[1:-1]
 
     def _split(
-        self, step: Step, mix: Callable[[Step, Moves], Pins | None], suspect: str | None
-    ) -> Step:
+        self,
+        step: SetChange,
+        mix: Callable[[SetChange, Moves], PinnedVersions | None],
+        suspect: str | None,
+    ) -> SetChange:
         """Move a part of the packages, and keep the side that has most of the difference."""
         while True:
             for part in _parts(step.moved, suspect):
@@ -152,19 +155,19 @@ class SetSearch(Search):
             else:
                 return step
 
-    def _halve(self, step: Step, middle: Pins) -> Step | None:
+    def _halve(self, step: SetChange, middle: PinnedVersions) -> SetChange | None:
         if (position := self._position(step.before, middle, step.after)) is None:
             return None
-        halved = Step(middle, step.after) if position < 0.5 else Step(step.before, middle)
+        halved = SetChange(middle, step.after) if position < 0.5 else SetChange(step.before, middle)
         # A solver may answer with releases that neither side has, and so move no fewer packages.
         return halved if len(halved.moved) < len(step.moved) else None
 
-    def _search_releases(self, step: Step, name: str) -> Step:
+    def _search_releases(self, step: SetChange, name: str) -> SetChange:
         versions = [step.before[name], *self._inside(step, name), step.after[name]]
-        known: dict[str, Pins] = {versions[0]: step.before, versions[-1]: step.after}
+        known: dict[str, PinnedVersions] = {versions[0]: step.before, versions[-1]: step.after}
 
         def position(low: str, version: str, high: str) -> float | None:
-            around, move = Step(known[low], known[high]), {name: version}
+            around, move = SetChange(known[low], known[high]), {name: version}
             pins = self._environments.solve(around, move) or self._environments.force(around, move)
             if pins is None:
                 return None
@@ -172,29 +175,31 @@ class SetSearch(Search):
             return self._position(around.before, pins, around.after)
 
         before, after = narrow(versions, position)
-        return Step(known[before], known[after])
+        return SetChange(known[before], known[after])
 
-    def _inside(self, step: Step, name: str) -> Sequence[str]:
+    def _inside(self, step: SetChange, name: str) -> Sequence[str]:
         if name not in step.before or name not in step.after:
             return ()
         return self._environments.releases(name, step.before[name], step.after[name])[1:-1]
 
-    def _alone(self, whole: Step, steps: Sequence[Step]) -> Pins | None:
+    def _alone(self, whole: SetChange, steps: Sequence[SetChange]) -> PinnedVersions | None:
         """Apply only these steps to the first environment. None means that they need no more."""
         last = steps[-1].after
         moves = {name: last.get(name) for step in steps for name in step.moved}
-        alone = self._environments.solve(Step(whole.before, last), moves)
+        alone = self._environments.solve(SetChange(whole.before, last), moves)
         return None if alone == last else alone
 
-    def _is_harmless(self, start: Pins, pins: Pins) -> bool:
-        return self.judge.is_worse(*self.setups(Step(start, pins))) is False
+    def _is_harmless(self, start: PinnedVersions, pins: PinnedVersions) -> bool:
+        return self.judge.is_worse(*self.setups(SetChange(start, pins))) is False
 
-    def _position(self, low: Pins, middle: Pins, high: Pins) -> float | None:
+    def _position(
+        self, low: PinnedVersions, middle: PinnedVersions, high: PinnedVersions
+    ) -> float | None:
         if time.monotonic() > self._deadline:
             return None
         return self.judge.position(self._setup(low), self._setup(middle), self._setup(high))
 
-    def _setup(self, pins: Pins) -> Setup:
+    def _setup(self, pins: PinnedVersions) -> Setup:
         return self.add(self._environments.setup(pins))
 
 

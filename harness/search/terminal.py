@@ -17,9 +17,9 @@ from harness.search.results import (
     Change,
     CommitResult,
     ExplainResult,
-    Kind,
     Moved,
-    Result,
+    SearchKind,
+    SearchResult,
     Tried,
 )
 from harness.search.signatures import first_line
@@ -40,7 +40,7 @@ def findings(result: BisectResult) -> list[str]:
     return headlines or [f"Inconclusive: no release between {ends} can be named."]
 
 
-def why_findings(result: Result) -> Iterator[str]:
+def why_findings(result: SearchResult) -> Iterator[str]:
     """Describe what --why found, in one sentence for each change."""
     for change in result["changes"]:
         if change.get("first_changed_stage"):
@@ -96,30 +96,30 @@ def render_explain(result: ExplainResult) -> Iterator[Text]:
     yield from _ending(result)
 
 
-def _noun(on: Kind) -> str:
-    return "the peak memory" if on == Kind.MEMORY else f"the {on}"
+def _noun(on: SearchKind) -> str:
+    return "the peak memory" if on == SearchKind.MEMORY else f"the {on}"
 
 
-def _effect(on: Kind, change: Change, tried: Mapping[str, Tried]) -> str:
+def _effect(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> str:
     before, after = tried[change["before"]], tried[change["after"]]
     what = f"changed {_noun(on)}"
-    if on == Kind.ERROR and before["status"] != after["status"]:
+    if on == SearchKind.ERROR and before["status"] != after["status"]:
         what = "broke it" if before["status"] == Status.OK else "fixed it"
     elif _is_random(before) != _is_random(after):
         what = f"made the output {'stop being ' * _is_random(after)}repeatable"
     elif "ratio" in change:
         times = words.significant(max(change["ratio"], 1 / change["ratio"]))
         what = f"made it {times} times as {'slow' if change['ratio'] > 1 else 'fast'}"
-    elif on == Kind.MEMORY and growth_change(_growth(before), _growth(after)):
+    elif on == SearchKind.MEMORY and growth_change(_growth(before), _growth(after)):
         sizes = (f"{side['growth_bytes']:,}" for side in (before, after))
         what = "took the growth of memory from {} to {} bytes for each call".format(*sizes)
-    elif on == Kind.MEMORY:
+    elif on == SearchKind.MEMORY:
         sizes = (words.memory(side["peak_bytes"]) for side in (before, after))
         what = "took the peak memory from {} to {}".format(*sizes)
     return what
 
 
-def _headline(package: str, on: Kind, change: Change, tried: Mapping[str, Tried]) -> str:
+def _headline(package: str, on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> str:
     what = _effect(on, change, tried)
     if causes := change.get("cause"):
         moves = (
@@ -137,7 +137,7 @@ def _headline(package: str, on: Kind, change: Change, tried: Mapping[str, Tried]
     return f"{package} {change['after']} {what}. The release before it is {change['before']}."
 
 
-def _commit_headline(package: str, on: Kind, search: CommitResult) -> str:
+def _commit_headline(package: str, on: SearchKind, search: CommitResult) -> str:
     change, ends = search["change"], f"{search['good']} and {search['bad']}"
     if search["wheels"] is not None:
         return "No commit is the cause. The cause is in how the wheel was built."
@@ -161,7 +161,7 @@ def _growth(row: Tried) -> Side:
     return Side(growth_bytes=row.get("growth_bytes"))
 
 
-def _body(result: Result, tried: Mapping[str, Tried], prefix: str) -> Iterator[Text]:
+def _body(result: SearchResult, tried: Mapping[str, Tried], prefix: str) -> Iterator[Text]:
     for note in result["notes"]:
         yield from paragraph(note)
     for change in result["changes"]:
@@ -183,7 +183,7 @@ def _tried(tried: Mapping[str, Tried]) -> Iterator[Text]:
             yield from paragraph(_result(row), "      ")
 
 
-def _commits(on: Kind, search: CommitResult) -> Iterator[Text]:
+def _commits(on: SearchKind, search: CommitResult) -> Iterator[Text]:
     tried, count = {row["version"]: row for row in search["tried"]}, search["count"]
     yield Text()
     title = f"Commits {search['good']}..{search['bad']}"
@@ -222,7 +222,7 @@ def _why(change: Change) -> Iterator[Text]:
         yield from map(_verbatim, flame.why_lines(moved))
 
 
-def _ending(result: Result) -> Iterator[Text]:
+def _ending(result: SearchResult) -> Iterator[Text]:
     for change in result["changes"]:
         yield from _why(change) if "compared" in change else ()
     if "report" in result:
@@ -250,7 +250,7 @@ def _result(row: Tried) -> str:
     return words.memory(row["peak_bytes"]) if "peak_bytes" in row else "passes"
 
 
-def _sides(on: Kind, change: Change, tried: Mapping[str, Tried]) -> Iterator[Text]:
+def _sides(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> Iterator[Text]:
     sides = {"before": tried[change["before"]], "after": tried[change["after"]]}
     for side, row in sides.items():
         yield from paragraph(f"{side}: {_result(row)}", "  ")
@@ -265,7 +265,7 @@ def _sides(on: Kind, change: Change, tried: Mapping[str, Tried]) -> Iterator[Tex
             f"over {words.count(change['rounds'], 'round')} in lockstep",
             "  ",
         )
-    if on == Kind.OUTPUT:
+    if on == SearchKind.OUTPUT:
         yield from _outputs(change, *(row["output"] or "" for row in sides.values()))
 
 

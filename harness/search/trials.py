@@ -20,8 +20,8 @@ from harness.packages.cache import Cache, digest
 from harness.packages.files import File
 from harness.packages.locking import checkouts, completing
 from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import Kind, parts_of
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.parts import PartKind, parts_of
+from harness.packages.locking.recipe import CellFiles
 from harness.packages.locking.resolve import Resolver
 from harness.probe.protocol import FailureKind, Proof, StageOutput
 from harness.progress import Progress
@@ -49,10 +49,10 @@ class Setup:
     # The requirements are pins, and are installed alone, whatever their metadata ask for.
     exact: bool = False
     # Changes the locked recipe before it is built.
-    amend: Callable[[Recipe], Recipe] | None = field(default=None, compare=False)
+    amend: Callable[[CellFiles], CellFiles] | None = field(default=None, compare=False)
 
 
-Pair = tuple[Setup, Setup]
+SetupPair = tuple[Setup, Setup]
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class TrialRunner:
 
     def time(
         self,
-        pair: Pair,
+        pair: SetupPair,
         cases: Sequence[Case],
         threshold: float | None = None,
         budget: float | None = None,
@@ -172,9 +172,9 @@ class TrialRunner:
             return reason
         recipe = recipe_of(cell, setup.requirements, lock)
         # Keep every other package at the version that the first setup has.
-        if isinstance(recipe, Recipe) and not self.resolver.preferred:
+        if isinstance(recipe, CellFiles) and not self.resolver.preferred:
             self.resolver.preferred = (*recipe.stack, *recipe.packages)
-        if isinstance(recipe, Recipe) and setup.amend:
+        if isinstance(recipe, CellFiles) and setup.amend:
             recipe = setup.amend(recipe)
         (built,) = self.builder.build_recipes({cell: recipe})
         self.built[setup.name] = built
@@ -272,7 +272,9 @@ def _trial(run: Run, setup: Setup, case: Case) -> Trial:
 def starting_lock(matrix: Matrix | None, own: Lock | None = None) -> Lock:
     """Add the matrix's pins to those that imgmatrix ships, whose images are often built already."""
     lock = read_lock(shipped("matrix.lock"))
-    parts = {part: files for part, files in lock.parts.items() if part.kind is not Kind.PACKAGES}
+    parts = {
+        part: files for part, files in lock.parts.items() if part.kind is not PartKind.PACKAGES
+    }
     own = own or (read_lock(matrix.lock_path) if matrix else Lock())
     lock = Lock(parts | own.parts, dict(own.impossible))
     if matrix:
@@ -284,7 +286,7 @@ def locked_files(cell: Cell, requirements: Sequence[str], lock: Lock) -> Sequenc
     """Return the packages that the lock holds for a cell, if it has the cell."""
     if not all(part in lock.parts for part in parts_of(cell, requirements).values()):
         return ()
-    recipe = Recipe.of(cell, requirements, lock)
+    recipe = CellFiles.of(cell, requirements, lock)
     return (*recipe.stack, *recipe.packages)
 
 
@@ -296,7 +298,7 @@ def pin(cell: Cell, requirements: Sequence[str], lock: Lock, builder: CellBuilde
     completing.complete(lock, parts, builder.cache, builder.progress)
     if reason := lock.why_impossible(cell, requirements):
         raise InputError(f"{cell.id} cannot exist: {reason}.", "Choose another cell.")
-    pinned = Recipe.of(cell, requirements, lock).pinned(cell)
+    pinned = CellFiles.of(cell, requirements, lock).pinned(cell)
     for role, part in parts_of(cell, requirements).items():
         lock.parts[parts_of(pinned, requirements)[role]] = lock.parts[part]
     return pinned

@@ -14,18 +14,17 @@ from harness.errors import Error, ImpossibleError
 from harness.measure.profiling import take_profile
 from harness.packages.cache import write_atomically, write_together
 from harness.packages.locking import completing
-from harness.packages.locking.parts import Kind as PartKind
-from harness.packages.locking.parts import Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.probe.calls import paired
-from harness.probe.protocol import ArrayInfo, Failure, Profile, Skip, StageOutput
+from harness.probe.protocol import ArrayInfo, Failure, Skip, StackProfile, StageOutput
 from harness.progress import Progress
 from harness.redaction import redact_json
 from harness.report import page, pictures
 from harness.results import store
 from harness.search.judges import Judge
-from harness.search.results import Change, Kind, Result
+from harness.search.results import Change, SearchKind, SearchResult
 from harness.search.signatures import first_line
-from harness.search.trials import Pair, Setup
+from harness.search.trials import Setup, SetupPair
 
 # The first release that reads Python 3.13. Its wheel holds one program, for any Python.
 _PY_SPY = Part(PartKind.WHEEL, "3.11", requirements=("py-spy>=0.4.1",))
@@ -40,27 +39,27 @@ class Compared:
 
     change: Change
     figures: Change
-    pair: Pair
+    pair: SetupPair
 
 
 class Explainer:
     """Adds to each change of a result. What cannot be done becomes a note, and the answer stays."""
 
-    def __init__(self, judge: Judge, result: Result) -> None:
+    def __init__(self, judge: Judge, result: SearchResult) -> None:
         self._judge, self._trials, self._result = judge, judge.trials, result
-        self._profiles: dict[str, Profile] = {}
+        self._profiles: dict[str, StackProfile] = {}
         # By the position of the change: the PNG files of both sides, and a drawing of their gap.
         self._images: dict[int, list[bytes]] = {}
         self._drawn: dict[int, tuple[tuple[str, str, str], int]] = {}
 
     def explain(self, steps: Sequence[Compared]) -> None:
         kind, notes = self._judge.kind, self._result["notes"]
-        if kind not in (Kind.TIME, Kind.OUTPUT):
+        if kind not in (SearchKind.TIME, SearchKind.OUTPUT):
             notes += ["--why looks only into changes in time and output."] * bool(steps)
             return
         for step in steps:
             step.change["compared"] = [step.figures["before"], step.figures["after"]]
-            if kind == Kind.OUTPUT:
+            if kind == SearchKind.OUTPUT:
                 self._find_stage(step)
                 continue
             try:
@@ -83,7 +82,7 @@ class Explainer:
                 break
         step.change["why"], step.change["flame"] = moved, profiles.flame(*sides)
 
-    def _profile(self, setup: Setup, again: bool) -> Profile:
+    def _profile(self, setup: Setup, again: bool) -> StackProfile:
         """Return the setup's profile. With `again`, add more samples to the one that it has."""
         trials, case, builder = self._trials, self._judge.case, self._trials.builder
         runtime, known = trials.built[setup.name].runtime, self._profiles.get(setup.name)

@@ -12,17 +12,17 @@ from harness.matrix.cells import PINNED_MALLOC
 from harness.probe.loader_types import DATASET_BATCH, LoaderFacts, Setting
 from harness.report import phrases
 from harness.results.kinds import Status, Verdict
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.runner.finish import Report
 from harness.suites import loader_case
 from harness.suites.loaders import AS_WRITTEN
 from harness.suites.references import Reference
 from harness.tune import recipes, settings
-from harness.tune.search import MOST_WORKERS, Search, Trial
+from harness.tune.search import MOST_WORKERS, SettingSearch, SettingTrial
 from harness.tune.types import ChangeRow, SettingRow, Tuning
 
 
-def describe(report: Report, loader: Reference, search: Search, note: str | None) -> Tuning:
+def describe(report: Report, loader: Reference, search: SettingSearch, note: str | None) -> Tuning:
     advisor = _Advisor(report, loader, search)
     given, best = advisor.given, advisor.best()
     return {
@@ -44,7 +44,7 @@ def describe(report: Report, loader: Reference, search: Search, note: str | None
 
 
 class _Advisor:
-    def __init__(self, report: Report, loader: Reference, search: Search) -> None:
+    def __init__(self, report: Report, loader: Reference, search: SettingSearch) -> None:
         self._analysis, self._run, self._search = report.analysis, report.analysis.run, search
         self._cases = {each: loader_case(loader, None, each).id for each in search.trials}
         self._settings = {case: setting for setting, case in self._cases.items()}
@@ -53,11 +53,11 @@ class _Advisor:
         self._large_gain = 1 / (1 + 2 * self._analysis.threshold)
         self._choice = next(c for c in choices(self._analysis) if c.reference == self.given)
 
-    def contrast(self, pair: Pair, other: Pair) -> Contrast | None:
+    def contrast(self, pair: ResultKey, other: ResultKey) -> Contrast | None:
         timed = pair in self._analysis.timed and other in self._analysis.timed
         return self._analysis.contrasts.against([pair], other).get(pair) if timed else None
 
-    def best(self) -> Pair:
+    def best(self) -> ResultKey:
         """Return the run's choice. If that is to change nothing, fewer workers may do as well."""
         if self._choice.total and self._choice.total.after != self.given:
             return self._fastest_alike(self._choice.total.after)
@@ -78,7 +78,7 @@ class _Advisor:
         )
         return min(ties, key=self._cost, default=self.given)
 
-    def _fastest_alike(self, chosen: Pair) -> Pair:
+    def _fastest_alike(self, chosen: ResultKey) -> ResultKey:
         """Choose among the proven gains by their times. With few rounds, any two of them tie."""
         if chosen[0] != self._cell:
             return chosen
@@ -89,20 +89,20 @@ class _Advisor:
         }
         return self._cell, self._cases[self._search.cheapest_tie(times, self._analysis.threshold)]
 
-    def _cost(self, pair: Pair) -> tuple[int, ...]:
+    def _cost(self, pair: ResultKey) -> tuple[int, ...]:
         return self._search.cost(self._settings[pair[1]])
 
-    def tried(self) -> list[Pair]:
+    def tried(self) -> list[ResultKey]:
         lead = self._cases[self._search.lead()]
         own = sorted(((self._cell, case) for case in self._settings), key=self._cost)
         return own + [(cell.id, lead) for cell in self._run.plan.cells if cell.id != self._cell]
 
-    def row(self, pair: Pair) -> SettingRow:
+    def row(self, pair: ResultKey) -> SettingRow:
         setting = self._settings[pair[1]]
         brief = pair[0] == self._cell and pair not in self._run.cases
         trial = self._search.trials[setting] if brief else self._final_trial(pair)
         given = self._search.given if brief else self._run.cases[self.given]["loader"]
-        facts, effect = trial.facts, settings.Effect(None, None)
+        facts, effect = trial.facts, settings.SettingEffect(None, None)
         if facts and pair[0] == self._cell:
             repeats = self._run.stages(self.given)[0].get("repeatable", False)
             effect = settings.effect(facts, given, repeats or pair == self.given)
@@ -121,15 +121,15 @@ class _Advisor:
             "draws_changed": effect.draws,
         }
 
-    def _final_trial(self, pair: Pair) -> Trial:
+    def _final_trial(self, pair: ResultKey) -> SettingTrial:
         status, reason = self._run.case_status(*pair)
         if status != Status.OK or not (contrast := self.contrast(pair, self.given)):
-            return Trial(reason=reason or "it was not timed")
+            return SettingTrial(reason=reason or "it was not timed")
         # Its own time would have the drift of the rounds that it alone was in.
         seconds = self._analysis.timed[self.given].seconds * contrast.estimate.ratio
-        return Trial(1 / seconds, self._run.cases[pair]["loader"])
+        return SettingTrial(1 / seconds, self._run.cases[pair]["loader"])
 
-    def changes(self, best: Pair) -> Iterator[ChangeRow]:
+    def changes(self, best: ResultKey) -> Iterator[ChangeRow]:
         """Split the move into workers, threads, prefetching and cell, where each was measured."""
         goal = self._settings[best[1]]
         stops = (AS_WRITTEN, Setting(goal.workers), goal._replace(prefetch=None), goal)
@@ -140,7 +140,7 @@ class _Advisor:
         if best[0] != self._cell:
             yield self._cell_change(path[-1], best)
 
-    def _setting_change(self, before: Pair, after: Pair) -> ChangeRow:
+    def _setting_change(self, before: ResultKey, after: ResultKey) -> ChangeRow:
         old, new = (self._facts(pair) for pair in (before, after))
         threads = self._settings[after[1]].threads
         threads = threads if threads != self._settings[before[1]].threads else None
@@ -153,7 +153,7 @@ class _Advisor:
             **contrast_fields(self.contrast(after, before)),
         }
 
-    def _cell_change(self, before: Pair, after: Pair) -> ChangeRow:
+    def _cell_change(self, before: ResultKey, after: ResultKey) -> ChangeRow:
         old, new = ({c.id: c for c in self._run.plan.cells}[p[0]] for p in (before, after))
         output = self._analysis.output_fields(after, before)
         return {
@@ -164,10 +164,10 @@ class _Advisor:
             **contrast_fields(self.contrast(after, before)),
         }
 
-    def _facts(self, pair: Pair) -> LoaderFacts:
+    def _facts(self, pair: ResultKey) -> LoaderFacts:
         return self._run.cases[pair]["loader"]
 
-    def notes(self, best: Pair) -> Iterator[str]:
+    def notes(self, best: ResultKey) -> Iterator[str]:
         given = self._search.given
         if given["repeats_samples"]:
             yield (
@@ -191,7 +191,7 @@ class _Advisor:
             pinned = " ".join(f"{name}={variables[name]}" for name in PINNED_MALLOC)
             yield f"The rates are with {pinned}. Set these where you train."
 
-    def _faster_than(self, best: Pair) -> Iterator[tuple[Pair, str]]:
+    def _faster_than(self, best: ResultKey) -> Iterator[tuple[ResultKey, str]]:
         """Yield what seems to be much faster than the advice, each with a sentence's beginning."""
         for pair in self._choice.ranking:
             gain = self.contrast(pair, best)
@@ -202,11 +202,11 @@ class _Advisor:
                     f"{name} seems {words.significant(1 / gain.estimate.ratio)} times as fast",
                 )
 
-    def undecided(self, best: Pair) -> str | None:
+    def undecided(self, best: ResultKey) -> str | None:
         usable = (text for pair, text in self._faster_than(best) if not self._other_pixels(pair))
         return next((f"{text}. A larger --budget can decide that." for text in usable), None)
 
-    def _other_pixels(self, pair: Pair) -> str | None:
+    def _other_pixels(self, pair: ResultKey) -> str | None:
         """Say how another cell's output differs, unless it is known to be within the tolerance."""
         own = self._cell, pair[1]
         if pair == own or not self._run.works(*own):

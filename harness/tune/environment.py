@@ -31,7 +31,7 @@ KNOWN_PACKAGES = {
 
 
 @dataclass(frozen=True)
-class Environment:
+class TuningCells:
     matrix: Matrix
     # Whether the lock is the user's own, and so is saved.
     keeps_lock: bool
@@ -40,17 +40,17 @@ class Environment:
     how_to_add: str
 
 
-def choose_environment(matrix: Matrix | None, requirements: Path | None, file: Path) -> Environment:
+def choose_environment(matrix: Matrix | None, requirements: Path | None, file: Path) -> TuningCells:
     if requirements:
         return _of_requirements(matrix, requirements)
     if matrix:
         how_to_add = f"Add its package to `packages` in {matrix.path}, or for torch to `axes`."
-        return Environment(matrix, True, None, how_to_add)
+        return TuningCells(matrix, True, None, how_to_add)
     ours = load(shipped("matrix.yaml"))
     packages = sorted({KNOWN_PACKAGES[name] for name in _imports(file) if name in KNOWN_PACKAGES})
     cell = _unpinned(ours.baseline)
     ours = replace(ours, cells=(cell,), named_baseline=cell, impossible={})
-    return Environment(
+    return TuningCells(
         replace(ours, packages=tuple(packages), suites={**ours.suites, RECIPES_SUITE: {}}),
         False,
         "This ran with imgmatrix's own choice of versions. For yours, give --requirements FILE.",
@@ -59,7 +59,7 @@ def choose_environment(matrix: Matrix | None, requirements: Path | None, file: P
     )
 
 
-def _of_requirements(matrix: Matrix | None, path: Path) -> Environment:
+def _of_requirements(matrix: Matrix | None, path: Path) -> TuningCells:
     pins, how_to_add = read_requirements(path), f"Add its package to {path}."
     # A cell of the matrix that is the file as it is also knows the user's Python.
     known = matrix.cells if matrix else ()
@@ -69,9 +69,9 @@ def _of_requirements(matrix: Matrix | None, path: Path) -> Environment:
         python, _ = python_for(Resolver(Cache.default()), [pins])
         cell = Cell.of_pins(pins, {"python": python})
     if matrix is None:
-        return Environment(Matrix(Path("matrix.yaml"), (_unpinned(cell),)), False, None, how_to_add)
+        return TuningCells(Matrix(Path("matrix.yaml"), (_unpinned(cell),)), False, None, how_to_add)
     cells = tuple(dict.fromkeys((cell, *matrix.cells)))
-    return Environment(replace(matrix, cells=cells, named_baseline=cell), False, None, how_to_add)
+    return TuningCells(replace(matrix, cells=cells, named_baseline=cell), False, None, how_to_add)
 
 
 def _unpinned(cell: Cell) -> Cell:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from harness import words
 from harness.analysis.document.types import Recommendation
 from harness.errors import InputError
-from harness.probe.loader_types import DECODING, READING, Profile
+from harness.probe.loader_types import DECODING, READING, LoaderProfile
 from harness.probe.recipes import EVAL, REFERENCE, TRAIN
 from harness.report import phrases
 from harness.report.recipes import is_recipe, unusual_files
@@ -37,14 +37,14 @@ _LIKE = {"cv2": "opencv", "torchvision": "torchvision", "torchcodec": "torchcode
 _RIVALS = ("torchvision", "pil-tuned", "torchvision-tuned", "simplejpeg-tuned")
 
 
-def task_of(profile: Profile) -> str | None:
+def task_of(profile: LoaderProfile) -> str | None:
     names = set(profile["transforms"])
     if not profile["decoders"]:
         return None
     return TRAIN if names & _CROPS else EVAL if names & _RESIZES and "CenterCrop" in names else None
 
 
-def cases_like(profile: Profile, data: Data | None, builder: CellBuilder) -> list[Case]:
+def cases_like(profile: LoaderProfile, data: Data | None, builder: CellBuilder) -> list[Case]:
     """List the backend that is like the user's code, and then those that may replace it."""
     if (task := task_of(profile)) is None:
         return []
@@ -72,7 +72,7 @@ def write_code(report: Report) -> None:
         write_report(report.analysis.run.folder / FILE, f"{best['steps'][-1]['code']}\n")
 
 
-def changes(report: Report, profile: Profile) -> Iterator[ChangeRow]:
+def changes(report: Report, profile: LoaderProfile) -> Iterator[ChangeRow]:
     document, task, best = report.document, task_of(profile), _advised(report)
     if not best or not task:
         return
@@ -107,7 +107,7 @@ def changes(report: Report, profile: Profile) -> Iterator[ChangeRow]:
     }
 
 
-def why_none(report: Report, profile: Profile) -> str | None:
+def why_none(report: Report, profile: LoaderProfile) -> str | None:
     """Say that the steps match a recipe, where no backend of it is advised."""
     task = task_of(profile)
     if not task or any(changes(report, profile)):

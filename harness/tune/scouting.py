@@ -17,7 +17,7 @@ from harness.runner.builder import CellBuilder
 from harness.runner.measuring import Job, make_plan
 from harness.suites import Case
 from harness.suites.loaders import setting_name
-from harness.tune.search import Trial
+from harness.tune.search import SettingTrial
 
 REPEATS_SAMPLES = "each worker would yield every sample"
 
@@ -27,18 +27,18 @@ class Scout:
         self._lockstep, self.run, self._case_of = lockstep, run, case_of
         self._rounds = itertools.count()
 
-    def attempt(self, setting: Setting) -> Trial:
+    def attempt(self, setting: Setting) -> SettingTrial:
         case = self._case_of(setting)
         pair = self.run.plan.baseline, case.id
         self._lockstep.add_setting(case)
         self._lockstep.round(next(self._rounds), [pair], 0, lambda _: None)
         status, reason = self.run.case_status(*pair)
         if status != Status.OK:
-            return Trial(reason=reason or f"{setting_name(setting)} did not run")
+            return SettingTrial(reason=reason or f"{setting_name(setting)} did not run")
         facts = self.run.cases[pair]["loader"]
         if facts["repeats_samples"] and setting.workers is not None:
-            return Trial(0, facts, REPEATS_SAMPLES)
-        return Trial(1 / (ratios.seconds(self.run.blocks[pair], "wall") or 1), facts)
+            return SettingTrial(0, facts, REPEATS_SAMPLES)
+        return SettingTrial(1 / (ratios.seconds(self.run.blocks[pair], "wall") or 1), facts)
 
 
 @contextmanager

@@ -17,7 +17,7 @@ LONGER_PREFETCH = 4
 
 
 @dataclass(frozen=True)
-class Trial:
+class SettingTrial:
     """One brief measurement. A setting that cannot be used has a reason, and a rate of 0."""
 
     per_second: float = 0
@@ -29,11 +29,15 @@ class Trial:
         return (self.facts["memory_bytes"] or 0) + self.facts["shm_bytes"] if self.facts else 0
 
 
-class Search:
+class SettingSearch:
     """Climbs in the number of workers. Then it tries threads and prefetching at the top."""
 
     def __init__(
-        self, given: Trial, attempt: Callable[[Setting], Trial], cores: int, memory_bytes: int
+        self,
+        given: SettingTrial,
+        attempt: Callable[[Setting], SettingTrial],
+        cores: int,
+        memory_bytes: int,
     ) -> None:
         assert given.facts
         self._attempt, self._cores, self._memory = attempt, cores, memory_bytes
@@ -78,7 +82,9 @@ class Search:
         usual = [self._plain(Setting(self._cores))] * (self._waiting < MOSTLY_WAITS)
         first = (lead, *usual, top, *between, *cheaper[::-1])
         wanted = dict.fromkeys((*first, *self._fastest_first(near)))
-        usable = [s for s in wanted if s != AS_WRITTEN and self.trials.get(s, Trial()).per_second]
+        usable = [
+            s for s in wanted if s != AS_WRITTEN and self.trials.get(s, SettingTrial()).per_second
+        ]
         return sorted(usable[:MOST_FINALISTS], key=self.cost)
 
     def _pays(self, setting: Setting) -> bool:
@@ -86,7 +92,10 @@ class Search:
         plain = self._plain(Setting(setting.workers))
         if plain == setting or self.cost(setting) < self.cost(plain):
             return True
-        return self.trials[setting].per_second > GAIN * self.trials.get(plain, Trial()).per_second
+        return (
+            self.trials[setting].per_second
+            > GAIN * self.trials.get(plain, SettingTrial()).per_second
+        )
 
     def _workers(self) -> None:
         # With this many, the cores are busy while the other workers wait.

@@ -10,29 +10,29 @@ from harness.tune.types import SettingRow
 DOCKER_SHM_BYTES = 64 << 20
 
 
-class Effect(NamedTuple):
+class SettingEffect(NamedTuple):
     """Whether the order and the random draws change. None if that cannot be told."""
 
     order: bool | None
     draws: bool | None
 
 
-def effect(own: LoaderFacts, other: LoaderFacts, repeatable: bool) -> Effect:
+def effect(own: LoaderFacts, other: LoaderFacts, repeatable: bool) -> SettingEffect:
     """Compare the first batches of two settings, which had the same seeds."""
 
     def differ(ours: list[str], theirs: list[str]) -> bool:
         return any(a != b for a, b in zip(ours, theirs, strict=False))
 
     if not differ(own["values"], other["values"]) and not differ(own["order"], other["order"]):
-        return Effect(False, False)
+        return SettingEffect(False, False)
     if own["style"] == "indexed" and not differ(own["order"], other["order"]):
-        return Effect(False, True if repeatable else None)
+        return SettingEffect(False, True if repeatable else None)
     if not repeatable:
-        return Effect(None, None)
+        return SettingEffect(None, None)
     # A stream has no indices. Its workers take turns, so their number decides the order.
     if own["style"] == "indexed" or max(1, own["workers"]) != max(1, other["workers"]):
-        return Effect(True, None)
-    return Effect(None, True)
+        return SettingEffect(True, None)
+    return SettingEffect(None, True)
 
 
 def effect_text(order: bool | None, draws: bool | None) -> str:
@@ -83,7 +83,7 @@ def code(old: LoaderFacts, new: LoaderFacts, threads: int | None) -> list[str]:
     return lines + [f"DataLoader(..., {', '.join(arguments)})"] * bool(arguments)
 
 
-def change_notes(old: LoaderFacts, new: LoaderFacts, found: Effect) -> Iterator[str]:
+def change_notes(old: LoaderFacts, new: LoaderFacts, found: SettingEffect) -> Iterator[str]:
     if found.order:
         yield "It changes the order of the samples."
     elif found.draws:

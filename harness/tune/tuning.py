@@ -25,7 +25,7 @@ from harness.runner.builder import BuildResult, CellBuilder
 from harness.runner.finish import Report, check_free, finish
 from harness.runner.locks import Locked, lock_matrix
 from harness.runner.measuring import Job, make_plan, measure_into
-from harness.runner.request import Request as RunRequest
+from harness.runner.request import RunOptions
 from harness.runner.rounds import RoundOptions
 from harness.suites import Case, loader_case
 from harness.suites.image_outputs import with_image_outputs
@@ -33,10 +33,10 @@ from harness.suites.loaders import AS_WRITTEN, SPAN_SECONDS
 from harness.suites.references import Reference
 from harness.tune import recipes
 from harness.tune.advice import describe
-from harness.tune.environment import Environment, choose_environment
+from harness.tune.environment import TuningCells, choose_environment
 from harness.tune.failures import loader_error
 from harness.tune.scouting import open_scout
-from harness.tune.search import Search
+from harness.tune.search import SettingSearch
 from harness.tune.types import Tuning
 
 BRIEF_SPAN_SECONDS = 0.5
@@ -46,7 +46,7 @@ NOT_TRIED = "the other cells run only the leading setting"
 
 
 @dataclass(frozen=True)
-class Request:
+class TuneOptions:
     loader: Reference
     engine: str | None = None
     data: tuple[str, ...] = ()
@@ -58,10 +58,10 @@ class Request:
     image_outputs: Sequence[str] = ()
 
 
-def tune(matrix: Matrix | None, request: Request, progress: Progress) -> tuple[Report, Tuning]:
+def tune(matrix: Matrix | None, request: TuneOptions, progress: Progress) -> tuple[Report, Tuning]:
     check_free(request.folder)
     environment = choose_environment(matrix, request.requirements, request.loader.path)
-    chosen = RunRequest(data=request.data).applied_to(environment.matrix)
+    chosen = RunOptions(data=request.data).applied_to(environment.matrix)
     select_cells(chosen, request.cells)
     if chosen.data:
         locate(chosen.data)
@@ -93,8 +93,8 @@ def _with_other_modules(cells: Sequence[Cell]) -> list[Cell]:
 
 @dataclass(frozen=True)
 class _Tuner:
-    request: Request
-    environment: Environment
+    request: TuneOptions
+    environment: TuningCells
     locked: Locked
     builder: CellBuilder
 
@@ -110,7 +110,7 @@ class _Tuner:
         }
         return replace(case, params={**case.params, **own})
 
-    def search(self) -> tuple[BuildResult, Search]:
+    def search(self) -> tuple[BuildResult, SettingSearch]:
         """Search in the baseline or, if it lacks a module, in the first cell that has it."""
         matrix, progress, errors = self.locked.matrix, self.builder.progress, []
         options, brief = CaseOptions(self.request.timeout), partial(self.case, brief=True)
@@ -128,7 +128,7 @@ class _Tuner:
                     given = scout.attempt(AS_WRITTEN)
                 if given.facts:
                     memory = min(host.memory_bytes(), host.memory_limit())
-                    search = Search(given, scout.attempt, cores, memory)
+                    search = SettingSearch(given, scout.attempt, cores, memory)
                     with progress.task("Trying workers, threads and prefetching"):
                         search.run()
                     return built, search
@@ -137,7 +137,7 @@ class _Tuner:
                 raise errors[-1]
         raise errors[0]
 
-    def compare(self, first: BuildResult, search: Search, results: Path) -> Run:
+    def compare(self, first: BuildResult, search: SettingSearch, results: Path) -> Run:
         """Time the finalists in the first cell, and the leading setting in every cell."""
         matrix, builder = replace(self.locked.matrix, named_baseline=first.cell), self.builder
         others = [cell for cell in select_cells(matrix, self.request.cells) if cell != first.cell]

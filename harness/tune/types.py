@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 from harness.analysis.fields import RatioFields
-from harness.probe.loader_types import Step
+from harness.probe.loader_types import LoaderStep
 
 
 class SettingRow(TypedDict):
@@ -42,7 +42,7 @@ class Tuning(TypedDict):
     best: SettingRow
     # The time of the best over that of the given.
     gain: RatioFields
-    steps: list[Step]
+    steps: list[LoaderStep]
     waiting: float
     tried: list[SettingRow]
     changes: list[ChangeRow]

@@ -12,7 +12,7 @@ from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE
 from harness.engines.local.run import Prefix
 from harness.engines.target import Launch
 from harness.packages.cache import Cache
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 from harness.runner.against.revision import Revision
 
 THEN = {"same": "0", "edited": "1", "a/b/edited": "2", "gone/x": "3", "kind": "4", "many/list": "5"}
@@ -48,7 +48,7 @@ def test_the_working_tree_shows_no_edit(project, monkeypatch, mechanism):
     for name, text in (many | NOW | IGNORED | NEEDED | {"venv/other": "now"}).items():
         project.write(name, text)
     cache = Cache(root / "hidden/cache")
-    copy = Copy(Revision.find(root, "HEAD"), cache.folder("copy"), cache)
+    copy = ProjectCopy(Revision.find(root, "HEAD"), cache.folder("copy"), cache)
     replaced = copy.replacements({cache.root, root / "venv/harness"})
 
     def read(folder):

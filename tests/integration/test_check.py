@@ -13,7 +13,7 @@ from pictures import JPEG, TRUNCATED, clean, picture, png_claiming, rotated, sam
 from support import ROOT, write_tar
 
 from harness.cli.main import dispatch
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.data.pillow import host_pillow
 from harness.engines.local.run import LocalProcess
 from harness.packages.cache import Cache
@@ -332,7 +332,7 @@ Image.open = lambda file: ctypes.string_at(0) if file.getvalue() == b"fatal" els
 sys.argv[1:] = ["decoding"]
 runpy.run_path({str(ROOT / "harness/probe/start.py")!r}, run_name="__main__")
 """
-    with Decoder(lambda: LocalProcess([sys.executable, "-c", crashing], {})) as decoder:
+    with DecodingProcess(lambda: LocalProcess([sys.executable, "-c", crashing], {})) as decoder:
         answers = decoder.describe([JPEG, b"fatal", JPEG])
     assert [a.get("format") or a["error"] for a in answers] == [
         "JPEG",

@@ -18,7 +18,7 @@ from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE, Confi
 from harness.engines.local.run import Prefix
 from harness.engines.target import Launch, Mount
 from harness.errors import Error
-from harness.measure.handover import Handover
+from harness.measure.handover import HandoverPipes
 from harness.measure.worker import Runtime, Worker
 
 # It tries each kind of change in the folder `place`, and returns the names of those that worked.
@@ -176,7 +176,7 @@ def test_workers_can_wake_each_other(tmp_path, monkeypatch, name):
     if problem := why_unusable(name):
         pytest.skip(problem)
     monkeypatch.setattr("harness.engines.local.confined.start.mechanism", lambda: name)
-    with Handover(["cell"], tmp_path) as handover:
+    with HandoverPipes(["cell"], tmp_path) as handover:
         worker = Worker(Runtime("cell", Prefix(Path(sys.prefix))), (), [handover.mount], None)
         with contextlib.closing(worker):
             handover.connect(worker)

@@ -23,7 +23,7 @@ from harness.packages.cache import Cache, write_atomically
 from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.locking.lock import read_lock
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.progress import Progress
 from harness.results.plan import PlannedCell
 from harness.runner.builder import planned_cell
@@ -174,13 +174,13 @@ def test_an_image_export_has_nvidias_libraries_and_no_stand_in(project):
     project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []")
     project.run("lock")
     (cell,) = load(folder / "matrix.yaml").cells
-    plain = Recipe.of(cell, (), read_lock(folder / "matrix.lock"))
+    plain = CellFiles.of(cell, (), read_lock(folder / "matrix.lock"))
     cublas = library("libcublas.so.13")
     wheels = (
         cached_wheel("nvidia_cublas", "nvidia-cublas", cublas, "nvidia/lib/libcublas.so.13"),
         cached_wheel("torch", "pytorch", library("libtorch.so", cublas), "torch/lib/libtorch.so"),
     )
-    recipe = Recipe(plain.base, (*plain.stack, *wheels), plain.pillow, ())
+    recipe = CellFiles(plain.base, (*plain.stack, *wheels), plain.pillow, ())
     Export(cell, None, folder / "out").write(recipe, LocalEngine(downloads, Progress()))
     with tarfile.open(folder / "out/stack.tar") as tar:
         (found,) = [member for member in tar if "libcublas" in member.name]

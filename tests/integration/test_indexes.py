@@ -15,7 +15,7 @@ from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.packages.locking.requirements import Solver
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import Releases
@@ -131,9 +131,11 @@ def test_a_torch_with_no_torchvision_is_explained_in_one_sentence(cache, indexes
     indexes.main.publish("numpy", "2.0")
     resolver, python = Resolver(cache), File("conda", "python", "3.11.9", "", "", 0)
     resolver.conda = SimpleNamespace(versions=lambda _: ["3.11.9"], solve=lambda *_, **__: [python])
-    assert "torchvision 0.20.1" in names(resolver.resolve(Part(Kind.STACK, "3.11", "2.5.1+pypi")))
+    assert "torchvision 0.20.1" in names(
+        resolver.resolve(Part(PartKind.STACK, "3.11", "2.5.1+pypi"))
+    )
     with pytest.raises(Error, match=r"^PyPI's torch 2.7.0 .*torchvision.*another `python`"):
-        resolver.resolve(Part(Kind.STACK, "3.11", "2.7.0+pypi"))
+        resolver.resolve(Part(PartKind.STACK, "3.11", "2.7.0+pypi"))
 
 
 @pytest.mark.parametrize("trusted", [True, False])

@@ -18,7 +18,7 @@ from harness.packages.files import PYPI, File
 from harness.packages.locking import completing, environments
 from harness.packages.locking.lock import read_lock
 from harness.packages.locking.parts import parts_of
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.packages.locking.resolve import Resolver
 from harness.progress import Progress
 
@@ -252,7 +252,7 @@ def test_dependencies_as_of_a_date_and_pins_that_were_moved(project):
         completing.needed_parts([dated, broken], ()),
     )
     completing.complete(lock, parts, Cache.default(), Progress())
-    assert Recipe.of(dated, (), lock).versions["idna"] == "3.4"
+    assert CellFiles.of(dated, (), lock).versions["idna"] == "3.4"
     assert "idna" in lock.why_impossible(broken, ())
 
 

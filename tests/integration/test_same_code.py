@@ -4,7 +4,7 @@ import pytest
 from support import TWO_CELLS, WORK, events, row
 
 from harness.matrix.load import load
-from harness.measure.handover import Handover
+from harness.measure.handover import HandoverPipes
 from harness.measure.worker import Runtime, Worker
 from harness.progress import Progress
 from harness.runner.builder import CellBuilder
@@ -73,7 +73,7 @@ def test_a_case_that_crashes_in_its_turn_leaves_the_other_cell_its_blocks(projec
 def test_workers_in_real_cells_reach_each_other(project, tmp_path):
     path = project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: [shards]")
     (built,) = build_matrix(load(path), [], CellBuilder(project.engine, Progress())).built
-    with Handover(["near", "far"], tmp_path) as handover:
+    with HandoverPipes(["near", "far"], tmp_path) as handover:
         for name, mounts in (("near", [handover.mount]), ("far", [])):
             worker = Worker(Runtime(name, built.runtime.target), [], mounts, None)
             handover.callback(worker.close)

@@ -12,7 +12,7 @@ from harness.packages.cache import Cache
 from harness.packages.cuda import is_gpu_only
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.progress import Progress
 
 USER = """
@@ -75,7 +75,7 @@ def test_only_a_stack_for_a_gpu_has_nvidias_wheels(tmp_path):
     names = [*kept, "nvidia-cublas", "nvidia-cudnn-cu11", "nvidia-nccl-cu13", "triton", "pillow"]
     *stack, pillow = (File("pypi", name, "3.11", name, name, 1) for name in names)
     engine = LocalEngine(Downloads(Cache(tmp_path), Progress()), Progress())
-    recipe = Recipe((), tuple(stack), pillow, ())
+    recipe = CellFiles((), tuple(stack), pillow, ())
     assert [file.name for file in engine.stack_layer(recipe).files] == kept
     assert not any(map(is_gpu_only, engine.missing_files(recipe)))
     assert list(engine.stack_layer(recipe, for_gpu=True).files) == stack

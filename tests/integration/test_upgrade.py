@@ -10,7 +10,7 @@ from servers import wheel
 from harness.matrix.pins import Pins
 from harness.packages.cache import Cache
 from harness.packages.locking.resolve import Resolver
-from harness.search.upgrade.environments import Between
+from harness.search.upgrade.environments import EnvironmentRange
 
 pytestmark = [pytest.mark.engine, pytest.mark.network]
 
@@ -237,7 +237,9 @@ def test_each_set_with_an_old_torch_has_what_that_needs(catalog, monkeypatch):
     releases = {"torch": ["2.1.2"], "numpy": ["1.26.4", "2.0.0"], "setuptools": ["69.0", "80.0"]}
     for name, version in ((name, v) for name, own in releases.items() for v in own):
         catalog.add(name, f"{name}-{version}-py3-none-any.whl", wheel(name, version, "", []))
-    between = Between(Resolver(Cache.default()), "3.11", Pins.of("old", ["torch<2.2"]), None)
+    between = EnvironmentRange(
+        Resolver(Cache.default()), "3.11", Pins.of("old", ["torch<2.2"]), None
+    )
     old, new = between.whole
     assert (new, new["numpy"], new["setuptools"][:3]) == (old, "1.26.4", "69.")
 

@@ -13,7 +13,7 @@ from harness.matrix.pins import read_requirements
 from harness.packages.cache import Cache
 from harness.packages.locking.refusals import compare_files
 from harness.packages.locking.resolve import Resolver
-from harness.search.upgrade.environments import Between
+from harness.search.upgrade.environments import EnvironmentRange
 from harness.search.upgrade.writing import Writer
 from harness.tune.environment import choose_environment
 
@@ -36,7 +36,7 @@ def read(project, index, monkeypatch):
 
 
 def between(old, new=None):
-    return Between(Resolver(Cache.default()), "3.11", old, new)
+    return EnvironmentRange(Resolver(Cache.default()), "3.11", old, new)
 
 
 def write_newest(old):

@@ -9,7 +9,7 @@ from PIL import Image
 from support import row, write_tar
 
 from harness.data import draw
-from harness.data.decoder import Decoder
+from harness.data.decoder import DecodingProcess
 from harness.data.pillow import host_pillow
 from harness.data.sample import take_sample
 from harness.errors import InputError
@@ -25,7 +25,7 @@ AWKWARD = "my photos: 写真, v1"
 
 @pytest.fixture
 def take(tmp_path, tmp_path_factory):
-    with Decoder.on_host(host_pillow(Downloads(Cache.default(), Progress()))) as decoder:
+    with DecodingProcess.on_host(host_pillow(Downloads(Cache.default(), Progress()))) as decoder:
         yield (
             lambda *paths, **options: (
                 take_sample(

@@ -18,7 +18,7 @@ from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import wheel_tags
-from harness.packages.locking.parts import Kind, parts_of
+from harness.packages.locking.parts import PartKind, parts_of
 from harness.packages.locking.resolve import Resolver
 from harness.platforms import Platform, SimdLevel, cell_platform, simd_levels_of
 from harness.progress import Progress
@@ -71,7 +71,7 @@ def test_the_lock_asks_for_its_compilers_and_sysroot(made_up, tmp_path, monkeypa
     cell = Cell.of({"pillow": "pillow-simd==9.5.0.post2"})
     assert cell.simd == "wide"
     for part in parts_of(cell, ()).values():
-        if part.kind in (Kind.BASE, Kind.TOOLCHAIN):
+        if part.kind in (PartKind.BASE, PartKind.TOOLCHAIN):
             Resolver(Cache(tmp_path)).resolve(part)
     assert {"gcc_impl_linux-riscv64 13.*", "sysroot_linux-riscv64 2.34.*"} <= set(asked)
 

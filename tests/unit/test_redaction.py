@@ -20,13 +20,13 @@ from harness.errors import InputError
 from harness.matrix.load import load
 from harness.packages.indexes.pip_settings import pip_source
 from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.progress import Progress
 from harness.redaction import holds_secret, redact, redact_json, redact_variables
 from harness.report import formats
 from harness.results import store
 from harness.runner.finish import finish
-from harness.runner.request import Request
+from harness.runner.request import RunOptions
 from harness.runner.run import open_run
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
@@ -98,7 +98,7 @@ def store_a_run(project, variables, said):
     project.matrix(MATRIX % json.dumps(variables))
     project.write("works.py", "")
     project.write("fails.py", "")
-    request = Request(engine="local", folder=project.folder / "out")
+    request = RunOptions(engine="local", folder=project.folder / "out")
     with open_run(load(project.folder / "matrix.yaml"), request, Progress()) as task:
         record = task.recorder.record
         for cell in (each.id for each in task.recorder.run.plan.cells):
@@ -142,7 +142,7 @@ def test_no_output_holds_a_planted_token(project, tmp_path, capsys, carrier, tok
         report = store_a_run(project, variables, said)
         outputs = {path.name: path.read_text() for path in Path("out").glob("*.*")}
         outputs |= {kind: report.render(kind) for kind in formats.SUFFIXES}
-        outputs["lock"] = Lock(impossible={Part(Kind.PACKAGES, "3.11"): said}).text()
+        outputs["lock"] = Lock(impossible={Part(PartKind.PACKAGES, "3.11"): said}).text()
         outputs["export"] = "".join(_env_line(*each) for each in variables.items())
         output.say(said)
         output.print_text(said)
@@ -275,7 +275,7 @@ def test_a_run_and_a_lock_of_an_older_release_are_redacted_on_reading(project, m
     printed = project.run("report", "out", "--format", "json").stdout
     assert "It said: ***" in printed
     assert "madeup" not in printed
-    lock = Lock(impossible={Part(Kind.PACKAGES, "3.11"): "https://me:pw@index.invalid/"}).text()
+    lock = Lock(impossible={Part(PartKind.PACKAGES, "3.11"): "https://me:pw@index.invalid/"}).text()
     old = read_lock(project.write("old.lock", lock.replace("***", "me:pw")))
     assert list(old.impossible.values()) == ["https://***@index.invalid/"]
     project.write(f"out/{store.LOCK}", lock.replace("***", "me:madeup"))

@@ -11,10 +11,10 @@ from harness.analysis.document.recommendation import recommendations
 from harness.analysis.document.types import (
     CellRow,
     Document,
-    Loaded,
+    LoadedLibraries,
     PublishedDocument,
     ResultRow,
-    Upgrade,
+    UpgradeSummary,
 )
 from harness.analysis.document.warnings import warnings
 from harness.analysis.moves import moves
@@ -27,7 +27,7 @@ from harness.results.blocks import BlockSeries
 from harness.results.events import BisectEvent, Bisection, CellOutcome
 from harness.results.kinds import Status, Verdict
 from harness.results.plan import DataRecord, DataUsed, PlannedCell
-from harness.results.run import Pair, Run
+from harness.results.run import ResultKey, Run
 from harness.suites import parse_case_id
 
 FORMAT = 1
@@ -98,7 +98,7 @@ def _data_used(data: DataRecord) -> DataUsed:
     }
 
 
-def _upgrade(analysis: RunAnalysis) -> Upgrade:
+def _upgrade(analysis: RunAnalysis) -> UpgradeSummary:
     plan = analysis.run.plan
     by_id = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
     return {
@@ -133,7 +133,7 @@ def cell_row(cell: PlannedCell, outcome: CellOutcome) -> CellRow:
     }
 
 
-def loaded(proof: Proof) -> Loaded:
+def loaded(proof: Proof) -> LoadedLibraries:
     found = {name: value if isinstance(value := proof.get(name), str) else None for name in _LOADED}
     if torch := proof.get("torch"):
         # conda-forge's builds add their own number, as in 2.1.2.post104.
@@ -142,7 +142,7 @@ def loaded(proof: Proof) -> Loaded:
 
 
 def _result(
-    analysis: RunAnalysis, pair: Pair, against: str, timed: Mapping[Pair, Timing]
+    analysis: RunAnalysis, pair: ResultKey, against: str, timed: Mapping[ResultKey, Timing]
 ) -> ResultRow:
     run, (cell, case), timing = analysis.run, pair, timed.get(pair)
     status, reason = run.case_status(cell, case)

@@ -6,7 +6,7 @@ from harness.analysis.contrasts import Contrast
 from harness.analysis.document.fields import contrast_fields, group_by
 from harness.analysis.document.types import EffectRow, PipelineRow
 from harness.analysis.run import RunAnalysis
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 
 
 def effect_rows(analysis: RunAnalysis) -> Iterator[EffectRow]:
@@ -27,7 +27,7 @@ def effect_rows(analysis: RunAnalysis) -> Iterator[EffectRow]:
 def pipeline_rows(analysis: RunAnalysis) -> Iterator[PipelineRow]:
     """Compare the cases of a family with the first of them, in each cell."""
     for family, firsts in analysis.first_pipelines.items():
-        found: dict[Pair, Contrast] = {}
+        found: dict[ResultKey, Contrast] = {}
         for first, pairs in group_by(firsts, firsts.__getitem__).items():
             found |= analysis.contrasts.against(pairs, first)
         for pair, first in firsts.items():

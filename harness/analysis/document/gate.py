@@ -15,7 +15,7 @@ class Regression(TypedDict):
     accepted: str | None  # The reason that `accept` gives, which may be empty.
 
 
-class Cause(StrEnum):
+class UncheckedCause(StrEnum):
     """Why a comparison could not be made."""
 
     INCOMPLETE = "incomplete"
@@ -37,13 +37,13 @@ class Cause(StrEnum):
 
 
 # These causes are failures, so `accept` excuses them only with the kind `error`.
-FAILURES = (Cause.FAILED, Cause.LEFT_OUT)
+FAILURES = (UncheckedCause.FAILED, UncheckedCause.LEFT_OUT)
 
 
 class Unchecked(Regression):
     """A comparison that was asked for and not made. It fails the gate as a regression does."""
 
-    cause: Cause
+    cause: UncheckedCause
     next_step: str
 
 

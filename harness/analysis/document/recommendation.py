@@ -1,6 +1,6 @@
 """Build one recommendation for each family of cases."""
 
-from harness.analysis.choice import Choice, Step, choices
+from harness.analysis.choice import AdvisedChange, Choice, choices
 from harness.analysis.contrasts import Contrast
 from harness.analysis.document.commands import changed_axes, commands, install
 from harness.analysis.document.fields import contrast_fields
@@ -9,7 +9,7 @@ from harness.analysis.outputs import output_fields
 from harness.analysis.run import RunAnalysis
 from harness.probe.recipes import LoaderRecipe
 from harness.results.kinds import Advice
-from harness.results.run import Pair
+from harness.results.run import ResultKey
 from harness.suites import parse_case_id
 
 _NOTHING: Recommendation = {
@@ -42,12 +42,12 @@ def recommendations(analysis: RunAnalysis) -> tuple[Recommendation, list[Recomme
 def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
     cells = {cell.id: cell for cell in analysis.run.plan.cells}
 
-    def entry(pair: Pair, contrast: Contrast) -> RankedRow:
+    def entry(pair: ResultKey, contrast: Contrast) -> RankedRow:
         cell, case = pair
         seconds, ratio = analysis.timed[pair].seconds, contrast_fields(contrast)
         return {"cell": cell, "case": case, "seconds": seconds, **ratio, **choice.outputs[pair]}
 
-    def step_row(step: Step) -> StepRow:
+    def step_row(step: AdvisedChange) -> StepRow:
         (cell, case), after = step.before, cells[step.after[0]]
         # Users have the baseline, also where another cell stands in for its time.
         before = cells[analysis.run.plan.baseline if cell == choice.reference[0] else cell]

@@ -16,7 +16,7 @@ from harness.results.plan import Against, DataUsed, Machine
 from harness.results.predictions import ModelResult
 
 # What a cell loaded: the version or file of each library, or None.
-Loaded = dict[str, str | None]
+LoadedLibraries = dict[str, str | None]
 
 
 class Comparison(RatioFields, OutputFields):
@@ -32,7 +32,7 @@ class CellRow(StatusFields):
     id: str
     axes: dict[str, str]
     releases: dict[str, str]
-    loaded: Loaded
+    loaded: LoadedLibraries
     variables: dict[str, str]
     image: str | None
 
@@ -138,7 +138,7 @@ class PublishedUpgrade(TypedDict):
     moved: list[MovedCell]
 
 
-class Upgrade(PublishedUpgrade):
+class UpgradeSummary(PublishedUpgrade):
     cells: list[CellRow]
     results: list[ResultRow]
 
@@ -175,7 +175,7 @@ class _Document(TypedDict):
 
 
 class Document(_Document):
-    upgrade: Upgrade | None
+    upgrade: UpgradeSummary | None
 
 
 class PublishedDocument(_Document):

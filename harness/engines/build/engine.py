@@ -18,7 +18,7 @@ from harness.packages.cuda import is_gpu_only
 from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.locking.lock import minor_version
-from harness.packages.locking.recipe import Compilation, Recipe, SourceBuild
+from harness.packages.locking.recipe import CellFiles, Compilation, SourceBuild
 from harness.progress import Progress
 
 
@@ -83,14 +83,14 @@ class Engine(ABC):
         """Remove one of `own_images` unless it is in use. Return the reason if it stays."""
         return None
 
-    def build(self, recipe: Recipe) -> Target:
+    def build(self, recipe: CellFiles) -> Target:
         cell = self.cell_layer(recipe)
         if found := self._find(cell):
             return found
         self.build_sources(recipe)
         return self._ensure(cell)
 
-    def build_sources(self, recipe: Recipe) -> None:
+    def build_sources(self, recipe: CellFiles) -> None:
         """Compile the recipe's Pillow, and build the wheels of its packages that have none."""
         self.compile(recipe)
         for build in recipe.builds:
@@ -100,13 +100,13 @@ class Engine(ABC):
         """Return an environment of these conda packages to build in. `base` is a recipe's."""
         return self._ensure(self._toolchain_layer(files, base))
 
-    def build_stacks(self, recipes: Sequence[Recipe]) -> None:
+    def build_stacks(self, recipes: Sequence[CellFiles]) -> None:
         """Build stacks early. Errors are ignored here, because `build` raises them again."""
         for recipe in recipes:
             with contextlib.suppress(Error, OSError):
                 self._ensure(self.stack_layer(recipe))
 
-    def missing_files(self, recipe: Recipe) -> set[File]:
+    def missing_files(self, recipe: CellFiles) -> set[File]:
         """Return the files that building the recipe would read."""
         cell, pillow = self.cell_layer(recipe), recipe.pillow
         if self._find(cell):
@@ -121,7 +121,7 @@ class Engine(ABC):
                 needed.append(self._builder_layer(recipe, build))
         return files.union(*((*own.files, *own.base) for own in needed if not self._find(own)))
 
-    def cache_keys(self, recipe: Recipe) -> list[str]:
+    def cache_keys(self, recipe: CellFiles) -> list[str]:
         """Return the keys of the recipe's layers, its toolchains and what they have built."""
         keys, pillow = [self.cell_layer(recipe).key, self.stack_layer(recipe).key], recipe.pillow
         if isinstance(pillow, Compilation):
@@ -131,7 +131,7 @@ class Engine(ABC):
             keys += [self._builder_layer(recipe, build).key, sources.build_key(build)]
         return keys
 
-    def compile(self, recipe: Recipe) -> Path | None:
+    def compile(self, recipe: CellFiles) -> Path | None:
         """Return the cache folder of the compiled Pillow, or None if Pillow is a wheel."""
         if isinstance(pillow := recipe.pillow, File):
             return None
@@ -144,7 +144,7 @@ class Engine(ABC):
 
         return self.cache.entry("pillow", key, make)
 
-    def built_wheel(self, recipe: Recipe, build: SourceBuild) -> Path:
+    def built_wheel(self, recipe: CellFiles, build: SourceBuild) -> Path:
         """Return the wheel of one of the recipe's sources, and build it if that is needed."""
         key = sources.build_key(build)
 
@@ -155,7 +155,7 @@ class Engine(ABC):
 
         return next(self.cache.entry("wheel", key, make).glob("*.whl"))
 
-    def stack_layer(self, recipe: Recipe, for_gpu: bool = False) -> Layer:
+    def stack_layer(self, recipe: CellFiles, for_gpu: bool = False) -> Layer:
         """Describe the stack. Unless it is `for_gpu`, stand-ins replace NVIDIA's libraries."""
         image = recipe.base_image
         files = [file for file in recipe.stack if for_gpu or not is_gpu_only(file)]
@@ -172,7 +172,7 @@ class Engine(ABC):
             has_stand_ins=small,
         )
 
-    def cell_layer(self, recipe: Recipe) -> Layer:
+    def cell_layer(self, recipe: CellFiles) -> Layer:
         pillow, wheels = recipe.pillow, tuple(filter(is_wheel, recipe.packages))
         if isinstance(pillow, File):
             title, own_input, wheels = f"{pillow.name} {pillow.version}", "", (*wheels, pillow)
@@ -194,7 +194,7 @@ class Engine(ABC):
         title, stack = f"the cell of {title}{_torch_suffix(recipe)}", self.stack_layer(recipe)
         return Layer("cell", title, files, write, self._key_input("cell"), own_input, stack)
 
-    def _builder_layer(self, recipe: Recipe, build: SourceBuild) -> Layer:
+    def _builder_layer(self, recipe: CellFiles, build: SourceBuild) -> Layer:
         """Return where a source is built. Pure Python needs no toolchain, so it gets the stack."""
         if build.toolchain:
             return self._toolchain_layer(build.toolchain, recipe.base)
@@ -232,5 +232,5 @@ class Engine(ABC):
         raise self._failures[key]
 
 
-def _torch_suffix(recipe: Recipe) -> str:
+def _torch_suffix(recipe: CellFiles) -> str:
     return f", torch {recipe.versions['pytorch']}" if "pytorch" in recipe.versions else ""

@@ -20,7 +20,7 @@ from harness.errors import BuildError
 from harness.packages.cache import digest, file_sha256
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.locking.recipe import Compilation, Recipe, jpeg_label, source_id
+from harness.packages.locking.recipe import CellFiles, Compilation, jpeg_label, source_id
 from harness.packages.wheel_names import wheel_version
 from harness.platforms import cell_platform
 from harness.shipped import shipped
@@ -31,7 +31,7 @@ _INPUTS = (_SCRIPT, "cpu_check.c", "codecs.json")
 _LINKED = ("avif", "freetype", "lcms2", "openjp2", "tiff", "webp", "webpdemux", "webpmux")
 
 
-def portable_wheel(recipe: Recipe, engine: Engine) -> Path:
+def portable_wheel(recipe: CellFiles, engine: Engine) -> Path:
     """Return the wheel in the cache. A cell with Pillow's own wheel has it already."""
     pillow, downloads, cache = recipe.pillow, engine.downloads, engine.cache
     if isinstance(pillow, File):

@@ -12,7 +12,7 @@ from harness.errors import InputError
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.sources import image_name
 from harness.packages.cuda import is_gpu_only
-from harness.packages.locking.recipe import Compilation, Recipe
+from harness.packages.locking.recipe import CellFiles, Compilation
 from harness.redaction import redact_variables
 from harness.words import count
 
@@ -35,7 +35,7 @@ class Export:
             if (folder / name).exists():
                 raise InputError(f"{folder / name} already exists.", "Give -o a new folder.")
 
-    def write(self, recipe: Recipe, engine: Engine) -> None:
+    def write(self, recipe: CellFiles, engine: Engine) -> None:
         """Write the archives. They have NVIDIA's real libraries where the cell has stand-ins."""
         cell = engine.cell_layer(recipe)
         whole = engine.stack_layer(recipe, for_gpu=True)
@@ -62,7 +62,7 @@ class Export:
             for name in _FILES:
                 Path(partial, name).rename(self.folder / name)
 
-    def _dockerfile(self, recipe: Recipe) -> str:
+    def _dockerfile(self, recipe: CellFiles) -> str:
         pillow, versions = recipe.pillow, recipe.versions
         main = [name for name in ("python", "pytorch", "torchvision", "numpy") if name in versions]
         own = pillow.title if isinstance(pillow, Compilation) else f"pillow {pillow.version}"

@@ -19,7 +19,7 @@ from rattler.exceptions import GatewayError, SolverError
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
 from harness.packages.files import File, version_key
-from harness.packages.indexes.http import Session, unreachable
+from harness.packages.indexes.http import HttpSession, unreachable
 from harness.packages.indexes.settings import CHANNEL, conda_source
 from harness.platforms import cell_platform
 
@@ -34,7 +34,7 @@ class Conda:
         self._cache = cache
         self._found: dict[tuple[str, ...], list[rattler.RepoDataRecord]] = {}
         self._source = conda_source()
-        self.session = Session(self._source)
+        self.session = HttpSession(self._source)
         self._channel = rattler.Channel(self._source.urls[0] if self._source.urls else CHANNEL)
         self._subdirs = (rattler.Subdir(cell_platform().conda_subdir), rattler.Subdir("noarch"))
         self._url = next(iter(self._source.urls), self._channel.base_url).rstrip("/")

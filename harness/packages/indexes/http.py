@@ -13,7 +13,7 @@ from urllib3.util import Retry
 
 from harness import __version__
 from harness.errors import Error
-from harness.packages.indexes.settings import Source
+from harness.packages.indexes.settings import DownloadSource
 
 _log = logging.getLogger(__name__)
 
@@ -41,8 +41,8 @@ class _SystemTrust(HTTPAdapter):
         return host, {**pool, "ssl_context": self._context} if verify else pool
 
 
-class Session(requests.Session):
-    def __init__(self, source: Source) -> None:
+class HttpSession(requests.Session):
+    def __init__(self, source: DownloadSource) -> None:
         super().__init__()
         self._source = source
         self.headers["User-Agent"] = f"imgmatrix/{__version__}"

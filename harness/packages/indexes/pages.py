@@ -24,7 +24,7 @@ from pypi_simple import (
 
 from harness.errors import Error, RefusedError
 from harness.matrix.index_options import is_torch_index, is_web_address, local_path
-from harness.packages.indexes.http import Session, unreachable
+from harness.packages.indexes.http import HttpSession, unreachable
 from harness.packages.indexes.pip_settings import PipSource
 from harness.redaction import redact
 
@@ -35,7 +35,7 @@ class Pages:
     def __init__(self, source: PipSource, shared: "Pages | None" = None) -> None:
         """A page that `shared` has read is not read again."""
         self.source = source
-        self.session = Session(source)
+        self.session = HttpSession(source)
         # The hosts that answered 403, by package. A lock may name them, and a path may be a token.
         self.refusals: dict[str, list[str]] = {}
         # By index and package. None stands for a 403.

@@ -18,7 +18,7 @@ from harness.matrix.index_options import (
     is_web_address,
     local_path,
 )
-from harness.packages.indexes.settings import Source, config_home, default_verify
+from harness.packages.indexes.settings import DownloadSource, config_home, default_verify
 from harness.packages.indexes.uv_settings import read_uv_settings
 from harness.redaction import remember_addresses
 
@@ -62,7 +62,7 @@ class Formats:
 
 
 @dataclass(frozen=True)
-class PipSource(Source):
+class PipSource(DownloadSource):
     """`urls` has the main index, and is empty if there is none."""
 
     find_links: tuple[str, ...] = ()

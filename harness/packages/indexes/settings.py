@@ -17,7 +17,7 @@ CHANNEL = "conda-forge"
 
 
 @dataclass(frozen=True)
-class Source:
+class DownloadSource:
     """Where to download from, and how. `urls` is empty if the default index applies."""
 
     urls: tuple[str, ...] = ()
@@ -52,11 +52,11 @@ class _CondaSettings(TypedDict, total=False):
     proxy_servers: dict[str, str] | None
 
 
-def conda_source() -> Source:
+def conda_source() -> DownloadSource:
     options = _conda_files()
     setting = os.environ.get("CONDA_SSL_VERIFY") or str(options.get("ssl_verify", True))
     choices = {"true": default_verify(), "truststore": default_verify(), "false": False}
-    return Source(
+    return DownloadSource(
         urls=_conda_mirror(options),
         verify=choices.get(setting.lower(), os.path.expanduser(setting)),
         proxies=dict(options.get("proxy_servers") or {}),

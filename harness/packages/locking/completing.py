@@ -13,13 +13,13 @@ from harness.packages.cache import Cache
 from harness.packages.files import File
 from harness.packages.locking import hashes, holding, needs
 from harness.packages.locking.lock import Lock
-from harness.packages.locking.parts import CORPUS, Kind, Part, parts_of
+from harness.packages.locking.parts import CORPUS, Part, PartKind, parts_of
 from harness.progress import Progress
 
 if TYPE_CHECKING:
     from harness.packages.locking.resolve import Resolver
 
-_DECIDE_PYTHON = (Kind.STACK, Kind.WHEEL, Kind.SDIST)
+_DECIDE_PYTHON = (PartKind.STACK, PartKind.WHEEL, PartKind.SDIST)
 
 
 def needed_parts(cells: Iterable[Cell], requirements: Sequence[str]) -> list[Part]:
@@ -53,7 +53,7 @@ def complete(
     with progress.task("Resolving versions", len(missing)) as advance:
         for part in missing:
             try:
-                if part.kind is Kind.PACKAGES and part.stack in lock.impossible:
+                if part.kind is PartKind.PACKAGES and part.stack in lock.impossible:
                     raise ImpossibleError(lock.impossible[part.stack])
                 if is_floating(python := part.python) and python not in pythons:
                     alike = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]

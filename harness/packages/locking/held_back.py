@@ -8,11 +8,13 @@ from harness.matrix.axes import BUNDLED, FROM_PYPI, LATEST, split
 from harness.matrix.cells import Cell
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.settings import CHANNEL
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.packages.locking.resolve import Resolver
 
 
-def held_back(cell: Cell, recipe: Recipe, chosen: Collection[str], indexes: Resolver) -> list[str]:
+def held_back(
+    cell: Cell, recipe: CellFiles, chosen: Collection[str], indexes: Resolver
+) -> list[str]:
     """Return a note for each `latest` that is behind.
 
     `chosen` has the roles of the parts that were resolved just now. The others are only old.
@@ -45,7 +47,7 @@ def _latest(cell: Cell) -> Iterator[tuple[str, str]]:
     yield from (("packages", name) for name, value in cell.packages.items() if value == LATEST)
 
 
-def _note(cell: Cell, recipe: Recipe, name: str, indexes: Resolver) -> str | None:
+def _note(cell: Cell, recipe: CellFiles, name: str, indexes: Resolver) -> str | None:
     locked = recipe.versions.get("pytorch" if name == "torch" else name)
     final = [v for v in indexes.pypi.versions(name) if not is_prerelease(name, v)]
     if not locked or not final or version_key(locked) >= version_key(newest := final[-1]):

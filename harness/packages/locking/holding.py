@@ -3,7 +3,7 @@
 from harness.matrix.axes import axis_of_package
 from harness.packages.files import File
 from harness.packages.locking.lock import Lock
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 
 
 def held_for(lock: Lock, part: Part) -> list[File]:
@@ -38,7 +38,7 @@ def _siblings(lock: Lock, part: Part) -> list[Part]:
     same = (
         other
         for other in lock.parts
-        if other.kind is Kind.PACKAGES
+        if other.kind is PartKind.PACKAGES
         and other.stack == part.stack
         and (other.terms.file, other.terms.as_of) == (part.terms.file, part.terms.as_of)
     )

@@ -11,14 +11,14 @@ from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.files import File
-from harness.packages.locking.parts import Kind, Part, need_of, parts_of
+from harness.packages.locking.parts import Part, PartKind, need_of, parts_of
 from harness.redaction import redact
 from harness.versioned import read_versioned
 
 # The newest format. A lock that holds nothing new says 1, so that older releases still read it.
 FORMAT = 2
 _KINDS_OF_FORMAT_1 = ("base", "corpus", "stack", "toolchain", "jpeg", "wheel", "sdist", "packages")
-_NEEDS = (Kind.BUILD, Kind.SYSTEM)
+_NEEDS = (PartKind.BUILD, PartKind.SYSTEM)
 
 
 @dataclass
@@ -67,7 +67,7 @@ class Lock:
         needs = {
             need_of(file, minor_version(self.version(part.stack, "python") or ""), part.terms.as_of)
             for part, files in self.parts.items()
-            if part.kind is Kind.PACKAGES
+            if part.kind is PartKind.PACKAGES
             for file in files
         }
         return [part for part in self.parts if part.kind not in _NEEDS or part in needs]
@@ -94,7 +94,7 @@ def _fits_format_1(part: Part, files: Sequence[File]) -> bool:
         return False
     # Format 1 can build only Pillow from source.
     installable = (file.filename.endswith((".whl", ".conda", ".tar.bz2")) for file in files)
-    return part.kind is Kind.SDIST or all(installable)
+    return part.kind is PartKind.SDIST or all(installable)
 
 
 def minor_version(python: str) -> str:

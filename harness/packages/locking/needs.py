@@ -20,7 +20,7 @@ from harness.packages.files import PYPI, File
 from harness.packages.index_downloads import IndexDownloads
 from harness.packages.locking.build_requirements import BuildSystem, read_build_system
 from harness.packages.locking.lock import Lock, minor_version
-from harness.packages.locking.parts import Kind, Part, need_of
+from harness.packages.locking.parts import Part, PartKind, need_of
 from harness.packages.locking.recipe import for_gpu
 from harness.platforms import cell_platform
 from harness.progress import Progress
@@ -40,7 +40,7 @@ def complete(
     """Add what the files of these parts need. A source that cannot be built rules its part out."""
     finder = _Finder(lock, cache, progress)
     for part in parts:
-        if part.kind is Kind.PACKAGES and part in lock.parts and part.stack in lock.parts:
+        if part.kind is PartKind.PACKAGES and part in lock.parts and part.stack in lock.parts:
             try:
                 finder.complete(part, part in new)
             except ImpossibleError as error:
@@ -78,7 +78,7 @@ class _Finder:
         wanted = system_libraries.wanted_by(wheels, self._downloads)
         for wheel, sonames in wanted.items():
             specs = sorted({system_libraries.CONDA_PACKAGES[name] for name in sonames})
-            found = self._resolver.conda.solve(specs, preferred=self._locked(Kind.SYSTEM))
+            found = self._resolver.conda.solve(specs, preferred=self._locked(PartKind.SYSTEM))
             self._lock.parts[needs[wheel]] = tuple(found)
         self._downloads.fetch(sources)
         for source in sources:
@@ -88,7 +88,7 @@ class _Finder:
     def _tools(self, source: File, python: str, as_of: str, own: Indexes) -> list[File]:
         """Find the wheels that build a source, and a compiler if it has C or C++."""
         archive = self._downloads.get(source)
-        preferred = [] if as_of else self._locked(Kind.BUILD)
+        preferred = [] if as_of else self._locked(PartKind.BUILD)
         try:
             with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
                 unpack_source(archive, Path(folder, "source"))
@@ -107,7 +107,7 @@ class _Finder:
         """Use Pillow's toolchain where it is enough, so that one image serves both."""
         if not system.needs_c:
             return ()
-        part, resolver = Part(Kind.TOOLCHAIN, python), self._resolver
+        part, resolver = Part(PartKind.TOOLCHAIN, python), self._resolver
         files = self._lock.parts.get(part) or resolver.resolve(part)
         if not system.needs_cxx:
             return files
@@ -115,7 +115,7 @@ class _Finder:
         cxx = f"gxx_impl_{cell_platform().conda_subdir}"
         return resolver.conda.solve([*specs, cxx], preferred=files)
 
-    def _locked(self, kind: Kind) -> list[File]:
+    def _locked(self, kind: PartKind) -> list[File]:
         parts = self._lock.parts
         files = (file for part in parts if part.kind is kind for file in parts[part])
         return list({(file.source == PYPI, file.name): file for file in files}.values())

@@ -11,7 +11,7 @@ from harness.matrix.lines import Line
 from harness.matrix.pins import FORK
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
-from harness.packages.locking.terms import Terms
+from harness.packages.locking.terms import SolveOptions
 
 _KEY = (
     r"(?s)(\w+)(?: python=(\S+))?(?: torch=(\S+))?(?: torchvision=(\S+))?"
@@ -23,7 +23,7 @@ _COMPARISON = rf"\(*{_OPERAND} (?:not in|\S+) {_OPERAND}\)*"
 _REQUIREMENT = rf"\S+; {_COMPARISON}(?: (?:and|or) {_COMPARISON})*|\S+"
 
 
-class Kind(StrEnum):
+class PartKind(StrEnum):
     BASE = "base"
     CORPUS = "corpus"
     STACK = "stack"
@@ -41,20 +41,27 @@ class Kind(StrEnum):
 class Part:
     """What a lock holds files for. `str(part)` is its key in the lock file."""
 
-    kind: Kind
+    kind: PartKind
     python: str = ""
     torch: str = ""
     requirements: tuple[str, ...] = ()
     torchvision: str = ""
-    terms: Terms = field(default_factory=Terms)
+    terms: SolveOptions = field(default_factory=SolveOptions)
 
     @classmethod
     def parse(cls, key: str) -> "Part":
         if not (found := re.fullmatch(_KEY, key)):
             raise ValueError(f"{key!r} is not the key of a part")
         kind, python, torch, torchvision, terms, rest = found.groups("")
-        requirements = re.findall(_REQUIREMENT if kind == Kind.PACKAGES else "(?s).+", rest)
-        return cls(Kind(kind), python, torch, tuple(requirements), torchvision, Terms.parse(terms))
+        requirements = re.findall(_REQUIREMENT if kind == PartKind.PACKAGES else "(?s).+", rest)
+        return cls(
+            PartKind(kind),
+            python,
+            torch,
+            tuple(requirements),
+            torchvision,
+            SolveOptions.parse(terms),
+        )
 
     def __str__(self) -> str:
         versions = {"python": self.python, "torch": self.torch, "torchvision": self.torchvision}
@@ -65,40 +72,42 @@ class Part:
     @property
     def stack(self) -> "Part":
         """Return the stack that a part of extra packages is installed on."""
-        return replace(self, kind=Kind.STACK, requirements=(), terms=Terms())
+        return replace(self, kind=PartKind.STACK, requirements=(), terms=SolveOptions())
 
 
-BASE = Part(Kind.BASE)
-CORPUS = Part(Kind.CORPUS)
+BASE = Part(PartKind.BASE)
+CORPUS = Part(PartKind.CORPUS)
 
 
 def need_of(file: File, python: str, as_of: str = "") -> Part:
     """Return the part for what a package's file needs: system libraries, or tools to build it."""
     if is_wheel(file):
-        return Part(Kind.SYSTEM, requirements=(file.filename,))
+        return Part(PartKind.SYSTEM, requirements=(file.filename,))
     source = f"{file.filename} {file.sha256[:12]}"
-    return Part(Kind.BUILD, python, requirements=(source,), terms=Terms(as_of=as_of))
+    return Part(PartKind.BUILD, python, requirements=(source,), terms=SolveOptions(as_of=as_of))
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
     """Return the cell's parts, by their role in its recipe. A user's image has none."""
     if cell.image:
         return {}
-    terms = Terms.of(cell)
+    terms = SolveOptions.of(cell)
     torch = NONE if "torch" in terms.supplies else cell.torch
-    stack = Part(Kind.STACK, cell.python, torch, torchvision=cell.torchvision)
+    stack = Part(PartKind.STACK, cell.python, torch, torchvision=cell.torchvision)
     parts = {"base": BASE, "stack": stack}
     if cell.jpeg == BUNDLED:
         if "pillow" not in terms.supplies:
-            parts["pillow"] = Part(Kind.WHEEL, cell.python, requirements=(cell.pillow,))
+            parts["pillow"] = Part(PartKind.WHEEL, cell.python, requirements=(cell.pillow,))
     else:
-        origin = Terms(pins=cell.pins) if _compiles_files_fork(cell) else Terms()
-        parts["pillow"] = Part(Kind.SDIST, cell.python, requirements=(cell.pillow,), terms=origin)
-        parts["jpeg"] = Part(Kind.JPEG, requirements=(cell.jpeg,))
-        parts["jpeg_headers"] = Part(Kind.JPEG, requirements=(cell.jpeg_headers,))
-        parts["toolchain"] = Part(Kind.TOOLCHAIN, cell.python)
+        origin = SolveOptions(pins=cell.pins) if _compiles_files_fork(cell) else SolveOptions()
+        parts["pillow"] = Part(
+            PartKind.SDIST, cell.python, requirements=(cell.pillow,), terms=origin
+        )
+        parts["jpeg"] = Part(PartKind.JPEG, requirements=(cell.jpeg,))
+        parts["jpeg_headers"] = Part(PartKind.JPEG, requirements=(cell.jpeg_headers,))
+        parts["toolchain"] = Part(PartKind.TOOLCHAIN, cell.python)
     if (wanted := _with_axes(requirements, cell)) or str(terms):
-        parts["packages"] = replace(stack, kind=Kind.PACKAGES, requirements=wanted, terms=terms)
+        parts["packages"] = replace(stack, kind=PartKind.PACKAGES, requirements=wanted, terms=terms)
     return parts
 
 

@@ -76,7 +76,7 @@ class SystemLibraries:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class CellFiles:
     base: Files
     stack: Files
     pillow: File | Compilation
@@ -98,7 +98,7 @@ class Recipe:
     needs: tuple[tuple[File, Files], ...] = ()
 
     @classmethod
-    def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "Recipe":
+    def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "CellFiles":
         parts = parts_of(cell, requirements)
         files = {role: lock.parts[part] for role, part in parts.items()}
         notes = lock.notes.get(parts["packages"], ()) if "packages" in parts else ()
@@ -126,7 +126,7 @@ class Recipe:
         solved = tuple(f for part in parts.values() if part.terms.pins for f in lock.parts[part])
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved)
 
-    def with_needs(self, lock: Lock, as_of: str = "") -> "Recipe":
+    def with_needs(self, lock: Lock, as_of: str = "") -> "CellFiles":
         parts = {file: need_of(file, self.python, as_of) for file in self.packages}
         needs = ((file, lock.parts[part]) for file, part in parts.items() if part in lock.parts)
         return replace(self, needs=tuple(needs))
@@ -242,7 +242,7 @@ class UserImageRecipe:
         return cell
 
 
-AnyRecipe = Recipe | UserImageRecipe
+AnyRecipe = CellFiles | UserImageRecipe
 
 
 def for_gpu(name: str) -> bool:
@@ -254,7 +254,7 @@ def for_gpu(name: str) -> bool:
     )
 
 
-def _is_in(name: str, recipe: Recipe) -> bool:
+def _is_in(name: str, recipe: CellFiles) -> bool:
     return any(file.name == name and not is_gpu_only(file) for file in recipe.stack)
 
 

@@ -26,7 +26,7 @@ from harness.probe.imports import SUPPLIED
 T = TypeVar("T")
 
 
-class Fault(NamedTuple):
+class InstallFault(NamedTuple):
     """A reason for which pip stops. Two files have the same fault if the kind and names agree."""
 
     kind: str
@@ -36,7 +36,7 @@ class Fault(NamedTuple):
 @dataclass(frozen=True)
 class FileChange:
     # A sentence for each fault that only the new file has.
-    faults: Mapping[Fault, str]
+    faults: Mapping[InstallFault, str]
     # The packages that every cell has, and that only the old file installs.
     dropped: frozenset[str]
     # The packages whose URL, git ref or path differs. No cell has what those name.
@@ -66,7 +66,7 @@ def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> File
     return FileChange(faults, dropped_packages(before, after), addresses)
 
 
-def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[Fault, str]:
+def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[InstallFault, str]:
     """Say why pip would refuse the new file, except for what the old one has too."""
     if new.indexes.torch_url or old.indexes != new.indexes or torch_lines(old) != torch_lines(new):
         old, new = map(with_torch_index, (old, new))
@@ -85,13 +85,13 @@ def unsolvable(resolver: Resolver, pins: Pins, python: str, error: InputError) -
                 solver.check_exists(line.bare.partition("+")[0])
             except NoSuchVersionError as missing:
                 text = f"{line.where}{missing.cause} {missing.next_step}"
-                faults[Fault("missing", (line.name,))] = text
+                faults[InstallFault("missing", (line.name,))] = text
     # pip may compile a release that has no wheel.
     is_conflict = "No solution found" in error.cause and "wheel" not in error.cause
     if not faults and is_conflict:
         reason = why_conflict(error)
         named = {line.name for line in lines} & set(re.findall(r"[\w-]+", reason))
-        faults[Fault("conflict", tuple(sorted(named)))] = f"{pins.name}: {reason}"
+        faults[InstallFault("conflict", tuple(sorted(named)))] = f"{pins.name}: {reason}"
     return FileChange(faults, frozenset(), frozenset()) if faults else None
 
 
@@ -130,20 +130,20 @@ def require_known_projects(pins: Pins) -> None:
             )
 
 
-def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[Fault, str]:
+def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[InstallFault, str]:
     resolver = resolver_for(pins, resolver)
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
-    faults = {Fault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
+    faults = {InstallFault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
     for line, reason in lacking.items():
         # A release for another system is not the same fault as one that does not exist.
         exists = any(line.requirement.specifier.filter(resolver.pypi.versions(line.name, True)))
-        faults[Fault("system" if exists else "missing", (line.name,))] = line.where + reason
+        faults[InstallFault("system" if exists else "missing", (line.name,))] = line.where + reason
     for line in set(pins.for_python(python)) - {*lines, *lacking}:
-        faults[Fault("build", (line.name,))] = f"{line.where}no index has `{line.bare}`."
+        faults[InstallFault("build", (line.name,))] = f"{line.where}no index has `{line.bare}`."
     for project in pins.projects:
         if not project.allows(python):
             text = f"{project.file} asks for Python {project.pythons}, and not {python}."
-            faults[Fault("python", (project.name,))] = text
+            faults[InstallFault("python", (project.name,))] = text
     if any(line.sha256 for line in lines):
         faults |= _without_hashes(pins, python, file_versions(resolver, pins, python)[0])
     plain = [line for line in lines if line.name != FORK]
@@ -157,18 +157,20 @@ def _asked(pins: Pins) -> object:
     return pins.digest, pins.indexes, hashes, pythons, set(pins.refused)
 
 
-def _without_hashes(pins: Pins, python: str, solved: Mapping[str, str]) -> dict[Fault, str]:
+def _without_hashes(pins: Pins, python: str, solved: Mapping[str, str]) -> dict[InstallFault, str]:
     """Once one line has a hash, pip wants a pin and a hash for all that it installs."""
     known = {line.name for line in pins.for_python(python) if line.sha256}
     known |= {each.name for each in pins.addresses}
     return {
-        Fault("hash", (name,)): f"{pins.name} has hashes, but none for {name}."
+        InstallFault("hash", (name,)): f"{pins.name} has hashes, but none for {name}."
         for name in solved
         if name not in known
     }
 
 
-def _conflicts(solver: Solver, lines: Sequence[Line], python: str) -> Iterator[tuple[Fault, str]]:
+def _conflicts(
+    solver: Solver, lines: Sequence[Line], python: str
+) -> Iterator[tuple[InstallFault, str]]:
     """Yield each pin that another line does not allow, with the package of that line.
 
     An override makes uv ignore what others ask of a pin, so a pin can be tested alone.
@@ -198,9 +200,9 @@ def _conflicts(solver: Solver, lines: Sequence[Line], python: str) -> Iterator[t
         for partner, text in partners:
             start = f"{pin.where}`{pin.bare}` conflicts with `{partner.bare}`"
             if partner.of_project:
-                yield Fault("conflict", (pin.name, "")), f"{start} of {partner.file}."
+                yield InstallFault("conflict", (pin.name, "")), f"{start} of {partner.file}."
             else:
-                yield Fault("conflict", (pin.name, partner.name)), f"{start}. {text}"
+                yield InstallFault("conflict", (pin.name, partner.name)), f"{start}. {text}"
 
 
 def _each_at_fault(

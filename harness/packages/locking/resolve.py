@@ -20,7 +20,7 @@ from harness.packages.indexes.settings import CHANNEL
 from harness.packages.locking import checkouts, hub
 from harness.packages.locking.lock import minor_version
 from harness.packages.locking.pairing import series_for, torchvision_requirement, undeclared_needs
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.packages.locking.requirements import Solver
 from harness.platforms import cell_platform
 
@@ -50,30 +50,30 @@ class Resolver:
         """Find a part's files. Extra packages go on `stack`, and `held` replaces `preferred`."""
         held, platform = held or self.preferred, cell_platform()
         match part.kind:
-            case Kind.BASE:
+            case PartKind.BASE:
                 specs = [f"{platform.sysroot_package} 2.34.*", "bash", "coreutils"]
                 return self.conda.solve(specs, glibc_minor=34)
-            case Kind.CORPUS:
+            case PartKind.CORPUS:
                 return self._corpus()
-            case Kind.STACK:
+            case PartKind.STACK:
                 return self._stack(part, held)
-            case Kind.TOOLCHAIN:
+            case PartKind.TOOLCHAIN:
                 tools = (*platform.compiler_packages, *_BUILD_TOOLS)
                 return self.conda.solve([*self._python(part.python), *tools])
-            case Kind.JPEG:
+            case PartKind.JPEG:
                 return [self._jpeg(*part.requirements)]
-            case Kind.WHEEL | Kind.SDIST:
+            case PartKind.WHEEL | PartKind.SDIST:
                 (value,) = part.requirements
                 with self._asked_by("pillow", value):
-                    if part.kind is Kind.SDIST and (place := location(value)):
+                    if part.kind is PartKind.SDIST and (place := location(value)):
                         return [checkouts.pin_ref(split(value)[0], place, self._cache)]
                     return [self.pypi.choose(*split(value), part.python, part.kind)]
-            case Kind.MODEL:
+            case PartKind.MODEL:
                 return hub.pin_model(part.requirements[0], self._cache)
-            case Kind.PACKAGES:
+            case PartKind.PACKAGES:
                 self.check_exist(part.requirements)
                 return self.solver.solve(part.requirements, part.python, stack, held)
-            case Kind.BUILD | Kind.SYSTEM:
+            case PartKind.BUILD | PartKind.SYSTEM:
                 raise ValueError(f"{part} depends on a file's content, so `needs` resolves it")
 
     def check_exist(self, requirements: Sequence[str]) -> None:

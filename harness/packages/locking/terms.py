@@ -9,7 +9,7 @@ from harness.matrix.pins import PILLOW, Pins
 
 
 @dataclass(frozen=True)
-class Terms:
+class SolveOptions:
     """`str(terms)` is a word of the part's key, and is empty for a cell that has none."""
 
     # The value of each package that an axis chooses, as an id spells it.
@@ -24,7 +24,7 @@ class Terms:
     pins: Pins | None = field(default=None, compare=False)
 
     @classmethod
-    def of(cls, cell: Cell) -> "Terms":
+    def of(cls, cell: Cell) -> "SolveOptions":
         axes = tuple(sorted((name, floating.word(v)) for name, v in cell.packages.items()))
         if not cell.pins:
             return cls(axes, cell.as_of)
@@ -37,7 +37,7 @@ class Terms:
         return cls(axes, cell.as_of, name, cell.pins.digest, supplies, cell.pins)
 
     @classmethod
-    def parse(cls, text: str) -> "Terms":
+    def parse(cls, text: str) -> "SolveOptions":
         entries = [entry.split(":", 1) for entry in text.split(",") if entry]
         single = dict(entries)
         axes = (value.partition("=")[::2] for key, value in entries if key == "axis")

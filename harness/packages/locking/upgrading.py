@@ -12,7 +12,7 @@ from harness.packages.cache import Cache
 from harness.packages.files import File, version_key
 from harness.packages.locking import completing, holding
 from harness.packages.locking.lock import Lock
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.progress import Progress
 
 
@@ -45,7 +45,9 @@ def inherit(stored: Lock, parts: Sequence[Part], before_upgrade: bool = False) -
 
 def packages_held(stored: Lock, parts: Sequence[Part]) -> dict[Part, list[File]]:
     """Return the packages to keep when `packages` changes, except those that an axis varies."""
-    return {part: holding.held_for(stored, part) for part in parts if part.kind is Kind.PACKAGES}
+    return {
+        part: holding.held_for(stored, part) for part in parts if part.kind is PartKind.PACKAGES
+    }
 
 
 def upgrade(
@@ -66,7 +68,7 @@ def upgrade(
     resolver = Resolver(cache, pre, lines)
     # Extra packages come second, because they are solved for their stack.
     for extra in (False, True):
-        chosen = [part for part in held if (part.kind is Kind.PACKAGES) == extra]
+        chosen = [part for part in held if (part.kind is PartKind.PACKAGES) == extra]
         completing.complete(lock, chosen, cache, progress, resolver=resolver, held=held)
         for part in chosen:
             if part in lock.parts and _is_unchanged(part, former, lock):
@@ -76,9 +78,9 @@ def upgrade(
 
 def _subject(part: Part) -> tuple[str, str]:
     """Return the part's main package as the lock names it, and the version that was asked for."""
-    if part.kind is Kind.STACK:
+    if part.kind is PartKind.STACK:
         return "pytorch", part.torch.removesuffix(FROM_PYPI)
-    if part.kind in (Kind.WHEEL, Kind.SDIST, Kind.JPEG):
+    if part.kind in (PartKind.WHEEL, PartKind.SDIST, PartKind.JPEG):
         name, version = split(part.requirements[0])
         return {"ijg": "jpeg"}.get(name, name), version
     return "", ""
@@ -91,11 +93,11 @@ def _origin(part: Part) -> str:
 
 
 def _named(part: Part) -> set[str]:
-    if part.kind is Kind.PACKAGES:
+    if part.kind is PartKind.PACKAGES:
         return {Requirement(text).name for text in part.requirements} | part.terms.loose(
             part.python
         )
-    return {"pytorch", "torchvision"} if part.kind is Kind.STACK else {_subject(part)[0]}
+    return {"pytorch", "torchvision"} if part.kind is PartKind.STACK else {_subject(part)[0]}
 
 
 def _floats(part: Part) -> bool:
@@ -105,7 +107,7 @@ def _floats(part: Part) -> bool:
         return True
     if part.terms.loose(part.python):
         return True
-    return part.kind is Kind.PACKAGES and not all(map(_is_pinned, part.requirements))
+    return part.kind is PartKind.PACKAGES and not all(map(_is_pinned, part.requirements))
 
 
 def _is_pinned(text: str) -> bool:
@@ -115,7 +117,7 @@ def _is_pinned(text: str) -> bool:
 def _is_unchanged(part: Part, former: Lock, lock: Lock) -> bool:
     if part not in former.parts or former.python(part.python) != lock.python(part.python):
         return False
-    if part.kind is Kind.PACKAGES and former.parts.get(part.stack) != lock.parts[part.stack]:
+    if part.kind is PartKind.PACKAGES and former.parts.get(part.stack) != lock.parts[part.stack]:
         return False
     if _origin(part).startswith(GIT):
         return former.parts[part][0].sha256 == lock.parts[part][0].sha256

@@ -83,7 +83,7 @@ def find_function(module: types.ModuleType, name: str, data: object) -> Callable
     return lambda: function(*arguments, **keywords)
 
 
-class Source:
+class BatchSource:
     """What the user's function returns. It is called again where that serves only one epoch."""
 
     def __init__(self, name: str, function: Callable[[], Any]) -> None:

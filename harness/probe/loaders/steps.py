@@ -15,7 +15,7 @@ import time
 from types import CodeType, FrameType
 from typing import Any, Collection, NamedTuple
 
-from ..loader_types import COLLATING, DECODING, OTHER, READING, Step
+from ..loader_types import COLLATING, DECODING, OTHER, READING, LoaderStep
 
 # A function with less of the time joins `other`. A transform is always listed.
 LEAST_SHARE = 0.01
@@ -94,7 +94,7 @@ class Profiler:
     def __exit__(self, *details: object) -> None:
         sys.setprofile(None)
 
-    def steps(self, samples: int) -> list[Step]:
+    def steps(self, samples: int) -> list[LoaderStep]:
         """Return the steps in the order in which they first ran."""
         least, found = LEAST_SHARE * sum(self._seconds.values()), {}
         other = self._seconds.get(OTHER, 0.0)
@@ -105,7 +105,7 @@ class Profiler:
             else:
                 other += self._seconds[name]
         ordered = [*sorted(found.items(), key=lambda it: first.get(it[0], 0)), (OTHER, other)]
-        return [Step(name=name, seconds=seconds / samples) for name, seconds in ordered]
+        return [LoaderStep(name=name, seconds=seconds / samples) for name, seconds in ordered]
 
     def _on_event(self, frame: FrameType, event: str, argument: Any) -> None:
         caller = self._stack[-1]

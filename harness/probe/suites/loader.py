@@ -18,12 +18,12 @@ from .. import usage
 from ..arrays import is_a
 from ..calls import VALUE
 from ..folder import WorkingFolder
-from ..loader_types import LoaderFacts, Profile, Setting
+from ..loader_types import LoaderFacts, LoaderProfile, Setting
 from ..loaders import batches, hooks, seeding
 from ..loaders.clock import QuietClock
 from ..loaders.hooks import WATCH
 from ..loaders.rate import read_epoch
-from ..loaders.source import Source, find_function, import_file
+from ..loaders.source import BatchSource, find_function, import_file
 from ..loaders.steps import Profiler
 from ..loaders.threads import set_threads
 from ..meter import Meter
@@ -45,7 +45,7 @@ PROFILE_SECONDS = 1.5
 BATCHES_IN_USE = 2
 
 
-class Params(TypedDict, total=False):
+class LoaderParams(TypedDict, total=False):
     path: str
     name: str
     links: dict[str, str]
@@ -62,19 +62,19 @@ class Params(TypedDict, total=False):
 
 
 @dataclass
-class Loaded:
+class ImportedLoader:
     module: ModuleType
-    source: Source
+    source: BatchSource
     # The peak of the import, and the highest peak of a call of the function.
     import_bytes: int
     call_bytes: int = 0
 
 
 # A template leaves this to its copies.
-_loaded: list[Loaded] = []
+_loaded: list[ImportedLoader] = []
 
 
-def prepare(params: Params, folder: str, call: bool) -> Loaded:
+def prepare(params: LoaderParams, folder: str, call: bool) -> ImportedLoader:
     """Import the user's file, and on request call its function."""
     if not _loaded:
         working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
@@ -82,7 +82,7 @@ def prepare(params: Params, folder: str, call: bool) -> Loaded:
         seeding.seed_private_generators()
         module, peak_bytes = import_file(working.script)
         function = find_function(module, params["name"], params.get("data"))
-        _loaded.append(Loaded(module, Source(params["name"], function), peak_bytes))
+        _loaded.append(ImportedLoader(module, BatchSource(params["name"], function), peak_bytes))
     (loaded,) = _loaded
     if call:
         seeding.reseed(SEED)
@@ -93,7 +93,7 @@ def prepare(params: Params, folder: str, call: bool) -> Loaded:
     return loaded
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: LoaderParams, folder: str) -> Workload:
     WATCH.setting = setting = Setting(*params.get("setting", ()))
     loaded = prepare(params, folder, call=True)
     if setting.threads and not setting.workers:
@@ -102,7 +102,7 @@ def make(params: Params, folder: str) -> Workload:
 
 
 class UserLoader(Workload):
-    def __init__(self, loaded: Loaded, params: Params) -> None:
+    def __init__(self, loaded: ImportedLoader, params: LoaderParams) -> None:
         self._module, self._source, self._params = loaded.module, loaded.source, params
         self._made_bytes = loaded.import_bytes + loaded.call_bytes
 
@@ -176,7 +176,7 @@ class UserLoader(Workload):
             "shm_bytes": shared * queued if workers else 0,
         }
 
-    def _profile(self) -> Profile:
+    def _profile(self) -> LoaderProfile:
         """Do a worker's work in this process, where the profiler sees it."""
         WATCH.setting = Setting(workers=0)
         if "torch" in sys.modules:

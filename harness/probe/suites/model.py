@@ -28,7 +28,7 @@ _INPUT_KEYS = (
 )
 
 
-class Params(TypedDict, total=False):
+class ModelParams(TypedDict, total=False):
     # The folder with a compressed file for each of the images, named by its hash.
     store: str
     images: list[ArrayInfo]
@@ -53,7 +53,7 @@ class Model(NamedTuple):
     preprocessing: dict[str, Any] | None = None
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: ModelParams, folder: str) -> Workload:
     return Predictions(_own(params, folder) if "path" in params else _timm(folder), params)
 
 
@@ -77,7 +77,7 @@ def _timm(folder: str) -> Model:
     return Model(model.eval(), own["mean"], own["std"], tuple(names or ()), own)
 
 
-def _own(params: Params, folder: str) -> Model:
+def _own(params: ModelParams, folder: str) -> Model:
     working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
     extend_path(params.get("python_path", ()))
     torch = require("torch")
@@ -101,7 +101,7 @@ def _takes_nothing(function: Callable[..., Any]) -> bool:
 
 
 class Predictions(Workload):
-    def __init__(self, model: Model, params: Params) -> None:
+    def __init__(self, model: Model, params: ModelParams) -> None:
         self._model, self._params = model, params
         self._torch, self._numpy = require("torch"), require("numpy")
 

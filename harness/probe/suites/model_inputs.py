@@ -11,12 +11,12 @@ from ..protocol import Inspected
 from ..workload import Workload
 
 
-class Params(TypedDict):
+class ModelInputsParams(TypedDict):
     suite: str
     params: Mapping[str, object]
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: ModelInputsParams, folder: str) -> Workload:
     suite = importlib.import_module(f"{__package__}.{params['suite']}")
     return Results(suite.make(params["params"], folder))
 

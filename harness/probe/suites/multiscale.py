@@ -16,19 +16,19 @@ SIZES = range(320, 609, 32)
 BILINEAR = 2
 
 
-class Params(TypedDict):
+class MultiscaleParams(TypedDict):
     batch_size: int
     workers: int
     fixed: bool
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: MultiscaleParams, folder: str) -> Workload:
     require("torch").set_num_threads(1)
     paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
     return Loader(paths, params["batch_size"], params["workers"], params["fixed"])
 
 
-class Images:
+class SizedImages:
     """A dataset whose items are `[index, size]`."""
 
     def __init__(self, paths: list[str], length: int, before_item: Callable[[], None]) -> None:
@@ -61,7 +61,7 @@ class Loader(Batches):
         order = random.Random(0).sample(range(length), length)
         sizes = () if self._fixed else (1, SIZES)
         return require("torch.utils.data").DataLoader(
-            Images(self._paths, length, before_item),
+            SizedImages(self._paths, length, before_item),
             batch_sampler=BatchSampler(order, self._batch_size, False, *sizes),
             num_workers=self._workers,
             multiprocessing_context="fork" if self._workers else None,

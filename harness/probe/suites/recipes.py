@@ -20,13 +20,13 @@ from ..usage import Peak
 from ..workload import Stage, Workload, layout, require
 
 # A file, and the seed of its crop and flip.
-Item = Tuple[str, int]
-Seeded = Callable[[Item], Any]
+LabelledPath = Tuple[str, int]
+Seeded = Callable[[LabelledPath], Any]
 # The scale and offset that turn each channel of the result into 0-255 levels.
 _LEVELS: Any = [255 * std for std in STD], [255 * mean for mean in MEAN]
 
 
-class Params(TypedDict):
+class RecipeParams(TypedDict):
     task: str
     backend: str
     # How often each file is loaded in one pass.
@@ -34,7 +34,7 @@ class Params(TypedDict):
     workers: int
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: RecipeParams, folder: str) -> Workload:
     require("torch").set_num_threads(1)
     # The corpus has its large image raw as well.
     names = [name for name in sorted(os.listdir(folder)) if name != "large.ppm"]
@@ -63,14 +63,14 @@ def seeded(recipe: LoaderRecipe) -> Seeded:
         raise Skip(f"this cell's release is too old for the recipe: {one_line(error)}") from error
     load, seed = names["load"], require("torch").default_generator.manual_seed
 
-    def call(item: Item) -> Any:
+    def call(item: LabelledPath) -> Any:
         seed(item[1])
         return load(item[0])
 
     return call
 
 
-def check_files(load: Seeded, items: list[Item], reference: LoaderRecipe) -> Inspected:
+def check_files(load: Seeded, items: list[LabelledPath], reference: LoaderRecipe) -> Inspected:
     """Try the recipe on unusual files. Skip the case if it cannot read those among the items."""
     for item in items:
         with require("PIL.Image").open(item[0]) as image:
@@ -87,7 +87,9 @@ def check_files(load: Seeded, items: list[Item], reference: LoaderRecipe) -> Ins
 
 
 class Alone(Pipeline):
-    def __init__(self, load: Seeded, items: list[Item], check: Callable[[], Inspected]) -> None:
+    def __init__(
+        self, load: Seeded, items: list[LabelledPath], check: Callable[[], Inspected]
+    ) -> None:
         super().__init__(items, [Stage("recipe", load, _LEVELS)])
         self._check_files = check
 
@@ -116,7 +118,7 @@ class InLoader(Batches):
     """Each batch is one pass over the items, so all batches are the same work."""
 
     def __init__(
-        self, load: Seeded, items: list[Item], check: Callable[[], Inspected], workers: int
+        self, load: Seeded, items: list[LabelledPath], check: Callable[[], Inspected], workers: int
     ) -> None:
         super().__init__(len(items), workers, cycle=1)
         self._load, self._items, self._check_files = load, items, check

@@ -33,7 +33,7 @@ MOST_PARTS = 2000
 MOST_OUTPUT_BYTES, MOST_GAINED_BYTES = 16 << 20, 128 << 20
 
 
-class Params(TypedDict, total=False):
+class ScriptParams(TypedDict, total=False):
     path: str
     # By the name of each symbolic link beside the script, where its target is mounted.
     links: dict[str, str]
@@ -49,7 +49,7 @@ def extend_path(folders: Sequence[str]) -> None:
         os.environ["PYTHONPATH"] = os.pathsep.join([*folders, *([known] if known else [])])
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: ScriptParams, folder: str) -> Workload:
     extend_path(params.get("python_path", ()))
     working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
     try:

@@ -23,12 +23,12 @@ from ..workload import Stage, Workload, require
 PERIOD = 5
 
 
-class Params(TypedDict):
+class ShardsParams(TypedDict):
     reader: str
     decoder: str
 
 
-class Sample(TypedDict):
+class ShardSample(TypedDict):
     __key__: str
     __url__: str
     # Bytes as they are read. After decoding, an image and a number.
@@ -36,7 +36,7 @@ class Sample(TypedDict):
     cls: Any
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: ShardsParams, folder: str) -> Workload:
     shards = [os.path.join(folder, name) for name in sorted(os.listdir(folder)) if ".tar" in name]
     read, decode = _READERS[params["reader"]](shards, DECODERS[params["decoder"]])
     origins = []
@@ -71,10 +71,10 @@ class Shards(Pipeline):
     def _rewind(self) -> None:
         self._samples = (sample for _ in itertools.count() for sample in self._read())
 
-    def _image(self, sample: Sample) -> Any:
+    def _image(self, sample: ShardSample) -> Any:
         return self._decoded(sample)["jpg"]
 
-    def _decoded(self, sample: Sample) -> Any:
+    def _decoded(self, sample: ShardSample) -> Any:
         try:
             return self._decode(sample)
         except Exception as error:

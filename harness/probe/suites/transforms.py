@@ -14,14 +14,14 @@ THUMBNAIL = (320, 200)
 BILINEAR = 2
 
 
-class Params(TypedDict, total=False):
+class TransformsParams(TypedDict, total=False):
     # A pipeline, `decode-` and a decoder, `resize` or `draft`. Only a pipeline has the other keys.
     name: str
     size: int
     threads: int
 
 
-def make(params: Params, folder: str) -> Workload:
+def make(params: TransformsParams, folder: str) -> Workload:
     paths = [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
     name = params["name"]
     thumbnail = Stage("resize", lambda image: image.resize(THUMBNAIL, BILINEAR))

@@ -7,7 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 from harness.runner.against.data import data_at_ref, is_unchanged
 from harness.runner.against.window import window_mounts
 from harness.suites import Case, Data, fingerprints
@@ -18,7 +18,7 @@ _COMPILED_SOURCES = (
 )
 
 
-def edited_cases(cases: Sequence[Case], copy: Copy) -> list[str]:
+def edited_cases(cases: Sequence[Case], copy: ProjectCopy) -> list[str]:
     """List the cases that run a file which differs from the ref's."""
     found = []
     for case in cases:
@@ -29,7 +29,7 @@ def edited_cases(cases: Sequence[Case], copy: Copy) -> list[str]:
     return found
 
 
-def shared_code(cases: Sequence[Case], copy: Copy) -> list[str]:
+def shared_code(cases: Sequence[Case], copy: ProjectCopy) -> list[str]:
     """List the files that the former selves run, and that the commit does not have."""
     files = dict.fromkeys(path for case in cases if case.former for path in _code(case.former))
     return [str(path) for path in files if not path.is_relative_to(copy.tree)]
@@ -37,7 +37,7 @@ def shared_code(cases: Sequence[Case], copy: Copy) -> list[str]:
 
 @dataclass
 class Pairing:
-    copy: Copy
+    copy: ProjectCopy
     # The data of today's cases.
     data: Data | None
     # What the ref's matrix names in its place, if today's matrix names it.

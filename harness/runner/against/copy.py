@@ -29,7 +29,7 @@ MOST_COPIED_BYTES = 256 << 20
 _MOST_HOPS = 40
 
 
-class Copy:
+class ProjectCopy:
     """A *real* path is one of this machine, with no link in it. Each has a place in the copy."""
 
     def __init__(self, revision: Revision, scratch: Path, cache: Cache) -> None:

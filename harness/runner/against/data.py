@@ -10,11 +10,11 @@ from harness.data.sources import expand
 from harness.data.streams import is_stream
 from harness.data.whole import split_pattern
 from harness.errors import InputError
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 from harness.suites import Data
 
 
-def is_unchanged(data: Data, copy: Copy) -> bool:
+def is_unchanged(data: Data, copy: ProjectCopy) -> bool:
     """Tell whether the folders of the data are as at the ref, so that both sides can read them."""
     for text in data.paths:
         for path in (piece for piece in _pieces(text, data.base) if isinstance(piece, Path)):
@@ -27,7 +27,7 @@ def is_unchanged(data: Data, copy: Copy) -> bool:
     return True
 
 
-def data_at_ref(data: Data, copy: Copy) -> Data:
+def data_at_ref(data: Data, copy: ProjectCopy) -> Data:
     """Return data that has the ref's files and the ignored ones. Raise if there is none."""
     paths = []
     for text in data.paths:
@@ -59,7 +59,7 @@ def _pieces(text: str, base: Path) -> list[Path | str]:
     return found
 
 
-def _moved(path: Path, copy: Copy) -> str:
+def _moved(path: Path, copy: ProjectCopy) -> str:
     plain, rest = split_pattern(path)
     real = copy.resolve(plain)
     if copy.of(real).is_file():

@@ -22,7 +22,7 @@ from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.plan import Against, PlannedCell
 from harness.runner.against.cases import Pairing, edited_cases, shared_code
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 from harness.runner.against.renames import earlier_file, renamed_cases
 from harness.runner.against.revision import Revision
 from harness.runner.builder import BuildResult
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
 class Former:
     """The project at a ref. Its matrix names the files of a copy."""
 
-    copy: Copy
+    copy: ProjectCopy
     matrix: Matrix
     today: Matrix
     # The cell at the ref, by the id of today's.
@@ -180,7 +180,7 @@ def _with_change(item: BuildResult, change: "FileChange | None") -> BuildResult:
 def former_at(revision: Revision, today: Matrix, cache: Cache) -> Iterator[Former]:
     """Copy the ref for as long as the run lasts, and read its matrix."""
     with TemporaryDirectory(dir=cache.folder("scratch")) as scratch:
-        copy = Copy(revision, Path(scratch).resolve(), cache)
+        copy = ProjectCopy(revision, Path(scratch).resolve(), cache)
         earlier = earlier_file(today.path, copy)
         path = copy.of(earlier.parent) / earlier.name
         written, notes = _read_matrix(path, today, copy)
@@ -221,7 +221,7 @@ def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
     return None
 
 
-def _read_matrix(path: Path, today: Matrix, copy: Copy) -> tuple[Matrix, list[str]]:
+def _read_matrix(path: Path, today: Matrix, copy: ProjectCopy) -> tuple[Matrix, list[str]]:
     """Return the ref's matrix and notes on it. What cannot be read of it is as in today's."""
     if not path.is_file() or copy.is_in_working_tree(path):
         return today, []
@@ -245,7 +245,7 @@ def _read_matrix(path: Path, today: Matrix, copy: Copy) -> tuple[Matrix, list[st
 
 
 @contextmanager
-def _at(copy: Copy) -> Iterator[None]:
+def _at(copy: ProjectCopy) -> Iterator[None]:
     """Name the ref in an error, and not the folder of its copy."""
     try:
         yield
@@ -255,7 +255,7 @@ def _at(copy: Copy) -> Iterator[None]:
         raise InputError(f"At {copy.revision.ref}: {cause}", step) from None
 
 
-def _relocated(matrix: Matrix, copy: Copy) -> Matrix:
+def _relocated(matrix: Matrix, copy: ProjectCopy) -> Matrix:
     """Make a matrix name the copy's files, and drop what the ref lacks.
 
     Even the ref's own matrix needs this, as an absolute path would lead to the working tree.
@@ -292,7 +292,7 @@ def _relocated(matrix: Matrix, copy: Copy) -> Matrix:
     )
 
 
-def _requirements(file: Path, name: str, copy: Copy) -> Pins:
+def _requirements(file: Path, name: str, copy: ProjectCopy) -> Pins:
     """Read the ref's requirements, also those that it includes by an absolute path."""
     edited = (path for path in copy.changed if path.suffix in (".txt", ".in"))
     instead = {path: copy.of(path).read_bytes() for path in edited if copy.of(path).is_file()}

@@ -7,12 +7,12 @@ from dataclasses import replace
 
 from harness.engines.local.run import Prefix
 from harness.packages.cache import Cache
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 from harness.runner.builder import BuildResult
 from harness.shipped import PACKAGE
 
 
-def hide_edits(built: BuildResult, copy: Copy, cache: Cache) -> BuildResult:
+def hide_edits(built: BuildResult, copy: ProjectCopy, cache: Cache) -> BuildResult:
     runtime = built.runtime
     if not (built.cell.former and runtime and isinstance(runtime.target, Prefix)):
         return built

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 from harness.suites import Case
 
 # Two texts are alike if they share this part of their words.
@@ -20,7 +20,7 @@ _ALIKE = 0.5
 _IN_EVERY_SCRIPT = {*keyword.kwlist, "run"}
 
 
-def earlier_file(path: Path, copy: Copy) -> Path:
+def earlier_file(path: Path, copy: ProjectCopy) -> Path:
     """Return the path, or if the ref lacks it, the deleted file that it was renamed from."""
     if copy.of(path).exists() or not path.is_file():
         return path
@@ -32,7 +32,7 @@ def earlier_file(path: Path, copy: Copy) -> Path:
     return max(alike, key=scores.__getitem__, default=path)
 
 
-def renamed_cases(then: Sequence[Case], now: Sequence[Case], copy: Copy) -> dict[str, str]:
+def renamed_cases(then: Sequence[Case], now: Sequence[Case], copy: ProjectCopy) -> dict[str, str]:
     """Map the id of each renamed script or loader to its id at the ref."""
     old_ids, new_ids = {case.id for case in then}, {case.id for case in now}
     removed = [case for case in then if case.script and case.id not in new_ids]
@@ -59,7 +59,7 @@ def likeness(first: str, second: str) -> float:
     return 2 * (one & other).total() / (one + other).total()
 
 
-def _score(old: Case, new: Case, copy: Copy) -> float:
+def _score(old: Case, new: Case, copy: ProjectCopy) -> float:
     """Rate how alike two cases are. It is enough that one has taken the place of the other."""
     assert old.script
     assert new.script

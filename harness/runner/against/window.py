@@ -7,13 +7,13 @@ beside its target, must find the ref's version of that file.
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.runner.against.copy import Copy
+from harness.runner.against.copy import ProjectCopy
 
 # A container with more mounts takes long to start.
 MOST_MOUNTS = 1000
 
 
-def window_mounts(copy: Copy) -> tuple[tuple[Path, Path], ...]:
+def window_mounts(copy: ProjectCopy) -> tuple[tuple[Path, Path], ...]:
     """Return the working tree and what covers its edits, each with its place in the container."""
     if not copy.shared:
         return ()
@@ -24,7 +24,7 @@ def window_mounts(copy: Copy) -> tuple[tuple[Path, Path], ...]:
     return (copy.window, copy.window), *covers
 
 
-def _edited_places(copy: Copy) -> set[Path]:
+def _edited_places(copy: ProjectCopy) -> set[Path]:
     """Return the largest files and folders that hold an edit, and nothing that both sides use."""
     root, folders = copy.revision.root, {path.parent for path in copy.shared}
     needed = folders | {above for folder in folders for above in folder.parents} | copy.shared
@@ -40,7 +40,7 @@ def _edited_places(copy: Copy) -> set[Path]:
     return {path for path in found if path.exists() and not path.is_symlink()}
 
 
-def _cover(path: Path, copy: Copy) -> Path:
+def _cover(path: Path, copy: ProjectCopy) -> Path:
     """Return the ref's version of a file or a folder, or an empty one if the ref has none."""
     then = copy.tree / path.relative_to(copy.revision.root)
     if then.exists() and not then.is_symlink() and then.is_dir() == path.is_dir():

@@ -12,8 +12,8 @@ from harness.packages.cache import digest
 from harness.packages.commit_files import write_commit
 from harness.packages.files import File
 from harness.packages.locking import checkouts, completing
-from harness.packages.locking.parts import BASE, Kind, Part, parts_of
-from harness.packages.repository import Entry
+from harness.packages.locking.parts import BASE, Part, PartKind, parts_of
+from harness.packages.repository import TreeEntry
 from harness.platforms import cell_platform
 from harness.progress import Progress
 from harness.search.commits.sources import Sources
@@ -34,7 +34,7 @@ class LibjpegSources(Sources):
             for pattern in (".*", ".*/**", "*.md", "*.1", "README*", "[a-z]*.txt")
         ),
     )
-    _written: frozenset[Entry] = frozenset()
+    _written: frozenset[TreeEntry] = frozenset()
 
     def _make(self, commit: str, key: str, name: str) -> Setup:
         builder = self._trials.builder
@@ -76,7 +76,7 @@ class LibjpegSources(Sources):
     @cached_property
     def _toolchain(self) -> tuple[File, ...]:
         """Lock CMake and NASM beside the compiler that Pillow is compiled with."""
-        trials, usual = self._trials, Part(Kind.TOOLCHAIN, "3.11")
+        trials, usual = self._trials, Part(PartKind.TOOLCHAIN, "3.11")
         lock, part = trials.lock, replace(usual, requirements=(self._package,))
         cache, resolver = trials.builder.cache, trials.resolver
         completing.complete(lock, [BASE, usual], cache, Progress(), resolver=resolver)

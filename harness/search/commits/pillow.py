@@ -4,13 +4,13 @@ from dataclasses import dataclass, replace
 
 from harness.packages.locking import checkouts
 from harness.packages.locking.parts import parts_of
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.search.commits.sources import Sources
 from harness.search.trials import Setup
 
 
 @dataclass(frozen=True)
-class _Unreleased(Recipe):
+class _Unreleased(CellFiles):
     @property
     def expected(self) -> dict[str, str | None]:
         """Ask for no name and no SIMD: Pillow-SIMD's history holds plain Pillow's commits too."""

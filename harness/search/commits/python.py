@@ -15,8 +15,8 @@ from harness.matrix.cells import Cell
 from harness.packages.commit_files import write_commit
 from harness.packages.files import File, version_key
 from harness.packages.locking import checkouts, completing
-from harness.packages.locking.parts import Kind, Part, parts_of
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.parts import Part, PartKind, parts_of
+from harness.packages.locking.recipe import CellFiles
 from harness.packages.repository import SUBMODULE
 from harness.progress import Progress
 from harness.search.commits import origins
@@ -43,13 +43,13 @@ class PythonSources(Sources):
         cell = _without(self._template.cell, package).with_values({"env": f"commit{name}"})
         bare, source = self._recipe(cell, others), self._pack(commit, key)
 
-        def with_source(recipe: Recipe) -> Recipe:
+        def with_source(recipe: CellFiles) -> CellFiles:
             packages = (*(file for file in recipe.packages if file.name != package), source)
             return replace(recipe, packages=packages).with_needs(trials.lock)
 
         # The build requirements are locked for any source that a part of packages holds.
         stack = parts_of(cell, ())["stack"]
-        part = replace(stack, kind=Kind.PACKAGES, requirements=(f"{package}==0+{key}",))
+        part = replace(stack, kind=PartKind.PACKAGES, requirements=(f"{package}==0+{key}",))
         trials.lock.parts[part] = (source,)
         self._lock([part])
         recipe = with_source(bare)
@@ -79,9 +79,9 @@ class PythonSources(Sources):
         files = checkouts.files_in(folder)
         return checkouts.pack(self._package, version, folder, files, checkouts.FOLDER, cache)
 
-    def _recipe(self, cell: Cell, requirements: Sequence[str]) -> Recipe:
+    def _recipe(self, cell: Cell, requirements: Sequence[str]) -> CellFiles:
         self._lock(completing.needed_parts([cell], requirements))
-        return Recipe.of(cell, requirements, self._trials.lock)
+        return CellFiles.of(cell, requirements, self._trials.lock)
 
     def _lock(self, parts: Sequence[Part]) -> None:
         """Lock the parts. A dependency that cannot be had rules out only this commit."""
@@ -101,7 +101,7 @@ def _without(cell: Cell, package: str) -> Cell:
     return cell.with_pins({package: None}) if cell.pins else cell
 
 
-def _dependencies(wheel: Path, package: str, extras: set[str], bare: Recipe) -> Iterator[str]:
+def _dependencies(wheel: Path, package: str, extras: set[str], bare: CellFiles) -> Iterator[str]:
     """Yield what the wheel requires on this Python, except what the stack already satisfies."""
     python, stack = bare.versions["python"], {file.name: file.version for file in bare.stack}
     values = {"python_version": bare.python, "python_full_version": python}

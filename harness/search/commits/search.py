@@ -16,9 +16,17 @@ from harness.search.commits.sources import Sources, short
 from harness.search.commits.walk import CommitWalk
 from harness.search.judges import Judge
 from harness.search.ordered import OrderedSearch
-from harness.search.results import Change, Commit, CommitResult, Kind, Moved, Tried, TriedCommit
+from harness.search.results import (
+    Change,
+    Commit,
+    CommitResult,
+    Moved,
+    SearchKind,
+    Tried,
+    TriedCommit,
+)
 from harness.search.signatures import first_line
-from harness.search.trials import Pair, Setup
+from harness.search.trials import Setup, SetupPair
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,7 @@ class Origin:
 class Found:
     result: CommitResult
     # The setups of the two commits at which the search ended.
-    pair: Pair | None = None
+    pair: SetupPair | None = None
 
 
 def not_searched(repo: str | None, refs: Sequence[str], *notes: str | None) -> CommitResult:
@@ -78,7 +86,7 @@ def _where(origin: Origin, refs: Sequence[str]) -> str:
 
 
 def after_releases(
-    origin: Origin, repository: Repository | None, judge: Judge, change: Change, pair: Pair
+    origin: Origin, repository: Repository | None, judge: Judge, change: Change, pair: SetupPair
 ) -> Found:
     """Go on from the two releases of a change, which `pair` holds."""
     versions, builder = (change["before"], change["after"]), judge.trials.builder
@@ -121,7 +129,7 @@ class CommitSearch:
         self._walk = CommitWalk(judge, repository, sources)
         self._result = not_searched(origin.shown, refs)
 
-    def run(self, names: Sequence[str], releases: tuple[Change, Pair] | None = None) -> Found:
+    def run(self, names: Sequence[str], releases: tuple[Change, SetupPair] | None = None) -> Found:
         """Search between two refs. With `releases`, first check that they differ as those do."""
         repository, walk, result = self._repository, self._walk, self._result
         good, bad = (repository.commit(name) or "" for name in names)
@@ -144,7 +152,7 @@ class CommitSearch:
         return Found(result, pair)
 
     def _check_ends(
-        self, good: str, bad: str, releases: tuple[Change, Pair] | None
+        self, good: str, bad: str, releases: tuple[Change, SetupPair] | None
     ) -> Outcome | None:
         """Compare the ends. Return an outcome unless there is a change to search for."""
         walk, judge = self._walk, self._judge
@@ -178,11 +186,11 @@ class CommitSearch:
             self._result["wheels"] = self._wheels((good, bad), *releases)
         return outcome
 
-    def _why_unlike(self, ends: Pair, releases: Pair) -> str | None:
+    def _why_unlike(self, ends: SetupPair, releases: SetupPair) -> str | None:
         """Say so if an end fails from source as neither release does. That says nothing of them."""
         judge = self._judge
         for ref, setup in zip(self._refs, ends, strict=True):
-            errors = (r for r in releases if judge.kind == Kind.ERROR and judge.fails(r))
+            errors = (r for r in releases if judge.kind == SearchKind.ERROR and judge.fails(r))
             if judge.trial(setup).status != Status.OK and all(
                 judge.differ(r, setup) for r in errors
             ):
@@ -192,13 +200,13 @@ class CommitSearch:
                 )
         return None
 
-    def _same_direction(self, ends: Pair, releases: Pair) -> bool:
+    def _same_direction(self, ends: SetupPair, releases: SetupPair) -> bool:
         judge = self._judge
-        if judge.kind == Kind.ERROR:
+        if judge.kind == SearchKind.ERROR:
             return not any(map(judge.differ, ends, releases))
         return judge.is_worse(*ends) == judge.is_worse(*releases)
 
-    def _wheels(self, commits: Sequence[str], change: Change, releases: Pair) -> list[Moved]:
+    def _wheels(self, commits: Sequence[str], change: Change, releases: SetupPair) -> list[Moved]:
         sides = []
         for commit, setup in zip(commits, releases, strict=True):
             file = wheels.release_file(self._judge.trials, setup, self._origin.package)

@@ -9,8 +9,8 @@ from typing import ClassVar
 from harness import words
 from harness.errors import BuildError, ImpossibleError, NoSuchVersionError
 from harness.packages.cache import digest
-from harness.packages.locking.recipe import Recipe
-from harness.packages.repository import Entry, Repository
+from harness.packages.locking.recipe import CellFiles
+from harness.packages.repository import Repository, TreeEntry
 from harness.search.trials import Setup, TrialRunner
 
 
@@ -33,7 +33,7 @@ class Sources(ABC):
         self._trials, self._template = trials, template
         self._scratch = tempfile.TemporaryDirectory(dir=trials.builder.cache.folder("scratch"))
         released = trials.built.get(template.name)
-        if released and isinstance(released.recipe, Recipe):
+        if released and isinstance(released.recipe, CellFiles):
             # Keep the dependencies that the release was tested with.
             trials.resolver.preferred = (*released.recipe.stack, *released.recipe.packages)
         self._keys: dict[str, str] = {}
@@ -83,5 +83,5 @@ class Sources(ABC):
         return Path(self._scratch.name)
 
 
-def key_of(entries: Sequence[Entry]) -> str:
+def key_of(entries: Sequence[TreeEntry]) -> str:
     return digest([(entry.mode, entry.blob, entry.path) for entry in entries])

@@ -8,7 +8,7 @@ from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.base import Search
 from harness.search.commits.sources import Sources, short
 from harness.search.judges import Judge
-from harness.search.results import Kind
+from harness.search.results import SearchKind
 from harness.search.trials import Setup
 
 
@@ -133,7 +133,7 @@ class CommitWalk(Search):
             self.suspects = []
             return self.inconclusive(reason)
         self.pair = before, after
-        if self.judge.kind == Kind.OUTPUT and self.judge.differ(pair[1], self.setup(end)):
+        if self.judge.kind == SearchKind.OUTPUT and self.judge.differ(pair[1], self.setup(end)):
             self.notes.append(
                 f"The output of {short(end)} differs from that of {short(after)} too, so a later "
                 "commit changes it again."

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import words
 from harness.packages.files import File
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 from harness.search.trials import Setup, TrialRunner
 
 _COMPILER = re.compile(rb"GCC: \([^)\0]*\) (\d[\d.]*)|clang version (\d[\d.]*)")
@@ -17,7 +17,7 @@ _COMPILER = re.compile(rb"GCC: \([^)\0]*\) (\d[\d.]*)|clang version (\d[\d.]*)")
 def release_file(trials: TrialRunner, setup: Setup, package: str) -> Path | None:
     """Return the wheel or the sdist of the package that a setup has."""
     recipe = trials.built[setup.name].recipe
-    if not isinstance(recipe, Recipe):
+    if not isinstance(recipe, CellFiles):
         return None
     files: tuple[File, ...] = (recipe.pillow_file, *recipe.packages, *recipe.stack)
     own = (f for f in files if f.name == package and not f.filename.endswith((".conda", ".bz2")))

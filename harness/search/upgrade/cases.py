@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
-from harness.runner.request import Request, cases_of
+from harness.runner.request import RunOptions, cases_of
 from harness.search.options import require_script
 from harness.suites import BUILT_IN_SUITES, Case, Tier
 from harness.suites.image_outputs import with_image_outputs
@@ -18,7 +18,7 @@ from harness.suites.references import parse_reference
 
 
 @dataclass(frozen=True)
-class CaseOptions:
+class CaseSelection:
     matrix_file: Path
     scripts: Sequence[Path] = ()
     loader: str | None = None
@@ -39,7 +39,7 @@ class CaseOptions:
             matrix = replace(
                 matrix, python_path=given.python_path, image_outputs=given.image_outputs
             )
-        matrix = Request(data=self.data).applied_to(
+        matrix = RunOptions(data=self.data).applied_to(
             replace(matrix, scripts=scripts, loaders=loaders)
         )
         cases = with_image_outputs(cases_of(matrix), self.image_outputs)

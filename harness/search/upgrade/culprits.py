@@ -9,18 +9,18 @@ from harness.analysis.document.gate import Gate, Regression
 from harness.packages.locking.refusals import FileChange
 from harness.results.kinds import ChangeKind, Status
 from harness.search.judges import JUDGES, ErrorJudge, Judge
-from harness.search.results import Kind
-from harness.search.sets import Environments, Finding, Moves, Pins, SetSearch, Step
+from harness.search.results import SearchKind
+from harness.search.sets import Environments, Moves, PinnedVersions, SetChange, SetResult, SetSearch
 from harness.search.trials import Trial, TrialRunner
 from harness.search.upgrade import text
 from harness.search.upgrade.results import Culprit, Held
 from harness.suites import Case
 
 
-class Upgrade(Environments, Protocol):
-    whole: Step
+class UpgradeSearch(Environments, Protocol):
+    whole: SetChange
 
-    def holding(self, holds: Moves) -> Pins | None:
+    def holding(self, holds: Moves) -> PinnedVersions | None:
         """Return the newest set in which these packages go no further than these releases."""
 
 
@@ -32,7 +32,7 @@ class _BreakageJudge(ErrorJudge):
 
 
 class CulpritSearch:
-    def __init__(self, trials: TrialRunner, upgrade: Upgrade, cases: Sequence[Case]) -> None:
+    def __init__(self, trials: TrialRunner, upgrade: UpgradeSearch, cases: Sequence[Case]) -> None:
         self._trials, self._upgrade = trials, upgrade
         self._cases = {case.id: case for case in cases}
         self.culprits: list[Culprit] = []
@@ -41,7 +41,9 @@ class CulpritSearch:
         self.notes: list[str] = []
         self._holds: dict[str, str | None] = {}
 
-    def newest_passing(self, gate: Gate, judge_set: Callable[[Pins], Gate]) -> Pins | None:
+    def newest_passing(
+        self, gate: Gate, judge_set: Callable[[PinnedVersions], Gate]
+    ) -> PinnedVersions | None:
         """Start from the gate of NEW. Return the newest set that passes, if one is found.
 
         Each set goes through the whole gate, which also shows what an earlier culprit has hidden.
@@ -49,9 +51,9 @@ class CulpritSearch:
         old, pins = self._upgrade.whole
         tried, first = [pins], gate["regressions"]
         while gate["regressions"]:
-            causes: list[list[Finding]] = []
+            causes: list[list[SetResult]] = []
             for regression in gate["regressions"]:
-                self._explain(regression, Step(old, pins), causes)
+                self._explain(regression, SetChange(old, pins), causes)
             if not causes:
                 return None
             for findings in causes:
@@ -69,10 +71,12 @@ class CulpritSearch:
             self.notes.append(f"The set without the culprits was not verified: {gap['message']}")
         return pins if gate["passed"] else None
 
-    def held(self, passing: Pins) -> list[Held]:
+    def held(self, passing: PinnedVersions) -> list[Held]:
         """List where the set stays behind NEW, with the culprits first."""
         new = self._upgrade.whole.after
-        behind = [name for name in Step(passing, new).moved if name in new or name in self._holds]
+        behind = [
+            name for name in SetChange(passing, new).moved if name in new or name in self._holds
+        ]
         # A package that is only missing came with a release that is now held back.
         names = [name for name in behind if name in passing or name in self._holds]
         causes = " and ".join(
@@ -87,7 +91,9 @@ class CulpritSearch:
             rows.append(Held(package=name, version=version, instead_of=newer, reason=reason))
         return rows
 
-    def _explain(self, regression: Regression, step: Step, causes: list[list[Finding]]) -> None:
+    def _explain(
+        self, regression: Regression, step: SetChange, causes: list[list[SetResult]]
+    ) -> None:
         """Add the culprits of a regression. Most share a cause, so try the known causes first."""
         search = SetSearch(self._judge(regression, step), self._upgrade)
         judge = search.judge
@@ -103,10 +109,10 @@ class CulpritSearch:
             rows = _culprits(regression["kind"], judge.case, finding)
             self.culprits += [row for row in rows if row not in self.culprits]
 
-    def _judge(self, regression: Regression, step: Step) -> Judge:
+    def _judge(self, regression: Regression, step: SetChange) -> Judge:
         kind, trials = regression["kind"], self._trials
         if kind != ChangeKind.ERROR:
-            on = Kind.TIME if kind == ChangeKind.SLOWER else Kind(kind)
+            on = SearchKind.TIME if kind == ChangeKind.SLOWER else SearchKind(kind)
             return JUDGES[on](trials, self._cases[regression["case"] or ""])
         # A cell that does not start has no case of its own, so any that used to pass will do.
         cases = [self._cases[regression["case"]]] if regression["case"] else self._cases.values()
@@ -114,10 +120,10 @@ class CulpritSearch:
         old = self._upgrade.setup(step.before)
         return next((judge for judge in judges if not judge.fails(old)), judges[0])
 
-    def _hold(self, findings: Sequence[Finding], pins: Pins) -> None:
+    def _hold(self, findings: Sequence[SetResult], pins: PinnedVersions) -> None:
         """Of packages that only fail together, hold back the one that loses the fewest releases."""
 
-        def loss(finding: Finding) -> int:
+        def loss(finding: SetResult) -> int:
             before = finding.step.before
             both = [name for name in _named(finding.step) if name in before and name in pins]
             return sum(len(self._upgrade.releases(n, before[n], pins[n])) for n in both)
@@ -136,27 +142,27 @@ class CulpritSearch:
         return len(self._upgrade.releases(name, old, version))
 
 
-def refused_culprits(change: FileChange, declared: Step, case: Case) -> list[Culprit]:
+def refused_culprits(change: FileChange, declared: SetChange, case: Case) -> list[Culprit]:
     """Name the packages that moved among those at which pip stops."""
     names = {name for fault in change.faults for name in fault.packages}
     return [
         row
         for name in declared.moved
         if name in names
-        for row in _culprits(ChangeKind.ERROR, case, Finding(_only(declared, name), {name: ()}))
+        for row in _culprits(ChangeKind.ERROR, case, SetResult(_only(declared, name), {name: ()}))
     ]
 
 
-def _only(step: Step, name: str) -> Step:
-    return Step(*({name: side[name]} if name in side else {} for side in step))
+def _only(step: SetChange, name: str) -> SetChange:
+    return SetChange(*({name: side[name]} if name in side else {} for side in step))
 
 
-def _named(step: Step) -> list[str]:
+def _named(step: SetChange) -> list[str]:
     """List the packages of a step, without those that only came or went with one of them."""
     return [name for name in step.moved if name in step.before and name in step.after] or step.moved
 
 
-def _culprits(kind: ChangeKind, case: Case, finding: Finding) -> list[Culprit]:
+def _culprits(kind: ChangeKind, case: Case, finding: SetResult) -> list[Culprit]:
     step, names = finding.step, _named(finding.step)
     return [
         {

@@ -9,7 +9,7 @@ from harness import words
 from harness.errors import ImpossibleError, InputError
 from harness.matrix.cells import Cell
 from harness.matrix.pins import FORK, PILLOW, Line
-from harness.matrix.pins import Pins as Requirements
+from harness.matrix.pins import PinnedVersions as Requirements
 from harness.packages.cache import digest
 from harness.packages.files import is_prerelease, version_key
 from harness.packages.locking.environments import (
@@ -28,7 +28,7 @@ from harness.packages.locking.refusals import (
 )
 from harness.packages.locking.resolve import Resolver
 from harness.packages.releases import TORCHES, Releases
-from harness.search.sets import Moves, Pins, Step, applied, between, name_of
+from harness.search.sets import Moves, PinnedVersions, SetChange, applied, between, name_of
 from harness.search.trials import Setup
 from harness.search.upgrade.builds import Builds
 from harness.search.upgrade.moves import Moved
@@ -37,7 +37,7 @@ from harness.search.upgrade.moves import Moved
 _ABSENT = "<0a0"
 
 
-class Between:
+class EnvironmentRange:
     """The environments from OLD to NEW. Without a file for NEW, it has the newest releases."""
 
     def __init__(
@@ -54,7 +54,7 @@ class Between:
         # A sentence for each thing in the files that cannot be honoured.
         self._notes: list[str] = []
         # NVIDIA's packages follow torch, and no cell runs them, so they are no part of a set.
-        self._for_gpu: dict[str | None, Pins] = {None: {}}
+        self._for_gpu: dict[str | None, PinnedVersions] = {None: {}}
         before = self._versions(old)
         # The user runs OLD, so the other sets need no more than that has.
         self._excused = _unmet_needs(before)
@@ -65,24 +65,24 @@ class Between:
             if new is None or not (refused := unsolvable(resolver, new, python, error)):
                 raise
             after = before
-        self.whole = Step(before, after)
+        self.whole = SetChange(before, after)
         self.moved = Moved.of(self.whole, old, new, python)
         # Why pip would refuse NEW, except for what OLD has too.
         self.change = refused or compare_files(resolver, old, new or old, python)
 
-    def setup(self, pins: Pins) -> Setup:
+    def setup(self, pins: PinnedVersions) -> Setup:
         name = name_of("OLD", self.whole.before, pins)
         if pins in self.whole:
             name = ("OLD", "NEW")[self.whole.index(pins)]
         return Setup(name, self.cell(pins, f"set{digest(sorted(pins.items()))[:8]}"))
 
-    def gpu_pins(self, pins: Pins) -> Pins:
+    def gpu_pins(self, pins: PinnedVersions) -> PinnedVersions:
         """Return the packages that the set's torch needs for a GPU."""
         if (torch := pins.get("torch")) not in self._for_gpu:
             self._without_gpu(solve_versions(self.resolver, [f"torch=={torch}"], self.python))
         return self._for_gpu[torch]
 
-    def cell(self, pins: Pins, name: str) -> Cell:
+    def cell(self, pins: PinnedVersions, name: str) -> Cell:
         source = self.old if pins == self.whole.before else self.file
         pins = {**pins, **self.gpu_pins(pins)}
         lines = Requirements.of(
@@ -92,12 +92,12 @@ class Between:
         cell = Cell.of_pins(exact, {"python": self.python})
         return cell.without(dropped_packages(self.whole.before, pins))
 
-    def solve(self, step: Step, moves: Moves) -> Pins | None:
+    def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
         limits = _spans(step) | {n: f"=={v}" if v else _ABSENT for n, v in moves.items()}
         pins = self._solve(applied(step.before, moves), limits, {**step.after, **step.before})
         return pins if pins or self._is_consistent else self.force(step, moves)
 
-    def force(self, step: Step, moves: Moves) -> Pins | None:
+    def force(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
         """Never part torch from its torchvision: such a stack is large, and does not load."""
         both = set(TORCHES) <= set(step.moved)
         if both and len(moves.keys() & TORCHES) == 1:
@@ -110,14 +110,14 @@ class Between:
     def yanked(self, name: str) -> Sequence[str]:
         return self._index.yanked(name)
 
-    def holding(self, holds: Moves) -> Pins | None:
+    def holding(self, holds: Moves) -> PinnedVersions | None:
         """Return the newest set in which these packages go no further than these releases."""
         old, new = self.whole
         limits = _spans(self.whole)
         for name, version in holds.items():
             limits[name] = _span(old.get(name, version), version) if version else _ABSENT
         asked = new.keys() & self._asked(self.file)
-        unbuilt = self._without_build(Step(old, new).moved)
+        unbuilt = self._without_build(SetChange(old, new).moved)
         preferred = {**old, **applied(new, holds)}
         # A package that only NEW has may need what is held back, and must then be left out.
         for names in (asked, asked & old.keys()):
@@ -127,11 +127,11 @@ class Between:
         return None if self._is_consistent else applied(new, holds)
 
     @property
-    def declared(self) -> Step:
+    def declared(self) -> SetChange:
         """Return the two sides with the pins of the files, even those that no index has."""
         before, after = self.whole
         pinned = (file.versions(self.python) for file in (self.old, self.file))
-        return Step({**before, **next(pinned)}, {**after, **next(pinned)})
+        return SetChange({**before, **next(pinned)}, {**after, **next(pinned)})
 
     def remarks(self) -> list[str]:
         """Say what in the files could not be honoured, and why something did not move."""
@@ -168,9 +168,9 @@ class Between:
     @cached_property
     def _is_consistent(self) -> bool:
         """Tell whether the solver accepts both sides. A frozen environment often has conflicts."""
-        return all(self._solve(pins, _spans(Step(pins, pins)), pins) for pins in self.whole)
+        return all(self._solve(pins, _spans(SetChange(pins, pins)), pins) for pins in self.whole)
 
-    def _versions(self, file: Requirements) -> Pins:
+    def _versions(self, file: Requirements) -> PinnedVersions:
         try:
             pins, notes = file_versions(self.plain_resolver, file, self.python)
         except ImpossibleError as error:
@@ -180,11 +180,11 @@ class Between:
         self._notes += [note for note in notes if note not in self._notes]
         return self._without_gpu(pins)
 
-    def _without_gpu(self, pins: Pins) -> Pins:
+    def _without_gpu(self, pins: PinnedVersions) -> PinnedVersions:
         self._for_gpu.setdefault(pins.get("torch"), {n: v for n, v in pins.items() if for_gpu(n)})
         return {name: version for name, version in pins.items() if not for_gpu(name)}
 
-    def _newest(self, old: Pins) -> Pins:
+    def _newest(self, old: PinnedVersions) -> PinnedVersions:
         """Lift each pin. Ranges and constraints stay, because the user set them as limits."""
         lines = [line for line in self.file.for_python(self.python) if line.name in old]
         wanted = [_lifted(line) for line in lines if not line.is_constraint]
@@ -206,7 +206,7 @@ class Between:
         limited = filter(self.builds.is_limited, names)
         return self.builds.limits({name: list(self._index.published(name)) for name in limited})
 
-    def _newest_finals(self, wanted: Sequence[str], limits: Sequence[str]) -> Pins:
+    def _newest_finals(self, wanted: Sequence[str], limits: Sequence[str]) -> PinnedVersions:
         """Avoid pre-releases. uv takes one if that lets another package be newer; pip does not."""
         found = self._solution(wanted, limits, {})
         early = [name for name in found if is_prerelease(name, found[name])]
@@ -227,15 +227,17 @@ class Between:
         self,
         wanted: Iterable[str],
         limits: Mapping[str, str],
-        preferred: Pins,
+        preferred: PinnedVersions,
         more_limits: Sequence[str] = (),
-    ) -> Pins | None:
+    ) -> PinnedVersions | None:
         constraints = [*(name + limit for name, limit in limits.items()), *more_limits]
         with suppress(ImpossibleError):
             return self._solution(sorted(wanted), constraints, preferred)
         return None
 
-    def _solution(self, wanted: Sequence[str], limits: Sequence[str], preferred: Pins) -> Pins:
+    def _solution(
+        self, wanted: Sequence[str], limits: Sequence[str], preferred: PinnedVersions
+    ) -> PinnedVersions:
         """Solve the lines. Pillow-SIMD takes Pillow's place, and has no metadata to solve with."""
         plain = [text for text in wanted if Line.of(text).name != FORK]
         found = dict(solve_versions(self.resolver, plain, self.python, preferred, limits))
@@ -262,7 +264,7 @@ def _lifted(line: Line) -> str:
     return line.at("latest").bare + ",".join(sorted(limits))
 
 
-def _unmet_needs(pins: Pins) -> set[str]:
+def _unmet_needs(pins: PinnedVersions) -> set[str]:
     """Return what the set's torch needs without saying so, and does not have."""
     needs = map(Line.of, undeclared_needs(pins["torch"]) if "torch" in pins else ())
     return {
@@ -272,7 +274,7 @@ def _unmet_needs(pins: Pins) -> set[str]:
     }
 
 
-def _spans(step: Step) -> dict[str, str]:
+def _spans(step: SetChange) -> dict[str, str]:
     """Limit each package that both sides have to the releases from one side to the other."""
     return {n: _span(step.before[n], step.after[n]) for n in step.before.keys() & step.after}
 

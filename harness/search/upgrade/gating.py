@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.analysis.document.gate import Cause, Gate
+from harness.analysis.document.gate import Gate, UncheckedCause
 from harness.analysis.run import RunAnalysis
 from harness.errors import Error, InputError
 from harness.gate.regressions import gated_document
@@ -17,22 +17,22 @@ from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner.measuring import Job, make_plan, measure_into
 from harness.runner.rounds import RoundOptions
-from harness.search.sets import Pins
+from harness.search.sets import PinnedVersions
 from harness.search.trials import TrialRunner
-from harness.search.upgrade.environments import Between
+from harness.search.upgrade.environments import EnvironmentRange
 from harness.suites import Case
 
 
 @dataclass(frozen=True)
 class UpgradeGate:
     trials: TrialRunner
-    between: Between
+    between: EnvironmentRange
     cases: Sequence[Case]
     kinds: Sequence[ChangeKind]
     # Whether the user chose the kinds, or they are the default.
     named_kinds: bool = False
 
-    def build(self, pins: Pins, must_build: bool = False) -> AnyRecipe:
+    def build(self, pins: PinnedVersions, must_build: bool = False) -> AnyRecipe:
         """Build a set. If that fails, it is a regression, unless the set cannot even be locked."""
         setup = self.between.setup(pins)
         reason, built = self.trials.why_unbuildable(setup), self.trials.built.get(setup.name)
@@ -43,7 +43,7 @@ class UpgradeGate:
             )
         return built.recipe
 
-    def measure(self, pins: Pins, folder: Path) -> Run:
+    def measure(self, pins: PinnedVersions, folder: Path) -> Run:
         builder, limits, old = self.trials.builder, self.trials.limits, self.between.whole.before
         name = self.between.file.name
         cell = self.between.cell(pins, name)
@@ -78,9 +78,9 @@ class UpgradeGate:
 
 def _absent_kinds(run: Run) -> set[ChangeKind]:
     """Return the kinds of which no case has anything, as when the one script has no run()."""
-    causes = {Cause.NO_OUTPUT}
+    causes = {UncheckedCause.NO_OUTPUT}
     if all(event.get("untimed") for event in run.cases.values() if event["status"] == Status.OK):
-        causes.add(Cause.UNTIMED)
+        causes.add(UncheckedCause.UNTIMED)
     return {row["kind"] for row in gate_of(run)["unchecked"] if row["cause"] in causes}
 
 

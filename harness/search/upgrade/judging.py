@@ -12,7 +12,7 @@ from harness.data.patterns import shown
 from harness.errors import Error, InputError
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside
-from harness.matrix.pins import Pins as Requirements
+from harness.matrix.pins import PinnedVersions as Requirements
 from harness.matrix.pins import read_requirements
 from harness.matrix.pythons import why_not_for
 from harness.packages.locking.pythons import python_for
@@ -23,13 +23,13 @@ from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.runner.builder import CellBuilder
 from harness.runner.finish import check_free, finish
-from harness.runner.request import Request
+from harness.runner.request import RunOptions
 from harness.search import options
-from harness.search.sets import Pins
+from harness.search.sets import PinnedVersions
 from harness.search.trials import open_trials, starting_lock
 from harness.search.upgrade import cases, text
 from harness.search.upgrade.culprits import CulpritSearch, refused_culprits
-from harness.search.upgrade.environments import Between
+from harness.search.upgrade.environments import EnvironmentRange
 from harness.search.upgrade.gating import UpgradeGate, gate_of
 from harness.search.upgrade.results import Answer, Culprit
 from harness.search.upgrade.writing import Writer
@@ -41,7 +41,7 @@ class UpgradeOptions:
 
     old: Path
     new: Path | None
-    cases: cases.CaseOptions
+    cases: cases.CaseSelection
     python: str | None = None
     write: Path | None = None
     fail_on: Sequence[ChangeKind] = ()
@@ -86,7 +86,7 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     key = {"upgrade": between.whole, "python": between.python}
     key |= {"cases": list(map(options.identity, chosen))}
     with open_trials(builder, resolver, key, given.limits, starting_lock(None)) as trials:
-        kinds = Request(fail_on=given.fail_on, upgrade=True).gate
+        kinds = RunOptions(fail_on=given.fail_on, upgrade=True).gate
         gate = UpgradeGate(trials, between, chosen, kinds, named_kinds=bool(given.fail_on))
         gate.build(between.whole.before, must_build=True)
         gate.build(between.whole.after)
@@ -130,7 +130,9 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     )
 
 
-def _resolve(files: Sequence[Requirements], python: str | None, resolver: Resolver) -> Between:
+def _resolve(
+    files: Sequence[Requirements], python: str | None, resolver: Resolver
+) -> EnvironmentRange:
     old, new = files[0], files[1] if len(files) > 1 else None
     if new and not new.addresses and all(line.is_constraint for line in new.lines):
         raise InputError(
@@ -143,10 +145,10 @@ def _resolve(files: Sequence[Requirements], python: str | None, resolver: Resolv
             raise InputError(
                 f"Cannot use Python {python}: {reason}.", "Give another --python, or none."
             )
-    return Between(resolver, python, old, new)
+    return EnvironmentRange(resolver, python, old, new)
 
 
-def _verify(gate: UpgradeGate, pins: Pins) -> Gate:
+def _verify(gate: UpgradeGate, pins: PinnedVersions) -> Gate:
     builder = gate.trials.builder
     builder.progress.say("Checking the set without the culprits, as a whole.")
     with tempfile.TemporaryDirectory(dir=builder.cache.folder("scratch")) as folder:

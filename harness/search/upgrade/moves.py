@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from harness.matrix.pins import Pins as Requirements
+from harness.matrix.pins import PinnedVersions as Requirements
 from harness.packages.files import version_key
 from harness.packages.locking.refusals import changed_addresses
 from harness.results.run import Run
-from harness.search.sets import Pins, Step
+from harness.search.sets import PinnedVersions, SetChange
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,9 @@ class Moved:
     elsewhere: list[str]
 
     @classmethod
-    def of(cls, whole: Step, old: Requirements, new: Requirements | None, python: str) -> "Moved":
+    def of(
+        cls, whole: SetChange, old: Requirements, new: Requirements | None, python: str
+    ) -> "Moved":
         if new is None:
             return cls(whole.moved, [])
         addresses = changed_addresses(old, new, python)
@@ -36,7 +38,7 @@ class Moved:
         return [*(name for name in self.in_cells if name not in ran), *self.elsewhere]
 
 
-def _uninstalled_pins(file: Requirements, installed: Pins) -> set[tuple[str, object]]:
+def _uninstalled_pins(file: Requirements, installed: PinnedVersions) -> set[tuple[str, object]]:
     pins = (line for line in file.lines if line.version and not line.is_constraint)
     found = {(line.name, version_key(line.version or "")) for line in pins}
     return set(found - {(name, version_key(version)) for name, version in installed.items()})

@@ -12,7 +12,7 @@ from packaging.specifiers import Specifier
 
 from harness.errors import InputError
 from harness.matrix.pins import Line, Pins
-from harness.matrix.requirements_text import Row, Source, expand
+from harness.matrix.requirements_text import Row, SourceText, expand
 from harness.packages.files import version_key
 from harness.redaction import holds_secret, redact
 
@@ -73,7 +73,7 @@ class Rewriter:
         dropped = {line.file for line in constraints if self._changes(line)}
         return {line.name for line in constraints if line.file in dropped}
 
-    def _rows(self, source: Source, parents: Sequence[Source]) -> Iterator[str]:
+    def _rows(self, source: SourceText, parents: Sequence[SourceText]) -> Iterator[str]:
         own = {
             line.number: line
             for line in self._lines
@@ -99,7 +99,7 @@ class Rewriter:
                 text = self._relocated(row, source, comment)
             yield self._copied(row, source, text, is_included=len(parents) > 1)
 
-    def _copied(self, row: Row, source: Source, text: str, is_included: bool) -> str:
+    def _copied(self, row: Row, source: SourceText, text: str, is_included: bool) -> str:
         """Return the text, unless it would carry a secret into another file."""
         if _same(source.path, self.target) or row.text.strip() in self.known_rows:
             return text
@@ -120,7 +120,7 @@ class Rewriter:
             text += self._newline
         return text + self._newline if text.rstrip("\r\n").endswith("\\") else text
 
-    def _child(self, row: Row, source: Source) -> Source | None:
+    def _child(self, row: Row, source: SourceText) -> SourceText | None:
         """Return the file that the row names with -r or -c."""
         for name, value in row.paths():
             path = source.path.parent / expand(value)
@@ -128,7 +128,7 @@ class Rewriter:
                 return next((each for each in self.file.sources if _same(each.path, path)), None)
         return None
 
-    def _must_go(self, child: Source, parents: Sequence[Source]) -> bool:
+    def _must_go(self, child: SourceText, parents: Sequence[SourceText]) -> bool:
         """Tell whether the file, or one that it names, has a line to change."""
         if child in parents:
             return True
@@ -137,7 +137,9 @@ class Rewriter:
         children = filter(None, (self._child(row, child) for row in child.rows))
         return any(self._must_go(each, [*parents, child]) for each in children)
 
-    def _in_place_of(self, row: Row, child: Source, parents: Sequence[Source]) -> Iterator[str]:
+    def _in_place_of(
+        self, row: Row, child: SourceText, parents: Sequence[SourceText]
+    ) -> Iterator[str]:
         if child in parents:
             return
         if row.paths()[0][0] == "constraints":
@@ -146,7 +148,7 @@ class Rewriter:
             yield f"# {row.code.strip()} (its lines follow){self._newline}"
             yield from self._rows(child, [*parents, child])
 
-    def _relocated(self, row: Row, source: Source, comment: str) -> str:
+    def _relocated(self, row: Row, source: SourceText, comment: str) -> str:
         """Return the row as it is, or with paths that start from the target's folder."""
         folder, there = source.path.parent.resolve(), self.target.parent.resolve()
         paths = [(name, value) for name, value in row.paths() if _is_below(folder, expand(value))]

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from harness import words
 from harness.analysis.document.fields import group_by
-from harness.analysis.document.gate import Cause, Gate, Regression
+from harness.analysis.document.gate import Gate, Regression, UncheckedCause
 from harness.analysis.moves import in_words
 from harness.report import findings, gate_summary, screen
 from harness.report.sections import Item
@@ -167,7 +167,7 @@ def _regressions(rows: Sequence[Regression]) -> list[str]:
 def _unchecked(gate: Gate) -> list[str]:
     lines = (
         f"{row['case'] or 'The cell'}: {first_line(row['message'])}. "
-        + (_IF_OLD_FAILS if row["cause"] == Cause.FAILED else row["next_step"])
+        + (_IF_OLD_FAILS if row["cause"] == UncheckedCause.FAILED else row["next_step"])
         for row in gate["unchecked"]
     )
     return list(dict.fromkeys(lines))

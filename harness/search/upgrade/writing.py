@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness import words
 from harness.errors import InputError
-from harness.matrix.pins import Pins as Requirements
+from harness.matrix.pins import PinnedVersions as Requirements
 from harness.matrix.pins import read_requirements
 from harness.packages.cache import write_atomically
 from harness.packages.files import version_key
@@ -15,9 +15,9 @@ from harness.packages.locking.environments import file_versions
 from harness.packages.locking.recipe import for_gpu
 from harness.packages.locking.refusals import added_faults, changed_addresses
 from harness.platforms import cell_platform
-from harness.search.sets import Pins, Step
+from harness.search.sets import PinnedVersions, SetChange
 from harness.search.upgrade.builds import release_of
-from harness.search.upgrade.environments import Between
+from harness.search.upgrade.environments import EnvironmentRange
 from harness.search.upgrade.rewriting import Rewriter
 
 # pip freeze and pip-compile leave these out.
@@ -43,12 +43,16 @@ class Writer:
         self._before |= {each.path: each.data for file in files for each in file.sources}
         self._known_rows = _rows_of(target) if is_file else set()
 
-    def write(self, between: Between, passing: Pins, reasons: Mapping[str, str]) -> None:
+    def write(
+        self, between: EnvironmentRange, passing: PinnedVersions, reasons: Mapping[str, str]
+    ) -> None:
         data = self.prepare(between, passing, reasons)
         self._refuse_if_changed()
         write_atomically(self.target, data)
 
-    def prepare(self, between: Between, passing: Pins, reasons: Mapping[str, str]) -> bytes:
+    def prepare(
+        self, between: EnvironmentRange, passing: PinnedVersions, reasons: Mapping[str, str]
+    ) -> bytes:
         """Return the new content, after reading it back. Raise if it is not the passing set."""
         self._refuse_if_changed()
         rewriter = replace(
@@ -106,16 +110,16 @@ def _rows_of(target: Path) -> set[str]:
         ) from None
 
 
-def _rewriter(between: Between, passing: Pins, target: Path) -> Rewriter:
+def _rewriter(between: EnvironmentRange, passing: PinnedVersions, target: Path) -> Rewriter:
     file, python, builds = between.file, between.python, between.builds
     lines = [line for line in file.for_python(python) if not line.of_project]
     named = {line.name for line in lines if not line.is_constraint}
     start = between.whole.after if between.has_new_file else between.whole.before
-    moving = Step(start, passing).moved
+    moving = SetChange(start, passing).moved
     versions: dict[str, str | None] = dict.fromkeys(start.keys() & named)
     for name, version in passing.items():
         versions[name] = builds.spelled(name, version) if name in moving else version
-    gpu_pins: Pins = {}
+    gpu_pins: PinnedVersions = {}
     if "torch" in moving:
         # The pins of NVIDIA's packages must follow torch, or pip refuses the file.
         if "torch" in start:
@@ -132,7 +136,7 @@ def _rewriter(between: Between, passing: Pins, target: Path) -> Rewriter:
         if is_hashed or any(map(for_gpu, named)):
             required |= gpu_pins.keys()
     else:
-        required = passing.keys() & Step(passing, between.whole.after).moved
+        required = passing.keys() & SetChange(passing, between.whole.after).moved
     linux = f'platform_system == "Linux" and platform_machine == "{cell_platform().machine}"'
     return Rewriter(
         file,
@@ -145,7 +149,9 @@ def _rewriter(between: Between, passing: Pins, target: Path) -> Rewriter:
     )
 
 
-def _differences(between: Between, written: Requirements, passing: Pins) -> set[str]:
+def _differences(
+    between: EnvironmentRange, written: Requirements, passing: PinnedVersions
+) -> set[str]:
     """Name the packages of which the new file would install something else than passed."""
     python = between.python
     solved = file_versions(between.plain_resolver, written, python)[0]

@@ -6,7 +6,7 @@ from synthetic import PIL, TENSOR, V2, Maker, document
 
 from harness.analysis.predictions import agreement, labels_fit
 from harness.data.labels import class_folders, labels
-from harness.data.sample import Sample
+from harness.data.sample import DataSample
 from harness.probe.suites.model import class_indices
 from harness.report import terminal
 
@@ -79,7 +79,7 @@ def test_a_label_is_the_cls_or_else_the_folder(tmp_path):
         (tmp_path / name).mkdir()
     keys = ["dog/more/a.jpg", "loose.jpg", "b", "c", "d"]
     record = {"samples": [{"shard": str(tmp_path), "key": key} for key in keys]}
-    sample = Sample(tmp_path, record, [None, None, b"0\n", b"7", b"tabby"])
+    sample = DataSample(tmp_path, record, [None, None, b"0\n", b"7", b"tabby"])
     assert class_folders(sample) == ["cat", "dog"]
     assert labels(sample, {"cat": 0, "dog": 1}, 2) == [1, None, 0, None, None]
 

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from harness.analysis.ratios import Estimate, Sample, choose_clock, estimate, pair, seconds
+from harness.analysis.ratios import Estimate, RoundRatios, choose_clock, estimate, pair, seconds
 from harness.analysis.timings import timings
 from harness.analysis.verdicts import decide
 from harness.results.blocks import BlockSeries
@@ -37,7 +37,7 @@ def simulate(generator, truths, noise, cases=5, most_rounds=12):
         estimates = {
             (case, cell): value
             for case in range(cases)
-            for cell, value in estimate({c: Sample(found[case, c]) for c in truths}).items()
+            for cell, value in estimate({c: RoundRatios(found[case, c]) for c in truths}).items()
         }
         verdicts = decide(estimates, 0.03)
         if number >= 2:
@@ -72,7 +72,7 @@ def test_a_certain_difference_within_the_threshold_is_the_same():
 
 
 def test_one_round_gives_no_verdict_and_two_are_inconclusive():
-    found = decide(estimate({"one": Sample([1.0]), "two": Sample([1.0, 1.01])}), 0.05)
+    found = decide(estimate({"one": RoundRatios([1.0]), "two": RoundRatios([1.0, 1.01])}), 0.05)
     assert (found["one"].word, found["two"].word) == (None, "inconclusive")
 
 
@@ -114,7 +114,7 @@ def test_sixty_looks_together_keep_to_the_error_rate():
     generator, alarms = random.Random(2), 0
     for _ in range(200):
         rounds = [generator.gauss(0, 0.5) for _ in range(60)]
-        looks = (decide(estimate({"a": Sample(rounds[:n])}), 1e-9)["a"] for n in range(3, 61))
+        looks = (decide(estimate({"a": RoundRatios(rounds[:n])}), 1e-9)["a"] for n in range(3, 61))
         alarms += any(look.word != "inconclusive" for look in looks)
     assert alarms <= 0.05 * 200
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.doctor.imports import check_imports
-from harness.doctor.trials import LIBRARIES, NUMPY, PILLOW, TORCH, Environment, Trial
+from harness.doctor.trials import LIBRARIES, NUMPY, PILLOW, TORCH, ImportTrial, Inspection
 from harness.probe.protocol import Failure, FailureKind
 
 SURVEY = {
@@ -26,8 +26,8 @@ SURVEY = {
     ],
 )
 def test_the_fix_follows_from_the_kind(failure, start):
-    main = Trial(LIBRARIES, passed={PILLOW}, failed={NUMPY: failure}, absent={TORCH})
-    problem, note = check_imports(Environment(SURVEY, main, []))
+    main = ImportTrial(LIBRARIES, passed={PILLOW}, failed={NUMPY: failure}, absent={TORCH})
+    problem, note = check_imports(Inspection(SURVEY, main, []))
     assert (problem.kind, note.kind) == ("import-fails", "unchecked")
     assert problem.cure.startswith(start)
     assert problem.cure.endswith(
@@ -36,15 +36,15 @@ def test_the_fix_follows_from_the_kind(failure, start):
 
 
 def test_an_import_that_works_after_another_is_a_problem_of_order():
-    main = Trial(LIBRARIES, failed={PILLOW: Failure("no libjpeg", "trace")}, absent={TORCH})
-    other = Trial(("cv2", PILLOW), passed={"cv2", PILLOW})
-    problem, _ = check_imports(Environment(SURVEY, main, [other]))
+    main = ImportTrial(LIBRARIES, failed={PILLOW: Failure("no libjpeg", "trace")}, absent={TORCH})
+    other = ImportTrial(("cv2", PILLOW), passed={"cv2", PILLOW})
+    problem, _ = check_imports(Inspection(SURVEY, main, [other]))
     assert (problem.kind, problem.details) == ("import-order", "trace")
     assert problem.cure.startswith("Import cv2 before PIL.Image")
 
 
 def test_a_module_that_no_package_owns_is_not_fetched_by_its_name():
-    main = Trial(LIBRARIES, passed={PILLOW}, absent={TORCH})
-    other = Trial(("dataloader", PILLOW), failed={"dataloader": Failure("ValueError")})
-    problem, _ = check_imports(Environment(SURVEY, main, [other]))
+    main = ImportTrial(LIBRARIES, passed={PILLOW}, absent={TORCH})
+    other = ImportTrial(("dataloader", PILLOW), failed={"dataloader": Failure("ValueError")})
+    problem, _ = check_imports(Inspection(SURVEY, main, [other]))
     assert problem.cure == "No installed package owns dataloader, so mend it where it comes from."

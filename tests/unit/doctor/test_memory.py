@@ -2,13 +2,16 @@ import pytest
 
 from harness.doctor.findings import Note, Problem
 from harness.doctor.memory import check_shared_memory
-from harness.doctor.trials import LIBRARIES, TORCH, Environment, Trial
+from harness.doctor.trials import LIBRARIES, TORCH, ImportTrial, Inspection
 
 
 def findings(size, free, absent=(), is_image=False):
     installation = {"has_pip": True, "shared_memory": (size << 20, free << 20)}
-    survey, main = {"executable": "python", "distributions": []}, Trial(LIBRARIES, absent={*absent})
-    return list(check_shared_memory(Environment(survey, main, [], installation, is_image)))
+    survey, main = (
+        {"executable": "python", "distributions": []},
+        ImportTrial(LIBRARIES, absent={*absent}),
+    )
+    return list(check_shared_memory(Inspection(survey, main, [], installation, is_image)))
 
 
 @pytest.mark.parametrize(("size", "start"), [(64, "Start the container"), (8192, "Delete the")])

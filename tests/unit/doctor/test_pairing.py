@@ -3,7 +3,7 @@
 import pytest
 
 from harness.doctor.pairing import torchvision_mismatch
-from harness.doctor.trials import LIBRARIES, TORCH, TORCHVISION, Environment, Trial
+from harness.doctor.trials import LIBRARIES, TORCH, TORCHVISION, ImportTrial, Inspection
 from harness.probe.protocol import OPERATORS, Failure
 
 AGAIN = "install --force-reinstall --no-deps"
@@ -16,8 +16,10 @@ def commands(torch, vision, needs, distributions=()):
     }
     survey = {"executable": "python", "avx2": False, "declared": declared}
     survey["distributions"] = [{"name": name, "version": "9.5.0"} for name in distributions]
-    main = Trial(LIBRARIES, passed={TORCH, TORCHVISION}, failed={OPERATORS: Failure("no nms")})
-    _, *lines = torchvision_mismatch(Environment(survey, main, [])).cure.splitlines()
+    main = ImportTrial(
+        LIBRARIES, passed={TORCH, TORCHVISION}, failed={OPERATORS: Failure("no nms")}
+    )
+    _, *lines = torchvision_mismatch(Inspection(survey, main, [])).cure.splitlines()
     return [line.removeprefix("python -m pip ") for line in lines]
 
 

@@ -2,14 +2,14 @@
 
 import pytest
 
-from harness.analysis.effects import Change, matched_cells
+from harness.analysis.effects import AxisChange, matched_cells
 from harness.analysis.moves import successors
 from harness.errors import InputError
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.packages.locking.parts import Part, parts_of
 from harness.results.plan import PlannedCell
-from harness.search.between import Between
+from harness.search.between import CellsBetween
 
 PLAIN = "py3.11-notorch-pillow.latest-bundled"
 
@@ -118,8 +118,8 @@ def test_effects_pair_the_cells_that_differ_in_one_package(read):
     cells = read("axes: {packages: {six: [1, 2], idna: [none, 3]}}").cells
     pairs = matched_cells(planned(cells), cells[0].id)
     assert {change: len(own) for change, own in pairs.items()} == {
-        Change("six", "2", "1"): 2,
-        Change("idna", "3", "none"): 2,
+        AxisChange("six", "2", "1"): 2,
+        AxisChange("idna", "3", "none"): 2,
     }
 
 
@@ -129,6 +129,6 @@ def test_a_later_run_with_another_release_continues_the_cell(read):
 
 
 def test_explain_moves_one_package_at_a_time():
-    between = Between(Cell.of({"six": "1"}), Cell.of({"six": "2", "idna": "none"}))
+    between = CellsBetween(Cell.of({"six": "1"}), Cell.of({"six": "2", "idna": "none"}))
     assert between.axes == ["idna", "six"]
     assert between.cell({"idna"}) == Cell.of({"six": "1", "idna": "none"})

@@ -11,8 +11,8 @@ from harness.matrix.pins import Pins, read_requirements
 from harness.packages.files import PYPI, File
 from harness.packages.locking.lock import Lock
 from harness.packages.locking.parts import Part, parts_of
-from harness.packages.locking.recipe import Recipe
-from harness.search.between import Between
+from harness.packages.locking.recipe import CellFiles
+from harness.search.between import CellsBetween
 
 PLAIN = "numpy==1.26.4\npillow==11.1.0\nrequests[socks]==2.31.0\n"
 COMPILED = f"""\
@@ -241,7 +241,7 @@ def test_changed_pins_give_another_cell_and_keep_their_extras(pins):
 def test_explain_can_move_the_file_apart_from_its_pillow():
     old = Cell.of_pins(Pins.of("old", ["pillow==11.1.0", "six==1.15.0"]))
     new = Cell.of_pins(Pins.of("new", ["pillow==12.1.1", "six==1.16.0"]))
-    between = Between(old, new)
+    between = CellsBetween(old, new)
     assert between.axes == ["pillow", "requirements"]
     assert between.cell({"requirements"}).id == "py3.11-new-pillow11.1.0"
     assert between.cell(between.axes) == new
@@ -255,7 +255,7 @@ def test_the_files_torch_goes_into_the_stack_and_its_gpu_pins_are_listed():
     files = {
         role: tuple(File(PYPI, n, "3.1", f"{n}.whl", "", 0) for n in names[role]) for role in names
     }
-    recipe = Recipe.of(cell, (), Lock({parts[role]: files[role] for role in parts}))
+    recipe = CellFiles.of(cell, (), Lock({parts[role]: files[role] for role in parts}))
     assert [file.name for file in recipe.packages] == ["timm"]
     assert (recipe.expected["torch"], recipe.axes(cell)["torch"]) == ("3.1", "3.1+pypi")
     assert "nvidia-cublas-cu12" in recipe.notes[0]

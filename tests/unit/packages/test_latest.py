@@ -8,7 +8,7 @@ from harness.matrix.cells import Cell
 from harness.packages.files import File
 from harness.packages.locking.held_back import held_back
 from harness.packages.locking.pairing import series_for
-from harness.packages.locking.recipe import Recipe
+from harness.packages.locking.recipe import CellFiles
 
 LIMITS = {
     "0.9.1": [">=1.8.0,<2.0.0a0"],
@@ -45,7 +45,7 @@ def notes(axes, locked, chosen=("stack", "packages", "pillow", "python")):
     conda = SimpleNamespace(pythons=lambda: ["3.11", "3.12", "3.13"])
     versions = {"python": "3.12.1", "pillow": "9.0", **locked}
     files = {name: File("pypi", name, version, "", "", 0) for name, version in versions.items()}
-    recipe = Recipe((), tuple(files.values()), files["pillow"], ())
+    recipe = CellFiles((), tuple(files.values()), files["pillow"], ())
     return held_back(Cell.of(axes), recipe, chosen, SimpleNamespace(pypi=pypi, conda=conda))
 
 

@@ -10,7 +10,7 @@ from harness.packages.files import File, best_wheel, find_version
 from harness.packages.indexes.pypi import wheel_tags
 from harness.packages.locking.completing import needed_parts
 from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 
 
 def test_the_default_lock_is_whole_and_holds_no_address():
@@ -42,12 +42,15 @@ def test_a_lock_that_cannot_be_used_says_why(tmp_path, change, words):
 @pytest.mark.parametrize(
     "part",
     [
-        Part(Kind.STACK, ">=3.12", "2.6.0+pypi", torchvision="0.21.0"),
-        Part(Kind.SDIST, "3.11", requirements=("pillow @ ../My Pillow",)),
-        Part(Kind.PACKAGES, "3.11", "none", ("a[b,c]<3,>=2", "torchdata==0.9.0")),
-        Part(Kind.PACKAGES, "3.11", "none", ('a; os_name not in "b c"', "d")),
+        Part(PartKind.STACK, ">=3.12", "2.6.0+pypi", torchvision="0.21.0"),
+        Part(PartKind.SDIST, "3.11", requirements=("pillow @ ../My Pillow",)),
+        Part(PartKind.PACKAGES, "3.11", "none", ("a[b,c]<3,>=2", "torchdata==0.9.0")),
+        Part(PartKind.PACKAGES, "3.11", "none", ('a; os_name not in "b c"', "d")),
         Part(
-            Kind.PACKAGES, "3.11", "none", ('a; (extra == "b" or "c" < os_name) and x > "d"', "e")
+            PartKind.PACKAGES,
+            "3.11",
+            "none",
+            ('a; (extra == "b" or "c" < os_name) and x > "d"', "e"),
         ),
     ],
     ids=str,

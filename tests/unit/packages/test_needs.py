@@ -13,7 +13,7 @@ from harness.packages.files import File
 from harness.packages.locking.build_requirements import read_build_system
 from harness.packages.locking.checkouts import pack
 from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import Kind, Part, need_of
+from harness.packages.locking.parts import Part, PartKind, need_of
 
 LEGACY = {"setuptools<81", "setuptools", "wheel"}
 
@@ -97,7 +97,7 @@ def test_an_archive_writes_nothing_outside_and_a_damaged_one_is_named(tmp_path):
 
 
 def test_a_lock_writes_the_needs_of_its_files_and_no_others(tmp_path):
-    part = Part(Kind.PACKAGES, "3.11", "none", ("a", "b"))
+    part = Part(PartKind.PACKAGES, "3.11", "none", ("a", "b"))
     files = (file("a", "a-1.tar.gz"), file("b", "b-1-cp311-abi3-linux_x86_64.whl"))
     needs = {need_of(each, "3.11"): (file("tool", "tool.conda"),) for each in files}
     lock = Lock({part: files, part.stack: (file("python", "python.conda", "3.11.9"),), **needs})

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from harness.probe.loaders import batches
-from harness.probe.loaders.source import Source
+from harness.probe.loaders.source import BatchSource
 from harness.probe.loaders.steps import Profiler
 
 IMAGE, STACK, LABELS = np.zeros((3, 8, 8)), np.zeros((5, 3, 8, 8)), np.arange(5)
@@ -56,7 +56,7 @@ def test_a_stream_of_crops_or_of_planes_has_the_samples_that_it_was_asked_for(ba
 
 def test_a_dataset_of_hugging_face_is_no_iterable_of_batches():
     rows = type("Dataset", (list,), {"__module__": "datasets.arrow_dataset"})([{"x": IMAGE}] * 40)
-    source = Source("make", lambda: rows)
+    source = BatchSource("make", lambda: rows)
     source.make()
     assert (source.kind, source.length()) == ("dataset", 2)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.runner.request import Request
+from harness.runner.request import RunOptions
 
 
 @pytest.mark.parametrize(
@@ -15,17 +15,17 @@ from harness.runner.request import Request
     ],
 )
 def test_an_upgrade_always_fails_on_errors(options, gate):
-    assert Request(**options).gate == gate
+    assert RunOptions(**options).gate == gate
 
 
 def test_quick_runs_one_round_unless_time_is_gated():
-    assert Request(quick=True, fail_on=["output"]).one_round
-    assert not Request(quick=True, fail_on=["slower"]).one_round
-    assert not Request(quick=True, upgrade=True).one_round
-    assert not Request().one_round
+    assert RunOptions(quick=True, fail_on=["output"]).one_round
+    assert not RunOptions(quick=True, fail_on=["slower"]).one_round
+    assert not RunOptions(quick=True, upgrade=True).one_round
+    assert not RunOptions().one_round
 
 
 def test_bisecting_gets_half_of_the_budget():
-    assert Request(budget=90).rounds_budget == 90
-    assert Request(budget=90, bisect=True).rounds_budget == 45
-    assert Request(bisect=True).rounds_budget is None
+    assert RunOptions(budget=90).rounds_budget == 90
+    assert RunOptions(budget=90, bisect=True).rounds_budget == 45
+    assert RunOptions(bisect=True).rounds_budget is None

@@ -7,14 +7,14 @@ import shutil
 import pytest
 from support import ROOT
 
-from harness.data.sample import Sample
+from harness.data.sample import DataSample
 from harness.engines import host
 from harness.errors import InputError
 from harness.matrix.load import load
 from harness.progress import Progress
 from harness.results import store
 from harness.runner.builder import CellBuilder
-from harness.runner.request import Request
+from harness.runner.request import RunOptions
 from harness.runner.run import open_run
 
 # The default lock has all the files of these cells.
@@ -49,7 +49,7 @@ def files(project, monkeypatch):
 
 def opened(project, **options):
     """Plan or resume a run, measure nothing, and return its task."""
-    request = Request(**{"engine": "local", "folder": project.folder / "out", **options})
+    request = RunOptions(**{"engine": "local", "folder": project.folder / "out", **options})
     with open_run(load(project.folder / "matrix.yaml"), request, NoLongWork()) as task:
         return task
 
@@ -365,7 +365,9 @@ def test_the_data_is_kept_and_changed_data_is_refused(project, monkeypatch):
         record = {"paths": list(data.paths), "base": str(data.base), "seed": data.seed}
         content = (data.base / data.paths[0]).read_text()
         lists = {"samples": [], "left_out": []}
-        return Sample(project.folder, {**record, **lists, "asked": data.samples, "digest": content})
+        return DataSample(
+            project.folder, {**record, **lists, "asked": data.samples, "digest": content}
+        )
 
     monkeypatch.setattr(CellBuilder, "sample", sample)
     project.matrix(f"axes: {{{AXES}}}\nsuites: [transforms]")

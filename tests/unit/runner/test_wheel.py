@@ -4,7 +4,7 @@ import pytest
 
 from harness.engines.build.portable import version_of
 from harness.packages.files import File
-from harness.packages.locking.recipe import Compilation, Recipe
+from harness.packages.locking.recipe import CellFiles, Compilation
 from harness.runner.wheel import fault_of, lacking
 
 
@@ -14,7 +14,7 @@ def file(name, version, source="pypi"):
 
 TURBO, IJG = file("libjpeg-turbo", "3.2.0"), file("jpeg", "9e")
 SIMD = Compilation(file("pillow-simd", "12.1.1.post0"), (), TURBO, TURBO, "avx2")
-RECIPE = Recipe((), (file("python", "3.11.9"), file("pytorch", "2.6.0")), SIMD, ())
+RECIPE = CellFiles((), (file("python", "3.11.9"), file("pytorch", "2.6.0")), SIMD, ())
 PROOF = {
     "errors": {},
     "distribution": "pillow",

@@ -9,16 +9,18 @@ from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes, r
 from harness.errors import Error, InputError
 from harness.matrix.cells import Cell
 from harness.matrix.pins import Pins
-from harness.search.bisect import BisectOptions, Request, search_releases
+from harness.search.bisect import BisectOptions, BisectTask, search_releases
 from harness.search.releases import BaseCell, ReleaseRange
-from harness.search.sets import Finding, Step
+from harness.search.sets import SetChange, SetResult
 from harness.search.terminal import findings, render_bisect
 
 
 def bisect(trials, good="1.0", bad="9.0", index=None, dates=None, **more):
     given = BisectOptions(Path(), script=Path("job.py"), package="demo", good=good, bad=bad, **more)
     releases = ReleaseRange(index or FakeIndex(), "demo", BaseCell(), good, bad)
-    return search_releases(Request(given, CASE), releases, releases.setups(), trials, None, dates)
+    return search_releases(
+        BisectTask(given, CASE), releases, releases.setups(), trials, None, dates
+    )
 
 
 def fails_from(version, **more):
@@ -273,7 +275,7 @@ def test_an_error_that_only_old_dependencies_cause_is_not_the_one_sought():
 
 @pytest.mark.parametrize(("before", "blamed"), [(passes(), True), (fails("TypeError: x"), False)])
 def test_no_dependency_is_blamed_for_the_end_of_another_error(monkeypatch, before, blamed):
-    found = Finding(Step({"other": "1"}, {"other": "2"}), {})
+    found = SetResult(SetChange({"other": "1"}, {"other": "2"}), {})
     monkeypatch.setattr("harness.search.bisect.find_cause", lambda *_: (found, []))
     result = bisect(FakeTrialRunner(lambda setup: fails() if setup.name >= "5.0" else before))
     assert ("cause" in result["changes"][0]) == blamed

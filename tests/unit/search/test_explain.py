@@ -10,7 +10,7 @@ from unit.search.fakes import CASE, FakeTrialRunner, fails, passes
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.search.explain import Request, search_axes
+from harness.search.explain import ExplainTask, search_axes
 from harness.search.options import Options
 from harness.search.terminal import render_explain
 
@@ -29,7 +29,9 @@ def explain(is_bad=bool, bad=None, cells=(OLD, NEW), on=None, cases=(CASE,), **m
         return (bad or fails()) if is_bad(moved(setup)) else passes()
 
     trials = FakeTrialRunner(**{"execute": execute, "seconds": lambda _: 1, **more})
-    return search_axes(Request(Options(Path()), Matrix(Path(), cells), cells, cases, on), trials)
+    return search_axes(
+        ExplainTask(Options(Path()), Matrix(Path(), cells), cells, cases, on), trials
+    )
 
 
 @pytest.mark.parametrize("cells", [(OLD, NEW), (NEW, OLD)])

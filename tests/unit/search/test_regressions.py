@@ -10,12 +10,12 @@ from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
 
 from harness.errors import Error
 from harness.results.plan import PlannedCell
-from harness.search.bisect import BisectOptions, Request, search_releases
-from harness.search.regressions import Upgrade, search_each, upgrades
+from harness.search.bisect import BisectOptions, BisectTask, search_releases
+from harness.search.regressions import ChangedRelease, search_each, upgrades
 from harness.search.releases import BaseCell, ReleaseRange
 
 GOOD = PlannedCell("good", {"simd": "none"}, releases={"torch": "1", "pillow": "1", "demo": "1"})
-GUILTY, INNOCENT = Upgrade("guilty", "1.0", "9.0"), Upgrade("innocent", "1.0", "9.0")
+GUILTY, INNOCENT = ChangedRelease("guilty", "1.0", "9.0"), ChangedRelease("innocent", "1.0", "9.0")
 
 
 def search(request):
@@ -31,7 +31,7 @@ def search(request):
 
 def events(deadline=math.inf, **by_cell):
     def make_request(row, move):
-        return Request(BisectOptions(Path(), **move._asdict()), CASE, deadline=deadline)
+        return BisectTask(BisectOptions(Path(), **move._asdict()), CASE, deadline=deadline)
 
     rows = [({"kind": "error", "cell": cell}, moves) for cell, moves in by_cell.items()]
     return json.loads(json.dumps(list(search_each(rows, make_request, search))))
@@ -62,7 +62,7 @@ def test_torchvision_numpy_and_dependencies_are_searched_but_python_is_not():
 
 def test_the_command_has_the_data_that_the_run_was_given():
     given = BisectOptions(Path(), case="x", data=("my photos",), **GUILTY._asdict())
-    assert "--data 'my photos' --case" in Request(given, CASE).command
+    assert "--data 'my photos' --case" in BisectTask(given, CASE).command
 
 
 @pytest.mark.parametrize(
@@ -92,7 +92,7 @@ def test_one_regression_of_each_upgrade_goes_first():
 
 
 def test_an_upgrade_by_one_release_is_searched_only_once():
-    step = [Upgrade("guilty", "4.0", "5.0")]
+    step = [ChangedRelease("guilty", "4.0", "5.0")]
     assert searched(events(a=step, b=step)) == [("a", "guilty", "found")]
 
 
@@ -103,6 +103,6 @@ def test_with_no_time_left_the_first_of_each_upgrade_still_gets_its_command():
 
 
 def test_a_search_that_fails_does_not_stop_the_next():
-    found = events(a=[Upgrade("absent", "1.0", "2.0"), GUILTY])
+    found = events(a=[ChangedRelease("absent", "1.0", "2.0"), GUILTY])
     assert searched(found) == [("a", "absent", "inconclusive"), ("a", "guilty", "found")]
     assert found[0]["summary"] == "The search failed: The index is down."

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from unit.search.fakes import CASE, FakeEnvironments, FakeTrialRunner, fails, passes
 
 from harness.search.judges import JUDGES
-from harness.search.sets import SetSearch, Step
+from harness.search.sets import SetChange, SetSearch
 
 
 def search(execute=None, names="abcdefgh", on="error", fits=lambda pins: True, **more):
     """Upgrade each package from 1 to 9. `execute` and `seconds` get the versions as numbers."""
     environments = FakeEnvironments(fits, more.pop("forces", True))
-    ends = more.pop("ends", None) or Step(dict.fromkeys(names, "1"), dict.fromkeys(names, "9"))
+    ends = more.pop("ends", None) or SetChange(dict.fromkeys(names, "1"), dict.fromkeys(names, "9"))
     if seconds := more.pop("seconds", None):
         more["seconds"] = lambda setup: seconds(environments.numbers(setup))
     trials = FakeTrialRunner(execute and (lambda s: execute(environments.numbers(s))), **more)
@@ -102,7 +102,7 @@ def test_a_culprit_is_found_beside_two_that_must_move_together_and_do_not_say_so
 
 
 def test_a_package_that_was_removed_or_went_back_can_be_the_culprit():
-    ends = Step({"a": "1", "b": "9", "c": "1"}, {"a": "9", "b": "1"})
+    ends = SetChange({"a": "1", "b": "9", "c": "1"}, {"a": "9", "b": "1"})
     assert named(search(broken_if(lambda v: "c" not in v), ends=ends)[0]) == [("c", "1", None)]
     assert named(search(broken_if(lambda v: v["b"] < 4), ends=ends)[0]) == [("b", "4", "3")]
 

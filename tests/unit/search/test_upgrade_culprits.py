@@ -5,7 +5,7 @@ import math
 from unit.search.fakes import CASE, FakeEnvironments, FakeTrialRunner, fails, passes
 
 from harness.results.kinds import Status
-from harness.search.sets import Step, applied
+from harness.search.sets import SetChange, applied
 from harness.search.trials import Trial
 from harness.search.upgrade.culprits import CulpritSearch
 from harness.search.upgrade.text import sentences
@@ -14,11 +14,11 @@ from harness.search.upgrade.text import sentences
 class FakeUpgrade(FakeEnvironments):
     def __init__(self, names, fits):
         super().__init__(fits)
-        self.whole = Step(dict.fromkeys(names, "1"), dict.fromkeys(names, "9"))
+        self.whole = SetChange(dict.fromkeys(names, "1"), dict.fromkeys(names, "9"))
 
     def holding(self, holds):
         old, new = self.whole
-        return self.solve(Step(applied(new, holds), old), holds)
+        return self.solve(SetChange(applied(new, holds), old), holds)
 
 
 def upgrade(execute, seconds=lambda v: 1, names="abcdefgh", fits=lambda v: True):

@@ -7,14 +7,14 @@ import pytest
 
 from harness.cli.upgrade import upgrade
 from harness.errors import InputError
-from harness.search.upgrade.cases import CaseOptions, fitting
+from harness.search.upgrade.cases import CaseSelection, fitting
 from harness.search.upgrade.judging import UpgradeOptions
 
 TORCH = ("torch", "torchvision")
 
 
 def ids(packages=(), **given):
-    cases = CaseOptions(Path("no-matrix.yaml"), **given).candidates()
+    cases = CaseSelection(Path("no-matrix.yaml"), **given).candidates()
     return [case.id for case in fitting(cases, packages)]
 
 
@@ -54,12 +54,12 @@ def test_two_scripts_of_one_name_are_refused(project):
 def test_the_tolerance_and_the_kinds_reach_the_search_and_its_command(flags, tolerance):
     parsed = upgrade.make_context("upgrade", shlex.split(f"old.txt{flags}")).params
     chosen = {name: parsed[name] for name in ("old", "new", "fail_on", "tolerance")}
-    given = UpgradeOptions(cases=CaseOptions(Path()), **chosen)
+    given = UpgradeOptions(cases=CaseSelection(Path()), **chosen)
     assert given.limits.tolerance == tolerance
     assert given.command("x", "3.9") == f"imgmatrix upgrade old.txt --case x --python 3.9{flags}"
 
 
 def test_an_image_output_applies_to_its_own_script(project):
     scripts = [project.write(name, "") for name in ("scan.py", "mask.py")]
-    given = CaseOptions(Path("no-matrix.yaml"), scripts, image_outputs=["script/scan"])
+    given = CaseSelection(Path("no-matrix.yaml"), scripts, image_outputs=["script/scan"])
     assert [case.image_parts for case in given.candidates()] == [("",), ()]

@@ -8,7 +8,7 @@ import pytest
 from harness.errors import ImpossibleError
 from harness.packages.files import PYPI, File
 from harness.packages.locking.optional import fitting_files, required_only
-from harness.packages.locking.parts import Kind, Part
+from harness.packages.locking.parts import Part, PartKind
 from harness.packages.locking.requirements import Solver
 from harness.probe.optional import OPTIONAL_PACKAGES
 from harness.probe.recipes import RECIPES
@@ -78,7 +78,7 @@ def added(monkeypatch):
 
     monkeypatch.setattr(Solver, "versions", versions)
     solver = Solver(SimpleNamespace(wheel=lambda name, version, python: file(name)), None)
-    part = Part(Kind.PACKAGES, "3.11", requirements=requirements_of(["recipes"]))
+    part = Part(PartKind.PACKAGES, "3.11", requirements=requirements_of(["recipes"]))
     stack = [file("python", "3.11.9"), file("numpy", "1.26.4")]
     return lambda *more: [f.name for f in fitting_files(solver, part, [*stack, *more], ())]
 
@@ -98,6 +98,6 @@ def test_the_users_own_opencv_is_not_overwritten(added):
 
 def test_the_key_of_a_part_tells_optional_packages_from_the_users_own():
     optional = OPTIONAL_PACKAGES["simplejpeg"].requirement
-    part = Part(Kind.PACKAGES, "3.11", "none", ("simplejpeg==1.7.2", optional))
+    part = Part(PartKind.PACKAGES, "3.11", "none", ("simplejpeg==1.7.2", optional))
     assert Part.parse(str(part)) == part
     assert required_only(part).requirements == ("simplejpeg==1.7.2",)

@@ -4,7 +4,7 @@ import pytest
 
 from harness.probe.loader_types import Setting
 from harness.tune import settings
-from harness.tune.search import Search, Trial
+from harness.tune.search import SettingSearch, SettingTrial
 
 GB = 1 << 30
 
@@ -20,10 +20,14 @@ def searched(rate, cores, given=0, waiting=0.0, memory=100 * GB, **others):
 
     def attempt(setting):
         found = rate(*setting)
-        return Trial(found, facts(setting.workers)) if found else Trial(reason="it failed")
+        return (
+            SettingTrial(found, facts(setting.workers))
+            if found
+            else SettingTrial(reason="it failed")
+        )
 
     own = facts(given, profile={"waiting": waiting}, **others)
-    search = Search(Trial(rate(given, None, None), own), attempt, cores, memory)
+    search = SettingSearch(SettingTrial(rate(given, None, None), own), attempt, cores, memory)
     search.run()
     return search
 

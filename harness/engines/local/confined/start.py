@@ -11,7 +11,12 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from harness.engines.local.confined import kernel
-from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE, Confinement, Job
+from harness.engines.local.confined.supervisor import (
+    LANDLOCK,
+    NAMESPACE,
+    Confinement,
+    SupervisedProgram,
+)
 from harness.engines.target import Launch
 from harness.errors import Error
 from harness.shipped import PACKAGE
@@ -35,7 +40,7 @@ def supervised(
     """Start the program. To end it and all that it has started, close its `stdin` and wait."""
     # The program's variables, such as LD_PRELOAD, must not reach the supervisor's Python.
     own = {name: value for name, value in os.environ.items() if name == "LD_LIBRARY_PATH"}
-    job = Job(environment=dict(environment), confinement=confinement)
+    job = SupervisedProgram(environment=dict(environment), confinement=confinement)
     with tempfile.TemporaryFile() as file:
         file.write(marshal.dumps(cast(dict[str, Any], job)))
         file.seek(0)

@@ -31,7 +31,7 @@ class Confinement(TypedDict):
     replaced: dict[str, str]
 
 
-class Job(TypedDict):
+class SupervisedProgram(TypedDict):
     environment: dict[str, str]
     # Without it the program is the user's own command: it keeps their terminal and gets no input.
     confinement: Confinement | None
@@ -39,7 +39,7 @@ class Job(TypedDict):
 
 def main(descriptor: str, *command: str) -> NoReturn:
     with open(int(descriptor), "rb") as file:
-        job: Job = marshal.load(file)
+        job: SupervisedProgram = marshal.load(file)
     confinement, listener = job["confinement"], None
     if sys.platform == "linux":
         kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
@@ -74,7 +74,7 @@ def _catch_signals() -> int:
     return signals
 
 
-def _become(command: tuple[str, ...], job: Job) -> NoReturn:
+def _become(command: tuple[str, ...], job: SupervisedProgram) -> NoReturn:
     try:
         confinement = job["confinement"]
         # Only Linux gives us the orphans. Elsewhere they are found by their group.
