@@ -63,8 +63,8 @@ def corpus(lock: Path, *names: str) -> Mapping[str, Path]:
     from harness.data.corpus import Corpus
     from harness.packages.cache import Cache
     from harness.packages.download import Downloads
-    from harness.packages.locking.lock import read_lock
-    from harness.packages.locking.parts import CORPUS
+    from harness.packages.lock.file import read_lock
+    from harness.packages.lock.parts import CORPUS
     from harness.progress import Progress
 
     downloads = Downloads(Cache.default(), Progress())

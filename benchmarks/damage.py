@@ -20,8 +20,8 @@ from harness.data.encode import PHOTOGRAPHS
 from harness.engines.build.layers import write_prefix
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
-from harness.packages.locking.lock import read_lock
-from harness.packages.locking.parts import CORPUS
+from harness.packages.lock.file import read_lock
+from harness.packages.lock.parts import CORPUS
 from harness.progress import Progress
 
 SOUND, DAMAGED, STRAY = 1000, 200, 200

@@ -15,18 +15,18 @@ from harness.analysis.document.build import describe
 from harness.analysis.run import RunAnalysis
 from harness.engines.build.stand_ins import write_stand_ins
 from harness.engines.local.run import Prefix
+from harness.experiment.builder import BuildResult, CellBuilder
+from harness.experiment.locks import lock_matrix
+from harness.experiment.measuring import Job, measure
+from harness.experiment.options import RunOptions
+from harness.experiment.rounds import RoundOptions
 from harness.matrix.load import load
 from harness.measure.case_runner import CaseOptions
 from harness.measure.worker import Runtime
 from harness.packages.cuda import is_gpu_only
 from harness.packages.files import PYPI, File
-from harness.packages.locking.recipe import CellFiles
+from harness.packages.lock.cell_files import CellFiles
 from harness.progress import Progress
-from harness.runner.builder import BuildResult, CellBuilder
-from harness.runner.locks import lock_matrix
-from harness.runner.measuring import Job, measure
-from harness.runner.request import RunOptions
-from harness.runner.rounds import RoundOptions
 
 MATRIX = f"""
 axes:

@@ -12,8 +12,8 @@ from typing import Any
 from benchmarks import made_up
 from benchmarks.calibration.rates import rms
 from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
-from harness.history.change_points import History
-from harness.history.summaries import Night
+from harness.commands.history.change_points import History
+from harness.commands.history.summaries import Night
 from harness.results.kinds import Status
 from harness.results.summary import NightlyResult
 

@@ -19,7 +19,7 @@ from uv import find_uv_bin
 
 from benchmarks.common import IMGMATRIX, ROOT, Scorecard, corpus, timed
 from harness.matrix.cells import PINNED_MALLOC
-from harness.probe.recipes import RECIPES, REFERENCE, TRAIN
+from harness.probe.catalog.recipes import RECIPES, REFERENCE, TRAIN
 
 MATRIX = """
 axes: {torch: latest+pypi, pillow: pillow==13.0.0}

@@ -7,8 +7,8 @@ import zlib
 
 import numpy as np
 
+from harness.analysis.gate.regressions import gated_document
 from harness.analysis.run import RunAnalysis
-from harness.gate.regressions import gated_document
 from harness.matrix.cells import Cell
 from harness.results.plan import Plan, PlannedCase, PlannedCell
 from harness.results.recorder import Recorder

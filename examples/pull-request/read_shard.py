@@ -5,7 +5,7 @@ import os
 import tarfile
 import tempfile
 
-from harness.probe.tarshards import samples
+from harness.probe.formats.tarshards import samples
 
 FOLDER = tempfile.TemporaryDirectory()
 SHARD = os.path.join(FOLDER.name, "shard.tar")

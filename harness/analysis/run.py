@@ -3,15 +3,15 @@
 from collections import defaultdict
 from functools import cached_property
 
-from harness.analysis import differences
-from harness.analysis.contrasts import ComparedKeys, Contrasts
-from harness.analysis.drift import steady_blocks
-from harness.analysis.effects import AxisEffect, effects
 from harness.analysis.fields import OutputFields
-from harness.analysis.outputs import Differences, compare_outputs, output_fields
-from harness.analysis.pixels import PixelComparer
-from harness.analysis.timings import timings, upgrade_timings
-from harness.probe.protocol import StageOutput
+from harness.analysis.outputs import stored as differences
+from harness.analysis.outputs.compare import Differences, compare_outputs, output_fields
+from harness.analysis.outputs.pixels import PixelComparer
+from harness.analysis.timing.contrasts import ComparedKeys, Contrasts
+from harness.analysis.timing.drift import steady_blocks
+from harness.analysis.timing.effects import AxisEffect, effects
+from harness.analysis.timing.timings import timings, upgrade_timings
+from harness.probe.protocol.messages import StageOutput
 from harness.results.kinds import Status
 from harness.results.run import ResultKey, Run
 

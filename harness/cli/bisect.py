@@ -45,10 +45,10 @@ def bisect(shared: Shared, on: str, cell: str | None, **given: Any) -> None:
 
     PACKAGE is pillow, pillow-simd, libjpeg-turbo, ijg, torch, torchvision or any other on PyPI.
     """
-    from harness.search import bisect as search
-    from harness.search.answer import bisect_and_explain
+    from harness.commands.bisect import release as search
+    from harness.commands.bisect.answer import bisect_and_explain
+    from harness.commands.bisect.text import render_bisect
     from harness.search.results import SearchKind
-    from harness.search.terminal import render_bisect
 
     named = shared.file != Shared.file
     options = search.BisectOptions(shared.file, named, shared.engine, on=SearchKind(on), **given)

@@ -15,7 +15,7 @@ from harness.redaction import HIDDEN
 from harness.words import count
 
 if TYPE_CHECKING:
-    from harness.runner.wheel import ExportedWheel
+    from harness.commands.export.wheel import ExportedWheel
 
 
 @click.command("list")
@@ -63,8 +63,8 @@ def lock(
 ) -> None:
     """Pin every file of every cell by SHA-256. Existing pins change only with --upgrade."""
     from harness.analysis.moves import in_words, moves
-    from harness.runner.builder import planned_cell
-    from harness.runner.cells import write_lock
+    from harness.commands.cells import write_lock
+    from harness.experiment.builder import planned_cell
 
     locked = write_lock(shared.matrix(), cells, upgrade, pre, file, output.progress())
     path, baseline = file or locked.matrix.lock_path, locked.matrix.baseline
@@ -96,8 +96,8 @@ def lock(
 @cell_option
 def build(shared: Shared, cells: tuple[str, ...]) -> int:
     """Build the cells and check which libraries each loads. A run then needs no network."""
+    from harness.commands.cells import build_and_prove
     from harness.report import terminal
-    from harness.runner.cells import build_and_prove
 
     engine, rows, failed = build_and_prove(shared.matrix(), cells, shared.engine, output.progress())
     output.print_answer({"engine": engine, "cells": rows}, terminal.render_cells(rows), shared.json)
@@ -110,7 +110,7 @@ def build(shared: Shared, cells: tuple[str, ...]) -> int:
 @click.argument("command", nargs=-1, type=click.UNPROCESSED)
 def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
     """Open a shell in CELL, or run `-- COMMAND` there. In Docker this folder is read-only."""
-    from harness.runner.cells import open_shell
+    from harness.commands.cells import open_shell
 
     return open_shell(shared.matrix(), cell, command, shared.engine, output.progress())
 
@@ -123,8 +123,8 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 @options.output_folder(help="Write to DIR. The default is export/CELL beside the matrix.")
 def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Path | None) -> None:
     """Write CELL as a Dockerfile, or its Pillow as a wheel."""
-    from harness.runner.cells import export_cell
-    from harness.runner.wheel import export_wheel
+    from harness.commands.cells import export_cell
+    from harness.commands.export.wheel import export_wheel
 
     if wheel:
         if base is not None:
@@ -172,7 +172,7 @@ def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
 @flag("--dry-run", help="Show what would be removed, and remove nothing.")
 def prune(shared: Shared, unused: bool, dry_run: bool) -> None:
     """Remove imgmatrix's own images and cache. Runs and locks are kept."""
-    from harness.runner.prune import prune
+    from harness.commands.prune import prune
 
     pruned = prune(shared.engine, shared.matrix() if unused else None, dry_run, output.progress())
     if shared.json:

@@ -9,7 +9,7 @@ from harness.cli.options import Shared, shared_options
 from harness.errors import InputError
 
 if TYPE_CHECKING:
-    from harness.check.findings import CheckReport
+    from harness.commands.check.findings import CheckReport
 
 
 @click.command()
@@ -32,14 +32,14 @@ def check(
     DATA may be a brace pattern, a glob, an http(s) address or 'pipe:COMMAND'. The default is the
     `data` of the matrix.
     """
-    from harness.check import files, scan
+    from harness.commands.check import files, scan
 
     if no_decode and (in_cells or cells):
         raise InputError("--no-decode and --cells contradict each other.", "Give one of them.")
     found = files.FileList(paths, shared.matrix if shared.file.is_file() else None, shard)
     progress, chosen = output.progress(), None
     if in_cells or cells:
-        from harness.check.cells import Cells
+        from harness.commands.check.cells import Cells
 
         chosen = Cells(shared.matrix(), cells, shared.engine, progress)
     return print_report(shared, scan.check(found, not no_decode, chosen, progress))
@@ -47,7 +47,7 @@ def check(
 
 def print_report(shared: Shared, report: "CheckReport") -> int:
     """Print a report of `check`, and return the exit status."""
-    from harness.check import terminal
+    from harness.commands.check import terminal
 
     if shared.json:
         output.print_json(report)

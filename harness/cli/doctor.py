@@ -43,8 +43,8 @@ def doctor(
     shared: Shared, python: str | None, image: str | None, imports: tuple[str, ...], timeout: float
 ) -> int:
     """Inspect the environment that you train in. It installs and changes nothing there."""
-    from harness.doctor.diagnosis import diagnose
-    from harness.doctor.terminal import render
+    from harness.commands.doctor.diagnosis import diagnose
+    from harness.commands.doctor.terminal import render
 
     report = diagnose(python, image, imports, timeout, output.progress())
     output.print_answer(asdict(report), render(report), shared.json)

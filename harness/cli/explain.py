@@ -20,10 +20,10 @@ from harness.cli.options import Shared, shared_options
 @searching.search_options
 def explain(shared: Shared, cells: tuple[str, str], on: str | None, **given: Any) -> None:
     """Find the axis behind a difference between two cells. Name each by its id or a glob."""
-    from harness.search import explain as search
+    from harness.commands import explain as search
+    from harness.commands.bisect.text import render_explain
     from harness.search.options import Options
     from harness.search.results import SearchKind
-    from harness.search.terminal import render_explain
 
     options = Options(shared.file, shared.file != Shared.file, shared.engine, **given)
     request = search.ExplainTask.of(options, cells, SearchKind(on) if on else None)

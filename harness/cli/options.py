@@ -40,7 +40,7 @@ class Shared:
 
     def possible_matrix(self) -> "Matrix":
         """Return the matrix without the cells that its lock found impossible to install."""
-        from harness.packages.locking.lock import read_lock
+        from harness.packages.lock.file import read_lock
 
         matrix = self.matrix()
         return read_lock(matrix.lock_path).narrow(matrix)

@@ -18,7 +18,7 @@ from harness.words import printable
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from harness.runner.finish import Report
+    from harness.experiment.finish import Report
 
 LINE_SECONDS = 15
 

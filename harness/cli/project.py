@@ -20,11 +20,11 @@ from harness.cli.options import Shared, shared_options
 )
 def init(shared: Shared, source: Path | None) -> None:
     """Write a starter matrix, its lock, its schema and a noxfile. Nothing is overwritten."""
-    from harness.ci.starter import write_starter
+    from harness.commands.init.starter import write_starter
 
     notes: list[str] = []
     if source:
-        from harness.ci.own_starter import write_own_starter
+        from harness.commands.init.own_starter import write_own_starter
 
         files, notes = write_own_starter(shared.file, source)
     else:
@@ -72,7 +72,7 @@ def schema(shared: Shared) -> None:
 @options.output_file(help="Write to FILE, or print with -. The default is where the service looks.")
 def ci(shared: Shared, **given: Any) -> None:
     """Write a workflow that tests new releases or pull requests. Run this at the top folder."""
-    from harness.ci.setup import CiOptions
+    from harness.commands.ci.setup import CiOptions
 
     setup = CiOptions(shared.possible_matrix(), **given)
     workflow = setup.workflow()

@@ -33,7 +33,7 @@ def report(
     file: Path | None,
 ) -> None:
     """Show the report of a stored run. RUN is its folder; the default is the latest run."""
-    from harness.runner.finish import PAGE, read_report, write_report
+    from harness.experiment.finish import PAGE, read_report, write_report
 
     file = None if file == Path("-") else file
     printed = formats.JSON if shared.json else formats.TERMINAL
@@ -63,7 +63,7 @@ def report(
 @options.output_folder(required=True, help="Write the copy into DIR.")
 def share(shared: Shared, source: Path, folder: Path) -> None:
     """Copy a run without the pixels of your own data. The copy gives the same verdicts."""
-    from harness.runner import sharing
+    from harness.commands import share as sharing
 
     left_out = sharing.share(source, folder)
     what = "without its pixels" if left_out else "whole, as it read none of your data"
@@ -79,7 +79,7 @@ def share(shared: Shared, source: Path, folder: Path) -> None:
 @options.threshold_option
 def compare(shared: Shared, first: Path, second: Path, threshold: float | None) -> None:
     """Show what changed between two runs. It compares packages, statuses, pixels and ratios."""
-    from harness.history import compare, differences
+    from harness.commands.history import compare, differences
     from harness.results import store
 
     document = compare.compare(store.read(first), store.read(second), threshold)
@@ -95,11 +95,11 @@ def history(
     shared: Shared, folder: Path | None, threshold: float | None, file: Path | None
 ) -> None:
     """Show trends and change points over many runs. The default FOLDER is results/."""
-    from harness.history import trends
-    from harness.history.change_points import History
-    from harness.history.summaries import read_nights
+    from harness.commands.history import trends
+    from harness.commands.history.change_points import History
+    from harness.commands.history.summaries import read_nights
+    from harness.experiment.finish import write_report
     from harness.matrix.model import results_beside
-    from harness.runner.finish import write_report
 
     folder = folder or results_beside(shared.file)
     found = History(read_nights(folder, output.progress()), threshold)

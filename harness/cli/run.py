@@ -64,8 +64,8 @@ if TYPE_CHECKING:
 @options.run_folder_option
 def run(shared: Shared, **given: Any) -> int:
     """Measure the cells and print a report. Missing cells are locked and built first."""
-    from harness.runner.request import RunOptions
-    from harness.runner.run import open_run
+    from harness.commands.run.start import open_run
+    from harness.experiment.options import RunOptions
 
     if click.get_current_context().get_parameter_source("timeout") is ParameterSource.DEFAULT:
         del given["timeout"]
@@ -74,7 +74,7 @@ def run(shared: Shared, **given: Any) -> int:
         try:
             task.measure()
             if request.bisect:
-                from harness.search.regressions import bisect_run
+                from harness.commands.bisect.regressions import bisect_run
 
                 bisect_run(task, task.builder, request.budget)
         except BaseException:
@@ -95,9 +95,9 @@ def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
 
     The parts of `check` are its JSON files. It passes or fails as the whole command would.
     """
-    from harness.check.merge import find_reports, merge_reports
     from harness.cli.check import print_report
-    from harness.runner.finish import merge_parts
+    from harness.commands.check.merge import find_reports, merge_reports
+    from harness.experiment.finish import merge_parts
 
     if reports := find_reports(parts):
         return print_report(shared, merge_reports(reports))
@@ -105,8 +105,8 @@ def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
 
 
 def _finish(shared: Shared, run: "Run") -> int:
+    from harness.experiment.finish import PAGE, finish
     from harness.report import formats
-    from harness.runner.finish import PAGE, finish
 
     report = finish(run, shared.file, output.progress())
     output.print_report(formats.JSON if shared.json else formats.TERMINAL, report)

@@ -12,7 +12,7 @@ from harness.cli.options import Command, Shared
 if TYPE_CHECKING:
     from rich.text import Text
 
-    from harness.runner.builder import CellBuilder
+    from harness.experiment.builder import CellBuilder
     from harness.search.results import SearchResult
 
 R = TypeVar("R", bound="SearchResult")
@@ -81,7 +81,7 @@ def search_options(command: Command) -> Command:
 def search_and_show(
     shared: Shared, search: Callable[["CellBuilder"], R], render: Callable[[R], Iterable["Text"]]
 ) -> None:
-    from harness.runner.builder import CellBuilder
+    from harness.experiment.builder import CellBuilder
 
     try:
         result = search(CellBuilder(shared.engine, output.progress()))

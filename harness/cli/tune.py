@@ -38,9 +38,9 @@ def tune(shared: Shared, loader: str, **given: Any) -> None:
     NAME is a function in FILE that returns a DataLoader, a dataset or any iterable of batches.
     """
     from harness.analysis.document.build import published
-    from harness.runner.finish import PAGE
+    from harness.commands.tune import terminal, tuning
+    from harness.experiment.finish import PAGE
     from harness.suites.references import parse_reference
-    from harness.tune import terminal, tuning
 
     request = tuning.TuneOptions(parse_reference(loader), shared.engine, **given)
     matrix = shared.matrix() if shared.file.exists() or shared.file != Shared.file else None

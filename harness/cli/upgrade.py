@@ -58,10 +58,10 @@ def upgrade(shared: Shared, **given: Any) -> int:
 
     Without a script, a loader or a case, it runs the suites that fit the packages.
     """
-    from harness.runner.builder import CellBuilder
-    from harness.runner.finish import PAGE
-    from harness.search.upgrade import judging, text
-    from harness.search.upgrade.cases import CaseSelection
+    from harness.commands.upgrade import judging, text
+    from harness.commands.upgrade.cases import CaseSelection
+    from harness.experiment.builder import CellBuilder
+    from harness.experiment.finish import PAGE
 
     names = ("scripts", "loader", "globs", "data", "image_outputs")
     chosen = {name: given.pop(name) for name in names}

@@ -11,8 +11,8 @@ from contextlib import ExitStack, contextmanager
 from typing import IO, Any, NamedTuple
 
 from harness.data.streams import Stream, StreamError, open_stream
-from harness.probe import tar
-from harness.probe.tarshards import key_and_field
+from harness.probe.formats import tar
+from harness.probe.formats.tarshards import key_and_field
 
 Wanted = Callable[[str], bool]
 

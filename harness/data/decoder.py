@@ -12,8 +12,8 @@ from harness.engines.probe import Probe, ProbeEndedError, start_probe
 from harness.engines.process import Process
 from harness.engines.target import Target, Variables
 from harness.errors import Error
-from harness.probe import protocol
-from harness.probe.protocol import Decode, Failure, ImageInfo, Pixels, Undecoded
+from harness.probe.protocol import messages as protocol
+from harness.probe.protocol.messages import Decode, Failure, ImageInfo, Pixels, Undecoded
 from harness.shipped import PACKAGE
 
 T = TypeVar("T")
@@ -43,11 +43,11 @@ class DecodingProcess(AbstractContextManager["DecodingProcess"]):
         folders = [str(pillow), *map(_folder_of, ("simplejpeg", "numpy"))]
         # NumPy would otherwise start a thread for each core, in each process.
         variables = {"OPENBLAS_NUM_THREADS": "1"}
-        return cls(lambda: LocalProcess([*start, "decoding", *folders], variables))
+        return cls(lambda: LocalProcess([*start, "process.decoding", *folders], variables))
 
     @classmethod
     def in_cell(cls, target: Target, variables: Variables, memory_bytes: int) -> Self:
-        return cls(lambda: start_probe(target, ["decoding"], variables, memory_bytes))
+        return cls(lambda: start_probe(target, ["process.decoding"], variables, memory_bytes))
 
     def __exit__(self, *details: object) -> None:
         self._closed = True

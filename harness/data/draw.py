@@ -13,8 +13,8 @@ from harness.data.sources import extension, is_dotted, is_image, is_shard, listi
 from harness.data.streams import Stream
 from harness.data.unread import Unread
 from harness.errors import InputError
-from harness.probe import tar
-from harness.probe.tarshards import key_and_field
+from harness.probe.formats import tar
+from harness.probe.formats.tarshards import key_and_field
 
 T = TypeVar("T")
 

@@ -9,8 +9,8 @@ from packaging.tags import sys_tags
 from harness.engines.build.layers import install_wheel
 from harness.packages.download import Downloads
 from harness.packages.files import File, best_wheel
-from harness.packages.locking.lock import read_lock
-from harness.packages.locking.parts import CORPUS
+from harness.packages.lock.file import read_lock
+from harness.packages.lock.parts import CORPUS
 from harness.shipped import shipped
 
 

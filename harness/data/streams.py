@@ -12,7 +12,7 @@ from typing import IO, Any
 
 from harness.data.patterns import PIPE, shown
 from harness.engines.process import describe_exit
-from harness.probe import tar
+from harness.probe.formats import tar
 from harness.redaction import redact_reply
 
 __all__ = ["Stream", "StreamError", "is_stream", "open_stream", "shown"]

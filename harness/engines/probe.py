@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 from harness.engines.process import Process, describe_exit
 from harness.engines.target import Launch, Mount, Target, Variables
 from harness.errors import Error
-from harness.probe import wire
-from harness.probe.protocol import Call, Request
+from harness.probe.protocol import wire
+from harness.probe.protocol.messages import Call, Request
 from harness.shipped import PACKAGE
 
 A = TypeVar("A")

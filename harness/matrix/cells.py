@@ -6,6 +6,8 @@ from functools import cached_property
 
 from packaging.version import Version
 
+from harness.environment.pins import Pins
+from harness.environment.pythons import why_no_line_applies
 from harness.matrix import floating, sources
 from harness.matrix.axes import (
     AXES,
@@ -21,10 +23,8 @@ from harness.matrix.axes import (
     split,
     with_defaults,
 )
-from harness.matrix.pins import Pins
-from harness.matrix.pythons import why_no_line_applies
 from harness.platforms import cell_platform
-from harness.probe.imports import ABSENT_VARIABLE, SUPPLIED
+from harness.probe.scripts.imports import ABSENT_VARIABLE, SUPPLIED
 
 Variables = Mapping[str, str | None]
 

@@ -8,13 +8,13 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from harness.environment.pins import Pins, read_requirements
+from harness.environment.pythons import choose_pythons
 from harness.errors import suggest
 from harness.matrix.axes import AXES, IMAGE, REQUIREMENTS, axes_of, axis_named, parse_package_name
 from harness.matrix.cells import Cell, Variables, fits_image
 from harness.matrix.floating import spread
 from harness.matrix.nodes import Node, located
-from harness.matrix.pins import Pins, read_requirements
-from harness.matrix.pythons import choose_pythons
 from harness.matrix.sources import image_name, plain
 from harness.redaction import remember_variables
 

@@ -11,8 +11,8 @@ from harness.matrix.cells import FORMER
 from harness.measure.inputs import Inputs
 from harness.measure.sharing import record_code
 from harness.measure.worker import Worker
-from harness.probe.calls import FEWEST_CALLS, all_arrays, differing_parts
-from harness.probe.protocol import (
+from harness.probe.protocol.calls import FEWEST_CALLS, all_arrays, differing_parts
+from harness.probe.protocol.messages import (
     BLOB,
     GROWTH,
     INSPECT,

@@ -14,8 +14,8 @@ from harness.measure.handover import HandoverPipes
 from harness.measure.pool import WorkerPool
 from harness.measure.turns import BLOCK_SECONDS, Turns, plan_turns
 from harness.measure.worker import Worker
-from harness.probe import wire
-from harness.probe.protocol import BLOCK, LINE_UP, WARM, BlockTimes, Warm, Warmed
+from harness.probe.protocol import wire
+from harness.probe.protocol.messages import BLOCK, LINE_UP, WARM, BlockTimes, Warm, Warmed
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey
 from harness.suites import Case

@@ -189,4 +189,4 @@ def _preload(case: Case) -> tuple[str, ...]:
         return ()
     pillow = (f"PIL.{name}ImagePlugin" for name in ("Bmp", "Gif", "Ppm", "Png"))
     loader = (f"multiprocessing.{name}" for name in ("synchronize", "sharedctypes", "popen_fork"))
-    return *case.preload, *pillow, *loader, f".suites.{case.suite}", ".executed"
+    return *case.preload, *pillow, *loader, f"..suites.{case.suite}", "..timing.executed"

@@ -14,7 +14,7 @@ from harness.engines.target import Mount
 from harness.measure.inputs import Inputs
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import START_SECONDS, Runtime, Worker
-from harness.probe.protocol import BLOB, INSPECT, ArrayInfo, Failure, Skip
+from harness.probe.protocol.messages import BLOB, INSPECT, ArrayInfo, Failure, Skip
 from harness.progress import Advance
 from harness.results.predictions import Preprocessing
 from harness.results.run import ResultKey

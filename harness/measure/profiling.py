@@ -8,7 +8,15 @@ from harness.engines.target import Mount
 from harness.measure.inputs import Inputs
 from harness.measure.turns import BLOCK_SECONDS
 from harness.measure.worker import Runtime, Worker
-from harness.probe.protocol import LINE_UP, PROFILE, WARM, LineUp, Sampling, StackProfile, Warm
+from harness.probe.protocol.messages import (
+    LINE_UP,
+    PROFILE,
+    WARM,
+    LineUp,
+    Sampling,
+    StackProfile,
+    Warm,
+)
 from harness.suites import Case
 
 SECONDS = 5.0

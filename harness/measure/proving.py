@@ -7,11 +7,16 @@ from harness.engines.probe import ProbeEndedError
 from harness.measure.expectations import judge, varied_packages
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
-from harness.probe.protocol import FOREIGN, PROVE, Failure, Proof
+from harness.probe.protocol.messages import FOREIGN, PROVE, Failure, Proof
 from harness.results.events import CellOutcome
 from harness.shipped import PACKAGE
 
-_SOURCES = "probe/proof.py", "probe/origins.py", "probe/elf.py", "platforms.py"
+_SOURCES = (
+    "probe/proof/libraries.py",
+    "probe/proof/origins.py",
+    "probe/formats/elf.py",
+    "platforms.py",
+)
 
 
 def prove(worker: Worker, cache: Cache) -> CellOutcome:

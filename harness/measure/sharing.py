@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
-from harness.probe.protocol import IDENTIFY, CodeFile, Executed, Identify
+from harness.probe.protocol.messages import IDENTIFY, CodeFile, Executed, Identify
 from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
@@ -39,7 +39,7 @@ def _identify(
     worker: Worker, files: Collection[str], hashed: Collection[str]
 ) -> dict[str, CodeFile]:
     """Hashing torch takes seconds, so the hashes are kept for as long as the image is."""
-    key = digest(worker.runtime.target.id, file_sha256(PACKAGE / "probe/executed.py"))
+    key = digest(worker.runtime.target.id, file_sha256(PACKAGE / "probe/timing/executed.py"))
     stored = Cache.default().folder("proofs") / key
     known: dict[str, CodeFile] = {}
     with contextlib.suppress(FileNotFoundError, ValueError):

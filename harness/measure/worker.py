@@ -6,8 +6,17 @@ from typing import TypeVar
 
 from harness.engines.probe import Probe, start_probe
 from harness.engines.target import Mount, Target, Variables
-from harness.probe.protocol import END_CHILDREN, FORK, RELAY, Call, CaseSpec, Fork, Relay, Request
-from harness.probe.templates import COPY, ForkRequest
+from harness.probe.process.templates import COPY, ForkRequest
+from harness.probe.protocol.messages import (
+    END_CHILDREN,
+    FORK,
+    RELAY,
+    Call,
+    CaseSpec,
+    Fork,
+    Relay,
+    Request,
+)
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -39,7 +48,7 @@ class Worker:
         self, runtime: Runtime, preload: Sequence[str], mounts: Sequence[Mount], memory: int | None
     ) -> None:
         self.runtime = runtime
-        arguments = ["worker", "lean" if runtime.proved else "whole", *preload]
+        arguments = ["process.worker", "lean" if runtime.proved else "whole", *preload]
         process = start_probe(runtime.target, arguments, runtime.variables, memory, mounts)
         self._probe = Probe(process, "its worker")
         self.close = self._probe.close

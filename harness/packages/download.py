@@ -8,7 +8,8 @@ from harness.progress import Advance
 
 class Downloads(IndexDownloads):
     def _download(self, file: File, advance: Advance) -> None:
-        from harness.packages.locking import checkouts, hub
+        from harness.packages.git import checkouts
+        from harness.packages.indexes import hub
 
         if file.source.startswith((checkouts.FOLDER, GIT)):
             checkouts.restore(file, self.cache)

@@ -10,8 +10,8 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness.environment.files.index_options import Indexes
 from harness.errors import BuildError, Error, RefusedError
-from harness.matrix.index_options import Indexes
 from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.files import PYPI, File
 from harness.progress import Advance, Progress

@@ -9,9 +9,9 @@ from harness.errors import ImpossibleError
 from harness.matrix.axes import LATEST, axis_of_package
 from harness.packages.files import find_version, is_prerelease, version_key, without_build
 from harness.packages.indexes.settings import CHANNEL
-from harness.packages.locking import sdists
-from harness.packages.locking.pairing import accepts, series_for, torchvision_requirement
-from harness.packages.locking.resolve import CONDA_NAMES, Resolver
+from harness.packages.solve import sdists
+from harness.packages.solve.pairing import accepts, series_for, torchvision_requirement
+from harness.packages.solve.resolve import CONDA_NAMES, Resolver
 
 JPEGS = ("libjpeg-turbo", "ijg")
 TORCHES = ("torch", "torchvision")

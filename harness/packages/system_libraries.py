@@ -11,7 +11,7 @@ from harness.errors import Error
 from harness.packages.cache import write_atomically
 from harness.packages.files import File
 from harness.packages.index_downloads import IndexDownloads
-from harness.probe.elf import Library
+from harness.probe.formats.elf import Library
 
 # Every cell has these three, from its stack.
 IN_EVERY_CELL = ("libz.so.1", "libstdc++.so.6", "libgcc_s.so.1")

@@ -8,9 +8,9 @@ from harness import words
 from harness.analysis.document.commands import changed_axes
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, EffectRow, ResultRow
-from harness.analysis.effects import matched_cells
 from harness.analysis.summary import upgrade_rows
-from harness.analysis.verdicts import FIRST_LOOK
+from harness.analysis.timing.effects import matched_cells
+from harness.analysis.timing.verdicts import FIRST_LOOK
 from harness.report import advice, phrases, sections
 from harness.report.sections import Item
 from harness.results.kinds import Basis, Status, Verdict

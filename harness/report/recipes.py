@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import Document, Recommendation
-from harness.probe.recipes import REFERENCE
-from harness.probe.unusual_files import TRUNCATED
+from harness.probe.catalog.recipes import REFERENCE
+from harness.probe.catalog.unusual_files import TRUNCATED
 from harness.report import phrases
 from harness.report.sections import Item
 from harness.results.kinds import Advice, Verdict

@@ -5,7 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from typing_extensions import ReadOnly
 
-from harness.probe.protocol import BlockTimes, FailureKind, Inspected, Proof, StageOutput
+from harness.probe.protocol.messages import BlockTimes, FailureKind, Inspected, Proof, StageOutput
 from harness.results.kinds import ChangeKind, SearchOutcome, Status
 from harness.results.plan import Machine
 from harness.results.predictions import ModelResult

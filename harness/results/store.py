@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import write_atomically
-from harness.probe.protocol import Failure, FailureKind
+from harness.probe.protocol.messages import Failure, FailureKind
 from harness.redaction import redact_json
 from harness.results.events import CaseEvent, Event
 from harness.results.kinds import Status
@@ -126,7 +126,7 @@ def read_plan(folder: Path) -> Plan:
 
 def read_locks(folder: Path) -> dict[str, str]:
     """Return the text of each lock by its file name, without a secret that an older one holds."""
-    from harness.packages.locking.lock import read_lock  # Slow to import.
+    from harness.packages.lock.file import read_lock  # Slow to import.
 
     names = (name for name in (LOCK, FORMER_LOCK) if (folder / name).exists())
     return {name: read_lock(folder / name).text() for name in names}

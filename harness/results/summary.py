@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from harness.errors import DamagedFileError
 from harness.packages.cache import write_atomically
-from harness.probe.protocol import StageOutput
+from harness.probe.protocol.messages import StageOutput
 from harness.results import store
 from harness.results.kinds import Status, Verdict
 from harness.results.plan import Machine, PlannedCell

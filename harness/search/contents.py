@@ -6,7 +6,7 @@ import zipfile
 from harness.analysis.document.build import loaded
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
-from harness.packages.locking.recipe import CellFiles
+from harness.packages.lock.cell_files import CellFiles
 from harness.packages.releases import JPEGS
 from harness.platforms import cell_platform
 from harness.search.results import Moved

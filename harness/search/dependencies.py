@@ -6,7 +6,7 @@ from dataclasses import replace
 from harness.matrix.axes import AXES, FROM_PYPI
 from harness.matrix.cells import Cell
 from harness.packages.cache import digest
-from harness.packages.locking.recipe import CellFiles
+from harness.packages.lock.cell_files import CellFiles
 from harness.packages.releases import TORCHES, Releases
 from harness.search.judges import Judge
 from harness.search.sets import (

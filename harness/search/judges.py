@@ -8,10 +8,10 @@ from dataclasses import replace
 from harness.analysis.changes import Changes, Side, find_changes, growth_change
 from harness.analysis.document.build import loaded
 from harness.analysis.document.types import DifferenceFields, OutputState
-from harness.analysis.outputs import compare_outputs, difference_fields
-from harness.analysis.timings import Timing
+from harness.analysis.outputs.compare import compare_outputs, difference_fields
+from harness.analysis.timing.timings import Timing
 from harness.packages.cache import digest
-from harness.probe.protocol import FailureKind
+from harness.probe.protocol.messages import FailureKind
 from harness.report import phrases
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures

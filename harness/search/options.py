@@ -8,15 +8,15 @@ from pathlib import Path
 
 from harness.data.patterns import shown
 from harness.errors import InputError, suggest
+from harness.experiment.inputs import inputs_hash
+from harness.experiment.options import RunOptions, cases_of
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
 from harness.packages.cache import digest
 from harness.packages.releases import TORCHES
-from harness.probe.program import Program
-from harness.runner.inputs import inputs_hash
-from harness.runner.request import RunOptions, cases_of
+from harness.probe.scripts.program import Program
 from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
 from harness.suites.image_outputs import with_image_outputs
 

@@ -8,6 +8,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness.environment.pins import Pins
+from harness.environment.pythons import choose_pythons
 from harness.errors import InputError
 from harness.matrix.axes import (
     AXES,
@@ -23,8 +25,6 @@ from harness.matrix.axes import (
 from harness.matrix.cells import Cell, Variables
 from harness.matrix.floating import is_range
 from harness.matrix.load import parse_requirement
-from harness.matrix.pins import Pins
-from harness.matrix.pythons import choose_pythons
 from harness.matrix.sources import location
 from harness.packages.files import version_key
 from harness.packages.releases import JPEGS, TORCHES, Releases

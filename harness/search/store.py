@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import Cache, digest, write_atomically
-from harness.packages.locking.lock import Lock, read_lock
+from harness.packages.lock.file import Lock, read_lock
 from harness.progress import Progress
 from harness.redaction import redact_json
 from harness.results import store

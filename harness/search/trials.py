@@ -8,29 +8,30 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness import __version__
-from harness.analysis.contrasts import SAME_CODE
-from harness.analysis.pixels import PixelComparer
-from harness.analysis.timings import Timing, timings
+from harness.analysis.gate.times import gated_verdict
+from harness.analysis.outputs.pixels import PixelComparer
+from harness.analysis.timing.contrasts import SAME_CODE
+from harness.analysis.timing.timings import Timing, timings
 from harness.errors import ImpossibleError, InputError
-from harness.gate.times import gated_verdict
+from harness.experiment.builder import BuildResult, CellBuilder
+from harness.experiment.measuring import Job, measure
+from harness.experiment.rounds import RoundOptions
+from harness.experiment.torchdata import recipe_of
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.measure.case_runner import CaseOptions
 from harness.packages.cache import Cache, digest
 from harness.packages.files import File
-from harness.packages.locking import checkouts, completing
-from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import PartKind, parts_of
-from harness.packages.locking.recipe import CellFiles
-from harness.packages.locking.resolve import Resolver
-from harness.probe.protocol import FailureKind, Proof, StageOutput
+from harness.packages.git import checkouts
+from harness.packages.lock import completing
+from harness.packages.lock.cell_files import CellFiles
+from harness.packages.lock.file import Lock, read_lock
+from harness.packages.lock.parts import PartKind, parts_of
+from harness.packages.solve.resolve import Resolver
+from harness.probe.protocol.messages import FailureKind, Proof, StageOutput
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.run import Run
-from harness.runner.builder import BuildResult, CellBuilder
-from harness.runner.measuring import Job, measure
-from harness.runner.rounds import RoundOptions
-from harness.runner.torchdata import recipe_of
 from harness.search.options import Limits
 from harness.search.store import StoredSearch, open_search
 from harness.shipped import shipped

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
 
-from harness.probe.loader_types import Setting
+from harness.probe.protocol.loaders import Setting
 from harness.suites import fingerprints
 from harness.suites.references import Reference
 

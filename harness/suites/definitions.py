@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.probe.decoders import DECODERS, PIL
-from harness.probe.optional import OPTIONAL_PACKAGES
-from harness.probe.pipelines import PIPELINES, TransformPipeline
-from harness.probe.recipes import RECIPES, LoaderRecipe
+from harness.probe.catalog.decoders import DECODERS, PIL
+from harness.probe.catalog.optional import OPTIONAL_PACKAGES
+from harness.probe.catalog.pipelines import PIPELINES, TransformPipeline
+from harness.probe.catalog.recipes import RECIPES, LoaderRecipe
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Tier
 from harness.suites.options import (
     DEFAULT_SIDE,

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from harness.errors import InputError, suggest
-from harness.probe.calls import all_arrays
-from harness.probe.protocol import StageOutput
+from harness.probe.protocol.calls import all_arrays
+from harness.probe.protocol.messages import StageOutput
 from harness.suites.case import Case
 
 

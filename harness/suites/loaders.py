@@ -1,6 +1,6 @@
 """The cases of the user's own loader: as it was written, and with other settings."""
 
-from harness.probe.loader_types import Setting
+from harness.probe.protocol.loaders import Setting
 from harness.suites.case import Case, Data
 from harness.suites.references import Reference
 

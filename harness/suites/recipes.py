@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from harness.probe.optional import OPTIONAL_PACKAGES
-from harness.probe.recipes import RECIPES, REFERENCE, TRAIN
+from harness.probe.catalog.optional import OPTIONAL_PACKAGES
+from harness.probe.catalog.recipes import RECIPES, REFERENCE, TRAIN
 from harness.suites.case import Case, Tier
 
 RECIPES_SUITE = "recipes"

@@ -119,7 +119,7 @@ def needs(root):
 
 
 def observe(name):
-    from harness.probe.outputs import Outputs
+    from harness.probe.outputs.stages import Outputs
     from harness.probe.suites.loader import make
 
     os.chdir(tempfile.mkdtemp())
@@ -132,7 +132,7 @@ def observe(name):
 
 
 if __name__ == "__main__":
-    from harness.probe import wire
+    from harness.probe.protocol import wire
 
     for each in sys.argv[1:]:
         if not os.fork():

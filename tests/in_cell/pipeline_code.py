@@ -2,8 +2,8 @@
 
 import json
 
-from harness.probe.decoders import file_reader
-from harness.probe.pipelines import MEAN, PIPELINES, STD
+from harness.probe.catalog.decoders import file_reader
+from harness.probe.catalog.pipelines import MEAN, PIPELINES, STD
 
 PATH, SIZE = "scene_420.jpg", [24, 32]
 

@@ -6,7 +6,7 @@ import tempfile
 import torch
 from PIL import Image
 
-from harness.probe.recipes import RECIPES, STD
+from harness.probe.catalog.recipes import RECIPES, STD
 from harness.probe.suites.recipes import seeded
 
 # Tiny, tall, so wide that no random crop fits, and large enough for a reduced scale.

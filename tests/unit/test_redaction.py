@@ -15,19 +15,19 @@ from hypothesis import strategies as st
 
 from harness import redaction
 from harness.cli import output
+from harness.commands.run.start import open_run
 from harness.engines.docker.export import _env_line
 from harness.errors import InputError
+from harness.experiment.finish import finish
+from harness.experiment.options import RunOptions
 from harness.matrix.load import load
 from harness.packages.indexes.pip_settings import pip_source
-from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import Part, PartKind
+from harness.packages.lock.file import Lock, read_lock
+from harness.packages.lock.parts import Part, PartKind
 from harness.progress import Progress
 from harness.redaction import holds_secret, redact, redact_json, redact_variables
 from harness.report import formats
 from harness.results import store
-from harness.runner.finish import finish
-from harness.runner.request import RunOptions
-from harness.runner.run import open_run
 
 COMMIT = "0123456789abcdef0123456789abcdef01234567"
 # A token of any form: where it stands in its input is all that shows that it is one.

@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping
 from operator import truediv
 from statistics import median
 
-from harness.analysis.contrasts import ITSELF, SAME_CODE, Contrast
 from harness.analysis.document.comparisons import effect_rows, pipeline_rows
 from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.recommendation import recommendations
@@ -18,11 +17,12 @@ from harness.analysis.document.types import (
 )
 from harness.analysis.document.warnings import warnings
 from harness.analysis.moves import moves
-from harness.analysis.outputs import difference_fields, output_fields
+from harness.analysis.outputs.compare import difference_fields, output_fields
 from harness.analysis.run import RunAnalysis
-from harness.analysis.timings import Timing
+from harness.analysis.timing.contrasts import ITSELF, SAME_CODE, Contrast
+from harness.analysis.timing.timings import Timing
 from harness.packages.files import version_key
-from harness.probe.protocol import Proof
+from harness.probe.protocol.messages import Proof
 from harness.results.blocks import BlockSeries
 from harness.results.events import BisectEvent, Bisection, CellOutcome
 from harness.results.kinds import Status, Verdict

@@ -3,9 +3,9 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
+from harness.environment.pins import FORK
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
 from harness.matrix.cells import fits_image
-from harness.matrix.pins import FORK
 from harness.packages.wheel_names import wheel_filename, wheel_version
 from harness.redaction import HIDDEN
 from harness.results.plan import PlannedCell

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.contrasts import Contrast
 from harness.analysis.document.fields import contrast_fields, group_by
 from harness.analysis.document.types import EffectRow, PipelineRow
 from harness.analysis.run import RunAnalysis
+from harness.analysis.timing.contrasts import Contrast
 from harness.results.run import ResultKey
 
 

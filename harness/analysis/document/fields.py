@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from harness.analysis.contrasts import ITSELF, SAME_CODE, Contrast
 from harness.analysis.fields import RatioFields
+from harness.analysis.timing.contrasts import ITSELF, SAME_CODE, Contrast
 
 K = TypeVar("K")
 T = TypeVar("T")

@@ -9,7 +9,7 @@ from harness.analysis.fields import Move as Move
 from harness.analysis.fields import OutputFields as OutputFields
 from harness.analysis.fields import OutputState as OutputState
 from harness.analysis.fields import RatioFields as RatioFields
-from harness.probe.protocol import Behaviour
+from harness.probe.protocol.messages import Behaviour
 from harness.results.events import Bisection
 from harness.results.kinds import Advice, Status
 from harness.results.plan import Against, DataUsed, Machine

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from harness import words
 from harness.analysis.document.fields import group_by
 from harness.analysis.document.types import OutputState, ResultRow, WarningRow
-from harness.analysis.scales import ASSUMED
-from harness.analysis.verdicts import FIRST_LOOK
+from harness.analysis.outputs.scales import ASSUMED
+from harness.analysis.timing.verdicts import FIRST_LOOK
 from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.suites import parse_case_id

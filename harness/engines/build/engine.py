@@ -17,8 +17,8 @@ from harness.packages.cache import digest
 from harness.packages.cuda import is_gpu_only
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.locking.lock import minor_version
-from harness.packages.locking.recipe import CellFiles, Compilation, SourceBuild
+from harness.packages.lock.cell_files import CellFiles, Compilation, SourceBuild
+from harness.packages.lock.file import minor_version
 from harness.progress import Progress
 
 

@@ -13,7 +13,7 @@ from harness.packages.archives import unpack_source
 from harness.packages.cache import digest
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.locking.recipe import Compilation
+from harness.packages.lock.cell_files import Compilation
 from harness.shipped import shipped
 
 SCRIPT = "build_pillow.py"

@@ -20,7 +20,7 @@ from harness.errors import BuildError
 from harness.packages.cache import digest, file_sha256
 from harness.packages.download import Downloads
 from harness.packages.files import File
-from harness.packages.locking.recipe import CellFiles, Compilation, jpeg_label, source_id
+from harness.packages.lock.cell_files import CellFiles, Compilation, jpeg_label, source_id
 from harness.packages.wheel_names import wheel_version
 from harness.platforms import cell_platform
 from harness.shipped import shipped

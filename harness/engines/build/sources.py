@@ -12,8 +12,8 @@ from harness.packages.archives import unpack_source
 from harness.packages.cache import digest
 from harness.packages.download import Downloads
 from harness.packages.files import PYPI
-from harness.packages.locking.build_requirements import read_build_system
-from harness.packages.locking.recipe import SourceBuild
+from harness.packages.lock.cell_files import SourceBuild
+from harness.packages.solve.build_requirements import read_build_system
 from harness.platforms import cell_platform
 from harness.shipped import shipped
 

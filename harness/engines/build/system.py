@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.engines.build.layers import write_prefix
 from harness.packages.download import Downloads
-from harness.packages.locking.recipe import SystemLibraries
+from harness.packages.lock.cell_files import SystemLibraries
 from harness.packages.system_libraries import linked_from, wanted_by
 from harness.shipped import shipped
 

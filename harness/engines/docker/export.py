@@ -12,7 +12,7 @@ from harness.errors import InputError
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.sources import image_name
 from harness.packages.cuda import is_gpu_only
-from harness.packages.locking.recipe import CellFiles, Compilation
+from harness.packages.lock.cell_files import CellFiles, Compilation
 from harness.redaction import redact_variables
 from harness.words import count
 

@@ -22,8 +22,8 @@ from pypi_simple import (
     UnsupportedContentTypeError,
 )
 
+from harness.environment.files.index_options import is_torch_index, is_web_address, local_path
 from harness.errors import Error, RefusedError
-from harness.matrix.index_options import is_torch_index, is_web_address, local_path
 from harness.packages.indexes.http import HttpSession, unreachable
 from harness.packages.indexes.pip_settings import PipSource
 from harness.redaction import redact

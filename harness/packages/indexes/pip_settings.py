@@ -10,14 +10,14 @@ from urllib.parse import urlsplit
 
 from packaging.utils import canonicalize_name
 
-from harness.errors import InputError, RefusedError
-from harness.matrix.index_options import (
+from harness.environment.files.index_options import (
     NO_BINARY,
     ONLY_BINARY,
     Indexes,
     is_web_address,
     local_path,
 )
+from harness.errors import InputError, RefusedError
 from harness.packages.indexes.settings import DownloadSource, config_home, default_verify
 from harness.packages.indexes.uv_settings import read_uv_settings
 from harness.redaction import remember_addresses

@@ -11,9 +11,9 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from pypi_simple import DistributionPackage
 
+from harness.environment.files.index_options import TORCH_BUILDS, Indexes
 from harness.errors import Error, ImpossibleError, NoSuchVersionError, RefusedError
 from harness.matrix.floating import is_floating
-from harness.matrix.index_options import TORCH_BUILDS, Indexes
 from harness.packages import files
 from harness.packages.files import PYPI, File, best_wheel, find_version, version_key, without_build
 from harness.packages.indexes.pages import Pages

@@ -6,7 +6,7 @@ import math
 from collections.abc import Mapping
 from typing import Any, Iterator
 
-from ..arrays import is_a, is_image
+from ..outputs.arrays import is_a, is_image
 
 _CHANNELS = (1, 3, 4)
 _MOST_FIELDS = 3

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import time
 
-from .. import usage
+from ..timing import usage
 
 # The most of the time that may go to reading /proc, which takes long with many CPUs and workers.
 READING_SHARE = 0.02

@@ -8,7 +8,7 @@ from typing import Any, Iterator
 from torch.utils.data import DataLoader, IterableDataset
 from torch.utils.data.dataloader import default_collate
 
-from ..loader_types import DATASET_BATCH
+from ..protocol.loaders import DATASET_BATCH
 from .batches import is_one_sample
 
 

@@ -12,7 +12,7 @@ import sys
 import weakref
 from typing import Any, Callable, NamedTuple
 
-from ..loader_types import Setting
+from ..protocol.loaders import Setting
 from . import batches
 from .threads import set_threads
 

@@ -11,7 +11,7 @@ import sys
 import time
 from typing import Any
 
-from ..seeds import seed_loaded, when_imported
+from ..timing.seeds import seed_loaded, when_imported
 
 _SEEDS = random.Random(0)
 _seed_random = random.Random.seed

@@ -15,12 +15,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Callable, Literal
 
-from ..arrays import is_a
-from ..loader_types import DATASET_BATCH
-from ..program import Program
-from ..protocol import Failure
-from ..seeds import when_imported
-from ..templates import at_work
+from ..outputs.arrays import is_a
+from ..process.templates import at_work
+from ..protocol.loaders import DATASET_BATCH
+from ..protocol.messages import Failure
+from ..scripts.program import Program
+from ..timing.seeds import when_imported
 from . import batches, hooks
 from .hooks import WATCH
 

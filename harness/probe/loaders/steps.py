@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import collections
 import enum
-import os
 import re
 import sys
 import sysconfig
@@ -15,13 +14,14 @@ import time
 from types import CodeType, FrameType
 from typing import Any, Collection, NamedTuple
 
-from ..loader_types import COLLATING, DECODING, OTHER, READING, LoaderStep
+from .. import OWN_FILES
+from ..protocol.loaders import COLLATING, DECODING, OTHER, READING, LoaderStep
 
 # A function with less of the time joins `other`. A transform is always listed.
 LEAST_SHARE = 0.01
 _INSTALLED = (
     *(sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")),
-    os.path.dirname(os.path.dirname(os.path.dirname(os.path.realpath(__file__)))) + os.sep,
+    OWN_FILES,
     "<frozen",
 )
 # These are matched against `module.function`.

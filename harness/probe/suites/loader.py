@@ -14,11 +14,6 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Iterator, TypedDict
 
-from .. import usage
-from ..arrays import is_a
-from ..calls import VALUE
-from ..folder import WorkingFolder
-from ..loader_types import LoaderFacts, LoaderProfile, Setting
 from ..loaders import batches, hooks, seeding
 from ..loaders.clock import QuietClock
 from ..loaders.hooks import WATCH
@@ -26,13 +21,18 @@ from ..loaders.rate import read_epoch
 from ..loaders.source import BatchSource, find_function, import_file
 from ..loaders.steps import Profiler
 from ..loaders.threads import set_threads
-from ..meter import Meter
-from ..normalizing import Normalizations
-from ..outputs import TEXT_CHARACTERS, Outputs
-from ..protocol import BlockTimes, Inspected, Warmed
-from ..seeds import SEED
-from ..values import Describer, sha256
-from ..workload import Workload
+from ..outputs.arrays import is_a
+from ..outputs.stages import TEXT_CHARACTERS, Outputs
+from ..outputs.values import Describer, sha256
+from ..protocol.calls import VALUE
+from ..protocol.loaders import LoaderFacts, LoaderProfile, Setting
+from ..protocol.messages import BlockTimes, Inspected, Warmed
+from ..scripts.folder import WorkingFolder
+from ..scripts.normalizing import Normalizations
+from ..timing import usage
+from ..timing.meter import Meter
+from ..timing.seeds import SEED
+from ..timing.workload import Workload
 from .script import extend_path
 
 # The output is the first samples of this many batches.

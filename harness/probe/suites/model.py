@@ -8,12 +8,12 @@ import os
 import zlib
 from typing import Any, Callable, NamedTuple, TypedDict
 
-from ..folder import WorkingFolder
+from ..catalog.recipes import MEAN, STD
 from ..loaders.source import import_file
-from ..outputs import Outputs
-from ..protocol import ArrayInfo, Failure, Inspected
-from ..recipes import MEAN, STD
-from ..workload import Workload, require
+from ..outputs.stages import Outputs
+from ..protocol.messages import ArrayInfo, Failure, Inspected
+from ..scripts.folder import WorkingFolder
+from ..timing.workload import Workload, require
 from .script import extend_path
 
 BATCH = 16

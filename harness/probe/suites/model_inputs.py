@@ -5,10 +5,10 @@ from __future__ import annotations
 import importlib
 from typing import Mapping, TypedDict
 
-from ..outputs import Outputs
-from ..pipeline import Pipeline
-from ..protocol import Inspected
-from ..workload import Workload
+from ..outputs.stages import Outputs
+from ..protocol.messages import Inspected
+from ..timing.pipeline import Pipeline
+from ..timing.workload import Workload
 
 
 class ModelInputsParams(TypedDict):

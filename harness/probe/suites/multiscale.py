@@ -6,11 +6,11 @@ import os
 import random
 from typing import Any, Callable, TypedDict
 
-from ..batches import Batches, helpers
-from ..outputs import Outputs
-from ..protocol import Failure, Inspected
-from ..usage import Peak
-from ..workload import Workload, layout, require
+from ..outputs.stages import Outputs
+from ..protocol.messages import Failure, Inspected
+from ..timing.batches import Batches, helpers
+from ..timing.usage import Peak
+from ..timing.workload import Workload, layout, require
 
 SIZES = range(320, 609, 32)
 BILINEAR = 2

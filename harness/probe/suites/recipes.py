@@ -8,16 +8,16 @@ import os
 from functools import partial
 from typing import Any, Callable, Tuple, TypedDict
 
-from ..batches import Batches, helpers
-from ..failures import one_line
-from ..optional import require_optional
-from ..outputs import Outputs
-from ..pipeline import Pipeline
-from ..protocol import Inspected, Skip
-from ..recipes import MEAN, RECIPES, REFERENCE, STD, LoaderRecipe
-from ..unusual_files import Load, behaviours
-from ..usage import Peak
-from ..workload import Stage, Workload, layout, require
+from ..catalog.optional import require_optional
+from ..catalog.recipes import MEAN, RECIPES, REFERENCE, STD, LoaderRecipe
+from ..catalog.unusual_files import Load, behaviours
+from ..outputs.stages import Outputs
+from ..protocol.failures import one_line
+from ..protocol.messages import Inspected, Skip
+from ..timing.batches import Batches, helpers
+from ..timing.pipeline import Pipeline
+from ..timing.usage import Peak
+from ..timing.workload import Stage, Workload, layout, require
 
 # A file, and the seed of its crop and flip.
 LabelledPath = Tuple[str, int]

@@ -11,20 +11,24 @@ import time
 import warnings
 from typing import Any, Callable, Mapping, Sequence, TypedDict
 
-from .. import failures, imports, lazy, usage
-from ..calls import FEWEST_CALLS, VALUE, all_arrays, call, parts
-from ..entry import find_run
-from ..folder import WorkingFolder
-from ..growth import growth_per_call, is_flat, memory_levels
-from ..lazy import SCRIPT_MODULE
-from ..normalizing import Normalizations
-from ..outputs import TEXT_CHARACTERS, Outputs
-from ..pipeline import Pipeline
-from ..printed import OwnOutput, PipeReader, Printed
-from ..program import Program, passing_exit
-from ..protocol import CallOutput, Inspected, StageOutput
-from ..values import ENDLESS, TEMPORARY, Describer, portable, sha256
-from ..workload import Stage, Workload
+from .. import START
+from ..outputs import lazy
+from ..outputs.lazy import SCRIPT_MODULE
+from ..outputs.stages import TEXT_CHARACTERS, Outputs
+from ..outputs.values import ENDLESS, TEMPORARY, Describer, portable, sha256
+from ..protocol import failures
+from ..protocol.calls import FEWEST_CALLS, VALUE, all_arrays, call, parts
+from ..protocol.messages import CallOutput, Inspected, StageOutput
+from ..scripts import imports
+from ..scripts.entry import find_run
+from ..scripts.folder import WorkingFolder
+from ..scripts.normalizing import Normalizations
+from ..scripts.printed import OwnOutput, PipeReader, Printed
+from ..scripts.program import Program, passing_exit
+from ..timing import usage
+from ..timing.growth import growth_per_call, is_flat, memory_levels
+from ..timing.pipeline import Pipeline
+from ..timing.workload import Stage, Workload
 
 # After the fewest calls, outputs are looked at until one of these limits is reached.
 MOST_CALLS, PEAK_CALLS = 256, 16
@@ -205,11 +209,10 @@ class UntimedScript(Workload):
         self._folder = folder
 
     def inspect(self, outputs: Outputs) -> Inspected:
-        start = os.path.join(os.path.dirname(os.path.dirname(__file__)), "start.py")
         oom_kills = usage.oom_kills()
         with tempfile.TemporaryFile() as peak:
             process = subprocess.Popen(
-                [sys.executable, start, "program", self._folder.script, str(peak.fileno())],
+                [sys.executable, START, "scripts.program", self._folder.script, str(peak.fileno())],
                 stdout=subprocess.PIPE,
                 stderr=subprocess.PIPE,
                 pass_fds=[peak.fileno()],

@@ -12,12 +12,12 @@ import traceback
 import types
 from typing import Any, Callable, Iterable, Iterator, TypedDict
 
-from .. import tarshards
-from ..decoders import DECODERS, PIL, Decoder
-from ..outputs import Outputs
-from ..pipeline import Pipeline
-from ..protocol import Failure, Inspected, LineUp, Skip
-from ..workload import Stage, Workload, require
+from ..catalog.decoders import DECODERS, PIL, Decoder
+from ..formats import tarshards
+from ..outputs.stages import Outputs
+from ..protocol.messages import Failure, Inspected, LineUp, Skip
+from ..timing.pipeline import Pipeline
+from ..timing.workload import Stage, Workload, require
 
 # The corpus repeats its photographs in this period, so any such run of samples is equal work.
 PERIOD = 5

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from typing import TypedDict
 
-from ..decoders import DECODERS, file_reader, pil_reader
-from ..pipeline import Pipeline
-from ..pipelines import PIPELINES
-from ..workload import Stage, Workload, require
+from ..catalog.decoders import DECODERS, file_reader, pil_reader
+from ..catalog.pipelines import PIPELINES
+from ..timing.pipeline import Pipeline
+from ..timing.workload import Stage, Workload, require
 
 THUMBNAIL = (320, 200)
 BILINEAR = 2

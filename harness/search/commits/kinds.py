@@ -1,6 +1,6 @@
 """Choose how the commits of a package are built."""
 
-from harness.packages.repository import Repository
+from harness.packages.git.repository import Repository
 from harness.search.commits.libjpeg import LibjpegSources
 from harness.search.commits.pillow import PillowSources
 from harness.search.commits.python import PythonSources

@@ -9,11 +9,12 @@ from pathlib import Path
 from harness.engines import libjpeg
 from harness.errors import BuildError
 from harness.packages.cache import digest
-from harness.packages.commit_files import write_commit
 from harness.packages.files import File
-from harness.packages.locking import checkouts, completing
-from harness.packages.locking.parts import BASE, Part, PartKind, parts_of
-from harness.packages.repository import TreeEntry
+from harness.packages.git import checkouts
+from harness.packages.git.commit_files import write_commit
+from harness.packages.git.repository import TreeEntry
+from harness.packages.lock import completing
+from harness.packages.lock.parts import BASE, Part, PartKind, parts_of
 from harness.platforms import cell_platform
 from harness.progress import Progress
 from harness.search.commits.sources import Sources

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, replace
 
-from harness.packages.locking import checkouts
-from harness.packages.locking.parts import parts_of
-from harness.packages.locking.recipe import CellFiles
+from harness.packages.git import checkouts
+from harness.packages.lock.cell_files import CellFiles
+from harness.packages.lock.parts import parts_of
 from harness.search.commits.sources import Sources
 from harness.search.trials import Setup
 

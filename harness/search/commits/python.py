@@ -12,12 +12,13 @@ from packaging.utils import canonicalize_name
 
 from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell
-from harness.packages.commit_files import write_commit
 from harness.packages.files import File, version_key
-from harness.packages.locking import checkouts, completing
-from harness.packages.locking.parts import Part, PartKind, parts_of
-from harness.packages.locking.recipe import CellFiles
-from harness.packages.repository import SUBMODULE
+from harness.packages.git import checkouts
+from harness.packages.git.commit_files import write_commit
+from harness.packages.git.repository import SUBMODULE
+from harness.packages.lock import completing
+from harness.packages.lock.cell_files import CellFiles
+from harness.packages.lock.parts import Part, PartKind, parts_of
 from harness.progress import Progress
 from harness.search.commits import origins
 from harness.search.commits.sources import Sources

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harness.errors import Error
 from harness.packages.cache import Cache
-from harness.packages.repository import Repository, compare_url, is_folder, remote_tags
+from harness.packages.git.repository import Repository, compare_url, is_folder, remote_tags
 from harness.progress import Progress
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status

@@ -9,8 +9,8 @@ from typing import ClassVar
 from harness import words
 from harness.errors import BuildError, ImpossibleError, NoSuchVersionError
 from harness.packages.cache import digest
-from harness.packages.locking.recipe import CellFiles
-from harness.packages.repository import Repository, TreeEntry
+from harness.packages.git.repository import Repository, TreeEntry
+from harness.packages.lock.cell_files import CellFiles
 from harness.search.trials import Setup, TrialRunner
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import pairwise
 
-from harness.packages.repository import Repository
+from harness.packages.git.repository import Repository
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.base import Search
 from harness.search.commits.sources import Sources, short

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness import words
 from harness.packages.files import File
-from harness.packages.locking.recipe import CellFiles
+from harness.packages.lock.cell_files import CellFiles
 from harness.search.trials import Setup, TrialRunner
 
 _COMPILER = re.compile(rb"GCC: \([^)\0]*\) (\d[\d.]*)|clang version (\d[\d.]*)")

@@ -7,9 +7,9 @@ from statistics import fmean
 import pytest
 from synthetic import FORK, PIL, V2, WHEEL, Maker, default_matrix, document
 
-from harness.analysis.choice import choices
+from harness.analysis.advice.choice import choices
+from harness.analysis.gate.undecided import undecided
 from harness.analysis.run import RunAnalysis
-from harness.analysis.undecided import undecided
 
 SCRIPT = "script/a"
 

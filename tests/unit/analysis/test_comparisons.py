@@ -6,7 +6,7 @@ import pytest
 from support import row
 from synthetic import FORK, IMAGE, PIL, TENSOR, Maker, document, typical
 
-from harness.analysis.pixels import PixelComparer
+from harness.analysis.outputs.pixels import PixelComparer
 
 TURBO, IJG = "libjpeg-turbo==3.2.0", "ijg==9e"
 

@@ -5,9 +5,9 @@ import random
 
 import pytest
 
-from harness.analysis import ratios
-from harness.analysis.slow_calls import has_slow_calls
-from harness.analysis.verdicts import decide
+from harness.analysis.timing import ratios
+from harness.analysis.timing.slow_calls import has_slow_calls
+from harness.analysis.timing.verdicts import decide
 from harness.results.blocks import BlockSeries
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from synthetic import PIL, TENSOR, V2, Maker, document
 
-from harness.analysis.predictions import agreement, labels_fit
+from harness.analysis.outputs.predictions import agreement, labels_fit
 from harness.data.labels import class_folders, labels
 from harness.data.sample import DataSample
 from harness.probe.suites.model import class_indices

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from harness.analysis import profiles
-from harness.probe import sampling
-from harness.probe.sampling import Frame, summarize
+from harness.analysis.timing import profiles
+from harness.probe.timing import sampling
+from harness.probe.timing.sampling import Frame, summarize
 from harness.report import flame, page
 
 PYTHON = "/opt/stack/lib/python3.11"
@@ -111,7 +111,7 @@ def test_the_flame_graphs_share_a_scale_and_keep_names_as_text():
     change = {"why": moved, "flame": boxes, "compared": ["a", "b"]}
     result = {"case": "job", "command": "imgmatrix", "changes": [change]}
     values = {"result": result, "headlines": ["<b>"], "whole": {}, "drawn": {}}
-    text = page.fill("harness.search", "search.html", **values)
+    text = page.fill("harness.commands.bisect", "search.html", **values)
     assert "&lt;new&gt;</i>" in text
     assert "<new>" not in text
     assert flame.why_lines([]) == ["  No function moved beyond noise."]

@@ -3,7 +3,7 @@
 import pytest
 from synthetic import Maker
 
-from harness.analysis.choice import choices
+from harness.analysis.advice.choice import choices
 from harness.analysis.run import RunAnalysis
 
 PIL, CV2 = "script/by_pil", "script/by_cv2"

@@ -6,9 +6,16 @@ from collections import Counter
 
 import pytest
 
-from harness.analysis.ratios import Estimate, RoundRatios, choose_clock, estimate, pair, seconds
-from harness.analysis.timings import timings
-from harness.analysis.verdicts import decide
+from harness.analysis.timing.ratios import (
+    Estimate,
+    RoundRatios,
+    choose_clock,
+    estimate,
+    pair,
+    seconds,
+)
+from harness.analysis.timing.timings import timings
+from harness.analysis.timing.verdicts import decide
 from harness.results.blocks import BlockSeries
 from harness.results.plan import Plan, PlannedCase, PlannedCell
 from harness.results.run import Run

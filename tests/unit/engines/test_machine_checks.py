@@ -8,8 +8,8 @@ from support import ROOT
 
 from harness.cli.main import dispatch
 from harness.engines import choose
+from harness.experiment.builder import CellBuilder
 from harness.progress import Progress
-from harness.runner.builder import CellBuilder
 
 BUILD = ["build", "-f", str(ROOT / "matrix.yaml"), "--engine", "local"]
 

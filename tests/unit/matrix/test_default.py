@@ -2,9 +2,9 @@
 
 from support import ROOT
 
+from harness.experiment.torchdata import recipe_of
 from harness.matrix.load import load
-from harness.packages.locking.lock import read_lock
-from harness.runner.torchdata import recipe_of
+from harness.packages.lock.file import read_lock
 from harness.suites import Tier
 
 DEFAULT = load(ROOT / "matrix.yaml")

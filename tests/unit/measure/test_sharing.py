@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 from synthetic import V2, Maker, document
 
-from harness.analysis import timings
 from harness.analysis.run import RunAnalysis
+from harness.analysis.timing import timings
 from harness.matrix.cells import FORMER
 from harness.measure.sharing import choose_shared, code_digest, may_share
 from harness.measure.worker import Runtime

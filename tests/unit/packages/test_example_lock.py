@@ -3,8 +3,8 @@
 from support import ROOT
 
 from harness.matrix.load import load
-from harness.packages.locking.completing import needed_parts
-from harness.packages.locking.lock import read_lock
+from harness.packages.lock.completing import needed_parts
+from harness.packages.lock.file import read_lock
 
 EXAMPLE = ROOT / "examples/broken-data-stream"
 

@@ -10,10 +10,10 @@ from harness.errors import BuildError
 from harness.packages.archives import unpack_source
 from harness.packages.cache import Cache
 from harness.packages.files import File
-from harness.packages.locking.build_requirements import read_build_system
-from harness.packages.locking.checkouts import pack
-from harness.packages.locking.lock import Lock, read_lock
-from harness.packages.locking.parts import Part, PartKind, need_of
+from harness.packages.git.checkouts import pack
+from harness.packages.lock.file import Lock, read_lock
+from harness.packages.lock.parts import Part, PartKind, need_of
+from harness.packages.solve.build_requirements import read_build_system
 
 LEGACY = {"setuptools<81", "setuptools", "wheel"}
 

@@ -7,9 +7,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.experiment.finish import write_report
 from harness.packages.cache import Cache, write_atomically
 from harness.results.recorder import Recorder
-from harness.runner.finish import write_report
 
 
 def fill_disk(monkeypatch, files_that_fit):

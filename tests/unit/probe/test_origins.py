@@ -6,8 +6,8 @@ import hashlib
 import pytest
 
 from harness.measure.expectations import judge
-from harness.probe.origins import foreign_modules
-from harness.probe.proof import installed
+from harness.probe.proof.libraries import installed
+from harness.probe.proof.origins import foreign_modules
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.probe.loaders import clock
-from harness.probe.usage import ThreadTime
+from harness.probe.timing.usage import ThreadTime
 
 
 def reading_after_a_second(monkeypatch, threads, others, throttles=0):

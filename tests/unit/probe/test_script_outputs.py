@@ -7,12 +7,14 @@ import warnings
 
 import pytest
 
-from harness.analysis.outputs import compare_outputs, output_fields
-from harness.analysis.pixels import PixelComparer
-from harness.probe import growth, lazy, outputs, values
-from harness.probe.calls import differing_parts
-from harness.probe.protocol import Failure
+from harness.analysis.outputs.compare import compare_outputs, output_fields
+from harness.analysis.outputs.pixels import PixelComparer
+from harness.probe.outputs import lazy, values
+from harness.probe.outputs import stages as outputs
+from harness.probe.protocol.calls import differing_parts
+from harness.probe.protocol.messages import Failure
 from harness.probe.suites import script
+from harness.probe.timing import growth
 from harness.report import phrases
 from harness.suites.image_outputs import mark_images
 

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import write_tar
 
-from harness.check.findings import NOTES, PROBLEMS
-from harness.check.shard import read_shard
-from harness.probe.tarshards import ShardError, members, samples
+from harness.commands.check.findings import NOTES, PROBLEMS
+from harness.commands.check.shard import read_shard
+from harness.probe.formats.tarshards import ShardError, members, samples
 
 
 @given(

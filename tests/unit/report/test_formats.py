@@ -11,9 +11,9 @@ from support import ROOT, row
 from synthetic import HOSTILE, PIL, Maker, document, hostile, typical
 
 from harness import words
+from harness.analysis.gate.regressions import gated_document
 from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
-from harness.gate.regressions import gated_document
 from harness.report import formats
 
 SHOWN = words.printable(HOSTILE)

@@ -8,7 +8,7 @@ from synthetic import FORK, PIL, V2, Maker, document
 
 from harness.cli.main import dispatch
 from harness.matrix.load import load
-from harness.probe.recipes import RECIPES
+from harness.probe.catalog.recipes import RECIPES
 
 FILES = {"EXIF orientation": "differs", "CMYK": "same", "grey": "same", "PNG": "raises"}
 

@@ -11,7 +11,7 @@ from synthetic import IMAGE, PIL, Maker, default_matrix, document, hostile, typi
 
 from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
-from harness.probe.pipelines import PIPELINES
+from harness.probe.catalog.pipelines import PIPELINES
 from harness.report import formats, terminal
 from harness.report.screen import layout
 from harness.report.sections import Item

@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes, returns
 
+from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
+from harness.commands.bisect.text import findings, render_bisect
+from harness.environment.pins import Pins
 from harness.errors import Error, InputError
 from harness.matrix.cells import Cell
-from harness.matrix.pins import Pins
-from harness.search.bisect import BisectOptions, BisectTask, search_releases
 from harness.search.releases import BaseCell, ReleaseRange
 from harness.search.sets import SetChange, SetResult
-from harness.search.terminal import findings, render_bisect
 
 
 def bisect(trials, good="1.0", bad="9.0", index=None, dates=None, **more):
@@ -276,7 +276,7 @@ def test_an_error_that_only_old_dependencies_cause_is_not_the_one_sought():
 @pytest.mark.parametrize(("before", "blamed"), [(passes(), True), (fails("TypeError: x"), False)])
 def test_no_dependency_is_blamed_for_the_end_of_another_error(monkeypatch, before, blamed):
     found = SetResult(SetChange({"other": "1"}, {"other": "2"}), {})
-    monkeypatch.setattr("harness.search.bisect.find_cause", lambda *_: (found, []))
+    monkeypatch.setattr("harness.commands.bisect.release.find_cause", lambda *_: (found, []))
     result = bisect(FakeTrialRunner(lambda setup: fails() if setup.name >= "5.0" else before))
     assert ("cause" in result["changes"][0]) == blamed
 

@@ -7,12 +7,12 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeTrialRunner, fails, passes
 
+from harness.commands.bisect.text import render_explain
+from harness.commands.explain import ExplainTask, search_axes
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.search.explain import ExplainTask, search_axes
 from harness.search.options import Options
-from harness.search.terminal import render_explain
 
 OLD = Cell.of({"python": "3.10", "pillow": "pillow==9.0.0"})
 NEW = Cell.of({"python": "3.11", "pillow": "pillow==10.0.0", "env": "tuned"}, {"TUNED": "1"})

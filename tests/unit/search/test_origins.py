@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from harness.errors import InputError
-from harness.packages.repository import check_address, compare_url
+from harness.packages.git.repository import check_address, compare_url
 from harness.search.commits.origins import address_in, tag_of, why_not_built
 
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
 
+from harness.commands.bisect.regressions import ChangedRelease, search_each, upgrades
+from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
 from harness.errors import Error
 from harness.results.plan import PlannedCell
-from harness.search.bisect import BisectOptions, BisectTask, search_releases
-from harness.search.regressions import ChangedRelease, search_each, upgrades
 from harness.search.releases import BaseCell, ReleaseRange
 
 GOOD = PlannedCell("good", {"simd": "none"}, releases={"torch": "1", "pillow": "1", "demo": "1"})

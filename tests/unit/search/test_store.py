@@ -4,7 +4,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.packages.cache import Cache
-from harness.packages.locking.parts import BASE
+from harness.packages.lock.parts import BASE
 from harness.progress import Progress
 from harness.search.store import open_search
 

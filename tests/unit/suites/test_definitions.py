@@ -5,8 +5,8 @@ import importlib
 import pytest
 
 from harness.errors import InputError
-from harness.probe.pipelines import PIPELINES
-from harness.probe.protocol import Failure
+from harness.probe.catalog.pipelines import PIPELINES
+from harness.probe.protocol.messages import Failure
 from harness.probe.suites import shards, transforms
 from harness.suites import DEFAULT_SUITES, SUITES, Data, make_cases, parse_case_id
 

@@ -7,11 +7,11 @@ import pytest
 
 from harness.errors import ImpossibleError
 from harness.packages.files import PYPI, File
-from harness.packages.locking.optional import fitting_files, required_only
-from harness.packages.locking.parts import Part, PartKind
-from harness.packages.locking.requirements import Solver
-from harness.probe.optional import OPTIONAL_PACKAGES
-from harness.probe.recipes import RECIPES
+from harness.packages.lock.parts import Part, PartKind
+from harness.packages.solve.optional import fitting_files, required_only
+from harness.packages.solve.requirements import Solver
+from harness.probe.catalog.optional import OPTIONAL_PACKAGES
+from harness.probe.catalog.recipes import RECIPES
 from harness.suites import Data, Tier, make_cases, parse_case_id, requirements_of
 
 BACKENDS = ("pil", "torchvision", "torchcodec", "opencv", "simplejpeg")

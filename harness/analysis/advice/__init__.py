@@ -1,0 +1,1 @@
+"""Choose the smallest change that is as fast as the best."""

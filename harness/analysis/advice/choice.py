@@ -1,0 +1,342 @@
+"""Choose the smallest change of cell and pipeline that earns the gain, for each family of cases.
+
+Verdicts say which choices are in the race. A fixed order, and never their times, picks among them.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import NamedTuple
+
+from harness.analysis.advice.distance import Distances
+from harness.analysis.fields import OutputFields, OutputState
+from harness.analysis.run import RunAnalysis
+from harness.analysis.timing.contrasts import ComparedKeys, Contrast
+from harness.analysis.timing.verdicts import FIRST_LOOK
+from harness.results.kinds import Advice, Status, Verdict
+from harness.results.run import ResultKey
+from harness.suites import LOADER, parse_case_id
+from harness.suites.recipes import RECIPES_SUITE
+
+# Two times within this many standard errors may be equal, even as the best and worst of many.
+LUCK = 4
+PEERS = 8
+
+
+class Evidence(NamedTuple):
+    comparisons: Sequence[ComparedKeys]
+    contrast: Contrast
+
+
+class AdvisedChange(NamedTuple):
+    before: ResultKey
+    after: ResultKey
+    gain: Contrast
+
+
+@dataclass(frozen=True)
+class Choice:
+    family: str
+    reference: ResultKey
+    outcome: Advice
+    # These two are against the reference. The ranking goes from the fastest to the slowest.
+    outputs: dict[ResultKey, OutputFields]
+    ranking: dict[ResultKey, Contrast]
+    # The whole change, and its parts. Their gains are free of the luck of having won.
+    total: AdvisedChange | None = None
+    steps: Sequence[AdvisedChange] = ()
+    # The best choice for users who cannot change their code, if the advice changes it.
+    same_case: AdvisedChange | None = None
+    # These two are against the choice.
+    ties: dict[ResultKey, Contrast] = field(default_factory=dict)
+    faster_with_other_pixels: tuple[ResultKey, Contrast] | None = None
+    # The comparisons that could still change the choice.
+    unsettled: Sequence[Evidence] = ()
+
+
+def choices(analysis: RunAnalysis) -> list[Choice]:
+    """Return a choice for each family that was timed. The one that leads the report is first."""
+    run = analysis.run
+    # A cell that lacks what one of the user's other ways needs can still run the first.
+    other_ways = {
+        case
+        for cases in analysis.families.values()
+        for case in cases[1:]
+        if parse_case_id(case).suite == "script"
+    }
+    failed = (pair for pair, event in run.cases.items() if event["status"] == Status.FAILED)
+    failing = {cell for cell, case in failed if case not in other_ways}
+    proved = [cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
+    cells = [cell for cell in proved if cell not in failing]
+    found = [
+        _Chooser(analysis, family, reference, proved if _has_settings(cases) else cells).choose()
+        for family, cases in analysis.families.items()
+        if (reference := _reference(analysis, cases))
+    ]
+    lead = _lead(analysis, found) if found else None
+    return sorted(found, key=lambda choice: choice is not lead)
+
+
+def _has_settings(cases: Sequence[str]) -> bool:
+    return len(cases) > 1 and parse_case_id(cases[0]).suite == LOADER
+
+
+def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> ResultKey | None:
+    """Return the baseline's first timed pipeline, or else that of the cell which replaces it."""
+    timed = [p for case in cases if (p := (analysis.run.against(case), case)) in analysis.timed]
+    return min(timed, key=lambda pair: pair[0] != analysis.run.plan.baseline, default=None)
+
+
+def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
+    """Prefer compared outputs, recipes, a whole pipeline, a script, then the first top gain."""
+
+    def is_whole(choice: Choice) -> bool:
+        if _is_recipe(choice.reference):
+            return True
+        stages = {stage["name"] for stage in analysis.run.stages(choice.reference)}
+        return choice.family != choice.reference[1] and {"decode", "resize"} <= stages
+
+    def priority(choice: Choice) -> tuple[bool, ...]:
+        cell, case = choice.reference
+        usable = choice.outcome != Advice.NONE, cell == analysis.run.plan.baseline
+        compared = any(output["output_changed"] is not None for output in choice.outputs.values())
+        kinds = _is_recipe(choice.reference), is_whole(choice), parse_case_id(case).is_user_code
+        return _has_settings(analysis.families[choice.family]), *usable, compared, *kinds
+
+    top = max(map(priority, found))
+    rivals = [choice for choice in found if priority(choice) == top]
+    gains = [(c, c.total.gain.estimate.ratio) for c in rivals if c.total and c.steps]
+    if is_whole(rivals[0]) or not gains:
+        return rivals[0]
+    least = min(ratio for _, ratio in gains)
+    return next(choice for choice, ratio in gains if ratio <= least * (1 + analysis.threshold))
+
+
+def _is_recipe(pair: ResultKey) -> bool:
+    return parse_case_id(pair[1]).suite == RECIPES_SUITE
+
+
+class _Chooser:
+    def __init__(
+        self, analysis: RunAnalysis, family: str, reference: ResultKey, cells: Sequence[str]
+    ) -> None:
+        self._analysis, self._family, self._reference = analysis, family, reference
+        self._contrasts, self._cases = analysis.contrasts, analysis.families[family]
+        self._limit = 1 / (1 + analysis.threshold)
+        self._distances = Distances(analysis.run, reference[0])
+        pairs = [p for case in self._cases for c in cells if (p := (c, case)) in analysis.timed]
+        found = self._contrasts.against(pairs, reference)
+        pairs = [pair for pair in pairs if pair in found]
+        self._outputs = {pair: analysis.output_fields(pair, reference) for pair in pairs}
+        self._ranking = {p: found[p] for p in sorted(pairs, key=lambda p: found[p].estimate.ratio)}
+        # Nearest first. A change of code is nearer than any install.
+        self._usable = dict.fromkeys(
+            pair
+            for pair in sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
+            if self._keeps_output(pair)
+        )
+        rounds = max((found[pair].estimate.rounds for pair in self._usable), default=0)
+        self._undecided = 0 < rounds < FIRST_LOOK
+        by_time = (analysis.run.timed_as(pair) for pair in self._ranking if pair in self._usable)
+        self._peers = list(dict.fromkeys(by_time))[:PEERS]
+        # Each comparison that is still open, with the choice that depends on it.
+        self._open: list[tuple[ResultKey, Evidence]] = []
+
+    def choose(self) -> Choice:
+        reference = self._reference
+        choice = Choice(self._family, reference, Advice.NONE, self._outputs, self._ranking)
+        if not self._usable:
+            return choice
+        by_case = {case: pair for case in self._cases if (pair := self._best_of_case(case))}
+        best = self._nearest_tie(by_case.values()) or reference
+        others = self._against([p for p in self._ranking if self._may_match(p, best)], best)
+        ties = {
+            pair: contrast
+            for pair, contrast in others.items()
+            if pair in self._usable
+            and contrast.verdict.word in (Verdict.SAME, Verdict.INCONCLUSIVE)
+        }
+        faster = (
+            (pair, contrast)
+            for pair, contrast in others.items()
+            if self._outputs[pair]["output_changed"] and self._is_faster(contrast)
+        )
+        stays = best == reference and best[0] == self._analysis.run.plan.baseline
+        same_case = by_case.get(reference[1]) if best[1] != reference[1] else None
+        return replace(
+            choice,
+            outcome=Advice.UNDECIDED
+            if self._undecided
+            else Advice.KEEP
+            if stays
+            else Advice.SWITCH,
+            total=self._step(reference, best),
+            steps=[] if stays else self._steps(best),
+            same_case=self._step(reference, same_case) if same_case else None,
+            ties={} if self._undecided else ties,
+            faster_with_other_pixels=next(faster, None),
+            unsettled=self._unsettled(best),
+        )
+
+    def _keeps_output(self, pair: ResultKey) -> bool:
+        """Tell whether it may be advised. A loader's setting may give other random draws."""
+        output, in_place = self._outputs[pair], (self._reference[0], pair[1])
+        if _has_settings(self._cases) and in_place in self._outputs:
+            if pair == in_place:
+                return True
+            output = self._analysis.output_fields(pair, in_place)
+        return output["output_changed"] is False or output["output_state"] == OutputState.NO_OUTPUT
+
+    def _may_match(self, pair: ResultKey, best: ResultKey) -> bool:
+        """Tell whether the pair is near enough to be worth a comparison. Most are far behind."""
+        own, other = self._ranking[pair].estimate, self._ranking[best].estimate
+        doubt = 2 * LUCK * math.hypot(own.error or 0, other.error or 0)
+        return pair != best and own.ratio * self._limit**2 <= other.ratio * math.exp(min(doubt, 10))
+
+    def _best_of_case(self, case: str) -> ResultKey | None:
+        """Return the cell for one case, or None if no cell makes that case worth a change."""
+        pairs = [pair for pair in self._usable if pair[1] == case]
+        for nearer in dict.fromkeys((self._reference, (self._reference[0], case))):
+            if nearer in self._usable:
+                found = self._against(pairs, nearer)
+                for pair, contrast in found.items():
+                    self._consult(pair, Evidence([(pair, nearer)], contrast), self._limit)
+                stays = nearer if nearer != self._reference else None
+                pairs = [pair for pair in found if pair == stays or self._is_faster(found[pair])]
+        return self._nearest_tie(pairs)
+
+    def _nearest_tie(self, candidates: Iterable[ResultKey]) -> ResultKey | None:
+        """Return the nearest that ties with the fastest, of those whose every move pays."""
+        wanted = set(candidates)
+        by_time = (pair for pair in self._ranking if pair in wanted)
+        fastest = next(filter(self._each_move_pays, by_time), None)
+        if fastest is None:
+            return None
+        order = [pair for pair in self._usable if pair in wanted]
+        nearer = order[: order.index(fastest)]
+        behind = self._against([p for p in nearer if self._may_match(p, fastest)], fastest)
+        ties = (pair for pair in behind if not self._beats(fastest, pair, behind[pair]))
+        return next(filter(self._each_move_pays, ties), fastest)
+
+    def _beats(self, fastest: ResultKey, nearer: ResultKey, behind: Contrast) -> bool:
+        """Tell whether the nearer choice is too slow to count as a tie.
+
+        To give it up for both another cell and another pipeline is two changes. Each must be
+        worth the threshold. So routes of about equal speed do not swap places from run to run.
+        """
+        lead = _inverse(behind)
+        both = fastest[0] != nearer[0] and fastest[1] != nearer[1]
+        limit = self._limit**2 if both else self._limit
+        self._consult(fastest, Evidence([(fastest, nearer)], lead), limit)
+        return self._is_clear(lead, limit) if both else self._is_faster(lead)
+
+    def _each_move_pays(self, pair: ResultKey) -> bool:
+        """Tell whether each axis that moves is faster by itself, where it can be tried alone."""
+        undone = ((cell, pair[1]) for cell in self._distances.one_axis_back(pair[0]))
+        return all(self._move_pays(pair, other) for other in undone if other in self._usable)
+
+    def _move_pays(self, pair: ResultKey, other: ResultKey) -> bool:
+        own = self._against([pair], other).get(pair)
+        effect = self._analysis.effect_of.get((pair, other))
+        if effect:
+            evidence = Evidence(effect.pairs, effect.contrast)
+        elif own:
+            evidence = Evidence([(pair, other)], own)
+        else:
+            return True
+        # An axis may help only together with another. Then its mean effect hides a clear gain.
+        if own and self._is_clear(own, self._limit):
+            return True
+        self._consult(pair, evidence, self._limit)
+        return self._is_faster(evidence.contrast)
+
+    def _faster_than(self, other: ResultKey, pairs: Sequence[ResultKey]) -> list[ResultKey]:
+        found = self._against(pairs, other)
+        return [pair for pair in found if self._is_faster(found[pair])]
+
+    def _against(self, pairs: Sequence[ResultKey], other: ResultKey) -> dict[ResultKey, Contrast]:
+        """Compare a few of the fastest as well: one comparison alone says little of the noise."""
+        found = self._contrasts.against([*pairs, *self._peers], other) if pairs else {}
+        return {pair: found[pair] for pair in pairs if pair in found}
+
+    def _is_faster(self, contrast: Contrast) -> bool:
+        if self._undecided:
+            return contrast.estimate.ratio < self._limit
+        return contrast.verdict.word == Verdict.FASTER
+
+    def _is_clear(self, contrast: Contrast, limit: float) -> bool:
+        """Tell whether the whole interval is below the limit."""
+        high = contrast.estimate.interval[1]
+        most = contrast.estimate.ratio if self._undecided or high is None else high
+        return self._is_faster(contrast) and most < limit
+
+    def _consult(self, pair: ResultKey, evidence: Evidence, limit: float) -> None:
+        """Keep a comparison that more rounds could move to the other side of the limit."""
+        low = evidence.contrast.estimate.interval[0]
+        if low and low < limit and not self._is_clear(evidence.contrast, limit):
+            self._open.append((pair, evidence))
+
+    def _unsettled(self, best: ResultKey) -> list[Evidence]:
+        """List the open comparisons of the choices that could win, the fastest choice first."""
+        slowest = self._ranking[best].estimate.interval[1] or 1
+        found = sorted(self._open, key=lambda item: self._ranking[item[0]].estimate.ratio)
+        return [
+            e for pair, e in found if (self._ranking[pair].estimate.interval[0] or 1) <= slowest
+        ]
+
+    def _steps(self, best: ResultKey) -> list[AdvisedChange]:
+        """Split the change where each part gains by itself: the code first, then each install."""
+        start, leads_to = self._reference, self._distances.leads_to
+        if best == start:
+            return [self._step(start, best)]
+        in_place = self._faster_than(start, [p for p in self._usable if p[0] == start[0]])
+        code = (start[0], best[1]) if (start[0], best[1]) in in_place else None
+        if code is None and not _is_recipe(best):  # A second recipe would not fit the screen.
+            code = self._nearest_tie(in_place)
+        installs = (p for p in self._usable if p[1] == best[1] and leads_to(p[0], best[0]))
+        path = [start]
+        for pair in (code, *installs):
+            if (
+                pair
+                and leads_to(path[-1][0], pair[0])
+                and self._faster_than(path[-1], [pair])
+                and self._faster_than(pair, [best])
+            ):
+                path.append(pair)
+        return [self._step(*both) for both in zip(path, [*path[1:], best], strict=True)]
+
+    def _step(self, before: ResultKey, after: ResultKey) -> AdvisedChange:
+        gain = self._against([after], before)[after]
+        if luck := self._luck(after) - self._luck(before):
+            estimate = replace(gain.estimate, log_ratio=gain.estimate.log_ratio + luck)
+            gain = replace(gain, estimate=estimate)
+        return AdvisedChange(before, after, gain)
+
+    def _luck(self, pair: ResultKey) -> float:
+        """Return how far a choice is ahead of the mean of the measurements that may equal it."""
+        own, timed_as = self._ranking.get(pair), self._analysis.run.timed_as
+        if own is None or own.verdict.word != Verdict.FASTER:
+            return 0.0
+        width = 2 * LUCK * (own.estimate.error or 0)
+        gaps = {
+            p: self._ranking[p].estimate.log_ratio - own.estimate.log_ratio for p in self._usable
+        }
+        beside = self._against([other for other, gap in gaps.items() if abs(gap) <= width], pair)
+        equal = {
+            timed_as(other): gaps[other]
+            for other, contrast in beside.items()
+            if contrast.verdict.word not in (Verdict.FASTER, Verdict.SLOWER)
+            and abs(contrast.estimate.log_ratio) <= LUCK * (contrast.estimate.error or 0)
+        }
+        equal.pop(timed_as(self._reference), None)
+        return max(0.0, fmean(equal.values() or [0.0]))
+
+
+def _inverse(contrast: Contrast) -> Contrast:
+    opposite = {Verdict.FASTER: Verdict.SLOWER, Verdict.SLOWER: Verdict.FASTER}
+    word = contrast.verdict.word
+    return Contrast(
+        replace(contrast.estimate, log_ratio=-contrast.estimate.log_ratio),
+        contrast.verdict._replace(word=word and opposite.get(word, word)),
+    )

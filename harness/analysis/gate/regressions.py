@@ -1,0 +1,121 @@
+"""Find the regressions in a run's document, and decide whether the gate passes."""
+
+from collections.abc import Iterator
+
+from harness import words
+from harness.analysis.changes import Side, find_changes, growth_change
+from harness.analysis.document.build import describe
+from harness.analysis.document.gate import Gate, Regression
+from harness.analysis.document.types import Document, ResultRow
+from harness.analysis.gate.memory import memory_range, proven_change
+from harness.analysis.gate.pairs import accepted, gated_rows, memories
+from harness.analysis.gate.times import TimeOutcome, gated_verdict, judge_row
+from harness.analysis.gate.unchecked import Coverage
+from harness.analysis.run import RunAnalysis
+from harness.report import phrases
+from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
+from harness.results.plan import Plan
+from harness.results.run import Memory, Run
+
+
+def gated_document(analysis: RunAnalysis) -> Document:
+    """Return the run's document, with the verdict of its gate."""
+    run, document = analysis.run, describe(analysis)
+    for message in run.plan.warnings:
+        document["warnings"].append({"kind": "no-match", "message": message})
+    if run.plan.gate:
+        document["gate"] = _gate(run, document)
+    return document
+
+
+def is_wrong(document: Document) -> bool:
+    """Decide whether the run's exit status is 1. A failure counts with or without a gate."""
+    if gate := document["gate"]:
+        return not gate["passed"]
+    return any(row["status"] in BROKEN for row in (*document["cells"], *document["results"]))
+
+
+def find_regressions(run: Run, document: Document) -> list[Regression]:
+    """List the regressions of every kind. An upgrade compares each cell with its former self."""
+    results = gated_rows(document)
+    by_pair = {(row["cell"], row["case"]): row for row in results}
+    found = list(_broken_cells(run))
+    for row in results:
+        cell, against, case = row["cell"], row["against"], row["case"]
+        status = run.cell_status(cell).status
+        for kind, message in _regressions(run, row, by_pair[against, case], document["threshold"]):
+            # A broken cell is reported once, and a run that stopped early has skipped cases.
+            if kind == ChangeKind.ERROR and status in BROKEN:
+                continue
+            if row["status"] != Status.SKIPPED or (run.finished and status == Status.OK):
+                found.append(_regression(run.plan, kind, cell, against, case, message))
+    return found
+
+
+def _gate(run: Run, document: Document) -> Gate:
+    kinds = run.plan.gate
+    found = [row for row in find_regressions(run, document) if row["kind"] in kinds]
+    coverage = Coverage(run, document, found)
+    rows = gated_rows(document) if ChangeKind.SLOWER in kinds else []
+    bounds = [
+        row["ratio_high"] or 1
+        for row in rows
+        if row["verdict"] == Verdict.INCONCLUSIVE
+        and judge_row(row, document["threshold"]) == TimeOutcome.PASSED
+    ]
+    return {
+        "fail_on": kinds,
+        "passed": all(row["accepted"] is not None for row in (*found, *coverage.unchecked)),
+        "regressions": found,
+        "unchecked": coverage.unchecked,
+        "compared": coverage.compared,
+        "not_compared": coverage.not_compared,
+        "inconclusive": len(bounds),
+        "bound": max(bounds, default=None),
+    }
+
+
+def _regressions(
+    run: Run, row: ResultRow, other: ResultRow, threshold: float
+) -> Iterator[tuple[ChangeKind, str]]:
+    before, after = Side(other["status"]), Side(row["status"])
+    verdict = gated_verdict(row["verdict"], row["ratio_low"], threshold)
+    changes = find_changes(before, after, verdict, row["output_changed"])
+    # Outside an upgrade every failure counts, also in the baseline.
+    if changes.status == ChangeKind.ERROR if run.plan.upgrade else after.status == Status.FAILED:
+        prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
+        yield ChangeKind.ERROR, f"{prefix}{row['reason']}"
+    if changes.time == ChangeKind.SLOWER:
+        times = " against ".join(words.duration(side["seconds"]) for side in (row, other))
+        yield ChangeKind.SLOWER, f"takes {phrases.ratio(row)} times as long: {times}"
+    if changes.output:
+        yield ChangeKind.OUTPUT, f"the output differs: {phrases.difference(row)}"
+    if proven_change(*memories(run, row)) == ChangeKind.MEMORY:
+        yield ChangeKind.MEMORY, _memory(*memories(run, row))
+
+
+def _memory(before: Memory, after: Memory) -> str:
+    if growth_change(memory_range(before).high, memory_range(after).low) == ChangeKind.MEMORY:
+        grown, usual = after.growth_bytes, before.growth_bytes
+        return f"memory grows by {grown:,} bytes for each call, against {usual:,}"
+    sizes = " against ".join(words.memory(side.peak_bytes) for side in (after, before))
+    return f"the peak memory is {sizes}"
+
+
+def _broken_cells(run: Run) -> Iterator[Regression]:
+    """Yield an error for each broken cell. In an upgrade, its former self must have worked."""
+    plan = run.plan
+    others = plan.moved if plan.upgrade else {cell.id: plan.baseline for cell in plan.cells}
+    for cell, other in others.items():
+        status, reason = run.cell_status(cell)
+        if status in BROKEN and (not plan.upgrade or run.cell_status(other).status == Status.OK):
+            yield _regression(plan, ChangeKind.ERROR, cell, other, None, reason or "")
+
+
+def _regression(
+    plan: Plan, kind: ChangeKind, cell: str, against: str, case: str | None, message: str
+) -> Regression:
+    reason = accepted(plan, cell, case, kind, is_failure=kind == ChangeKind.ERROR)
+    return Regression(
+        kind=kind, cell=cell, against=against, case=case, message=message, accepted=reason
+    )

@@ -1,0 +1,255 @@
+"""Count what a gate compared, and find what it was asked to compare and could not."""
+
+import shlex
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from harness import words
+from harness.analysis.document.gate import FAILURES, Counts, Regression, Unchecked, UncheckedCause
+from harness.analysis.document.types import Document, ResultRow
+from harness.analysis.gate import memory
+from harness.analysis.gate.pairs import accepted, gated_rows, memories
+from harness.analysis.gate.times import PASS_FACTOR, TimeOutcome, judge_row
+from harness.analysis.timing.verdicts import FIRST_LOOK
+from harness.matrix.cells import FORMER
+from harness.report import phrases
+from harness.results.kinds import BROKEN, ChangeKind, Status
+from harness.results.run import Memory, Run
+
+_NEXT_STEPS = {
+    UncheckedCause.INCOMPLETE: "Finish it with `imgmatrix run --resume -o {folder}`.",
+    UncheckedCause.ONE_CELL: "Add a cell to compare it with, or use --upgrade or --against.",
+    UncheckedCause.NEW: (
+        "Run a case and a cell that the ref has too. Both sides run a new script if you commit "
+        "it before your change, or keep it outside the repository."
+    ),
+    UncheckedCause.LEFT_OUT: "Change its versions, or drop it with `exclude`.",
+    UncheckedCause.FAILED: "Fix that and start a new run.",
+    UncheckedCause.SKIPPED: "Run it where both sides can, or leave it out with --cell or --case.",
+    UncheckedCause.UNTIMED: (
+        "Put the work in a top-level run(), or leave `slower` out of --fail-on."
+    ),
+    UncheckedCause.NO_VERDICT: "Start a new run.",
+    UncheckedCause.UNDECIDED: "Run it on a quieter machine, or raise --budget or --threshold.",
+    UncheckedCause.NO_PEAK: "Leave `memory` out of --fail-on.",
+    UncheckedCause.NO_OUTPUT: "Return the result from run(), or leave `output` out of --fail-on.",
+    UncheckedCause.OPAQUE: "Return images, arrays or plain values from run().",
+    UncheckedCause.NOT_REPEATABLE: "Seed its random numbers, and return no times or addresses.",
+    UncheckedCause.NOT_STORED: "Copy each run with its outputs/ folder, or start a new run.",
+    UncheckedCause.OLDER_FORMAT: "Start a new run.",
+}
+_FORMER_FAILED = "If the upgrade is the fix, take it with `imgmatrix lock --upgrade`."
+_FAILED_AT_REF = "If your change is the fix, list the case under `accept` with `kinds: [error]`."
+_UNSTEADY_MEMORY = "Run it on a quieter machine, or `accept` the case with `kinds: [memory]`."
+
+
+class Gap(NamedTuple):
+    cause: UncheckedCause
+    message: str
+    # The side that is the cause, if only one is.
+    culprit: str | None = None
+    whole_cell: bool = False
+    # The case has nothing of this kind, which is no fault as long as another case has.
+    expected: bool = False
+
+
+class Coverage:
+    def __init__(self, run: Run, document: Document, regressions: Sequence[Regression]) -> None:
+        self._run, self._plan = run, run.plan
+        self._threshold = document["threshold"]
+        self._made: Counter[ChangeKind] = Counter()
+        self._missed: Counter[ChangeKind] = Counter()
+        self._found: dict[tuple[ChangeKind, str, str | None], Unchecked] = {}
+        # The failures that already have a finding, by cell and case.
+        self._named = {(r["cell"], r["case"]) for r in regressions if r["kind"] == ChangeKind.ERROR}
+        self._errors = frozenset(self._named)
+        rows = [row for row in gated_rows(document) if row["cell"] != row["against"]]
+        for kind in run.plan.gate:
+            self._check_rows(kind, rows)
+            # A part knows only its own cells, so the merge judges the matrix as a whole.
+            if not run.plan.shard:
+                self._check_matrix(kind, document)
+        self._check_failures(document)
+        if not run.finished:
+            self._found.clear()
+            for kind in run.plan.gate:
+                self._add_for_run(kind, UncheckedCause.INCOMPLETE, "it has not reached its end")
+        self.unchecked = list(self._found.values())
+        self.compared, self.not_compared = _counts(self._made), _counts(self._missed)
+
+    def _check_rows(self, kind: ChangeKind, rows: Iterable[ResultRow]) -> None:
+        judged: set[str] = set()
+        passed_over: dict[str, list[tuple[ResultRow, Gap]]] = defaultdict(list)
+        for row in rows:
+            gap = _status_gap(self._run, row) or _kind_gap(self._run, kind, row, self._threshold)
+            # A case that fails where its reference works has been checked for errors.
+            is_error = kind == ChangeKind.ERROR and (row["cell"], row["case"]) in self._errors
+            (self._missed if gap and not is_error else self._made)[kind] += 1
+            if gap is None:
+                judged |= {row["cell"], row["against"]}
+            elif gap.expected:
+                passed_over[row["cell"]].append((row, gap))
+            else:
+                judged.add(row["cell"])
+                self._add(kind, row["cell"], row["against"], row["case"], gap)
+        for cell in (cell for cell in passed_over if cell not in judged):
+            for row, gap in passed_over[cell]:
+                self._add(kind, cell, row["against"], row["case"], gap)
+
+    def _check_matrix(self, kind: ChangeKind, document: Document) -> None:
+        plan = self._plan
+        for cell, reason in plan.left_out.items():
+            self._missed[kind] += len(plan.cases)
+            gap = Gap(UncheckedCause.LEFT_OUT, f"it cannot be installed: {reason}", whole_cell=True)
+            self._add(kind, cell, plan.baseline, None, gap)
+        if plan.against and not plan.formers:
+            self._missed[kind] += len(plan.cases)
+            self._add_for_run(kind, UncheckedCause.NEW, "every cell is new")
+        if len(plan.cells) > 1 or plan.upgrade:
+            return
+        if kind != ChangeKind.ERROR and not plan.left_out:
+            self._missed[kind] += len(plan.cases)
+            self._add_for_run(kind, UncheckedCause.ONE_CELL, "it has only one cell")
+        elif kind == ChangeKind.ERROR:
+            # One cell is enough to look for errors, if it runs anything.
+            skipped = [row for row in document["results"] if row["status"] == Status.SKIPPED]
+            self._made[kind] += len(plan.cases) - len(skipped)
+            self._missed[kind] += len(skipped)
+            if skipped and not self._made[kind] and not self._errors:
+                message = f"every case was skipped: {skipped[0]['reason']}"
+                self._add_for_run(kind, UncheckedCause.SKIPPED, message)
+
+    def _check_failures(self, document: Document) -> None:
+        """Add the failures that no comparison has met, as in a cell that did not move."""
+        broken = [(c["id"], None, c["reason"]) for c in document["cells"] if c["status"] in BROKEN]
+        failed = (r for r in document["results"] if r["status"] in BROKEN)
+        for cell, case, reason in (*broken, *((r["cell"], r["case"], r["reason"]) for r in failed)):
+            if self._named.isdisjoint({(cell, case), (cell, None)}):
+                gap = Gap(
+                    UncheckedCause.FAILED, f"it fails: {_first_line(reason)}", cell, case is None
+                )
+                self._add(ChangeKind.ERROR, cell, cell, case, gap)
+
+    def _add_for_run(self, kind: ChangeKind, cause: UncheckedCause, message: str) -> None:
+        baseline = self._plan.baseline
+        self._add(kind, baseline, baseline, None, Gap(cause, message, whole_cell=True))
+
+    def _add(self, kind: ChangeKind, cell: str, against: str, case: str | None, gap: Gap) -> None:
+        case = None if gap.whole_cell else case
+        if gap.cause != UncheckedCause.INCOMPLETE and (gap.culprit, case) in self._errors:
+            return  # The regression says it all.
+        if gap.cause == UncheckedCause.FAILED and gap.culprit:
+            self._named.add((gap.culprit, case))
+        step = _NEXT_STEPS[gap.cause].format(folder=shlex.quote(str(self._run.folder)))
+        if gap.cause == UncheckedCause.FAILED and gap.culprit == f"{cell}{FORMER}":
+            step = _FAILED_AT_REF if self._plan.against else _FORMER_FAILED
+        if gap.cause == UncheckedCause.UNDECIDED and kind == ChangeKind.MEMORY:
+            step = _UNSTEADY_MEMORY
+        sides = cell, gap.culprit or cell
+        excuses = (self._excuse(side, case, kind, gap.cause) for side in sides)
+        excuse = next((reason for reason in excuses if reason is not None), None)
+        self._found[kind, cell, case] = {
+            "kind": kind,
+            "cell": cell,
+            "against": against,
+            "case": case,
+            "cause": gap.cause,
+            "message": gap.message,
+            "next_step": step,
+            "accepted": None if gap.cause == UncheckedCause.INCOMPLETE else excuse,
+        }
+
+    def _excuse(
+        self, cell: str, case: str | None, kind: ChangeKind, cause: UncheckedCause
+    ) -> str | None:
+        """Return the reason that `accept` gives. A cell is excused if each of its cases is."""
+        cases = [case] if case else [planned.id for planned in self._plan.cases]
+        reasons = [accepted(self._plan, cell, name, kind, cause in FAILURES) for name in cases]
+        return None if None in reasons else next(iter(reasons), None)
+
+
+def _status_gap(run: Run, row: ResultRow) -> Gap | None:
+    """Return the gap if a side has no result."""
+    cell, against, case = row["cell"], row["against"], row["case"]
+    names = {cell: "it", against: "its former self" if run.plan.upgrade else against}
+    cells = {name: run.cell_status(name) for name in names}
+    cases = {name: run.case_status(name, case) for name in names}
+    for outcomes in (cells, cases):
+        for name in (name for name in names if outcomes[name].status in BROKEN):
+            both = all(outcome.status in BROKEN for outcome in outcomes.values())
+            what = f"it fails, as {names[against]} does" if both else f"{names[name]} fails"
+            message = f"{what}: {_first_line(outcomes[name].reason)}"
+            return Gap(UncheckedCause.FAILED, message, name, outcomes is cells)
+        for name in (name for name in names if outcomes[name].status == Status.SKIPPED):
+            if outcomes is cases and run.plan.against and case in run.plan.against["new_cases"]:
+                return Gap(
+                    UncheckedCause.NEW, "it is new, and no other case was compared", expected=True
+                )
+            message = f"{names[name]} was skipped: {outcomes[name].reason}"
+            expected = outcomes is cases and _may_skip(run, row)
+            return Gap(UncheckedCause.SKIPPED, message, name, outcomes is cells, expected)
+    return None
+
+
+def _may_skip(run: Run, row: ResultRow) -> bool:
+    """Tell whether the reference skips the case too, and no other cell is left without one."""
+    reference = row["against"] if run.plan.upgrade else run.plan.baseline
+    if run.case_status(reference, row["case"]).status != Status.SKIPPED:
+        return False
+    return bool(run.plan.upgrade or run.plan.shard) or len(run.cells_with(row["case"])) != 1
+
+
+def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> Gap | None:
+    """Return the gap if both sides ran, and gave no evidence of this kind."""
+    if kind == ChangeKind.SLOWER and row["verdict"] is None:
+        untimed = [run.cases[c, row["case"]].get("untimed") for c in (row["cell"], row["against"])]
+        if any(untimed):
+            return Gap(
+                UncheckedCause.UNTIMED, "it has no run(), so it is not timed", expected=all(untimed)
+            )
+        return Gap(
+            UncheckedCause.NO_VERDICT, f"it was not timed side by side in {FIRST_LOOK} rounds"
+        )
+    if kind == ChangeKind.SLOWER and judge_row(row, threshold) == TimeOutcome.UNDECIDED:
+        return Gap(
+            UncheckedCause.UNDECIDED,
+            f"it takes {phrases.ratio(row)} times as long after {row['rounds']} rounds, and "
+            f"passes only below {1 + PASS_FACTOR * threshold:.3g}",
+        )
+    if kind == ChangeKind.OUTPUT and row["output_changed"] is None:
+        cause = UncheckedCause(row["output_state"] or UncheckedCause.NOT_STORED)
+        message = row["output_note"] or "files are missing from the run's outputs"
+        return Gap(cause, message, expected=cause == UncheckedCause.NO_OUTPUT)
+    if kind == ChangeKind.MEMORY:
+        return _memory_gap(*memories(run, row))
+    return None
+
+
+def _memory_gap(before: Memory, after: Memory) -> Gap | None:
+    if not before.peaks or not after.peaks:
+        return Gap(UncheckedCause.NO_PEAK, "the peak memory could not be measured")
+    if not memory.is_undecided(before, after):
+        return None
+    found = f"{_readings(after)}, against {_readings(before)}"
+    return Gap(UncheckedCause.UNDECIDED, f"its memory differs between processes: {found}")
+
+
+def _readings(own: Memory) -> str:
+    text = f"peaks of {words.memory(min(own.peaks))} to {words.memory(max(own.peaks))}"
+    if any(own.growths):
+        text += f" and growth of {min(own.growths):,} to {max(own.growths):,} bytes a call"
+    return text
+
+
+def _first_line(reason: str | None) -> str:
+    return (reason or "").partition("\n")[0]
+
+
+def _counts(by_kind: Counter[ChangeKind]) -> Counts:
+    return {
+        "times": by_kind[ChangeKind.SLOWER],
+        "outputs": by_kind[ChangeKind.OUTPUT],
+        "peaks": by_kind[ChangeKind.MEMORY],
+        "statuses": by_kind[ChangeKind.ERROR],
+    }

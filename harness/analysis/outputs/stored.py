@@ -1,0 +1,63 @@
+"""Store how a run's outputs differ, so that it can be judged without its pixels."""
+
+import json
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.analysis.outputs.compare import Differences
+from harness.packages.cache import digest, write_atomically
+from harness.probe.protocol.messages import StageOutput
+from harness.versioned import read_versioned
+
+if TYPE_CHECKING:
+    from pydantic import TypeAdapter
+
+FILE = "differences.json"
+FORMAT = 1
+# The keys of a stage, and of a search's answer, that hold the values of an output.
+_VALUES = ("text", "floats", "output", "images")
+
+
+def without_values(stored: object) -> object:
+    """Return stages, or a search's answer, without what a case has returned or printed."""
+    if isinstance(stored, list):
+        return [without_values(item) for item in stored]
+    if not isinstance(stored, dict):
+        return stored
+    # The keys of `files` are the names of the user's files.
+    return {
+        key: value if key == "files" else without_values(value)
+        for key, value in stored.items()
+        if key not in _VALUES
+    }
+
+
+def key_of(own: Sequence[StageOutput], other: Sequence[StageOutput], same_case: bool) -> str:
+    return digest(without_values([list(own), list(other)]), same_case)
+
+
+def read(folder: Path) -> dict[str, Differences]:
+    """Return the stored comparisons by `key_of`. A run that has its pixels stores none."""
+    if not (folder / FILE).exists():
+        return {}
+    return read_versioned(
+        folder / FILE,
+        FORMAT,
+        lambda stored: _adapter().validate_python(stored["differences"]),
+        "Restore it from a copy.",
+    )
+
+
+def write(folder: Path, differences: Mapping[str, Differences]) -> None:
+    if differences:
+        stored = {"format": FORMAT, "differences": _adapter().dump_python(dict(differences))}
+        write_atomically(folder / FILE, json.dumps(stored).encode())
+
+
+@cache
+def _adapter() -> "TypeAdapter[dict[str, Differences]]":
+    from pydantic import TypeAdapter  # Slow to import.
+
+    return TypeAdapter(dict[str, Differences])

@@ -1,0 +1,1 @@
+"""From timed blocks to ratios, verdicts and profiles."""

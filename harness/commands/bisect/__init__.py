@@ -1,0 +1,1 @@
+"""`bisect`: find the release or the commit behind a change."""

@@ -1,0 +1,162 @@
+"""Find the first bad release of each regression of a run: `run --bisect`."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+from harness.analysis.document.types import Regression
+from harness.analysis.gate.regressions import find_regressions, gated_document
+from harness.analysis.run import RunAnalysis
+from harness.commands.bisect.answer import bisect_and_explain
+from harness.commands.bisect.release import BisectOptions, BisectTask
+from harness.commands.bisect.text import findings, why_findings
+from harness.commands.run.start import Task
+from harness.errors import Error
+from harness.experiment.builder import CellBuilder
+from harness.experiment.torchdata import with_torchdata
+from harness.matrix.axes import AXES
+from harness.results.kinds import ChangeKind, SearchOutcome
+from harness.results.plan import PlannedCell
+from harness.search.releases import PILLOWS, by_name
+from harness.search.results import Attempt, BisectResult, SearchKind, StoredAttempt
+
+DEFAULT_SECONDS = 600
+# One comparison of times may take this share of the time that is left.
+_SHARE = 1 / 4
+# A larger share than this many seconds needs no limit.
+_LONGEST_COMPARISON = 45
+# The keys of a cell's `releases` that `bisect` cannot search.
+_NO_PACKAGES = {"python", "source", "jpeg_headers"}
+
+
+class ChangedRelease(NamedTuple):
+    """A package whose release differs between the two cells of a regression."""
+
+    package: str
+    good: str
+    bad: str
+
+
+def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
+    """Bisect and record each regression, in the part of `budget` that the rounds have left."""
+    run, plan = task.recorder.run, task.recorder.run.plan
+    cells = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
+    named = list(by_name(task.locked.matrix.requirements))
+    done = {(event["kind"], event["cell"], event["case"]) for event in run.bisections}
+    regressions = [
+        (row, upgrades(cells[row["against"]], cells[row["cell"]], named))
+        for row in find_regressions(run, gated_document(RunAnalysis(run)))
+        if row["case"] and row["accepted"] is None and (not plan.gate or row["kind"] in plan.gate)
+        if (row["kind"], row["cell"], row["case"]) not in done
+    ]
+    left = budget - sum(event["seconds"] for event in run.rounds) if budget else DEFAULT_SECONDS
+    deadline = time.monotonic() + left
+    request, search = (
+        partial(_request, task, deadline),
+        partial(bisect_and_explain, builder=builder, page=False),
+    )
+    for event in search_each(regressions, request, search):
+        task.recorder.record(event)
+
+
+def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[ChangedRelease]:
+    """List the packages that moved, or nothing if the cells differ in more than releases."""
+    # Pillow goes first, because it is the quickest to search.
+    names = (name for axis in AXES.values() for name in (*axis.packages, axis.pypi))
+    on_axes = [name for name in dict.fromkeys((*PILLOWS, *names)) if name != "torchvision"]
+    packages = [[name for name in on_axes if name in cell.releases] for cell in (good, bad)]
+    alike = good.variables == bad.variables and good.axes["simd"] == bad.axes["simd"]
+    # Between two commits, the user needs `git bisect`.
+    alike &= good.releases.get("source") == bad.releases.get("source")
+    if not alike or packages[0] != packages[1]:
+        return []
+    # Then comes what the user named, and last what only came with it.
+    order = dict.fromkeys(
+        (*packages[0], "torchvision", *named, *good.axes, "numpy", *good.releases)
+    )
+    both = good.releases.keys() & bad.releases.keys() - _NO_PACKAGES
+    moved = [name for name in order if name in both and good.releases[name] != bad.releases[name]]
+    # A search over torch takes torchvision along.
+    searched = [name for name in moved if name != "torchvision" or "torch" not in moved]
+    return [ChangedRelease(name, good.releases[name], bad.releases[name]) for name in searched]
+
+
+def search_each(
+    regressions: Sequence[tuple[Regression, list[ChangedRelease]]],
+    make_request: Callable[[Regression, ChangedRelease], BisectTask],
+    search: Callable[[BisectTask], BisectResult],
+) -> Iterator[StoredAttempt]:
+    """Search the upgrades of each regression until one explains it.
+
+    Regressions of one kind with the same upgrades form a group, and mostly have the same cause.
+    So the first of every group goes first, and is reported even if there is no time to search it.
+    """
+    groups = [(row["kind"], *moves) for row, moves in regressions]
+    places = [groups[:index].count(group) for index, group in enumerate(groups)]
+    settled = set()
+    for index in sorted(range(len(groups)), key=places.__getitem__):
+        row, moves = regressions[index]
+        for move in moves if groups[index] not in settled else ():
+            request = make_request(row, move)
+            if places[index] and move == moves[0] and time.monotonic() > request.deadline:
+                break
+            found, summary = _attempt(request, search)
+            kind, cell = row["kind"], row["cell"]
+            yield {"event": "bisect", "kind": kind, "cell": cell, **found, "summary": summary}
+            if found["outcome"] in (SearchOutcome.FOUND, SearchOutcome.RANGE):
+                # With only one new release, the others of the group can have no other cause.
+                if found.get("releases") == 2 and len(moves) == 1:
+                    settled.add(groups[index])
+                break
+
+
+def _request(task: Task, deadline: float, row: Regression, move: ChangedRelease) -> BisectTask:
+    matrix, lock = task.locked.matrix, task.locked.lock
+    cell = next(cell for cell in task.recipes if cell.id == row["cell"])
+    case = next(case for case in task.cases if case.id == row["case"])
+    if case.needs_torchdata:
+        requirements = with_torchdata(cell, matrix.requirements, lock)
+        matrix = replace(matrix, packages=tuple(requirements), suites={})
+    on = SearchKind.TIME if row["kind"] == ChangeKind.SLOWER else SearchKind(row["kind"])
+    share = _SHARE * (deadline - time.monotonic())
+    budget = max(1, round(share)) if on == SearchKind.TIME and share < _LONGEST_COMPARISON else None
+    # The command finds the matrix's data by itself, but not that of --data.
+    data = case.data or case.source
+    given = BisectOptions(
+        matrix.path,
+        names_file=True,
+        case=case.id,
+        data=data.paths if data and not data.where else (),
+        tolerance=matrix.tolerance,
+        budget=budget,
+        timeout=task.effort.cases.timeout,
+        on=on,
+        why=on in (SearchKind.TIME, SearchKind.OUTPUT),
+        **move._asdict(),
+    )
+    return BisectTask(given, case, matrix, cell, lock, deadline)
+
+
+def _attempt(
+    request: BisectTask, search: Callable[[BisectTask], BisectResult]
+) -> tuple[Attempt, str]:
+    """Return the result of a search and its summary. A search that fails is inconclusive."""
+    why, given = "The budget was spent before this search.", request.given
+    if time.monotonic() < request.deadline:
+        try:
+            found = search(request)
+            return found, " ".join((*findings(found), *why_findings(found), *found["notes"]))
+        except Error as error:
+            why = f"The search failed: {error.cause}"
+    return {
+        "outcome": SearchOutcome.INCONCLUSIVE,
+        "changes": [],
+        "on": given.on,
+        "case": request.case.id,
+        "package": given.package,
+        "good": given.good,
+        "bad": given.bad,
+        "command": request.command,
+    }, why

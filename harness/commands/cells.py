@@ -1,0 +1,97 @@
+"""Lock, build, open and export the cells of a matrix, without measuring them."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from harness.analysis.document.build import cell_row
+from harness.analysis.document.types import CellRow
+from harness.engines.target import Launch, Mount
+from harness.errors import BuildError, InputError
+from harness.experiment.builder import CellBuilder
+from harness.experiment.locks import Locked, lock_matrix, upgrade_matrix
+from harness.experiment.measuring import Job
+from harness.experiment.options import cases_of
+from harness.experiment.prove import prove_all
+from harness.matrix.model import Matrix
+from harness.matrix.selection import one_cell, select_cells
+from harness.packages.cache import Cache
+from harness.packages.lock.cell_files import CellFiles
+from harness.progress import Progress
+from harness.results.kinds import BROKEN
+
+
+def write_lock(
+    matrix: Matrix,
+    globs: Sequence[str],
+    upgrade: bool,
+    pre: bool,
+    file: Path | None,
+    progress: Progress,
+) -> Locked:
+    if upgrade:
+        locked = upgrade_matrix(matrix, Cache.default(), progress, pre, globs)
+    elif globs:
+        raise InputError("A lock holds every cell.", "Add --upgrade to move only these cells.")
+    else:
+        locked = lock_matrix(matrix, Cache.default(), progress, pre)
+    locked.save(file)
+    return locked
+
+
+def build_matrix(
+    matrix: Matrix, globs: Sequence[str], builder: CellBuilder, keep_baseline: bool = True
+) -> Job:
+    locked = lock_matrix(matrix, builder.cache, builder.progress)
+    locked.save()
+    cells = select_cells(locked.matrix, globs, keep_baseline)
+    built = builder.build(cells, matrix.requirements, locked.lock)
+    return Job(locked.matrix, locked.lock, built, ())
+
+
+def build_and_prove(
+    matrix: Matrix, globs: Sequence[str], engine: str | None, progress: Progress
+) -> tuple[str, list[CellRow], bool]:
+    """Prepare all that a run needs. Return the engine's name, the cells, and whether one failed."""
+    select_cells(matrix, globs)  # Refuse a bad glob before any work.
+    builder = CellBuilder(engine, progress)
+    job = build_matrix(matrix, globs, builder)
+    builder.folders(cases_of(matrix), job.lock)
+    outcomes = prove_all(job.built, builder.cache, progress)
+    rows = [cell_row(item.planned, outcomes[item.cell.id]) for item in job.built]
+    return builder.engine.name, rows, any(row["status"] in BROKEN for row in rows)
+
+
+def open_shell(
+    matrix: Matrix, glob: str, command: Sequence[str], engine: str | None, progress: Progress
+) -> int:
+    """Run the command in a cell, or a shell if there is no command. Return its exit status."""
+    cell, builder = one_cell(matrix, glob), CellBuilder(engine, progress)
+    (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
+    if built.runtime is None:
+        raise BuildError(f"{cell.id} cannot be opened: {built.reason}")
+    shell = ["sh"] if cell.image else ["bash", "--norc"]
+    launch = Launch(command or shell, [Mount("here", Path.cwd())], cell.environment)
+    return built.runtime.target.shell(launch)
+
+
+def export_cell(
+    matrix: Matrix,
+    glob: str,
+    base: str | None,
+    folder: Path | None,
+    engine: str | None,
+    progress: Progress,
+) -> tuple[str, Path]:
+    """Write a cell's Dockerfile and context. Return the cell's id and the folder."""
+    from harness.engines.docker.export import Export
+
+    cell = one_cell(matrix, glob)
+    export = Export(cell, base, folder or matrix.path.parent / "export" / cell.id)
+    builder = CellBuilder(engine, progress)
+    locked = lock_matrix(matrix, builder.cache, progress)
+    locked.save()
+    recipe = locked.recipe(one_cell(locked.matrix, cell.id))
+    assert isinstance(recipe, CellFiles)
+    builder.use_indexes_of(recipe)
+    export.write(recipe, builder.engine)
+    return cell.id, export.folder

@@ -1,0 +1,57 @@
+"""Build and prove the cells in which `check --cells` decodes."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+
+from harness.commands.cells import build_matrix
+from harness.commands.check.disagreements import compare_cells
+from harness.commands.check.findings import DataFinding
+from harness.commands.check.images import Checker
+from harness.data.decoder import DecodingProcess
+from harness.engines import host
+from harness.experiment.builder import CellBuilder
+from harness.experiment.prove import prove_all
+from harness.matrix.model import Matrix
+from harness.progress import Progress
+from harness.results.kinds import Status
+
+# For a cell's process with torch, and the images that it holds.
+_PROCESS_BYTES = 500 << 20
+
+
+class Cells:
+    def __init__(
+        self, matrix: Matrix, globs: Sequence[str], engine: str | None, progress: Progress
+    ) -> None:
+        builder = CellBuilder(engine, progress)
+        job = build_matrix(matrix, globs, builder)
+        outcomes = prove_all(job.built, builder.cache, progress)
+        built = sorted(job.built, key=lambda item: item.cell != job.matrix.baseline)
+        proved = (item.runtime for item in built if outcomes[item.cell.id]["status"] == Status.OK)
+        self.runtimes = {runtime.id: runtime for runtime in proved if runtime}
+        self.findings = []
+        for cell, outcome in outcomes.items():
+            if outcome["status"] != Status.OK:
+                kind = "cell-skipped" if outcome["status"] == Status.SKIPPED else "cell-failed"
+                self.findings.append(DataFinding(None, None, kind, f"{cell}: {outcome['reason']}"))
+        self._tolerance = matrix.tolerance
+
+    def checkers(self, on_host: Callable[[], Checker], stack: ExitStack) -> list[Checker]:
+        """Make enough checkers to fill the cores. Each has a process in every cell."""
+        cores, each, limit = len(host.cpus()), max(1, len(self.runtimes)), host.memory_limit()
+        count = max(1, min(-(-cores // each), host.memory_bytes() // (each * _PROCESS_BYTES)))
+        pool = ThreadPoolExecutor(cores)
+        stack.callback(pool.shutdown, wait=False, cancel_futures=True)
+
+        def checker() -> Checker:
+            cells = {
+                cell: stack.enter_context(
+                    DecodingProcess.in_cell(runtime.target, runtime.variables, limit)
+                )
+                for cell, runtime in self.runtimes.items()
+            }
+            return partial(compare_cells, on_host(), cells, self._tolerance, pool)
+
+        return [checker() for _ in range(count)]

@@ -1,0 +1,1 @@
+"""`export`: write a cell as a Dockerfile or a wheel."""

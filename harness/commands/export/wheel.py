@@ -1,0 +1,134 @@
+"""Export a cell's Pillow as a wheel, once it is proved in a plain virtual environment."""
+
+import json
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.commands.cells import build_matrix
+from harness.data.pillow import host_pillow
+from harness.engines.build.portable import portable_wheel
+from harness.engines.build.running import run_build
+from harness.engines.local.interpreter import Interpreter
+from harness.engines.target import Launch, Mount
+from harness.errors import BuildError, InputError
+from harness.experiment.builder import CellBuilder
+from harness.matrix.axes import NONE
+from harness.matrix.model import Matrix
+from harness.matrix.selection import one_cell
+from harness.measure.expectations import judge
+from harness.measure.worker import Runtime
+from harness.packages.cache import write_atomically
+from harness.packages.lock.cell_files import CellFiles, Compilation
+from harness.probe.protocol.installed import WheelReading
+from harness.progress import Progress
+from harness.redaction import redact_variables
+from harness.shipped import PACKAGE
+
+_OF_PILLOW = ("pillow", "simd", "jpeg", "jpeg_headers")
+
+
+@dataclass(frozen=True)
+class ExportedWheel:
+    cell: str
+    folder: str
+    wheel: str
+    bytes: int
+    python: str
+    # Whether it was compiled for the cell, or is the release's own wheel.
+    compiled: bool
+    # The instructions that the CPU must have.
+    simd: str | None
+    jpeg: str | None
+    # The samples whose pixels were compared with the cell's, and found equal.
+    same_pixels: list[str]
+    # What the newest wheel of Pillow that imgmatrix pins reads, and this one does not.
+    lacks: list[str]
+    compared_with: str
+    # The variables that the cell is measured with, which no wheel can carry.
+    environment: dict[str, str]
+
+
+def export_wheel(
+    matrix: Matrix, glob: str, folder: Path | None, engine: str | None, progress: Progress
+) -> ExportedWheel:
+    cell = one_cell(matrix, glob)
+    if cell.image:
+        raise InputError(
+            f"{cell.id} is your own image, {cell.image}, so imgmatrix has no source of its Pillow.",
+            f"`imgmatrix doctor --image {cell.image}` shows its Pillow and libjpeg. "
+            "Add a cell with those `pillow` and `jpeg` values, and export that.",
+        )
+    folder = folder or matrix.path.parent / "export" / cell.id
+    builder = CellBuilder(engine, progress)
+    (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
+    recipe = built.recipe
+    if built.runtime is None or not isinstance(recipe, CellFiles):
+        raise BuildError(f"{cell.id} cannot run here, so no wheel can be proved: {built.reason}")
+    wheel = portable_wheel(recipe, builder.engine)
+    with progress.task("Proving the wheel in a plain virtual environment"):
+        own, in_cell, in_venv = _readings(wheel, built.runtime, builder)
+    if fault := fault_of(recipe, in_cell, in_venv):
+        raise BuildError(
+            f"The wheel of {cell.id} was not written: {fault}.", "Choose another cell."
+        )
+    path, data = folder / wheel.name, wheel.read_bytes()
+    if path.exists() and path.read_bytes() != data:
+        raise InputError(f"{path} already exists, and is another build.", "Give -o a new folder.")
+    write_atomically(path, data)
+    simd = recipe.pillow.simd if isinstance(recipe.pillow, Compilation) else NONE
+    return ExportedWheel(
+        cell=cell.id,
+        folder=str(folder),
+        wheel=str(path),
+        bytes=len(data),
+        python=recipe.python,
+        compiled=isinstance(recipe.pillow, Compilation),
+        simd=None if simd == NONE else simd,
+        jpeg=in_venv["proof"].get("jpeg"),
+        same_pixels=sorted(in_cell["pixels"]),
+        lacks=lacking(own, in_venv),
+        compared_with=f"Pillow {own['proof']['pillow']}",
+        environment={k: v for k, v in redact_variables(cell.environment).items() if v is not None},
+    )
+
+
+def fault_of(recipe: CellFiles, in_cell: WheelReading, in_venv: WheelReading) -> str | None:
+    """Return why the installed wheel is not the cell's Pillow, or does not work."""
+    expected = {key: value for key, value in recipe.expected.items() if key in _OF_PILLOW}
+    expected |= {"distribution": "pillow", "jpeg_bundled": "yes"}
+    if reason := judge(expected, in_venv["proof"])[1]:
+        return reason
+    if error := in_venv["proof"].get("decode_error"):
+        return f"it cannot decode JPEG ({error})"
+    if "JPEG" not in in_cell["pixels"]:
+        return "the cell cannot decode JPEG, so their pixels cannot be compared"
+    other = [name for name, own in in_cell["pixels"].items() if in_venv["pixels"].get(name) != own]
+    return f"its pixels differ from the cell's for {', '.join(other)}" if other else None
+
+
+def lacking(own: WheelReading, in_venv: WheelReading) -> list[str]:
+    """List the formats that Pillow's own wheel reads, and the exported one does not."""
+    return sorted(
+        {*own["pixels"]} - {*in_venv["pixels"]} | {*own["formats"]} - {*in_venv["formats"]}
+    )
+
+
+def _readings(wheel: Path, runtime: Runtime, builder: CellBuilder) -> list[WheelReading]:
+    """Read the same samples with Pillow's own wheel, in the cell, and with the wheel installed."""
+    cache, target, python = builder.cache, runtime.target, Path(sys.executable)
+    log = cache.log(f"prove-{wheel.stem}")
+    with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
+        write = ["proof.wheel_check", "write", folder, str(host_pillow(builder.downloads))]
+        launch = Launch(["-I", "-S", str(PACKAGE / "probe/start.py"), *write])
+        run_build(Interpreter(python.parent, python.name), launch, log, "writing the samples")
+        shutil.copy(wheel, folder)
+        mounts = [Mount("harness", PACKAGE), Mount("work", Path(folder), writable=True)]
+        package, inside = map(target.inside, mounts)
+        compare = ["proof.wheel_check", "compare", inside, f"{inside}/{wheel.name}"]
+        launch = Launch([f"{package}/probe/start.py", *compare], mounts, runtime.variables)
+        run_build(target, launch, log, "proving the wheel")
+        names = ("own", "cell", "wheel")
+        return [json.loads(Path(folder, f"{name}.json").read_bytes()) for name in names]

@@ -1,0 +1,311 @@
+"""Find the change points in nightly runs, and tie each to what moved in the lock."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, pairwise
+from operator import itemgetter
+from typing import Literal, NotRequired, TypedDict
+
+from harness.analysis.changes import Side, find_changes, growth_change
+from harness.analysis.fields import Move, OutputState
+from harness.analysis.gate.times import gated_verdict
+from harness.analysis.moves import moves
+from harness.analysis.timing.steps import WINDOWS, StepCandidates, find_steps
+from harness.commands.history.outputs import NightlyOutputs
+from harness.commands.history.summaries import Night
+from harness.results.kinds import ChangeKind, Status, Verdict
+from harness.results.summary import NightlyResult
+from harness.suites import same_work
+
+FORMAT = 1
+# A machine's own speed varies this much between nights, which a single run cannot measure.
+TIME_ERROR = 0.1
+# The ratio of identical code is exactly 1, but a step needs a weight for each night.
+SAME_CODE_ERROR = 0.005
+
+Point = tuple[int, NightlyResult]  # The number of a night, and its result.
+Key = tuple[str, str]  # The first id of a cell, and a case.
+
+
+class CellMove(Move):
+    cell: str
+
+
+class ChangePoint(TypedDict):
+    kind: ChangeKind
+    cell: str
+    against: str
+    case: str
+    run: str
+    created: str
+    nights: list[int]
+    factor: float | None
+    measure: Literal["ratio", "time", "upgrade"] | None
+    moved: list[CellMove]
+    # The size of a change in the output or in memory, where it is known.
+    max_abs_diff: float | None
+    growth_bytes: int | None
+
+
+class SeriesCounts(TypedDict):
+    times: int
+    outputs: int
+    statuses: int
+
+
+class HistoryDocument(TypedDict):
+    format: int
+    runs: int
+    first: str
+    last: str
+    threshold: float
+    cpus: list[str]
+    series: int
+    compared: SeriesCounts
+    not_compared: SeriesCounts
+    changes: list[ChangePoint]
+    html: NotRequired[str]
+
+
+@dataclass
+class Series:
+    """One case in one cell. It has ratios to the reference cell, or in that cell itself, times."""
+
+    is_ratio: bool
+    # Points are comparable only within a segment: one CPU or machine, and one fingerprint.
+    segments: dict[tuple[str, str], list[Point]] = field(default_factory=dict)
+    changes: list[ChangePoint] = field(default_factory=list)
+
+    @property
+    def last(self) -> NightlyResult:
+        return max((points[-1] for points in self.segments.values()), key=lambda p: p[0])[1]
+
+    def value(self, reading: NightlyResult) -> float | None:
+        return reading.ratio if self.is_ratio else reading.seconds
+
+
+class History:
+    def __init__(self, nights: Sequence[Night], threshold: float | None = None) -> None:
+        self.nights = nights
+        self.threshold = threshold or nights[-1].threshold
+        self.series: dict[tuple[str, str, str], Series] = {}
+        # By cell and case, and then by fingerprint. Machines and reference cells do not matter.
+        tracks: dict[Key, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
+        for number, (night, work) in enumerate(zip(nights, _work(nights), strict=True)):
+            for reading in night.results:
+                is_ratio, key = reading.cell != reading.against, _key(night, reading)
+                series = self.series.get(key) or self.series.setdefault(key, Series(is_ratio))
+                place = night.cpu_of(reading.cell) if is_ratio else night.machine
+                point = number, reading
+                series.segments.setdefault((place, work[reading.case]), []).append(point)
+                tracks[key[0], key[2]][work[reading.case]].append(point)
+        self._count = len(tracks)
+        self._found: dict[Key, list[ChangePoint]] = defaultdict(list)
+        # Whether each series that has a time, an output or a status got a comparison of it.
+        self._judged: dict[str, dict[Key, bool]] = defaultdict(dict)
+        self._outputs = NightlyOutputs()
+        self._add_steps()
+        for name, by_work in tracks.items():
+            # An edit may be meant to change a time or an output, but not to make the case fail.
+            self._add_statuses(name, sorted(chain(*by_work.values()), key=itemgetter(0)))
+            for points in by_work.values():
+                working = [point for point in points if point[1].status == Status.OK]
+                self._add_outputs(name, working)
+                self._add_growth(working)
+        self._add_upgrades()
+
+    @property
+    def changes(self) -> list[ChangePoint]:
+        found = (change for series in self.series.values() for change in series.changes)
+        return sorted(found, key=lambda change: change["created"])
+
+    def document(self) -> HistoryDocument:
+        return {
+            "format": FORMAT,
+            "runs": len(self.nights),
+            "first": self.nights[0].created,
+            "last": self.nights[-1].created,
+            "threshold": self.threshold,
+            "cpus": list(dict.fromkeys(night.cpu for night in self.nights)),
+            "series": self._count,
+            "compared": self._counts(True),
+            "not_compared": self._counts(False),
+            "changes": self.changes,
+        }
+
+    def _counts(self, judged: bool) -> SeriesCounts:
+        names = "times", "outputs", "statuses"
+        times, outputs, statuses = (Counter(self._judged[n].values())[judged] for n in names)
+        return {"times": times, "outputs": outputs, "statuses": statuses}
+
+    def _note(self, what: str, name: Key, compared: bool) -> None:
+        self._judged[what][name] = compared or self._judged[what].get(name, False)
+
+    def _add(self, change: ChangePoint, reading: NightlyResult) -> None:
+        """Add a change once, although each kind of CPU sees it on its own next night."""
+        start, end = change["nights"]
+        key = _key(self.nights[end], reading)
+        known = self._found[key[0], key[2]]
+        alike = (other["nights"] for other in known if other["kind"] == change["kind"])
+        if not any(start < other_end and other_start < end for other_start, other_end in alike):
+            known.append(change)
+            self.series[key].changes.append(change)
+
+    def _add_steps(self) -> None:
+        timed = [
+            (key, series, points, [False, *(self._has_moved(*two) for two in pairwise(points))])
+            for key, series in self.series.items()
+            for segment in series.segments.values()
+            if (points := [point for point in segment if series.value(point[1])])
+        ]
+        candidates = StepCandidates(sum(len(m) for *_, m in timed), sum(sum(m) for *_, m in timed))
+        for key, series, points, moved in timed:
+            self._note("times", (key[0], key[2]), len(points) >= 2 * WINDOWS[0])
+            values = [math.log(series.value(reading) or 1) for _, reading in points]
+            errors = [_error(reading) if series.is_ratio else TIME_ERROR for _, reading in points]
+            for step in find_steps(values, errors, moved, self.threshold, candidates):
+                # Noise can put a step one night off.
+                near = (n for n in (step.index, step.index - 1, step.index + 1) if moved[n])
+                index, factor = next(near, step.index), math.exp(step.after - step.before)
+                if series.is_ratio or moved[index]:
+                    kind = ChangeKind.SLOWER if factor > 1 else ChangeKind.FASTER
+                    change = self._between(kind, points[index - 1], points[index])
+                    change["measure"] = "ratio" if series.is_ratio else "time"
+                    self._add(change | {"factor": factor}, points[index][1])
+
+    def _add_statuses(self, name: Key, points: list[Point]) -> None:
+        """Pass over a night on which the case was skipped, as on a CPU that cannot run it."""
+        ran = [point for point in points if point[1].status != Status.SKIPPED]
+        self._note("statuses", name, len(ran) > 1 and any(p[1].status == Status.OK for p in ran))
+        for before, after in pairwise(ran):
+            if before[1].status != after[1].status:
+                kind = find_changes(Side(before[1].status), Side(after[1].status)).status
+                if kind and kind != ChangeKind.STATUS:
+                    self._add(self._between(kind, before, after), after[1])
+
+    def _add_outputs(self, name: Key, points: list[Point]) -> None:
+        """Compare each night with the last on the same kind of CPU, or else the night before.
+
+        Small differences add up, so also compare it with the first night since the last change.
+        """
+        last_on: dict[str, Point] = {}
+        first_on: dict[str, Point] = {}
+        state = None
+        for previous, after in zip([None, *points], points, strict=False):
+            night, reading = self.nights[after[0]], after[1]
+            before = last_on.get(cpu := night.cpu_of(reading.cell), previous)
+            last_on[cpu] = after
+            first = first_on.setdefault(cpu, after)
+            if before is None:
+                continue
+            found = self._outputs.compare(self.nights[before[0]], before[1], night, reading)
+            state = found.state
+            if not found.changed and reading.output != first[1].output:
+                before = first
+                found = self._outputs.by_pixels(self.nights[first[0]], first[1], night, reading)
+            if found.changed:
+                change = self._between(ChangeKind.OUTPUT, before, after)
+                self._add(change | {"max_abs_diff": found.max_abs_diff}, reading)
+                first_on[cpu] = after
+        if points and state != OutputState.NO_OUTPUT:
+            self._note("outputs", name, state == OutputState.COMPARED)
+
+    def _add_growth(self, points: list[Point]) -> None:
+        """Compare what each call keeps with the night before, and with the last change."""
+        measured = [point for point in points if point[1].growth_bytes is not None]
+        if not measured:
+            return
+        first = measured[0]
+        for previous, after in pairwise(measured):
+            now = Side(growth_bytes=after[1].growth_bytes)
+            for before in (previous, first):
+                if kind := growth_change(Side(growth_bytes=before[1].growth_bytes), now):
+                    change = self._between(kind, before, after)
+                    self._add(change | {"growth_bytes": now.growth_bytes}, after[1])
+                    first = after
+                    break
+
+    def _add_upgrades(self) -> None:
+        """Add what was measured against a former self. That needs no further nights."""
+        # While a gate stays red, each night measures the same move again.
+        seen = set()
+        for number, night in enumerate(self.nights):
+            rows = {(r.cell, r.case): r for r in night.results} if night.upgrade else {}
+            for reading in night.upgrade:
+                name = night.first_ids[reading.cell], reading.case
+                verdict = gated_verdict(reading.verdict, reading.ratio_low, night.threshold)
+                if verdict not in (None, Verdict.INCONCLUSIVE):
+                    self._note("times", name, True)
+                if reading.output_changed is not None:
+                    self._note("outputs", name, True)
+                packages = moves(night.formers[reading.against], night.cells[reading.cell])
+                moved: list[CellMove] = [{**move, "cell": reading.cell} for move in packages]
+                found = find_changes(Side(), Side(), verdict, reading.output_changed)
+                for kind in found.kinds():
+                    if (name, kind, str(packages)) not in seen:
+                        seen.add((name, kind, str(packages)))
+                        change = self._change(kind, number - 1, (number, reading), moved)
+                        if kind != ChangeKind.OUTPUT:
+                            change |= {"factor": reading.ratio, "measure": "upgrade"}
+                        self._add(change, rows[reading.cell, reading.case])
+
+    def _has_moved(self, before: Point, after: Point) -> bool:
+        old, new = (self.nights[number].cells for number, _ in (before, after))
+        return (
+            old[before[1].cell] is not new[after[1].cell]
+            or old[before[1].against] is not new[after[1].against]
+        )
+
+    def _between(self, kind: ChangeKind, before: Point, after: Point) -> ChangePoint:
+        """Describe a change, with what moved in the cell and, for a time, in its reference cell."""
+        old, new = (self.nights[number].cells for number, _ in (before, after))
+        ids = [(before[1].cell, after[1].cell)]
+        if kind in (ChangeKind.SLOWER, ChangeKind.FASTER) and after[1].against != after[1].cell:
+            ids.append((before[1].against, after[1].against))
+        moved: list[CellMove] = [{**m, "cell": b} for a, b in ids for m in moves(old[a], new[b])]
+        return self._change(kind, before[0], after, moved)
+
+    def _change(
+        self, kind: ChangeKind, before: int, after: Point, moved: list[CellMove]
+    ) -> ChangePoint:
+        number, reading = after
+        return {
+            "kind": kind,
+            "cell": reading.cell,
+            "against": reading.against,
+            "case": reading.case,
+            "run": str(self.nights[number].folder),
+            "created": self.nights[number].created,
+            "nights": [before, number],
+            "factor": None,
+            "measure": None,
+            "moved": moved,
+            "max_abs_diff": None,
+            "growth_bytes": None,
+        }
+
+
+def _key(night: Night, reading: NightlyResult) -> tuple[str, str, str]:
+    return night.first_ids[reading.cell], night.first_ids[reading.against], reading.case
+
+
+def _work(nights: Sequence[Night]) -> Iterator[dict[str, str]]:
+    """Yield each night's fingerprints, spelled as the night before if the work is the same."""
+    last: dict[str, str] = {}
+    names: dict[tuple[str, str], str] = {}
+    for night in nights:
+        for case, now in night.fingerprints.items():
+            same = case in last and same_work(last[case], now)
+            names.setdefault((case, now), names[case, last[case]] if same else now)
+        last |= night.fingerprints
+        yield {case: names[case, now] for case, now in night.fingerprints.items()}
+
+
+def _error(reading: NightlyResult) -> float | None:
+    """Estimate the error of the log ratio. With few rounds this is too large, which is safe."""
+    low, high = reading.ratio_low, reading.ratio_high
+    if low == high == 1:
+        return SAME_CODE_ERROR
+    return math.log(high / low) / 4 if low and high else None

@@ -1,0 +1,138 @@
+"""Show in the terminal what `compare` found."""
+
+import math
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from harness import words
+from harness.analysis.changes import Side, find_changes
+from harness.analysis.document.fields import group_by
+from harness.analysis.moves import in_words
+from harness.commands.history.compare import CaseSide, ComparedCase, CompareDocument, changes
+from harness.report import phrases
+from harness.report.terminal import paragraph
+from harness.results.kinds import Verdict
+
+
+def render(document: CompareDocument) -> Iterator[Text]:
+    results = document["results"]
+    sections = {
+        "Packages": _packages(document),
+        "Status": _statuses(document),
+        # A difference within the tolerance is listed too, since `compare` fails nothing.
+        "Pixels": [
+            f"{_place(row)}: {phrases.difference(row)}"
+            for row in results
+            if changes(row).output or row["max_abs_diff"]
+        ],
+        "Ratios": [_ratio(row) for row in results if changes(row).time and row["verdict"]],
+        "Times": [
+            f"{_own_times(row)}: {kind}, by more than a machine usually drifts"
+            for row in results
+            if (kind := changes(row).time) and not row["verdict"]
+        ],
+        "Memory": [
+            f"{_place(row)}: {_memory(row['before'])} -> {_memory(row['after'])}"
+            for row in results
+            if changes(row).memory
+        ],
+    }
+    changed = [title.lower() for title, lines in sections.items() if lines]
+    yield from paragraph(_headline(document, changed), style="bold")
+    yield from paragraph("From {} to {}. {}".format(*document["runs"], _coverage(results)))
+    if not document["same_machine"]:
+        yield from paragraph("The machines differ, so the runs are compared by ratios alone.")
+    unsure = [r for r in results if r["ratio"] and r["verdict"] in (None, Verdict.INCONCLUSIVE)]
+    unsure.sort(key=lambda row: -abs(math.log(row["ratio"] or 1)))
+    sections |= {
+        "Not compared": _not_compared(results),
+        "Ratios with no verdict": list(map(_ratio, unsure[:10]))
+        + [f"and {len(unsure) - 10} more"] * (len(unsure) > 10),
+        "The baseline's own times, which include the machine's drift": [
+            _own_times(row)
+            for row in results
+            if row["cell"] == row["against"] and document["same_machine"] and not changes(row).time
+        ],
+        "Only in the first": document["removed"],
+        "Only in the second": document["added"],
+        "Edited between the runs": document["edited"],
+    }
+    for title, lines in sections.items():
+        if lines:
+            yield from (Text(), Text(title, "bold underline"))
+            for line in lines:
+                yield from paragraph(line, "  ")
+
+
+def _headline(document: CompareDocument, changed: list[str]) -> str:
+    results = document["results"]
+    if not results:
+        return "The runs have no cell and case in common."
+    if changed:
+        return f"Changed: {', '.join(changed)}."
+    if not any(row["verdict"] or row["output_changed"] is not None for row in results):
+        return "No time and no output could be compared."
+    if missed := sum(bool(row["not_compared"]) for row in results):
+        return f"{missed} of {len(results)} results could not be compared in full. The rest agree."
+    if document["removed"] or document["added"]:
+        return "No change was found in the cells and cases that both runs have."
+    return "No change was found."
+
+
+def _coverage(results: list[ComparedCase]) -> str:
+    verdicts = [row["verdict"] for row in results if row["verdict"]]
+    outputs = sum(row["output_changed"] is not None for row in results)
+    text = f"Compared: {words.count(len(verdicts), 'ratio')} and {words.count(outputs, 'output')}."
+    unsure = verdicts.count(Verdict.INCONCLUSIVE)
+    return text + f" Inconclusive: {words.count(unsure, 'ratio')}." * bool(unsure)
+
+
+def _not_compared(results: list[ComparedCase]) -> list[str]:
+    found = ((why, _place(row)) for row in results for why in row["not_compared"])
+    return [
+        f"{words.some([place for _, place in rows])}: {why}"
+        for why, rows in group_by(found, lambda item: item[0]).items()
+    ]
+
+
+def _memory(side: CaseSide) -> str:
+    growth = f" and {side['growth_bytes'] or 0:,} bytes for each call"
+    return f"a peak of {words.memory(side['peak_bytes'])}" + growth * bool(side["growth_bytes"])
+
+
+def _own_times(row: ComparedCase) -> str:
+    before, after = (words.duration(side["seconds"]) for side in (row["before"], row["after"]))
+    return f"{_place(row)}: {before} -> {after}"
+
+
+def _packages(document: CompareDocument) -> list[str]:
+    moved = (cell for cell in document["cells"] if cell["packages"])
+    by_move = group_by(moved, lambda cell: in_words(cell["packages"], 12))
+    return [f"{move}, in {words.some([r['id'] for r in rows])}" for move, rows in by_move.items()]
+
+
+def _statuses(document: CompareDocument) -> list[str]:
+    cells = {
+        row["id"]: row
+        for row in document["cells"]
+        if find_changes(Side(row["before"]["status"]), Side(row["after"]["status"])).status
+    }
+    cases = {
+        _place(r): r for r in document["results"] if changes(r).status and r["cell"] not in cells
+    }
+    return [
+        f"{name}: {row['before']['status']} -> {row['after']['status']}"
+        + (f": {row['after']['reason']}" if row["after"]["reason"] else "")
+        for name, row in (cells | cases).items()
+    ]
+
+
+def _ratio(row: ComparedCase) -> str:
+    old, new = (words.significant(side["ratio"] or 0) for side in (row["before"], row["after"]))
+    change = f"a change of {phrases.ratio(row)}: {phrases.verdict(row)}"
+    return f"{_place(row)}: {old} -> {new}, {change}"
+
+
+def _place(row: ComparedCase) -> str:
+    return f"{row['case']} in {row['cell']}"

@@ -1,0 +1,1 @@
+"""`init`: write the files that a project starts from."""

@@ -1,0 +1,150 @@
+"""Write a first matrix whose baseline is the user's environment."""
+
+import json
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.commands.init import environment
+from harness.commands.init.starter import refuse_existing, write_starter
+from harness.environment.pins import FORK, PILLOW, Pins, read_requirements
+from harness.environment.pythons import choose_pythons
+from harness.errors import Error, InputError
+from harness.matrix.axes import AXES, FROM_PYPI, LATEST
+from harness.packages.cache import Cache
+from harness.packages.files import is_prerelease, version_key
+from harness.packages.indexes.pypi import PyPI
+from harness.packages.solve.environments import file_versions, resolver_for
+from harness.packages.solve.pythons import python_for
+from harness.packages.solve.resolve import Resolver
+from harness.platforms import cell_platform
+from harness.suites import BUILT_IN_SUITES
+
+_MATRIX = """\
+# Your environment, and the alternatives that are worth measuring against it.
+# `imgmatrix list` shows the cells, and `imgmatrix run` compares them.
+include:
+{cells}
+
+# The cell that the others are compared with: the file as it is.
+baseline: {{requirements: {file}}}
+
+# Your own images: a folder, tar shards such as "train-{{000..019}}.tar", or a list of these.
+# Left empty, the suites read five built-in photographs.
+data: null
+
+# The built-in workloads. The choices are {all_suites}.
+suites: [{suites}]
+
+# Your own Python files. A top-level run() is timed, and what it returns is compared.
+# An inner list holds ways to make the same thing, such as  [[by_pil.py, by_cv2.py]]
+scripts: []
+
+# Your own loaders, each a function that returns a DataLoader, such as  [train.py:make_loader]
+loaders: []
+
+# The folders that your scripts import your own packages from, such as  [src]
+python_path: [{python_path}]
+"""
+
+
+class Started(NamedTuple):
+    # True for each file that was written, and False for one that was kept.
+    files: dict[Path, bool]
+    notes: list[str]
+
+
+def write_own_starter(matrix: Path, source: Path) -> Started:
+    """Start from a requirements file, or from an environment, which is frozen into one."""
+    refuse_existing(matrix)
+    if not source.exists():
+        raise InputError(f"There is nothing at {source}.", "Name a requirements file or a venv.")
+    file, frozen = source, {}
+    if interpreter := environment.interpreter_of(source):
+        found, file = environment.freeze(interpreter), matrix.with_suffix(".requirements.txt")
+        if file.exists():
+            raise InputError(f"{file} already exists.", f"Remove it, or use --from {file}.")
+        frozen[file] = found.text
+        pins = _read_text(found.text, file.name)
+        python, origin = AXES["python"].parse(found.python), str(source)
+    else:
+        pins = read_requirements(file)
+        (python, *_), origin = choose_pythons([pins])
+    try:
+        resolver = Resolver(Cache.default())
+        index = resolver_for(pins, resolver).pypi
+        if not frozen:
+            python, origin = python_for(resolver, [pins])
+        versions, notes = file_versions(resolver, pins, python)
+        # Where the file has no pin, `latest` would be the file's own choice, and no other cell.
+        asked = pins.values(python)
+        behind = {
+            name: newest if LATEST in asked.get(name, "") else LATEST
+            for name, version in versions.items()
+            if (newest := _newer(name, version, python, index))
+        }
+    except Error as error:
+        # The matrix is still a start, and `lock` gives this error again.
+        failure = f"The packages could not be solved: {error.cause} {error.next_step}"
+        notes = [*pins.left_out, failure.strip()]
+        versions = dict.fromkeys((line.name for line in pins.for_python(python)), "")
+        behind = dict.fromkeys(pins.versions(python), LATEST)
+    notes.append(f"The cells have Python {python}, from {origin}. Change it if yours differs.")
+    name = _quoted(os.path.relpath(file, matrix.parent))
+    text = _MATRIX.format(
+        cells="\n".join(
+            f"  # {why}\n  - {{requirements: {name}, python: {python}{change}}}"
+            for why, change in _cells(versions, behind)
+        ),
+        file=name,
+        suites="transforms, multiscale" if "torch" in versions else "transforms",
+        all_suites=", ".join(BUILT_IN_SUITES),
+        python_path=", ".join(map(_quoted, _own_folders(pins, matrix.parent))),
+    )
+    return Started(write_starter(matrix, text, frozen), notes)
+
+
+def _read_text(text: str, name: str) -> Pins:
+    """Read requirements that are not written yet, so that an error leaves no file behind."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, name).write_text(text, "utf-8")
+        pins = read_requirements(Path(folder, name))
+    return replace(pins, left_out=tuple(n.replace(folder + os.sep, "") for n in pins.left_out))
+
+
+def _newer(name: str, version: str, python: str, index: PyPI) -> str | None:
+    """Return the newest release of Pillow, its fork or torch for this Python, if it is newer."""
+    if name not in (PILLOW, FORK, "torch"):
+        return None
+    newer = [v for v in index.versions(name) if version_key(v)[0] > version_key(version)[0]]
+    final = (v for v in reversed(newer) if not is_prerelease(name, v) and "+" not in v)
+    kind = "sdist" if name == FORK else "wheel"
+    return next((v for v in final if index.find(name, v, python, kind)), None)
+
+
+def _cells(installed: Collection[str], behind: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yield the reason for each cell, and what it changes."""
+    yield "Yours, with every pin.", ""
+    if FORK in installed or PILLOW in behind:
+        yield "With the newest Pillow.", f", pillow: {PILLOW}=={behind.get(PILLOW, LATEST)}"
+    if cell_platform().simd_levels and (FORK not in installed or FORK in behind):
+        why = "With the newest Pillow-SIMD, compiled against libjpeg-turbo."
+        yield why, f", pillow: {FORK}=={LATEST}"
+    if "torch" in behind:
+        yield "With the newest torch and torchvision.", f", torch: {behind['torch']}{FROM_PYPI}"
+
+
+def _own_folders(pins: Pins, base: Path) -> list[str]:
+    """List where the packages of the file's `-e` lines are imported from."""
+    folders = (project.folder for project in pins.projects)
+    found = (path / "src" if (path / "src").is_dir() else path for path in folders)
+    return list(dict.fromkeys(os.path.relpath(path, base) for path in found))
+
+
+def _quoted(text: str) -> str:
+    is_plain = re.fullmatch(r"[A-Za-z.][\w./-]*", text) and text.lower() != "null"
+    return text if is_plain else json.dumps(text, ensure_ascii=False)

@@ -1,0 +1,87 @@
+"""Remove imgmatrix's images and cache to free disk space. Runs and locks are never touched."""
+
+import contextlib
+import os
+import shutil
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from harness.engines.build.engine import Engine
+from harness.engines.choose import choose_engine
+from harness.engines.docker.connection import engine_installed
+from harness.experiment.torchdata import recipe_of
+from harness.matrix.model import Matrix
+from harness.packages.cache import MANIFEST, Cache
+from harness.packages.download import Downloads
+from harness.packages.lock.cell_files import CellFiles
+from harness.packages.lock.file import read_lock
+from harness.packages.lock.parts import parts_of
+from harness.progress import Progress
+
+# These are small, and any matrix can use them.
+_SHARED = ("base", "corpus", "host-pillow", "proofs", "ccache")
+
+
+@dataclass
+class Pruned:
+    images: list[str] = field(default_factory=list)
+    kept_images: dict[str, str] = field(default_factory=dict)
+    cache_bytes: int = 0
+
+
+def prune(
+    engine_name: str | None, keep: Matrix | None, dry_run: bool, progress: Progress
+) -> Pruned:
+    cache = Cache.default()
+    downloads = Downloads(cache, progress)
+    names = ["local", "docker"] if engine_name != "local" and engine_installed() else ["local"]
+    engines = [choose_engine(name, downloads, progress, runs_cells=False) for name in names]
+    if not dry_run:
+        cache.lock_exclusively()
+    needed = _needed(keep, engines) if keep else set()
+    pruned = Pruned()
+    for engine in engines:
+        for image in engine.own_images():
+            if image.rpartition(":")[2] in needed:
+                continue
+            if reason := not dry_run and engine.remove_image(image):
+                pruned.kept_images[image] = reason
+            else:
+                pruned.images.append(image)
+    kept = ("mutex", *_SHARED) if keep else ("mutex",)
+    for entry in cache.root.glob("*/*"):
+        if entry.parent.name not in kept and entry.name.removesuffix(MANIFEST) not in needed:
+            pruned.cache_bytes += _size(entry)
+            if not dry_run:
+                _remove(entry)
+    return pruned
+
+
+def _needed(matrix: Matrix, engines: list[Engine]) -> set[str]:
+    """Return the names of the layers, compilations and downloads of the matrix's locked cells."""
+    lock = read_lock(matrix.lock_path)
+    names = {file.sha256 for files in lock.parts.values() for file in files}
+    for cell in matrix.cells:
+        if all(part in lock.parts for part in parts_of(cell, matrix.requirements).values()):
+            recipe = recipe_of(cell, matrix.requirements, lock)
+            if isinstance(recipe, CellFiles):
+                names.update(*(engine.cache_keys(recipe) for engine in engines))
+    return names
+
+
+def _size(entry: Path) -> int:
+    """Add up the file sizes. In a dry run, another process may remove some meanwhile."""
+    total = 0
+    inside = (Path(top, n) for top, folders, files in os.walk(entry) for n in (*folders, *files))
+    for path in (entry, *inside):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.lstat().st_size
+    return total
+
+
+def _remove(entry: Path) -> None:
+    if entry.is_dir() and not entry.is_symlink():
+        # Renamed first, so that half an entry is never taken for a whole one.
+        shutil.rmtree(entry.rename(entry.with_name(f"{entry.name}.pruned")))
+    else:
+        entry.unlink()

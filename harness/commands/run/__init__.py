@@ -1,0 +1,1 @@
+"""`run`: plan a run or resume one."""

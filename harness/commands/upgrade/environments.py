@@ -1,0 +1,286 @@
+"""Solve the two sides of an upgrade, and the sets of pins that lie between them."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from harness import words
+from harness.commands.upgrade.builds import Builds
+from harness.commands.upgrade.moves import Moved
+from harness.environment.pins import FORK, PILLOW, Line, Pins
+from harness.errors import ImpossibleError, InputError
+from harness.matrix.cells import Cell
+from harness.packages.cache import digest
+from harness.packages.files import is_prerelease, version_key
+from harness.packages.lock.cell_files import for_gpu
+from harness.packages.releases import TORCHES, Releases
+from harness.packages.solve.environments import (
+    file_versions,
+    require_installable,
+    resolver_for,
+    solve_versions,
+)
+from harness.packages.solve.pairing import undeclared_needs
+from harness.packages.solve.refusals import (
+    compare_files,
+    dropped_packages,
+    require_known_projects,
+    unsolvable,
+)
+from harness.packages.solve.resolve import Resolver
+from harness.search.sets import Moves, PinnedVersions, SetChange, applied, between, name_of
+from harness.search.trials import Setup
+
+# No release fits this, so whatever needs the package must give way.
+_ABSENT = "<0a0"
+
+
+class EnvironmentRange:
+    """The environments from OLD to NEW. Without a file for NEW, it has the newest releases."""
+
+    def __init__(self, resolver: Resolver, python: str, old: Pins, new: Pins | None) -> None:
+        self.old, self.file, self.has_new_file = old, new or old, new is not None
+        self.python, self.plain_resolver = python, resolver
+        self.resolver = resolver_for(self.file, resolver)
+        excludes = tuple(self.file.not_from_an_index(python))
+        self.resolver.solver = replace(self.resolver.solver, excludes=excludes)
+        self._index = Releases(self.resolver)
+        self.builds = Builds(resolver, self.file, python)
+        require_known_projects(self.file)
+        # A sentence for each thing in the files that cannot be honoured.
+        self._notes: list[str] = []
+        # NVIDIA's packages follow torch, and no cell runs them, so they are no part of a set.
+        self._for_gpu: dict[str | None, PinnedVersions] = {None: {}}
+        before = self._versions(old)
+        # The user runs OLD, so the other sets need no more than that has.
+        self._excused = _unmet_needs(before)
+        refused = None
+        try:
+            after = self._versions(new) if new else self._newest(before)
+        except InputError as error:
+            if new is None or not (refused := unsolvable(resolver, new, python, error)):
+                raise
+            after = before
+        self.whole = SetChange(before, after)
+        self.moved = Moved.of(self.whole, old, new, python)
+        # Why pip would refuse NEW, except for what OLD has too.
+        self.change = refused or compare_files(resolver, old, new or old, python)
+
+    def setup(self, pins: PinnedVersions) -> Setup:
+        name = name_of("OLD", self.whole.before, pins)
+        if pins in self.whole:
+            name = ("OLD", "NEW")[self.whole.index(pins)]
+        return Setup(name, self.cell(pins, f"set{digest(sorted(pins.items()))[:8]}"))
+
+    def gpu_pins(self, pins: PinnedVersions) -> PinnedVersions:
+        """Return the packages that the set's torch needs for a GPU."""
+        if (torch := pins.get("torch")) not in self._for_gpu:
+            self._without_gpu(solve_versions(self.resolver, [f"torch=={torch}"], self.python))
+        return self._for_gpu[torch]
+
+    def cell(self, pins: PinnedVersions, name: str) -> Cell:
+        source = self.old if pins == self.whole.before else self.file
+        pins = {**pins, **self.gpu_pins(pins)}
+        lines = Pins.of(name, (f"{package}=={version}" for package, version in pins.items()))
+        exact = replace(lines, solved=False, indexes=source.indexes)
+        cell = Cell.of_pins(exact, {"python": self.python})
+        return cell.without(dropped_packages(self.whole.before, pins))
+
+    def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
+        limits = _spans(step) | {n: f"=={v}" if v else _ABSENT for n, v in moves.items()}
+        pins = self._solve(applied(step.before, moves), limits, {**step.after, **step.before})
+        return pins if pins or self._is_consistent else self.force(step, moves)
+
+    def force(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
+        """Never part torch from its torchvision: such a stack is large, and does not load."""
+        both = set(TORCHES) <= set(step.moved)
+        if both and len(moves.keys() & TORCHES) == 1:
+            return None
+        return applied(step.before, moves)
+
+    def releases(self, name: str, first: str, last: str) -> Sequence[str]:
+        return between(self._index.published(name), first, last)
+
+    def yanked(self, name: str) -> Sequence[str]:
+        return self._index.yanked(name)
+
+    def holding(self, holds: Moves) -> PinnedVersions | None:
+        """Return the newest set in which these packages go no further than these releases."""
+        old, new = self.whole
+        limits = _spans(self.whole)
+        for name, version in holds.items():
+            limits[name] = _span(old.get(name, version), version) if version else _ABSENT
+        asked = new.keys() & self._asked(self.file)
+        unbuilt = self._without_build(SetChange(old, new).moved)
+        preferred = {**old, **applied(new, holds)}
+        # A package that only NEW has may need what is held back, and must then be left out.
+        for names in (asked, asked & old.keys()):
+            wanted = applied(dict.fromkeys(names, "any"), holds)
+            if pins := self._solve(self._with_extras(wanted), limits, preferred, unbuilt):
+                return pins
+        return None if self._is_consistent else applied(new, holds)
+
+    @property
+    def declared(self) -> SetChange:
+        """Return the two sides with the pins of the files, even those that no index has."""
+        before, after = self.whole
+        pinned = (file.versions(self.python) for file in (self.old, self.file))
+        return SetChange({**before, **next(pinned)}, {**after, **next(pinned)})
+
+    def remarks(self) -> list[str]:
+        """Say what in the files could not be honoured, and why something did not move."""
+        if self.has_new_file:
+            return self._notes
+        notes, pinned = [*self._notes, *self._limited()], self.old.versions(self.python)
+        if not pinned:
+            advice = "For what you have installed, use `pip freeze`."
+            notes.append(f"{self.old.name} pins nothing. {advice}")
+        for name in self.whole.moved:
+            if "+" in pinned.get(name, "") and not self.builds.label(name):
+                advice = "To keep your build, add its --extra-index-url to the file."
+                notes.insert(0, f"{name} moves from {pinned[name]} to PyPI's build. {advice}")
+        return notes
+
+    def _limited(self) -> list[str]:
+        """Say where the file keeps the newest releases out."""
+        new = self.whole.after
+        newest = {}
+        for line in self.file.for_python(self.python):
+            limit = Line.of(line.bare if line.is_constraint else _lifted(line))
+            published = self._index.published(line.name) if line.name in new else []
+            if line.from_address or not published:
+                continue
+            if not limit.requirement.specifier.contains(published[-1], prereleases=True):
+                newest[limit.bare] = published[-1]
+            elif (label := self.builds.label(line.name)) and self.builds.limits(
+                {line.name: [published[-1]]}
+            ):
+                newest[f"{line.name} in the build {label}"] = published[-1]
+        kept = words.some([f"{limit} (the newest is {v})" for limit, v in newest.items()])
+        return [f"Ranges and constraints still hold: {kept}."] if newest else []
+
+    @cached_property
+    def _is_consistent(self) -> bool:
+        """Tell whether the solver accepts both sides. A frozen environment often has conflicts."""
+        return all(self._solve(pins, _spans(SetChange(pins, pins)), pins) for pins in self.whole)
+
+    def _versions(self, file: Pins) -> PinnedVersions:
+        try:
+            pins, notes = file_versions(self.plain_resolver, file, self.python)
+        except ImpossibleError as error:
+            raise _uninstallable(file.name, self.python, error.cause) from None
+        if file is self.old:
+            require_installable(self.plain_resolver, file, self.python)
+        self._notes += [note for note in notes if note not in self._notes]
+        return self._without_gpu(pins)
+
+    def _without_gpu(self, pins: PinnedVersions) -> PinnedVersions:
+        self._for_gpu.setdefault(pins.get("torch"), {n: v for n, v in pins.items() if for_gpu(n)})
+        return {name: version for name, version in pins.items() if not for_gpu(name)}
+
+    def _newest(self, old: PinnedVersions) -> PinnedVersions:
+        """Lift each pin. Ranges and constraints stay, because the user set them as limits."""
+        lines = [line for line in self.file.for_python(self.python) if line.name in old]
+        wanted = [_lifted(line) for line in lines if not line.is_constraint]
+        limits = [line.bare for line in lines if line.is_constraint]
+        # What comes from an address stays, whatever the index has under its name.
+        fixed = old.keys() & {each.name for each in self.file.addresses}
+        limits += [f"{name}=={old[name]}" for name in sorted(fixed)]
+        limits += self._without_build(old)
+        no_older = [f"{name}>={version.partition('+')[0]}" for name, version in old.items()]
+        with suppress(ImpossibleError):
+            return self._newest_finals(wanted, limits + no_older)
+        try:
+            return self._newest_finals(wanted, limits)
+        except ImpossibleError as error:
+            raise _uninstallable("The newest releases", self.python, error.cause) from None
+
+    def _without_build(self, names: Iterable[str]) -> list[str]:
+        """Rule out the releases that the user's indexes lack, if those are not the cells'."""
+        limited = filter(self.builds.is_limited, names)
+        return self.builds.limits({name: list(self._index.published(name)) for name in limited})
+
+    def _newest_finals(self, wanted: Sequence[str], limits: Sequence[str]) -> PinnedVersions:
+        """Avoid pre-releases. uv takes one if that lets another package be newer; pip does not."""
+        found = self._solution(wanted, limits, {})
+        early = [name for name in found if is_prerelease(name, found[name])]
+        finals = [f"{name}<={last}" for name in early for last in self._index.published(name)[-1:]]
+        if finals and not self.resolver.pypi.pre:
+            with suppress(ImpossibleError):
+                return self._solution(wanted, [*limits, *finals], {})
+        return found
+
+    def _asked(self, file: Pins) -> set[str]:
+        return {line.name for line in file.for_python(self.python) if not line.is_constraint}
+
+    def _with_extras(self, names: Collection[str]) -> list[str]:
+        lines = [line for line in self.file.for_python(self.python) if line.name in names]
+        return sorted({*names, *(line.at("latest").bare for line in lines)})
+
+    def _solve(
+        self,
+        wanted: Iterable[str],
+        limits: Mapping[str, str],
+        preferred: PinnedVersions,
+        more_limits: Sequence[str] = (),
+    ) -> PinnedVersions | None:
+        constraints = [*(name + limit for name, limit in limits.items()), *more_limits]
+        with suppress(ImpossibleError):
+            return self._solution(sorted(wanted), constraints, preferred)
+        return None
+
+    def _solution(
+        self, wanted: Sequence[str], limits: Sequence[str], preferred: PinnedVersions
+    ) -> PinnedVersions:
+        """Solve the lines. Pillow-SIMD takes Pillow's place, and has no metadata to solve with."""
+        plain = [text for text in wanted if Line.of(text).name != FORK]
+        found = dict(solve_versions(self.resolver, plain, self.python, preferred, limits))
+        if len(plain) < len(wanted):
+            own = [
+                line.requirement for line in map(Line.of, (*wanted, *limits)) if line.name == FORK
+            ]
+            known = self._index.published(FORK)
+            if not (fitting := [v for v in known if all(v in each.specifier for each in own)]):
+                raise ImpossibleError(f"no release of {FORK} fits")
+            found.pop(PILLOW, None)
+            found[FORK] = preferred[FORK] if preferred.get(FORK) in fitting else fitting[-1]
+        if needs := _unmet_needs(found) - self._excused - set(wanted):
+            return self._solution([*wanted, *sorted(needs)], limits, preferred)
+        return self._without_gpu(found)
+
+
+def _lifted(line: Line) -> str:
+    """Return the requirement without its pin. Its other limits stay."""
+    if not line.can_move or not line.version:
+        return line.bare
+    pins = (f"=={line.version}", f"==={line.version}")
+    limits = (str(clause) for clause in line.requirement.specifier if str(clause) not in pins)
+    return line.at("latest").bare + ",".join(sorted(limits))
+
+
+def _unmet_needs(pins: PinnedVersions) -> set[str]:
+    """Return what the set's torch needs without saying so, and does not have."""
+    needs = map(Line.of, undeclared_needs(pins["torch"]) if "torch" in pins else ())
+    return {
+        need.bare
+        for need in needs
+        if need.name not in pins or pins[need.name] not in need.requirement.specifier
+    }
+
+
+def _spans(step: SetChange) -> dict[str, str]:
+    """Limit each package that both sides have to the releases from one side to the other."""
+    return {n: _span(step.before[n], step.after[n]) for n in step.before.keys() & step.after}
+
+
+def _span(one: str, other: str) -> str:
+    low, high = sorted((v.partition("+")[0] for v in (one, other)), key=version_key)
+    return f">={low},<={high}"
+
+
+def _uninstallable(what: str, python: str, cause: str) -> InputError:
+    return InputError(
+        f"{what} cannot be installed on Python {python}: {cause}",
+        "Correct the file, or choose another Python with --python.",
+    )

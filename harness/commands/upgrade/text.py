@@ -1,0 +1,179 @@
+"""Put the result of `upgrade` into sentences."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.text import Text
+
+from harness import words
+from harness.analysis.document.fields import group_by
+from harness.analysis.document.gate import Gate, Regression, UncheckedCause
+from harness.analysis.moves import in_words
+from harness.commands.upgrade.results import Answer, Culprit
+from harness.report import findings, gate_summary, screen
+from harness.report.sections import Item
+from harness.report.terminal import WIDTH, paragraph
+from harness.results.kinds import ChangeKind
+from harness.search.signatures import first_line
+
+MOST_ROWS = 8
+_VERBS = {
+    ChangeKind.ERROR: "breaks {}",
+    ChangeKind.SLOWER: "makes {} slower",
+    ChangeKind.OUTPUT: "changes the output of {}",
+    ChangeKind.MEMORY: "makes {} take more memory",
+}
+_IF_OLD_FAILS = "Make the case work with the old file, or leave it out."
+
+
+def sentences(culprits: Sequence[Culprit]) -> list[str]:
+    """Say what each release does, in one sentence for all cases with one kind of regression."""
+    groups = group_by(culprits, lambda row: (_release(row), row["kind"]))
+    found = []
+    for (release, kind), rows in groups.items():
+        row = rows[0]
+        text = f"{release} {_VERBS[kind].format(words.some([own['case'] for own in rows]))}"
+        if row["only_with"]:
+            text += f", but only together with the new {' and '.join(row['only_with'])}"
+        if row["tied_to"]:
+            text += f", or else {' or '.join(row['tied_to'])} does, which cannot move apart from it"
+        if row["untested"]:
+            text += f". Those between were not tested: {words.some(row['untested'])}"
+        found.append(f"{text}.")
+    return found
+
+
+def render(answer: Answer) -> Iterator[Text]:
+    document = answer.report.document
+    gate = document["gate"]
+    assert gate
+    yield from paragraph(_headline(answer, gate), style="bold")
+    for margin, text in screen.layout(list(_items(answer, gate)), WIDTH):
+        yield Text.assemble((margin, "bold"), text)
+    yield Text()
+    yield from paragraph(
+        f"On Python {answer.python}, with the {document['engine']} engine: "
+        f"{words.count(answer.environments, 'environment')}.",
+        style="dim",
+    )
+
+
+def _release(row: Culprit) -> str:
+    name, before, after = row["package"], row["before"], row["after"]
+    if before is None or after is None:
+        return f"adding {name} {after}" if after else f"removing {name}"
+    if row["untested"]:
+        return f"a release of {name} between {before} and {after}"
+    return f"{name} {after}"
+
+
+def _headline(answer: Answer, gate: Gate) -> str:
+    if answer.refusal:
+        return "Do not take this upgrade: pip cannot install it."
+    if gate["regressions"]:
+        count = words.count(len(gate["regressions"]) + len(answer.hidden), "regression")
+        causes = list(dict.fromkeys(map(_release, answer.culprits)))
+        start = "The causes are" if len(causes) > 1 else "The cause is"
+        found = f"{start} {words.some(causes)}." if causes else "No package can be named."
+        return f"Do not take this upgrade as it is: it has {count}. {found}"
+    if not gate["passed"]:
+        return "This upgrade cannot be judged, because not everything could be compared."
+    if not answer.moved.names:
+        return "There is nothing to upgrade: no package moves."
+    if len(answer.not_run) == len(answer.moved.names):
+        names = words.some(answer.not_run, MOST_ROWS)
+        found = f"No {_looked_for(gate)} was found"
+        return f"{found}, but no case runs the packages that move: {names}."
+    return f"You can take this upgrade: no {_looked_for(gate)} was found. {_share_run(answer)}"
+
+
+def _looked_for(gate: Gate) -> str:
+    """Name what the gate compared, unless that was times and outputs both."""
+    counts = gate["compared"]
+    if counts["times"] and counts["outputs"]:
+        return "regression"
+    kinds = {
+        "slowdown": counts["times"],
+        "change of output": counts["outputs"],
+        "gain in memory": counts["peaks"],
+    }
+    return " or ".join(["error", *(kind for kind in kinds if kinds[kind])])
+
+
+def _share_run(answer: Answer) -> str:
+    total = len(answer.moved.names)
+    ran = total - len(answer.not_run)
+    text = f"The cases ran {ran} of {words.count(total, 'package')} that moved"
+    if answer.not_run:
+        return f"{text}, and not {words.some(answer.not_run, MOST_ROWS)}."
+    return f"{text}."
+
+
+def _written(answer: Answer) -> str:
+    text = f"{answer.written} has the newest set that passes."
+    held = {row["package"] for row in answer.held}
+    if untested := [name for name in answer.not_run if name not in held]:
+        return f"{text} It also changes {words.some(untested, MOST_ROWS)}, which no case ran."
+    return text
+
+
+def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
+    document = answer.report.document
+    if answer.refusal:
+        yield Item("Regression", answer.refusal)
+    else:
+        yield from _some("Regression", _regressions(gate["regressions"]))
+    yield from _some("Behind it", _regressions(answer.hidden))
+    yield from _some("Cause", sentences(answer.culprits))
+    held = [
+        f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"
+        for row in answer.held
+    ]
+    if answer.passing is not None and gate["regressions"]:
+        what = ", ".join(held) or "every package"
+        yield Item("Hold back", f"{what}. The set that is left passes as a whole.")
+    if answer.written:
+        yield Item("Written", _written(answer))
+    elif answer.write_error:
+        yield Item("Not written", f"{answer.write_error.cause} {answer.write_error.next_step}")
+    elif answer.passing is not None and answer.moved.names:
+        yield Item("Next", "Add --write FILE to get that set as a requirements file.")
+    yield from _some("Not checked", _unchecked(gate))
+    if answer.refusal:
+        yield Item("Next", "Correct the new file. Nothing was measured with it, or written.")
+        return
+    yield Item("Compared", gate_summary.coverage(gate))
+    if not gate["regressions"]:
+        yield from (Item("Changed", item.text) for item in findings.upgrades(document))
+    for moved in document["upgrade"]["moved"] if document["upgrade"] else ():
+        # A cell still has the Pillow and the NumPy that NEW dropped, but no case can import them.
+        rows = [row for row in moved["packages"] if row["name"] not in answer.dropped]
+        if rows:
+            yield Item("Moved", in_words(rows, MOST_ROWS))
+    if answer.dropped:
+        yield Item("Removed", ", ".join(sorted(answer.dropped)))
+    if unused := [name for name in answer.not_run if name in answer.moved.in_cells]:
+        advice = "Give a --script or a --loader that uses what matters to you."
+        yield Item("Not run", f"No case ran code of {words.some(unused, MOST_ROWS)}. {advice}")
+    if elsewhere := [name for name in answer.not_run if name in answer.moved.elsewhere]:
+        why = "Cells install nothing from an address, for a GPU or for another system."
+        yield Item("Not run", f"No cell has the new {words.some(elsewhere, MOST_ROWS)}. {why}")
+    yield from _some("Note", answer.notes)
+
+
+def _regressions(rows: Sequence[Regression]) -> list[str]:
+    return [first_line(f"{row['case'] or 'The cell'}: {row['message']}") for row in rows]
+
+
+def _unchecked(gate: Gate) -> list[str]:
+    lines = (
+        f"{row['case'] or 'The cell'}: {first_line(row['message'])}. "
+        + (_IF_OLD_FAILS if row["cause"] == UncheckedCause.FAILED else row["next_step"])
+        for row in gate["unchecked"]
+    )
+    return list(dict.fromkeys(lines))
+
+
+def _some(label: str, lines: Sequence[str]) -> Iterator[Item]:
+    yield from (Item(label, words.clip(line, screen.MOST_CHARACTERS)) for line in lines[:MOST_ROWS])
+    if len(lines) > MOST_ROWS:
+        yield Item(label, f"{len(lines) - MOST_ROWS} more are in the output of --json.")

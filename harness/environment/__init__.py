@@ -1,0 +1,1 @@
+"""What a cell contains: its Python and its requirements."""

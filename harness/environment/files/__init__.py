@@ -1,0 +1,1 @@
+"""Read the files in which a project says what it needs."""

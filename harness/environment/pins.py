@@ -1,0 +1,158 @@
+"""Describe the user's environment: the lines of a requirements file, or a set of pins."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.environment.files.index_options import Indexes
+from harness.environment.files.lines import Address
+from harness.environment.files.lines import Line as Line
+from harness.errors import InputError
+from harness.matrix import floating
+from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
+from harness.suites import fingerprints
+
+if TYPE_CHECKING:
+    from harness.environment.files.projects import Project
+    from harness.environment.files.requirements_text import SourceText
+
+PILLOW, FORK = AXES["pillow"].packages
+
+
+@dataclass(frozen=True)
+class Pins:
+    # What a cell's id and its `requirements` axis call them.
+    name: str
+    lines: tuple[Line, ...]
+    # A sentence for each line of the file that no cell can honour.
+    left_out: tuple[str, ...] = field(default=(), compare=False)
+    indexes: Indexes = field(default=Indexes(), compare=False)
+    # The packages that were moved after the file was read. They must fit, or nothing is installed.
+    changed: frozenset[str] = frozenset()
+    # With False, the lines are installed alone, whatever their metadata asks for.
+    solved: bool = True
+    # The user's own projects, from lines such as `-e .`. Their dependencies are among `lines`.
+    projects: tuple["Project", ...] = field(default=(), compare=False)
+    addresses: tuple[Address, ...] = field(default=(), compare=False)
+    # Why pip stops at a line, by what the line names.
+    refused: Mapping[str, str] = field(default_factory=dict, compare=False, repr=False)
+    # The file that was read, and then each file that it names.
+    sources: tuple["SourceText", ...] = field(default=(), compare=False)
+
+    @classmethod
+    def of(cls, name: str, requirements: Iterable[str]) -> "Pins":
+        return cls(name, tuple(map(Line.of, requirements)))
+
+    @property
+    def digest(self) -> str:
+        """Hash what decides the installation. Comments, order and encoding do not."""
+        lines = sorted({(line.text, line.is_constraint) for line in self.lines})
+        own = self.indexes
+        options = bool(own.url), len(own.extra_urls), own.pre, self.solved
+        parts: list[object] = [lines, sorted(self.changed), options]
+        rules = own.no_index, len(own.find_links), own.formats, own.prefer_binary
+        if any(rules):
+            parts.append(rules)
+        return fingerprints.of_value(parts)[:12]
+
+    def for_python(self, python: str) -> list[Line]:
+        """Return the lines whose markers fit a cell."""
+        return [line for line in self.lines if line.applies(python)]
+
+    def versions(self, python: str) -> dict[str, str]:
+        """Return the release of each package that is asked for and pinned."""
+        lines = self.for_python(python)
+        asked = {line.name for line in lines if not line.is_constraint}
+        # Of two pins, the file's own wins over its project's.
+        lines.sort(key=lambda line: not line.of_project)
+        return {line.name: line.version for line in lines if line.version and line.name in asked}
+
+    def not_from_an_index(self, python: str) -> list[str]:
+        """Name the user's own packages and forks. A public package of that name is other code.
+
+        A path that is no project is left out of this: `pip freeze` writes conda's packages so.
+        """
+        remote = (each for each in self.addresses if not each.location.startswith("file:"))
+        names = {each.name for each in remote if each.applies(python)}
+        names |= {project.name for project in self.projects}
+        names -= {line.name for line in self.for_python(python) if not line.is_constraint}
+        return sorted(name for name in names if re.fullmatch(r"[a-z\d]+(-[a-z\d]+)*", name))
+
+    def with_projects(self, projects: Sequence["Project"]) -> "Pins":
+        """Add what these projects depend on, except for what comes from an address."""
+        own = [line for line in self.lines if not line.of_project]
+        elsewhere = {each.name for each in self.addresses} | {each.name for each in projects}
+        files = {line.file.resolve() for line in own if line.file and not line.is_constraint}
+        needed = [line for project in projects for line in project.beside(files).lines()]
+        needed = [
+            line for line in needed if line.name not in elsewhere and not line.requirement.url
+        ]
+        lines = (*own, *needed)
+        indexes = replace(self.indexes, lines=lines)
+        return replace(self, lines=lines, projects=tuple(projects), indexes=indexes)
+
+    def values(self, python: str) -> dict[str, str]:
+        """Return the values that the lines give to the axes `torch` and `pillow`."""
+        return dict(_values(self, python))
+
+    def with_versions(self, versions: Mapping[str, str | None], name: str = "") -> "Pins":
+        """Give packages a release, a range or `latest`. None removes a package's lines."""
+        asked = {line.name: line for line in reversed(self.lines) if not line.is_constraint}
+        kept = (line for line in self.lines if line.name not in versions)
+        moved = [
+            asked.get(package, Line(package, package)).at(version)
+            for package, version in versions.items()
+            if version is not None
+        ]
+        pins = replace(self, lines=(*kept, *moved), changed=self.changed.union(versions))
+        return replace(pins, name=name or f"{self.name}.{pins.digest[:8]}")
+
+
+def read_requirements(
+    path: Path, name: str = "", instead: Mapping[Path, bytes] | None = None, start: Path = Path()
+) -> Pins:
+    """Read a requirements file, and those that it names. This needs no network.
+
+    `instead` has the content of files that are not written yet, by their resolved path. `start`
+    is the folder in which pip would run.
+    """
+    from harness.environment.files.requirements_file import Reader  # Slow to import.
+
+    reader = Reader(path, instead or {}, start)
+    notes = reader.left_out
+    if not notes and not reader.lines:
+        notes = (f"{path} names no package.",)
+    pins = Pins(
+        name or path.name,
+        tuple(reader.lines),
+        notes,
+        reader.indexes,
+        addresses=tuple(reader.addresses),
+        refused=reader.refused,
+        sources=tuple(reader.sources),
+    )
+    return pins.with_projects(reader.projects)
+
+
+@cache
+def _values(pins: Pins, python: str) -> Mapping[str, str]:
+    lines = pins.for_python(python)
+    asked = {line.name for line in lines if not line.is_constraint}
+    pillow = FORK if FORK in asked else PILLOW
+    torch = _version(lines, "torch") + FROM_PYPI if asked & {*AXES["torch"].packages} else NONE
+    version = _version(lines, pillow)
+    return {"torch": torch, "pillow": pillow + "==" * (not floating.is_range(version)) + version}
+
+
+def _version(lines: list[Line], name: str) -> str:
+    """Spell what the lines allow of a package as an axis would. A build's label is left out."""
+    own = [line for line in lines if line.name == name]
+    exact = next((line.version for line in own if line.version), None)
+    text = exact or ",".join(str(clause) for line in own for clause in line.requirement.specifier)
+    try:
+        return AXES["torch"].parse(re.sub(r"\+[\w.]+", "", text) or LATEST)
+    except InputError as error:
+        raise InputError(own[0].where + error.cause.replace("torch", name), "Correct it.") from None

@@ -1,0 +1,102 @@
+"""Choose a Python where the user gave none. Every command does it here."""
+
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from harness.environment.pins import Pins
+from harness.errors import InputError
+from harness.matrix.axes import AXES
+
+_OLDEST_MINOR, _USUAL_MINOR = 8, 11
+PYTHONS = tuple(f"3.{minor}" for minor in range(_OLDEST_MINOR, 15))
+_HEADER = re.compile(r"(?m)^#.*(?:with [Pp]ython |--python(?:-version)?[= ])(3\.\d+)")
+# A line that applies to it is a backport, which a newer Python does not need.
+_ANCIENT = "2.0"
+
+
+class PythonChoice(NamedTuple):
+    # These fit equally well. The nearest to 3.11 comes first.
+    pythons: list[str]
+    # Where the choice comes from, for the user.
+    origin: str
+
+
+def choose_pythons(
+    files: Sequence[Pins] = (),
+    obstacles: Callable[[str], Sequence[int]] | None = None,
+    known: Sequence[str] = PYTHONS,
+) -> PythonChoice:
+    """Take the Python that the first file or its folder names, if the files apply to it.
+
+    Otherwise take those that the files are written for and that have the fewest `obstacles`.
+    """
+    stated = _stated(files[0]) if files else None
+    if stated and not any(why_not_for(pins, stated.pythons[0]) for pins in files):
+        return stated
+    possible = [python for python in known if not any(why_not_for(p, python) for p in files)]
+    if not possible:
+        names = " and ".join(pins.name for pins in files)
+        raise InputError(
+            f"No Python from {known[0]} to {known[-1]} fits {names}.",
+            "Check the markers of the lines, and the project's `requires-python`.",
+        )
+    meant = [python for python in possible if all(_is_meant_for(pins, python) for pins in files)]
+    counts = {python: tuple(obstacles(python)) if obstacles else () for python in meant or possible}
+    best = [python for python in counts if counts[python] == min(counts.values())]
+    best.sort(key=lambda python: (abs(_minor(python) - _USUAL_MINOR), -_minor(python)))
+    return PythonChoice(best, "the markers and the wheels of its packages")
+
+
+def why_not_for(pins: Pins, python: str) -> str | None:
+    """Say why the file is not for this Python. A file that fits no Python rules none out."""
+    for project in pins.projects:
+        if not project.allows(python):
+            return f"{project.file} asks for Python {project.pythons}"
+    return why_no_line_applies(pins, python)
+
+
+def why_no_line_applies(pins: Pins, python: str) -> str | None:
+    if _asked(pins, python):
+        return None
+    others = [other for other in PYTHONS if _asked(pins, other)]
+    if not others:
+        return None
+    return f"no line of {pins.name} applies to Python {python}; it is for {', '.join(others)}"
+
+
+def _is_meant_for(pins: Pins, python: str) -> bool:
+    """Tell whether most lines apply. A file whose lines have markers may have a few without."""
+    own = [line for line in pins.lines if line.requirement.marker and not line.of_project]
+    if not own:
+        return True
+    backports = {line.name for line in own if line.applies(_ANCIENT)}
+    backports -= _asked(pins, PYTHONS[-1])
+    most = max(len(_asked(pins, other) - backports) for other in PYTHONS)
+    return not most or 2 * len(_asked(pins, python) - backports) > most
+
+
+def _asked(pins: Pins, python: str) -> set[str]:
+    lines = pins.for_python(python)
+    return {line.name for line in lines if not line.is_constraint and not line.of_project}
+
+
+def _stated(pins: Pins) -> PythonChoice | None:
+    """Return the Python that the header of pip-compile or uv names, or else `.python-version`."""
+    if not pins.sources:
+        return None
+    source = pins.sources[0]
+    named = [(_HEADER.search(source.text[:2000]), f"the header of {source.path.name}")]
+    for folder in (source.path.parent, Path()):
+        path = folder / ".python-version"
+        text = path.read_text("utf-8", "replace") if path.is_file() else ""
+        named.append((re.search(r"(?m)^[^#\n]*?(?<![\d.])(3\.\d+)", text), path.name))
+    for found, origin in named:
+        if found and _minor(found[1]) >= _OLDEST_MINOR:
+            return PythonChoice([AXES["python"].parse(found[1])], origin)
+    return None
+
+
+def _minor(python: str) -> int:
+    return int(python.split(".")[1])

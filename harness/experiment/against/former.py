@@ -1,0 +1,313 @@
+"""Find the former self of each cell and case at a git ref, for `run --against`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING
+
+from harness import words
+from harness.analysis.moves import successors
+from harness.environment.pins import Pins, read_requirements
+from harness.errors import ImpossibleError, InputError
+from harness.experiment.against.cases import Pairing, edited_cases, shared_code
+from harness.experiment.against.copy import ProjectCopy
+from harness.experiment.against.renames import earlier_file, renamed_cases
+from harness.experiment.against.revision import Revision
+from harness.experiment.builder import BuildResult
+from harness.experiment.locks import Locked, complete_lock
+from harness.experiment.options import cases_of
+from harness.experiment.torchdata import recipe_of
+from harness.matrix import sources
+from harness.matrix.cells import Cell
+from harness.matrix.load import USER_CODE_KEYS, load
+from harness.matrix.model import Matrix
+from harness.packages.cache import Cache
+from harness.packages.lock.cell_files import AnyRecipe
+from harness.packages.lock.file import Lock, read_lock
+from harness.progress import Progress
+from harness.results.kinds import Status
+from harness.results.plan import Against, PlannedCell
+from harness.suites import Case
+
+if TYPE_CHECKING:
+    from harness.packages.solve.refusals import FileChange
+
+
+@dataclass(frozen=True)
+class Former:
+    """The project at a ref. Its matrix names the files of a copy."""
+
+    copy: ProjectCopy
+    matrix: Matrix
+    today: Matrix
+    # The cell at the ref, by the id of today's.
+    cells: Mapping[str, Cell]
+    # The id of a case at the ref, by today's other id.
+    renamed: Mapping[str, str]
+    notes: Sequence[str]
+    # Why pip refuses the requirements of a cell at the ref, by the id of today's.
+    refused: Mapping[str, str]
+    _compared: dict[tuple[Pins, Pins, str], "FileChange"] = field(default_factory=dict)
+
+    def lock(self, today: Locked, cache: Cache, progress: Progress) -> Lock:
+        """Complete the ref's lock. What it lacks is as in today's, so that it does not differ."""
+        with _at(self.copy):
+            own = read_lock(self.matrix.lock_path)
+            start = today.lock.only(part for part in today.lock.parts if not own.knows(part))
+            stored = Lock(start.parts | own.parts, own.impossible, start.notes | own.notes)
+            matrix = replace(self.matrix, cells=tuple(self.cells.values()))
+            return complete_lock(matrix, stored, cache, progress)
+
+    def why_impossible(self, cell_id: str, lock: Lock) -> str | None:
+        cell = self.cells.get(cell_id)
+        return lock.why_impossible(cell, self.matrix.requirements) if cell else None
+
+    def former_selves(self, cells: Sequence[Cell]) -> list[Cell]:
+        """Return the former self of each cell that the ref has."""
+        found = []
+        for cell in cells:
+            if old := self.cells.get(cell.id):
+                variables = {k: v and self.copy.redirected(v) for k, v in old.variables.items()}
+                found.append(replace(old, former=True, former_of=cell.id, variables=variables))
+        return found
+
+    def recipes(self, cells: Sequence[Cell], lock: Lock) -> dict[Cell, AnyRecipe]:
+        """Return the recipe of each former self that can be installed."""
+        return {
+            former: recipe_of(self.cells[former.former_of], self.matrix.requirements, lock)
+            for former in self.former_selves(cells)
+            if not self.why_impossible(former.former_of, lock)
+        }
+
+    def file_changes(self, cells: Iterable[Cell], cache: Cache) -> dict[Cell, "FileChange"]:
+        """Return what the edits of its requirements file do to each of today's cells."""
+        found, today = {}, {cell.id: cell for cell in self.today.cells}
+        for cell in cells:
+            old, new = self.cells.get(cell.id), today.get(cell.id)
+            if old and new and old.pins and new.pins and not cell.former:
+                from harness.packages.solve.refusals import compare_files  # Slow to import.
+                from harness.packages.solve.resolve import Resolver
+
+                files = (old.pins, new.pins, cell.python)
+                if files not in self._compared:
+                    self._compared[files] = compare_files(Resolver(cache), *files)
+                found[cell] = self._compared[files]
+        return found
+
+    def installable(self, matrix: Matrix, cache: Cache) -> Matrix:
+        """Give the ref's file to each cell whose own pip would refuse.
+
+        Nothing of the refused file is installed then, and `as_pip_installs` fails the cell.
+        """
+        instead = {}
+        for cell in matrix.cells:
+            # Locking says better why a file cannot be solved at all.
+            with suppress(InputError):
+                change = self.file_changes([cell], cache).get(cell)
+                if change and change.refusal and self.cells[cell.id].id == cell.id:
+                    instead[cell] = self.cells[cell.id]
+        baseline = matrix.named_baseline
+        return replace(
+            matrix,
+            cells=tuple(instead.get(cell, cell) for cell in matrix.cells),
+            named_baseline=baseline and instead.get(baseline, baseline),
+        )
+
+    def as_pip_installs(self, built: Sequence[BuildResult], cache: Cache) -> list[BuildResult]:
+        """Undo what a cell does to make the best of an edit that pip would take literally."""
+        changes = self.file_changes((item.cell for item in built), cache)
+        results = []
+        for item in built:
+            if item.cell.former and (reason := self.refused.get(item.cell.former_of)):
+                results.append(replace(item, runtime=None, status=Status.FAILED, reason=reason))
+            else:
+                results.append(_with_change(item, changes.get(item.cell)))
+        return results
+
+    def cases(self, cases: Sequence[Case], cores: int | None = None) -> list[Case]:
+        """Give each case what its former self runs and reads, and mark the new ones."""
+        data = next((own for case in cases if (own := case.data or case.source)), None)
+        written = self.today.data
+        is_written = data and written and written.where and written.paths == data.paths
+        pairing = Pairing(self.copy, data, self.matrix.data if is_written else None)
+        # The ids of the suites' cases depend on whether there is data.
+        known = {case.id: case for case in cases_of(replace(self.matrix, data=data), cores)}
+        return [pairing.pair(c, known.get(self.renamed.get(c.id, c.id))) for c in cases]
+
+    def record(self, today: Matrix, cases: Sequence[Case], lock: Lock) -> Against:
+        """Say what was added, edited, renamed and removed since the ref."""
+        kept = {*(case.id for case in cases_of(today)), *self.renamed.values()}
+        compared = {cell.former_of for cell in self.recipes(today.cells, lock)}
+        paired = {cell.id for cell in self.cells.values()}
+        at_ref = cases_of(replace(self.matrix, data=today.data))
+        notes = list(self.notes)
+        if shared := shared_code(cases, self.copy):
+            notes.append(
+                f"Both sides run today's {words.some(shared)}, which git does not track here."
+            )
+        return Against(
+            ref=self.copy.revision.ref,
+            commit=self.copy.revision.commit,
+            new_cells=[cell.id for cell in today.cells if cell.id not in compared],
+            new_cases=[case.id for case in cases if case.is_new],
+            edited_cases=edited_cases(cases, self.copy),
+            renamed_cases=dict(self.renamed),
+            removed_cells=[cell.id for cell in self.matrix.cells if cell.id not in paired],
+            removed_cases=[case.id for case in at_ref if case.id not in kept],
+            notes=notes,
+        )
+
+
+def _with_change(item: BuildResult, change: "FileChange | None") -> BuildResult:
+    if change is None or item.runtime is None:
+        return item
+    reason = change.refusal
+    # A cell takes these from the index, so both sides would have the same.
+    replaced = sorted(change.addresses & item.recipe.versions.keys())
+    if replaced and not reason:
+        reason = (
+            f"The address of {words.some(replaced)} has changed, and no cell installs from one."
+        )
+    if reason:
+        return replace(item, runtime=None, status=Status.FAILED, reason=reason)
+    variables = item.cell.without(change.dropped).environment
+    return replace(item, runtime=replace(item.runtime, variables=variables))
+
+
+@contextmanager
+def former_at(revision: Revision, today: Matrix, cache: Cache) -> Iterator[Former]:
+    """Copy the ref for as long as the run lasts, and read its matrix."""
+    with TemporaryDirectory(dir=cache.folder("scratch")) as scratch:
+        copy = ProjectCopy(revision, Path(scratch).resolve(), cache)
+        earlier = earlier_file(today.path, copy)
+        path = copy.of(earlier.parent) / earlier.name
+        written, notes = _read_matrix(path, today, copy)
+        suites = {name: today.suites.get(name, own) for name, own in written.suites.items()}
+        with _at(copy):
+            matrix = replace(_relocated(written, copy), path=path, suites=suites)
+        renamed = renamed_cases(cases_of(matrix), cases_of(today), copy)
+        copy.redirect_files(but=(path, matrix.lock_path))
+        cells, refused = _pairs(matrix, today), {}
+        for cell in (cell for cell in today.cells if cell.id in cells):
+            if cause := _why_refused(cells[cell.id], cell, cache):
+                # Nothing of that file is installed, and `as_pip_installs` fails the former self.
+                cells[cell.id] = cell
+                cause = cause.replace(f"{copy.tree}/", "")
+                refused[cell.id] = f"pip cannot install its requirements. {cause}"
+        yield Former(copy, matrix, today, cells, renamed, notes, refused)
+
+
+def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
+    """Say why pip refuses the ref's requirements, if the change may have mended them."""
+    if not (old.pins and new.pins):
+        return None
+    before, after = (
+        (pins.indexes, {(line.bare, line.sha256) for line in pins.lines})
+        for pins in (old.pins, new.pins)
+    )
+    if before == after:
+        return None
+    from harness.packages.solve.environments import require_installable  # Slow to import.
+    from harness.packages.solve.resolve import Resolver
+
+    try:
+        require_installable(Resolver(cache), old.pins, old.python)
+    except ImpossibleError:
+        return None  # Locking leaves that former self out.
+    except InputError as error:
+        return error.cause
+    return None
+
+
+def _read_matrix(path: Path, today: Matrix, copy: ProjectCopy) -> tuple[Matrix, list[str]]:
+    """Return the ref's matrix and notes on it. What cannot be read of it is as in today's."""
+    if not path.is_file() or copy.is_in_working_tree(path):
+        return today, []
+    try:
+        written = load(path)
+    except InputError as error:
+        because = f"because at {copy.revision.ref}: {error.cause.replace(f'{copy.tree}/', '')}"
+        with suppress(InputError):
+            cells = load(path, without=USER_CODE_KEYS)
+            code = {key: getattr(today, key) for key in ("scripts", "loaders", "python_path")}
+            return replace(cells, **code), [f"Both sides have today's list of cases, {because}"]
+        return today, [f"Both sides have today's matrix, {because}"]
+    notes = []
+    if today.threshold > written.threshold:
+        limits = f"{100 * today.threshold:g}%, and was {100 * written.threshold:g}%"
+        notes.append(f"The threshold is {limits} at {copy.revision.ref}.")
+    if today.tolerance > written.tolerance:
+        limits = f"{today.tolerance:g}, and was {written.tolerance:g}"
+        notes.append(f"The tolerance is {limits} at {copy.revision.ref}.")
+    return written, notes
+
+
+@contextmanager
+def _at(copy: ProjectCopy) -> Iterator[None]:
+    """Name the ref in an error, and not the folder of its copy."""
+    try:
+        yield
+    except InputError as error:
+        cause = error.cause.replace(f"{copy.tree}/", "")
+        step = "Choose another ref, or measure the working tree alone."
+        raise InputError(f"At {copy.revision.ref}: {cause}", step) from None
+
+
+def _relocated(matrix: Matrix, copy: ProjectCopy) -> Matrix:
+    """Make a matrix name the copy's files, and drop what the ref lacks.
+
+    Even the ref's own matrix needs this, as an absolute path would lead to the working tree.
+    """
+
+    def script(path: Path) -> Path | None:
+        path = earlier_file(path, copy)
+        file = copy.of(path)
+        if not file.is_file() or copy.is_in_working_tree(file):
+            return None
+        # A link keeps its own name, because that is in the case's id.
+        return file if file.name == path.name else copy.of(path.parent) / path.name
+
+    def cells() -> Iterator[Cell]:
+        for cell in matrix.cells:
+            if not cell.pins:
+                yield cell
+                continue
+            file = matrix.path.parent / Path(cell.pins.name).expanduser()
+            if (file := copy.of(earlier_file(file, copy))).exists():
+                yield cell.on_pins(_requirements(file, cell.pins.name, copy))
+
+    places = {place for cell in matrix.cells if (place := sources.folder_of(cell.pillow))}
+    return replace(
+        matrix,
+        cells=tuple(cells()),
+        moved_checkouts={place: copy.of(matrix.checkout(place)) for place in places},
+        named_baseline=None,
+        scripts=tuple(filter(None, map(script, matrix.scripts))),
+        loaders=tuple(
+            replace(own, path=path) for own in matrix.loaders if (path := script(own.path))
+        ),
+        python_path=tuple(path for path in map(copy.of, matrix.python_path) if path.is_dir()),
+    )
+
+
+def _requirements(file: Path, name: str, copy: ProjectCopy) -> Pins:
+    """Read the ref's requirements, also those that it includes by an absolute path."""
+    edited = (path for path in copy.changed if path.suffix in (".txt", ".in"))
+    instead = {path: copy.of(path).read_bytes() for path in edited if copy.of(path).is_file()}
+    return read_requirements(file, name, instead, start=copy.of(Path.cwd()))
+
+
+def _pairs(former: Matrix, today: Matrix) -> dict[str, Cell]:
+    """Match cells by id, then by an edited version, and then the rest if they are as many."""
+    old = {cell.id: cell for cell in former.cells}
+    before, after = ([PlannedCell(c.id, c.axes) for c in m.cells] for m in (former, today))
+    pairs = {name: old[earlier] for name, earlier in successors(before, after).items()}
+    removed = [cell for cell in former.cells if cell not in pairs.values()]
+    added = [cell for cell in today.cells if cell.id not in pairs]
+    if len(removed) == len(added):
+        for cell in added:
+            common = [len(cell.axes.items() & other.axes.items()) for other in removed]
+            pairs[cell.id] = removed.pop(common.index(max(common)))
+    return pairs

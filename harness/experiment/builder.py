@@ -1,0 +1,176 @@
+"""Download and build locked cells. A cell that fails does not stop the others."""
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import compress
+from pathlib import Path
+
+from harness.data.corpus import Corpus
+from harness.data.decoder import DecodingProcess
+from harness.data.pillow import host_pillow
+from harness.data.sample import DataSample, take_sample
+from harness.engines import host
+from harness.engines.choose import choose_engine
+from harness.engines.target import Target
+from harness.errors import BuildError, Error
+from harness.experiment.torchdata import recipe_of
+from harness.experiment.user_images import find_images
+from harness.matrix.cells import FORMER, Cell
+from harness.measure.worker import Runtime
+from harness.packages.cache import Cache, digest
+from harness.packages.download import Downloads
+from harness.packages.files import PYPI, File
+from harness.packages.lock.cell_files import AnyRecipe, CellFiles, Compilation
+from harness.packages.lock.file import Lock
+from harness.packages.lock.parts import CORPUS
+from harness.progress import Progress
+from harness.results.kinds import Status
+from harness.results.plan import PlannedCell
+from harness.suites import Case, Data
+
+# Disk space for each downloaded byte. Kept: the file and its part of an image. Temporary: the layer
+# that is being built, unpacked and as an archive.
+KEPT_BYTES, TEMPORARY_BYTES = 6.5, 5.5
+LEAST_DISK = 300 << 20
+
+
+@dataclass(frozen=True)
+class BuildResult:
+    cell: Cell
+    recipe: AnyRecipe
+    runtime: Runtime | None = None
+    status: Status = Status.OK
+    reason: str | None = None
+
+    @property
+    def planned(self) -> PlannedCell:
+        return planned_cell(self.cell, self.recipe)
+
+
+def planned_cell(cell: Cell, recipe: AnyRecipe) -> PlannedCell:
+    pinned = recipe.pinned(cell).id
+    return PlannedCell(
+        cell.id,
+        recipe.axes(cell),
+        cell.environment,
+        recipe.versions,
+        recipe.releases,
+        pinned,
+        list(recipe.notes),
+    )
+
+
+def _weight(file: File) -> float:
+    """Return the size that the disk is planned by. torch's wheel unpacks to less than others."""
+    return file.size * (0.6 if (file.source, file.name) == (PYPI, "pytorch") else 1)
+
+
+class CellBuilder:
+    def __init__(self, engine: str | None, progress: Progress) -> None:
+        """Check the machine and the engine. Call this before anything is downloaded."""
+        self.progress = progress
+        self.cache = Cache.default(progress.say)
+        host.memory_limit()
+        self.downloads = Downloads(self.cache, progress)
+        self.engine = choose_engine(engine, self.downloads, progress)
+        self._require_disk(0)
+        self._samples: dict[Data, DataSample] = {}
+        self._scratch: list[tempfile.TemporaryDirectory[str]] = []
+
+    def sample(self, data: Data) -> DataSample:
+        """Copy a sample of the user's images. The copies are removed when this process ends."""
+        if data not in self._samples:
+            self._scratch.append(tempfile.TemporaryDirectory(dir=self.cache.folder("scratch")))
+            pillow, folder = host_pillow(self.downloads), Path(self._scratch[-1].name)
+            with (
+                self.progress.task("Sampling the data"),
+                DecodingProcess.on_host(pillow) as decoder,
+            ):
+                self._samples[data] = take_sample(data, decoder, folder)
+        return self._samples[data]
+
+    def fingerprint(self, case: Case) -> str:
+        if case.data is None:
+            return case.fingerprint
+        return digest(case.fingerprint, self.sample(case.data).record["digest"])
+
+    def folders(self, cases: Sequence[Case], lock: Lock) -> dict[str, Path]:
+        """Return the folder that each case reads, by case id."""
+        corpus = Corpus(lock.parts[CORPUS], self.downloads, self.progress)
+
+        def folder(case: Case) -> Path:
+            if case.script:
+                return case.script.resolve().parent
+            assert case.images
+            if case.data:
+                return self.sample(case.data).folder / case.images
+            return corpus.folders([case.images])[case.images]
+
+        formers = {case.id + FORMER: folder(case.former) for case in cases if case.former}
+        return {case.id: folder(case) for case in cases} | formers
+
+    def build(
+        self, cells: Sequence[Cell], requirements: Sequence[str], lock: Lock
+    ) -> list[BuildResult]:
+        return self.build_recipes({cell: recipe_of(cell, requirements, lock) for cell in cells})
+
+    def build_recipes(self, recipes: Mapping[Cell, AnyRecipe]) -> list[BuildResult]:
+        images = find_images(recipes, self.engine)
+        runnable = [
+            recipe
+            for cell, recipe in recipes.items()
+            if isinstance(recipe, CellFiles) and not host.why_cpu_cannot_run(cell.simd)
+        ]
+        for recipe in runnable:
+            self.use_indexes_of(recipe)
+        missing = [self.engine.missing_files(recipe) for recipe in runnable]
+        files = {file for own in missing for file in own}
+        largest = max((sum(map(_weight, own)) for own in missing), default=0)
+        self._require_disk(KEPT_BYTES * sum(map(_weight, files)) + TEMPORARY_BYTES * largest)
+        # Each cell that needs a failed download gets the same error again below.
+        with contextlib.suppress(Error):
+            self.downloads.fetch(files)
+        if files and any(isinstance(recipe.pillow, Compilation) for recipe in runnable):
+            # A stack's build mostly waits for the disk, so Pillows are compiled meanwhile.
+            threading.Thread(target=self.engine.build_stacks, args=[runnable], daemon=True).start()
+            for recipe in compress(runnable, missing):
+                with contextlib.suppress(BuildError):
+                    self.engine.compile(recipe)
+        return [self._build(cell, recipe, images.get(cell)) for cell, recipe in recipes.items()]
+
+    def use_indexes_of(self, recipe: CellFiles) -> None:
+        """Download from the indexes that the requirements name, and only what they allow."""
+        own = recipe.indexes
+        for file in (*recipe.solved, recipe.pillow_file):
+            if file.source == PYPI:
+                own.check_hash(file.name, file.version, recipe.python, file.filename, file.sha256)
+        self.downloads.check_origin(own, recipe.solved)
+        self.downloads.use_indexes(own, recipe.pypi_files)
+
+    def _build(
+        self, cell: Cell, recipe: AnyRecipe, image: Callable[[], Target] | None
+    ) -> BuildResult:
+        if reason := host.why_cpu_cannot_run(cell.simd):
+            return BuildResult(cell, recipe, status=Status.SKIPPED, reason=reason)
+        try:
+            if isinstance(recipe, CellFiles):
+                target, expected = self.engine.build(recipe), recipe.expected
+            elif image:
+                target, expected = image(), {}
+            else:
+                return BuildResult(cell, recipe, None, Status.SKIPPED, "an image needs Docker")
+        except host.DiskFullError as error:
+            next_step = "Free some space; `imgmatrix prune` frees ours."
+            raise Error(f"The disk is full: {error}", next_step) from None
+        except BuildError as error:
+            self.progress.say(f"{cell.id} failed to build: {error}")
+            return BuildResult(cell, recipe, status=Status.FAILED, reason=str(error))
+        return BuildResult(cell, recipe, Runtime(cell.id, target, cell.environment, expected))
+
+    def _require_disk(self, for_layers: float) -> None:
+        needed = int(LEAST_DISK + for_layers)
+        host.require_disk(needed, self.cache.folder("scratch"), "set IMGMATRIX_CACHE")
+        host.require_disk(needed, self.engine.storage, "move the engine's images")

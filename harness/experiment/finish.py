@@ -1,0 +1,94 @@
+"""Finish a run: merge its parts, write its reports, and move the lock if an upgrade passed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.analysis.document.types import Document
+from harness.analysis.gate import regressions
+from harness.analysis.outputs import stored as differences
+from harness.analysis.run import RunAnalysis
+from harness.analysis.summary import summarize
+from harness.errors import InputError
+from harness.matrix.model import results_beside
+from harness.packages.cache import write_atomically
+from harness.progress import Progress
+from harness.report import formats
+from harness.results import merge, store
+from harness.results.run import Run
+from harness.results.summary import SUMMARY, write_summary
+
+PAGE = "report.html"
+
+
+@dataclass(frozen=True)
+class Report:
+    analysis: RunAnalysis
+    document: Document
+
+    @property
+    def failed(self) -> bool:
+        return regressions.is_wrong(self.document)
+
+    def render(self, name: str) -> str:
+        return formats.render(name, self.analysis, self.document)
+
+
+def read_report(folder: Path | None, matrix_file: Path, threshold: float | None) -> Report:
+    """Analyse the run in the folder, or else the latest run of the matrix."""
+    analysis = RunAnalysis(store.read(folder or results_beside(matrix_file)), threshold)
+    return Report(analysis, regressions.gated_document(analysis))
+
+
+def merge_parts(parts: Sequence[Path], folder: Path | None, matrix_file: Path) -> Run:
+    runs = merge.checked_parts(parts)
+    check_free(folder)
+    folder = folder or store.new_folder(results_beside(matrix_file), runs[0].plan.created)
+    stored = {key: found for run in runs for key, found in differences.read(run.folder).items()}
+    differences.write(folder, stored)
+    return merge.merge(runs, folder)
+
+
+def write_files(run: Run) -> Report:
+    """Write the run's summary and its page."""
+    analysis = RunAnalysis(run)
+    report = Report(analysis, regressions.gated_document(analysis))
+    report.document["html"] = str(run.folder / PAGE)
+    write_summary(run.folder, summarize(run, report.document))
+    write_report(run.folder / PAGE, report.render(formats.HTML))
+    return report
+
+
+def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
+    progress.say(f"The run is in {run.folder}")
+    report = write_files(run)
+    gate = report.document["gate"]
+    moves_lock = run.plan.upgrade and not run.plan.against and run.plan.shard is None
+    if gate and moves_lock and matrix_file.is_file():
+        from harness.experiment.locks import finish_upgrade
+
+        progress.say(finish_upgrade(run, gate["passed"], matrix_file.with_suffix(".lock")))
+    return report
+
+
+def check_free(folder: Path | None) -> None:
+    """Raise if a new run in this folder would overwrite something."""
+    if folder:
+        store.check_free(folder)
+        for name in (PAGE, SUMMARY):
+            if (folder / name).exists():
+                raise InputError(f"{folder} already holds a {name}.", "Give -o a new folder.")
+
+
+def write_report(file: Path, text: str) -> None:
+    stored = (store.PLAN, store.EVENTS, store.LOCK, store.FORMER_LOCK, SUMMARY, differences.FILE)
+    if file.name in stored and file.exists():
+        raise InputError(
+            f"{file} belongs to a stored run, and would be lost.", "Give -o another name."
+        )
+    try:
+        write_atomically(file, text.encode())
+    except (PermissionError, FileExistsError, FileNotFoundError, NotADirectoryError) as error:
+        raise InputError(
+            f"Cannot write {file}: {error.strerror}.", "Give -o a file in a folder you can write."
+        ) from None

@@ -1,0 +1,1 @@
+"""Read git repositories, and write out their commits."""

@@ -1,0 +1,1 @@
+"""The lock file, and the parts that it holds."""

@@ -1,0 +1,281 @@
+"""Collect the locked files that one cell is built from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from harness.environment.files.index_options import Indexes
+from harness.matrix.axes import FROM_PYPI, NONE, PINNED, axis_named
+from harness.matrix.cells import Cell
+from harness.matrix.floating import is_floating
+from harness.matrix.sources import location
+from harness.packages.archives import is_wheel
+from harness.packages.cuda import is_gpu_only
+from harness.packages.files import PYPI, File
+from harness.packages.lock.file import Lock, minor_version
+from harness.packages.lock.parts import need_of, parts_of
+
+Files = tuple[File, ...]
+
+# These are large and come with torch, so they go into the stack, which cells share.
+_WITH_TORCH = ("torch", "torchvision", "sympy", "mpmath", "networkx")
+
+
+@dataclass(frozen=True)
+class Compilation:
+    """A build of Pillow from source. Cells share it whatever their torch is."""
+
+    source: File
+    toolchain: Files
+    jpeg: File
+    headers: File
+    simd: str
+
+    @property
+    def files(self) -> Files:
+        return (self.source, self.jpeg, self.headers, *self.toolchain)
+
+    @property
+    def title(self) -> str:
+        flags = "" if self.simd == NONE else f" for {self.simd}"
+        return f"{self.source.name} {self.source.version}{flags} with {jpeg_label(self.jpeg)}"
+
+
+@dataclass(frozen=True)
+class SourceBuild:
+    """A build of a package's wheel from its sdist, or from a packed checkout."""
+
+    source: File
+    python: str
+    # Wheels from PyPI, and conda's compiler if the source needs one.
+    tools: Files
+
+    @property
+    def files(self) -> Files:
+        return (self.source, *self.tools)
+
+    @property
+    def requirements(self) -> Files:
+        return tuple(filter(is_wheel, self.tools))
+
+    @property
+    def toolchain(self) -> Files:
+        return tuple(file for file in self.tools if not is_wheel(file))
+
+    @property
+    def title(self) -> str:
+        return f"{self.source.name} {self.source.version} from its source"
+
+
+@dataclass(frozen=True)
+class SystemLibraries:
+    """The conda packages with the libraries that a wheel expects from the system."""
+
+    wheel: File
+    files: Files
+
+
+@dataclass(frozen=True)
+class CellFiles:
+    base: Files
+    stack: Files
+    pillow: File | Compilation
+    packages: Files
+    # The user's image that takes the place of `base` under the stack.
+    base_image: str = ""
+    # The axes that asked for one of `packages`.
+    pypi_axes: tuple[str, ...] = ()
+    # The axes that asked for a package to be absent.
+    absent_axes: tuple[str, ...] = ()
+    # The packages that the user's requirements pin.
+    pins: tuple[str, ...] = field(default=(), compare=False)
+    # A sentence for each thing that the cell asked for and does not have.
+    notes: tuple[str, ...] = field(default=(), compare=False)
+    indexes: Indexes = field(default=Indexes(), compare=False)
+    # The files that were solved with the user's requirements, and so come from `indexes`.
+    solved: Files = field(default=(), compare=False)
+    # What the lock holds for the needs of `packages`, by file.
+    needs: tuple[tuple[File, Files], ...] = ()
+
+    @classmethod
+    def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "CellFiles":
+        parts = parts_of(cell, requirements)
+        files = {role: lock.parts[part] for role, part in parts.items()}
+        notes = lock.notes.get(parts["packages"], ()) if "packages" in parts else ()
+        if cell.pins:
+            files |= _by_role(files["stack"], files["packages"])
+        pillow: File | Compilation = files["pillow"][0]
+        if "toolchain" in files:
+            jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]
+            pillow = Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, cell.simd)
+        packages, axes = files.get("packages", ()), tuple(cell.requirements)
+        absent = tuple(name for name, value in cell.packages.items() if value == NONE)
+        recipe = cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent)
+        recipe = recipe.with_needs(lock, cell.as_of)
+        if not cell.pins:
+            return replace(recipe, notes=notes)
+        pinned = cell.pins.versions(recipe.versions["python"])
+        if gpu := [name for name in pinned if for_gpu(name) and not _is_in(name, recipe)]:
+            notes += (
+                f"With another torch, the {len(gpu)} pins for the GPU are left out."
+                if "torch" in cell.own
+                else f"Cells have no GPU, so they do without these pins: {', '.join(gpu)}.",
+            )
+        names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
+        notes = (*cell.pins.left_out, *notes)
+        solved = tuple(f for part in parts.values() if part.terms.pins for f in lock.parts[part])
+        return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved)
+
+    def with_needs(self, lock: Lock, as_of: str = "") -> "CellFiles":
+        parts = {file: need_of(file, self.python, as_of) for file in self.packages}
+        needs = ((file, lock.parts[part]) for file, part in parts.items() if part in lock.parts)
+        return replace(self, needs=tuple(needs))
+
+    @property
+    def builds(self) -> list[SourceBuild]:
+        sources, tools = (file for file in self.packages if not is_wheel(file)), dict(self.needs)
+        return [SourceBuild(source, self.python, tools.get(source, ())) for source in sources]
+
+    @property
+    def systems(self) -> list[SystemLibraries]:
+        return [SystemLibraries(file, files) for file, files in self.needs if is_wheel(file)]
+
+    @property
+    def pypi_files(self) -> list[File]:
+        tools = (file for _, files in self.needs for file in files)
+        files = (*self.stack, *self.packages, self.pillow_file, *tools)
+        return [file for file in files if file.source == PYPI]
+
+    @property
+    def pillow_file(self) -> File:
+        return self.pillow if isinstance(self.pillow, File) else self.pillow.source
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Return the version of each package. Extra packages replace those of the stack."""
+        return {f.name: f.version for f in (*self.stack, *self.packages, self.pillow_file)}
+
+    @property
+    def releases(self) -> dict[str, str]:
+        """Return the versions that a user chooses, under the names that `bisect` takes."""
+        found = {self.pillow_file.name: self.pillow_file.version}
+        if source := source_id(self.pillow_file):
+            found["source"] = source
+        if isinstance(self.pillow, Compilation):
+            name, version = jpeg_label(self.pillow.jpeg).split()
+            found[name] = version
+            if self.pillow.headers != self.pillow.jpeg:
+                found["jpeg_headers"] = jpeg_label(self.pillow.headers)
+        names = {"pytorch": "torch", "torchvision": "torchvision", "python": "python"}
+        names |= {name: name for name in ("numpy", *(file.name for file in self.packages))}
+        versions = self.versions
+        return found | {name: versions[key] for key, name in names.items() if key in versions}
+
+    def pinned(self, cell: Cell) -> Cell:
+        """Return the cell with each floating version replaced by the locked release."""
+        versions = self.versions
+        values = {name: versions[axis_named(name).pypi] for name in self.pypi_axes}
+        values["python"] = self.python
+        if "pytorch" in versions and "torch" in cell.own:
+            values["torch"] = versions["pytorch"] + FROM_PYPI * cell.torch.endswith(FROM_PYPI)
+        values = {name: value for name, value in values.items() if is_floating(cell.axes[name])}
+        if not location(cell.pillow) and "pillow" in cell.own:
+            values["pillow"] = f"{self.pillow_file.name}=={self.pillow_file.version}"
+        jpegs = {name: label.replace(" ", "==") for name, label in self._jpegs.items()}
+        return cell.with_values(values | jpegs)
+
+    def axes(self, cell: Cell) -> dict[str, str]:
+        """Return the cell's axes. Requirements that do not name torch may still bring it."""
+        torch = self.versions.get("pytorch")
+        return cell.axes | ({"torch": torch + FROM_PYPI} if torch and cell.torch == NONE else {})
+
+    @property
+    def _jpegs(self) -> dict[str, str]:
+        if isinstance(self.pillow, File):
+            return {}
+        library, headers = map(jpeg_label, (self.pillow.jpeg, self.pillow.headers))
+        return {"jpeg": library, "jpeg_headers": headers}
+
+    @property
+    def python(self) -> str:
+        return minor_version(self.versions["python"])
+
+    @property
+    def expected(self) -> dict[str, str | None]:
+        """Return what the proof must find. A wheel may have any libjpeg and SIMD of its own."""
+        versions = self.versions
+        expected = {
+            **{PINNED + name: versions[name] for name in self.pins},
+            "python": self.versions["python"],
+            "distribution": self.pillow_file.name,
+            "pillow": self.pillow_file.version,
+            "torch": self.versions.get("pytorch"),
+            **{name: versions[axis_named(name).pypi] for name in self.pypi_axes},
+            **dict.fromkeys(self.absent_axes),
+            **self._jpegs,
+        }
+        if isinstance(self.pillow, File):
+            return {**expected, "jpeg_bundled": "yes"}
+        return expected if self.pillow.simd == NONE else {**expected, "simd": self.pillow.simd}
+
+
+@dataclass(frozen=True)
+class UserImageRecipe:
+    """A user's image. Nothing is locked, and its proof may find anything."""
+
+    image: str
+
+    @property
+    def versions(self) -> dict[str, str]:
+        return {}
+
+    releases = versions
+
+    def axes(self, cell: Cell) -> dict[str, str]:
+        return cell.axes
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return ()
+
+    def pinned(self, cell: Cell) -> Cell:
+        return cell
+
+
+AnyRecipe = CellFiles | UserImageRecipe
+
+
+def for_gpu(name: str) -> bool:
+    """Tell whether a package is one of those that PyPI's torch brings for CUDA."""
+    return bool(
+        re.fullmatch(
+            r"nvidia-(?!ml-py|dali).*|cuda-(toolkit|bindings|pathfinder)|(pytorch-)?triton", name
+        )
+    )
+
+
+def _is_in(name: str, recipe: CellFiles) -> bool:
+    return any(file.name == name and not is_gpu_only(file) for file in recipe.stack)
+
+
+def _by_role(stack: Files, solved: Files) -> dict[str, Files]:
+    """Divide the solution of the user's requirements among the parts of a cell."""
+    has_torch = any(file.name == "torch" for file in solved)
+    below = [f for f in solved if has_torch and (f.name in _WITH_TORCH or for_gpu(f.name))]
+    pillow = tuple(file for file in solved if file.name == "pillow")
+    rest = tuple(f for f in solved if f not in (*below, *pillow) and not for_gpu(f.name))
+    # A stack calls torch by conda's name.
+    below = [replace(file, name="pytorch") if file.name == "torch" else file for file in below]
+    return {"stack": (*stack, *below), "packages": rest} | ({"pillow": pillow} if pillow else {})
+
+
+def source_id(file: File) -> str | None:
+    """Return the commit or the hash of a file that is not from the index."""
+    if file.source == PYPI:
+        return None
+    _, in_git, commit = file.source.rpartition("@")
+    return (commit if in_git else file.sha256)[:12]
+
+
+def jpeg_label(file: File) -> str:
+    return f"{'ijg' if file.name == 'jpeg' else file.name} {file.version}"

@@ -1,0 +1,138 @@
+"""Read and write the lock file, which pins the files of each part by SHA-256."""
+
+import json
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import NotRequired, TypedDict
+
+from harness.errors import Error
+from harness.matrix.cells import Cell
+from harness.matrix.model import Matrix
+from harness.packages.files import File
+from harness.packages.lock.parts import Part, PartKind, need_of, parts_of
+from harness.redaction import redact
+from harness.versioned import read_versioned
+
+# The newest format. A lock that holds nothing new says 1, so that older releases still read it.
+FORMAT = 2
+_KINDS_OF_FORMAT_1 = ("base", "corpus", "stack", "toolchain", "jpeg", "wheel", "sdist", "packages")
+_NEEDS = (PartKind.BUILD, PartKind.SYSTEM)
+
+
+@dataclass
+class Lock:
+    parts: dict[Part, tuple[File, ...]] = field(default_factory=dict)
+    # The parts that no index can supply, each with the reason.
+    impossible: dict[Part, str] = field(default_factory=dict)
+    # What was asked of a part and could not be honoured.
+    notes: dict[Part, tuple[str, ...]] = field(default_factory=dict)
+
+    @property
+    def format(self) -> int:
+        held = (*self.parts.items(), *((part, ()) for part in self.impossible))
+        return 1 if all(_fits_format_1(part, files) for part, files in held) else FORMAT
+
+    def knows(self, part: Part) -> bool:
+        return part in self.parts or part in self.impossible
+
+    def version(self, part: Part, name: str) -> str | None:
+        return next((f.version for f in self.parts.get(part, ()) if f.name == name), None)
+
+    def python(self, version: str) -> str | None:
+        """Return the minor version at which the lock holds a floating Python."""
+        held = (self.version(part, "python") for part in self.parts if part.python == version)
+        return next(map(minor_version, filter(None, held)), None)
+
+    def why_impossible(self, cell: Cell, requirements: Sequence[str]) -> str | None:
+        reasons = map(self.impossible.get, parts_of(cell, requirements).values())
+        return next(filter(None, reasons), None)
+
+    def narrow(self, matrix: Matrix) -> Matrix:
+        """Return the matrix without the cells that the indexes cannot supply."""
+        return matrix.without(lambda cell: self.why_impossible(cell, matrix.requirements))
+
+    def only(self, parts: Iterable[Part]) -> "Lock":
+        """Keep these parts. What files need stays too, as an upgrade may return to those files."""
+        kept = {*parts, *(part for part in self.parts if part.kind in _NEEDS)}
+        return Lock(
+            {part: files for part, files in self.parts.items() if part in kept},
+            {part: reason for part, reason in self.impossible.items() if part in kept},
+            {part: notes for part, notes in self.notes.items() if part in kept},
+        )
+
+    def _in_use(self) -> list[Part]:
+        """List the parts, except the needs of files that the lock no longer has."""
+        needs = {
+            need_of(file, minor_version(self.version(part.stack, "python") or ""), part.terms.as_of)
+            for part, files in self.parts.items()
+            if part.kind is PartKind.PACKAGES
+            for file in files
+        }
+        return [part for part in self.parts if part.kind not in _NEEDS or part in needs]
+
+    def text(self) -> str:
+        """Return JSON with one file on each line, so that a diff shows what changed."""
+        parts = ",\n".join(
+            f"  {json.dumps(str(part))}: [\n"
+            + ",\n".join(f"   {json.dumps(asdict(file))}" for file in self.parts[part])
+            + "\n  ]"
+            for part in sorted(self._in_use(), key=str)
+        )
+        reasons = {str(part): redact(reason) for part, reason in self.impossible.items()}
+        impossible = json.dumps(reasons, indent=2, sort_keys=True)
+        head = f'"format": {self.format},\n "impossible": {impossible}'
+        if notes := {str(part): [*map(redact, lines)] for part, lines in self.notes.items()}:
+            head += f',\n "notes": {json.dumps(notes, indent=2, sort_keys=True)}'
+        return f'{{\n {head},\n "parts": {{\n{parts}\n }}\n}}\n'
+
+
+def _fits_format_1(part: Part, files: Sequence[File]) -> bool:
+    plain = Part(part.kind, part.python, part.torch, part.requirements, part.torchvision)
+    if part != plain or part.kind not in _KINDS_OF_FORMAT_1:
+        return False
+    # Format 1 can build only Pillow from source.
+    installable = (file.filename.endswith((".whl", ".conda", ".tar.bz2")) for file in files)
+    return part.kind is PartKind.SDIST or all(installable)
+
+
+def minor_version(python: str) -> str:
+    return ".".join(python.split(".")[:2])
+
+
+def read_lock(path: Path) -> Lock:
+    """Read a lock file. Return an empty lock if there is no file yet."""
+    if_damaged = "Restore it from version control, or delete it and run `imgmatrix lock`."
+    try:
+        return read_versioned(path, FORMAT, _parse, if_damaged)
+    except FileNotFoundError:
+        return Lock()
+    except OSError as error:
+        raise Error(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
+
+
+class _Stored(TypedDict):
+    parts: dict[str, list[dict[str, str]]]
+    impossible: dict[str, str]
+    notes: NotRequired[dict[str, list[str]]]
+
+
+def _parse(stored: _Stored) -> Lock:
+    return Lock(
+        {Part.parse(key): tuple(map(_file, files)) for key, files in stored["parts"].items()},
+        {Part.parse(key): redact(reason) for key, reason in stored["impossible"].items()},
+        {
+            Part.parse(key): tuple(map(redact, lines))
+            for key, lines in stored.get("notes", {}).items()
+        },
+    )
+
+
+def _file(entry: dict[str, str]) -> File:
+    names = ("source", "name", "version", "filename", "sha256")
+    source, name, version, filename, sha256 = (entry[key] for key in names)
+    # Both become paths in the cache.
+    if not re.fullmatch(r"[0-9a-f]{64}", sha256) or not re.fullmatch(r"\w[\w.+!-]*", filename):
+        raise ValueError(f"bad file name or hash for {filename!r}")
+    return File(source, name, version, filename, sha256, int(entry["size"]))

@@ -1,0 +1,63 @@
+"""Say how a cell's PyPI packages are solved, beyond their plain requirements."""
+
+from dataclasses import dataclass, field
+
+from harness.environment.pins import PILLOW, Pins
+from harness.matrix import floating, sources
+from harness.matrix.axes import BUNDLED, NONE, split
+from harness.matrix.cells import Cell
+
+
+@dataclass(frozen=True)
+class SolveOptions:
+    """`str(terms)` is a word of the part's key, and is empty for a cell that has none."""
+
+    # The value of each package that an axis chooses, as an id spells it.
+    axes: tuple[tuple[str, str], ...] = ()
+    as_of: str = ""
+    # The name and the hash of the user's requirements.
+    file: str = ""
+    digest: str = ""
+    # Which of `torch` and `pillow` are solved with the file. An axis supplies the others.
+    supplies: tuple[str, ...] = ()
+    # A key does not hold them, so only the parts of a cell have them.
+    pins: Pins | None = field(default=None, compare=False)
+
+    @classmethod
+    def of(cls, cell: Cell) -> "SolveOptions":
+        axes = tuple(sorted((name, floating.word(v)) for name, v in cell.packages.items()))
+        if not cell.pins:
+            return cls(axes, cell.as_of)
+        is_wheel = split(cell.pillow)[0] == PILLOW and cell.jpeg == BUNDLED
+        supplies = (
+            *["pillow"] * (is_wheel and "pillow" not in cell.own),
+            *["torch"] * ("torch" not in cell.own),
+        )
+        name = sources.plain(cell.pins.name) or "file"
+        return cls(axes, cell.as_of, name, cell.pins.digest, supplies, cell.pins)
+
+    @classmethod
+    def parse(cls, text: str) -> "SolveOptions":
+        entries = [entry.split(":", 1) for entry in text.split(",") if entry]
+        single = dict(entries)
+        axes = (value.partition("=")[::2] for key, value in entries if key == "axis")
+        supplies = (value for key, value in entries if key == "supplies")
+        as_of, file, digest = (single.get(key, "") for key in ("as-of", "file", "digest"))
+        return cls(tuple(axes), as_of, file, digest, tuple(supplies))
+
+    def __str__(self) -> str:
+        entries = [("file", self.file), ("digest", self.digest), ("as-of", self.as_of)]
+        entries += [("supplies", name) for name in self.supplies]
+        entries += [("axis", f"{name}={value}") for name, value in self.axes]
+        return ",".join(f"{key}:{value}" for key, value in entries if value)
+
+    @property
+    def absent(self) -> list[str]:
+        return [name for name, value in self.axes if value == NONE]
+
+    def loose(self, python: str) -> set[str]:
+        """Name the packages that the user's file asks for, and does not pin."""
+        if not self.pins:
+            return set()
+        asked = {line.name for line in self.pins.for_python(python) if not line.is_constraint}
+        return (asked | {*self.supplies}) - self.pins.versions(python).keys()

@@ -1,1 +1,0 @@
-"""Pin every file of every cell, and move those pins."""

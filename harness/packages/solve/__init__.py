@@ -1,0 +1,1 @@
+"""Choose the releases and files that meet some requirements."""

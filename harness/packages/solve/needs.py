@@ -1,0 +1,121 @@
+"""Lock what a package's own file needs: tools to build a source, system libraries for a wheel.
+
+These are parts of their own, named after the file. So they never move a pin that a lock has.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.environment.files.index_options import Indexes
+from harness.environment.files.lines import Line
+from harness.errors import BuildError, ImpossibleError
+from harness.packages import system_libraries
+from harness.packages.archives import is_wheel, unpack_source
+from harness.packages.cache import Cache
+from harness.packages.files import PYPI, File
+from harness.packages.index_downloads import IndexDownloads
+from harness.packages.lock.cell_files import for_gpu
+from harness.packages.lock.file import Lock, minor_version
+from harness.packages.lock.parts import Part, PartKind, need_of
+from harness.packages.solve.build_requirements import BuildSystem, read_build_system
+from harness.platforms import cell_platform
+from harness.progress import Progress
+
+if TYPE_CHECKING:
+    from harness.packages.solve.resolve import Resolver
+
+# A lock may be older than its needs. Its wheels are read once they are in the cache, so that an
+# up-to-date lock downloads nothing. Only these are fetched for it, as they cannot load without.
+_NEED_LIBRARIES = ("opencv-python", "opencv-contrib-python")
+_LARGE = ("torch", "pytorch", "torchvision")
+
+
+def complete(
+    lock: Lock, parts: Sequence[Part], new: Sequence[Part], cache: Cache, progress: Progress
+) -> None:
+    """Add what the files of these parts need. A source that cannot be built rules its part out."""
+    finder = _Finder(lock, cache, progress)
+    for part in parts:
+        if part.kind is PartKind.PACKAGES and part in lock.parts and part.stack in lock.parts:
+            try:
+                finder.complete(part, part in new)
+            except ImpossibleError as error:
+                lock.impossible[part] = error.cause
+                del lock.parts[part]
+
+
+class _Finder:
+    def __init__(self, lock: Lock, cache: Cache, progress: Progress) -> None:
+        self._lock, self._cache, self._progress = lock, cache, progress
+        self._downloads = IndexDownloads(cache, progress)
+
+    @cached_property
+    def _resolver(self) -> "Resolver":
+        from harness.packages.solve.resolve import Resolver  # Slow to import.
+
+        return Resolver(self._cache)
+
+    def complete(self, part: Part, is_new: bool) -> None:
+        python = minor_version(self._lock.version(part.stack, "python") or "")
+        # torch and its GPU libraries are too large to read, and need only what every cell has.
+        files = [f for f in self._lock.parts[part] if not (for_gpu(f.name) or f.name in _LARGE)]
+        own = part.terms.pins.indexes if part.terms.pins else Indexes()
+        if is_new:
+            self._downloads.trust_origin(own, self._lock.parts[part])
+        needs = {file: need_of(file, python, part.terms.as_of) for file in files}
+        unknown = [file for file in files if needs[file] not in self._lock.parts]
+        wheels = [
+            file
+            for file in filter(is_wheel, unknown)
+            if is_new or file.name in _NEED_LIBRARIES or self._downloads.path(file).exists()
+        ]
+        sources = [file for file in unknown if not is_wheel(file)]
+        self._downloads.use_indexes(own, files)
+        wanted = system_libraries.wanted_by(wheels, self._downloads)
+        for wheel, sonames in wanted.items():
+            specs = sorted({system_libraries.CONDA_PACKAGES[name] for name in sonames})
+            found = self._resolver.conda.solve(specs, preferred=self._locked(PartKind.SYSTEM))
+            self._lock.parts[needs[wheel]] = tuple(found)
+        self._downloads.fetch(sources)
+        for source in sources:
+            tools = self._tools(source, python, part.terms.as_of, own)
+            self._lock.parts[needs[source]] = tuple(tools)
+
+    def _tools(self, source: File, python: str, as_of: str, own: Indexes) -> list[File]:
+        """Find the wheels that build a source, and a compiler if it has C or C++."""
+        archive = self._downloads.get(source)
+        preferred = [] if as_of else self._locked(PartKind.BUILD)
+        try:
+            with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
+                unpack_source(archive, Path(folder, "source"))
+                system = read_build_system(Path(folder, "source"))
+            # As with pip, they come from the file's indexes, and its hashes do not apply.
+            asked = replace(own, lines=tuple(map(Line.of, system.requires)), elsewhere=frozenset())
+            pypi = self._resolver.pypi.with_file(asked)
+            solver = replace(self._resolver.solver, pypi=pypi, as_of=as_of)
+            wheels = solver.solve_wheels(system.requires, python, preferred)
+        except (BuildError, ImpossibleError) as error:
+            cause = f"{source.name} {source.version} has no wheel, and {error.cause}"
+            raise ImpossibleError(cause) from None
+        return [*wheels, *self._compiler(system, python)]
+
+    def _compiler(self, system: BuildSystem, python: str) -> Sequence[File]:
+        """Use Pillow's toolchain where it is enough, so that one image serves both."""
+        if not system.needs_c:
+            return ()
+        part, resolver = Part(PartKind.TOOLCHAIN, python), self._resolver
+        files = self._lock.parts.get(part) or resolver.resolve(part)
+        if not system.needs_cxx:
+            return files
+        specs = [f"{file.name} =={file.version}" for file in files]
+        cxx = f"gxx_impl_{cell_platform().conda_subdir}"
+        return resolver.conda.solve([*specs, cxx], preferred=files)
+
+    def _locked(self, kind: PartKind) -> list[File]:
+        parts = self._lock.parts
+        files = (file for part in parts if part.kind is kind for file in parts[part])
+        return list({(file.source == PYPI, file.name): file for file in files}.values())

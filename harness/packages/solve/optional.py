@@ -1,0 +1,51 @@
+"""Add the suites' optional packages to a part, where they fit without moving anything else."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from packaging.version import Version
+
+from harness.errors import ImpossibleError
+from harness.packages.files import PYPI, File
+from harness.packages.lock.parts import Part
+from harness.packages.solve.requirements import ONLY_WHEELS, Solver
+from harness.probe.catalog.optional import OPTIONAL_PACKAGES, OptionalPackage
+
+_BY_REQUIREMENT = {package.requirement: package for package in OPTIONAL_PACKAGES.values()}
+
+
+def required_only(part: Part) -> Part:
+    required = tuple(text for text in part.requirements if text not in _BY_REQUIREMENT)
+    return replace(part, requirements=required)
+
+
+def fitting_files(
+    solver: Solver, part: Part, installed: Sequence[File], preferred: Sequence[File]
+) -> list[File]:
+    """Return the wheels of the part's optional packages that fit beside `installed`."""
+    solver, added = replace(solver, options=(*solver.options, *ONLY_WHEELS)), list[File]()
+    for package in filter(None, map(_BY_REQUIREMENT.get, part.requirements)):
+        present = {file.name: file for file in (*installed, *added)}
+        if present.keys() & set(package.names) or not _suits_torch(package, present):
+            continue
+        lists = {
+            "in": [package.names[0] + package.versions],
+            "constraints": [f"numpy=={present['numpy'].version}"] if "numpy" in present else [],
+            "excludes": ["torch"],
+        }
+        with suppress(ImpossibleError):
+            versions = solver.versions(lists, preferred, present["python"].version)
+            new = (pin for pin in versions.items() if pin[0] not in present)
+            added += [solver.pypi.wheel(*pin, part.python) for pin in new]
+    return added
+
+
+def _suits_torch(package: OptionalPackage, present: dict[str, File]) -> bool:
+    """Tell whether the cell has the torch that the package needs. Its metadata does not say."""
+    if not package.pypi_torch:
+        return True
+    torch = present.get("pytorch") or present.get("torch")
+    return bool(
+        torch and torch.source == PYPI and Version(torch.version) >= Version(package.pypi_torch)
+    )

@@ -1,0 +1,50 @@
+"""Choose the Python of requirements files, with what the indexes have for each."""
+
+import re
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+from harness.environment.files.lines import Line
+from harness.environment.pins import FORK, Pins
+from harness.environment.pythons import choose_pythons
+from harness.errors import ImpossibleError
+from harness.packages.indexes.pypi import PyPI
+from harness.packages.solve.environments import file_versions, resolver_for
+from harness.packages.solve.resolve import Resolver
+
+_PARALLEL = 8
+
+
+def python_for(resolver: Resolver, files: Sequence[Pins]) -> tuple[str, str]:
+    """Return a Python with wheels for the most lines, and where that choice comes from.
+
+    The first file must be solvable on it too, since only that shows a dependency without a wheel.
+    """
+    indexes = [resolver_for(pins, resolver).pypi for pins in files]
+
+    def without_wheel(python: str) -> list[int]:
+        count = 0
+        for pins, index in zip(files, indexes, strict=True):
+            lines = [line for line in pins.for_python(python) if not line.is_constraint]
+            with ThreadPoolExecutor(_PARALLEL) as pool:
+                list(pool.map(index.versions, {line.name for line in lines}))
+            count += sum(not _has_wheel(line, python, index) for line in lines)
+        return [count]
+
+    pythons, origin = choose_pythons(files, without_wheel)
+    for python in pythons if len(pythons) > 1 else ():
+        with suppress(ImpossibleError):
+            file_versions(resolver, files[0], python)
+            return python, origin
+    return pythons[0], origin
+
+
+def _has_wheel(line: Line, python: str, pypi: PyPI) -> bool:
+    if line.version:
+        line = line.at(line.version.partition("+")[0])
+    if line.name == FORK:
+        # The fork has no wheels, but Pillow's show which Pythons a release was made for.
+        line = Line.of(re.sub(r"\.post\d+|-simd", "", line.bare))
+    releases = list(line.requirement.specifier.filter(pypi.versions(line.name, yanked=True)))
+    return any(pypi.find(line.name, each, python, "wheel") for each in reversed(releases))

@@ -1,0 +1,218 @@
+"""Find what a change to a requirements file breaks before any case runs.
+
+A cell does its best with a file that pip would refuse, since a frozen environment often is one.
+So a change is judged by the faults that it adds.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple, TypeVar
+
+from harness.environment.files.lines import Line
+from harness.environment.pins import FORK, PILLOW, Pins
+from harness.errors import ImpossibleError, InputError, NoSuchVersionError
+from harness.packages.solve.environments import (
+    available_lines,
+    file_versions,
+    resolver_for,
+    why_conflict,
+)
+from harness.packages.solve.requirements import Solver
+from harness.packages.solve.resolve import Resolver
+from harness.probe.scripts.imports import SUPPLIED
+
+T = TypeVar("T")
+
+
+class InstallFault(NamedTuple):
+    """A reason for which pip stops. Two files have the same fault if the kind and names agree."""
+
+    kind: str
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FileChange:
+    # A sentence for each fault that only the new file has.
+    faults: Mapping[InstallFault, str]
+    # The packages that every cell has, and that only the old file installs.
+    dropped: frozenset[str]
+    # The packages whose URL, git ref or path differs. No cell has what those name.
+    addresses: frozenset[str]
+
+    @property
+    def refusal(self) -> str | None:
+        if not self.faults:
+            return None
+        return "pip cannot install the new requirements. " + " ".join(self.faults.values())
+
+
+def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> FileChange:
+    """Compare two files. Raise as `file_versions` does if no cell can have one of them."""
+    addresses = changed_addresses(old, new, python)
+    if _asked(old) == _asked(new) and not addresses:
+        return FileChange({}, frozenset(), frozenset())
+    require_known_projects(new)
+    before = file_versions(resolver, old, python)[0]
+    try:
+        after = file_versions(resolver, new, python)[0]
+    except InputError as error:
+        if refused := unsolvable(resolver, new, python, error):
+            return refused
+        raise
+    faults = added_faults(resolver, old, new, python)
+    return FileChange(faults, dropped_packages(before, after), addresses)
+
+
+def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[InstallFault, str]:
+    """Say why pip would refuse the new file, except for what the old one has too."""
+    if new.indexes.torch_url or old.indexes != new.indexes or torch_lines(old) != torch_lines(new):
+        old, new = map(with_torch_index, (old, new))
+    faults = _faults(resolver, new, python)
+    known = _faults(resolver, old, python) if faults else {}
+    return {fault: text for fault, text in faults.items() if fault not in known}
+
+
+def unsolvable(resolver: Resolver, pins: Pins, python: str, error: InputError) -> FileChange | None:
+    """Say why pip would refuse a file that cannot be solved, or None if only a cell would."""
+    solver, faults = resolver_for(pins, resolver).solver, {}
+    lines = pins.for_python(python)
+    for line in lines:
+        if line.name in error.cause and not line.is_constraint:
+            try:
+                solver.check_exists(line.bare.partition("+")[0])
+            except NoSuchVersionError as missing:
+                text = f"{line.where}{missing.cause} {missing.next_step}"
+                faults[InstallFault("missing", (line.name,))] = text
+    # pip may compile a release that has no wheel.
+    is_conflict = "No solution found" in error.cause and "wheel" not in error.cause
+    if not faults and is_conflict:
+        reason = why_conflict(error)
+        named = {line.name for line in lines} & set(re.findall(r"[\w-]+", reason))
+        faults[InstallFault("conflict", tuple(sorted(named)))] = f"{pins.name}: {reason}"
+    return FileChange(faults, frozenset(), frozenset()) if faults else None
+
+
+def torch_lines(pins: Pins) -> set[Line]:
+    """Return the lines for which pip may take a build from PyTorch's own index."""
+    return {
+        line for line in pins.lines if line.name.startswith("torch") or "+" in (line.version or "")
+    }
+
+
+def with_torch_index(pins: Pins) -> Pins:
+    return replace(pins, indexes=pins.indexes.with_torch())
+
+
+def changed_addresses(old: Pins, new: Pins, python: str) -> frozenset[str]:
+    before, after = (
+        {(each.name, each.location) for each in pins.addresses if each.applies(python)}
+        for pins in (old, new)
+    )
+    return frozenset(name for name, _ in before ^ after)
+
+
+def dropped_packages(before: Mapping[str, str], after: Mapping[str, str]) -> frozenset[str]:
+    had, has = ({PILLOW if name == FORK else name for name in side} for side in (before, after))
+    return frozenset(SUPPLIED.keys() & (had - has))
+
+
+def require_known_projects(pins: Pins) -> None:
+    for project in pins.projects:
+        if project.requires is None:
+            raise InputError(
+                f"{pins.name} installs the project in {project.folder}, whose limits are not "
+                f"known: only running {project.file} would give its dependencies.",
+                "List them under `dependencies` in the [project] table of pyproject.toml. "
+                "With setuptools, it is enough to run `pip install -e .` first.",
+            )
+
+
+def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[InstallFault, str]:
+    resolver = resolver_for(pins, resolver)
+    lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
+    faults = {InstallFault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
+    for line, reason in lacking.items():
+        # A release for another system is not the same fault as one that does not exist.
+        exists = any(line.requirement.specifier.filter(resolver.pypi.versions(line.name, True)))
+        faults[InstallFault("system" if exists else "missing", (line.name,))] = line.where + reason
+    for line in set(pins.for_python(python)) - {*lines, *lacking}:
+        faults[InstallFault("build", (line.name,))] = f"{line.where}no index has `{line.bare}`."
+    for project in pins.projects:
+        if not project.allows(python):
+            text = f"{project.file} asks for Python {project.pythons}, and not {python}."
+            faults[InstallFault("python", (project.name,))] = text
+    if any(line.sha256 for line in lines):
+        faults |= _without_hashes(pins, python, file_versions(resolver, pins, python)[0])
+    plain = [line for line in lines if line.name != FORK]
+    solver = replace(resolver.solver, excludes=tuple(pins.not_from_an_index(python)))
+    return faults | dict(_conflicts(solver, plain, python))
+
+
+def _asked(pins: Pins) -> object:
+    hashes = {(line.name, line.sha256) for line in pins.lines}
+    pythons = [project.pythons for project in pins.projects]
+    return pins.digest, pins.indexes, hashes, pythons, set(pins.refused)
+
+
+def _without_hashes(pins: Pins, python: str, solved: Mapping[str, str]) -> dict[InstallFault, str]:
+    """Once one line has a hash, pip wants a pin and a hash for all that it installs."""
+    known = {line.name for line in pins.for_python(python) if line.sha256}
+    known |= {each.name for each in pins.addresses}
+    return {
+        InstallFault("hash", (name,)): f"{pins.name} has hashes, but none for {name}."
+        for name in solved
+        if name not in known
+    }
+
+
+def _conflicts(
+    solver: Solver, lines: Sequence[Line], python: str
+) -> Iterator[tuple[InstallFault, str]]:
+    """Yield each pin that another line does not allow, with the package of that line.
+
+    An override makes uv ignore what others ask of a pin, so a pin can be tested alone.
+    """
+    pins = {line.name: line for line in lines if line.version and not line.of_project}
+
+    def why(chosen: Sequence[Line], tested: Sequence[Line]) -> str | None:
+        names = {line.name for line in chosen}
+        lists = {
+            "in": [line.bare for line in chosen if not line.is_constraint],
+            "constraints": [line.bare for line in chosen if line.is_constraint],
+            "overrides": [pin.bare for pin in pins.values() if pin not in tested],
+            "excludes": [n for n, pin in pins.items() if n not in names and not pin.is_constraint],
+        }
+        try:
+            solver.versions(lists, (), python)
+        except ImpossibleError as conflict:
+            return why_conflict(conflict)
+        return None
+
+    def why_beside(pin: Line, others: Sequence[Line]) -> str | None:
+        return why([*others, pin], [pin])
+
+    for pin, reason in _each_at_fault([*pins.values()], partial(why, lines)):
+        others = [line for line in lines if line is not pin]
+        partners = _each_at_fault(others, partial(why_beside, pin)) or [(pin, reason)]
+        for partner, text in partners:
+            start = f"{pin.where}`{pin.bare}` conflicts with `{partner.bare}`"
+            if partner.of_project:
+                yield InstallFault("conflict", (pin.name, "")), f"{start} of {partner.file}."
+            else:
+                yield InstallFault("conflict", (pin.name, partner.name)), f"{start}. {text}"
+
+
+def _each_at_fault(
+    items: Sequence[T], why: Callable[[Sequence[T]], str | None]
+) -> list[tuple[T, str]]:
+    """Halve a group that fails until single items do. If only the group does, name its first."""
+    if not items or not (reason := why(items)):
+        return []
+    if len(items) == 1:
+        return [(items[0], reason)]
+    middle = len(items) // 2
+    found = _each_at_fault(items[:middle], why) + _each_at_fault(items[middle:], why)
+    return found or [(items[0], reason)]

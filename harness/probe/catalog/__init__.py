@@ -1,0 +1,1 @@
+"""The decoders, pipelines and recipes. The host reads the same records."""

@@ -1,0 +1,1 @@
+"""Describe what a case returns, so that the host can compare it."""

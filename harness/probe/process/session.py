@@ -1,0 +1,146 @@
+"""The process of one case, or of the proof. It answers the requests that the worker relays."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import warnings
+import zlib
+from typing import cast
+
+from ..outputs.stages import Outputs
+from ..protocol import messages as protocol
+from ..protocol import wire
+from ..scripts import imports
+from ..timing.workload import Workload
+from . import templates
+
+
+class CaseSession:
+    def __init__(self) -> None:
+        self._silence = contextlib.ExitStack()
+        self._silence.enter_context(warnings.catch_warnings())
+        warnings.simplefilter("ignore")
+
+    def prove(self, leave_out: list[str]) -> protocol.Proof:
+        from ..proof.libraries import prove
+
+        gc.disable()  # Importing makes many objects and little garbage.
+        return prove(leave_out)
+
+    def foreign(self, packages: list[str]) -> dict[str, str]:
+        from ..proof.origins import foreign_modules
+
+        return foreign_modules(packages)
+
+    def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
+        self._outputs = Outputs(of_script=case["suite"] in ("script", "loader"))
+        self._workload = self._make(case)
+        found = self._workload.inspect(self._outputs)
+        self._is_untimed = bool(found.get("untimed"))
+        found["stages"] = self._outputs.stages()
+        return found
+
+    def later_calls(self, _: None) -> protocol.Inspected:
+        found = self._workload.inspect_later_calls(self._outputs)
+        found["stages"] = self._outputs.stages()
+        return found
+
+    def growth(self, _: None) -> protocol.Inspected:
+        return {"growth_bytes": self._workload.growth()}
+
+    def peak(self, calls: int) -> protocol.Inspected:
+        return {"peak_bytes": self._workload.highest_peak(calls)}
+
+    def prepare(self, how: templates.Prepare) -> bool:
+        from ..suites import loader
+
+        loader.prepare(
+            cast("loader.LoaderParams", how["case"]["params"]), how["case"]["folder"], how["call"]
+        )
+        return templates.can_be_copied()
+
+    def blob(self, sha256: str) -> bytes:
+        data = self._outputs.blob(sha256)
+        return b"" if data is None else zlib.compress(data, 1)
+
+    def trace(self, _: None) -> protocol.Executed:
+        from ..timing.executed import trace
+
+        found: protocol.Executed = {"files": [], "complete": False}
+        if not self._is_untimed:
+            found = trace(self._workload.run_pass)
+        found["files"] = sorted({*found["files"], *imports.imported_files()})
+        return found
+
+    def identify(self, how: protocol.Identify) -> dict[str, protocol.CodeFile]:
+        from ..timing.executed import identify
+
+        return identify(how)
+
+    def warm(self, how: protocol.Warm) -> protocol.Warmed:
+        self._workload = self._make(how["case"])
+        warmed = self._workload.warm(how["seed"], how["block_seconds"])
+        self._helpers = warmed.get("helpers", [])
+        return warmed
+
+    def line_up(self, how: protocol.LineUp) -> None:
+        self._workload.line_up(how)
+        for thread in (*map(int, os.listdir("/proc/self/task")), *self._helpers):
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(thread, how["cpus"])
+
+    def block(self, _: None) -> protocol.BlockTimes:
+        return self._workload.block()
+
+    def profile(self, how: protocol.Sampling) -> protocol.StackProfile:
+        from ..timing.sampling import profile
+
+        return profile(self._workload.block, how)
+
+    def _make(self, case: protocol.CaseSpec) -> Workload:
+        module = importlib.import_module(f"..suites.{case['suite']}", __package__)
+        if case["suite"] == "script":
+            self._silence.close()  # A script may be about a warning.
+        if isinstance(folders := case["params"].get("todays_folders"), dict):
+            from ..outputs.values import TODAYS_FOLDERS
+
+            TODAYS_FOLDERS.update(folders)
+        workload: Workload = module.make(case["params"], case["folder"])
+        return workload
+
+
+def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
+    """Serve on these two descriptors. With `checkup`, also answer the steps of `doctor`."""
+    for descriptor in (requests, replies):
+        os.set_inheritable(int(descriptor), False)
+    session, server = CaseSession(), wire.Server()
+
+    def serve_as_copy(*own: int) -> None:
+        for descriptor in (requests, replies):
+            os.close(int(descriptor))
+        main(own[0], own[1])
+
+    server.on(templates.PREPARE, session.prepare)
+    server.on(templates.SPLIT, lambda pipes: templates.copy(pipes, serve_as_copy))
+    server.on(protocol.PROVE, session.prove)
+    server.on(protocol.FOREIGN, session.foreign)
+    server.on(protocol.INSPECT, session.inspect)
+    server.on(protocol.LATER_CALLS, session.later_calls)
+    server.on(protocol.GROWTH, session.growth)
+    server.on(protocol.PEAK, session.peak)
+    server.on(protocol.BLOB, session.blob)
+    server.on(protocol.TRACE, session.trace)
+    server.on(protocol.IDENTIFY, session.identify)
+    server.on(protocol.WARM, session.warm)
+    server.on(protocol.LINE_UP, session.line_up)
+    server.on(protocol.BLOCK, session.block)
+    server.on(protocol.PROFILE, session.profile)
+    if checkup:
+        from ..proof.checkup import add_steps
+
+        add_steps(server)
+    server.serve(int(requests), int(replies))
+    os._exit(0)

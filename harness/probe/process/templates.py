@@ -1,0 +1,85 @@
+"""Start a loader's processes as copies of one that has imported the user's file.
+
+Importing torch and listing a dataset take many seconds, and each setting needs a new process in
+each round. A template does that once. It is a child of the worker, and so are its copies.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import multiprocessing
+import os
+import threading
+from typing import Callable, TypedDict
+
+from ..protocol.messages import CaseSpec, Request
+
+_SET_CHILD_SUBREAPER = 36
+
+
+class ForkRequest(TypedDict):
+    child: str
+    case: CaseSpec
+    timeout: float
+
+
+class Prepare(TypedDict):
+    case: CaseSpec
+    # Whether to call the user's function too.
+    call: bool
+
+
+# To the worker. Where no template can be made, the child is a new interpreter.
+COPY: Request[ForkRequest, None] = Request("copy")
+# To a template. The results are whether it can be copied, and the id of the copy.
+PREPARE: Request[Prepare, bool] = Request("prepare")
+SPLIT: Request[list[int], int] = Request("split")
+
+
+def adopt_orphans() -> None:
+    """Become the parent of the copies, so as to learn how each of them ends."""
+    ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def at_work() -> set[object]:
+    """Return Python's other threads and its processes. tqdm's thread only watches."""
+    threads = {each for each in threading.enumerate() if type(each).__name__ != "TMonitor"}
+    return {*threads, *multiprocessing.active_children()} - {threading.main_thread()}
+
+
+def can_be_copied() -> bool:
+    """Tell whether a fork has all that this process has, and shares no position in a file."""
+    # OpenBLAS ends its threads before a fork. Any others would be missing, and OpenMP would hang.
+    if not (pid := os.fork()):
+        os._exit(0)
+    os.waitpid(pid, 0)
+    paths = (f"/proc/self/fd/{name}" for name in os.listdir("/proc/self/fd"))
+    files = filter(os.path.isfile, paths)
+    return not at_work() and len(os.listdir("/proc/self/task")) == 1 and not any(files)
+
+
+def copy(descriptors: list[int], serve: Callable[[int, int], object]) -> int:
+    """Fork a process that serves on the worker's pipes: requests, replies and prints.
+
+    It is forked twice, so that the worker adopts it. Return its id.
+    """
+    modes = os.O_RDONLY, os.O_WRONLY, os.O_WRONLY
+    paths = (f"/proc/{os.getppid()}/fd/{number}" for number in descriptors)
+    requests, replies, prints = map(os.open, paths, modes)
+    answer, its_answer = os.pipe()
+    if not (between := os.fork()):
+        try:
+            if pid := os.fork():
+                os.setpgid(pid, pid)
+                os.write(its_answer, str(pid).encode())
+            else:
+                os.dup2(prints, 1)
+                os.dup2(prints, 2)
+                serve(requests, replies)
+        finally:
+            os._exit(0)
+    os.waitpid(between, 0)
+    for descriptor in (requests, replies, prints, its_answer):
+        os.close(descriptor)
+    with open(answer, "rb", buffering=0) as stream:
+        return int(stream.read(32))

@@ -1,0 +1,107 @@
+"""The long-lived process of a cell. It imports the libraries, and then only forks and relays.
+
+It must never run a torch operation, because its children would then hang in OpenMP.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import importlib
+import os
+import sys
+import warnings
+from typing import Callable
+
+from ..protocol import messages as protocol
+from ..protocol import wire
+from . import dynamo, templates
+from .child import Child
+from .handover import Handover
+
+
+def main(imports: str, *preload: str) -> None:
+    """Import the modules in `preload`, and serve. With `imports` as "lean", leave out dynamo."""
+    streams = wire.take_standard_streams()
+    with dynamo.left_out() if imports == "lean" else contextlib.nullcontext():
+        _import(preload)
+    children: dict[str, Child] = {}
+    handover = Handover(children, streams[0])
+
+    # By loader. None if it cannot have one.
+    kept: dict[str, Child | None] = {}
+
+    def start(how: protocol.Fork, template: Child | None = None) -> Child:
+        others = filter(None, (*children.values(), *kept.values()))
+        open_here = [*streams, *(d for child in others for d in child.descriptors)]
+        return Child(how, streams[0], open_here + handover.descriptors, template)
+
+    def fork(how: protocol.Fork) -> None:
+        children[how["child"]] = start(how)
+
+    def copy(how: templates.ForkRequest) -> None:
+        fresh = protocol.Fork(child=how["child"], checkup=False, fresh=True)
+        key = str([how["case"]["folder"], *map(how["case"]["params"].get, ("path", "name"))])
+        if key not in kept:
+            kept[key] = _make_template(lambda: start(fresh), how)
+        try:
+            children[how["child"]] = start(fresh, kept[key])
+        except protocol.Failure:  # The template has died.
+            kept[key] = None
+            fork(fresh)
+
+    def end_children(_: None = None) -> None:
+        while children:
+            children.popitem()[1].kill()
+
+    server = wire.Server()
+    server.on(protocol.FORK, fork)
+    server.on(templates.COPY, copy)
+    server.on(protocol.RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
+    server.on(protocol.OPEN_PIPES, handover.open)
+    server.on(protocol.TAKE_TURNS, handover.take_turns)
+    server.on(protocol.END_CHILDREN, end_children)
+    try:
+        with contextlib.suppress(BrokenPipeError, wire.HostGone):
+            server.serve(*streams)
+    finally:
+        end_children()
+        for template in filter(None, kept.values()):
+            template.kill()
+    os._exit(0)  # An ordinary exit takes a second to unload torch.
+
+
+def _make_template(start: Callable[[], Child], how: templates.ForkRequest) -> Child | None:
+    """Return a process that has called the user's function, or else one that has only imported it.
+
+    Return None if neither can be copied. A failure shows again in the case's own process.
+    """
+    templates.adopt_orphans()
+    for call in (True, False):
+        template, prepare = start(), templates.Prepare(case=how["case"], call=call)
+        request = protocol.Call(name=templates.PREPARE.name, argument=prepare)
+        try:
+            if template.call(request, how["timeout"]):
+                return template
+        except wire.HostGone:
+            template.kill()
+            raise
+        except (protocol.Failure, protocol.Skip):
+            template.kill()
+            break
+        template.kill()
+    return None
+
+
+def _import(names: tuple[str, ...]) -> None:
+    gc.disable()  # Importing makes many objects and little garbage.
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        for name in (*names, ".session"):
+            # A failed import fails again in the proof or in the case, which report it.
+            with contextlib.suppress(Exception):
+                importlib.import_module(name, __package__)
+    sys.stdout.flush()
+    # Otherwise a full collection in a case would walk, and so copy, all that was imported.
+    gc.freeze()
+    gc.enable()

@@ -1,0 +1,1 @@
+"""Find out what an environment really holds and loads."""

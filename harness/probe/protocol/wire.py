@@ -1,0 +1,97 @@
+"""Send the requests and replies of protocol.py as lines.
+
+A line is `MARK`, a message in JSON, and then each of its `bytes` values in base64, after a tab.
+"""
+
+from __future__ import annotations
+
+import binascii
+import json
+import os
+from typing import IO, Any, Callable, TypeVar
+
+from .failures import from_exception
+from .messages import Call, Failure, Reply, Request, Skip
+
+A = TypeVar("A")
+R = TypeVar("R")
+
+# It sets a message apart from whatever Python printed before the probe started.
+MARK = b"@imgmatrix "
+DETAIL_CHARACTERS = 4000
+
+
+class HostGone(BaseException):
+    """The host closed our input during a request. That request gets no reply."""
+
+
+def encode(message: object) -> bytes:
+    attached: list[bytes] = []
+
+    def attach(data: bytes) -> dict[str, int]:
+        attached.append(binascii.b2a_base64(data, newline=False))
+        return {"$bytes": len(attached)}
+
+    return b"\t".join((MARK + json.dumps(message, default=attach).encode(), *attached)) + b"\n"
+
+
+def decode(line: bytes) -> Any:
+    parts = line.partition(MARK)[2].split(b"\t")
+
+    def detach(value: dict[str, int]) -> object:
+        return binascii.a2b_base64(parts[value["$bytes"]]) if "$bytes" in value else value
+
+    return json.loads(parts[0], object_hook=detach if len(parts) > 1 else None)
+
+
+def reply(handler: Callable[..., object], *arguments: object) -> Reply:
+    """Call a handler, and return its result or its failure as a reply."""
+    try:
+        return {"result": handler(*arguments)}
+    except HostGone:
+        raise
+    except Skip as skip:
+        return {"skipped": str(skip)}
+    except BaseException as error:
+        failure = error if isinstance(error, Failure) else from_exception(error)
+    reason, details = failure.reason, failure.details[-DETAIL_CHARACTERS:]
+    kind, signal = failure.kind, failure.signal
+    return {"failed": {"reason": reason, "details": details, "kind": kind, "signal": signal}}
+
+
+def unwrap(answer: Reply) -> Any:
+    """Return the result in a reply, or raise the `Failure` or `Skip` that it reports."""
+    if "failed" in answer:
+        raise Failure(**answer["failed"])
+    if "skipped" in answer:
+        raise Skip(answer["skipped"])
+    return answer["result"]
+
+
+def take_standard_streams() -> tuple[int, int]:
+    """Move the requests and replies to descriptors that no library reads or prints to."""
+    descriptors = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return descriptors
+
+
+class Server:
+    def __init__(self) -> None:
+        self._handlers: dict[str, Callable[[Any], object]] = {}
+
+    def on(self, request: Request[A, R], handler: Callable[[A], R]) -> None:
+        self._handlers[request.name] = handler
+
+    def serve(self, requests: int, replies: int) -> None:
+        """Answer requests until there are no more."""
+        pid = os.getpid()
+        source: IO[bytes] = os.fdopen(requests, "rb", 1 << 16)
+        with source, os.fdopen(replies, "wb") as sink:
+            for line in source:
+                call: Call = decode(line)
+                answer = reply(self._handlers[call["name"]], call["argument"])
+                if os.getpid() != pid:
+                    break  # A script forked and left its copy running. Only the original answers.
+                sink.write(encode(answer))
+                sink.flush()

@@ -1,0 +1,1 @@
+"""Execute a user's script, and watch what it does."""

@@ -1,0 +1,1 @@
+"""Time, trace and profile a workload, and read its memory."""
