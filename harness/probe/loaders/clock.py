@@ -13,6 +13,9 @@ from ..timing import usage
 # The most of the time that may go to reading /proc, which takes long with many CPUs and workers.
 READING_SHARE = 0.02
 LONGEST_PAUSE_SECONDS = 0.25
+# A thread that is awake for less of the time waits for storage or for another thread. That work
+# goes on while it waits for a CPU, so to take its waits off would give an impossible rate.
+LEAST_AWAKE_SHARE = 0.25
 
 
 class QuietClock:
@@ -53,8 +56,11 @@ class QuietClock:
         queued, runnable = [], []
         for thread, now in self._threads.items():
             first = self._first_threads.get(thread, usage.ThreadTime(0.0, 0.0))
-            queued.append(now.queued - first.queued)
-            runnable.append(now.running - first.running + queued[-1])
+            waited = now.queued - first.queued
+            awake = now.running - first.running + waited
+            if awake >= LEAST_AWAKE_SHARE * wall:
+                queued.append(waited)
+                runnable.append(awake)
         if not any(runnable):
             return 0.0
         # Threads that work side by side also wait side by side.

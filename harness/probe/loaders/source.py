@@ -91,8 +91,7 @@ class BatchSource:
         self.kind: Literal["DataLoader", "dataset", "iterable"] = "iterable"
         self._made: Any = None
         self._reusable = False
-        # The seconds for which its own threads or processes may have worked before the epoch.
-        self.head_start = 0.0
+        self._at_work_since: float | None = None
 
     def make(self) -> None:
         """Call the function, unless its last result can serve another epoch."""
@@ -102,9 +101,15 @@ class BatchSource:
         made = self._function()
         WATCH.release()
         began_work = bool(at_work() - before)
-        self.head_start = (time.perf_counter() - start) * began_work
+        self._at_work_since = start if began_work else None
         self._reusable = not began_work and not isinstance(made, Iterator)
         self._made = self._as_batches(made)
+
+    def head_start(self) -> float:
+        """Return the seconds for which the function's own threads or processes have worked."""
+        if self._at_work_since is None:
+            return 0.0
+        return time.perf_counter() - self._at_work_since
 
     def drop_iterator(self) -> None:
         """Forget a result that serves only one epoch."""

@@ -232,13 +232,14 @@ class UserLoader(Workload):
                 clock = time.perf_counter if self._params.get("searched") else QuietClock()
                 with meter:
                     start = clock()
+                    head_start = source.head_start()
                     found = read_epoch(epoch, length, lambda: WATCH.workers, span, clock)
                     elapsed += clock() - start
                 used_workers |= WATCH.workers > 0
                 if meter.wall >= span:
                     WATCH.stop()
             samples += found.samples
-            seconds += found.seconds + source.head_start
+            seconds += found.seconds + head_start
         block = meter.block(max(1, samples), {})
         block.update({"wall": seconds, "cpu": meter.cpu * seconds / elapsed, "summed": True})
         # Settings are compared with each other, so they must all be on the wall clock.
