@@ -14,8 +14,8 @@ from benchmarks.common import IMGMATRIX, ROOT, Done, Scorecard, timed
 def make_inputs(work: Path) -> None:
     from benchmarks import made_up
     from harness.analysis.document.build import describe
+    from harness.analysis.document.summary import summarize
     from harness.analysis.run import RunAnalysis
-    from harness.analysis.summary import summarize
     from harness.results import store
     from harness.results.summary import write_summary
 

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from benchmarks.common import IMGMATRIX, ROOT, timed
 from benchmarks.planted.edits import VARIABLE, Edit
+from harness.analysis.document import phrases
 from harness.analysis.document.types import Document, ResultRow
-from harness.report import phrases
 
 
 @dataclass(frozen=True)

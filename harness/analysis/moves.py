@@ -1,10 +1,17 @@
 """List the packages that differ between two locked states of a cell."""
 
 from collections.abc import Mapping, Sequence
+from typing import TypedDict
 
-from harness.analysis.fields import Move
 from harness.matrix.axes import Axis, Form, axes_of
 from harness.results.plan import PlannedCell
+
+
+class Move(TypedDict):
+    name: str
+    before: str | None
+    after: str | None
+    underneath: bool  # True for a dependency, False for a package that the user chose.
 
 
 def moves(before: PlannedCell, after: PlannedCell) -> list[Move]:

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from functools import cached_property
 
-from harness.analysis.fields import OutputFields
 from harness.analysis.outputs import stored as differences
 from harness.analysis.outputs.compare import Differences, compare_outputs, output_fields
+from harness.analysis.outputs.fields import OutputFields
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.timing.contrasts import ComparedKeys, Contrasts
 from harness.analysis.timing.drift import steady_blocks

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.analysis.document.summary import summarize
 from harness.analysis.document.types import Document
 from harness.analysis.gate import regressions
 from harness.analysis.outputs import stored as differences
 from harness.analysis.run import RunAnalysis
-from harness.analysis.summary import summarize
 from harness.errors import InputError
 from harness.matrix.model import results_beside
 from harness.packages.cache import write_atomically

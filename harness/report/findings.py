@@ -5,13 +5,14 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from harness import words
+from harness.analysis.document import phrases
 from harness.analysis.document.commands import changed_axes
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
+from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Document, EffectRow, ResultRow
-from harness.analysis.summary import upgrade_rows
 from harness.analysis.timing.effects import matched_cells
 from harness.analysis.timing.verdicts import FIRST_LOOK
-from harness.report import advice, phrases, sections
+from harness.report import advice, sections
 from harness.report.sections import Item
 from harness.results.kinds import Basis, Status, Verdict
 from harness.results.plan import PlannedCell

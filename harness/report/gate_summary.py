@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
 from harness import words
-from harness.analysis.document.fields import group_by
 from harness.analysis.document.gate import (
     FAILURES,
     Counts,
@@ -13,6 +12,7 @@ from harness.analysis.document.gate import (
     Unchecked,
     UncheckedCause,
 )
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
 from harness.analysis.moves import in_words
 from harness.report.sections import Item

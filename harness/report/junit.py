@@ -4,9 +4,10 @@ from typing import Literal
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness import words
+from harness.analysis.document import phrases
 from harness.analysis.document.gate import Gate, Regression
 from harness.analysis.document.types import Document, ResultRow
-from harness.report import advice, gate_summary, phrases, sections
+from harness.report import advice, gate_summary, sections
 from harness.results.kinds import BROKEN, ChangeKind, Status
 
 _COUNTS: dict[ChangeKind, Literal["times", "outputs", "peaks", "statuses"]] = {

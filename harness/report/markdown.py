@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from itertools import accumulate
 
 from harness import words
+from harness.analysis.document import phrases
+from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Comparison, Document, ResultRow
-from harness.analysis.summary import upgrade_rows
-from harness.report import advice, phrases, screen, sections
+from harness.report import advice, screen, sections
 from harness.results.kinds import Status, Verdict
 
 # GitHub takes 65,536 characters in a comment. This leaves room for a bot's own text.

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, ResultRow
 from harness.report.sections import Item, by_cell, case_ids
 from harness.results.predictions import Agreement, ModelResult, Preprocessing

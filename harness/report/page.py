@@ -8,11 +8,12 @@ from pathlib import Path
 import jinja2
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document import phrases
+from harness.analysis.document.groups import group_by
+from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
-from harness.analysis.summary import upgrade_rows
-from harness.report import advice, flame, markup, phrases, pictures, screen, sections
+from harness.report import advice, flame, markup, pictures, screen, sections
 from harness.suites import parse_case_id
 
 

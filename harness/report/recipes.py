@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document import phrases
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, Recommendation
 from harness.probe.catalog.recipes import REFERENCE
 from harness.probe.catalog.unusual_files import TRUNCATED
-from harness.report import phrases
 from harness.report.sections import Item
 from harness.results.kinds import Advice, Verdict
 from harness.suites import parse_case_id

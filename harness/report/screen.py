@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from rich.cells import cell_len, chop_cells
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
 from harness.report import advice, findings, gate_summary, model
 from harness.report.sections import Item

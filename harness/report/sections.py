@@ -5,7 +5,7 @@ from textwrap import shorten
 from typing import NamedTuple
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, EffectRow, PipelineRow, ResultRow
 from harness.results.kinds import Status, Verdict
 from harness.results.run import ResultKey

@@ -4,10 +4,10 @@ import csv
 import io
 
 from harness import words
+from harness.analysis.document import phrases
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
 from harness.matrix.axes import AXES, axes_of
-from harness.report import phrases
 from harness.results.kinds import Verdict
 
 COLUMNS = (

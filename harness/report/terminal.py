@@ -6,10 +6,11 @@ from rich.cells import cell_len
 from rich.text import Text
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document import phrases
+from harness.analysis.document.groups import group_by
+from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import CellRow, Comparison, Document, ResultRow
-from harness.analysis.summary import upgrade_rows
-from harness.report import advice, gate_summary, phrases, screen, sections
+from harness.report import advice, gate_summary, screen, sections
 from harness.results.kinds import BROKEN, Advice, Status, Verdict
 
 WIDTH = 100

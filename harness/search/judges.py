@@ -5,14 +5,14 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from harness.analysis.changes import Changes, Side, find_changes, growth_change
+from harness.analysis.document import phrases
 from harness.analysis.document.build import loaded
 from harness.analysis.document.types import DifferenceFields, OutputState
+from harness.analysis.gate.changes import Changes, Side, find_changes, growth_change
 from harness.analysis.outputs.compare import compare_outputs, difference_fields
 from harness.analysis.timing.timings import Timing
 from harness.packages.cache import digest
 from harness.probe.protocol.messages import FailureKind
-from harness.report import phrases
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures
 from harness.search.results import Change, ChangeSize, Measured, SearchKind, Tried

@@ -10,7 +10,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from harness.analysis.advice.distance import Distances
-from harness.analysis.fields import OutputFields, OutputState
+from harness.analysis.outputs.fields import OutputFields, OutputState
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import ComparedKeys, Contrast
 from harness.analysis.timing.verdicts import FIRST_LOOK

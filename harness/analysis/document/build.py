@@ -5,7 +5,6 @@ from operator import truediv
 from statistics import median
 
 from harness.analysis.document.comparisons import effect_rows, pipeline_rows
-from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.recommendation import recommendations
 from harness.analysis.document.types import (
     CellRow,
@@ -20,6 +19,7 @@ from harness.analysis.moves import moves
 from harness.analysis.outputs.compare import difference_fields, output_fields
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import ITSELF, SAME_CODE, Contrast
+from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.timings import Timing
 from harness.packages.files import version_key
 from harness.probe.protocol.messages import Proof

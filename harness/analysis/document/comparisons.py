@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
-from harness.analysis.document.fields import contrast_fields, group_by
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import EffectRow, PipelineRow
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import Contrast
+from harness.analysis.timing.fields import contrast_fields
 from harness.results.run import ResultKey
 
 

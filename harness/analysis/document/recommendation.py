@@ -2,11 +2,11 @@
 
 from harness.analysis.advice.choice import AdvisedChange, Choice, choices
 from harness.analysis.document.commands import changed_axes, commands, install
-from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import RankedRow, Recommendation, StepRow
 from harness.analysis.outputs.compare import output_fields
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import Contrast
+from harness.analysis.timing.fields import contrast_fields
 from harness.probe.catalog.recipes import LoaderRecipe
 from harness.results.kinds import Advice
 from harness.results.run import ResultKey

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import OutputState, ResultRow, WarningRow
 from harness.analysis.outputs.scales import ASSUMED
 from harness.analysis.timing.verdicts import FIRST_LOOK

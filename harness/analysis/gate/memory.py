@@ -7,14 +7,12 @@ where there is none. So the rule uses the order of the readings, and assumes no 
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.analysis.changes import Side, memory_change
+from harness.analysis.gate.changes import PASS_FACTOR, Side, memory_change
 from harness.results.kinds import ChangeKind
 from harness.results.run import Memory
 
 # The processes on each side: the fewest for a pass, the fewest for a regression, and the most.
 PROCESSES_TO_PASS, PROCESSES_TO_FAIL, MOST_PROCESSES = 3, 5, 20
-# A comparison passes if it cannot be worse than this many times the limit of a regression.
-PASS_FACTOR = 3
 
 
 class MemoryRange(NamedTuple):

@@ -3,16 +3,16 @@
 from collections.abc import Iterator
 
 from harness import words
-from harness.analysis.changes import Side, find_changes, growth_change
+from harness.analysis.document import phrases
 from harness.analysis.document.build import describe
 from harness.analysis.document.gate import Gate, Regression
 from harness.analysis.document.types import Document, ResultRow
+from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.memory import memory_range, proven_change
 from harness.analysis.gate.pairs import accepted, gated_rows, memories
 from harness.analysis.gate.times import TimeOutcome, gated_verdict, judge_row
 from harness.analysis.gate.unchecked import Coverage
 from harness.analysis.run import RunAnalysis
-from harness.report import phrases
 from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
 from harness.results.plan import Plan
 from harness.results.run import Memory, Run

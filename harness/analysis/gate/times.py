@@ -3,13 +3,12 @@
 from enum import Enum, auto
 
 from harness.analysis.document.types import ResultRow
+from harness.analysis.gate.changes import PASS_FACTOR
 from harness.analysis.gate.pairs import accepted
 from harness.analysis.gate.undecided import Undecided, timed_beside
 from harness.analysis.run import RunAnalysis
 from harness.results.kinds import ChangeKind, Verdict
 
-# A time passes if the top of its interval is below this many times the threshold.
-PASS_FACTOR = 3
 # A time that neither passes nor fails gets rounds for up to this many times the budget.
 BUDGET_FACTOR = 4
 

@@ -6,14 +6,15 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from harness import words
+from harness.analysis.document import phrases
 from harness.analysis.document.gate import FAILURES, Counts, Regression, Unchecked, UncheckedCause
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.gate import memory
+from harness.analysis.gate.changes import PASS_FACTOR
 from harness.analysis.gate.pairs import accepted, gated_rows, memories
-from harness.analysis.gate.times import PASS_FACTOR, TimeOutcome, judge_row
+from harness.analysis.gate.times import TimeOutcome, judge_row
 from harness.analysis.timing.verdicts import FIRST_LOOK
 from harness.matrix.cells import FORMER
-from harness.report import phrases
 from harness.results.kinds import BROKEN, ChangeKind, Status
 from harness.results.run import Memory, Run
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.analysis.fields import DifferenceFields, OutputFields, OutputState
+from harness.analysis.outputs.fields import DifferenceFields, OutputFields, OutputState
 from harness.analysis.outputs.pixels import NOT_STORED, Difference, PixelComparer
 from harness.analysis.outputs.scripts import compare_scripts
 from harness.probe.protocol.messages import StageOutput

@@ -9,8 +9,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.analysis.fields import NO_IMAGE, OutputState
 from harness.analysis.outputs import images
+from harness.analysis.outputs.fields import NO_IMAGE, OutputState
 from harness.analysis.outputs.rounding import same_but_for_rounding
 from harness.analysis.outputs.scales import Scale
 from harness.probe.protocol.calls import paired

@@ -4,7 +4,7 @@ from collections.abc import Set
 from dataclasses import replace
 
 from harness import words
-from harness.analysis.fields import OutputState
+from harness.analysis.outputs.fields import OutputState
 from harness.analysis.outputs.pixels import NOT_STORED, Difference, PixelComparer, Unknown
 from harness.analysis.outputs.rounding import same_but_for_rounding
 from harness.probe.protocol.calls import VALUE, paired

@@ -6,9 +6,10 @@ from collections.abc import Iterator, Mapping
 from rich.text import Text
 
 from harness import words
-from harness.analysis.changes import Side, growth_change
-from harness.analysis.fields import NO_IMAGE
-from harness.report import flame, phrases
+from harness.analysis.document import phrases
+from harness.analysis.gate.changes import Side, growth_change
+from harness.analysis.outputs.fields import NO_IMAGE
+from harness.report import flame
 from harness.report.terminal import WIDTH, paragraph
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status

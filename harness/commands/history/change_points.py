@@ -8,10 +8,10 @@ from itertools import chain, pairwise
 from operator import itemgetter
 from typing import Literal, NotRequired, TypedDict
 
-from harness.analysis.changes import Side, find_changes, growth_change
-from harness.analysis.fields import Move, OutputState
+from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.times import gated_verdict
-from harness.analysis.moves import moves
+from harness.analysis.moves import Move, moves
+from harness.analysis.outputs.fields import OutputState
 from harness.analysis.timing.steps import WINDOWS, StepCandidates, find_steps
 from harness.commands.history.outputs import NightlyOutputs
 from harness.commands.history.summaries import Night

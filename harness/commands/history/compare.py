@@ -4,17 +4,17 @@ import math
 from dataclasses import replace
 from typing import TypedDict
 
-from harness.analysis.changes import Changes, Side, find_changes
-from harness.analysis.document.fields import contrast_fields
 from harness.analysis.document.types import Comparison, StatusFields
-from harness.analysis.fields import Move, OutputState
+from harness.analysis.gate.changes import Changes, Side, find_changes
 from harness.analysis.gate.memory import is_undecided, proven_change
 from harness.analysis.gate.times import TimeOutcome, judge_time
-from harness.analysis.moves import moves, successors
+from harness.analysis.moves import Move, moves, successors
 from harness.analysis.outputs.compare import compare_outputs, output_fields
+from harness.analysis.outputs.fields import OutputState
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import SAME_CODE, Contrast
+from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.ratios import Estimate
 from harness.analysis.timing.verdicts import decide
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from rich.text import Text
 
 from harness import words
-from harness.analysis.changes import Side, find_changes
-from harness.analysis.document.fields import group_by
+from harness.analysis.document import phrases
+from harness.analysis.document.groups import group_by
+from harness.analysis.gate.changes import Side, find_changes
 from harness.analysis.moves import in_words
 from harness.commands.history.compare import CaseSide, ComparedCase, CompareDocument, changes
-from harness.report import phrases
 from harness.report.terminal import paragraph
 from harness.results.kinds import Verdict
 

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from harness.analysis.fields import OutputState
 from harness.analysis.outputs.compare import compare_outputs, output_fields
+from harness.analysis.outputs.fields import OutputState
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.commands.history.summaries import Night
 from harness.results.run import read_blob

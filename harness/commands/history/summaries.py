@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harness.analysis.document.build import describe
+from harness.analysis.document.summary import summarize
 from harness.analysis.moves import successors
 from harness.analysis.run import RunAnalysis
-from harness.analysis.summary import summarize
 from harness.errors import InputError, NewerFormatError
 from harness.probe.protocol.messages import StageOutput
 from harness.progress import Progress

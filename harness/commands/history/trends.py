@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from rich.text import Text
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
 from harness.analysis.moves import in_words
 from harness.commands.history.change_points import (
     ChangePoint,

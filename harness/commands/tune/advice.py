@@ -5,16 +5,16 @@ from collections.abc import Iterator
 
 from harness import words
 from harness.analysis.advice.choice import choices
+from harness.analysis.document import phrases
 from harness.analysis.document.commands import changed_axes, commands
-from harness.analysis.document.fields import contrast_fields
 from harness.analysis.timing.contrasts import Contrast
+from harness.analysis.timing.fields import contrast_fields
 from harness.commands.tune import recipes, settings
 from harness.commands.tune.search import MOST_WORKERS, SettingSearch, SettingTrial
 from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
 from harness.experiment.finish import Report
 from harness.matrix.cells import PINNED_MALLOC
 from harness.probe.protocol.loaders import DATASET_BATCH, LoaderFacts, Setting
-from harness.report import phrases
 from harness.results.kinds import Status, Verdict
 from harness.results.run import ResultKey
 from harness.suites import loader_case

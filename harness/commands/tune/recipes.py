@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from harness import words
+from harness.analysis.document import phrases
 from harness.analysis.document.types import Recommendation
 from harness.commands.tune.types import ChangeRow
 from harness.errors import InputError
@@ -12,7 +13,6 @@ from harness.experiment.builder import CellBuilder
 from harness.experiment.finish import Report, write_report
 from harness.probe.catalog.recipes import EVAL, REFERENCE, TRAIN
 from harness.probe.protocol.loaders import DECODING, READING, LoaderProfile
-from harness.report import phrases
 from harness.report.recipes import is_recipe, unusual_files
 from harness.suites import Case, Data, make_cases, parse_case_id
 from harness.suites.recipes import RECIPES_SUITE

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Iterator
 from rich.text import Text
 
 from harness import words
-from harness.analysis.document.fields import group_by
+from harness.analysis.document import phrases
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
-from harness.analysis.fields import RatioFields
+from harness.analysis.timing.fields import RatioFields
 from harness.commands.tune import settings
 from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
-from harness.report import phrases, screen
+from harness.report import screen
 from harness.report.sections import Item
 from harness.results.kinds import Verdict
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
-from harness.analysis.document.fields import group_by
+from harness.analysis.document.groups import group_by
 from harness.commands.tune import recipes
 from harness.commands.tune.advice import describe
 from harness.commands.tune.environment import TuningCells, choose_environment

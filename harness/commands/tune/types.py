@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from harness.analysis.fields import RatioFields
+from harness.analysis.timing.fields import RatioFields
 from harness.probe.protocol.loaders import LoaderStep
 
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 from rich.text import Text
 
 from harness import words
-from harness.analysis.document.fields import group_by
 from harness.analysis.document.gate import Gate, Regression, UncheckedCause
+from harness.analysis.document.groups import group_by
 from harness.analysis.moves import in_words
 from harness.commands.upgrade.results import Answer, Culprit
 from harness.report import findings, gate_summary, screen

@@ -7,6 +7,7 @@ import warnings
 
 import pytest
 
+from harness.analysis.document import phrases
 from harness.analysis.outputs.compare import compare_outputs, output_fields
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.probe.outputs import lazy, values
@@ -15,7 +16,6 @@ from harness.probe.protocol.calls import differing_parts
 from harness.probe.protocol.messages import Failure
 from harness.probe.suites import script
 from harness.probe.timing import growth
-from harness.report import phrases
 from harness.suites.image_outputs import mark_images
 
 PRELUDE = """

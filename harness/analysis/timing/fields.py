@@ -1,13 +1,18 @@
-"""Helpers that the parts of the document share."""
+"""The keys that describe a comparison of times, in the JSON of every command."""
 
-from collections.abc import Callable, Iterable
-from typing import TypeVar
+from typing import TypedDict
 
-from harness.analysis.fields import RatioFields
 from harness.analysis.timing.contrasts import ITSELF, SAME_CODE, Contrast
+from harness.results.kinds import Basis, Verdict
 
-K = TypeVar("K")
-T = TypeVar("T")
+
+class RatioFields(TypedDict):
+    ratio: float | None
+    ratio_low: float | None
+    ratio_high: float | None
+    verdict: Verdict | None
+    detectable: float | None
+    basis: Basis | None
 
 
 def contrast_fields(contrast: Contrast | None) -> RatioFields:
@@ -22,11 +27,3 @@ def contrast_fields(contrast: Contrast | None) -> RatioFields:
         "detectable": contrast.verdict.detectable if contrast else None,
         "basis": contrast.basis if contrast else None,
     }
-
-
-def group_by(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    """Group the rows, in the order of first appearance."""
-    groups: dict[K, list[T]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups

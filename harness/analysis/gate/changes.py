@@ -9,6 +9,8 @@ from harness.results.kinds import ChangeKind, Status, Verdict
 MEMORY_SHARE, MEMORY_BYTES = 0.10, 5 << 20
 # The same for the memory that each call keeps, which is measured less exactly.
 GROWTH_SHARE, GROWTH_BYTES = 0.25, 1 << 10
+# A time or a peak passes the gate if at worst it is below this many times its limit.
+PASS_FACTOR = 3
 _TIME_CHANGES = {Verdict.SLOWER: ChangeKind.SLOWER, Verdict.FASTER: ChangeKind.FASTER}
 
 

@@ -1,19 +1,7 @@
-"""Groups of keys that the JSON documents of all commands share."""
+"""The keys that describe a comparison of outputs, in the JSON of every command."""
 
 from enum import StrEnum
 from typing import TypedDict
-
-from harness.results.kinds import Basis, Verdict
-
-
-class RatioFields(TypedDict):
-    ratio: float | None
-    ratio_low: float | None
-    ratio_high: float | None
-    verdict: Verdict | None
-    detectable: float | None
-    basis: Basis | None
-
 
 # The `output_scale` of an array that gets no tolerance. Its note gives the size of the difference.
 NO_IMAGE = "no image"
@@ -46,10 +34,3 @@ class DifferenceFields(TypedDict):
 
 class OutputFields(DifferenceFields):
     first_changed_stage: str | None
-
-
-class Move(TypedDict):
-    name: str
-    before: str | None
-    after: str | None
-    underneath: bool  # True for a dependency, False for a package that the user chose.

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.analysis.changes import Changes, Side, find_changes
+from harness.analysis.gate.changes import Changes, Side, find_changes
 from harness.results.kinds import REGRESSIONS, ChangeKind, Status, Verdict
 
 MIB = 1 << 20

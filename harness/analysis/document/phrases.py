@@ -10,7 +10,7 @@ from harness.analysis.document.types import (
     RatioFields,
     ResultRow,
 )
-from harness.analysis.fields import NO_IMAGE
+from harness.analysis.outputs.fields import NO_IMAGE
 from harness.matrix.axes import BUNDLED, Form, axis_named
 from harness.results.kinds import Basis, Verdict
 from harness.suites import parse_case_id
