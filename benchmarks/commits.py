@@ -22,7 +22,7 @@ from benchmarks.common import IMGMATRIX, Scorecard, timed
 from benchmarks.histories import Project, planted
 from benchmarks.plants import IMAGESIZE, LIBJPEG_TURBO, PILLOW
 from harness.cli.main import dispatch
-from harness.commands.bisect.why import Explainer
+from harness.commands.searches.why import Explainer
 
 PROJECTS = {project.name: project for project in (PILLOW, IMAGESIZE, LIBJPEG_TURBO)}
 # The size of the histories in which answers are counted.

@@ -62,15 +62,15 @@ def lock(
     shared: Shared, upgrade: bool, pre: bool, cells: tuple[str, ...], file: Path | None
 ) -> None:
     """Pin every file of every cell by SHA-256. Existing pins change only with --upgrade."""
-    from harness.analysis.moves import in_words, moves
     from harness.commands.cells import write_lock
+    from harness.environment.difference import cell_moves, in_words
     from harness.experiment.builder import planned_cell
 
     locked = write_lock(shared.matrix(), cells, upgrade, pre, file, output.progress())
     path, baseline = file or locked.matrix.lock_path, locked.matrix.baseline
     planned = {cell: planned_cell(cell, locked.recipe(cell)) for cell in locked.matrix.cells}
     moved = {
-        cell.id: moves(planned_cell(cell, former), now)
+        cell.id: cell_moves(planned_cell(cell, former), now)
         for cell, now in planned.items()
         if (former := locked.former_recipe(cell))
     }

@@ -22,7 +22,7 @@ def explain(shared: Shared, cells: tuple[str, str], on: str | None, **given: Any
     """Find the axis behind a difference between two cells. Name each by its id or a glob."""
     from harness.commands import explain as search
     from harness.commands.bisect.text import render_explain
-    from harness.search.options import Options
+    from harness.commands.searches.options import Options
     from harness.search.results import SearchKind
 
     options = Options(shared.file, shared.file != Shared.file, shared.engine, **given)

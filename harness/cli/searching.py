@@ -12,8 +12,8 @@ from harness.cli.options import Command, Shared
 if TYPE_CHECKING:
     from rich.text import Text
 
+    from harness.commands.searches.results import SearchResult
     from harness.experiment.builder import CellBuilder
-    from harness.search.results import SearchResult
 
 R = TypeVar("R", bound="SearchResult")
 

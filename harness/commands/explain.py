@@ -5,7 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from harness.commands.bisect.text import explain_findings
-from harness.commands.bisect.why import Compared, Explainer
+from harness.commands.searches import options
+from harness.commands.searches.options import Options
+from harness.commands.searches.results import ExplainResult
+from harness.commands.searches.why import Compared, Explainer
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
 from harness.matrix.axes import axes_of
@@ -16,13 +19,11 @@ from harness.matrix.selection import one_cell
 from harness.packages.solve.resolve import Resolver
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status
-from harness.search import options
 from harness.search.algorithms import NEAR, Axes, blame
+from harness.search.axes import CellsBetween
 from harness.search.base import Search
-from harness.search.between import CellsBetween
 from harness.search.judges import JUDGES, Judge, time_differs
-from harness.search.options import Options
-from harness.search.results import Change, ExplainResult, SearchKind
+from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair, TrialRunner, open_trials, starting_lock
 from harness.suites import Case
 

@@ -13,6 +13,7 @@ from harness.packages.solve import sdists
 from harness.packages.solve.pairing import accepts, series_for, torchvision_requirement
 from harness.packages.solve.resolve import CONDA_NAMES, Resolver
 
+PILLOWS = ("pillow", "pillow-simd")
 JPEGS = ("libjpeg-turbo", "ijg")
 TORCHES = ("torch", "torchvision")
 

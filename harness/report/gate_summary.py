@@ -14,7 +14,7 @@ from harness.analysis.document.gate import (
 )
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
-from harness.analysis.moves import in_words
+from harness.environment.difference import in_words
 from harness.report.sections import Item
 from harness.results.events import Bisection
 from harness.results.kinds import ChangeKind, SearchOutcome

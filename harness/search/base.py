@@ -1,8 +1,9 @@
 """What every search keeps track of, whether it searches versions or axes."""
 
+from harness.commands.searches.results import FORMAT, SearchResult
 from harness.results.kinds import SearchOutcome
 from harness.search.judges import Judge
-from harness.search.results import FORMAT, Change, SearchKind, SearchResult
+from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair
 
 

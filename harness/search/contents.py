@@ -4,12 +4,12 @@ import re
 import zipfile
 
 from harness.analysis.document.build import loaded
+from harness.environment.difference import Move
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.releases import JPEGS
 from harness.platforms import cell_platform
-from harness.search.results import Moved
 from harness.search.trials import Setup, TrialRunner
 
 _LOADED = {
@@ -23,7 +23,7 @@ _LOADED = {
 _BUNDLED = re.compile(r"\.libs/(lib[^/]+?)-[0-9a-f]{8}([^/]*?)\.so\.?([\d.]*)$")
 
 
-def moved(trials: TrialRunner, before: Setup, after: Setup, package: str) -> list[Moved]:
+def moved(trials: TrialRunner, before: Setup, after: Setup, package: str) -> list[Move]:
     """List the differences, except in the `package` that the search changed on purpose."""
     one, other = _contents(trials, before), _contents(trials, after)
     known = _LOADED["jpeg"] if package in JPEGS else package

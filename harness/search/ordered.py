@@ -5,12 +5,12 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 
+from harness.commands.searches.notes import first_line
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
 from harness.search.results import SearchKind
-from harness.search.signatures import first_line
 from harness.search.trials import Setup, SetupPair
 
 # With --all, this many setups run side by side.

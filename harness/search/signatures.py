@@ -50,7 +50,3 @@ def traceback(details: str | None) -> str:
     text = _FRAME.sub(lambda frame: "" if _OURS in frame[1] else frame[0], details or "")
     text = re.sub(r'(?<=File ")/[^"\n]*/lib/python[\d.]+/', "", text)
     return re.sub(r"(?:/[^\s/\"']+)*/case-\w+/", "", text).strip()
-
-
-def first_line(reason: str | None) -> str:
-    return (reason or "").partition("\n")[0].removesuffix(" Its last lines:").rstrip(".")

@@ -12,6 +12,7 @@ from harness.analysis.gate.times import gated_verdict
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.timing.contrasts import SAME_CODE
 from harness.analysis.timing.timings import Timing, timings
+from harness.commands.searches.options import Limits
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.measuring import Job, measure
@@ -32,7 +33,6 @@ from harness.probe.protocol.messages import FailureKind, Proof, StageOutput
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.run import Run
-from harness.search.options import Limits
 from harness.search.store import StoredSearch, open_search
 from harness.shipped import shipped
 from harness.suites import Case

@@ -15,12 +15,12 @@ from harness.analysis.document.types import (
     UpgradeSummary,
 )
 from harness.analysis.document.warnings import warnings
-from harness.analysis.moves import moves
 from harness.analysis.outputs.compare import difference_fields, output_fields
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import ITSELF, SAME_CODE, Contrast
 from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.timings import Timing
+from harness.environment.difference import cell_moves
 from harness.packages.files import version_key
 from harness.probe.protocol.messages import Proof
 from harness.results.blocks import BlockSeries
@@ -103,7 +103,7 @@ def _upgrade(analysis: RunAnalysis) -> UpgradeSummary:
     by_id = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
     return {
         "moved": [
-            {"cell": cell, "former": former, "packages": moves(by_id[former], by_id[cell])}
+            {"cell": cell, "former": former, "packages": cell_moves(by_id[former], by_id[cell])}
             for cell, former in plan.moved.items()
         ],
         "cells": _cell_rows(analysis.run, plan.formers),

@@ -4,11 +4,11 @@ from typing import NotRequired, TypedDict
 
 from harness.analysis.document.gate import Gate as Gate
 from harness.analysis.document.gate import Regression as Regression
-from harness.analysis.moves import Move as Move
 from harness.analysis.outputs.fields import DifferenceFields as DifferenceFields
 from harness.analysis.outputs.fields import OutputFields as OutputFields
 from harness.analysis.outputs.fields import OutputState as OutputState
 from harness.analysis.timing.fields import RatioFields as RatioFields
+from harness.environment.difference import Move as Move
 from harness.probe.protocol.messages import Behaviour
 from harness.results.events import Bisection
 from harness.results.kinds import Advice, Status

@@ -6,9 +6,15 @@ from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import cached_property
 
+from harness.commands.bisect import commits as search
+from harness.commands.bisect.commits import Found, Origin
 from harness.commands.bisect.release import BisectTask, base_cell, bisect
+from harness.commands.bisect.release_range import BaseCell, package_name
 from harness.commands.bisect.text import findings
-from harness.commands.bisect.why import Compared, Explainer
+from harness.commands.searches import options
+from harness.commands.searches.notes import first_line
+from harness.commands.searches.results import FORMAT, BisectResult
+from harness.commands.searches.why import Compared, Explainer
 from harness.environment.pythons import choose_pythons
 from harness.errors import Error, InputError, NoSuchVersionError
 from harness.experiment.builder import CellBuilder
@@ -18,13 +24,9 @@ from harness.packages.git.repository import Repository, check_address
 from harness.packages.releases import JPEGS, TORCHES, Releases
 from harness.packages.solve.environments import resolver_for
 from harness.packages.solve.resolve import Resolver
-from harness.search import options
-from harness.search.commits import origins, search, wheels
-from harness.search.commits.search import Found, Origin
+from harness.search.commits import origins, wheels
 from harness.search.judges import JUDGES, Judge
-from harness.search.releases import BaseCell, package_name
-from harness.search.results import FORMAT, BisectResult, Change, SearchKind
-from harness.search.signatures import first_line
+from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair, locked_files, open_trials
 
 

@@ -11,16 +11,18 @@ from harness.analysis.gate.regressions import find_regressions, gated_document
 from harness.analysis.run import RunAnalysis
 from harness.commands.bisect.answer import bisect_and_explain
 from harness.commands.bisect.release import BisectOptions, BisectTask
+from harness.commands.bisect.release_range import by_name
 from harness.commands.bisect.text import findings, why_findings
 from harness.commands.run.start import Task
+from harness.commands.searches.results import Attempt, BisectResult, StoredAttempt
 from harness.errors import Error
 from harness.experiment.builder import CellBuilder
 from harness.experiment.torchdata import with_torchdata
 from harness.matrix.axes import AXES
+from harness.packages.releases import PILLOWS
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.plan import PlannedCell
-from harness.search.releases import PILLOWS, by_name
-from harness.search.results import Attempt, BisectResult, SearchKind, StoredAttempt
+from harness.search.results import SearchKind
 
 DEFAULT_SECONDS = 600
 # One comparison of times may take this share of the time that is left.

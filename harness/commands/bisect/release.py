@@ -5,6 +5,13 @@ import shlex
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 
+from harness.commands.bisect.dates import DateCheck, Dates
+from harness.commands.bisect.dependencies import find_cause
+from harness.commands.bisect.release_range import BaseCell, ReleaseRange, by_name, package_name
+from harness.commands.searches import options
+from harness.commands.searches.notes import first_line
+from harness.commands.searches.options import Options
+from harness.commands.searches.results import BisectResult, TriedRelease
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
 from harness.matrix.axes import FROM_PYPI, LATEST, normalize
@@ -18,15 +25,9 @@ from harness.packages.releases import TORCHES, Releases
 from harness.packages.solve.environments import resolver_for
 from harness.packages.solve.resolve import Resolver
 from harness.results.kinds import SearchOutcome, Status
-from harness.search import options
-from harness.search.dates import DateCheck, Dates
-from harness.search.dependencies import find_cause
 from harness.search.judges import JUDGES, ErrorJudge, Judge
-from harness.search.options import Options
 from harness.search.ordered import OrderedSearch
-from harness.search.releases import BaseCell, ReleaseRange, by_name, package_name
-from harness.search.results import BisectResult, Change, SearchKind, TriedRelease
-from harness.search.signatures import first_line
+from harness.search.results import Change, SearchKind
 from harness.search.trials import (
     Setup,
     SetupPair,

@@ -9,21 +9,19 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.gate.changes import Side, growth_change
 from harness.analysis.outputs.fields import NO_IMAGE
+from harness.commands.searches.notes import first_line
+from harness.commands.searches.results import (
+    BisectResult,
+    CommitResult,
+    ExplainResult,
+    SearchResult,
+)
+from harness.environment.difference import Move
 from harness.report import flame
 from harness.report.terminal import WIDTH, paragraph
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status
-from harness.search.results import (
-    BisectResult,
-    Change,
-    CommitResult,
-    ExplainResult,
-    Moved,
-    SearchKind,
-    SearchResult,
-    Tried,
-)
-from harness.search.signatures import first_line
+from harness.search.results import Change, SearchKind, Tried
 
 MOST_LINES = 16
 
@@ -287,7 +285,7 @@ def _outputs(change: Change, before: str, after: str) -> Iterator[Text]:
 
 
 def _moved(
-    moved: list[Moved], title: str = "What else changed in the environment:"
+    moved: list[Move], title: str = "What else changed in the environment:"
 ) -> Iterator[Text]:
     if not moved:
         yield Text("  Nothing else changed in the environment.")

@@ -10,11 +10,11 @@ from typing import Literal, NotRequired, TypedDict
 
 from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.times import gated_verdict
-from harness.analysis.moves import Move, moves
 from harness.analysis.outputs.fields import OutputState
 from harness.analysis.timing.steps import WINDOWS, StepCandidates, find_steps
 from harness.commands.history.outputs import NightlyOutputs
 from harness.commands.history.summaries import Night
+from harness.environment.difference import Move, cell_moves
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.results.summary import NightlyResult
 from harness.suites import same_work
@@ -240,7 +240,7 @@ class History:
                     self._note("times", name, True)
                 if reading.output_changed is not None:
                     self._note("outputs", name, True)
-                packages = moves(night.formers[reading.against], night.cells[reading.cell])
+                packages = cell_moves(night.formers[reading.against], night.cells[reading.cell])
                 moved: list[CellMove] = [{**move, "cell": reading.cell} for move in packages]
                 found = find_changes(Side(), Side(), verdict, reading.output_changed)
                 for kind in found.kinds():
@@ -264,7 +264,9 @@ class History:
         ids = [(before[1].cell, after[1].cell)]
         if kind in (ChangeKind.SLOWER, ChangeKind.FASTER) and after[1].against != after[1].cell:
             ids.append((before[1].against, after[1].against))
-        moved: list[CellMove] = [{**m, "cell": b} for a, b in ids for m in moves(old[a], new[b])]
+        moved: list[CellMove] = [
+            {**m, "cell": b} for a, b in ids for m in cell_moves(old[a], new[b])
+        ]
         return self._change(kind, before[0], after, moved)
 
     def _change(

@@ -8,15 +8,16 @@ from harness.analysis.document.types import Comparison, StatusFields
 from harness.analysis.gate.changes import Changes, Side, find_changes
 from harness.analysis.gate.memory import is_undecided, proven_change
 from harness.analysis.gate.times import TimeOutcome, judge_time
-from harness.analysis.moves import Move, moves, successors
 from harness.analysis.outputs.compare import compare_outputs, output_fields
 from harness.analysis.outputs.fields import OutputState
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.run import RunAnalysis
+from harness.analysis.successors import successors
 from harness.analysis.timing.contrasts import SAME_CODE, Contrast
 from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.ratios import Estimate
 from harness.analysis.timing.verdicts import decide
+from harness.environment.difference import Move, cell_moves
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.results.run import Memory, Outcome, ResultKey, Run
@@ -123,7 +124,7 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
             {
                 "id": cell.id,
                 "id_before": earlier[cell.id],
-                "packages": moves(old_cells[earlier[cell.id]], cell),
+                "packages": cell_moves(old_cells[earlier[cell.id]], cell),
                 "before": _status(first.cell_status(earlier[cell.id])),
                 "after": _status(second.cell_status(cell.id)),
             }
@@ -140,7 +141,7 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
 
 
 def _differ(before: PlannedCell, after: PlannedCell) -> bool:
-    return bool(moves(before, after)) or before.variables != after.variables
+    return bool(cell_moves(before, after)) or before.variables != after.variables
 
 
 def _ratios(

@@ -9,8 +9,8 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.groups import group_by
 from harness.analysis.gate.changes import Side, find_changes
-from harness.analysis.moves import in_words
 from harness.commands.history.compare import CaseSide, ComparedCase, CompareDocument, changes
+from harness.environment.difference import in_words
 from harness.report.terminal import paragraph
 from harness.results.kinds import Verdict
 

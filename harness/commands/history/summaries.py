@@ -6,8 +6,8 @@ from pathlib import Path
 
 from harness.analysis.document.build import describe
 from harness.analysis.document.summary import summarize
-from harness.analysis.moves import successors
 from harness.analysis.run import RunAnalysis
+from harness.analysis.successors import successors
 from harness.errors import InputError, NewerFormatError
 from harness.probe.protocol.messages import StageOutput
 from harness.progress import Progress

@@ -8,7 +8,6 @@ from rich.text import Text
 
 from harness import words
 from harness.analysis.document.groups import group_by
-from harness.analysis.moves import in_words
 from harness.commands.history.change_points import (
     ChangePoint,
     History,
@@ -16,6 +15,7 @@ from harness.commands.history.change_points import (
     Series,
     SeriesCounts,
 )
+from harness.environment.difference import in_words
 from harness.report.page import fill
 from harness.report.terminal import paragraph
 from harness.results.kinds import ChangeKind

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
+from harness.commands.searches.options import require_script
 from harness.errors import InputError
 from harness.experiment.options import RunOptions, cases_of
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
-from harness.search.options import require_script
 from harness.suites import BUILT_IN_SUITES, Case, Tier
 from harness.suites.image_outputs import with_image_outputs
 from harness.suites.references import parse_reference

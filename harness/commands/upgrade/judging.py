@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.analysis.document.gate import Gate
+from harness.commands.searches import options
 from harness.commands.upgrade import cases, text
 from harness.commands.upgrade.culprits import CulpritSearch, refused_culprits
 from harness.commands.upgrade.environments import EnvironmentRange
@@ -29,7 +30,6 @@ from harness.results import store
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.recorder import Recorder
 from harness.results.run import Run
-from harness.search import options
 from harness.search.sets import PinnedVersions
 from harness.search.trials import open_trials, starting_lock
 

@@ -7,13 +7,13 @@ from rich.text import Text
 from harness import words
 from harness.analysis.document.gate import Gate, Regression, UncheckedCause
 from harness.analysis.document.groups import group_by
-from harness.analysis.moves import in_words
+from harness.commands.searches.notes import first_line
 from harness.commands.upgrade.results import Answer, Culprit
+from harness.environment.difference import in_words
 from harness.report import findings, gate_summary, screen
 from harness.report.sections import Item
 from harness.report.terminal import WIDTH, paragraph
 from harness.results.kinds import ChangeKind
-from harness.search.signatures import first_line
 
 MOST_ROWS = 8
 _VERBS = {

@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from harness import words
-from harness.analysis.moves import successors
+from harness.analysis.successors import successors
 from harness.environment.pins import Pins, read_requirements
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.against.cases import Pairing, edited_cases, shared_code

@@ -1,11 +1,11 @@
 """Choose how the commits of a package are built."""
 
 from harness.packages.git.repository import Repository
+from harness.packages.releases import PILLOWS
 from harness.search.commits.libjpeg import LibjpegSources
 from harness.search.commits.pillow import PillowSources
 from harness.search.commits.python import PythonSources
 from harness.search.commits.sources import Sources
-from harness.search.releases import PILLOWS
 from harness.search.trials import Setup, TrialRunner
 
 _KINDS: dict[str, type[Sources]] = {

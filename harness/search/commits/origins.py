@@ -10,8 +10,7 @@ from packaging.metadata import parse_email
 
 from harness.packages.files import version_key
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.releases import JPEGS, TORCHES
-from harness.search.releases import PILLOWS
+from harness.packages.releases import JPEGS, PILLOWS, TORCHES
 
 # These may come from conda-forge, or have metadata that name another project's repository.
 KNOWN = {

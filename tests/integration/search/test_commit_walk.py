@@ -7,6 +7,7 @@ import pytest
 from unit.search.fakes import CASE, FakeTrialRunner, fails, passes
 
 from benchmarks.histories import History, append
+from harness.commands.bisect import commits as search
 from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
@@ -14,7 +15,6 @@ from harness.packages.git.command import git_text
 from harness.packages.git.commit_files import write_commit
 from harness.packages.git.repository import Repository
 from harness.progress import Progress
-from harness.search.commits import search
 from harness.search.commits.python import PythonSources
 from harness.search.commits.sources import Sources
 from harness.search.judges import JUDGES

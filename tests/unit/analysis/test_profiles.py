@@ -111,7 +111,7 @@ def test_the_flame_graphs_share_a_scale_and_keep_names_as_text():
     change = {"why": moved, "flame": boxes, "compared": ["a", "b"]}
     result = {"case": "job", "command": "imgmatrix", "changes": [change]}
     values = {"result": result, "headlines": ["<b>"], "whole": {}, "drawn": {}}
-    text = page.fill("harness.commands.bisect", "search.html", **values)
+    text = page.fill("harness.commands.searches", "search.html", **values)
     assert "&lt;new&gt;</i>" in text
     assert "<new>" not in text
     assert flame.why_lines([]) == ["  No function moved beyond noise."]

@@ -12,7 +12,7 @@ from harness.packages.files import PYPI, File
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import Part, parts_of
-from harness.search.between import CellsBetween
+from harness.search.axes import CellsBetween
 
 PLAIN = "numpy==1.26.4\npillow==11.1.0\nrequests[socks]==2.31.0\n"
 COMPILED = f"""\

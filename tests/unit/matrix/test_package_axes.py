@@ -2,14 +2,14 @@
 
 import pytest
 
-from harness.analysis.moves import successors
+from harness.analysis.successors import successors
 from harness.analysis.timing.effects import AxisChange, matched_cells
 from harness.errors import InputError
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.packages.lock.parts import Part, parts_of
 from harness.results.plan import PlannedCell
-from harness.search.between import CellsBetween
+from harness.search.axes import CellsBetween
 
 PLAIN = "py3.11-notorch-pillow.latest-bundled"
 

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.matrix.cells import Cell
-from harness.search.between import CellsBetween
+from harness.search.axes import CellsBetween
 
 FORK = {"pillow": "pillow-simd==9.0.0.post1"}
 PLAIN = {"pillow": "pillow==9.0.0"}

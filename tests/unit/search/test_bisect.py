@@ -7,11 +7,11 @@ import pytest
 from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes, returns
 
 from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
+from harness.commands.bisect.release_range import BaseCell, ReleaseRange
 from harness.commands.bisect.text import findings, render_bisect
 from harness.environment.pins import Pins
 from harness.errors import Error, InputError
 from harness.matrix.cells import Cell
-from harness.search.releases import BaseCell, ReleaseRange
 from harness.search.sets import SetChange, SetResult
 
 

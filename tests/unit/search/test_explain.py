@@ -9,10 +9,10 @@ from unit.search.fakes import CASE, FakeTrialRunner, fails, passes
 
 from harness.commands.bisect.text import render_explain
 from harness.commands.explain import ExplainTask, search_axes
+from harness.commands.searches.options import Options
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.search.options import Options
 
 OLD = Cell.of({"python": "3.10", "pillow": "pillow==9.0.0"})
 NEW = Cell.of({"python": "3.11", "pillow": "pillow==10.0.0", "env": "tuned"}, {"TUNED": "1"})

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.commands.searches.options import Options, identity, needs_torch
 from harness.errors import InputError
-from harness.search.options import Options, identity, needs_torch
 from harness.suites import script_case
 
 

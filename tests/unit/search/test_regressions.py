@@ -10,9 +10,9 @@ from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
 
 from harness.commands.bisect.regressions import ChangedRelease, search_each, upgrades
 from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
+from harness.commands.bisect.release_range import BaseCell, ReleaseRange
 from harness.errors import Error
 from harness.results.plan import PlannedCell
-from harness.search.releases import BaseCell, ReleaseRange
 
 GOOD = PlannedCell("good", {"simd": "none"}, releases={"torch": "1", "pillow": "1", "demo": "1"})
 GUILTY, INNOCENT = ChangedRelease("guilty", "1.0", "9.0"), ChangedRelease("innocent", "1.0", "9.0")

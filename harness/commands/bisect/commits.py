@@ -4,6 +4,9 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
+from harness.commands.searches.notes import first_line
+from harness.commands.searches.results import CommitResult, TriedCommit
+from harness.environment.difference import Move, moves
 from harness.errors import Error
 from harness.packages.cache import Cache
 from harness.packages.git.repository import Repository, compare_url, is_folder, remote_tags
@@ -16,16 +19,7 @@ from harness.search.commits.sources import Sources, short
 from harness.search.commits.walk import CommitWalk
 from harness.search.judges import Judge
 from harness.search.ordered import OrderedSearch
-from harness.search.results import (
-    Change,
-    Commit,
-    CommitResult,
-    Moved,
-    SearchKind,
-    Tried,
-    TriedCommit,
-)
-from harness.search.signatures import first_line
+from harness.search.results import Change, Commit, SearchKind, Tried
 from harness.search.trials import Setup, SetupPair
 
 
@@ -206,19 +200,13 @@ class CommitSearch:
             return not any(map(judge.differ, ends, releases))
         return judge.is_worse(*ends) == judge.is_worse(*releases)
 
-    def _wheels(self, commits: Sequence[str], change: Change, releases: SetupPair) -> list[Moved]:
+    def _wheels(self, commits: Sequence[str], change: Change, releases: SetupPair) -> list[Move]:
         sides = []
         for commit, setup in zip(commits, releases, strict=True):
             file = wheels.release_file(self._judge.trials, setup, self._origin.package)
             blobs = {entry.blob for entry in self._repository.entries(commit)}
             sides.append(wheels.how_built(file, blobs) if file and file.suffix == ".whl" else {})
-        one, other = sides
-        own: list[Moved] = [
-            {"name": name, "before": one.get(name), "after": other.get(name)}
-            for name in one | other
-            if one.get(name) != other.get(name)
-        ]
-        return change["moved"] + own
+        return change["moved"] + moves(*sides)
 
     def _commit(self, sha: str) -> Commit:
         return {"sha": sha, "subject": self._repository.subject(sha)}

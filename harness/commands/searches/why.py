@@ -10,6 +10,8 @@ from pathlib import Path
 
 from harness.analysis.outputs.compare import compare_outputs, output_fields
 from harness.analysis.timing import profiles
+from harness.commands.searches.notes import first_line
+from harness.commands.searches.results import SearchResult
 from harness.errors import Error, ImpossibleError
 from harness.measure.profiling import take_profile
 from harness.packages.cache import write_atomically, write_together
@@ -22,8 +24,7 @@ from harness.redaction import redact_json
 from harness.report import page, pictures
 from harness.results import store
 from harness.search.judges import Judge
-from harness.search.results import Change, SearchKind, SearchResult
-from harness.search.signatures import first_line
+from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair
 
 # The first release that reads Python 3.13. Its wheel holds one program, for any Python.
@@ -165,7 +166,7 @@ class Explainer:
                 "whole": whole,
                 "drawn": self._drawn,
             }
-            text = page.fill("harness.commands.bisect", "search.html", **values)
+            text = page.fill("harness.commands.searches", "search.html", **values)
             write_atomically(folder / "report.html", text.encode())
             result["report"] = str(folder / "report.html")
         except OSError as error:

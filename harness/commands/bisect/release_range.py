@@ -8,6 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from harness.commands.bisect.dates import Dates
 from harness.environment.pins import Pins
 from harness.environment.pythons import choose_pythons
 from harness.errors import InputError
@@ -27,11 +28,9 @@ from harness.matrix.floating import is_range
 from harness.matrix.load import parse_requirement
 from harness.matrix.sources import location
 from harness.packages.files import version_key
-from harness.packages.releases import JPEGS, TORCHES, Releases
-from harness.search.dates import Dates
+from harness.packages.releases import JPEGS, PILLOWS, TORCHES, Releases
 from harness.search.trials import Setup
 
-PILLOWS = AXES["pillow"].packages
 # Other packages get wheels for a new Python months after NumPy does.
 _WAIT_FOR_WHEELS = timedelta(days=270)
 

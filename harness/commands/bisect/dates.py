@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from functools import cache
 
+from harness.commands.searches.notes import first_line
 from harness.packages.files import is_prerelease
 from harness.packages.indexes.pypi import PyPI
 from harness.results.kinds import Status
@@ -72,7 +73,7 @@ class DateCheck:
             # Of two errors, one at import is the less likely to be what the case is about.
             worse = signatures.is_at_import(then.details) > signatures.is_at_import(today.details)
             broken = not worse and bool(self._errors.differ(setup, dated))
-        return signatures.first_line(today.reason) if broken else None
+        return first_line(today.reason) if broken else None
 
     def shows_change(self, judge: Judge, good: Setup, bad: Setup) -> bool:
         """Tell whether the two ends differ with the dependencies of that time."""
