@@ -1,0 +1,1 @@
+"""Lay out text: blocks, and one renderer each for the terminal, Markdown and HTML."""
