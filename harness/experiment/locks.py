@@ -20,6 +20,7 @@ from harness.packages.lock.parts import Part, parts_of
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
+from harness.stored_formats import lock_texts
 
 
 @dataclass(frozen=True)
@@ -98,7 +99,7 @@ def finish_upgrade(run: Run, passed: bool, path: Path) -> str:
         return f"The gate failed, so {path} stays as it was."
     if new == read_lock(path):
         return f"{path} is up to date."
-    if lock_digest(path) != run.plan.replaces:
+    if run.plan.replaces not in map(digest, lock_texts(read_lock(path).text())):
         return f"{path} is not the lock that the run began with, so it stays as it is."
     write_atomically(path, new.text().encode())
     return f"The gate passed, so {path} has moved."

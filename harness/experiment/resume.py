@@ -27,10 +27,11 @@ from harness.packages.lock.file import read_lock
 from harness.redaction import redact_variables
 from harness.results import store
 from harness.results.events import ResumeEvent
-from harness.results.plan import FORMAT, Plan
+from harness.results.plan import Plan
 from harness.results.recorder import Recorder
 from harness.results.run import Run
-from harness.suites import Case, Data, same_work
+from harness.stored_formats import same_work
+from harness.suites import Case, Data
 
 _START_AGAIN = "start a new run without --resume."
 
@@ -135,7 +136,7 @@ def restore(
 
 def _resume_event(run: Run, now: dict[str, str]) -> ResumeEvent:
     """Say what to measure again. An older run keeps its times, but not its outputs."""
-    is_older = run.plan.format < FORMAT
+    is_older = run.plan.has_older_format
     same = same_work if is_older else eq
     edited = [case for case in now if not same(now[case], run.fingerprints[case])]
     return {"event": "resume", "fingerprints": now, "edited": edited, "inspect": is_older}

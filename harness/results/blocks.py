@@ -2,7 +2,6 @@
 
 import math
 from array import array
-from collections.abc import Sequence
 
 from harness.results.events import BlockEvent
 
@@ -18,7 +17,7 @@ class BlockSeries:
         "own",
         "parts",
         "serial",
-        "slow",
+        "slow_seconds",
         "stage_names",
         "steady",
         "summed",
@@ -32,8 +31,8 @@ class BlockSeries:
         self.parts = 1
         # For a case with one input, the time of a call in each block: see `BlockTimes.own`.
         self.own = array("d")
-        # By the position of each block that had slow calls: see `BlockTimes.slow`.
-        self.slow: dict[int, Sequence[float]] = {}
+        # The time of slow calls that the columns leave out: see `BlockEvent.slow_seconds`.
+        self.slow_seconds = 0.0
         # How many blocks ran on one thread and never waited.
         self.serial = 0
         # A loader's work spills from one block into the next, so only its sums have a meaning.
@@ -48,8 +47,8 @@ class BlockSeries:
             self.parts = block.get("parts", 1)
         if "own" in block:
             self.own.append(max(block["own"], 1e-9) / block["calls"])
-        if "slow" in block:
-            self.slow[len(self)] = block["slow"]
+        if "slow_seconds" in block:
+            self.slow_seconds += block["slow_seconds"]
         used = block["calls"], block["wall"], block["cpu"], block["faults"]
         # `fromlist` is much faster than `extend`.
         self._rows.fromlist([block["turn"], order, *used])
@@ -68,19 +67,11 @@ class BlockSeries:
         count = len(self.stage_names)
         return [self._stages[place::count] for place in range(count)]
 
-    def usual_seconds(self, clock: str) -> "array[float]":
-        """Return the time of each block, as if its slow calls had been usual ones."""
-        seconds = self.column(clock)
-        wall = self.column("wall") if self.slow else seconds
-        for place, (extra, _) in self.slow.items():
-            seconds[place] = min(seconds[place], wall[place] - extra)
-        return seconds
-
     def log_times(self, clock: str) -> list[float]:
-        """Return the log of the time of one usual call, for each block."""
+        """Return the log of the time of one call, for each block."""
         if self.steady and self.steady[0] == clock:
             return self.steady[1]
-        totals = zip(self.usual_seconds(clock), self.column("calls"), strict=True)
+        totals = zip(self.column(clock), self.column("calls"), strict=True)
         return [math.log((seconds if seconds > 0 else 1e-9) / calls) for seconds, calls in totals]
 
 

@@ -13,7 +13,7 @@ from harness.results.events import BlockEvent, Event, RoundEvent
 from harness.results.kinds import Status
 from harness.results.plan import Plan
 from harness.results.run import Run
-from harness.suites import same_work
+from harness.stored_formats import same_work
 
 # Each part gets its own group numbers, so that blocks of different parts are never paired.
 GROUPS_PER_PART = 10_000

@@ -1,17 +1,14 @@
 """The plan of a run, which is stored as `plan.json` before anything is built."""
 
 from dataclasses import dataclass, field
-from typing import NotRequired
 
 # Before Python 3.12, pydantic cannot check the TypedDict of `typing`.
 from typing_extensions import TypedDict
 
+from harness import stored_formats
 from harness.matrix.accept import Accepted
 from harness.matrix.cells import FORMER
 from harness.results.kinds import ChangeKind
-
-# The format of a stored run.
-FORMAT = 2
 
 
 class Machine(TypedDict, total=False):
@@ -102,8 +99,8 @@ class Against(TypedDict):
     new_cells: list[str]
     new_cases: list[str]
     edited_cases: list[str]
-    # The id at the ref, by today's id. Older runs lack it.
-    renamed_cases: NotRequired[dict[str, str]]
+    # The id at the ref, by today's id.
+    renamed_cases: dict[str, str]
     removed_cells: list[str]
     removed_cases: list[str]
     notes: list[str]
@@ -144,7 +141,11 @@ class Plan:
     pre: bool = False
     # With it, `upgrade` is true as well, but no lock is replaced.
     against: Against | None = None
-    format: int = FORMAT
+    format: int = stored_formats.RUN.number
+
+    @property
+    def has_older_format(self) -> bool:
+        return self.format < stored_formats.RUN.number
 
     @property
     def moved(self) -> dict[str, str]:

@@ -7,12 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from harness import stored_formats
 from harness.errors import InputError
 from harness.packages.cache import write_atomically
 from harness.redaction import redact_json
 from harness.results import store
 from harness.results.events import Event
-from harness.results.plan import FORMAT, Plan
+from harness.results.plan import Plan
 from harness.results.run import Run
 
 
@@ -82,9 +83,9 @@ class Recorder:
             self.run.apply(event)
 
     def raise_format(self) -> None:
-        """Mark an older run as this release's, before it gets events that an older one misreads."""
-        if self.run.plan.format < FORMAT:
-            self.run.plan = replace(self.run.plan, format=FORMAT)
+        """Give an older run today's number, once a resume takes its outputs again."""
+        if self.run.plan.has_older_format:
+            self.run.plan = replace(self.run.plan, format=stored_formats.RUN.number)
             store.write_plan(self.run.folder, self.run.plan, {})
 
     def has_blob(self, sha256: str) -> bool:

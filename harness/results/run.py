@@ -25,7 +25,7 @@ from harness.results.events import (
 )
 from harness.results.kinds import Status
 from harness.results.plan import Machine, Plan
-from harness.suites import same_work
+from harness.stored_formats import same_work
 
 ResultKey = tuple[str, str]  # cell, case
 _NOT_PROVED = CellOutcome(status=Status.SKIPPED, reason="the run ended before this cell was proved")

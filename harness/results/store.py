@@ -4,31 +4,18 @@ import itertools
 import json
 from collections.abc import Callable, Mapping
 from dataclasses import asdict
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from harness import stored_formats
 from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import write_atomically
-from harness.probe.protocol.messages import Failure, FailureKind
 from harness.redaction import redact_json
-from harness.results.events import CaseEvent, Event
+from harness.results.events import Event
 from harness.results.kinds import Status
-from harness.results.plan import FORMAT, Plan
+from harness.results.plan import Plan
 from harness.results.run import Run
-from harness.versioned import read_versioned
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 PLAN, EVENTS, LOCK, FORMER_LOCK = "plan.json", "events.jsonl", "matrix.lock", "former.lock"
-_IF_DAMAGED = "Restore the folder from a copy, or delete the damaged line."
-_OLD_REASONS = {
-    "hung: ": FailureKind.HUNG,
-    "crashed: ": FailureKind.CRASHED,
-    "exited with status ": FailureKind.EXITED,
-    "ran out of memory": FailureKind.OUT_OF_MEMORY,
-}
 
 
 def write_plan(folder: Path, plan: Plan, locks: Mapping[str, str]) -> None:
@@ -111,16 +98,22 @@ def _created(plan: Path) -> str:
 def read(path: Path) -> Run:
     folder = find(path)
     run = Run(folder, read_plan(folder))
-    read_events(folder, run.apply)
+
+    def apply(event: Event) -> None:
+        stored_formats.migrate_event(event)
+        run.apply(event)
+
+    read_events(folder, apply)
     run.restore_failures()
     return run
 
 
 def read_plan(folder: Path) -> Plan:
     try:
-        plan = read_versioned(folder / PLAN, FORMAT, _plans().validate_python, _IF_DAMAGED)
+        plan = stored_formats.RUN.read_as(folder / PLAN, Plan)
     except OSError as error:
-        raise DamagedFileError(f"Cannot read {folder / PLAN}: {error}", _IF_DAMAGED) from None
+        cause = f"Cannot read {folder / PLAN}: {error}"
+        raise DamagedFileError(cause, stored_formats.RUN.if_damaged) from None
     return redact_json(plan)  # An older release may have stored a secret.
 
 
@@ -133,7 +126,10 @@ def read_locks(folder: Path) -> dict[str, str]:
 
 
 def read_events(folder: Path, accept: Callable[[Event], None]) -> None:
-    """Pass each event to `accept`. Skip an incomplete last line, which a crash leaves behind."""
+    """Pass each event to `accept`, not migrated. Skip an incomplete last line, left by a crash.
+
+    pydantic only parses them. Checking each of half a million blocks would take too long.
+    """
     from pydantic_core import from_json
 
     event: Event
@@ -148,27 +144,13 @@ def read_events(folder: Path, accept: Callable[[Event], None]) -> None:
                 except ValueError:
                     # The fast parser refuses a lone surrogate, which a script's output may hold.
                     event = json.loads(line)
+                if event["event"] == "block":
+                    accept(event)
+                    continue
                 if event["event"] == "cell" or event["event"] == "case":
                     event["status"] = Status(event["status"])
-                if event["event"] == "case" and event["status"] == Status.FAILED:
-                    _complete_failure(event)
                 accept(redacted(event))
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = f"{folder / EVENTS}:{number}: the run is damaged: {type(error).__name__}: {error}"
-        raise DamagedFileError(cause, _IF_DAMAGED) from None
-
-
-def _complete_failure(event: CaseEvent) -> None:
-    """Derive what older runs did not store from the words that they used."""
-    failure = Failure(event.get("reason") or "")
-    kinds = (kind for start, kind in _OLD_REASONS.items() if failure.reason.startswith(start))
-    event["kind"] = FailureKind(event.get("kind") or next(kinds, failure.kind))
-    if failure.module:
-        event.setdefault("module", failure.module)
-
-
-@cache
-def _plans() -> "TypeAdapter[Plan]":
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(Plan)
+    except (OSError, *stored_formats.SHAPE_ERRORS) as error:
+        damage = stored_formats.describe_damage(error)
+        cause = f"{folder / EVENTS}:{number}: the run is damaged: {damage}"
+        raise DamagedFileError(cause, stored_formats.RUN.if_damaged) from None

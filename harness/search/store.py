@@ -7,9 +7,9 @@ import json
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from operator import itemgetter
 from pathlib import Path
 
+from harness import stored_formats
 from harness.errors import DamagedFileError, InputError
 from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.lock.file import Lock, read_lock
@@ -17,9 +17,7 @@ from harness.progress import Progress
 from harness.redaction import redact_json
 from harness.results import store
 from harness.results.run import Run
-from harness.versioned import read_versioned
 
-FORMAT = 2
 SEARCH = "search.json"
 
 
@@ -27,12 +25,12 @@ class StoredSearch:
     def __init__(self, folder: Path, key: object) -> None:
         self.folder = folder
         with suppress(OSError, DamagedFileError):
-            if read_versioned(folder / SEARCH, FORMAT, itemgetter("format"), "") == FORMAT:
-                self.lock = read_lock(folder / store.LOCK)
-                return
-        # The search is new or damaged, or an older release saw less of each output.
+            stored_formats.SEARCH.read(folder / SEARCH, dict)
+            self.lock = read_lock(folder / store.LOCK)
+            return
+        # The search is new, damaged or too old.
         shutil.rmtree(folder, ignore_errors=True)
-        stored = {"format": FORMAT, "question": redact_json(key)}
+        stored = {"format": stored_formats.SEARCH.number, "question": redact_json(key)}
         write_atomically(folder / SEARCH, json.dumps(stored, indent=1).encode())
         self.lock = Lock()
 

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from harness.suites.case import Case, Data, Tier
 from harness.suites.definitions import SUITES, AnyPipeline, script_case
-from harness.suites.fingerprints import same_work
 from harness.suites.loaders import LOADER, loader_case
 from harness.suites.options import SuiteOptions, Table
 from harness.suites.references import Reference
@@ -21,7 +20,6 @@ __all__ = [
     "SuiteOptions",
     "Tier",
     "loader_case",
-    "same_work",
     "script_case",
 ]
 

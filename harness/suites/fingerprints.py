@@ -27,11 +27,6 @@ def of_script(script: Path, python_path: Sequence[Path] = ()) -> str:
     return f"{own}+{of_value(modules)}" if modules else own
 
 
-def same_work(first: str, second: str) -> bool:
-    """Compare two fingerprints. Older runs lack the hash of a script's modules, so any matches."""
-    return first == second or first.partition("+")[0] == second or second.partition("+")[0] == first
-
-
 def source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:
     """List the script, then each local module that it may import, directly or not."""
     found, roots = [script.resolve()], [script.resolve().parent, *python_path]

@@ -2,22 +2,23 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from functools import cache
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from harness import stored_formats
 from harness.analysis.outputs.compare import Differences
 from harness.packages.cache import digest, write_atomically
 from harness.probe.protocol.messages import StageOutput
-from harness.versioned import read_versioned
-
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
 
 FILE = "differences.json"
-FORMAT = 1
 # The keys of a stage, and of a search's answer, that hold the values of an output.
 _VALUES = ("text", "floats", "output", "images")
+
+
+@dataclass(frozen=True)
+class _StoredDifferences:
+    format: int
+    differences: dict[str, Differences]
 
 
 def without_values(stored: object) -> object:
@@ -42,22 +43,11 @@ def read(folder: Path) -> dict[str, Differences]:
     """Return the stored comparisons by `key_of`. A run that has its pixels stores none."""
     if not (folder / FILE).exists():
         return {}
-    return read_versioned(
-        folder / FILE,
-        FORMAT,
-        lambda stored: _adapter().validate_python(stored["differences"]),
-        "Restore it from a copy.",
-    )
+    return stored_formats.DIFFERENCES.read_as(folder / FILE, _StoredDifferences).differences
 
 
 def write(folder: Path, differences: Mapping[str, Differences]) -> None:
     if differences:
-        stored = {"format": FORMAT, "differences": _adapter().dump_python(dict(differences))}
-        write_atomically(folder / FILE, json.dumps(stored).encode())
-
-
-@cache
-def _adapter() -> "TypeAdapter[dict[str, Differences]]":
-    from pydantic import TypeAdapter  # Slow to import.
-
-    return TypeAdapter(dict[str, Differences])
+        stored = _StoredDifferences(stored_formats.DIFFERENCES.number, dict(differences))
+        plain = stored_formats.adapter(_StoredDifferences).dump_python(stored)
+        write_atomically(folder / FILE, json.dumps(plain).encode())

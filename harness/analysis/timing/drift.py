@@ -49,7 +49,7 @@ def steady_blocks(run: Run) -> dict[ResultKey, Blocks]:
 
 def _steady_times(all_series: Sequence[BlockSeries], clock: str) -> NDArray[np.float64]:
     """Return log times with a row for each cell. Fit the cells' levels and the drift in turn."""
-    seconds = np.array([series.usual_seconds(clock) for series in all_series])
+    seconds = np.array([series.column(clock) for series in all_series])
     calls, orders = (np.array([s.column(name) for s in all_series]) for name in ("calls", "order"))
     times, order = np.log(np.maximum(seconds, 1e-9) / calls), np.argsort(orders.ravel())
     drift = np.zeros(times.size)

@@ -120,7 +120,7 @@ def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[flo
         for own, other in zip(ours, theirs, strict=True)
     ]
     means = {n: trimmed_mean(own) for n, own in _pooled(theirs, log_ratios, clock).items()}
-    if not any(series.own or series.slow for _, series, _ in (*ours, *theirs)):
+    if not any(series.own or series.slow_seconds for _, series, _ in (*ours, *theirs)):
         return means
     slow = slow_terms(*(slow_shares((own[:2] for own in side), clock) for side in (ours, theirs)))
     return {n: (mean + slow.get(n, 0), spread) for n, (mean, spread) in means.items()}

@@ -25,8 +25,9 @@ def _slow_share(series: BlockSeries, clock: str) -> float:
     if series.own:
         typical, _ = trimmed_mean([math.log(seconds) for seconds in series.own])
         return fmean(series.own) / math.exp(typical) - 1
-    marked = sum(own for _, own in series.slow.values())
-    return marked / sum(series.usual_seconds(clock)) if marked else 0.0
+    if series.slow_seconds:
+        return series.slow_seconds / sum(series.column(clock))
+    return 0.0
 
 
 def recur(shares: Mapping[int, float], fewest_rounds: int = 2) -> bool:

@@ -9,13 +9,12 @@ from pathlib import Path
 from harness import words
 from harness.commands.check import across
 from harness.commands.check.findings import NOTES, PROBLEMS, CheckReport, DataFinding, Findings
-from harness.commands.check.scan import FORMAT
 from harness.commands.check.shard import ShardSummary
 from harness.errors import InputError
 from harness.results import store
-from harness.versioned import read_versioned
+from harness.stored_formats import CHECK_REPORT
 
-_AGAIN = "Run that part again, as in `imgmatrix check DATA --shard I/N --json > parts/I.json`."
+_AGAIN = CHECK_REPORT.if_damaged
 
 
 def find_reports(paths: Sequence[Path]) -> list[Path]:
@@ -60,7 +59,7 @@ def merge_reports(files: Sequence[Path]) -> CheckReport:
         findings.add([finding])
         counts[finding.kind] += 1
     merged = CheckReport(
-        format=FORMAT,
+        format=CHECK_REPORT.number,
         samples=sum(report["samples"] for report in parts),
         shards=sum(report["shards"] for report in parts),
         decoded=parts[0]["decoded"],
@@ -75,11 +74,9 @@ def merge_reports(files: Sequence[Path]) -> CheckReport:
 
 
 def _read(file: Path) -> CheckReport:
-    from pydantic import TypeAdapter
-
     if not file.is_file() or not file.stat().st_size:
         raise InputError(f"{file} is missing or empty, so its job did not finish.", _AGAIN)
-    report = read_versioned(file, FORMAT, TypeAdapter(CheckReport).validate_python, _AGAIN)
+    report = CHECK_REPORT.read_as(file, CheckReport)
     if "part" not in report or not report["counts"].keys() <= {*PROBLEMS, *NOTES}:
         raise InputError(f"{file} is not a part from this release's `check --shard`.", _AGAIN)
     return report

@@ -23,8 +23,8 @@ from harness.progress import Progress
 
 if TYPE_CHECKING:
     from harness.commands.check.cells import Cells
+from harness.stored_formats import CHECK_REPORT
 
-FORMAT = 1
 # Smaller shards are read before more processes could start.
 PARALLEL_BYTES = 32 << 20
 # So many labels and captions for each image are usual, and are not the data itself.
@@ -57,7 +57,7 @@ def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progre
         message = f"most of the data was not read: {describe(unread.counts)}"
         findings.add([DataFinding(None, None, "mostly-unread", message)])
     report = CheckReport(
-        format=FORMAT,
+        format=CHECK_REPORT.number,
         samples=samples,
         shards=len(files.shards),
         decoded=decode,

@@ -17,7 +17,7 @@ from harness.commands.history.summaries import Night
 from harness.environment.difference import Move, cell_moves
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.results.summary import NightlyResult
-from harness.suites import same_work
+from harness.stored_formats import same_work
 
 FORMAT = 1
 # A machine's own speed varies this much between nights, which a single run cannot measure.

@@ -21,7 +21,7 @@ from harness.environment.difference import Move, cell_moves
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.results.run import Memory, Outcome, ResultKey, Run
-from harness.suites import same_work
+from harness.stored_formats import same_work
 
 FORMAT = 1
 # One machine's speed drifts between two runs, but rarely by this factor.

@@ -5,19 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import NotRequired, TypedDict
 
+from harness import stored_formats
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.files import File
 from harness.packages.lock.parts import Part, PartKind, need_of, parts_of
 from harness.redaction import redact
-from harness.versioned import read_versioned
 
-# The newest format. A lock that holds nothing new says 1, so that older releases still read it.
-FORMAT = 2
-_KINDS_OF_FORMAT_1 = ("base", "corpus", "stack", "toolchain", "jpeg", "wheel", "sdist", "packages")
 _NEEDS = (PartKind.BUILD, PartKind.SYSTEM)
 
 
@@ -29,11 +25,6 @@ class Lock:
     # What was asked of a part and could not be honoured.
     notes: dict[Part, tuple[str, ...]] = field(default_factory=dict)
 
-    @property
-    def format(self) -> int:
-        held = (*self.parts.items(), *((part, ()) for part in self.impossible))
-        return 1 if all(_fits_format_1(part, files) for part, files in held) else FORMAT
-
     def knows(self, part: Part) -> bool:
         return part in self.parts or part in self.impossible
 
@@ -42,12 +33,16 @@ class Lock:
 
     def python(self, version: str) -> str | None:
         """Return the minor version at which the lock holds a floating Python."""
-        held = (self.version(part, "python") for part in self.parts if part.python == version)
-        return next(map(minor_version, filter(None, held)), None)
+        for part in self.parts:
+            if part.python == version and (held := self.version(part, "python")):
+                return minor_version(held)
+        return None
 
     def why_impossible(self, cell: Cell, requirements: Sequence[str]) -> str | None:
-        reasons = map(self.impossible.get, parts_of(cell, requirements).values())
-        return next(filter(None, reasons), None)
+        for part in parts_of(cell, requirements).values():
+            if reason := self.impossible.get(part):
+                return reason
+        return None
 
     def narrow(self, matrix: Matrix) -> Matrix:
         """Return the matrix without the cells that the indexes cannot supply."""
@@ -82,19 +77,10 @@ class Lock:
         )
         reasons = {str(part): redact(reason) for part, reason in self.impossible.items()}
         impossible = json.dumps(reasons, indent=2, sort_keys=True)
-        head = f'"format": {self.format},\n "impossible": {impossible}'
+        head = f'"format": {stored_formats.LOCK.number},\n "impossible": {impossible}'
         if notes := {str(part): [*map(redact, lines)] for part, lines in self.notes.items()}:
             head += f',\n "notes": {json.dumps(notes, indent=2, sort_keys=True)}'
         return f'{{\n {head},\n "parts": {{\n{parts}\n }}\n}}\n'
-
-
-def _fits_format_1(part: Part, files: Sequence[File]) -> bool:
-    plain = Part(part.kind, part.python, part.torch, part.requirements, part.torchvision)
-    if part != plain or part.kind not in _KINDS_OF_FORMAT_1:
-        return False
-    # Format 1 can build only Pillow from source.
-    installable = (file.filename.endswith((".whl", ".conda", ".tar.bz2")) for file in files)
-    return part.kind is PartKind.SDIST or all(installable)
 
 
 def minor_version(python: str) -> str:
@@ -103,22 +89,16 @@ def minor_version(python: str) -> str:
 
 def read_lock(path: Path) -> Lock:
     """Read a lock file. Return an empty lock if there is no file yet."""
-    if_damaged = "Restore it from version control, or delete it and run `imgmatrix lock`."
     try:
-        return read_versioned(path, FORMAT, _parse, if_damaged)
+        return stored_formats.LOCK.read(path, _parse)
     except FileNotFoundError:
         return Lock()
     except OSError as error:
         raise Error(f"Cannot read {path}: {error.strerror}.", "Check its permissions.") from None
 
 
-class _Stored(TypedDict):
-    parts: dict[str, list[dict[str, str]]]
-    impossible: dict[str, str]
-    notes: NotRequired[dict[str, list[str]]]
-
-
-def _parse(stored: _Stored) -> Lock:
+def _parse(stored: stored_formats.Json) -> Lock:
+    """Check a lock by hand. `list` reads it, and importing pydantic would make that slower."""
     return Lock(
         {Part.parse(key): tuple(map(_file, files)) for key, files in stored["parts"].items()},
         {Part.parse(key): redact(reason) for key, reason in stored["impossible"].items()},

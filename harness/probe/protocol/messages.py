@@ -284,9 +284,6 @@ class BlockTimes(_Block, total=False):
     summed: bool
     # For a case with one input: the wall time, less that in which other processes had the CPU.
     own: float
-    # Older runs have this in the place of `own`: how much longer than usual the slow calls took,
-    # by the wall clock and without the time in which other processes had the CPU.
-    slow: tuple[float, float]
 
 
 INSPECT: Request[CaseSpec, Inspected] = Request("inspect")

@@ -9,6 +9,7 @@ from harness.analysis.timing import ratios
 from harness.analysis.timing.slow_calls import has_slow_calls
 from harness.analysis.timing.verdicts import decide
 from harness.results.blocks import BlockSeries
+from harness.stored_formats import migrate_event
 
 
 def blocks(block_of, rounds=4, turns=40, parts=1):
@@ -19,7 +20,9 @@ def blocks(block_of, rounds=4, turns=40, parts=1):
         for turn in range(turns):
             own = {"calls": 1, "wall": 0.001, **block_of(number, turn)}
             usual = {"turn": turn, "parts": parts, "cpu": own["wall"], "faults": 0, "serial": True}
-            series.add(usual | own, turn)
+            block = {"event": "block", **usual, **own}
+            migrate_event(block)
+            series.add(block, turn)
     return found
 
 

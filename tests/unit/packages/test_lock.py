@@ -80,16 +80,16 @@ def test_the_wheel_is_the_one_that_pip_would_take():
 
 
 @pytest.mark.parametrize(
-    ("key", "filename", "expected"),
+    ("key", "filename"),
     [
-        ("packages python=3.11 torch=2.16.0+pypi six", "six-1.0-py3-none-any.whl", 1),
-        ("sdist python=3.11 pillow==12.1.1", "pillow-12.1.1.tar.gz", 1),
-        ("packages python=3.11 torch=none six", "six-1.0.tar.gz", 2),
-        ("packages python=3.11 torch=none terms=axis:six=1.0 six", "six-1.0-py3-none-any.whl", 2),
+        ("packages python=3.11 torch=2.16.0+pypi six", "six-1.0-py3-none-any.whl"),
+        ("sdist python=3.11 pillow==12.1.1", "pillow-12.1.1.tar.gz"),
+        ("packages python=3.11 torch=none six", "six-1.0.tar.gz"),
+        ("packages python=3.11 torch=none terms=axis:six=1.0 six", "six-1.0-py3-none-any.whl"),
     ],
 )
-def test_a_lock_says_format_2_only_if_it_holds_something_new(tmp_path, key, filename, expected):
+def test_a_lock_is_written_in_the_newest_format(tmp_path, key, filename):
     lock = Lock({Part.parse(key): (File("pypi", "six", "1.0", filename, "ab" * 32, 1),)})
-    assert json.loads(lock.text())["format"] == expected
+    assert json.loads(lock.text())["format"] == 2
     (tmp_path / "x.lock").write_text(lock.text())
     assert read_lock(tmp_path / "x.lock") == lock

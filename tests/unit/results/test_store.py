@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from harness import stored_formats
 from harness.errors import InputError
 from harness.results import store
 from harness.results.plan import Plan, PlannedCase, PlannedCell
@@ -74,7 +75,7 @@ def test_a_failure_that_was_stored_without_a_kind_gets_one(tmp_path, stored, kin
 
 
 def test_a_run_from_a_newer_version_says_so(tmp_path):
-    (tmp_path / store.PLAN).write_text(json.dumps({"format": store.FORMAT + 1}))
+    (tmp_path / store.PLAN).write_text(json.dumps({"format": stored_formats.RUN.number + 1}))
     with pytest.raises(InputError, match="newer imgmatrix"):
         store.read(tmp_path)
 

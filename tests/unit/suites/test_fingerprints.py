@@ -4,7 +4,8 @@ import hashlib
 
 import pytest
 
-from harness.suites import same_work, script_case
+from harness.stored_formats import same_work
+from harness.suites import script_case
 from harness.suites.fingerprints import source_files
 
 
