@@ -17,6 +17,7 @@ from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.progress import Progress
 from harness.suites import Data
+from harness.suites.case import DATA_SHARDS
 
 pytestmark = pytest.mark.network
 
@@ -114,7 +115,7 @@ def test_all_three_suites_run_on_a_linked_folder_with_an_awkward_name(project):
     assert len(run["data"]["samples"]) == 6
     assert "class0/x.jpg" in next(w["message"] for w in run["warnings"] if w["kind"] == "data")
     assert project.json("report")["data"] == run["data"]
-    assert not list(Cache.default().root.glob("scratch/*/shards"))
+    assert not list(Cache.default().root.glob(f"scratch/*/{DATA_SHARDS}"))
 
 
 @pytest.mark.engine

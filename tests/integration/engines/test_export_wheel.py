@@ -72,7 +72,6 @@ def in_venv(project, *arguments):
     return subprocess.run(command, cwd=project.folder, capture_output=True, text=True)
 
 
-@pytest.mark.slow
 def test_the_wheel_counts_as_pillow_and_is_the_cells(exported):
     project, wheel = exported
     assert wheel.name.endswith("+simd.avx2.turbo3.2.0-cp311-cp311-manylinux_2_28_x86_64.whl")
@@ -85,7 +84,6 @@ def test_the_wheel_counts_as_pillow_and_is_the_cells(exported):
     assert re.search(r"loaded +libjpeg-turbo 3\.2\.0, from \S+/venv/\S+/pillow\.libs/", said)
 
 
-@pytest.mark.slow
 def test_the_advice_names_the_file_that_is_exported(exported):
     project, wheel = exported
     matrix = load(project.folder / "matrix.yaml")
@@ -95,7 +93,6 @@ def test_the_advice_names_the_file_that_is_exported(exported):
     assert f"pip install --force-reinstall wheel/{wheel.name}" in advice
 
 
-@pytest.mark.slow
 def test_the_wheel_reads_what_pillows_own_reads(exported):
     project, _ = exported
     image = Image.merge("RGB", [Image.effect_noise((64, 48), 50) for _ in "RGB"])
@@ -109,7 +106,6 @@ def test_the_wheel_reads_what_pillows_own_reads(exported):
     assert in_venv(project, "-c", READ, *kinds).stdout.split() == expected
 
 
-@pytest.mark.slow
 def test_the_wheel_has_its_licences_and_needs_no_newer_glibc_than_its_tag(exported):
     with zipfile.ZipFile(exported[1]) as archive:
         names = archive.namelist()
@@ -124,7 +120,6 @@ def test_the_wheel_has_its_licences_and_needs_no_newer_glibc_than_its_tag(export
     assert max(map(int, re.findall(rb"GLIBC_2\.(\d+)", code))) <= 28
 
 
-@pytest.mark.slow
 @pytest.mark.docker
 def test_a_cpu_without_avx2_gets_a_sentence(exported):
     project, _ = exported
@@ -140,7 +135,6 @@ def test_a_cpu_without_avx2_gets_a_sentence(exported):
     assert "built for AVX2, which this CPU does not have" in done.stderr
 
 
-@pytest.mark.slow
 def test_another_file_of_that_name_is_not_overwritten(exported):
     project, wheel = exported
     theirs = project.write(f"other/{wheel.name}", "theirs")

@@ -77,6 +77,7 @@ def test_only_a_stack_for_a_gpu_has_nvidias_wheels(tmp_path):
     engine = LocalEngine(Downloads(Cache(tmp_path), Progress()), Progress())
     recipe = CellFiles((), tuple(stack), pillow, ())
     assert [file.name for file in engine.stack_layer(recipe).files] == kept
+    assert engine.missing_files(recipe)
     assert not any(map(is_gpu_only, engine.missing_files(recipe)))
     assert list(engine.stack_layer(recipe, for_gpu=True).files) == stack
     assert not engine.stack_layer(recipe, for_gpu=True).has_stand_ins

@@ -260,4 +260,6 @@ def test_a_pull_request_is_judged_in_a_shallow_clone(project, service, monkeypat
     report = project.json("report", runner.job / "imgmatrix-ci/run")
     assert [row["case"] for row in report["gate"]["regressions"]] == ["script/work"]
     assert (report["gate"]["unchecked"], report["gate"]["compared"]["outputs"]) == ([], 2)
+    assert list(runner.job.glob("imgmatrix-ci/run/outputs/*"))
+    assert list(runner.job.glob("imgmatrix-ci/report/*"))
     assert not list(runner.job.glob("imgmatrix-ci/report/**/outputs/*"))

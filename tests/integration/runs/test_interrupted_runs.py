@@ -66,7 +66,7 @@ def test_a_host_that_is_killed_in_the_middle_of_a_line(project, stuck):
     found = docker.from_env().containers.get(containers(stuck)[0].id).attrs
     limits = [found["HostConfig"][name] for name in ("NetworkMode", "ReadonlyRootfs", "CapDrop")]
     assert limits == ["none", True, ["ALL"]]
-    assert not any(mount["RW"] for mount in found["Mounts"] if mount["Type"] == "bind")
+    assert {mount["RW"] for mount in found["Mounts"] if mount["Type"] == "bind"} == {False}
     assert "Another imgmatrix" in project.run(*RUN, "--resume", status=2).stderr
 
     stuck.kill()

@@ -26,23 +26,29 @@ def test_cells_take_turns_for_three_rounds_and_get_verdicts(project):
     assert len(outputs) == 4, "outputs are taken once"
 
 
+# A script can tell the host what it saw during the blocks only by failing.
+COUNTS_ITS_THAWS = """
+    import signal, time, traceback
+    thaws, blocks = [], []
+    signal.signal(signal.SIGCONT, lambda *details: thaws.append(1))
+    def run():
+        blocks.extend({1 for frame in traceback.extract_stack() if frame.name == "block"})
+        time.sleep(0.03)
+        assert len(thaws) >= len(blocks), "never stopped and continued"
+        assert len(blocks) < LAST_BLOCK, f"frozen before each of {len(blocks)} blocks"
+"""
+
+
 def test_a_cell_that_waits_is_frozen(project):
     project.matrix(TWO_CELLS.replace(", second.py", ""))
-    project.write(
-        "first.py",
-        """
-        import signal, time, traceback
-        thaws, calls = [], []
-        signal.signal(signal.SIGCONT, lambda *details: thaws.append(1))
-        def run():
-            calls.extend({1 for frame in traceback.extract_stack() if frame.name == "block"})
-            time.sleep(0.03)
-            assert len(thaws) >= len(calls), "never stopped and continued"
-        """,
-    )
+    project.write("first.py", COUNTS_ITS_THAWS.replace("LAST_BLOCK", "99"))
     run = project.json("run", "--quick", "-o", "out")
     assert {result["status"] for result in run["results"]} == {"ok"}
     assert len(events(project.folder / "out", "block")) == 12
+
+    project.write("first.py", COUNTS_ITS_THAWS.replace("LAST_BLOCK", "6"))
+    reasons = [result["reason"] for result in project.json("run", "--quick")["results"]]
+    assert reasons == ["AssertionError: frozen before each of 6 blocks"] * 2
 
 
 def test_a_cell_that_cannot_be_built_or_started_spares_the_others(project):

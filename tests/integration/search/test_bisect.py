@@ -248,6 +248,7 @@ def test_libjpeg_turbo_is_compiled_in(project):
     more = ("--on", "output", "--with", "pillow==12.1.1")
     answer = search(project, "libjpeg-turbo", "2.0.3", "2.1.4", script, *more)
     assert (answer["outcome"], changes(answer)) == ("found", [("2.0.5", "2.1.0")])
+    assert len(answer["tried"]) > 2
     for row in answer["tried"]:
         assert row["loaded"]["jpeg"] == f"libjpeg-turbo {row['version']}"
 

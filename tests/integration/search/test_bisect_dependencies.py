@@ -22,7 +22,6 @@ def bisect(project, catalog):
     return run
 
 
-@pytest.mark.slow
 def test_old_releases_get_the_dependencies_of_their_date(catalog, bisect):
     catalog.publish("core", 1, "old_name = 1", day="2024-01-01")
     catalog.publish("core", 2, day="2024-09-01")
@@ -34,7 +33,6 @@ def test_old_releases_get_the_dependencies_of_their_date(catalog, bisect):
     assert answer["tried"][-1]["reason"] == "AssertionError: the fault"
 
 
-@pytest.mark.slow
 def test_an_error_that_only_todays_dependency_causes_is_put_down_to_it(catalog, bisect):
     for number in (1, 2, 3):
         catalog.publish("core", number, "old_name = 1" * (number < 3), day=f"2024-0{number}-20")
@@ -43,7 +41,6 @@ def test_an_error_that_only_todays_dependency_causes_is_put_down_to_it(catalog, 
     assert bisect("import {app}", 2)[1:] == (("1.0", "2.0"), [(catalog["core"], "2.0", "3.0")])
 
 
-@pytest.mark.slow
 def test_a_change_that_todays_dependency_hides_is_found(catalog, bisect):
     catalog.publish("core", 1, day="2024-01-01")
     catalog.publish("core", 2, day="2024-09-01")

@@ -71,7 +71,6 @@ def test_it_names_the_commit_and_the_function_and_leaves_the_checkout_alone(proj
         ("nowhere", "good", "neither a folder nor the address"),
     ],
 )
-@pytest.mark.slow
 def test_a_wrong_repository_or_ref_is_refused_before_any_build(project, repo, good, message):
     prepare(project, IMAGESIZE, planted(IMAGESIZE, 0, [], 0))
     ends = (f"--good={good}", "--bad", "bad")
@@ -82,7 +81,6 @@ def test_a_wrong_repository_or_ref_is_refused_before_any_build(project, repo, go
     assert "Building" not in done.stderr
 
 
-@pytest.mark.slow
 def test_the_answer_ends_as_a_bug_report_whose_command_repeats_it(project):
     """It runs on the local engine, and takes the repository by its address."""
     project = replace(project, engine="local")
@@ -128,7 +126,6 @@ def become_1_4_0(files):
     files.update(sdist("imagesize", "1.4.0"))
 
 
-@pytest.mark.slow
 def test_after_the_release_it_searches_the_repository_of_the_metadata(project):
     hashes = prepare(project, WEBP, releases_of_imagesize(("Read WebP", become_1_4_0)))
     # git's own setting leads the address to the checkout, and allows nothing else.
@@ -180,7 +177,6 @@ def test_a_package_that_is_too_large_gets_the_range_and_no_build(project):
         assert "`git log good..main`" in done.stdout
 
 
-@pytest.mark.slow
 def test_a_commit_gets_the_dependencies_that_it_asks_for(project):
     history = History(IMAGESIZE.files())
     history.tag("good")

@@ -109,7 +109,6 @@ def test_tune_names_a_missing_module_and_measures_a_plain_iterable(no_torch):
     assert "no DataLoader" in tuning["notes"][0]
 
 
-@pytest.mark.slow
 def test_tune_gives_a_declared_image_the_tolerance(project):
     project = dataclasses.replace(project, engine="local")
     project.matrix("axes: {pillow: pillow==13.0.0, env: {a: {UP: 0}, b: {UP: 1}}}\nsuites: []")
@@ -130,7 +129,6 @@ def test_tune_gives_a_declared_image_the_tolerance(project):
     assert (result["max_abs_diff"], result["output_changed"]) == (1, False)
 
 
-@pytest.mark.slow
 def test_loaders_of_every_form_take_a_setting_or_fail_with_their_cause(project):
     project.matrix(TORCH)
     shutil.copytree(ROOT / "harness", project.folder / "cell/harness")
@@ -190,7 +188,6 @@ def test_tune_gives_a_waiting_loader_many_workers_with_no_matrix(project):
     assert not (project.folder / "matrix.lock").exists()
 
 
-@pytest.mark.slow
 def test_tune_advises_a_faster_cell_only_if_it_keeps_the_pixels(project):
     project.write(
         "own.py",

@@ -19,4 +19,5 @@ def test_timed_blocks_have_each_size_as_often_as_a_long_epoch(project):
     found = json.loads(printed.splitlines()[-1])
     assert len(found) == 5
     for workers, sizes in found.items():
+        assert sizes
         assert Counter(sizes) == dict.fromkeys(range(320, 609, 32), len(sizes) / 10), workers

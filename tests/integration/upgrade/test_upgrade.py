@@ -96,7 +96,6 @@ def test_the_headline_counts_what_was_run(catalog, upgrade, script):
     )
 
 
-@pytest.mark.slow
 def test_a_file_that_pip_refuses_is_a_regression(project, catalog, upgrade):
     catalog.series("core", 2)
     catalog.publish("app", 1, requires=["{core}<2"])
@@ -125,7 +124,6 @@ def test_dropping_a_pillow_that_a_case_imports_is_a_regression(project, catalog,
     assert "pillow==13.0.0  # held back" in (project.folder / "out.txt").read_text()
 
 
-@pytest.mark.slow
 def test_an_image_is_still_read_after_an_unused_numpy_is_dropped(upgrade):
     script = "from PIL import Image\ndef run():\n    return Image.new('RGB', (8, 8))"
     old, new = "pillow==12.1.1\nnumpy==2.3.5", "pillow==13.0.0"
@@ -133,7 +131,6 @@ def test_an_image_is_still_read_after_an_unused_numpy_is_dropped(upgrade):
     assert (answer["gate"]["compared"]["outputs"], answer["not_run"]) == (1, ["numpy"])
 
 
-@pytest.mark.slow
 def test_a_file_that_is_edited_meanwhile_is_not_written(project, catalog, upgrade):
     catalog.series("app", 2)
     old, served = project.folder / "old.txt", catalog.files
@@ -152,7 +149,6 @@ def test_a_file_that_is_edited_meanwhile_is_not_written(project, catalog, upgrad
     assert "changed during the upgrade" in answer["notes"][0]
 
 
-@pytest.mark.slow
 def test_an_error_hides_a_slowdown_and_another_output(catalog, upgrade):
     for name in "abcd":
         catalog.series(name, 4)
@@ -173,7 +169,6 @@ def test_an_error_hides_a_slowdown_and_another_output(catalog, upgrade):
     assert [answer["passing"][catalog[name]] for name in "abcd"] == ["3.0", "1.0", "2.0", "4.0"]
 
 
-@pytest.mark.slow
 def test_of_two_that_only_fail_together_one_is_held_back(catalog, upgrade):
     for name in "abc":
         catalog.series(name, 4)
@@ -185,7 +180,6 @@ def test_of_two_that_only_fail_together_one_is_held_back(catalog, upgrade):
     assert catalog.text("Hold back {c} at 3.0. The set") in text
 
 
-@pytest.mark.slow
 def test_a_pinned_dependency_is_blamed_and_the_file_installs(project, catalog, upgrade):
     for number in (1, 2, 3, 4):
         catalog.publish("core", number)
@@ -204,7 +198,6 @@ def test_a_pinned_dependency_is_blamed_and_the_file_installs(project, catalog, u
     assert (project.folder / "site" / catalog.text("{app}-2.0.dist-info")).is_dir()
 
 
-@pytest.mark.slow
 def test_a_script_that_fails_with_the_old_file_gives_no_pass_and_no_file(project, catalog, upgrade):
     catalog.series("app", 2)
     answer = upgrade("{app}==1.0", "import lacking", "--write", "out.txt")
@@ -244,7 +237,6 @@ def test_each_set_with_an_old_torch_has_what_that_needs(catalog, monkeypatch):
     assert (new, new["numpy"], new["setuptools"][:3]) == (old, "1.26.4", "69.")
 
 
-@pytest.mark.slow
 def test_without_a_script_it_runs_the_suites_that_fit(project):
     project.write("old.txt", "pillow==10.3.0")
     project.write("new.txt", "pillow==10.4.0")

@@ -21,6 +21,7 @@ def test_the_default_lock_is_whole_and_holds_no_address():
     assert "://" not in text
     assert lock.text() == text
     stacks = [files for part, files in lock.parts.items() if part.kind == "stack"]
+    assert stacks
     assert not [file for files in stacks for file in files if file.name == "pillow"]
 
 

@@ -119,6 +119,7 @@ def test_pixels_that_were_not_compared_are_not_identical_and_earn_no_advice(tmp_
     text = formats.render(name, RunAnalysis(run), found)
     assert "other, but its output was not compared" in flat(text)
     own = [line for line in text.splitlines() if "other" in line]
+    assert own
     assert not [line for line in own if re.search("identical(?! code)", line)]
 
 

@@ -68,6 +68,7 @@ def test_axes_that_are_needed_together_are_all_blamed(cause):
     found = blame(AXES, lambda moved: tried.append(moved) or float(cause <= moved))
     assert (found.axes, found.exact, found.separately) == (cause, True, False)
     assert len(tried) == len(set(tried)) <= 3 * len(AXES)
+    assert found.steps
     assert all(cause <= after and not cause <= before for before, after in found.steps)
 
 

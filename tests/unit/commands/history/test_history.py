@@ -87,7 +87,9 @@ def test_a_series_goes_on_from_older_fingerprints_and_ends_when_a_module_is_edit
     nights = read_nights(tmp_path, Progress())
     for own, fingerprint in zip(nights, ("a", "a+b", "a+b", "a+c"), strict=True):
         own.fingerprints = {PIL: fingerprint}
-    for series in History(nights).series.values():
+    found = History(nights).series.values()
+    assert found
+    for series in found:
         assert [len(points) for points in series.segments.values()] == [3, 1]
 
 

@@ -64,6 +64,7 @@ def test_workers_stop_where_memory_would_run_out():
 def test_too_many_workers_for_the_shards_are_left_out():
     search = searched(lambda workers, *_: max(1, workers) * (workers <= 2), 8)
     assert search.lead() == Setting(2)
+    assert Setting(2) in search.finalists()
     assert all(search.trials[each].per_second for each in search.finalists())
 
 
