@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import IMGMATRIX, Scorecard, empty_cache, timed
-from harness.packages.files import is_prerelease, version_key
+from harness.environment.versions import is_prerelease, version_key
 from harness.packages.indexes.pypi import PyPI
 
 # The old and the new release of twenty packages that a training job might have.

@@ -16,7 +16,7 @@ from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status
 from harness.search.algorithms import NEAR, Axes, blame

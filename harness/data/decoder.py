@@ -10,8 +10,9 @@ from typing import Self, TypeVar
 from harness.engines.local.run import LocalProcess
 from harness.engines.probe import Probe, ProbeEndedError, start_probe
 from harness.engines.process import Process
-from harness.engines.target import Target, Variables
+from harness.engines.target import Target
 from harness.errors import Error
+from harness.matrix.cells import Variables
 from harness.probe.protocol import messages as protocol
 from harness.probe.protocol.messages import Decode, Failure, ImageInfo, Pixels, Undecoded
 from harness.shipped import PACKAGE

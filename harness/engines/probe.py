@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, TypeVar
 
 from harness.engines.process import Process, describe_exit
-from harness.engines.target import Launch, Mount, Target, Variables
+from harness.engines.target import Launch, Mount, Target
 from harness.errors import Error
+from harness.matrix.cells import Variables
 from harness.probe.protocol import wire
 from harness.probe.protocol.messages import Call, Request
 from harness.shipped import PACKAGE

@@ -8,8 +8,8 @@ from typing import Protocol, TypeVar
 
 from harness.engines.process import Process, describe_exit
 from harness.errors import BuildError
+from harness.matrix.cells import Variables
 
-Variables = Mapping[str, str | None]
 T = TypeVar("T", bound="Target")
 
 _OLDEST = (3, 8)

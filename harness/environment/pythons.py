@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.environment.pins import Pins
+from harness.environment import floating
+from harness.environment.model import Environment
 from harness.errors import InputError
-from harness.matrix.axes import AXES
 
 _OLDEST_MINOR, _USUAL_MINOR = 8, 11
 PYTHONS = tuple(f"3.{minor}" for minor in range(_OLDEST_MINOR, 15))
@@ -23,8 +23,20 @@ class PythonChoice(NamedTuple):
     origin: str
 
 
+def parse_python(text: str) -> str:
+    text = re.sub(r"^(python|py)\s*(==)?\s*", "", text.lower())
+    if floating.is_floating(text):
+        return floating.normalize(text)
+    if not re.fullmatch(r"3\.([89]|[1-9]\d)(\.\d+)?", text, re.ASCII):
+        raise InputError(
+            f"'{text}' is not a Python version that cells can run.",
+            "Write 3.8 or newer, as in 3.11.",
+        )
+    return text
+
+
 def choose_pythons(
-    files: Sequence[Pins] = (),
+    files: Sequence[Environment] = (),
     obstacles: Callable[[str], Sequence[int]] | None = None,
     known: Sequence[str] = PYTHONS,
 ) -> PythonChoice:
@@ -49,7 +61,7 @@ def choose_pythons(
     return PythonChoice(best, "the markers and the wheels of its packages")
 
 
-def why_not_for(pins: Pins, python: str) -> str | None:
+def why_not_for(pins: Environment, python: str) -> str | None:
     """Say why the file is not for this Python. A file that fits no Python rules none out."""
     for project in pins.projects:
         if not project.allows(python):
@@ -57,7 +69,7 @@ def why_not_for(pins: Pins, python: str) -> str | None:
     return why_no_line_applies(pins, python)
 
 
-def why_no_line_applies(pins: Pins, python: str) -> str | None:
+def why_no_line_applies(pins: Environment, python: str) -> str | None:
     if _asked(pins, python):
         return None
     others = [other for other in PYTHONS if _asked(pins, other)]
@@ -66,7 +78,7 @@ def why_no_line_applies(pins: Pins, python: str) -> str | None:
     return f"no line of {pins.name} applies to Python {python}; it is for {', '.join(others)}"
 
 
-def _is_meant_for(pins: Pins, python: str) -> bool:
+def _is_meant_for(pins: Environment, python: str) -> bool:
     """Tell whether most lines apply. A file whose lines have markers may have a few without."""
     own = [line for line in pins.lines if line.requirement.marker and not line.of_project]
     if not own:
@@ -77,12 +89,12 @@ def _is_meant_for(pins: Pins, python: str) -> bool:
     return not most or 2 * len(_asked(pins, python) - backports) > most
 
 
-def _asked(pins: Pins, python: str) -> set[str]:
+def _asked(pins: Environment, python: str) -> set[str]:
     lines = pins.for_python(python)
     return {line.name for line in lines if not line.is_constraint and not line.of_project}
 
 
-def _stated(pins: Pins) -> PythonChoice | None:
+def _stated(pins: Environment) -> PythonChoice | None:
     """Return the Python that the header of pip-compile or uv names, or else `.python-version`."""
     if not pins.sources:
         return None
@@ -94,7 +106,7 @@ def _stated(pins: Pins) -> PythonChoice | None:
         named.append((re.search(r"(?m)^[^#\n]*?(?<![\d.])(3\.\d+)", text), path.name))
     for found, origin in named:
         if found and _minor(found[1]) >= _OLDEST_MINOR:
-            return PythonChoice([AXES["python"].parse(found[1])], origin)
+            return PythonChoice([parse_python(found[1])], origin)
     return None
 
 

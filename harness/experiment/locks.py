@@ -4,19 +4,19 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.environment.floating import is_floating
 from harness.errors import InputError
 from harness.experiment.model_lock import lock_model
 from harness.experiment.torchdata import lock_torchdata, recipe_of
 from harness.matrix.cells import Cell
-from harness.matrix.floating import is_floating
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.git import checkouts
-from harness.packages.lock import completing, upgrading
 from harness.packages.lock.cell_files import AnyRecipe, CellFiles
 from harness.packages.lock.file import Lock, read_lock
-from harness.packages.lock.parts import Part, parts_of
+from harness.packages.lock.parts import Part, needed_parts, parts_of
+from harness.packages.update import missing_parts, upgrades
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
@@ -65,10 +65,10 @@ def upgrade_matrix(
     # All cells on one floating Python must be upgraded together.
     pythons = {cell.python for cell in chosen if is_floating(cell.python)}
     cells = [cell for cell in matrix.cells if cell in chosen or cell.python in pythons]
-    parts = completing.needed_parts(matrix.cells, matrix.requirements)
-    moving = set(completing.needed_parts(cells, matrix.requirements))
+    parts = needed_parts(matrix.cells, matrix.requirements)
+    moving = set(needed_parts(cells, matrix.requirements))
     wanted = [part for part in parts if part in moving]
-    lock = upgrading.upgrade(former.only(parts), wanted, cache, progress, matrix.origins, pre)
+    lock = upgrades.upgrade(former.only(parts), wanted, cache, progress, matrix.origins, pre)
     lock_torchdata(matrix, lock, former, cache, progress)
     lock_model(matrix, lock, former, cache, progress)
     locked = Locked(_narrowed(matrix, lock, progress), lock, former)
@@ -78,7 +78,7 @@ def upgrade_matrix(
 def upgrade_to(matrix: Matrix, path: Path, cache: Cache, progress: Progress) -> Locked:
     """Upgrade to a lock that was written earlier, so that several runners get the same one."""
     lock = read_lock(path)
-    if not all(map(lock.knows, completing.needed_parts(matrix.cells, matrix.requirements))):
+    if not all(map(lock.knows, needed_parts(matrix.cells, matrix.requirements))):
         raise InputError(
             f"{path} is not a lock of {matrix.path}.",
             f"Write it with: imgmatrix lock --upgrade -o {path}",
@@ -120,11 +120,11 @@ def complete_lock(
     before_upgrade: bool = False,
 ) -> Lock:
     """Return the lock of a matrix: what it needs of `stored`, and what that lacks."""
-    parts = completing.needed_parts(matrix.cells, matrix.requirements)
-    lock = upgrading.inherit(stored, parts, before_upgrade)
+    parts = needed_parts(matrix.cells, matrix.requirements)
+    lock = upgrades.inherit(stored, parts, before_upgrade)
     checkouts.pin_folders(matrix, lock, cache)
-    held = upgrading.packages_held(stored, parts)
-    completing.complete(lock, parts, cache, progress, matrix.origins, held=held, pre=pre)
+    held = upgrades.packages_held(stored, parts)
+    missing_parts.complete(lock, parts, cache, progress, matrix.origins, held=held, pre=pre)
     lock_torchdata(matrix, lock, stored, cache, progress)
     lock_model(matrix, lock, stored, cache, progress)
     return lock
@@ -142,8 +142,8 @@ def _with_held_back(
             roles[cell] = own if cell.python in kept_pythons else {*own, "python"}
     if not roles:
         return locked
-    from harness.packages.lock.held_back import held_back  # Slow to import.
-    from harness.packages.solve.resolve import Resolver
+    from harness.packages.solve.resolver import Resolver
+    from harness.packages.update.held_back import held_back  # Slow to import.
 
     indexes = Resolver(cache)
     notes = {

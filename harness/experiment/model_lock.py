@@ -7,9 +7,9 @@ from harness.matrix.axes import FROM_PYPI, LATEST, NONE
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
-from harness.packages.lock import completing
 from harness.packages.lock.file import Lock
-from harness.packages.lock.parts import Part, PartKind
+from harness.packages.lock.parts import Part, PartKind, needed_parts
+from harness.packages.update import missing_parts
 from harness.progress import Progress
 
 
@@ -31,7 +31,7 @@ def lock_model(matrix: Matrix, lock: Lock, stored: Lock, cache: Cache, progress:
     if matrix.model is None:
         return
     cell, requirements = environment(matrix, lock)
-    parts = completing.needed_parts([cell], requirements)
+    parts = needed_parts([cell], requirements)
     parts += [weights(matrix.model)] if isinstance(matrix.model, str) else []
     missing = [part for part in parts if not lock.knows(part)]
     # Packages that were solved for a stack which has moved since are solved again.
@@ -41,7 +41,7 @@ def lock_model(matrix: Matrix, lock: Lock, stored: Lock, cache: Cache, progress:
         if lock.parts.get(part.stack) in (None, stored.parts.get(part.stack))
     )
     lock.parts = known.parts | lock.parts
-    completing.complete(lock, missing, cache, progress)
+    missing_parts.complete(lock, missing, cache, progress)
     if reason := lock.why_impossible(cell, requirements):
         raise InputError(
             f"{matrix.path}: the model cannot be installed in {cell.id}: {reason}.",

@@ -21,9 +21,9 @@ from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure import machine
-from harness.packages.lock import completing
 from harness.packages.lock.cell_files import AnyRecipe
 from harness.packages.lock.file import read_lock
+from harness.packages.lock.parts import needed_parts
 from harness.redaction import redact_variables
 from harness.results import store
 from harness.results.events import ResumeEvent
@@ -191,7 +191,7 @@ def _recipes(run: Run, locked: Locked) -> dict[Cell, AnyRecipe]:
         cell = by_id.get(planned.id)
         if cell is None or redact_variables(cell.environment) != planned.variables:
             raise _matrix_changed(run, matrix, f"the cell {planned.id}")
-        parts = completing.needed_parts([cell], matrix.requirements)
+        parts = needed_parts([cell], matrix.requirements)
         if not all(part in locked.lock.parts for part in parts):
             raise _matrix_changed(run, matrix, "the same packages and suites")
         recipes[cell] = locked.recipe(cell)

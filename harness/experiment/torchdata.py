@@ -9,10 +9,10 @@ from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
-from harness.packages.lock import completing
 from harness.packages.lock.cell_files import AnyRecipe, CellFiles, UserImageRecipe
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import parts_of
+from harness.packages.update import missing_parts
 from harness.progress import Progress
 from harness.suites import SUITES
 
@@ -46,7 +46,7 @@ def lock_torchdata(
     lock.parts.update(known.parts)
     lock.impossible.update(known.impossible)
     try:
-        completing.complete(lock, list(plain), cache, progress, held=held)
+        missing_parts.complete(lock, list(plain), cache, progress, held=held)
     except Error as error:
         progress.say(f"TorchData is left out: {error.cause}")
 

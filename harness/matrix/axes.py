@@ -11,9 +11,12 @@ from functools import cache
 
 from packaging.version import InvalidVersion, Version
 
+from harness.environment import floating
+from harness.environment.floating import LATEST as LATEST
+from harness.environment.names import JPEGS, PILLOWS, TORCHES
+from harness.environment.pythons import parse_python
 from harness.errors import InputError, suggest
-from harness.matrix import floating, sources
-from harness.matrix.floating import LATEST as LATEST
+from harness.matrix import sources
 from harness.platforms import cell_platform
 from harness.suites.options import Table
 
@@ -147,18 +150,6 @@ def _package_release(axis: Axis, text: str) -> str:
     return written[0] if written and re.fullmatch(r"[\d.]+", version) else version
 
 
-def _python(_: Axis, text: str) -> str:
-    text = re.sub(r"^(python|py)\s*(==)?\s*", "", text.lower())
-    if floating.is_floating(text):
-        return floating.normalize(text)
-    if not re.fullmatch(r"3\.([89]|[1-9]\d)(\.\d+)?", text, re.ASCII):
-        raise InputError(
-            f"'{text}' is not a Python version that cells can run.",
-            "Write 3.8 or newer, as in 3.11.",
-        )
-    return text
-
-
 def _torch(axis: Axis, text: str) -> str:
     release, plus, build = text.lower().partition("+")
     version = _release(axis, release.strip())
@@ -239,7 +230,7 @@ _RECORDS = (
         "The version of Python, 3.8 or newer.",
         Form.VERSION,
         examples=("3.11", LATEST),
-        parser=_python,
+        parser=lambda _, text: parse_python(text),
         default=lambda _: "3.11",
         prefix="py",
         title="Python",
@@ -249,7 +240,7 @@ _RECORDS = (
         "The version of torch, or none. torchvision and NumPy follow it.",
         Form.VERSION,
         examples=("2.13.0", "2.13.0+pypi", LATEST, NONE),
-        packages=("torch", "torchvision"),
+        packages=TORCHES,
         parser=_torch,
         always_in_id=True,
     ),
@@ -258,7 +249,7 @@ _RECORDS = (
         "A release of Pillow or Pillow-SIMD, a checkout, or a git ref.",
         Form.PACKAGE,
         examples=("pillow==12.1.1", "pillow-simd==12.1.1.post0", "pillow @ ../Pillow"),
-        packages=("pillow", "pillow-simd"),
+        packages=PILLOWS,
         parser=_pillow,
         default=lambda _: f"pillow=={LATEST}",
         prefix="",
@@ -269,7 +260,7 @@ _RECORDS = (
         "The libjpeg that Pillow is compiled against, or bundled for Pillow's own wheel.",
         Form.PACKAGE,
         examples=("libjpeg-turbo==3.2.0", "ijg==9e", BUNDLED),
-        packages=("libjpeg-turbo", "ijg"),
+        packages=JPEGS,
         unset=BUNDLED,
         default=_default_jpeg,
         always_in_id=True,
@@ -281,7 +272,7 @@ _RECORDS = (
         "The libjpeg whose headers Pillow is compiled with. The default is the value of jpeg.",
         Form.PACKAGE,
         examples=("libjpeg-turbo==3.2.0", "ijg==9e"),
-        packages=("libjpeg-turbo", "ijg"),
+        packages=JPEGS,
         default=lambda values: values["jpeg"],
         leader="jpeg",
         prefix="headers.",

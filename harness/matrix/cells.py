@@ -6,9 +6,10 @@ from functools import cached_property
 
 from packaging.version import Version
 
-from harness.environment.pins import Pins
+from harness.environment import floating
+from harness.environment.model import Environment
 from harness.environment.pythons import why_no_line_applies
-from harness.matrix import floating, sources
+from harness.matrix import sources
 from harness.matrix.axes import (
     AXES,
     BUNDLED,
@@ -23,6 +24,7 @@ from harness.matrix.axes import (
     split,
     with_defaults,
 )
+from harness.matrix.file_values import file_values
 from harness.platforms import cell_platform
 from harness.probe.scripts.imports import ABSENT_VARIABLE, SUPPLIED
 
@@ -68,7 +70,7 @@ class Cell:
     image: str = ""
     interpreter: str = ""
     # The user's requirements. A value that differs from theirs replaces it.
-    pins: Pins | None = None
+    pins: Environment | None = None
     # A date, as in 2024-06-20. Packages that are not pinned are solved as they were then.
     as_of: str = ""
     # The packages that the cell's matrix varies. Each is a key of `axes`, even if not chosen here.
@@ -87,7 +89,7 @@ class Cell:
     @classmethod
     def of_pins(
         cls,
-        pins: Pins,
+        pins: Environment,
         axes: AxisValues | None = None,
         variables: Variables | None = None,
         base_image: str = "",
@@ -97,14 +99,16 @@ class Cell:
         python = with_defaults(given)["python"]
         pinned = pins.versions(python)
         values = {k: value for k, value in given.items() if k in AXES or pinned.get(k) != value}
-        return replace(cls.of(pins.values(python) | values, variables, base_image), pins=pins)
+        return replace(
+            cls.of({**file_values(pins, python), **values}, variables, base_image), pins=pins
+        )
 
     def with_pins(self, versions: Mapping[str, str | None], name: str = "") -> "Cell":
         """Return this cell with other releases among its requirements. None removes a package."""
         assert self.pins
         return self.on_pins(self.pins.with_versions(versions, name))
 
-    def on_pins(self, pins: Pins | None, values: AxisValues | None = None) -> "Cell":
+    def on_pins(self, pins: Environment | None, values: AxisValues | None = None) -> "Cell":
         """Return this cell with other requirements. Its own choices stay, or become `values`."""
         given = {**self.own, **(values or {})}
         new = Cell.of_pins(pins, given) if pins else Cell.of(given)
@@ -154,7 +158,7 @@ class Cell:
         """Return the values that the cell chooses itself, and does not have from its `pins`."""
         if not self.pins:
             return self.chosen
-        theirs = with_defaults(self.pins.values(self.python))
+        theirs = with_defaults(file_values(self.pins, self.python))
         chosen = {**self.chosen, "torch": self.torch}
         # The libjpeg and the SIMD level follow another Pillow, even where they are the same.
         same = theirs if self.pillow == theirs["pillow"] else {"torch": theirs["torch"]}

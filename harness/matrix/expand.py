@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from harness.environment.pins import Pins, read_requirements
+from harness.environment.floating import spread
+from harness.environment.model import Environment, read_requirements
 from harness.environment.pythons import choose_pythons
 from harness.errors import suggest
 from harness.matrix.axes import AXES, IMAGE, REQUIREMENTS, axes_of, axis_named, parse_package_name
 from harness.matrix.cells import Cell, Variables, fits_image
-from harness.matrix.floating import spread
 from harness.matrix.nodes import Node, located
 from harness.matrix.sources import image_name, plain
 from harness.redaction import remember_variables
@@ -34,7 +34,7 @@ class Grid:
         self._envs: dict[str, Variables] = {}
         self._images: dict[str, Cell] = {}
         self._folder = folder
-        self._files: dict[str, Pins] = {}
+        self._files: dict[str, Environment] = {}
         # Each package that is varied, and the first spelling of each of its releases.
         self._packages: dict[str, dict[str, str]] = {}
         self._combinations = 0
@@ -138,7 +138,7 @@ class Grid:
         return replace(cell, varied=tuple(sorted(self._packages))) if self._packages else cell
 
     def _combine(
-        self, values: dict[str, list[str]], node: Node, pins: Pins | None = None
+        self, values: dict[str, list[str]], node: Node, pins: Environment | None = None
     ) -> Iterator[Cell]:
         self._combinations += math.prod(map(len, values.values()))
         if self._combinations > MAX_COMBINATIONS:
@@ -150,7 +150,7 @@ class Grid:
         rows = itertools.product(*values.values())
         return (self._cell(dict(zip(values, row, strict=True)), pins) for row in rows)
 
-    def _cell(self, axes: dict[str, str], pins: Pins | None = None) -> Cell:
+    def _cell(self, axes: dict[str, str], pins: Environment | None = None) -> Cell:
         rest = axes, self._envs.get(axes.get("env", "default")), self._base_image
         return Cell.of_pins(pins, *rest) if pins else Cell.of(*rest)
 
@@ -171,7 +171,7 @@ class Grid:
         for cell in self._combine(values, entry, pins):
             yield self._image(image, interpreter, cell) if image else cell
 
-    def _file(self, node: Node) -> Pins:
+    def _file(self, node: Node) -> Environment:
         if node.is_null:
             raise node.error("requirements names no file.", "Name one, or remove the key.")
         name = node.parse(REQUIREMENTS, posixpath.normpath)

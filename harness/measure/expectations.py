@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
+from harness.environment.versions import version_key
 from harness.matrix.axes import AXES, PINNED, axis_named
-from harness.packages.files import version_key
 from harness.probe.protocol.messages import Proof
 from harness.results.kinds import Status
 

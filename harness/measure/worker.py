@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from harness.engines.probe import Probe, start_probe
-from harness.engines.target import Mount, Target, Variables
+from harness.engines.target import Mount, Target
+from harness.matrix.cells import Variables
 from harness.probe.process.templates import COPY, ForkRequest
 from harness.probe.protocol.messages import (
     END_CHILDREN,

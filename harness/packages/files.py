@@ -1,15 +1,13 @@
-"""Describe a locked file, order versions, and choose a release and its best wheel."""
+"""Describe a locked file, and choose a release and its best wheel."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypeVar
 
-from packaging.version import InvalidVersion, Version
-
+from harness.environment import floating
+from harness.environment.versions import is_prerelease, version_key
 from harness.errors import ImpossibleError, NoSuchVersionError
-from harness.matrix import floating
 
 T = TypeVar("T")
 
@@ -29,16 +27,6 @@ class File:
     size: int
 
 
-def version_key(version: str) -> tuple[Version, str]:
-    """Return a sort key. It also orders IJG's versions, where 9b follows 9 and is not a beta."""
-    if letter := re.fullmatch(r"(\d+)([a-z])", version):
-        return Version(letter[1]), letter[2]
-    try:
-        return Version(version), ""
-    except InvalidVersion:
-        return Version("0"), version
-
-
 def find_version(name: str, wanted: str, versions: Iterable[str], index: str) -> str:
     """Return the index's own spelling of a version, or raise an error that names the nearest."""
     ordered = sorted(set(versions), key=version_key)
@@ -52,11 +40,6 @@ def find_version(name: str, wanted: str, versions: Iterable[str], index: str) ->
         f"{name} {wanted} does not exist on {index}.",
         f"The nearest versions are {', '.join(nearest)}." if nearest else "Check the name.",
     )
-
-
-def without_build(version: str) -> str:
-    """Turn 2.7.0+cpu into 2.7.0. Only the labels of PyTorch's own indexes are removed."""
-    return re.sub(r"\+(cpu|cu\d|rocm|xpu).*", "", version)
 
 
 def best_wheel(filenames: Iterable[str], supported: Sequence[object]) -> str | None:
@@ -73,12 +56,6 @@ def best_wheel(filenames: Iterable[str], supported: Sequence[object]) -> str | N
         if places := [rank[tag] for tag in offered if tag in rank]:
             fitting.append((max(places), build, filename))
     return max(fitting)[2] if fitting else None
-
-
-def is_prerelease(name: str, version: str) -> bool:
-    parsed = version_key(version)[0]
-    # libjpeg-turbo numbers its betas from x.y.80 up.
-    return parsed.is_prerelease or (name == "libjpeg-turbo" and parsed.micro >= 80)
 
 
 def candidates(name: str, version: str, releases: Iterable[str], pre: bool) -> list[str]:

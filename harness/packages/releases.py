@@ -5,17 +5,17 @@ from contextlib import suppress
 from packaging.requirements import Requirement
 from packaging.version import Version
 
+from harness.environment.names import JPEGS, TORCHES
+from harness.environment.versions import is_prerelease, version_key, without_build
 from harness.errors import ImpossibleError
 from harness.matrix.axes import LATEST, axis_of_package
-from harness.packages.files import find_version, is_prerelease, version_key, without_build
+from harness.packages.files import find_version
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.solve import sdists
-from harness.packages.solve.pairing import accepts, series_for, torchvision_requirement
-from harness.packages.solve.resolve import CONDA_NAMES, Resolver
+from harness.packages.solve.resolver import CONDA_NAMES, Resolver
+from harness.packages.solve.torch_pairs import accepts, series_for, torchvision_requirement
 
 PILLOWS = ("pillow", "pillow-simd")
-JPEGS = ("libjpeg-turbo", "ijg")
-TORCHES = ("torch", "torchvision")
 
 
 class Releases:

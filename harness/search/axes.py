@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from harness.environment.floating import is_floating
 from harness.matrix.axes import NONE, REQUIREMENTS, axes_of, split, tied_axes
 from harness.matrix.cells import Cell
-from harness.matrix.floating import is_floating
 
 
 @dataclass(frozen=True)

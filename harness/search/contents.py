@@ -5,10 +5,10 @@ import zipfile
 
 from harness.analysis.document.build import loaded
 from harness.environment.difference import Move
+from harness.environment.names import JPEGS
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
 from harness.packages.lock.cell_files import CellFiles
-from harness.packages.releases import JPEGS
 from harness.platforms import cell_platform
 from harness.search.trials import Setup, TrialRunner
 

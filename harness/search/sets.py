@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Protocol
 
+from harness.environment.versions import version_key
 from harness.packages.cache import digest
-from harness.packages.files import version_key
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge

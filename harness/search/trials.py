@@ -24,11 +24,11 @@ from harness.measure.case_runner import CaseOptions
 from harness.packages.cache import Cache, digest
 from harness.packages.files import File
 from harness.packages.git import checkouts
-from harness.packages.lock import completing
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.lock.file import Lock, read_lock
-from harness.packages.lock.parts import PartKind, parts_of
-from harness.packages.solve.resolve import Resolver
+from harness.packages.lock.parts import PartKind, needed_parts, parts_of
+from harness.packages.solve.resolver import Resolver
+from harness.packages.update import missing_parts
 from harness.probe.protocol.messages import FailureKind, Proof, StageOutput
 from harness.progress import Progress
 from harness.results.kinds import Status
@@ -161,13 +161,13 @@ class TrialRunner:
 
     def _build(self, setup: Setup) -> str | None:
         lock, cell = self._search.lock, setup.cell
-        parts = completing.needed_parts([cell], setup.requirements)
+        parts = needed_parts([cell], setup.requirements)
         resolver = copy.copy(self.resolver)
         if cell.as_of:
             resolver.preferred = ()
         if setup.exact:
             self._lock_exactly(setup)
-        completing.complete(lock, parts, self.builder.cache, Progress(), resolver=resolver)
+        missing_parts.complete(lock, parts, self.builder.cache, Progress(), resolver=resolver)
         self._search.save_lock()
         if reason := lock.why_impossible(cell, setup.requirements):
             return reason
@@ -295,8 +295,8 @@ def pin(cell: Cell, requirements: Sequence[str], lock: Lock, builder: CellBuilde
     """Pin a floating cell to its locked releases, and add the pinned cell to the lock."""
     if not cell.floats:
         return cell
-    parts = completing.needed_parts([cell], requirements)
-    completing.complete(lock, parts, builder.cache, builder.progress)
+    parts = needed_parts([cell], requirements)
+    missing_parts.complete(lock, parts, builder.cache, builder.progress)
     if reason := lock.why_impossible(cell, requirements):
         raise InputError(f"{cell.id} cannot exist: {reason}.", "Choose another cell.")
     pinned = CellFiles.of(cell, requirements, lock).pinned(cell)

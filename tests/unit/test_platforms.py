@@ -19,7 +19,7 @@ from harness.packages.download import Downloads
 from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import wheel_tags
 from harness.packages.lock.parts import PartKind, parts_of
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 from harness.platforms import Platform, SimdLevel, cell_platform, simd_levels_of
 from harness.progress import Progress
 

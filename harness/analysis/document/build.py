@@ -21,7 +21,7 @@ from harness.analysis.timing.contrasts import ITSELF, SAME_CODE, Contrast
 from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.timings import Timing
 from harness.environment.difference import cell_moves
-from harness.packages.files import version_key
+from harness.environment.versions import version_key
 from harness.probe.protocol.messages import Proof
 from harness.results.blocks import BlockSeries
 from harness.results.events import BisectEvent, Bisection, CellOutcome

@@ -3,7 +3,7 @@
 import shlex
 from collections.abc import Iterator, Mapping
 
-from harness.environment.pins import FORK
+from harness.environment.names import FORK
 from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
 from harness.matrix.cells import fits_image
 from harness.packages.wheel_names import wheel_filename, wheel_version

@@ -15,15 +15,16 @@ from harness.commands.searches import options
 from harness.commands.searches.notes import first_line
 from harness.commands.searches.results import FORMAT, BisectResult
 from harness.commands.searches.why import Compared, Explainer
+from harness.environment.names import JPEGS, TORCHES
 from harness.environment.pythons import choose_pythons
 from harness.errors import Error, InputError, NoSuchVersionError
 from harness.experiment.builder import CellBuilder
 from harness.matrix.axes import FROM_PYPI, LATEST, NONE
 from harness.packages.git.command import GitError
 from harness.packages.git.repository import Repository, check_address
-from harness.packages.releases import JPEGS, TORCHES, Releases
-from harness.packages.solve.environments import resolver_for
-from harness.packages.solve.resolve import Resolver
+from harness.packages.releases import Releases
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.user_files import resolver_for
 from harness.search.commits import origins, wheels
 from harness.search.judges import JUDGES, Judge
 from harness.search.results import Change, SearchKind

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from functools import cache
 
 from harness.commands.searches.notes import first_line
-from harness.packages.files import is_prerelease
+from harness.environment.versions import is_prerelease
 from harness.packages.indexes.pypi import PyPI
 from harness.results.kinds import Status
 from harness.search import signatures

@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from harness.environment.names import TORCHES
 from harness.matrix.axes import AXES, FROM_PYPI
 from harness.matrix.cells import Cell
 from harness.packages.cache import digest
 from harness.packages.lock.cell_files import CellFiles
-from harness.packages.releases import TORCHES, Releases
+from harness.packages.releases import Releases
 from harness.search.judges import Judge
 from harness.search.sets import (
     Moves,

@@ -12,6 +12,8 @@ from harness.commands.searches import options
 from harness.commands.searches.notes import first_line
 from harness.commands.searches.options import Options
 from harness.commands.searches.results import BisectResult, TriedRelease
+from harness.environment.names import TORCHES
+from harness.environment.versions import version_key
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
 from harness.matrix.axes import FROM_PYPI, LATEST, normalize
@@ -19,11 +21,10 @@ from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell
-from harness.packages.files import version_key
 from harness.packages.lock.file import Lock
-from harness.packages.releases import TORCHES, Releases
-from harness.packages.solve.environments import resolver_for
-from harness.packages.solve.resolve import Resolver
+from harness.packages.releases import Releases
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.user_files import resolver_for
 from harness.results.kinds import SearchOutcome, Status
 from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.ordered import OrderedSearch

@@ -9,8 +9,11 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from harness.commands.bisect.dates import Dates
-from harness.environment.pins import Pins
+from harness.environment.floating import is_range
+from harness.environment.model import Environment
+from harness.environment.names import JPEGS, TORCHES
 from harness.environment.pythons import choose_pythons
+from harness.environment.versions import version_key
 from harness.errors import InputError
 from harness.matrix.axes import (
     AXES,
@@ -24,11 +27,9 @@ from harness.matrix.axes import (
     split,
 )
 from harness.matrix.cells import Cell, Variables
-from harness.matrix.floating import is_range
 from harness.matrix.load import parse_requirement
 from harness.matrix.sources import location
-from harness.packages.files import version_key
-from harness.packages.releases import JPEGS, PILLOWS, TORCHES, Releases
+from harness.packages.releases import PILLOWS, Releases
 from harness.search.trials import Setup
 
 # Other packages get wheels for a new Python months after NumPy does.
@@ -64,7 +65,7 @@ class BaseCell:
     torchvision: str = ""
     base_image: str = ""
     # The lines of the user's requirements file, if the cell has one.
-    file: Pins | None = None
+    file: Environment | None = None
 
     @classmethod
     def of(cls, cell: Cell, requirements: Iterable[str]) -> "BaseCell":

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Sequence
 
+from harness.environment.floating import is_floating
 from harness.errors import InputError
 from harness.matrix import sharding
 from harness.matrix.axes import BUNDLED, FROM_PYPI, NONE
 from harness.matrix.cells import Cell
-from harness.matrix.floating import is_floating
 
 MOST_JOBS = {"github": 256, "gitlab": 200}
 CELLS_PER_JOB = 12

@@ -11,16 +11,18 @@ from typing import NamedTuple
 
 from harness.commands.init import environment
 from harness.commands.init.starter import refuse_existing, write_starter
-from harness.environment.pins import FORK, PILLOW, Pins, read_requirements
+from harness.environment.model import Environment, read_requirements
+from harness.environment.names import FORK, PILLOW
 from harness.environment.pythons import choose_pythons
+from harness.environment.versions import is_prerelease, version_key
 from harness.errors import Error, InputError
 from harness.matrix.axes import AXES, FROM_PYPI, LATEST
+from harness.matrix.file_values import file_values
 from harness.packages.cache import Cache
-from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.solve.environments import file_versions, resolver_for
 from harness.packages.solve.pythons import python_for
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.user_files import file_versions, resolver_for
 from harness.platforms import cell_platform
 from harness.suites import BUILT_IN_SUITES
 
@@ -81,7 +83,7 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
             python, origin = python_for(resolver, [pins])
         versions, notes = file_versions(resolver, pins, python)
         # Where the file has no pin, `latest` would be the file's own choice, and no other cell.
-        asked = pins.values(python)
+        asked = file_values(pins, python)
         behind = {
             name: newest if LATEST in asked.get(name, "") else LATEST
             for name, version in versions.items()
@@ -108,7 +110,7 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
     return Started(write_starter(matrix, text, frozen), notes)
 
 
-def _read_text(text: str, name: str) -> Pins:
+def _read_text(text: str, name: str) -> Environment:
     """Read requirements that are not written yet, so that an error leaves no file behind."""
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, name).write_text(text, "utf-8")
@@ -138,7 +140,7 @@ def _cells(installed: Collection[str], behind: Mapping[str, str]) -> Iterator[tu
         yield "With the newest torch and torchvision.", f", torch: {behind['torch']}{FROM_PYPI}"
 
 
-def _own_folders(pins: Pins, base: Path) -> list[str]:
+def _own_folders(pins: Environment, base: Path) -> list[str]:
     """List where the packages of the file's `-e` lines are imported from."""
     folders = (project.folder for project in pins.projects)
     found = (path / "src" if (path / "src").is_dir() else path for path in folders)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.data.patterns import shown
+from harness.environment.names import TORCHES
 from harness.errors import InputError, suggest
 from harness.experiment.inputs import inputs_hash
 from harness.experiment.options import RunOptions, cases_of
@@ -15,7 +16,6 @@ from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
 from harness.packages.cache import digest
-from harness.packages.releases import TORCHES
 from harness.probe.scripts.program import Program
 from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
 from harness.suites.image_outputs import with_image_outputs

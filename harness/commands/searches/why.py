@@ -15,8 +15,8 @@ from harness.commands.searches.results import SearchResult
 from harness.errors import Error, ImpossibleError
 from harness.measure.profiling import take_profile
 from harness.packages.cache import write_atomically, write_together
-from harness.packages.lock import completing
 from harness.packages.lock.parts import Part, PartKind
+from harness.packages.update import missing_parts
 from harness.probe.protocol.calls import paired
 from harness.probe.protocol.messages import ArrayInfo, Failure, Skip, StackProfile, StageOutput
 from harness.progress import Progress
@@ -101,7 +101,7 @@ class Explainer:
     def _py_spy(self) -> Path:
         """Lock and download py-spy, and return its program. It is installed in no cell."""
         trials, cache = self._trials, self._trials.builder.cache
-        completing.complete(trials.lock, [_PY_SPY], cache, Progress(), resolver=trials.resolver)
+        missing_parts.complete(trials.lock, [_PY_SPY], cache, Progress(), resolver=trials.resolver)
         if _PY_SPY in trials.lock.impossible:
             raise ImpossibleError(trials.lock.impossible[_PY_SPY])
         (wheel,) = trials.lock.parts[_PY_SPY]

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.environment.pins import read_requirements
+from harness.environment.model import read_requirements
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
 from harness.packages.solve.pythons import python_for
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 from harness.shipped import shipped
 from harness.suites import fingerprints
 from harness.suites.recipes import RECIPES_SUITE

@@ -7,20 +7,16 @@ which they can get the same build.
 from collections.abc import Mapping
 from functools import cached_property
 
-from harness.environment.pins import Pins as Requirements
-from harness.packages.files import version_key
+from harness.environment.model import Environment
+from harness.environment.versions import release_of, version_key
 from harness.packages.lock.cell_files import for_gpu
-from harness.packages.solve.environments import resolver_for, solve_versions
 from harness.packages.solve.refusals import torch_lines, with_torch_index
-from harness.packages.solve.resolve import Resolver
-
-
-def release_of(version: str) -> str:
-    return version.partition("+")[0]
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.user_files import resolver_for, solve_versions
 
 
 class Builds:
-    def __init__(self, resolver: Resolver, file: Requirements, python: str) -> None:
+    def __init__(self, resolver: Resolver, file: Environment, python: str) -> None:
         self._start, self._file, self._python = resolver, file, python
         self._pinned = file.versions(python)
         self._names = {line.name for line in torch_lines(file)}

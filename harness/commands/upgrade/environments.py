@@ -8,27 +8,29 @@ from functools import cached_property
 from harness import words
 from harness.commands.upgrade.builds import Builds
 from harness.commands.upgrade.moves import Moved
-from harness.environment.pins import FORK, PILLOW, Line, Pins
+from harness.environment.files.lines import Line
+from harness.environment.model import Environment
+from harness.environment.names import FORK, PILLOW, TORCHES
+from harness.environment.versions import is_prerelease, release_of, version_key
 from harness.errors import ImpossibleError, InputError
 from harness.matrix.cells import Cell
 from harness.packages.cache import digest
-from harness.packages.files import is_prerelease, version_key
 from harness.packages.lock.cell_files import for_gpu
-from harness.packages.releases import TORCHES, Releases
-from harness.packages.solve.environments import (
-    file_versions,
-    require_installable,
-    resolver_for,
-    solve_versions,
-)
-from harness.packages.solve.pairing import undeclared_needs
+from harness.packages.releases import Releases
 from harness.packages.solve.refusals import (
     compare_files,
     dropped_packages,
     require_known_projects,
     unsolvable,
 )
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.torch_pairs import undeclared_needs
+from harness.packages.solve.user_files import (
+    file_versions,
+    require_installable,
+    resolver_for,
+    solve_versions,
+)
 from harness.search.sets import Moves, PinnedVersions, SetChange, applied, between, name_of
 from harness.search.trials import Setup
 
@@ -39,7 +41,9 @@ _ABSENT = "<0a0"
 class EnvironmentRange:
     """The environments from OLD to NEW. Without a file for NEW, it has the newest releases."""
 
-    def __init__(self, resolver: Resolver, python: str, old: Pins, new: Pins | None) -> None:
+    def __init__(
+        self, resolver: Resolver, python: str, old: Environment, new: Environment | None
+    ) -> None:
         self.old, self.file, self.has_new_file = old, new or old, new is not None
         self.python, self.plain_resolver = python, resolver
         self.resolver = resolver_for(self.file, resolver)
@@ -82,7 +86,7 @@ class EnvironmentRange:
     def cell(self, pins: PinnedVersions, name: str) -> Cell:
         source = self.old if pins == self.whole.before else self.file
         pins = {**pins, **self.gpu_pins(pins)}
-        lines = Pins.of(name, (f"{package}=={version}" for package, version in pins.items()))
+        lines = Environment.of(name, (f"{package}=={version}" for package, version in pins.items()))
         exact = replace(lines, solved=False, indexes=source.indexes)
         cell = Cell.of_pins(exact, {"python": self.python})
         return cell.without(dropped_packages(self.whole.before, pins))
@@ -165,7 +169,7 @@ class EnvironmentRange:
         """Tell whether the solver accepts both sides. A frozen environment often has conflicts."""
         return all(self._solve(pins, _spans(SetChange(pins, pins)), pins) for pins in self.whole)
 
-    def _versions(self, file: Pins) -> PinnedVersions:
+    def _versions(self, file: Environment) -> PinnedVersions:
         try:
             pins, notes = file_versions(self.plain_resolver, file, self.python)
         except ImpossibleError as error:
@@ -188,7 +192,7 @@ class EnvironmentRange:
         fixed = old.keys() & {each.name for each in self.file.addresses}
         limits += [f"{name}=={old[name]}" for name in sorted(fixed)]
         limits += self._without_build(old)
-        no_older = [f"{name}>={version.partition('+')[0]}" for name, version in old.items()]
+        no_older = [f"{name}>={release_of(version)}" for name, version in old.items()]
         with suppress(ImpossibleError):
             return self._newest_finals(wanted, limits + no_older)
         try:
@@ -211,7 +215,7 @@ class EnvironmentRange:
                 return self._solution(wanted, [*limits, *finals], {})
         return found
 
-    def _asked(self, file: Pins) -> set[str]:
+    def _asked(self, file: Environment) -> set[str]:
         return {line.name for line in file.for_python(self.python) if not line.is_constraint}
 
     def _with_extras(self, names: Collection[str]) -> list[str]:
@@ -275,7 +279,7 @@ def _spans(step: SetChange) -> dict[str, str]:
 
 
 def _span(one: str, other: str) -> str:
-    low, high = sorted((v.partition("+")[0] for v in (one, other)), key=version_key)
+    low, high = sorted((release_of(one), release_of(other)), key=version_key)
     return f">={low},<={high}"
 
 

@@ -16,7 +16,7 @@ from harness.commands.upgrade.gating import UpgradeGate, gate_of
 from harness.commands.upgrade.results import Answer, Culprit
 from harness.commands.upgrade.writing import Writer
 from harness.data.patterns import shown
-from harness.environment.pins import Pins, read_requirements
+from harness.environment.model import Environment, read_requirements
 from harness.environment.pythons import why_not_for
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
@@ -25,7 +25,7 @@ from harness.experiment.options import RunOptions
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside
 from harness.packages.solve.pythons import python_for
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 from harness.results import store
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.recorder import Recorder
@@ -129,7 +129,9 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     )
 
 
-def _resolve(files: Sequence[Pins], python: str | None, resolver: Resolver) -> EnvironmentRange:
+def _resolve(
+    files: Sequence[Environment], python: str | None, resolver: Resolver
+) -> EnvironmentRange:
     old, new = files[0], files[1] if len(files) > 1 else None
     if new and not new.addresses and all(line.is_constraint for line in new.lines):
         raise InputError(

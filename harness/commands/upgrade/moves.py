@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from harness.environment.pins import Pins
-from harness.packages.files import version_key
+from harness.environment.model import Environment
+from harness.environment.versions import version_key
 from harness.packages.solve.refusals import changed_addresses
 from harness.results.run import Run
 from harness.search.sets import PinnedVersions, SetChange
@@ -17,7 +17,9 @@ class Moved:
     elsewhere: list[str]
 
     @classmethod
-    def of(cls, whole: SetChange, old: Pins, new: Pins | None, python: str) -> "Moved":
+    def of(
+        cls, whole: SetChange, old: Environment, new: Environment | None, python: str
+    ) -> "Moved":
         if new is None:
             return cls(whole.moved, [])
         addresses = changed_addresses(old, new, python)
@@ -36,7 +38,7 @@ class Moved:
         return [*(name for name in self.in_cells if name not in ran), *self.elsewhere]
 
 
-def _uninstalled_pins(file: Pins, installed: PinnedVersions) -> set[tuple[str, object]]:
+def _uninstalled_pins(file: Environment, installed: PinnedVersions) -> set[tuple[str, object]]:
     pins = (line for line in file.lines if line.version and not line.is_constraint)
     found = {(line.name, version_key(line.version or "")) for line in pins}
     return set(found - {(name, version_key(version)) for name, version in installed.items()})

@@ -10,10 +10,11 @@ from pathlib import Path
 
 from packaging.specifiers import Specifier
 
+from harness.environment.files.lines import Line
 from harness.environment.files.requirements_text import Row, SourceText, expand
-from harness.environment.pins import Line, Pins
+from harness.environment.model import Environment
+from harness.environment.versions import release_of, version_key
 from harness.errors import InputError
-from harness.packages.files import version_key
 from harness.redaction import holds_secret, redact
 
 HELD = "# held back: "
@@ -25,7 +26,7 @@ _PLACEHOLDER = re.compile(r"(?<=://)[^/@:\s]*:?\$\{\w+\}@|[?&]\w+=\$\{\w+\}|/\$\
 
 @dataclass(frozen=True)
 class Rewriter:
-    file: Pins
+    file: Environment
     python: str
     # The file to write. It is none of those that `file` names with -r or -c.
     target: Path
@@ -210,7 +211,7 @@ class Rewriter:
 def _allows(line: Line, version: str) -> bool:
     """A label such as +cu124 names a build of the same release."""
     if line.version:
-        return version_key(line.version.partition("+")[0]) == version_key(version.partition("+")[0])
+        return version_key(release_of(line.version)) == version_key(release_of(version))
     return line.requirement.specifier.contains(version, prereleases=True)
 
 

@@ -6,16 +6,15 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness import words
-from harness.commands.upgrade.builds import release_of
 from harness.commands.upgrade.environments import EnvironmentRange
 from harness.commands.upgrade.rewriting import Rewriter
-from harness.environment.pins import Pins, read_requirements
+from harness.environment.model import Environment, read_requirements
+from harness.environment.versions import release_of, version_key
 from harness.errors import InputError
 from harness.packages.cache import write_atomically
-from harness.packages.files import version_key
 from harness.packages.lock.cell_files import for_gpu
-from harness.packages.solve.environments import file_versions
 from harness.packages.solve.refusals import added_faults, changed_addresses
+from harness.packages.solve.user_files import file_versions
 from harness.platforms import cell_platform
 from harness.search.sets import PinnedVersions, SetChange
 
@@ -24,7 +23,7 @@ _NEVER_FROZEN = {"pip", "setuptools", "wheel"}
 
 
 class Writer:
-    def __init__(self, target: Path, files: Sequence[Pins]) -> None:
+    def __init__(self, target: Path, files: Sequence[Environment]) -> None:
         """Refuse a target that cannot be written, and remember each file as it is now."""
         is_file = target.is_file() and os.access(target, os.W_OK)
         if (target.exists() and not is_file) or not os.access(target.resolve().parent, os.W_OK):
@@ -148,7 +147,9 @@ def _rewriter(between: EnvironmentRange, passing: PinnedVersions, target: Path) 
     )
 
 
-def _differences(between: EnvironmentRange, written: Pins, passing: PinnedVersions) -> set[str]:
+def _differences(
+    between: EnvironmentRange, written: Environment, passing: PinnedVersions
+) -> set[str]:
     """Name the packages of which the new file would install something else than passed."""
     python = between.python
     solved = file_versions(between.plain_resolver, written, python)[0]

@@ -6,8 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.matrix import floating
-from harness.matrix.floating import LATEST
+from harness.environment import floating
+from harness.environment.floating import LATEST
 from harness.platforms import cell_platform
 
 if TYPE_CHECKING:
@@ -74,8 +74,9 @@ class Line:
     def at(self, version: str) -> "Line":
         """Return the line with another release, a range or `latest`. Its extras stay."""
         extras = ",".join(sorted(self.requirement.extras))
-        limit = "" if version == LATEST else "==" * (not floating.is_range(version)) + version
-        text = Line.of(self.name + f"[{extras}]" * bool(extras) + limit).text
+        limit = "" if version == LATEST else floating.specifier(version)
+        name = f"{self.name}[{extras}]" if extras else self.name
+        text = Line.of(name + limit).text
         return replace(self, text=text, sha256=frozenset())
 
 

@@ -16,8 +16,8 @@ from harness.environment.files.index_options import OPTIONS, Indexes, is_torch_i
 from harness.environment.files.lines import Address, Line
 from harness.environment.files.projects import Project, find_project
 from harness.environment.files.requirements_text import Row, SourceText, expand
+from harness.environment.names import FROM_AN_INDEX
 from harness.errors import InputError, RefusedError
-from harness.matrix.axes import axis_of_package
 from harness.redaction import redact, remember_addresses
 
 _EXPORTS = {
@@ -169,7 +169,7 @@ class Reader:
         name, marker = str(canonicalize_name(entry.name or "")), str(entry.marker or "")
         location = (entry.req and entry.req.url) or re.split(r"\s+;|;\s", given)[0].strip()
         reason = "a lock holds only releases from an index"
-        if name == "numpy" or (name and axis_of_package(name)):
+        if name in FROM_AN_INDEX:
             reason = f"the cell gets {name} from the index instead"
             release = _release(name, location, marker)
             self.lines.append(Line(name, release, place.file, place.number, from_address=True))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from harness import words
 from harness.analysis.successors import successors
-from harness.environment.pins import Pins, read_requirements
+from harness.environment.model import Environment, read_requirements
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.against.cases import Pairing, edited_cases, shared_code
 from harness.experiment.against.copy import ProjectCopy
@@ -49,7 +49,9 @@ class Former:
     notes: Sequence[str]
     # Why pip refuses the requirements of a cell at the ref, by the id of today's.
     refused: Mapping[str, str]
-    _compared: dict[tuple[Pins, Pins, str], "FileChange"] = field(default_factory=dict)
+    _compared: dict[tuple[Environment, Environment, str], "FileChange"] = field(
+        default_factory=dict
+    )
 
     def lock(self, today: Locked, cache: Cache, progress: Progress) -> Lock:
         """Complete the ref's lock. What it lacks is as in today's, so that it does not differ."""
@@ -88,7 +90,7 @@ class Former:
             old, new = self.cells.get(cell.id), today.get(cell.id)
             if old and new and old.pins and new.pins and not cell.former:
                 from harness.packages.solve.refusals import compare_files  # Slow to import.
-                from harness.packages.solve.resolve import Resolver
+                from harness.packages.solve.resolver import Resolver
 
                 files = (old.pins, new.pins, cell.python)
                 if files not in self._compared:
@@ -209,8 +211,8 @@ def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
     )
     if before == after:
         return None
-    from harness.packages.solve.environments import require_installable  # Slow to import.
-    from harness.packages.solve.resolve import Resolver
+    from harness.packages.solve.resolver import Resolver
+    from harness.packages.solve.user_files import require_installable  # Slow to import.
 
     try:
         require_installable(Resolver(cache), old.pins, old.python)
@@ -292,7 +294,7 @@ def _relocated(matrix: Matrix, copy: ProjectCopy) -> Matrix:
     )
 
 
-def _requirements(file: Path, name: str, copy: ProjectCopy) -> Pins:
+def _requirements(file: Path, name: str, copy: ProjectCopy) -> Environment:
     """Read the ref's requirements, also those that it includes by an absolute path."""
     edited = (path for path in copy.changed if path.suffix in (".txt", ".in"))
     instead = {path: copy.of(path).read_bytes() for path in edited if copy.of(path).is_file()}

@@ -16,9 +16,10 @@ from typing import TypeVar
 import rattler
 from rattler.exceptions import GatewayError, SolverError
 
+from harness.environment.versions import version_key
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
-from harness.packages.files import File, version_key
+from harness.packages.files import File
 from harness.packages.indexes.http import HttpSession, unreachable
 from harness.packages.indexes.settings import CHANNEL, conda_source
 from harness.platforms import cell_platform

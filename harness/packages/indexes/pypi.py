@@ -12,10 +12,11 @@ from packaging.utils import canonicalize_name
 from pypi_simple import DistributionPackage
 
 from harness.environment.files.index_options import TORCH_BUILDS, Indexes
+from harness.environment.floating import is_floating
+from harness.environment.versions import version_key, without_build
 from harness.errors import Error, ImpossibleError, NoSuchVersionError, RefusedError
-from harness.matrix.floating import is_floating
 from harness.packages import files
-from harness.packages.files import PYPI, File, best_wheel, find_version, version_key, without_build
+from harness.packages.files import PYPI, File, best_wheel, find_version
 from harness.packages.indexes.pages import Pages
 from harness.packages.indexes.pip_settings import pip_source
 from harness.packages.indexes.public import ON_TORCH_INDEX, SUPPLIED

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.environment.files.index_options import Indexes
+from harness.environment.floating import is_floating
 from harness.matrix.axes import FROM_PYPI, NONE, PINNED, axis_named
 from harness.matrix.cells import Cell
-from harness.matrix.floating import is_floating
 from harness.matrix.sources import location
 from harness.packages.archives import is_wheel
 from harness.packages.cuda import is_gpu_only

@@ -1,12 +1,12 @@
 """Split a cell into parts. Each part is locked once, however many cells share it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from harness.environment.files.lines import Line
-from harness.environment.pins import FORK
+from harness.environment.names import FORK
 from harness.matrix.axes import BUNDLED, LATEST, NONE, split
 from harness.matrix.cells import Cell
 from harness.packages.archives import is_wheel
@@ -109,6 +109,11 @@ def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
     if (wanted := _with_axes(requirements, cell)) or str(terms):
         parts["packages"] = replace(stack, kind=PartKind.PACKAGES, requirements=wanted, terms=terms)
     return parts
+
+
+def needed_parts(cells: Iterable[Cell], requirements: Sequence[str]) -> list[Part]:
+    parts = [part for cell in cells for part in parts_of(cell, requirements).values()]
+    return list(dict.fromkeys([*parts, CORPUS]))
 
 
 def _compiles_files_fork(cell: Cell) -> bool:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from harness.environment.pins import PILLOW, Pins
-from harness.matrix import floating, sources
+from harness.environment import floating
+from harness.environment.model import Environment
+from harness.environment.names import PILLOW
+from harness.matrix import sources
 from harness.matrix.axes import BUNDLED, NONE, split
 from harness.matrix.cells import Cell
 
@@ -21,7 +23,7 @@ class SolveOptions:
     # Which of `torch` and `pillow` are solved with the file. An axis supplies the others.
     supplies: tuple[str, ...] = ()
     # A key does not hold them, so only the parts of a cell have them.
-    pins: Pins | None = field(default=None, compare=False)
+    pins: Environment | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, cell: Cell) -> "SolveOptions":

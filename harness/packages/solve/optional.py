@@ -9,7 +9,7 @@ from packaging.version import Version
 from harness.errors import ImpossibleError
 from harness.packages.files import PYPI, File
 from harness.packages.lock.parts import Part
-from harness.packages.solve.requirements import ONLY_WHEELS, Solver
+from harness.packages.solve.solver import ONLY_WHEELS, Solver
 from harness.probe.catalog.optional import OPTIONAL_PACKAGES, OptionalPackage
 
 _BY_REQUIREMENT = {package.requirement: package for package in OPTIONAL_PACKAGES.values()}

@@ -6,17 +6,19 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from harness.environment.files.lines import Line
-from harness.environment.pins import FORK, Pins
+from harness.environment.model import Environment
+from harness.environment.names import FORK
 from harness.environment.pythons import choose_pythons
+from harness.environment.versions import release_of
 from harness.errors import ImpossibleError
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.solve.environments import file_versions, resolver_for
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.user_files import file_versions, resolver_for
 
 _PARALLEL = 8
 
 
-def python_for(resolver: Resolver, files: Sequence[Pins]) -> tuple[str, str]:
+def python_for(resolver: Resolver, files: Sequence[Environment]) -> tuple[str, str]:
     """Return a Python with wheels for the most lines, and where that choice comes from.
 
     The first file must be solvable on it too, since only that shows a dependency without a wheel.
@@ -42,7 +44,7 @@ def python_for(resolver: Resolver, files: Sequence[Pins]) -> tuple[str, str]:
 
 def _has_wheel(line: Line, python: str, pypi: PyPI) -> bool:
     if line.version:
-        line = line.at(line.version.partition("+")[0])
+        line = line.at(release_of(line.version))
     if line.name == FORK:
         # The fork has no wheels, but Pillow's show which Pythons a release was made for.
         line = Line.of(re.sub(r"\.post\d+|-simd", "", line.bare))

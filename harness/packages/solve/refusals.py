@@ -11,16 +11,18 @@ from functools import partial
 from typing import NamedTuple, TypeVar
 
 from harness.environment.files.lines import Line
-from harness.environment.pins import FORK, PILLOW, Pins
+from harness.environment.model import Environment
+from harness.environment.names import FORK, PILLOW
+from harness.environment.versions import release_of
 from harness.errors import ImpossibleError, InputError, NoSuchVersionError
-from harness.packages.solve.environments import (
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.solver import Solver
+from harness.packages.solve.user_files import (
     available_lines,
     file_versions,
     resolver_for,
     why_conflict,
 )
-from harness.packages.solve.requirements import Solver
-from harness.packages.solve.resolve import Resolver
 from harness.probe.scripts.imports import SUPPLIED
 
 T = TypeVar("T")
@@ -49,7 +51,9 @@ class FileChange:
         return "pip cannot install the new requirements. " + " ".join(self.faults.values())
 
 
-def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> FileChange:
+def compare_files(
+    resolver: Resolver, old: Environment, new: Environment, python: str
+) -> FileChange:
     """Compare two files. Raise as `file_versions` does if no cell can have one of them."""
     addresses = changed_addresses(old, new, python)
     if _asked(old) == _asked(new) and not addresses:
@@ -66,7 +70,9 @@ def compare_files(resolver: Resolver, old: Pins, new: Pins, python: str) -> File
     return FileChange(faults, dropped_packages(before, after), addresses)
 
 
-def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[InstallFault, str]:
+def added_faults(
+    resolver: Resolver, old: Environment, new: Environment, python: str
+) -> dict[InstallFault, str]:
     """Say why pip would refuse the new file, except for what the old one has too."""
     if new.indexes.torch_url or old.indexes != new.indexes or torch_lines(old) != torch_lines(new):
         old, new = map(with_torch_index, (old, new))
@@ -75,14 +81,16 @@ def added_faults(resolver: Resolver, old: Pins, new: Pins, python: str) -> dict[
     return {fault: text for fault, text in faults.items() if fault not in known}
 
 
-def unsolvable(resolver: Resolver, pins: Pins, python: str, error: InputError) -> FileChange | None:
+def unsolvable(
+    resolver: Resolver, pins: Environment, python: str, error: InputError
+) -> FileChange | None:
     """Say why pip would refuse a file that cannot be solved, or None if only a cell would."""
     solver, faults = resolver_for(pins, resolver).solver, {}
     lines = pins.for_python(python)
     for line in lines:
         if line.name in error.cause and not line.is_constraint:
             try:
-                solver.check_exists(line.bare.partition("+")[0])
+                solver.check_exists(release_of(line.bare))
             except NoSuchVersionError as missing:
                 text = f"{line.where}{missing.cause} {missing.next_step}"
                 faults[InstallFault("missing", (line.name,))] = text
@@ -95,18 +103,18 @@ def unsolvable(resolver: Resolver, pins: Pins, python: str, error: InputError) -
     return FileChange(faults, frozenset(), frozenset()) if faults else None
 
 
-def torch_lines(pins: Pins) -> set[Line]:
+def torch_lines(pins: Environment) -> set[Line]:
     """Return the lines for which pip may take a build from PyTorch's own index."""
     return {
         line for line in pins.lines if line.name.startswith("torch") or "+" in (line.version or "")
     }
 
 
-def with_torch_index(pins: Pins) -> Pins:
+def with_torch_index(pins: Environment) -> Environment:
     return replace(pins, indexes=pins.indexes.with_torch())
 
 
-def changed_addresses(old: Pins, new: Pins, python: str) -> frozenset[str]:
+def changed_addresses(old: Environment, new: Environment, python: str) -> frozenset[str]:
     before, after = (
         {(each.name, each.location) for each in pins.addresses if each.applies(python)}
         for pins in (old, new)
@@ -119,7 +127,7 @@ def dropped_packages(before: Mapping[str, str], after: Mapping[str, str]) -> fro
     return frozenset(SUPPLIED.keys() & (had - has))
 
 
-def require_known_projects(pins: Pins) -> None:
+def require_known_projects(pins: Environment) -> None:
     for project in pins.projects:
         if project.requires is None:
             raise InputError(
@@ -130,7 +138,7 @@ def require_known_projects(pins: Pins) -> None:
             )
 
 
-def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[InstallFault, str]:
+def _faults(resolver: Resolver, pins: Environment, python: str) -> dict[InstallFault, str]:
     resolver = resolver_for(pins, resolver)
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
     faults = {InstallFault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
@@ -151,13 +159,15 @@ def _faults(resolver: Resolver, pins: Pins, python: str) -> dict[InstallFault, s
     return faults | dict(_conflicts(solver, plain, python))
 
 
-def _asked(pins: Pins) -> object:
+def _asked(pins: Environment) -> object:
     hashes = {(line.name, line.sha256) for line in pins.lines}
     pythons = [project.pythons for project in pins.projects]
     return pins.digest, pins.indexes, hashes, pythons, set(pins.refused)
 
 
-def _without_hashes(pins: Pins, python: str, solved: Mapping[str, str]) -> dict[InstallFault, str]:
+def _without_hashes(
+    pins: Environment, python: str, solved: Mapping[str, str]
+) -> dict[InstallFault, str]:
     """Once one line has a hash, pip wants a pin and a hash for all that it installs."""
     known = {line.name for line in pins.for_python(python) if line.sha256}
     known |= {each.name for each in pins.addresses}

@@ -9,9 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
+from harness.environment.versions import is_prerelease
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache, digest, file_sha256
-from harness.packages.files import File, find_version, is_prerelease
+from harness.packages.files import File, find_version
 from harness.packages.indexes.pypi import PyPI
 from harness.platforms import cell_platform
 

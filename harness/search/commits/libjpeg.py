@@ -13,8 +13,8 @@ from harness.packages.files import File
 from harness.packages.git import checkouts
 from harness.packages.git.commit_files import write_commit
 from harness.packages.git.repository import TreeEntry
-from harness.packages.lock import completing
 from harness.packages.lock.parts import BASE, Part, PartKind, parts_of
+from harness.packages.update import missing_parts
 from harness.platforms import cell_platform
 from harness.progress import Progress
 from harness.search.commits.sources import Sources
@@ -80,7 +80,7 @@ class LibjpegSources(Sources):
         trials, usual = self._trials, Part(PartKind.TOOLCHAIN, "3.11")
         lock, part = trials.lock, replace(usual, requirements=(self._package,))
         cache, resolver = trials.builder.cache, trials.resolver
-        completing.complete(lock, [BASE, usual], cache, Progress(), resolver=resolver)
+        missing_parts.complete(lock, [BASE, usual], cache, Progress(), resolver=resolver)
         if part not in lock.parts:
             specs = [*cell_platform().compiler_packages, *_TOOLS]
             lock.parts[part] = tuple(resolver.conda.solve(specs, preferred=lock.parts[usual]))

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from packaging.metadata import parse_email
 
-from harness.packages.files import version_key
+from harness.environment.names import JPEGS, TORCHES
+from harness.environment.versions import version_key
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.releases import JPEGS, PILLOWS, TORCHES
+from harness.packages.releases import PILLOWS
 
 # These may come from conda-forge, or have metadata that name another project's repository.
 KNOWN = {

@@ -10,15 +10,16 @@ from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from harness.environment.versions import version_key
 from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell
-from harness.packages.files import File, version_key
+from harness.packages.files import File
 from harness.packages.git import checkouts
 from harness.packages.git.commit_files import write_commit
 from harness.packages.git.repository import SUBMODULE
-from harness.packages.lock import completing
 from harness.packages.lock.cell_files import CellFiles
-from harness.packages.lock.parts import Part, PartKind, parts_of
+from harness.packages.lock.parts import Part, PartKind, needed_parts, parts_of
+from harness.packages.update import missing_parts
 from harness.progress import Progress
 from harness.search.commits import origins
 from harness.search.commits.sources import Sources
@@ -81,7 +82,7 @@ class PythonSources(Sources):
         return checkouts.pack(self._package, version, folder, files, checkouts.FOLDER, cache)
 
     def _recipe(self, cell: Cell, requirements: Sequence[str]) -> CellFiles:
-        self._lock(completing.needed_parts([cell], requirements))
+        self._lock(needed_parts([cell], requirements))
         return CellFiles.of(cell, requirements, self._trials.lock)
 
     def _lock(self, parts: Sequence[Part]) -> None:
@@ -89,7 +90,7 @@ class PythonSources(Sources):
         lock, trials = self._trials.lock, self._trials
         try:
             cache, resolver = trials.builder.cache, trials.resolver
-            completing.complete(lock, parts, cache, Progress(), resolver=resolver)
+            missing_parts.complete(lock, parts, cache, Progress(), resolver=resolver)
         except InputError as error:
             raise BuildError(error.cause) from None
         if reason := next(filter(None, map(lock.impossible.get, parts)), None):

@@ -17,8 +17,8 @@ from harness.packages.indexes.conda import Conda
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.releases import Releases
-from harness.packages.solve.requirements import Solver
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.solver import Solver
 from harness.progress import Progress
 
 LINUX = "cp311-cp311-linux_x86_64"

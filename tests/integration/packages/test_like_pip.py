@@ -14,18 +14,18 @@ import trustme
 from catalog import Catalog
 from servers import Files, Index, open_index, serving, unique, wheel
 
-from harness.environment.pins import read_requirements
+from harness.environment.model import read_requirements
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.lock import completing
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import parts_of
-from harness.packages.solve import environments
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve import user_files as environments
+from harness.packages.solve.resolver import Resolver
+from harness.packages.update import missing_parts
 from harness.progress import Progress
 
 OURS, THEIRS = "lib-1.0-py3-none-any.whl", "lib-99.0-py3-none-any.whl"
@@ -268,7 +268,7 @@ def test_a_locked_file_is_downloaded_without_an_index_that_is_down(world, given,
 def test_pillow_simd_is_compiled_from_the_source_in_the_files_index(world, given):
     cell = Cell.of_pins(read_requirements(given("-i {private}\npillow-simd")))
     lock, part = Lock(), parts_of(cell, ())["pillow"]
-    completing.complete(lock, [part], world.cache, Progress())
+    missing_parts.complete(lock, [part], world.cache, Progress())
     assert [file.version for file in lock.parts[part]] == ["8.0"]
 
 

@@ -11,16 +11,16 @@ from servers import unique, wheel
 from support import row
 from uv import find_uv_bin
 
-from harness.environment.pins import Pins, read_requirements
+from harness.environment.model import Environment, read_requirements
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
 from harness.packages.files import PYPI, File
-from harness.packages.lock import completing
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.lock.file import read_lock
-from harness.packages.lock.parts import parts_of
-from harness.packages.solve import environments
-from harness.packages.solve.resolve import Resolver
+from harness.packages.lock.parts import needed_parts, parts_of
+from harness.packages.solve import user_files as environments
+from harness.packages.solve.resolver import Resolver
+from harness.packages.update import missing_parts
 from harness.progress import Progress
 
 SCRIPT = """
@@ -245,14 +245,14 @@ def test_init_from_a_venv_freezes_it(project, tool):
 
 @pytest.mark.slow
 def test_dependencies_as_of_a_date_and_pins_that_were_moved(project):
-    cell = Cell.of_pins(Pins.of("r", ["requests==2.32.3", "pillow==13.0.0"]))
+    cell = Cell.of_pins(Environment.of("r", ["requests==2.32.3", "pillow==13.0.0"]))
     dated, broken = replace(cell, as_of="2023-01-01"), cell.with_pins({"idna": "2.0"})
     project.matrix("")
     lock, parts = (
         read_lock(project.folder / "matrix.lock"),
-        completing.needed_parts([dated, broken], ()),
+        needed_parts([dated, broken], ()),
     )
-    completing.complete(lock, parts, Cache.default(), Progress())
+    missing_parts.complete(lock, parts, Cache.default(), Progress())
     assert CellFiles.of(dated, (), lock).versions["idna"] == "3.4"
     assert "idna" in lock.why_impossible(broken, ())
 

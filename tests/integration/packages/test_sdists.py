@@ -13,7 +13,7 @@ from harness.engines.local.confined.supervisor import LANDLOCK
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
 from harness.packages.indexes.pypi import PyPI
-from harness.packages.solve.requirements import Solver
+from harness.packages.solve.solver import Solver
 
 MATRIX = "axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: use.py\npackages: [%s]"
 CXX = '#include <string>\nstatic std::string s = std::string("C") + "++";\n'

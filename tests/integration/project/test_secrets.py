@@ -11,8 +11,8 @@ from support import row
 from uv import find_uv_bin
 
 from harness.packages.cache import Cache
-from harness.packages.solve.environments import solve_versions
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.user_files import solve_versions
 from harness.report import formats
 
 MATRIX = """

@@ -8,9 +8,9 @@ from catalog import catalog as catalog
 from servers import wheel
 
 from harness.commands.upgrade.environments import EnvironmentRange
-from harness.environment.pins import Pins
+from harness.environment.model import Environment
 from harness.packages.cache import Cache
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 
 pytestmark = [pytest.mark.engine, pytest.mark.network]
 
@@ -231,7 +231,7 @@ def test_each_set_with_an_old_torch_has_what_that_needs(catalog, monkeypatch):
     for name, version in ((name, v) for name, own in releases.items() for v in own):
         catalog.add(name, f"{name}-{version}-py3-none-any.whl", wheel(name, version, "", []))
     between = EnvironmentRange(
-        Resolver(Cache.default()), "3.11", Pins.of("old", ["torch<2.2"]), None
+        Resolver(Cache.default()), "3.11", Environment.of("old", ["torch<2.2"]), None
     )
     old, new = between.whole
     assert (new, new["numpy"], new["setuptools"][:3]) == (old, "1.26.4", "69.")

@@ -11,11 +11,11 @@ from uv import find_uv_bin
 from harness.commands.tune.environment import choose_environment
 from harness.commands.upgrade.environments import EnvironmentRange
 from harness.commands.upgrade.writing import Writer
-from harness.environment.pins import read_requirements
+from harness.environment.model import read_requirements
 from harness.errors import InputError
 from harness.packages.cache import Cache
 from harness.packages.solve.refusals import compare_files
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 
 PROJECT = "[project]\nname = 'mine'\ndependencies = ['core<3']"
 

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from harness.commands.upgrade.rewriting import Rewriter
 from harness.commands.upgrade.writing import Writer
-from harness.environment.pins import read_requirements
+from harness.environment.model import read_requirements
 from harness.errors import InputError
 
 

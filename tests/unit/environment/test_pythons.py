@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.environment.pins import read_requirements
+from harness.environment.model import read_requirements
 from harness.environment.pythons import choose_pythons
 from harness.errors import InputError
 from harness.matrix.load import load

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from harness.environment.pins import Pins, read_requirements
+from harness.environment.model import Environment, read_requirements
 from harness.errors import InputError
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
@@ -239,8 +239,8 @@ def test_changed_pins_give_another_cell_and_keep_their_extras(pins):
 
 
 def test_explain_can_move_the_file_apart_from_its_pillow():
-    old = Cell.of_pins(Pins.of("old", ["pillow==11.1.0", "six==1.15.0"]))
-    new = Cell.of_pins(Pins.of("new", ["pillow==12.1.1", "six==1.16.0"]))
+    old = Cell.of_pins(Environment.of("old", ["pillow==11.1.0", "six==1.15.0"]))
+    new = Cell.of_pins(Environment.of("new", ["pillow==12.1.1", "six==1.16.0"]))
     between = CellsBetween(old, new)
     assert between.axes == ["pillow", "requirements"]
     assert between.cell({"requirements"}).id == "py3.11-new-pillow11.1.0"
@@ -248,7 +248,7 @@ def test_explain_can_move_the_file_apart_from_its_pillow():
 
 
 def test_the_files_torch_goes_into_the_stack_and_its_gpu_pins_are_listed():
-    cell = Cell.of_pins(Pins.of("r", ["timm==1", "nvidia-cublas-cu12==1"]))
+    cell = Cell.of_pins(Environment.of("r", ["timm==1", "nvidia-cublas-cu12==1"]))
     parts = parts_of(cell, ())
     solved = ("timm", "torch", "torchvision", "nvidia-cublas-cu12", "pillow")
     names = {"base": (), "stack": ("python",), "packages": solved}

@@ -3,8 +3,8 @@
 from support import ROOT
 
 from harness.matrix.load import load
-from harness.packages.lock.completing import needed_parts
 from harness.packages.lock.file import read_lock
+from harness.packages.lock.parts import needed_parts
 
 EXAMPLE = ROOT / "examples/broken-data-stream"
 

@@ -7,8 +7,8 @@ import pytest
 from harness.matrix.cells import Cell
 from harness.packages.files import File
 from harness.packages.lock.cell_files import CellFiles
-from harness.packages.lock.held_back import held_back
-from harness.packages.solve.pairing import series_for
+from harness.packages.solve.torch_pairs import series_for
+from harness.packages.update.held_back import held_back
 
 LIMITS = {
     "0.9.1": [">=1.8.0,<2.0.0a0"],

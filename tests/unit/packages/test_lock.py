@@ -8,9 +8,8 @@ from harness.errors import InputError, NoSuchVersionError
 from harness.matrix.load import load
 from harness.packages.files import File, best_wheel, find_version
 from harness.packages.indexes.pypi import wheel_tags
-from harness.packages.lock.completing import needed_parts
 from harness.packages.lock.file import Lock, read_lock
-from harness.packages.lock.parts import Part, PartKind
+from harness.packages.lock.parts import Part, PartKind, needed_parts
 
 
 def test_the_default_lock_is_whole_and_holds_no_address():

@@ -9,7 +9,7 @@ from harness.errors import ImpossibleError
 from harness.packages.files import PYPI, File
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.solve.optional import fitting_files, required_only
-from harness.packages.solve.requirements import Solver
+from harness.packages.solve.solver import Solver
 from harness.probe.catalog.optional import OPTIONAL_PACKAGES
 from harness.probe.catalog.recipes import RECIPES
 from harness.suites import Data, Tier, make_cases, parse_case_id, requirements_of

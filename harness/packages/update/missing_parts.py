@@ -1,31 +1,26 @@
 """Add the missing parts to a lock. The parts that it already has never change."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from harness.environment.pins import Pins
+from harness.environment.floating import is_floating
+from harness.environment.model import Environment
 from harness.errors import ImpossibleError
-from harness.matrix.cells import Cell
-from harness.matrix.floating import is_floating
 from harness.matrix.model import Origins
 from harness.packages.cache import Cache
 from harness.packages.files import File
-from harness.packages.lock import holding
 from harness.packages.lock.file import Lock
-from harness.packages.lock.parts import CORPUS, Part, PartKind, parts_of
-from harness.packages.solve import hashes, needs
+from harness.packages.lock.parts import Part, PartKind
+from harness.packages.solve import hashes
+from harness.packages.update import needs
+from harness.packages.update import preferences as holding
 from harness.progress import Progress
 
 if TYPE_CHECKING:
-    from harness.packages.solve.resolve import Resolver
+    from harness.packages.solve.resolver import Resolver
 
 _DECIDE_PYTHON = (PartKind.STACK, PartKind.WHEEL, PartKind.SDIST)
-
-
-def needed_parts(cells: Iterable[Cell], requirements: Sequence[str]) -> list[Part]:
-    parts = [part for cell in cells for part in parts_of(cell, requirements).values()]
-    return list(dict.fromkeys([*parts, CORPUS]))
 
 
 def complete(
@@ -45,9 +40,10 @@ def complete(
             lock.notes.pop(part, None)
     if not (missing := [part for part in parts if not lock.knows(part)]):
         return needs.complete(lock, parts, missing, cache, progress)
-    from harness.packages.solve import optional, solving  # Slow to import.
-    from harness.packages.solve.environments import resolver_for
-    from harness.packages.solve.resolve import Resolver  # Slow to import.
+    from harness.packages.solve import cell_packages as solving
+    from harness.packages.solve import optional  # Slow to import.
+    from harness.packages.solve.resolver import Resolver  # Slow to import.
+    from harness.packages.solve.user_files import resolver_for
 
     resolver, held = resolver or Resolver(cache, pre, origins), held or {}
     pythons: dict[str, str] = {}
@@ -77,7 +73,7 @@ def complete(
     needs.complete(lock, parts, missing, cache, progress)
 
 
-def _is_ruled_out(part: Part, pins: Pins, lock: Lock) -> bool:
+def _is_ruled_out(part: Part, pins: Environment, lock: Lock) -> bool:
     """Tell whether the file no longer allows what was locked. A key holds no hash or address."""
     files, python = lock.parts[part], lock.version(part.stack, "python") or part.python
     if any(file.name in pins.indexes.elsewhere for file in files):

@@ -6,7 +6,7 @@ from functools import cache
 import rattler
 from packaging.version import Version
 
-from harness.matrix.floating import LATEST, is_range
+from harness.environment.floating import LATEST, is_range
 from harness.packages.indexes.conda import Conda
 
 # Before these, conda-forge's builds of torchvision claim to fit any torch 1.

@@ -3,27 +3,20 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.environment.files.index_options import Indexes
-from harness.environment.files.lines import Address
-from harness.environment.files.lines import Line as Line
-from harness.errors import InputError
-from harness.matrix import floating
-from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
+from harness.environment.files.lines import Address, Line
 from harness.suites import fingerprints
 
 if TYPE_CHECKING:
     from harness.environment.files.projects import Project
     from harness.environment.files.requirements_text import SourceText
 
-PILLOW, FORK = AXES["pillow"].packages
-
 
 @dataclass(frozen=True)
-class Pins:
+class Environment:
     # What a cell's id and its `requirements` axis call them.
     name: str
     lines: tuple[Line, ...]
@@ -43,7 +36,7 @@ class Pins:
     sources: tuple["SourceText", ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, name: str, requirements: Iterable[str]) -> "Pins":
+    def of(cls, name: str, requirements: Iterable[str]) -> "Environment":
         return cls(name, tuple(map(Line.of, requirements)))
 
     @property
@@ -81,7 +74,7 @@ class Pins:
         names -= {line.name for line in self.for_python(python) if not line.is_constraint}
         return sorted(name for name in names if re.fullmatch(r"[a-z\d]+(-[a-z\d]+)*", name))
 
-    def with_projects(self, projects: Sequence["Project"]) -> "Pins":
+    def with_projects(self, projects: Sequence["Project"]) -> "Environment":
         """Add what these projects depend on, except for what comes from an address."""
         own = [line for line in self.lines if not line.of_project]
         elsewhere = {each.name for each in self.addresses} | {each.name for each in projects}
@@ -94,11 +87,7 @@ class Pins:
         indexes = replace(self.indexes, lines=lines)
         return replace(self, lines=lines, projects=tuple(projects), indexes=indexes)
 
-    def values(self, python: str) -> dict[str, str]:
-        """Return the values that the lines give to the axes `torch` and `pillow`."""
-        return dict(_values(self, python))
-
-    def with_versions(self, versions: Mapping[str, str | None], name: str = "") -> "Pins":
+    def with_versions(self, versions: Mapping[str, str | None], name: str = "") -> "Environment":
         """Give packages a release, a range or `latest`. None removes a package's lines."""
         asked = {line.name: line for line in reversed(self.lines) if not line.is_constraint}
         kept = (line for line in self.lines if line.name not in versions)
@@ -113,7 +102,7 @@ class Pins:
 
 def read_requirements(
     path: Path, name: str = "", instead: Mapping[Path, bytes] | None = None, start: Path = Path()
-) -> Pins:
+) -> Environment:
     """Read a requirements file, and those that it names. This needs no network.
 
     `instead` has the content of files that are not written yet, by their resolved path. `start`
@@ -125,7 +114,7 @@ def read_requirements(
     notes = reader.left_out
     if not notes and not reader.lines:
         notes = (f"{path} names no package.",)
-    pins = Pins(
+    pins = Environment(
         name or path.name,
         tuple(reader.lines),
         notes,
@@ -135,24 +124,3 @@ def read_requirements(
         sources=tuple(reader.sources),
     )
     return pins.with_projects(reader.projects)
-
-
-@cache
-def _values(pins: Pins, python: str) -> Mapping[str, str]:
-    lines = pins.for_python(python)
-    asked = {line.name for line in lines if not line.is_constraint}
-    pillow = FORK if FORK in asked else PILLOW
-    torch = _version(lines, "torch") + FROM_PYPI if asked & {*AXES["torch"].packages} else NONE
-    version = _version(lines, pillow)
-    return {"torch": torch, "pillow": pillow + "==" * (not floating.is_range(version)) + version}
-
-
-def _version(lines: list[Line], name: str) -> str:
-    """Spell what the lines allow of a package as an axis would. A build's label is left out."""
-    own = [line for line in lines if line.name == name]
-    exact = next((line.version for line in own if line.version), None)
-    text = exact or ",".join(str(clause) for line in own for clause in line.requirement.specifier)
-    try:
-        return AXES["torch"].parse(re.sub(r"\+[\w.]+", "", text) or LATEST)
-    except InputError as error:
-        raise InputError(own[0].where + error.cause.replace("torch", name), "Correct it.") from None

@@ -3,13 +3,13 @@
 from collections.abc import Collection, Iterator
 from contextlib import suppress
 
+from harness.environment.versions import is_prerelease, version_key
 from harness.errors import Error
 from harness.matrix.axes import BUNDLED, FROM_PYPI, LATEST, split
 from harness.matrix.cells import Cell
-from harness.packages.files import is_prerelease, version_key
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.lock.cell_files import CellFiles
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
 
 
 def held_back(

@@ -24,6 +24,11 @@ def is_range(version: str) -> bool:
     return not version.startswith("@") and bool(re.search(r"[<>=*,]", version))
 
 
+def specifier(version: str) -> str:
+    """Return what follows a package's name: a range as it is, and anything else after `==`."""
+    return version if is_range(version) else f"=={version}"
+
+
 def behind(version: str) -> int:
     """Count the newer releases that a version skips: 2 for `latest-2`."""
     return int(version.partition("-")[2] or 0) if version.startswith(LATEST) else 0

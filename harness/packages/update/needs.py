@@ -26,7 +26,7 @@ from harness.platforms import cell_platform
 from harness.progress import Progress
 
 if TYPE_CHECKING:
-    from harness.packages.solve.resolve import Resolver
+    from harness.packages.solve.resolver import Resolver
 
 # A lock may be older than its needs. Its wheels are read once they are in the cache, so that an
 # up-to-date lock downloads nothing. Only these are fetched for it, as they cannot load without.
@@ -55,7 +55,7 @@ class _Finder:
 
     @cached_property
     def _resolver(self) -> "Resolver":
-        from harness.packages.solve.resolve import Resolver  # Slow to import.
+        from harness.packages.solve.resolver import Resolver  # Slow to import.
 
         return Resolver(self._cache)
 

@@ -7,14 +7,14 @@ from dataclasses import replace
 
 from packaging.utils import canonicalize_name
 
+from harness.environment import floating
 from harness.errors import ImpossibleError
-from harness.matrix import floating
 from harness.packages.files import File
 from harness.packages.lock.parts import Part
-from harness.packages.solve import environments
-from harness.packages.solve.environments import Solution
-from harness.packages.solve.requirements import Solver
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve import user_files as environments
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.solver import Solver
+from harness.packages.solve.user_files import Solution
 
 
 def solve(resolver: Resolver, part: Part, stack: Sequence[File], held: Sequence[File]) -> Solution:

@@ -7,9 +7,9 @@ from functools import partial
 
 from packaging.version import Version
 
+from harness.environment.floating import behind, is_floating
 from harness.errors import ImpossibleError, InputError, NoSuchVersionError
 from harness.matrix.axes import FROM_PYPI, LATEST, NONE, split
-from harness.matrix.floating import behind, is_floating
 from harness.matrix.model import Origins
 from harness.matrix.sources import location
 from harness.packages.cache import Cache
@@ -21,8 +21,8 @@ from harness.packages.indexes.pypi import PyPI
 from harness.packages.indexes.settings import CHANNEL
 from harness.packages.lock.file import minor_version
 from harness.packages.lock.parts import Part, PartKind
-from harness.packages.solve.pairing import series_for, torchvision_requirement, undeclared_needs
-from harness.packages.solve.requirements import Solver
+from harness.packages.solve.solver import Solver
+from harness.packages.solve.torch_pairs import series_for, torchvision_requirement, undeclared_needs
 from harness.platforms import cell_platform
 
 CONDA_NAMES = {"ijg": "jpeg", "libjpeg-turbo": "libjpeg-turbo", "torch": "pytorch"}

@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from packaging.requirements import Requirement
 
-from harness.matrix import floating
+from harness.environment import floating
+from harness.environment.versions import version_key
 from harness.matrix.axes import FROM_PYPI, split
 from harness.matrix.model import Origins
 from harness.matrix.sources import GIT
 from harness.packages.cache import Cache
-from harness.packages.files import File, version_key
-from harness.packages.lock import completing, holding
+from harness.packages.files import File
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import Part, PartKind
+from harness.packages.update import missing_parts
+from harness.packages.update import preferences as holding
 from harness.progress import Progress
 
 
@@ -58,7 +60,7 @@ def upgrade(
     Their dependencies stay unless they must change. Otherwise every nightly build of some
     library would change every cell.
     """
-    from harness.packages.solve.resolve import Resolver  # Slow to import.
+    from harness.packages.solve.resolver import Resolver  # Slow to import.
 
     held = {
         part: [file for file in former.parts.get(part, ()) if file.name not in _named(part)]
@@ -69,7 +71,7 @@ def upgrade(
     # Extra packages come second, because they are solved for their stack.
     for extra in (False, True):
         chosen = [part for part in held if (part.kind is PartKind.PACKAGES) == extra]
-        completing.complete(lock, chosen, cache, progress, resolver=resolver, held=held)
+        missing_parts.complete(lock, chosen, cache, progress, resolver=resolver, held=held)
         for part in chosen:
             if part in lock.parts and _is_unchanged(part, former, lock):
                 lock.parts[part] = former.parts[part]

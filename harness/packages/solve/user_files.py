@@ -11,17 +11,19 @@ from typing import NamedTuple
 from packaging.utils import canonicalize_name
 
 from harness.environment.files.lines import Line
-from harness.environment.pins import FORK, PILLOW, Pins
+from harness.environment.floating import LATEST
+from harness.environment.model import Environment
+from harness.environment.names import FORK, PILLOW
+from harness.environment.versions import release_of, without_build
 from harness.errors import ImpossibleError, InputError, NoSuchVersionError, RefusedError
 from harness.matrix.axes import AXES, NONE, axis_of_package
-from harness.matrix.floating import LATEST
-from harness.packages.files import PYPI, File, without_build
+from harness.packages.files import PYPI, File
 from harness.packages.lock.cell_files import for_gpu
 from harness.packages.lock.parts import Part
 from harness.packages.solve import hashes, sdists
-from harness.packages.solve.pairing import undeclared_needs
-from harness.packages.solve.requirements import Solver
-from harness.packages.solve.resolve import Resolver
+from harness.packages.solve.resolver import Resolver
+from harness.packages.solve.solver import Solver
+from harness.packages.solve.torch_pairs import undeclared_needs
 
 _PARALLEL = 8
 # The axes that a file can supply itself.
@@ -109,7 +111,9 @@ def why_conflict(conflict: InputError) -> str:
     return re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", conflict.cause)
 
 
-def file_versions(resolver: Resolver, pins: Pins, python: str) -> tuple[dict[str, str], list[str]]:
+def file_versions(
+    resolver: Resolver, pins: Environment, python: str
+) -> tuple[dict[str, str], list[str]]:
     """Return the release of all that the requirements install, and what cannot be honoured."""
     resolver, notes = resolver_for(pins, resolver), list[str]()
     lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, notes)
@@ -139,7 +143,7 @@ def solve_versions(
     return solver.versions({"in": lines, "constraints": constraints}, kept, python)
 
 
-def resolver_for(pins: Pins, resolver: Resolver) -> Resolver:
+def resolver_for(pins: Environment, resolver: Resolver) -> Resolver:
     """Return a resolver with the options of this file, and of no other."""
     own = copy.copy(resolver)
     own.pypi = resolver.pypi.with_file(pins.indexes)
@@ -147,14 +151,14 @@ def resolver_for(pins: Pins, resolver: Resolver) -> Resolver:
     return own
 
 
-def require_installable(resolver: Resolver, pins: Pins, python: str) -> None:
+def require_installable(resolver: Resolver, pins: Environment, python: str) -> None:
     """Raise where the file's indexes or its hashes would stop pip."""
     solver = resolver_for(pins, resolver).solver
     lacking = available_lines(solver, pins.for_python(python), python, pins, [])[1]
     _stop_as_pip(solver, pins, lacking, python)
 
 
-def _stop_as_pip(solver: Solver, pins: Pins, lacking: Iterable[Line], python: str) -> None:
+def _stop_as_pip(solver: Solver, pins: Environment, lacking: Iterable[Line], python: str) -> None:
     """Only a file that names no index and has no hashes may lose a line, as a freeze must."""
     source = solver.pypi.pages.source
     is_hashed = source.require_hashes or hashes.is_checked(pins.indexes, python)
@@ -171,7 +175,7 @@ def _stop_as_pip(solver: Solver, pins: Pins, lacking: Iterable[Line], python: st
         _require_hashes(Solver(solver.pypi, solver.cache), pins, python)
 
 
-def _require_hashes(solver: Solver, pins: Pins, python: str) -> None:
+def _require_hashes(solver: Solver, pins: Environment, python: str) -> None:
     """Judge the file as it was written, without what the cell adds or replaces."""
     own = pins.indexes
     lines = list(hashes.own_lines(own, python))
@@ -192,7 +196,7 @@ def _require_hashes(solver: Solver, pins: Pins, python: str) -> None:
 
 
 def available_lines(
-    solver: Solver, lines: Sequence[Line], python: str, pins: Pins, notes: list[str]
+    solver: Solver, lines: Sequence[Line], python: str, pins: Environment, notes: list[str]
 ) -> tuple[list[Line], dict[Line, str]]:
     """Return the lines that the indexes can supply, and the reason for each of the others."""
     asked = {line.name for line in lines if not line.is_constraint}
@@ -200,7 +204,7 @@ def available_lines(
         list(pool.map(solver.pypi.versions, asked))
     kept, lacking = [line for line in lines if line.name not in asked], {}
     for given in (line for line in lines if line.name in asked):
-        line, release = given, (given.version or "").partition("+")[0]
+        line, release = given, release_of(given.version or "")
         is_listed = given.version in solver.pypi.versions(given.name, yanked=True)
         failure = solver.pypi.failure(given.name)
         if not is_listed and not failure and _has_public_twin(given, pins):
@@ -227,7 +231,7 @@ def available_lines(
     return kept, lacking
 
 
-def _has_public_twin(line: Line, pins: Pins) -> bool:
+def _has_public_twin(line: Line, pins: Environment) -> bool:
     """Tell whether the release may replace a build. It may for 2.6.0+cu124, not for 1.0+ours."""
     version = line.version or ""
     if "+" not in version or (line.sha256 and not pins.indexes.has_torch):
@@ -262,7 +266,11 @@ def _check(solver: Solver, line: Line, python: str) -> None:
 
 
 def _require_no_namesake(
-    solver: Solver, pins: Pins, lacking: Iterable[Line], solved: Mapping[str, str], python: str
+    solver: Solver,
+    pins: Environment,
+    lacking: Iterable[Line],
+    solved: Mapping[str, str],
+    python: str,
 ) -> None:
     """A release that is left out may be a private one, so no other may take its place."""
     is_strict = pins.indexes.has_sources or hashes.is_checked(pins.indexes, python)
@@ -276,7 +284,9 @@ def _require_no_namesake(
             )
 
 
-def _left_out(pins: Pins, lacking: Mapping[Line, str], solved: Mapping[str, str]) -> Iterator[str]:
+def _left_out(
+    pins: Environment, lacking: Mapping[Line, str], solved: Mapping[str, str]
+) -> Iterator[str]:
     for line, reason in lacking.items():
         instead = f" The cell has {solved[line.name]}." if line.name in solved else ""
         yield f"{pins.name}: `{line.bare}` is left out: {reason}{instead}"
@@ -287,7 +297,7 @@ def _solve(
     lines: Sequence[Line],
     python: str,
     preferred: Sequence[File],
-    pins: Pins,
+    pins: Environment,
     notes: list[str],
 ) -> dict[str, str]:
     """Solve the lines. Pins that conflict are kept, as in the environment that they came from."""

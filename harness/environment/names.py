@@ -1,0 +1,8 @@
+"""The packages that imgmatrix treats apart from the others."""
+
+PILLOW, FORK = "pillow", "pillow-simd"
+PILLOWS = (PILLOW, FORK)
+TORCHES = ("torch", "torchvision")
+JPEGS = ("libjpeg-turbo", "ijg")
+# A cell always gets these from an index, whatever address a requirements file gives for them.
+FROM_AN_INDEX = ("numpy", *PILLOWS, *TORCHES, *JPEGS)

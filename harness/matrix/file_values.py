@@ -1,0 +1,33 @@
+"""Read from a requirements file the values of the axes `torch` and `pillow`."""
+
+import re
+from collections.abc import Mapping
+from functools import cache
+
+from harness.environment import floating
+from harness.environment.files.lines import Line
+from harness.environment.model import Environment
+from harness.environment.names import FORK, PILLOW, TORCHES
+from harness.errors import InputError
+from harness.matrix.axes import AXES, FROM_PYPI, LATEST, NONE
+
+
+@cache
+def file_values(environment: Environment, python: str) -> Mapping[str, str]:
+    lines = environment.for_python(python)
+    asked = {line.name for line in lines if not line.is_constraint}
+    torch = NONE if asked.isdisjoint(TORCHES) else _version(lines, "torch") + FROM_PYPI
+    pillow = FORK if FORK in asked else PILLOW
+    version = _version(lines, pillow)
+    return {"torch": torch, "pillow": pillow + floating.specifier(version)}
+
+
+def _version(lines: list[Line], name: str) -> str:
+    """Spell what the lines allow of a package as an axis would. A build's label is left out."""
+    own = [line for line in lines if line.name == name]
+    exact = next((line.version for line in own if line.version), None)
+    text = exact or ",".join(str(clause) for line in own for clause in line.requirement.specifier)
+    try:
+        return AXES["torch"].parse(re.sub(r"\+[\w.]+", "", text) or LATEST)
+    except InputError as error:
+        raise InputError(own[0].where + error.cause.replace("torch", name), "Correct it.") from None

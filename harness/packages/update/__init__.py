@@ -1,0 +1,1 @@
+"""Bring a lock up to date: add the parts that it lacks, or upgrade those that float."""
