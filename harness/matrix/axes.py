@@ -18,7 +18,7 @@ from harness.environment.pythons import parse_python
 from harness.errors import InputError, suggest
 from harness.matrix import sources
 from harness.platforms import cell_platform
-from harness.suites.options import Table
+from harness.suites.options import ByName
 
 BUNDLED = "bundled"
 NONE = "none"
@@ -291,7 +291,7 @@ _RECORDS = (
     ),
     Axis("env", "A named set of environment variables.", unset="default", prefix=""),
 )
-AXES = Table("axis", {axis.name: axis for axis in _RECORDS})
+AXES = ByName("axis", {axis.name: axis for axis in _RECORDS})
 
 
 _FILE = Axis(REQUIREMENTS, "A requirements file of your own.", unset="")
@@ -341,7 +341,7 @@ def with_defaults(given: AxisValues) -> dict[str, str]:
     }
     # Any other key is a mistake.
     given = {AXES[name].name: value for name, value in given.items() if name not in packages}
-    values: Table[str] = Table("earlier axis", {})
+    values: ByName[str] = ByName("earlier axis", {})
     for name, axis in AXES.items():
         default = axis.default(values) if axis.default else axis.unset
         values[name] = given.get(name, default) if axis.applies(values) else axis.unset

@@ -7,7 +7,7 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.gate import Gate, Regression
 from harness.analysis.document.types import Document, ResultRow
-from harness.report import advice, gate_summary, sections
+from harness.report.run import advice, gate_summary, sections
 from harness.results.kinds import BROKEN, ChangeKind, Status
 
 _COUNTS: dict[ChangeKind, Literal["times", "outputs", "peaks", "statuses"]] = {

@@ -10,7 +10,7 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Comparison, Document, ResultRow
-from harness.report import advice, screen, sections
+from harness.report.run import advice, screen, sections
 from harness.results.kinds import Status, Verdict
 
 # GitHub takes 65,536 characters in a comment. This leaves room for a bot's own text.

@@ -13,7 +13,7 @@ from markupsafe import Markup
 from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.types import Comparison, Document, PipelineRow, ResultRow
-from harness.report import sections
+from harness.report.run import sections
 from harness.results.kinds import Basis, Status, Verdict
 from harness.suites import parse_case_id
 

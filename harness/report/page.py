@@ -13,7 +13,8 @@ from harness.analysis.document.groups import group_by
 from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.run import RunAnalysis
-from harness.report import advice, flame, markup, pictures, screen, sections
+from harness.report import flame, markup, pictures
+from harness.report.run import advice, screen, sections
 from harness.suites import parse_case_id
 
 

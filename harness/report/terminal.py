@@ -10,7 +10,7 @@ from harness.analysis.document import phrases
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import CellRow, Comparison, Document, ResultRow
-from harness.report import advice, gate_summary, screen, sections
+from harness.report.run import advice, gate_summary, screen, sections
 from harness.results.kinds import BROKEN, Advice, Status, Verdict
 
 WIDTH = 100

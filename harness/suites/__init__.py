@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.suites.case import Case, Data, Tier
 from harness.suites.definitions import SUITES, AnyPipeline, script_case
 from harness.suites.loaders import LOADER, loader_case
-from harness.suites.options import SuiteOptions, Table
+from harness.suites.options import ByName, SuiteOptions
 from harness.suites.references import Reference
 
 __all__ = [
@@ -24,7 +24,7 @@ __all__ = [
 ]
 
 # What the `suites` key of a matrix may name, and what it means if it is left out.
-BUILT_IN_SUITES = Table("suite", {n: s for n, s in SUITES.items() if not s.is_user_code})
+BUILT_IN_SUITES = ByName("suite", {n: s for n, s in SUITES.items() if not s.is_user_code})
 DEFAULT_SUITES: Mapping[str, SuiteOptions] = {n: {} for n, s in SUITES.items() if s.by_default}
 
 

@@ -12,8 +12,8 @@ from harness.probe.catalog.recipes import RECIPES, LoaderRecipe
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Tier
 from harness.suites.options import (
     DEFAULT_SIDE,
+    ByName,
     Option,
-    Table,
     one_of,
     source_and_target,
     whole_number,
@@ -190,4 +190,4 @@ _RECORDS = {
         "Run your own loader.", lambda cores, data: (), is_user_code=True, rate_unit="samples/s"
     ),
 }
-SUITES = Table("suite", _RECORDS)
+SUITES = ByName("suite", _RECORDS)

@@ -14,7 +14,7 @@ DEFAULT_SIDE = 224
 SuiteOptions = Mapping[str, tuple[object, ...]]
 
 
-class Table(dict[str, V]):
+class ByName(dict[str, V]):
     """Records by name. An unknown name raises an error that gives the nearest valid name."""
 
     def __init__(self, what: str, records: Mapping[str, V]) -> None:
@@ -44,7 +44,7 @@ def whole_number(name: str, low: int, high: int, help: str = "") -> Option[int]:
 
 
 def one_of(name: str, what: str, choices: Sequence[str], help: str = "") -> Option[str]:
-    table = Table(what, {choice: choice for choice in choices})
+    table = ByName(what, {choice: choice for choice in choices})
     return Option(name, help, lambda text: table[text.lower()], {"enum": list(choices)})
 
 

@@ -13,7 +13,7 @@ from harness.experiment.builder import CellBuilder
 from harness.experiment.finish import Report, write_report
 from harness.probe.catalog.recipes import EVAL, REFERENCE, TRAIN
 from harness.probe.protocol.loaders import DECODING, READING, LoaderProfile
-from harness.report.recipes import is_recipe, unusual_files
+from harness.report.run.recipes import is_recipe, unusual_files
 from harness.suites import Case, Data, make_cases, parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 

@@ -11,8 +11,8 @@ from harness.analysis.document.types import Document
 from harness.analysis.timing.fields import RatioFields
 from harness.commands.tune import settings
 from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
-from harness.report import screen
-from harness.report.sections import Item
+from harness.report.run import screen
+from harness.report.run.sections import Item
 from harness.results.kinds import Verdict
 
 MOST_STEPS, MOST_CELLS, BAR = 9, 4, 24

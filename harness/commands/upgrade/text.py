@@ -10,8 +10,8 @@ from harness.analysis.document.groups import group_by
 from harness.commands.searches.notes import first_line
 from harness.commands.upgrade.results import Answer, Culprit
 from harness.environment.difference import in_words
-from harness.report import findings, gate_summary, screen
-from harness.report.sections import Item
+from harness.report.run import findings, gate_summary, screen
+from harness.report.run.sections import Item
 from harness.report.terminal import WIDTH, paragraph
 from harness.results.kinds import ChangeKind
 

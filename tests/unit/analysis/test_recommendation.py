@@ -4,7 +4,7 @@ import shutil
 import pytest
 from synthetic import FORK, PIL, TENSOR, V2, Maker, document, typical
 
-from harness.report import advice
+from harness.report.run import advice
 
 
 def advised(run):

@@ -13,8 +13,8 @@ from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
 from harness.probe.catalog.pipelines import PIPELINES
 from harness.report import formats, terminal
-from harness.report.screen import layout
-from harness.report.sections import Item
+from harness.report.run.screen import layout
+from harness.report.run.sections import Item
 
 
 def printed(capsys, run, *options):

@@ -9,7 +9,8 @@ from unit.stored import finished, shares
 
 from harness.analysis.gate.regressions import is_wrong
 from harness.matrix.accept import Accepted
-from harness.report import gate_summary, junit
+from harness.report import junit
+from harness.report.run import gate_summary
 from harness.results import merge
 
 OTHER = "script/other"

@@ -18,7 +18,7 @@ from harness.experiment.locks import lock_digest
 from harness.matrix.accept import Accepted
 from harness.matrix.load import load
 from harness.progress import Progress
-from harness.report import gate_summary
+from harness.report.run import gate_summary
 from harness.results import merge
 from harness.results.kinds import Verdict
 from harness.results.run import Memory

@@ -10,8 +10,8 @@ from rich.cells import cell_len, chop_cells
 from harness import words
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
-from harness.report import advice, findings, gate_summary, model
-from harness.report.sections import Item
+from harness.report.run import advice, findings, gate_summary, model
+from harness.report.run.sections import Item
 
 WIDTH = 80
 # Of 45 lines, two are left for the path of the HTML report.

@@ -15,7 +15,7 @@ from harness.analysis.document.gate import (
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
 from harness.environment.difference import in_words
-from harness.report.sections import Item
+from harness.report.run.sections import Item
 from harness.results.events import Bisection
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.plan import Against

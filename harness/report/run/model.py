@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from harness import words
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, ResultRow
-from harness.report.sections import Item, by_cell, case_ids
+from harness.report.run.sections import Item, by_cell, case_ids
 from harness.results.predictions import Agreement, ModelResult, Preprocessing
 
 _SOURCES = {"data": "of your images", "corpus": "crops of five photographs"}

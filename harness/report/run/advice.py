@@ -16,8 +16,8 @@ from harness.analysis.document.types import (
 from harness.matrix.axes import BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
 from harness.matrix.cells import PINNED_MALLOC, fits_image
 from harness.matrix.sources import location
-from harness.report import model, recipes
-from harness.report.sections import Item, by_cell, case_ids
+from harness.report.run import model, recipes
+from harness.report.run.sections import Item, by_cell, case_ids
 from harness.results.kinds import Advice, Status, Verdict
 from harness.suites import LOADER, parse_case_id
 

@@ -12,8 +12,8 @@ from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Document, EffectRow, ResultRow
 from harness.analysis.timing.effects import matched_cells
 from harness.analysis.timing.verdicts import FIRST_LOOK
-from harness.report import advice, sections
-from harness.report.sections import Item
+from harness.report.run import advice, sections
+from harness.report.run.sections import Item
 from harness.results.kinds import Basis, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.suites import parse_case_id

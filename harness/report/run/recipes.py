@@ -8,7 +8,7 @@ from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, Recommendation
 from harness.probe.catalog.recipes import REFERENCE
 from harness.probe.catalog.unusual_files import TRUNCATED
-from harness.report.sections import Item
+from harness.report.run.sections import Item
 from harness.results.kinds import Advice, Verdict
 from harness.suites import parse_case_id
 from harness.suites.recipes import RECIPES_SUITE

@@ -1,0 +1,1 @@
+"""Say what a run found: its sentences and its tables, as blocks."""
