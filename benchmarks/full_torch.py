@@ -13,15 +13,15 @@ from uv import find_uv_bin
 from benchmarks.common import Scorecard
 from harness.analysis.document.build import describe
 from harness.analysis.run import RunAnalysis
+from harness.commands.run.options import RunOptions
 from harness.engines.build.stand_ins import write_stand_ins
 from harness.engines.local.run import Prefix
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.locks import lock_matrix
-from harness.experiment.measuring import Job, measure
-from harness.experiment.options import RunOptions
-from harness.experiment.rounds import RoundOptions
+from harness.experiment.options import ChosenCells, ExperimentOptions
+from harness.experiment.run import run_experiment
 from harness.matrix.load import load
-from harness.measure.case_runner import CaseOptions
+from harness.measure.options import MeasureOptions
 from harness.measure.worker import Runtime
 from harness.packages.cuda import is_gpu_only
 from harness.packages.files import PYPI, File
@@ -61,11 +61,11 @@ def main() -> None:
                 write_stand_ins(prefix)
             runtime = Runtime(cell.id, Prefix(prefix), cell.environment)
             built.append(BuildResult(cell, recipe, runtime))
-        job = Job(
-            locked.matrix, locked.lock, built, RunOptions(quick=True).select_cases(locked.matrix)
-        )
-        effort = RoundOptions(budget=90, cases=CaseOptions(measure_all=True))
-        run = describe(RunAnalysis(measure(job, builder, effort, work / "run")))
+        cells = ChosenCells.of_built(built, locked.lock)
+        cases = RunOptions(quick=True).select_cases(locked.matrix)
+        measure = MeasureOptions(budget=90, measure_all=True)
+        options = ExperimentOptions(builder, work / "run", measure=measure)
+        run = describe(RunAnalysis(run_experiment(cells, cases, options)))
     assert [cell["loaded"]["cuda_libraries"] for cell in run["cells"]] == ["installed", "absent"]
     rows = [row for row in run["results"] if row["cell"] != row["against"]]
     for row in rows:

@@ -1,6 +1,7 @@
 """The commands `run` and `merge`, which each end with a stored run and its verdict."""
 
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -64,26 +65,36 @@ if TYPE_CHECKING:
 @options.run_folder_option
 def run(shared: Shared, **given: Any) -> int:
     """Measure the cells and print a report. Missing cells are locked and built first."""
-    from harness.commands.run.start import open_run
-    from harness.experiment.options import RunOptions
+    from harness.commands.run.options import RunOptions
+    from harness.commands.run.start import choose_run
+    from harness.experiment.run import run_experiment
 
     if click.get_current_context().get_parameter_source("timeout") is ParameterSource.DEFAULT:
         del given["timeout"]
-    matrix, request = shared.matrix(), RunOptions(shared.engine, **given)
-    with open_run(matrix, request, output.progress()) as task:
+    matrix, flags = shared.matrix(), RunOptions(shared.engine, **given)
+    stored: list[Path] = []
+    with choose_run(matrix, flags, output.progress()) as chosen:
+        experiment = replace(chosen.options, on_stored=stored.append)
         try:
-            task.measure()
-            if request.bisect:
+            measured = run_experiment(chosen.cells, chosen.cases, experiment)
+            if flags.bisect:
                 from harness.commands.bisect.regressions import bisect_run
 
-                bisect_run(task, task.builder, request.budget)
+                measured = bisect_run(measured, chosen, flags.budget)
         except BaseException:
-            words = ["imgmatrix", "run", "--resume", "-o", str(task.recorder.run.folder)]
-            words += ["-f", str(shared.file)] * (shared.file != Shared.file)
-            words += ["--bisect"] * request.bisect
-            output.say(f"What was measured is kept. Finish the run with: {shlex.join(words)}")
+            if stored:
+                _say_how_to_resume(shared, stored[0], flags.bisect)
             raise
-    return _finish(shared, task.recorder.run)
+    return _finish(shared, measured)
+
+
+def _say_how_to_resume(shared: Shared, folder: Path, bisect: bool) -> None:
+    words = ["imgmatrix", "run", "--resume", "-o", str(folder)]
+    if shared.file != Shared.file:
+        words += ["-f", str(shared.file)]
+    if bisect:
+        words.append("--bisect")
+    output.say(f"What was measured is kept. Finish the run with: {shlex.join(words)}")
 
 
 @click.command()

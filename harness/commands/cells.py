@@ -2,22 +2,29 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from harness.analysis.document.build import cell_row
 from harness.analysis.document.types import CellRow
 from harness.engines.target import Launch, Mount
 from harness.errors import BuildError, InputError
-from harness.experiment.builder import CellBuilder
+from harness.experiment.builder import BuildResult, CellBuilder
+from harness.experiment.cases import cases_of
 from harness.experiment.locks import Locked, lock_matrix, upgrade_matrix
-from harness.experiment.measuring import Job
-from harness.experiment.options import cases_of
 from harness.experiment.prove import prove_all
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell, select_cells
 from harness.packages.cache import Cache
 from harness.packages.lock.cell_files import CellFiles
+from harness.packages.lock.file import Lock
 from harness.progress import Progress
 from harness.results.kinds import BROKEN
+
+
+class BuiltMatrix(NamedTuple):
+    matrix: Matrix
+    lock: Lock
+    built: Sequence[BuildResult]
 
 
 def write_lock(
@@ -40,12 +47,12 @@ def write_lock(
 
 def build_matrix(
     matrix: Matrix, globs: Sequence[str], builder: CellBuilder, keep_baseline: bool = True
-) -> Job:
+) -> BuiltMatrix:
     locked = lock_matrix(matrix, builder.cache, builder.progress)
     locked.save()
     cells = select_cells(locked.matrix, globs, keep_baseline)
     built = builder.build(cells, matrix.requirements, locked.lock)
-    return Job(locked.matrix, locked.lock, built, ())
+    return BuiltMatrix(locked.matrix, locked.lock, built)
 
 
 def build_and_prove(
@@ -54,10 +61,10 @@ def build_and_prove(
     """Prepare all that a run needs. Return the engine's name, the cells, and whether one failed."""
     select_cells(matrix, globs)  # Refuse a bad glob before any work.
     builder = CellBuilder(engine, progress)
-    job = build_matrix(matrix, globs, builder)
-    builder.folders(cases_of(matrix), job.lock)
-    outcomes = prove_all(job.built, builder.cache, progress)
-    rows = [cell_row(item.planned, outcomes[item.cell.id]) for item in job.built]
+    _, lock, built = build_matrix(matrix, globs, builder)
+    builder.folders(cases_of(matrix), lock)
+    outcomes = prove_all(built, builder.cache, progress)
+    rows = [cell_row(item.planned, outcomes[item.cell.id]) for item in built]
     return builder.engine.name, rows, any(row["status"] in BROKEN for row in rows)
 
 

@@ -43,6 +43,14 @@ class Locked:
         recipe = recipe_of(cell, self.matrix.requirements, self.former)
         return None if recipe == self.recipe(cell) else recipe
 
+    def former_selves(self, cells: Sequence[Cell]) -> dict[Cell, AnyRecipe]:
+        """Return the former self of each cell that the upgrade changes, with its files."""
+        return {
+            replace(cell, former=True): files
+            for cell in cells
+            if (files := self.former_recipe(cell))
+        }
+
     def save(self, path: Path | None = None) -> None:
         path = path or self.matrix.lock_path
         if self.lock != read_lock(path):

@@ -1,95 +1,96 @@
-"""Hold the options of `run`, and work out what follows from them."""
+"""What a command gives to `run_experiment`, beside the cases."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING, Self, TypedDict
 
-from harness.engines import host
-from harness.errors import InputError
+from harness.experiment.builder import BuildResult, CellBuilder
+from harness.matrix.accept import Accepted
+from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.matrix.selection import select_cases
+from harness.measure.options import MeasureOptions
+from harness.packages.lock.cell_files import AnyRecipe
+from harness.packages.lock.file import Lock
 from harness.results.kinds import REGRESSIONS, ChangeKind
-from harness.suites import Case, Data, Tier
+from harness.results.plan import Against, Shard
+from harness.results.run import ResultKey, Run
+from harness.suites import Case
 
+if TYPE_CHECKING:
+    from harness.experiment.against.former import Former
 
-def cases_of(matrix: Matrix, cores: int | None = None) -> list[Case]:
-    """Return the cases for this many cores, by default those of this machine."""
-    return matrix.cases(cores or len(host.cpus()))
+# Measures a setting of a loader briefly in every cell, and returns the run so far.
+TryCase = Callable[[Case], Run]
 
 
 @dataclass(frozen=True)
-class RunOptions:
-    """The options of `run`, under the names of its flags."""
+class ChosenCells:
+    """The cells of an experiment, and their former selves, each with what it installs."""
 
-    engine: str | None = None
-    cells: Sequence[str] = ()
-    cases: Sequence[str] = ()
-    data: tuple[str, ...] = ()
-    quick: bool = False
-    full: bool = False
-    budget: float | None = None
-    threshold: float | None = None
-    # None if it was not given, so that a resumed run keeps its own.
-    timeout: float | None = None
-    measure_all: bool = False
-    fail_on: Sequence[ChangeKind] = ()
-    upgrade: bool = False
-    to: Path | None = None
-    against: str | None = None
-    pre: bool = False
-    bisect: bool = False
-    # Which part, from 1, and of how many.
-    shard: tuple[int, int] | None = None
-    resume: bool = False
+    files: Mapping[Cell, AnyRecipe]
+    lock: Lock
+    # The id of the baseline. The default is the first cell.
+    baseline: str | None = None
+    # The cells that need no build: they are built already, or they are known to fail.
+    built: Sequence[BuildResult] = ()
+    # What the report says about a cell, beside the notes of its files.
+    notes: Mapping[Cell, Sequence[str]] = field(default_factory=dict)
+    former_lock: Lock | None = None
+    # The project at the git ref that the former selves come from.
+    at_ref: "Former | None" = None
+
+    @classmethod
+    def of_built(cls, built: Sequence[BuildResult], lock: Lock) -> Self:
+        return cls({item.cell: item.recipe for item in built}, lock, built=built)
+
+
+class PlanDetails(TypedDict, total=False):
+    """The fields of a `Plan` that only its command knows. They are stored as they are."""
+
+    accept: list[Accepted]
+    upgrade: bool
+    replaces: str
+    against: Against | None
+    shard: Shard | None
+    left_out: dict[str, str]
+    matrix: dict[str, str]
+    inputs: dict[str, str]
+    warnings: list[str]
+    pre: bool
+
+
+@dataclass(frozen=True)
+class ExperimentOptions:
+    builder: CellBuilder
+    # Where the run is stored. Without it, the run gets a new folder in `results`.
     folder: Path | None = None
+    results: Path = Path("results")
+    # Continue the run in `folder`. It keeps its own limits, gate and details.
+    resume: bool = False
+    # Called with the run's folder as soon as the run could be resumed.
+    on_stored: Callable[[Path], None] | None = None
 
-    def __post_init__(self) -> None:
-        if self.quick and self.full:
-            raise InputError(
-                "--quick and --full contradict each other.",
-                "For every case in one round, use --quick --case '*'.",
-            )
-        if self.is_upgrade and self.against is not None:
-            raise InputError(
-                "--against and --upgrade each choose what to compare with.",
-                "To judge new releases too, run `imgmatrix lock --upgrade` and then --against.",
-            )
+    measure: MeasureOptions = field(default_factory=MeasureOptions)
+    threshold: float = Matrix.threshold
+    tolerance: float = Matrix.tolerance
+    gate: Sequence[ChangeKind] = ()
+    details: PlanDetails = field(default_factory=PlanDetails)
 
-    @property
-    def has_formers(self) -> bool:
-        return self.is_upgrade or self.against is not None
+    # Also decide between the cases of a family in one cell, as advice needs.
+    recommends: bool = False
+    # The matrix whose `model`, if it has one, is given the outputs.
+    model_of: Matrix | None = None
+    # The pairs that are not measured, each with the reason.
+    skipped: Mapping[ResultKey, str] = field(default_factory=dict)
+    # Takes the place of the rounds, and chooses each case from the results so far.
+    # Such a run only explores: its cells are not proved, and it never counts as finished.
+    explore: Callable[[TryCase], None] | None = None
 
-    @property
-    def is_upgrade(self) -> bool:
-        return self.upgrade or self.to is not None
 
-    @property
-    def gate(self) -> list[ChangeKind]:
-        """Return the kinds of regression that fail the run.
+def upgrade_kinds(fail_on: Sequence[ChangeKind]) -> list[ChangeKind]:
+    """Return the gate for a comparison with former selves. It always fails on errors.
 
-        An upgrade always fails on errors. Once a broken release is in the lock, it would never
-        again be compared with one that works.
-        """
-        if not self.has_formers:
-            return list(self.fail_on)
-        return list(dict.fromkeys((*(self.fail_on or REGRESSIONS), ChangeKind.ERROR)))
-
-    @property
-    def one_round(self) -> bool:
-        # One round gives no verdict, so a gate on time could never fail.
-        return self.quick and ChangeKind.SLOWER not in self.gate
-
-    @property
-    def rounds_budget(self) -> float | None:
-        return self.budget and self.budget / (2 if self.bisect else 1)
-
-    def applied_to(self, matrix: Matrix) -> Matrix:
-        """Return the matrix with `--threshold` and `--data` in place of its own values."""
-        data = matrix.data
-        if self.data:
-            data = replace(data or Data(self.data), paths=self.data, base=Path(), where="")
-        return replace(matrix, threshold=self.threshold or matrix.threshold, data=data)
-
-    def select_cases(self, matrix: Matrix, cores: int | None = None) -> list[Case]:
-        tier = Tier.QUICK if self.quick else Tier.FULL if self.full else Tier.DEFAULT
-        return select_cases(cases_of(matrix, cores), self.cases, tier)
+    Once a broken release is in the lock, it would never again be compared with one that works.
+    """
+    return list(dict.fromkeys((*(fail_on or REGRESSIONS), ChangeKind.ERROR)))

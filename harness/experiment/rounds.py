@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 
 from harness.analysis.gate.times import BUDGET_FACTOR, undecided_times
 from harness.analysis.gate.undecided import Undecided, undecided
@@ -12,12 +11,11 @@ from harness.analysis.timing.ratios import Estimate
 from harness.analysis.timing.slow_calls import has_slow_calls
 from harness.analysis.timing.verdicts import FIRST_LOOK
 from harness.measure import machine
-from harness.measure.case_runner import CaseOptions
 from harness.measure.lockstep import Lockstep
+from harness.measure.options import MeasureOptions
 from harness.progress import Progress
 from harness.results.blocks import rounds_of
 from harness.results.kinds import ChangeKind
-from harness.results.plan import Effort
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey, Run
 from harness.words import count
@@ -38,35 +36,10 @@ STARTING, LEAST_SHARE, MOST_SHARE = 0.1, 0.24, 0.72
 QUICK_SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class RoundOptions:
-    quick: bool = False
-    budget: float | None = None
-    cases: CaseOptions = field(default_factory=CaseOptions)
-
-    @property
-    def stored(self) -> Effort:
-        return {
-            "quick": self.quick,
-            "budget": self.budget,
-            "timeout": self.cases.timeout,
-            "measure_all": self.cases.measure_all,
-        }
-
-    def after(self, stored: Effort) -> "RoundOptions":
-        """Return the options of a resumed run: the stored ones, unless new ones were given."""
-        timeout = self.cases.timeout
-        if timeout == CaseOptions.timeout:
-            timeout = stored.get("timeout", timeout)
-        measure_all = self.cases.measure_all or stored.get("measure_all", False)
-        cases = CaseOptions(timeout, measure_all=measure_all)
-        return RoundOptions(stored.get("quick", False), self.budget or stored.get("budget"), cases)
-
-
 def run_rounds(
     lockstep: Lockstep,
     recorder: Recorder,
-    effort: RoundOptions,
+    options: MeasureOptions,
     progress: Progress,
     recommends: bool,
 ) -> None:
@@ -76,8 +49,8 @@ def run_rounds(
     """
     run, pairs = recorder.run, lockstep.open_pairs()
     began = time.monotonic() - sum(event["seconds"] for event in run.rounds)
-    required = 1 if effort.quick and effort.budget is None else FIRST_LOOK
-    budget = effort.budget or _default_budget(run, pairs)
+    required = 1 if options.quick and options.budget is None else FIRST_LOOK
+    budget = options.budget or _default_budget(run, pairs)
     fitting = budget / (PLANNED_ROUNDS * max(1, len(pairs))) - STARTING
     share = QUICK_SHARE if required < FIRST_LOOK else min(max(fitting, LEAST_SHARE), MOST_SHARE)
     first = 1 + max((n for own in run.blocks.values() for n in rounds_of(own)), default=-1)
@@ -86,16 +59,16 @@ def run_rounds(
     for number in range(first, first + MOST_ROUNDS):
         pairs = lockstep.open_pairs()
         title = f"Round {number + 1}"
-        if lacking := _lacking_rounds(run, pairs, required if effort.cases.timed else 0):
+        if lacking := _lacking_rounds(run, pairs, required if options.timed else 0):
             pairs &= lacking
             title += f" of {required}" * (number < required)
         elif required < FIRST_LOOK:
             return
         else:
-            analysis, budget = RunAnalysis(run), effort.budget or _default_budget(run, pairs)
+            analysis, budget = RunAnalysis(run), options.budget or _default_budget(run, pairs)
             urgent, others = undecided(analysis, recommends)
             spent = time.monotonic() - began
-            limits = (budget - spent) / pair_seconds, run.plan.threshold, effort.budget is None
+            limits = (budget - spent) / pair_seconds, run.plan.threshold, options.budget is None
             # What the gate or the advice rests on comes first, and has every second round alone.
             chosen = choose_pairs(urgent, *limits)
             if not chosen or (number - FIRST_LOOK) % 2:

@@ -2,13 +2,13 @@
 
 import contextlib
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from harness.matrix.cells import FORMER
 from harness.measure.inputs import Inputs
+from harness.measure.options import MeasureOptions
 from harness.measure.sharing import record_code
 from harness.measure.worker import Worker
 from harness.probe.protocol.calls import FEWEST_CALLS, all_arrays, differing_parts
@@ -36,24 +36,13 @@ A = TypeVar("A")
 R = TypeVar("R")
 
 
-@dataclass(frozen=True)
-class CaseOptions:
-    timeout: float = 60
-    # Without timing, each case runs only for its status, its outputs and its peak memory.
-    timed: bool = True
-    # Time a case even where another cell runs identical code.
-    measure_all: bool = False
-    # Record the packages that a case runs, even if it is not timed.
-    traced: bool = False
-
-
 class CaseRunner:
     def __init__(
         self,
         cases: Sequence[Case],
         folders: Mapping[str, Path],
         recorder: Recorder,
-        options: CaseOptions,
+        options: MeasureOptions,
     ) -> None:
         self.inputs = Inputs(cases, folders)
         self._recorder = recorder

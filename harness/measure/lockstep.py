@@ -7,10 +7,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.engines import host
-from harness.measure.case_runner import CaseOptions, CaseRunner
+from harness.measure.case_runner import CaseRunner
 from harness.measure.family import FamilyTimer
 from harness.measure.groups import split_into_groups
 from harness.measure.handover import HandoverPipes
+from harness.measure.options import MeasureOptions
 from harness.measure.pool import WorkerPool
 from harness.measure.proving import prove, stored_proof
 from harness.measure.sharing import choose_shared
@@ -35,7 +36,7 @@ class Lockstep(ExitStack):
         cases: Sequence[Case],
         folders: Mapping[str, Path],
         recorder: Recorder,
-        options: CaseOptions,
+        options: MeasureOptions,
         cache: Cache,
     ) -> None:
         """`folders` maps the id of each case to the folder that it reads."""

@@ -15,12 +15,12 @@ from harness.analysis.timing.timings import Timing, timings
 from harness.commands.searches.options import Limits
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.builder import BuildResult, CellBuilder
-from harness.experiment.measuring import Job, measure
-from harness.experiment.rounds import RoundOptions
+from harness.experiment.options import ChosenCells, ExperimentOptions
+from harness.experiment.run import run_experiment
 from harness.experiment.torchdata import recipe_of
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.measure.case_runner import CaseOptions
+from harness.measure.options import MeasureOptions
 from harness.packages.cache import Cache, digest
 from harness.packages.files import File
 from harness.packages.git import checkouts
@@ -142,8 +142,7 @@ class TrialRunner:
         """Time the second setup against the first, by case. `again` ignores stored timings."""
         if any(map(self.why_unbuildable, pair)):
             return {}
-        options = CaseOptions(timeout=self.limits.timeout)
-        effort = RoundOptions(False, self.limits.budget or budget, options)
+        effort = MeasureOptions(budget=self.limits.budget or budget, timeout=self.limits.timeout)
         verb = "Confirming" if again else "Timing"
         run = self._measure(verb, pair, cases, effort, threshold, again)
         self._keep(run, pair, cases)
@@ -190,15 +189,15 @@ class TrialRunner:
             except ImpossibleError as error:
                 self.lock.impossible[part] = error.cause
 
-    def _untimed(self) -> RoundOptions:
-        return RoundOptions(quick=True, cases=CaseOptions(timeout=self.limits.timeout, timed=False))
+    def _untimed(self) -> MeasureOptions:
+        return MeasureOptions(quick=True, timeout=self.limits.timeout, timed=False)
 
     def _measure(
         self,
         verb: str,
         setups: Sequence[Setup],
         cases: Sequence[Case],
-        effort: RoundOptions,
+        effort: MeasureOptions,
         threshold: float | None = None,
         again: bool = False,
     ) -> Run:
@@ -212,15 +211,18 @@ class TrialRunner:
             self.resumed += 1
             self.builder.progress.say(f"Resuming: {names} had been measured.")
         else:
-            cells = tuple(item.cell for item in built)
-            matrix = Matrix(Path(), cells, threshold=threshold or self.limits.threshold)
             # Show the steps of the search, and not the rounds of each step.
             quiet = copy.copy(self.builder)
             quiet.progress = Progress()
             edited = self._edited(cases)
             with self.builder.progress.task(f"{verb} {names}"):
-                job = Job(matrix, self._search.lock, built, cases)
-                run = measure(job, quiet, effort, self._search.new_run_folder(name))
+                options = ExperimentOptions(
+                    quiet,
+                    self._search.new_run_folder(name),
+                    measure=effort,
+                    threshold=threshold or self.limits.threshold,
+                )
+                run = run_experiment(ChosenCells.of_built(built, self.lock), cases, options)
             if edited := edited or self._edited(cases):
                 self._search.discard_run(name)
                 raise InputError(f"{edited} was edited during the search.", "Run it again.")

@@ -15,11 +15,12 @@ from hypothesis import strategies as st
 
 from harness import redaction
 from harness.cli import output
-from harness.commands.run.start import open_run
+from harness.commands.run.options import RunOptions
+from harness.commands.run.start import choose_run
 from harness.engines.docker.export import _env_line
 from harness.errors import InputError
 from harness.experiment.finish import finish
-from harness.experiment.options import RunOptions
+from harness.experiment.plan import open_recorder
 from harness.matrix.load import load
 from harness.packages.indexes.pip_settings import pip_source
 from harness.packages.lock.file import Lock, read_lock
@@ -99,9 +100,12 @@ def store_a_run(project, variables, said):
     project.write("works.py", "")
     project.write("fails.py", "")
     request = RunOptions(engine="local", folder=project.folder / "out")
-    with open_run(load(project.folder / "matrix.yaml"), request, Progress()) as task:
-        record = task.recorder.record
-        for cell in (each.id for each in task.recorder.run.plan.cells):
+    with (
+        choose_run(load(project.folder / "matrix.yaml"), request, Progress()) as chosen,
+        open_recorder(chosen.cells, chosen.cases, chosen.options) as recorder,
+    ):
+        record = recorder.record
+        for cell in (each.id for each in recorder.run.plan.cells):
             record({"event": "cell", "cell": cell, "status": "ok", "proof": {"pillow": "12.1.1"}})
             stage = {"name": "stdout", "arrays": [], "text": said, "text_sha256": cell}
             pair = {"event": "case", "cell": cell, "case": "script/works"}
@@ -109,7 +113,7 @@ def store_a_run(project, variables, said):
             failure = {"status": "failed", "kind": "exited", "reason": said, "details": said}
             record({**pair, "case": "script/fails", **failure})
         record({"event": "end"})
-        return finish(task.recorder.run, project.folder / "matrix.yaml", Progress())
+        return finish(recorder.run, project.folder / "matrix.yaml", Progress())
 
 
 @pytest.mark.parametrize(

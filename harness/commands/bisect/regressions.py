@@ -13,15 +13,16 @@ from harness.commands.bisect.answer import bisect_and_explain
 from harness.commands.bisect.release import BisectOptions, BisectTask
 from harness.commands.bisect.release_range import by_name
 from harness.commands.bisect.text import findings, why_findings
-from harness.commands.run.start import Task
+from harness.commands.run.start import ChosenRun
 from harness.commands.searches.results import Attempt, BisectResult, StoredAttempt
 from harness.errors import Error
-from harness.experiment.builder import CellBuilder
+from harness.experiment.run import add_events
 from harness.experiment.torchdata import with_torchdata
 from harness.matrix.axes import AXES
 from harness.packages.releases import PILLOWS
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.plan import PlannedCell
+from harness.results.run import Run
 from harness.search.results import SearchKind
 
 DEFAULT_SECONDS = 600
@@ -41,11 +42,11 @@ class ChangedRelease(NamedTuple):
     bad: str
 
 
-def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
+def bisect_run(run: Run, chosen: ChosenRun, budget: float | None) -> Run:
     """Bisect and record each regression, in the part of `budget` that the rounds have left."""
-    run, plan = task.recorder.run, task.recorder.run.plan
+    plan = run.plan
     cells = {cell.id: cell for cell in (*plan.cells, *plan.formers)}
-    named = list(by_name(task.locked.matrix.requirements))
+    named = list(by_name(chosen.matrix.requirements))
     done = {(event["kind"], event["cell"], event["case"]) for event in run.bisections}
     regressions = [
         (row, upgrades(cells[row["against"]], cells[row["cell"]], named))
@@ -56,11 +57,10 @@ def bisect_run(task: Task, builder: CellBuilder, budget: float | None) -> None:
     left = budget - sum(event["seconds"] for event in run.rounds) if budget else DEFAULT_SECONDS
     deadline = time.monotonic() + left
     request, search = (
-        partial(_request, task, deadline),
-        partial(bisect_and_explain, builder=builder, page=False),
+        partial(_request, chosen, deadline),
+        partial(bisect_and_explain, builder=chosen.options.builder, page=False),
     )
-    for event in search_each(regressions, request, search):
-        task.recorder.record(event)
+    return add_events(run, search_each(regressions, request, search))
 
 
 def upgrades(good: PlannedCell, bad: PlannedCell, named: Sequence[str]) -> list[ChangedRelease]:
@@ -114,10 +114,12 @@ def search_each(
                 break
 
 
-def _request(task: Task, deadline: float, row: Regression, move: ChangedRelease) -> BisectTask:
-    matrix, lock = task.locked.matrix, task.locked.lock
-    cell = next(cell for cell in task.recipes if cell.id == row["cell"])
-    case = next(case for case in task.cases if case.id == row["case"])
+def _request(
+    chosen: ChosenRun, deadline: float, row: Regression, move: ChangedRelease
+) -> BisectTask:
+    matrix, lock = chosen.matrix, chosen.cells.lock
+    cell = next(cell for cell in chosen.cells.files if cell.id == row["cell"])
+    case = next(case for case in chosen.cases if case.id == row["case"])
     if case.needs_torchdata:
         requirements = with_torchdata(cell, matrix.requirements, lock)
         matrix = replace(matrix, packages=tuple(requirements), suites={})
@@ -133,7 +135,7 @@ def _request(task: Task, deadline: float, row: Regression, move: ChangedRelease)
         data=data.paths if data and not data.where else (),
         tolerance=matrix.tolerance,
         budget=budget,
-        timeout=task.effort.cases.timeout,
+        timeout=chosen.options.measure.timeout,
         on=on,
         why=on in (SearchKind.TIME, SearchKind.OUTPUT),
         **move._asdict(),

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 
 from harness.experiment.builder import planned_cell
+from harness.experiment.cases import cases_of
 from harness.experiment.locks import Locked
-from harness.experiment.options import cases_of
 from harness.matrix.accept import unmatched
 from harness.matrix.model import Matrix
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from harness.data.patterns import shown
 from harness.environment.names import TORCHES
 from harness.errors import InputError, suggest
+from harness.experiment.cases import cases_of, with_data
 from harness.experiment.inputs import inputs_hash
-from harness.experiment.options import RunOptions, cases_of
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
@@ -82,7 +82,7 @@ class Options:
             case = script_case(require_script(script))
             return with_image_outputs([matrix.placed(case) if matrix else case], self.image_outputs)
         matrix = matrix or Matrix(Path(), (), suites=DEFAULT_SUITES)
-        cases = cases_of(RunOptions(data=self.data).applied_to(matrix))
+        cases = cases_of(with_data(matrix, self.data))
         cases = with_image_outputs(cases, self.image_outputs)
         return select_cases(cases, [self.case] if self.case else [], Tier.DEFAULT)
 

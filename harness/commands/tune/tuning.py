@@ -1,6 +1,7 @@
 """Run `tune`: try settings briefly, and then compare the best of them in an ordinary run."""
 
 import math
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,28 +12,25 @@ from harness.commands.tune import recipes
 from harness.commands.tune.advice import describe
 from harness.commands.tune.environment import TuningCells, choose_environment
 from harness.commands.tune.failures import loader_error
-from harness.commands.tune.scouting import open_scout
+from harness.commands.tune.scouting import try_setting
 from harness.commands.tune.search import SettingSearch
 from harness.commands.tune.types import Tuning
 from harness.data.whole import locate
 from harness.engines import host
 from harness.errors import Error
 from harness.experiment.builder import BuildResult, CellBuilder
+from harness.experiment.cases import with_data
 from harness.experiment.finish import Report, check_free, finish
 from harness.experiment.locks import Locked, lock_matrix
-from harness.experiment.measuring import Job, make_plan, measure_into
-from harness.experiment.options import RunOptions
-from harness.experiment.rounds import RoundOptions
+from harness.experiment.options import ChosenCells, ExperimentOptions, TryCase
+from harness.experiment.run import run_experiment
 from harness.matrix.axes import NONE
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
-from harness.measure.case_runner import CaseOptions, CaseRunner
+from harness.measure.options import MeasureOptions
 from harness.probe.protocol.loaders import Setting
 from harness.progress import Progress
-from harness.results import store
-from harness.results.kinds import Status
-from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.suites import Case, loader_case
 from harness.suites.image_outputs import with_image_outputs
@@ -53,7 +51,7 @@ class TuneOptions:
     requirements: Path | None = None
     cells: Sequence[str] = ()
     budget: float | None = None
-    timeout: float = CaseOptions.timeout
+    timeout: float = MeasureOptions.timeout
     folder: Path | None = None
     image_outputs: Sequence[str] = ()
 
@@ -61,7 +59,7 @@ class TuneOptions:
 def tune(matrix: Matrix | None, request: TuneOptions, progress: Progress) -> tuple[Report, Tuning]:
     check_free(request.folder)
     environment = choose_environment(matrix, request.requirements, request.loader.path)
-    chosen = RunOptions(data=request.data).applied_to(environment.matrix)
+    chosen = with_data(environment.matrix, request.data)
     select_cells(chosen, request.cells)
     if chosen.data:
         locate(chosen.data)
@@ -112,50 +110,71 @@ class _Tuner:
 
     def search(self) -> tuple[BuildResult, SettingSearch]:
         """Search in the baseline or, if it lacks a module, in the first cell that has it."""
-        matrix, progress, errors = self.locked.matrix, self.builder.progress, []
-        options, brief = CaseOptions(self.request.timeout), partial(self.case, brief=True)
-        cores = min(len(host.cpus()), math.ceil(host.cpu_quota() or 1 << 20))
+        matrix, errors = self.locked.matrix, []
         for cell in _with_other_modules(
             [matrix.baseline, *select_cells(matrix, self.request.cells)]
         ):
             (built,) = self.builder.build_recipes({cell: self.locked.recipe(cell)})
             if built.runtime is None:
                 raise Error(f"{cell.id} cannot run: {built.reason}")
-            own = replace(matrix, named_baseline=cell)
-            job = Job(own, self.locked.lock, [built], [brief(AS_WRITTEN)])
-            with open_scout(job, self.builder, options, brief) as scout:
-                with progress.task("Measuring the loader as it is written"):
-                    given = scout.attempt(AS_WRITTEN)
-                if given.facts:
-                    memory = min(host.memory_bytes(), host.memory_limit())
-                    search = SettingSearch(given, scout.attempt, cores, memory)
-                    with progress.task("Trying workers, threads and prefetching"):
-                        search.run()
-                    return built, search
-            errors.append(self.error(scout.run, cell.id))
-            if not any(event.get("module") for event in scout.run.cases.values()):
+            run, search = self._scout(built)
+            if search:
+                return built, search
+            errors.append(self.error(run, cell.id))
+            if not any(event.get("module") for event in run.cases.values()):
                 raise errors[-1]
         raise errors[0]
+
+    def _scout(self, built: BuildResult) -> tuple[Run, SettingSearch | None]:
+        """Try settings in one cell. There is no search if the loader fails as it is written."""
+        progress, brief = self.builder.progress, partial(self.case, brief=True)
+        cores = min(len(host.cpus()), math.ceil(host.cpu_quota() or 1 << 20))
+        search = None
+
+        def explore(try_case: TryCase) -> None:
+            nonlocal search
+            attempt = partial(try_setting, try_case, brief)
+            with progress.task("Measuring the loader as it is written"):
+                given = attempt(AS_WRITTEN)
+            if given.facts:
+                memory = min(host.memory_bytes(), host.memory_limit())
+                search = SettingSearch(given, attempt, cores, memory)
+                with progress.task("Trying workers, threads and prefetching"):
+                    search.run()
+
+        cells = ChosenCells.of_built([built], self.locked.lock)
+        measure = MeasureOptions(timeout=self.request.timeout)
+        with tempfile.TemporaryDirectory(dir=self.builder.cache.folder("scratch")) as folder:
+            options = ExperimentOptions(
+                self.builder, Path(folder), measure=measure, explore=explore
+            )
+            run = run_experiment(cells, [brief(AS_WRITTEN)], options)
+        return run, search
 
     def compare(self, first: BuildResult, search: SettingSearch, results: Path) -> Run:
         """Time the finalists in the first cell, and the leading setting in every cell."""
         matrix, builder = replace(self.locked.matrix, named_baseline=first.cell), self.builder
         others = [cell for cell in select_cells(matrix, self.request.cells) if cell != first.cell]
-        built = [first, *builder.build_recipes({cell: self.locked.recipe(cell) for cell in others})]
+        files = {cell: self.locked.recipe(cell) for cell in (first.cell, *others)}
         cases = [self.case(setting) for setting in (AS_WRITTEN, *search.finalists())]
         cases += recipes.cases_like(search.profile, matrix.data, builder)
-        plan = make_plan(matrix, [item.planned for item in built], cases, builder)
-        effort = RoundOptions(budget=self.request.budget, cases=CaseOptions(self.request.timeout))
-        folder = self.request.folder or store.new_folder(results, plan.created)
-        locks, lead = {store.LOCK: self.locked.lock.text()}, self.case(search.lead()).id
-        with Recorder.begin(folder, replace(plan, effort=effort.stored), locks) as recorder:
-            for cell, case in (
-                (c.id, case.id) for c in others for case in cases if case.id != lead
-            ):
-                recorder.record(CaseRunner.event(cell, case, Status.SKIPPED, NOT_TRIED))
-            job = Job(matrix, self.locked.lock, built, cases, recommends=True)
-            measure_into(recorder, job, builder, effort)
-        return recorder.run
+        lead = self.case(search.lead()).id
+        options = ExperimentOptions(
+            builder,
+            self.request.folder,
+            results,
+            measure=MeasureOptions(budget=self.request.budget, timeout=self.request.timeout),
+            threshold=matrix.threshold,
+            tolerance=matrix.tolerance,
+            recommends=True,
+            skipped={
+                (cell.id, case.id): NOT_TRIED
+                for cell in others
+                for case in cases
+                if case.id != lead
+            },
+        )
+        return run_experiment(ChosenCells(files, self.locked.lock, built=[first]), cases, options)
 
     def error(self, run: Run, cell: str) -> Error:
         if event := run.cases.get((cell, self.case(AS_WRITTEN).id)):

@@ -8,7 +8,7 @@ from packaging.requirements import Requirement
 
 from harness.commands.searches.options import require_script
 from harness.errors import InputError
-from harness.experiment.options import RunOptions, cases_of
+from harness.experiment.cases import cases_of, with_data
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
@@ -39,9 +39,7 @@ class CaseSelection:
             matrix = replace(
                 matrix, python_path=given.python_path, image_outputs=given.image_outputs
             )
-        matrix = RunOptions(data=self.data).applied_to(
-            replace(matrix, scripts=scripts, loaders=loaders)
-        )
+        matrix = with_data(replace(matrix, scripts=scripts, loaders=loaders), self.data)
         cases = with_image_outputs(cases_of(matrix), self.image_outputs)
         own = [case for case in cases if case.script]
         if self.globs:

@@ -9,14 +9,13 @@ from harness.analysis.gate.regressions import gated_document
 from harness.analysis.run import RunAnalysis
 from harness.commands.upgrade.environments import EnvironmentRange
 from harness.errors import Error, InputError
-from harness.experiment.measuring import Job, make_plan, measure_into
-from harness.experiment.rounds import RoundOptions
-from harness.matrix.model import Matrix
-from harness.measure.case_runner import CaseOptions
+from harness.experiment.builder import BuildResult
+from harness.experiment.options import ChosenCells, ExperimentOptions
+from harness.experiment.run import run_experiment
+from harness.measure.options import MeasureOptions
 from harness.packages.lock.cell_files import AnyRecipe
 from harness.results import store
 from harness.results.kinds import ChangeKind, Status
-from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.search.sets import PinnedVersions
 from harness.search.trials import TrialRunner
@@ -53,27 +52,27 @@ class UpgradeGate:
         if pins != old or refusal:
             former = replace(self.between.cell(old, name), former=True)
             recipes[former] = self.build(old)
-        built = builder.build_recipes(recipes)
+        refused = []
         if refusal:
-            built[0] = replace(built[0], runtime=None, status=Status.FAILED, reason=refusal)
-        matrix = Matrix(Path(), (cell,), threshold=limits.threshold, tolerance=limits.tolerance)
+            refused.append(BuildResult(cell, recipes[cell], status=Status.FAILED, reason=refusal))
         timed = ChangeKind.SLOWER in self.kinds and pins != old and not refusal
-        options = CaseOptions(limits.timeout, timed=timed, traced=True)
-        effort = RoundOptions(not timed, limits.budget, options)
-        plan = replace(
-            make_plan(matrix, [built[0].planned], self.cases, builder),
-            effort=effort.stored,
-            gate=list(self.kinds),
-            upgrade=True,
-            formers=[item.planned for item in built[1:]],
+        options = ExperimentOptions(
+            builder,
+            folder,
+            measure=MeasureOptions(
+                not timed, limits.budget, limits.timeout, timed=timed, traced=True
+            ),
+            threshold=limits.threshold,
+            tolerance=limits.tolerance,
+            gate=self.kinds,
+            details={"upgrade": True},
         )
-        with Recorder.begin(folder, plan, {store.LOCK: self.trials.lock.text()}) as recorder:
-            job = Job(matrix, self.trials.lock, built, self.cases)
-            measure_into(recorder, job, builder, effort)
-        if not self.named_kinds and (absent := _absent_kinds(recorder.run)):
-            kinds = [kind for kind in self.kinds if kind not in absent]
-            store.write_plan(folder, replace(plan, gate=kinds), {})
-        return store.read(folder)
+        cells = ChosenCells(recipes, self.trials.lock, built=refused)
+        run = run_experiment(cells, self.cases, options)
+        if not self.named_kinds and (absent := _absent_kinds(run)):
+            run.plan = replace(run.plan, gate=[kind for kind in self.kinds if kind not in absent])
+            store.write_plan(folder, run.plan, {})
+        return run
 
 
 def _absent_kinds(run: Run) -> set[ChangeKind]:

@@ -21,14 +21,15 @@ from harness.environment.pythons import why_not_for
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
 from harness.experiment.finish import check_free, finish
-from harness.experiment.options import RunOptions
+from harness.experiment.options import upgrade_kinds
+from harness.experiment.run import add_events
 from harness.matrix.axes import normalize
 from harness.matrix.model import Matrix, results_beside
 from harness.packages.solve.pythons import python_for
 from harness.packages.solve.resolver import Resolver
 from harness.results import store
+from harness.results.events import BisectEvent
 from harness.results.kinds import ChangeKind, SearchOutcome
-from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.search.sets import PinnedVersions
 from harness.search.trials import open_trials, starting_lock
@@ -85,7 +86,7 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     key = {"upgrade": between.whole, "python": between.python}
     key |= {"cases": list(map(options.identity, chosen))}
     with open_trials(builder, resolver, key, given.limits, starting_lock(None)) as trials:
-        kinds = RunOptions(fail_on=given.fail_on, upgrade=True).gate
+        kinds = upgrade_kinds(given.fail_on)
         gate = UpgradeGate(trials, between, chosen, kinds, named_kinds=bool(given.fail_on))
         gate.build(between.whole.before, must_build=True)
         gate.build(between.whole.after)
@@ -108,7 +109,7 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
             written = given.write
         except Error as error:
             write_error = error  # The answer took long, and is still of use.
-    run = _with_culprits(run, search.culprits, given, between.python)
+    run = add_events(run, [_event(row, run, given, between.python) for row in search.culprits])
     # No matrix takes part, so there is no lock to move.
     report = finish(run, Path(), builder.progress)
     return Answer(
@@ -154,24 +155,17 @@ def _verify(gate: UpgradeGate, pins: PinnedVersions) -> Gate:
         return gate_of(gate.measure(pins, Path(folder)))
 
 
-def _with_culprits(run: Run, culprits: list[Culprit], given: UpgradeOptions, python: str) -> Run:
-    """Store the culprits in the run as `run --bisect` does, so that every format shows them."""
-    with Recorder.reopen(run.folder) as recorder:
-        for row in culprits:
-            is_range = row["untested"] or row["tied_to"]
-            recorder.record(
-                {
-                    "event": "bisect",
-                    "kind": row["kind"],
-                    "cell": run.plan.baseline,
-                    "case": row["case"],
-                    "package": row["package"],
-                    "outcome": SearchOutcome.RANGE if is_range else SearchOutcome.FOUND,
-                    "changes": [
-                        {"before": row["before"] or "none", "after": row["after"] or "none"}
-                    ],
-                    "summary": text.sentences([row])[0],
-                    "command": given.command(row["case"], python),
-                }
-            )
-    return recorder.run
+def _event(culprit: Culprit, run: Run, given: UpgradeOptions, python: str) -> BisectEvent:
+    """Return a culprit as `run --bisect` stores it, so that every format shows it."""
+    is_range = culprit["untested"] or culprit["tied_to"]
+    return {
+        "event": "bisect",
+        "kind": culprit["kind"],
+        "cell": run.plan.baseline,
+        "case": culprit["case"],
+        "package": culprit["package"],
+        "outcome": SearchOutcome.RANGE if is_range else SearchOutcome.FOUND,
+        "changes": [{"before": culprit["before"] or "none", "after": culprit["after"] or "none"}],
+        "summary": text.sentences([culprit])[0],
+        "command": given.command(culprit["case"], python),
+    }

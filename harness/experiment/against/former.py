@@ -16,8 +16,8 @@ from harness.experiment.against.copy import ProjectCopy
 from harness.experiment.against.renames import earlier_file, renamed_cases
 from harness.experiment.against.revision import Revision
 from harness.experiment.builder import BuildResult
+from harness.experiment.cases import cases_of
 from harness.experiment.locks import Locked, complete_lock
-from harness.experiment.options import cases_of
 from harness.experiment.torchdata import recipe_of
 from harness.matrix import sources
 from harness.matrix.cells import Cell

@@ -9,7 +9,8 @@ from harness.analysis.gate.undecided import Undecided, undecided
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.ratios import Estimate
 from harness.experiment import rounds
-from harness.experiment.rounds import RoundOptions, choose_pairs
+from harness.experiment.rounds import choose_pairs
+from harness.measure.options import MeasureOptions
 from harness.progress import Progress
 from harness.results.recorder import Recorder
 
@@ -70,7 +71,7 @@ def measured(folder, monkeypatch, gate, ratio_in):
         lockstep = FakeLockstep(recorder, ratio_in)
         monkeypatch.setattr(rounds, "time", lockstep)
         monkeypatch.setattr(rounds.machine, "busy_share", lambda _: 0)
-        rounds.run_rounds(lockstep, recorder, RoundOptions(budget=10), Progress(), False)
+        rounds.run_rounds(lockstep, recorder, MeasureOptions(budget=10), Progress(), False)
         recorder.record({"event": "end"})
     return lockstep, document(recorder.run)["gate"]
 

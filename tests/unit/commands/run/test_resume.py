@@ -7,12 +7,14 @@ import shutil
 import pytest
 from support import ROOT
 
-from harness.commands.run.start import open_run
+from harness.commands.run.options import RunOptions
+from harness.commands.run.start import choose_run
 from harness.data.sample import DataSample
 from harness.engines import host
 from harness.errors import InputError
 from harness.experiment.builder import CellBuilder
-from harness.experiment.options import RunOptions
+from harness.experiment.plan import open_recorder
+from harness.experiment.run import run_experiment
 from harness.matrix.load import load
 from harness.progress import Progress
 from harness.results import store
@@ -47,11 +49,18 @@ def files(project, monkeypatch):
     project.write("second.py", "print(2)")
 
 
+def planned(project, **options):
+    """Plan or resume a run, and measure nothing. Return what was chosen, and the run."""
+    given = RunOptions(**{"engine": "local", "folder": project.folder / "out", **options})
+    with (
+        choose_run(load(project.folder / "matrix.yaml"), given, NoLongWork()) as chosen,
+        open_recorder(chosen.cells, chosen.cases, chosen.options) as recorder,
+    ):
+        return chosen, recorder.run
+
+
 def opened(project, **options):
-    """Plan or resume a run, measure nothing, and return its task."""
-    request = RunOptions(**{"engine": "local", "folder": project.folder / "out", **options})
-    with open_run(load(project.folder / "matrix.yaml"), request, NoLongWork()) as task:
-        return task
+    return planned(project, **options)[0]
 
 
 def append(project, *events):
@@ -72,7 +81,7 @@ def measured(project, *more, **options):
 
 
 def resumed(project, **options):
-    return opened(project, resume=True, **options).recorder.run
+    return planned(project, resume=True, **options)[1]
 
 
 def stored_events(project):
@@ -109,16 +118,15 @@ def test_a_half_written_line_is_dropped(project):
 def test_a_complete_run_is_left_as_it_is(project):
     measured(project, {"event": "end"})
     before = stored_events(project)
-    task = opened(project, resume=True)
-    task.measure()
-    assert task.recorder.run.finished
+    chosen = opened(project, resume=True)
+    assert run_experiment(chosen.cells, chosen.cases, chosen.options).finished
     assert stored_events(project) == before
 
 
 def test_the_run_keeps_its_own_lock(project):
-    recipes = opened(project).recipes
+    recipes = opened(project).cells.files
     (project.folder / "matrix.lock").unlink()
-    assert opened(project, resume=True).recipes == recipes
+    assert opened(project, resume=True).cells.files == recipes
 
 
 @pytest.mark.parametrize(
@@ -256,17 +264,23 @@ def test_an_upgrade_keeps_the_former_self_of_each_cell_that_moved(project):
     (project.folder / "run").rename(project.folder / "out")
     plan = json.loads((project.folder / "out" / store.PLAN).read_text())
     project.write(f"out/{store.PLAN}", json.dumps(plan | {"engine": "local"}))
-    task = opened(project, resume=True)
+    chosen = opened(project, resume=True)
     assert plan["formers"]
-    assert {cell.id for cell in task.recipes} == {c["id"] for c in plan["cells"] + plan["formers"]}
+    assert {cell.id for cell in chosen.cells.files} == {
+        c["id"] for c in plan["cells"] + plan["formers"]
+    }
 
 
 def test_the_budget_and_the_timeout_are_kept_unless_they_are_given_again(project):
-    first = opened(project, quick=True, budget=30, timeout=5).effort
-    assert opened(project, resume=True).effort == first
+    first = opened(project, quick=True, budget=30, timeout=5).options.measure
+    assert opened(project, resume=True).options.measure == first
     other = opened(project, folder=project.folder / "other", quick=True, budget=90, timeout=7)
-    assert opened(project, resume=True, budget=90, timeout=7).effort == other.effort != first
-    assert opened(project, resume=True, timeout=60).effort.cases.timeout == 60
+    assert (
+        opened(project, resume=True, budget=90, timeout=7).options.measure
+        == other.options.measure
+        != first
+    )
+    assert opened(project, resume=True, timeout=60).options.measure.timeout == 60
 
 
 def test_a_failed_case_is_tried_again_and_a_skipped_one_is_not(project):
@@ -379,7 +393,7 @@ def test_the_data_is_kept_and_changed_data_is_refused(project, monkeypatch):
 
 
 def test_with_no_folder_the_latest_run_of_the_shard_is_resumed(project):
-    first, second = (opened(project, folder=None, shard=(n, 2)).recorder.run for n in (1, 2))
+    first, second = (planned(project, folder=None, shard=(n, 2))[1] for n in (1, 2))
     assert resumed(project, folder=None).folder == second.folder
     assert resumed(project, folder=None, shard=(1, 2)).folder == first.folder
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness.experiment.options import RunOptions
+from harness.commands.run.options import RunOptions
 
 
 @pytest.mark.parametrize(

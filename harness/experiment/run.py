@@ -1,0 +1,114 @@
+"""The one way to make a run: store its plan, build and prove its cells, and measure its cases."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+from harness.experiment.against.local import hide_edits
+from harness.experiment.builder import BuildResult, CellBuilder
+from harness.experiment.memory import read_memory
+from harness.experiment.model import ModelJudge
+from harness.experiment.options import ChosenCells, ExperimentOptions, TryCase
+from harness.experiment.plan import open_recorder
+from harness.experiment.resume import record_images
+from harness.experiment.rounds import run_rounds
+from harness.measure.case_runner import CaseRunner
+from harness.measure.lockstep import Lockstep
+from harness.results.events import Event
+from harness.results.kinds import Status
+from harness.results.recorder import Recorder
+from harness.results.run import Run
+from harness.suites import Case
+
+
+def run_experiment(cells: ChosenCells, cases: Sequence[Case], options: ExperimentOptions) -> Run:
+    """Measure the cases in the cells, and return the stored run.
+
+    A cell or a case that fails is a result of the run, and raises nothing.
+    """
+    progress = options.builder.progress
+    with open_recorder(cells, cases, options) as recorder:
+        run = recorder.run
+        if options.on_stored:
+            options.on_stored(run.folder)
+        # A finished run starts again if one of the user's images has changed.
+        has_images = any(cell.image or cell.base_image for cell in cells.files)
+        built = _build(cells, options.builder) if has_images or not run.finished else []
+        record_images(recorder, built, progress)
+        if run.finished:
+            progress.say(f"The run in {run.folder} is complete: nothing is left to measure.")
+        else:
+            _record_unmeasured(recorder, built, options)
+            _measure(recorder, cells, built, cases, options)
+    return run
+
+
+def add_events(run: Run, events: Iterable[Event]) -> Run:
+    """Store what was found after the rounds, each event as it comes. Return the run with them."""
+    with Recorder.reopen(run.folder) as recorder:
+        for event in events:
+            recorder.record(event)
+    return recorder.run
+
+
+def _build(cells: ChosenCells, builder: CellBuilder) -> list[BuildResult]:
+    results = {item.cell: item for item in cells.built}
+    if unbuilt := {cell: files for cell, files in cells.files.items() if cell not in results}:
+        results |= {item.cell: item for item in builder.build_recipes(unbuilt)}
+    built = [results[cell] for cell in cells.files]
+    if cells.at_ref:
+        built = cells.at_ref.as_pip_installs(built, builder.cache)
+        built = [hide_edits(item, cells.at_ref.copy, builder.cache) for item in built]
+    return built
+
+
+def _record_unmeasured(
+    recorder: Recorder, built: Sequence[BuildResult], options: ExperimentOptions
+) -> None:
+    for (cell, case), reason in options.skipped.items():
+        recorder.record(CaseRunner.event(cell, case, Status.SKIPPED, reason))
+    for item in built:
+        if item.runtime is None:
+            cell = item.cell.id
+            recorder.record(
+                {"event": "cell", "cell": cell, "status": item.status, "reason": item.reason}
+            )
+
+
+def _measure(
+    recorder: Recorder,
+    cells: ChosenCells,
+    built: Sequence[BuildResult],
+    cases: Sequence[Case],
+    options: ExperimentOptions,
+) -> None:
+    builder = options.builder
+    folders = builder.folders(cases, cells.lock)
+    runtimes = [item.runtime for item in built if item.runtime]
+    with Lockstep(runtimes, cases, folders, recorder, options.measure, builder.cache) as lockstep:
+        if options.explore:
+            options.explore(_case_trier(lockstep, recorder, [runtime.id for runtime in runtimes]))
+            return
+        run_rounds(lockstep, recorder, options.measure, builder.progress, options.recommends)
+        # One process says little about a loader's memory, and `compare` may judge it later.
+        loaders = []
+        if options.recommends and not options.measure.quick:
+            loaders = [case.id for case in cases if case.loader]
+        read_memory(lockstep, recorder.run, loaders, builder.progress)
+    if options.model_of and options.model_of.model:
+        ModelJudge(options.model_of, cells.lock, builder).judge(recorder, runtimes, cases)
+    recorder.record({"event": "end"})
+
+
+def _case_trier(lockstep: Lockstep, recorder: Recorder, cell_ids: Sequence[str]) -> TryCase:
+    # Lockstep proves only the cells that have no status yet.
+    for cell in cell_ids:
+        recorder.record({"event": "cell", "cell": cell, "status": Status.OK})
+    round_numbers = itertools.count()
+
+    def try_case(case: Case) -> Run:
+        lockstep.add_setting(case)
+        pairs = [(cell, case.id) for cell in cell_ids]
+        lockstep.round(next(round_numbers), pairs, share=0, advance=lambda amount: None)
+        return recorder.run
+
+    return try_case
