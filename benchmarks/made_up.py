@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from harness.matrix.cells import Cell
-from harness.probe.protocol.messages import ArrayInfo, StageOutput
+from harness.probe.protocol.outputs import ArrayInfo, StageOutput
 from harness.results.events import BlockEvent, CaseEvent, CellEvent
 from harness.results.kinds import Status
 from harness.results.plan import Machine, Plan, PlannedCase, PlannedCell

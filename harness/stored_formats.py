@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from harness.errors import DamagedFileError, NewerFormatError
-from harness.probe.protocol.messages import Failure, FailureKind
+from harness.probe.protocol.failures import Failure, FailureKind
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter

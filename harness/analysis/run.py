@@ -11,7 +11,7 @@ from harness.analysis.timing.contrasts import ComparedKeys, Contrasts
 from harness.analysis.timing.drift import steady_blocks
 from harness.analysis.timing.effects import AxisEffect, effects
 from harness.analysis.timing.timings import timings, upgrade_timings
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 from harness.results.kinds import Status
 from harness.results.run import ResultKey, Run
 

@@ -13,10 +13,20 @@ from harness.engines.process import Process
 from harness.engines.target import Target
 from harness.errors import Error
 from harness.matrix.cells import Variables
-from harness.probe.protocol import messages as protocol
-from harness.probe.protocol.messages import Decode, Failure, ImageInfo, Pixels, Undecoded
+from harness.probe.protocol.decoding import (
+    DESCRIBE,
+    LIST_DECODERS,
+    PIXELS,
+    Decode,
+    ImageInfo,
+    Pixels,
+    Undecoded,
+)
+from harness.probe.protocol.failures import Failure
+from harness.probe.protocol.messages import Request
 from harness.shipped import PACKAGE
 
+A = TypeVar("A")
 T = TypeVar("T")
 
 TIMEOUT_SECONDS = 120
@@ -61,14 +71,14 @@ class DecodingProcess(AbstractContextManager["DecodingProcess"]):
         if self._probe is None:
             self._probe = Probe(self._start(), "the decoder")
             try:
-                self.names = self._probe.ask(protocol.LIST_DECODERS, None, TIMEOUT_SECONDS)
+                self.names = self._probe.ask(LIST_DECODERS, None, TIMEOUT_SECONDS)
             except (ProbeEndedError, Failure) as error:
                 self._stop()
                 raise Error(f"Decoding could not start: {error}") from None
         return self._probe
 
     def describe(self, images: Sequence[bytes]) -> list[ImageInfo | Undecoded]:
-        return self._ask(protocol.DESCRIBE, list, images)
+        return self._ask(DESCRIBE, list, images)
 
     def pixels(
         self, images: Sequence[bytes], decoder: str, whole: bool = False
@@ -78,12 +88,12 @@ class DecodingProcess(AbstractContextManager["DecodingProcess"]):
         def argument(some: Sequence[bytes]) -> Decode:
             return Decode(images=list(some), decoder=decoder, whole=whole)
 
-        return self._ask(protocol.PIXELS, argument, images)
+        return self._ask(PIXELS, argument, images)
 
     def _ask(
         self,
-        request: protocol.Request[protocol.A, list[T | Undecoded]],
-        argument: Callable[[Sequence[bytes]], protocol.A],
+        request: Request[A, list[T | Undecoded]],
+        argument: Callable[[Sequence[bytes]], A],
         images: Sequence[bytes],
     ) -> list[T | Undecoded]:
         try:

@@ -21,7 +21,7 @@ from harness.errors import InputError
 from harness.matrix.nodes import located
 from harness.packages.cache import digest
 from harness.probe.catalog.decoders import DECODERS
-from harness.probe.protocol.messages import ImageInfo, Undecoded
+from harness.probe.protocol.decoding import ImageInfo, Undecoded
 from harness.results.plan import DataRecord
 from harness.suites import Data
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS

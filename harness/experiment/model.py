@@ -19,7 +19,8 @@ from harness.measure import predicting
 from harness.measure.inputs import Inputs
 from harness.measure.worker import Runtime
 from harness.packages.lock.file import Lock
-from harness.probe.protocol.messages import ArrayInfo, Failure
+from harness.probe.protocol.failures import Failure
+from harness.probe.protocol.outputs import ArrayInfo
 from harness.results.kinds import Status
 from harness.results.predictions import ModelResult, Preprocessing
 from harness.results.recorder import Recorder

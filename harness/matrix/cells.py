@@ -26,7 +26,7 @@ from harness.matrix.axes import (
 )
 from harness.matrix.file_values import file_values
 from harness.platforms import cell_platform
-from harness.probe.scripts.imports import ABSENT_VARIABLE, SUPPLIED
+from harness.probe.catalog.libraries import ABSENT_VARIABLE, SUPPLIED
 
 Variables = Mapping[str, str | None]
 

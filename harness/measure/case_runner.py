@@ -12,7 +12,7 @@ from harness.measure.options import MeasureOptions
 from harness.measure.sharing import record_code
 from harness.measure.worker import Worker
 from harness.probe.protocol.calls import FEWEST_CALLS, all_arrays, differing_parts
-from harness.probe.protocol.messages import (
+from harness.probe.protocol.cases import (
     BLOB,
     GROWTH,
     INSPECT,
@@ -20,11 +20,10 @@ from harness.probe.protocol.messages import (
     PEAK,
     TRACE,
     CaseSpec,
-    Failure,
     Inspected,
-    Request,
-    Skip,
 )
+from harness.probe.protocol.failures import Failure, Skip
+from harness.probe.protocol.messages import Request
 from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from harness.environment.versions import version_key
 from harness.matrix.axes import AXES, PINNED, axis_named
-from harness.probe.protocol.messages import Proof
+from harness.probe.protocol.proof import Proof
 from harness.results.kinds import Status
 
 _NO_AXES = ("distribution", "jpeg_bundled")

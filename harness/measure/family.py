@@ -15,7 +15,7 @@ from harness.measure.pool import WorkerPool
 from harness.measure.turns import BLOCK_SECONDS, Turns, plan_turns
 from harness.measure.worker import Worker
 from harness.probe.protocol import wire
-from harness.probe.protocol.messages import BLOCK, LINE_UP, WARM, BlockTimes, Warm, Warmed
+from harness.probe.protocol.timing import BLOCK, LINE_UP, WARM, BlockTimes, Warm, Warmed
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey
 from harness.suites import Case

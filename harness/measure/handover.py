@@ -13,7 +13,8 @@ from pathlib import Path
 from harness.engines.target import Mount
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import Worker
-from harness.probe.protocol.messages import OPEN_PIPES, TAKE_TURNS, Pipes, Reply, Schedule
+from harness.probe.protocol.messages import Reply
+from harness.probe.protocol.worker import OPEN_PIPES, TAKE_TURNS, Pipes, Schedule
 from harness.results.run import ResultKey
 
 # After this long the workers stop waiting for each other, since one of them may have died.

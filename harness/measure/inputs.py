@@ -8,7 +8,7 @@ from pathlib import Path
 from harness.data.whole import locate
 from harness.engines.target import Mount, Target
 from harness.matrix.cells import FORMER
-from harness.probe.protocol.messages import CaseSpec
+from harness.probe.protocol.cases import CaseSpec
 from harness.suites import Case
 
 # The limit on symbolic links beside a script, because each needs its own mount.

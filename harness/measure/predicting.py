@@ -14,7 +14,9 @@ from harness.engines.target import Mount
 from harness.measure.inputs import Inputs
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import START_SECONDS, Runtime, Worker
-from harness.probe.protocol.messages import BLOB, INSPECT, ArrayInfo, Failure, Skip
+from harness.probe.protocol.cases import BLOB, INSPECT
+from harness.probe.protocol.failures import Failure, Skip
+from harness.probe.protocol.outputs import ArrayInfo
 from harness.progress import Advance
 from harness.results.predictions import Preprocessing
 from harness.results.run import ResultKey

@@ -8,7 +8,7 @@ from harness.engines.target import Mount
 from harness.measure.inputs import Inputs
 from harness.measure.turns import BLOCK_SECONDS
 from harness.measure.worker import Runtime, Worker
-from harness.probe.protocol.messages import (
+from harness.probe.protocol.timing import (
     LINE_UP,
     PROFILE,
     WARM,

@@ -7,7 +7,8 @@ from harness.engines.probe import ProbeEndedError
 from harness.measure.expectations import judge, varied_packages
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
-from harness.probe.protocol.messages import FOREIGN, PROVE, Failure, Proof
+from harness.probe.protocol.failures import Failure
+from harness.probe.protocol.proof import FOREIGN, PROVE, Proof
 from harness.results.events import CellOutcome
 from harness.shipped import PACKAGE
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
-from harness.probe.protocol.messages import IDENTIFY, CodeFile, Executed, Identify
+from harness.probe.protocol.cases import IDENTIFY, CodeFile, Executed, Identify
 from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
-from harness.probe.protocol.messages import LineUp, Warmed
+from harness.probe.protocol.timing import LineUp, Warmed
 from harness.results.run import ResultKey
 
 # A busy neighbour changes the machine's speed within tens of milliseconds. Blocks must be shorter.

@@ -7,17 +7,9 @@ from typing import TypeVar
 from harness.engines.probe import Probe, start_probe
 from harness.engines.target import Mount, Target
 from harness.matrix.cells import Variables
-from harness.probe.process.templates import COPY, ForkRequest
-from harness.probe.protocol.messages import (
-    END_CHILDREN,
-    FORK,
-    RELAY,
-    Call,
-    CaseSpec,
-    Fork,
-    Relay,
-    Request,
-)
+from harness.probe.protocol.cases import CaseSpec
+from harness.probe.protocol.messages import Call, Request
+from harness.probe.protocol.worker import COPY, END_CHILDREN, FORK, RELAY, Fork, ForkRequest, Relay
 
 A = TypeVar("A")
 R = TypeVar("R")

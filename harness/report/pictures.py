@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from harness.analysis.document.types import Comparison, Document, RankedRow, ResultRow
 from harness.analysis.run import OutputsKey, RunAnalysis
-from harness.probe.protocol.messages import ArrayInfo
+from harness.probe.protocol.outputs import ArrayInfo
 from harness.results.run import ResultKey
 
 # Images are cropped and never scaled, as scaling would average the differences away.

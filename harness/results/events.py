@@ -5,7 +5,11 @@ from typing import Literal, NotRequired, TypedDict
 
 from typing_extensions import ReadOnly
 
-from harness.probe.protocol.messages import BlockTimes, FailureKind, Inspected, Proof, StageOutput
+from harness.probe.protocol.cases import Inspected
+from harness.probe.protocol.failures import FailureKind
+from harness.probe.protocol.outputs import StageOutput
+from harness.probe.protocol.proof import Proof
+from harness.probe.protocol.timing import BlockTimes
 from harness.results.kinds import ChangeKind, SearchOutcome, Status
 from harness.results.plan import Machine
 from harness.results.predictions import ModelResult

@@ -9,7 +9,7 @@ from statistics import median_low
 from typing import NamedTuple
 
 from harness.errors import DamagedFileError
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 from harness.results.blocks import Blocks, BlockSeries
 from harness.results.events import (
     BesideEvent,

@@ -10,7 +10,7 @@ from typing import Annotated, NamedTuple
 from harness import stored_formats
 from harness.errors import DamagedFileError
 from harness.packages.cache import write_atomically
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 from harness.results import store
 from harness.results.kinds import Status, Verdict
 from harness.results.plan import Machine, PlannedCell

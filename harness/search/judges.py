@@ -12,7 +12,7 @@ from harness.analysis.gate.changes import Changes, Side, find_changes, growth_ch
 from harness.analysis.outputs.compare import compare_outputs, difference_fields
 from harness.analysis.timing.timings import Timing
 from harness.packages.cache import digest
-from harness.probe.protocol.messages import FailureKind
+from harness.probe.protocol.failures import FailureKind
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures
 from harness.search.results import Change, ChangeSize, Measured, SearchKind, Tried

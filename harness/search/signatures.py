@@ -2,7 +2,7 @@
 
 import re
 
-from harness.probe.protocol.messages import Failure
+from harness.probe.protocol.failures import Failure
 
 # The parts of a message that may differ between two occurrences of one error.
 _INCIDENTAL = (

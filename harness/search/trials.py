@@ -29,7 +29,9 @@ from harness.packages.lock.file import Lock, read_lock
 from harness.packages.lock.parts import PartKind, needed_parts, parts_of
 from harness.packages.solve.resolver import Resolver
 from harness.packages.update import missing_parts
-from harness.probe.protocol.messages import FailureKind, Proof, StageOutput
+from harness.probe.protocol.failures import FailureKind
+from harness.probe.protocol.outputs import StageOutput
+from harness.probe.protocol.proof import Proof
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.run import Run

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 
 from harness.errors import InputError, suggest
 from harness.probe.protocol.calls import all_arrays
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 from harness.suites.case import Case
 
 

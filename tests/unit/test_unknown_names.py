@@ -8,7 +8,7 @@ from harness.errors import InputError
 from harness.matrix.axes import AXES, Axis, normalize
 from harness.matrix.cells import Cell
 from harness.probe.catalog.decoders import DECODERS
-from harness.probe.protocol.messages import Failure
+from harness.probe.protocol.failures import Failure
 from harness.suites import BUILT_IN_SUITES, SUITES, Case, make_cases, requirements_of
 
 

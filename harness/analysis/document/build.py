@@ -22,7 +22,7 @@ from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.timings import Timing
 from harness.environment.difference import cell_moves
 from harness.environment.versions import version_key
-from harness.probe.protocol.messages import Proof
+from harness.probe.protocol.proof import Proof
 from harness.results.blocks import BlockSeries
 from harness.results.events import BisectEvent, Bisection, CellOutcome
 from harness.results.kinds import Status, Verdict

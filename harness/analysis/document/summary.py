@@ -4,7 +4,7 @@ from operator import itemgetter
 
 from harness.analysis.document.types import Document, ResultRow
 from harness.packages.cache import digest
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.results.summary import NightlyResult, Summary

@@ -9,7 +9,7 @@ from harness.analysis.outputs.fields import OutputFields as OutputFields
 from harness.analysis.outputs.fields import OutputState as OutputState
 from harness.analysis.timing.fields import RatioFields as RatioFields
 from harness.environment.difference import Move as Move
-from harness.probe.protocol.messages import Behaviour
+from harness.probe.protocol.cases import Behaviour
 from harness.results.events import Bisection
 from harness.results.kinds import Advice, Status
 from harness.results.plan import Against, DataUsed, Machine

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from harness.analysis.outputs.fields import DifferenceFields, OutputFields, OutputState
 from harness.analysis.outputs.pixels import NOT_STORED, Difference, PixelComparer
 from harness.analysis.outputs.scripts import compare_scripts
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 
 # By the name of the stage. None where no comparison was possible.
 Differences = dict[str, Difference | None]

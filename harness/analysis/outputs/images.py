@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.analysis.outputs import scales
 from harness.analysis.outputs.scales import PixelValues, Scale
-from harness.probe.protocol.messages import ArrayInfo, Normalization
+from harness.probe.protocol.outputs import ArrayInfo, Normalization
 
 # A narrower array may be a table, as of boxes or points.
 SMALLEST_SIDE = 8

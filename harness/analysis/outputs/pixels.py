@@ -14,7 +14,7 @@ from harness.analysis.outputs.fields import NO_IMAGE, OutputState
 from harness.analysis.outputs.rounding import same_but_for_rounding
 from harness.analysis.outputs.scales import Scale
 from harness.probe.protocol.calls import paired
-from harness.probe.protocol.messages import ArrayInfo, CallOutput, Normalization, StageOutput
+from harness.probe.protocol.outputs import ArrayInfo, CallOutput, Normalization, StageOutput
 
 ReadBlob = Callable[[str], bytes | None]
 

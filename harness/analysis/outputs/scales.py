@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.probe.protocol.messages import Normalization
+from harness.probe.protocol.outputs import Normalization
 
 PixelValues = NDArray[np.float64]
 

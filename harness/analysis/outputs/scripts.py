@@ -8,7 +8,7 @@ from harness.analysis.outputs.fields import OutputState
 from harness.analysis.outputs.pixels import NOT_STORED, Difference, PixelComparer, Unknown
 from harness.analysis.outputs.rounding import same_but_for_rounding
 from harness.probe.protocol.calls import VALUE, paired
-from harness.probe.protocol.messages import CallOutput, Floats, StageOutput
+from harness.probe.protocol.outputs import CallOutput, Floats, StageOutput
 
 _NO_OUTPUT = Unknown(OutputState.NO_OUTPUT, "it has no output")
 _NOT_REPEATABLE = Unknown(OutputState.NOT_REPEATABLE, "the output is not repeatable")

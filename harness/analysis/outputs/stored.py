@@ -8,7 +8,7 @@ from pathlib import Path
 from harness import stored_formats
 from harness.analysis.outputs.compare import Differences
 from harness.packages.cache import digest, write_atomically
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 
 FILE = "differences.json"
 # The keys of a stage, and of a search's answer, that hold the values of an output.

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.probe.protocol.messages import StackProfile
+from harness.probe.protocol.timing import StackProfile
 from harness.results.why import Box, MovedFunction
 
 # A function has moved if it did so by this many standard errors. Hundreds may be looked at.

@@ -11,7 +11,8 @@ from harness.commands.check.findings import DataFinding
 from harness.commands.check.images import Checker, Encoded
 from harness.data.decoder import DecodingProcess
 from harness.probe.catalog.decoders import PIL, all_decoders
-from harness.probe.protocol.messages import ArrayInfo, Pixels, StageOutput, Undecoded
+from harness.probe.protocol.decoding import Pixels, Undecoded
+from harness.probe.protocol.outputs import ArrayInfo, StageOutput
 
 # A cell, and the name of a decoder in it.
 DecoderInCell = tuple[str, str]

@@ -15,7 +15,7 @@ from harness.commands.check.findings import (
 )
 from harness.data.decoder import DecodingProcess
 from harness.data.sources import IMAGE_FORMATS, extension
-from harness.probe.protocol.messages import ImageInfo, Undecoded
+from harness.probe.protocol.decoding import ImageInfo, Undecoded
 
 BATCH_IMAGES, BATCH_BYTES = 32, 2 << 20
 _MODES = {

@@ -16,7 +16,7 @@ from harness.commands.doctor.trials import Inspection, inspect
 from harness.engines.local.interpreter import find_interpreter
 from harness.engines.target import Target, first_python
 from harness.errors import BuildError, Error, InputError
-from harness.probe.protocol.messages import DECODE
+from harness.probe.protocol.checkup import DECODE
 from harness.progress import Progress
 
 _CHECKS = (

@@ -16,7 +16,8 @@ from harness.commands.doctor.trials import (
     Inspection,
     TrialAction,
 )
-from harness.probe.protocol.messages import DECODE, TORCHVISION_DECODE, FailureKind
+from harness.probe.protocol.checkup import DECODE, TORCHVISION_DECODE
+from harness.probe.protocol.failures import FailureKind
 
 _DISTRIBUTIONS = {PILLOW: "pillow", "cv2": "opencv-python-headless"}
 _LINKER_ERROR = "cannot open shared object file"

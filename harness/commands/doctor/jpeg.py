@@ -6,7 +6,8 @@ from itertools import takewhile
 from harness.commands.doctor.findings import DoctorFinding, Note, Problem
 from harness.commands.doctor.pillow import build_fork
 from harness.commands.doctor.trials import FORK, PILLOW, ImportTrial, Inspection
-from harness.probe.protocol.messages import DECODE, PROVE, Proof
+from harness.probe.protocol.checkup import DECODE
+from harness.probe.protocol.proof import PROVE, Proof
 
 _SYSTEM = ("/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/")
 

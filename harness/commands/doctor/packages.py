@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from harness import words
 from harness.commands.doctor.findings import DoctorFinding, Note, Problem
 from harness.commands.doctor.trials import FORK, Inspection
-from harness.probe.protocol.installed import SharedFolder
-from harness.probe.protocol.messages import Failure
+from harness.probe.protocol.checkup import SharedFolder
+from harness.probe.protocol.failures import Failure
 
 # These are the words of NumPy and of Cython.
 _OLD_ABI = re.compile(

@@ -9,7 +9,7 @@ from harness.commands.doctor.findings import Problem
 from harness.commands.doctor.pillow import remove_both_and_build_fork
 from harness.commands.doctor.trials import NUMPY, TORCH, TORCHVISION, Inspection
 from harness.environment.versions import version_key
-from harness.probe.protocol.messages import NUMPY_BRIDGE, OPERATORS
+from harness.probe.protocol.checkup import NUMPY_BRIDGE, OPERATORS
 
 _FIRST_FOR_NUMPY_2 = Version("2.3")
 

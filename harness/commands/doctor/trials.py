@@ -13,17 +13,21 @@ from harness.engines.target import Target
 from harness.errors import Error, InputError
 from harness.measure.pool import WorkerPool
 from harness.measure.worker import Runtime, Worker
-from harness.probe.protocol import messages as protocol
-from harness.probe.protocol.installed import INSTALLATION, Installation
-from harness.probe.protocol.messages import (
+from harness.probe.protocol.checkup import (
     DECODE,
-    PROVE,
-    Failure,
-    FailureKind,
-    Proof,
-    Request,
+    INSTALLATION,
+    LOAD,
+    NUMPY_BRIDGE,
+    OPERATORS,
+    SURVEY,
+    TORCHVISION_DECODE,
+    DecodeCheck,
+    Installation,
     Survey,
 )
+from harness.probe.protocol.failures import Failure, FailureKind
+from harness.probe.protocol.messages import Request
+from harness.probe.protocol.proof import PROVE, Proof
 
 FORK = "pillow-simd"
 PILLOW, NUMPY, TORCH, TORCHVISION = LIBRARIES = ("PIL.Image", "numpy", "torch", "torchvision")
@@ -35,9 +39,9 @@ TrialAction = str | Request[Any, Any]
 # The steps after the imports. Each runs only if those that it needs have passed.
 _NEEDS: dict[TrialAction, set[TrialAction]] = {
     DECODE: {PILLOW},
-    protocol.NUMPY_BRIDGE: {NUMPY, TORCH},
-    protocol.OPERATORS: {TORCH, TORCHVISION},
-    protocol.TORCHVISION_DECODE: {TORCH, TORCHVISION, protocol.OPERATORS},
+    NUMPY_BRIDGE: {NUMPY, TORCH},
+    OPERATORS: {TORCH, TORCHVISION},
+    TORCHVISION_DECODE: {TORCH, TORCHVISION, OPERATORS},
     PROVE: set(),
 }
 
@@ -50,7 +54,7 @@ class ImportTrial:
     passed: set[TrialAction] = field(default_factory=set)
     failed: dict[TrialAction, Failure] = field(default_factory=dict)
     absent: set[str] = field(default_factory=set)
-    decoded: protocol.DecodeCheck | None = None
+    decoded: DecodeCheck | None = None
     proof: Proof = field(default_factory=Proof)
 
     @property
@@ -108,7 +112,7 @@ def inspect(target: Target, imports: Sequence[str], timeout: float, is_image: bo
         try:
             if worker.runtime.id == "main":
                 worker.fork("survey", checkup=True)
-                surveys.append(worker.ask("survey", protocol.SURVEY, None, timeout))
+                surveys.append(worker.ask("survey", SURVEY, None, timeout))
                 while not _run(worker, main, timeout):
                     pass
                 worker.end_children()
@@ -154,7 +158,7 @@ def _run(worker: Worker, trial: ImportTrial, timeout: float) -> bool:
                 trial.decoded = worker.ask("trial", DECODE, None, timeout)
             elif isinstance(step, Request):
                 worker.ask("trial", step, None, timeout)
-            elif not worker.ask("trial", protocol.LOAD, step, timeout):
+            elif not worker.ask("trial", LOAD, step, timeout):
                 trial.absent.add(step)
                 if step == trial.order[0] != PILLOW:
                     break  # Without its first module, this order shows nothing new.

@@ -22,7 +22,7 @@ from harness.measure.expectations import judge
 from harness.measure.worker import Runtime
 from harness.packages.cache import write_atomically
 from harness.packages.lock.cell_files import CellFiles, Compilation
-from harness.probe.protocol.installed import WheelReading
+from harness.probe.protocol.proof import WheelReading
 from harness.progress import Progress
 from harness.redaction import redact_variables
 from harness.shipped import PACKAGE

@@ -9,7 +9,7 @@ from harness.analysis.document.summary import summarize
 from harness.analysis.run import RunAnalysis
 from harness.analysis.successors import successors
 from harness.errors import InputError, NewerFormatError
-from harness.probe.protocol.messages import StageOutput
+from harness.probe.protocol.outputs import StageOutput
 from harness.progress import Progress
 from harness.results import store
 from harness.results.plan import Machine, PlannedCell

@@ -16,7 +16,7 @@ from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
 from harness.packages.cache import digest
-from harness.probe.scripts.program import Program
+from harness.probe.formats.script_source import may_define_run
 from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
 from harness.suites.image_outputs import with_image_outputs
 
@@ -130,8 +130,10 @@ def require_built(cell: Cell) -> None:
 
 
 def can_be_timed(case: Case) -> bool:
+    if case.script is None or case.loader:
+        return True
     try:
-        return case.script is None or bool(case.loader) or Program(str(case.script)).has_run
+        return may_define_run(ast.parse(case.script.read_bytes()))
     except (SyntaxError, ValueError):
         return True  # The cell's Python may be newer than ours, so let it report the error.
 

@@ -18,7 +18,9 @@ from harness.packages.cache import write_atomically, write_together
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.update import missing_parts
 from harness.probe.protocol.calls import paired
-from harness.probe.protocol.messages import ArrayInfo, Failure, Skip, StackProfile, StageOutput
+from harness.probe.protocol.failures import Failure, Skip
+from harness.probe.protocol.outputs import ArrayInfo, StageOutput
+from harness.probe.protocol.timing import StackProfile
 from harness.progress import Progress
 from harness.redaction import redact_json
 from harness.report import page, pictures

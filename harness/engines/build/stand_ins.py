@@ -8,7 +8,7 @@ import re
 from pathlib import Path
 
 from harness.engines.build.shared_objects import Linkage, failing_library, read_linkage
-from harness.probe.proof.cuda import STAND_IN
+from harness.probe.protocol.proof import STAND_IN
 
 # It is part of a stack's key. Raise it when the same wheels would get other stand-ins.
 VERSION = "stand-ins 1"

@@ -23,7 +23,7 @@ from harness.packages.solve.user_files import (
     resolver_for,
     why_conflict,
 )
-from harness.probe.scripts.imports import SUPPLIED
+from harness.probe.catalog.libraries import SUPPLIED
 
 T = TypeVar("T")
 

@@ -8,8 +8,8 @@ from __future__ import annotations
 import io
 from typing import Any, Callable, Dict, NamedTuple
 
-from ..protocol.messages import Failure, Skip
-from ..timing.workload import require
+from ..protocol.failures import Failure, Skip
+from .libraries import require
 from .optional import require_optional
 
 

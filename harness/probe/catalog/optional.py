@@ -6,8 +6,7 @@ import importlib
 import importlib.util
 from typing import Any, NamedTuple
 
-from ..protocol.failures import one_line
-from ..protocol.messages import Skip
+from ..protocol.failures import Skip, one_line
 
 
 class OptionalPackage(NamedTuple):

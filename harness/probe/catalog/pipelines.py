@@ -8,9 +8,10 @@ from __future__ import annotations
 import inspect
 from typing import Any, Callable, NamedTuple
 
-from ..protocol.messages import Skip
-from ..timing.workload import Stage, require
+from ..protocol.failures import Skip
 from .decoders import PIL, TORCHVISION, Decoder
+from .libraries import require
+from .stages import Stage
 
 MEAN, STD = 0.1, 0.2
 # The scale and offset that turn a stage's values into 0-255 levels.

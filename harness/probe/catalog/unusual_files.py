@@ -7,8 +7,8 @@ import os
 import tempfile
 from typing import Any, Callable
 
-from ..protocol.messages import Behaviour
-from ..timing.workload import require
+from ..protocol.cases import Behaviour
+from .libraries import require
 
 # A function from a path to an array of 0-255 levels.
 Load = Callable[[str], Any]

@@ -1,1 +1,1 @@
-"""Readers of tar, JPEG and ELF files, for the probe and the host."""
+"""Readers of tar, JPEG, ELF and Python files, for the probe and the host."""

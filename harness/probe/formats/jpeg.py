@@ -9,7 +9,7 @@ from __future__ import annotations
 import re
 from typing import Iterator
 
-from ..protocol.messages import JpegState
+from ..protocol.decoding import JpegState
 from .huffman import SEQUENTIAL, SOS, Segment, judge, lacks_scans
 
 _SOI, _EOI = b"\xff\xd8", b"\xff\xd9"

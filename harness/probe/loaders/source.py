@@ -16,13 +16,13 @@ from pathlib import Path
 from typing import Any, Callable, Literal
 
 from ..outputs.arrays import is_a
-from ..process.templates import at_work
+from ..protocol.failures import Failure
 from ..protocol.loaders import DATASET_BATCH
-from ..protocol.messages import Failure
 from ..scripts.program import Program
 from ..timing.seeds import when_imported
 from . import batches, hooks
 from .hooks import WATCH
+from .threads import at_work
 
 _ACCEPTED = "a DataLoader, a dataset or an iterable of batches"
 

@@ -1,16 +1,24 @@
-"""Set the number of threads of every library that this process has loaded."""
+"""Set the number of each loaded library's threads, and find those that Python has started."""
 
 from __future__ import annotations
 
 import ctypes
 import itertools
+import multiprocessing
 import os
 import re
 import sys
+import threading
 
 _POOLS = re.compile(r"/\S*/lib[\w-]*(?:omp|openblas)[^/\n]*\.so[^/\n]*$", re.MULTILINE)
 _OPENBLAS = (("", "scipy_"), ["openblas_set_num_threads"], ("", "64_"))
 _SETTERS = ("omp_set_num_threads", *map("".join, itertools.product(*_OPENBLAS)))
+
+
+def at_work() -> set[object]:
+    """Return Python's other threads and its processes. tqdm's thread only watches."""
+    threads = {each for each in threading.enumerate() if type(each).__name__ != "TMonitor"}
+    return {*threads, *multiprocessing.active_children()} - {threading.main_thread()}
 
 
 def set_threads(count: int) -> None:

@@ -11,7 +11,7 @@ import io
 import tempfile
 from typing import IO, Any
 
-from ..protocol.messages import StageOutput
+from ..protocol.outputs import StageOutput
 from .arrays import as_pixels
 from .values import Describer, sha256
 

@@ -19,7 +19,7 @@ import tempfile
 import time
 from typing import Any, Callable, Literal, NamedTuple
 
-from ..protocol.messages import ArrayInfo, Floats
+from ..protocol.outputs import ArrayInfo, Floats
 from . import arrays, encoded, lazy, metadata
 from .arrays import Array, is_a
 from .lazy import SCRIPT_MODULE

@@ -14,7 +14,10 @@ from typing import Any
 
 from .. import START
 from ..protocol import failures, wire
-from ..protocol.messages import BLOCK, WARM, Call, Failure, FailureKind, Fork
+from ..protocol.failures import Failure, FailureKind
+from ..protocol.messages import Call
+from ..protocol.timing import BLOCK, WARM
+from ..protocol.worker import Fork
 from ..timing import usage
 from .templates import SPLIT
 

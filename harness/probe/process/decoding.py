@@ -15,9 +15,18 @@ from typing import Any, Callable, TypeVar
 from ..catalog.decoders import PIL, all_decoders
 from ..formats import jpeg
 from ..outputs.arrays import as_pixels
-from ..protocol import messages as protocol
 from ..protocol import wire
-from ..protocol.failures import one_line
+from ..protocol.decoding import (
+    DESCRIBE,
+    LIST_DECODERS,
+    PIXELS,
+    Decode,
+    ImageInfo,
+    JpegState,
+    Pixels,
+    Undecoded,
+)
+from ..protocol.failures import Skip, one_line
 
 T = TypeVar("T")
 
@@ -50,7 +59,7 @@ def _open(data: bytes) -> Any:
     return image
 
 
-def describe(data: bytes) -> protocol.ImageInfo:
+def describe(data: bytes) -> ImageInfo:
     try:
         return _describe(data)
     except (ValueError, OSError):
@@ -66,10 +75,10 @@ def describe(data: bytes) -> protocol.ImageInfo:
         png.MAX_TEXT_CHUNK, png.MAX_TEXT_MEMORY = limits
 
 
-def _describe(data: bytes) -> protocol.ImageInfo:
+def _describe(data: bytes) -> ImageInfo:
     image = _open(data)
     is_jpeg = image.format in ("JPEG", "MPO")
-    state: tuple[protocol.JpegState, str] = "sound", ""
+    state: tuple[JpegState, str] = "sound", ""
     if not is_jpeg or not jpeg.is_plainly_sound(data, image.size):
         image.load()
         state = jpeg.examine(data, image.size) if is_jpeg else state
@@ -100,13 +109,13 @@ def _decoder(name: str) -> Callable[[bytes], Any]:
 def _list_decoders(_: None) -> list[str]:
     names = []
     for name in all_decoders():
-        with contextlib.suppress(protocol.Skip):
+        with contextlib.suppress(Skip):
             _decoder(name)
             names.append(name)
     return names
 
 
-def _pixels(data: bytes, how: protocol.Decode) -> protocol.Pixels:
+def _pixels(data: bytes, how: Decode) -> Pixels:
     if how["decoder"] == PIL.name:
         _open(data)
     shape, dtype, _, raw = as_pixels(_decoder(how["decoder"])(data))
@@ -114,8 +123,8 @@ def _pixels(data: bytes, how: protocol.Decode) -> protocol.Pixels:
     return {"shape": list(shape), "dtype": dtype, "hash": digest, "data": whole}
 
 
-def _each(work: Callable[[bytes], T], images: list[bytes]) -> list[T | protocol.Undecoded]:
-    def answer(data: bytes) -> T | protocol.Undecoded:
+def _each(work: Callable[[bytes], T], images: list[bytes]) -> list[T | Undecoded]:
+    def answer(data: bytes) -> T | Undecoded:
         try:
             return work(data)
         except _TooManyPixels as error:
@@ -134,8 +143,8 @@ def main(*folders: str) -> None:
     for module in ("PIL.Image", "simplejpeg") if folders else ("PIL.Image",):
         importlib.import_module(module)
     server = wire.Server()
-    server.on(protocol.LIST_DECODERS, _list_decoders)
-    server.on(protocol.DESCRIBE, lambda images: _each(describe, images))
-    server.on(protocol.PIXELS, lambda how: _each(lambda data: _pixels(data, how), how["images"]))
+    server.on(LIST_DECODERS, _list_decoders)
+    server.on(DESCRIBE, lambda images: _each(describe, images))
+    server.on(PIXELS, lambda how: _each(lambda data: _pixels(data, how), how["images"]))
     server.serve(*streams)
     os._exit(0)

@@ -8,7 +8,9 @@ import time
 from typing import Mapping
 
 from ..protocol import wire
-from ..protocol.messages import BLOCK, Pipes, Reply, Schedule
+from ..protocol.messages import Reply
+from ..protocol.timing import BLOCK
+from ..protocol.worker import Pipes, Schedule
 from .child import Child
 
 

@@ -11,8 +11,34 @@ import zlib
 from typing import cast
 
 from ..outputs.stages import Outputs
-from ..protocol import messages as protocol
 from ..protocol import wire
+from ..protocol.cases import (
+    BLOB,
+    GROWTH,
+    IDENTIFY,
+    INSPECT,
+    LATER_CALLS,
+    PEAK,
+    TRACE,
+    CaseSpec,
+    CodeFile,
+    Executed,
+    Identify,
+    Inspected,
+)
+from ..protocol.proof import FOREIGN, PROVE, Proof
+from ..protocol.timing import (
+    BLOCK,
+    LINE_UP,
+    PROFILE,
+    WARM,
+    BlockTimes,
+    LineUp,
+    Sampling,
+    StackProfile,
+    Warm,
+    Warmed,
+)
 from ..scripts import imports
 from ..timing.workload import Workload
 from . import templates
@@ -24,7 +50,7 @@ class CaseSession:
         self._silence.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
 
-    def prove(self, leave_out: list[str]) -> protocol.Proof:
+    def prove(self, leave_out: list[str]) -> Proof:
         from ..proof.libraries import prove
 
         gc.disable()  # Importing makes many objects and little garbage.
@@ -35,7 +61,7 @@ class CaseSession:
 
         return foreign_modules(packages)
 
-    def inspect(self, case: protocol.CaseSpec) -> protocol.Inspected:
+    def inspect(self, case: CaseSpec) -> Inspected:
         self._outputs = Outputs(of_script=case["suite"] in ("script", "loader"))
         self._workload = self._make(case)
         found = self._workload.inspect(self._outputs)
@@ -43,15 +69,15 @@ class CaseSession:
         found["stages"] = self._outputs.stages()
         return found
 
-    def later_calls(self, _: None) -> protocol.Inspected:
+    def later_calls(self, _: None) -> Inspected:
         found = self._workload.inspect_later_calls(self._outputs)
         found["stages"] = self._outputs.stages()
         return found
 
-    def growth(self, _: None) -> protocol.Inspected:
+    def growth(self, _: None) -> Inspected:
         return {"growth_bytes": self._workload.growth()}
 
-    def peak(self, calls: int) -> protocol.Inspected:
+    def peak(self, calls: int) -> Inspected:
         return {"peak_bytes": self._workload.highest_peak(calls)}
 
     def prepare(self, how: templates.Prepare) -> bool:
@@ -66,41 +92,41 @@ class CaseSession:
         data = self._outputs.blob(sha256)
         return b"" if data is None else zlib.compress(data, 1)
 
-    def trace(self, _: None) -> protocol.Executed:
+    def trace(self, _: None) -> Executed:
         from ..timing.executed import trace
 
-        found: protocol.Executed = {"files": [], "complete": False}
+        found: Executed = {"files": [], "complete": False}
         if not self._is_untimed:
             found = trace(self._workload.run_pass)
         found["files"] = sorted({*found["files"], *imports.imported_files()})
         return found
 
-    def identify(self, how: protocol.Identify) -> dict[str, protocol.CodeFile]:
+    def identify(self, how: Identify) -> dict[str, CodeFile]:
         from ..timing.executed import identify
 
         return identify(how)
 
-    def warm(self, how: protocol.Warm) -> protocol.Warmed:
+    def warm(self, how: Warm) -> Warmed:
         self._workload = self._make(how["case"])
         warmed = self._workload.warm(how["seed"], how["block_seconds"])
         self._helpers = warmed.get("helpers", [])
         return warmed
 
-    def line_up(self, how: protocol.LineUp) -> None:
+    def line_up(self, how: LineUp) -> None:
         self._workload.line_up(how)
         for thread in (*map(int, os.listdir("/proc/self/task")), *self._helpers):
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(thread, how["cpus"])
 
-    def block(self, _: None) -> protocol.BlockTimes:
+    def block(self, _: None) -> BlockTimes:
         return self._workload.block()
 
-    def profile(self, how: protocol.Sampling) -> protocol.StackProfile:
+    def profile(self, how: Sampling) -> StackProfile:
         from ..timing.sampling import profile
 
         return profile(self._workload.block, how)
 
-    def _make(self, case: protocol.CaseSpec) -> Workload:
+    def _make(self, case: CaseSpec) -> Workload:
         module = importlib.import_module(f"..suites.{case['suite']}", __package__)
         if case["suite"] == "script":
             self._silence.close()  # A script may be about a warning.
@@ -125,19 +151,19 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
 
     server.on(templates.PREPARE, session.prepare)
     server.on(templates.SPLIT, lambda pipes: templates.copy(pipes, serve_as_copy))
-    server.on(protocol.PROVE, session.prove)
-    server.on(protocol.FOREIGN, session.foreign)
-    server.on(protocol.INSPECT, session.inspect)
-    server.on(protocol.LATER_CALLS, session.later_calls)
-    server.on(protocol.GROWTH, session.growth)
-    server.on(protocol.PEAK, session.peak)
-    server.on(protocol.BLOB, session.blob)
-    server.on(protocol.TRACE, session.trace)
-    server.on(protocol.IDENTIFY, session.identify)
-    server.on(protocol.WARM, session.warm)
-    server.on(protocol.LINE_UP, session.line_up)
-    server.on(protocol.BLOCK, session.block)
-    server.on(protocol.PROFILE, session.profile)
+    server.on(PROVE, session.prove)
+    server.on(FOREIGN, session.foreign)
+    server.on(INSPECT, session.inspect)
+    server.on(LATER_CALLS, session.later_calls)
+    server.on(GROWTH, session.growth)
+    server.on(PEAK, session.peak)
+    server.on(BLOB, session.blob)
+    server.on(TRACE, session.trace)
+    server.on(IDENTIFY, session.identify)
+    server.on(WARM, session.warm)
+    server.on(LINE_UP, session.line_up)
+    server.on(BLOCK, session.block)
+    server.on(PROFILE, session.profile)
     if checkup:
         from ..proof.checkup import add_steps
 

@@ -7,20 +7,14 @@ each round. A template does that once. It is a child of the worker, and so are i
 from __future__ import annotations
 
 import ctypes
-import multiprocessing
 import os
-import threading
 from typing import Callable, TypedDict
 
-from ..protocol.messages import CaseSpec, Request
+from ..loaders.threads import at_work
+from ..protocol.cases import CaseSpec
+from ..protocol.messages import Request
 
 _SET_CHILD_SUBREAPER = 36
-
-
-class ForkRequest(TypedDict):
-    child: str
-    case: CaseSpec
-    timeout: float
 
 
 class Prepare(TypedDict):
@@ -29,8 +23,6 @@ class Prepare(TypedDict):
     call: bool
 
 
-# To the worker. Where no template can be made, the child is a new interpreter.
-COPY: Request[ForkRequest, None] = Request("copy")
 # To a template. The results are whether it can be copied, and the id of the copy.
 PREPARE: Request[Prepare, bool] = Request("prepare")
 SPLIT: Request[list[int], int] = Request("split")
@@ -39,12 +31,6 @@ SPLIT: Request[list[int], int] = Request("split")
 def adopt_orphans() -> None:
     """Become the parent of the copies, so as to learn how each of them ends."""
     ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-
-
-def at_work() -> set[object]:
-    """Return Python's other threads and its processes. tqdm's thread only watches."""
-    threads = {each for each in threading.enumerate() if type(each).__name__ != "TMonitor"}
-    return {*threads, *multiprocessing.active_children()} - {threading.main_thread()}
 
 
 def can_be_copied() -> bool:

@@ -13,8 +13,19 @@ import sys
 import warnings
 from typing import Callable
 
-from ..protocol import messages as protocol
 from ..protocol import wire
+from ..protocol.failures import Failure, Skip
+from ..protocol.messages import Call
+from ..protocol.worker import (
+    COPY,
+    END_CHILDREN,
+    FORK,
+    OPEN_PIPES,
+    RELAY,
+    TAKE_TURNS,
+    Fork,
+    ForkRequest,
+)
 from . import dynamo, templates
 from .child import Child
 from .handover import Handover
@@ -31,22 +42,22 @@ def main(imports: str, *preload: str) -> None:
     # By loader. None if it cannot have one.
     kept: dict[str, Child | None] = {}
 
-    def start(how: protocol.Fork, template: Child | None = None) -> Child:
+    def start(how: Fork, template: Child | None = None) -> Child:
         others = filter(None, (*children.values(), *kept.values()))
         open_here = [*streams, *(d for child in others for d in child.descriptors)]
         return Child(how, streams[0], open_here + handover.descriptors, template)
 
-    def fork(how: protocol.Fork) -> None:
+    def fork(how: Fork) -> None:
         children[how["child"]] = start(how)
 
-    def copy(how: templates.ForkRequest) -> None:
-        fresh = protocol.Fork(child=how["child"], checkup=False, fresh=True)
+    def copy(how: ForkRequest) -> None:
+        fresh = Fork(child=how["child"], checkup=False, fresh=True)
         key = str([how["case"]["folder"], *map(how["case"]["params"].get, ("path", "name"))])
         if key not in kept:
             kept[key] = _make_template(lambda: start(fresh), how)
         try:
             children[how["child"]] = start(fresh, kept[key])
-        except protocol.Failure:  # The template has died.
+        except Failure:  # The template has died.
             kept[key] = None
             fork(fresh)
 
@@ -55,12 +66,12 @@ def main(imports: str, *preload: str) -> None:
             children.popitem()[1].kill()
 
     server = wire.Server()
-    server.on(protocol.FORK, fork)
-    server.on(templates.COPY, copy)
-    server.on(protocol.RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
-    server.on(protocol.OPEN_PIPES, handover.open)
-    server.on(protocol.TAKE_TURNS, handover.take_turns)
-    server.on(protocol.END_CHILDREN, end_children)
+    server.on(FORK, fork)
+    server.on(COPY, copy)
+    server.on(RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
+    server.on(OPEN_PIPES, handover.open)
+    server.on(TAKE_TURNS, handover.take_turns)
+    server.on(END_CHILDREN, end_children)
     try:
         with contextlib.suppress(BrokenPipeError, wire.HostGone):
             server.serve(*streams)
@@ -71,7 +82,7 @@ def main(imports: str, *preload: str) -> None:
     os._exit(0)  # An ordinary exit takes a second to unload torch.
 
 
-def _make_template(start: Callable[[], Child], how: templates.ForkRequest) -> Child | None:
+def _make_template(start: Callable[[], Child], how: ForkRequest) -> Child | None:
     """Return a process that has called the user's function, or else one that has only imported it.
 
     Return None if neither can be copied. A failure shows again in the case's own process.
@@ -79,14 +90,14 @@ def _make_template(start: Callable[[], Child], how: templates.ForkRequest) -> Ch
     templates.adopt_orphans()
     for call in (True, False):
         template, prepare = start(), templates.Prepare(case=how["case"], call=call)
-        request = protocol.Call(name=templates.PREPARE.name, argument=prepare)
+        request = Call(name=templates.PREPARE.name, argument=prepare)
         try:
             if template.call(request, how["timeout"]):
                 return template
         except wire.HostGone:
             template.kill()
             raise
-        except (protocol.Failure, protocol.Skip):
+        except (Failure, Skip):
             template.kill()
             break
         template.kill()

@@ -14,16 +14,27 @@ import platform
 import sys
 from importlib import metadata
 
-from ..protocol import messages as protocol
 from ..protocol import wire
-from ..protocol.installed import INSTALLATION
+from ..protocol.checkup import (
+    DECODE,
+    INSTALLATION,
+    LOAD,
+    NUMPY_BRIDGE,
+    OPERATORS,
+    SURVEY,
+    TORCHVISION_DECODE,
+    Declared,
+    DecodeCheck,
+    Survey,
+)
+from ..protocol.failures import Failure
 from . import installation
 from . import libraries as proof
 
 _VARIABLES = ("LD_PRELOAD", "LD_LIBRARY_PATH", "PYTHONPATH", "JSIMD_FORCENONE")
 
 
-def survey(_: None) -> protocol.Survey:
+def survey(_: None) -> Survey:
     """Describe the environment without importing any library that is under test."""
     records = glob.glob(os.path.join(glob.escape(sys.base_prefix), "conda-meta", "pillow-*.json"))
     return {
@@ -47,8 +58,8 @@ def _has_avx2() -> bool | None:
         return None
 
 
-def _declared() -> dict[str, protocol.Declared]:
-    found: dict[str, protocol.Declared] = {}
+def _declared() -> dict[str, Declared]:
+    found: dict[str, Declared] = {}
     for name in ("torch", "torchvision", "numpy"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             found[name] = {"version": metadata.version(name), "requires": metadata.requires(name)}
@@ -66,14 +77,14 @@ def load(module: str) -> bool:
     return True
 
 
-def decode(_: None) -> protocol.DecodeCheck:
+def decode(_: None) -> DecodeCheck:
     """Decode a valid JPEG. If that fails, try again with LOAD_TRUNCATED_IMAGES."""
     from PIL import Image, ImageFile
 
     tolerant = ImageFile.LOAD_TRUNCATED_IMAGES
     ImageFile.LOAD_TRUNCATED_IMAGES = False
     error = proof.decode_error(Image)
-    found: protocol.DecodeCheck = {"error": error, "hidden_as": None, "tolerant": bool(tolerant)}
+    found: DecodeCheck = {"error": error, "hidden_as": None, "tolerant": bool(tolerant)}
     if error:
         ImageFile.LOAD_TRUNCATED_IMAGES = True
         with contextlib.suppress(Exception):
@@ -105,14 +116,14 @@ def torchvision_decode(_: None) -> None:
         image = decode_jpeg(torch.tensor(list(proof.KNOWN_JPEG), dtype=torch.uint8))
         error = proof.colour_error(lambda place: tuple(image[:, place[1], place[0]].tolist()))
         if error:
-            raise protocol.Failure(error)
+            raise Failure(error)
 
 
 def add_steps(server: wire.Server) -> None:
-    server.on(protocol.SURVEY, survey)
+    server.on(SURVEY, survey)
     server.on(INSTALLATION, installation.installation)
-    server.on(protocol.LOAD, load)
-    server.on(protocol.DECODE, decode)
-    server.on(protocol.NUMPY_BRIDGE, numpy_bridge)
-    server.on(protocol.OPERATORS, operators)
-    server.on(protocol.TORCHVISION_DECODE, torchvision_decode)
+    server.on(LOAD, load)
+    server.on(DECODE, decode)
+    server.on(NUMPY_BRIDGE, numpy_bridge)
+    server.on(OPERATORS, operators)
+    server.on(TORCHVISION_DECODE, torchvision_decode)

@@ -5,9 +5,8 @@ from __future__ import annotations
 import os
 
 from ..formats.elf import mapped_files
+from ..protocol.proof import STAND_IN
 
-# Every stand-in holds this text.
-STAND_IN = "imgmatrix stand-in for a library of NVIDIA: every function fails"
 ABSENT = "absent"
 _LARGEST_STAND_IN = 1 << 20
 

@@ -12,8 +12,8 @@ import sys
 from collections import defaultdict
 from typing import Dict, Iterator
 
-from ..protocol.installed import Extension, Installation, SharedFolder
-from ..protocol.messages import Distribution
+from ..protocol.checkup import Extension, Installation, SharedFolder
+from ..protocol.proof import Distribution
 from . import libraries as proof
 
 # Careless wheels install these, and nothing imports them.

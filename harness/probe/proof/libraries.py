@@ -17,7 +17,7 @@ from typing import Any, Callable, Collection
 
 from ...platforms import simd_levels_of
 from ..formats.elf import Library, mapped_files
-from ..protocol.messages import Distribution, Proof
+from ..protocol.proof import Distribution, Proof
 from .cuda import cuda_libraries
 
 # 32x16 pixels: the left half has the first of these colours, and the right half the second.

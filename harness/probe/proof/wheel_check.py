@@ -14,7 +14,7 @@ import venv
 from pathlib import Path
 from typing import Any
 
-from ..protocol.installed import WheelReading
+from ..protocol.proof import WheelReading
 from .libraries import prove
 
 _TIFF = {"LZW": "tiff_lzw", "Deflate": "tiff_adobe_deflate", "PackBits": "packbits"}

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
-from .messages import ArrayInfo, CallOutput, StageOutput
+from .outputs import ArrayInfo, CallOutput, StageOutput
 
 # Every run() is called this often, however slow it is.
 FEWEST_CALLS = 4

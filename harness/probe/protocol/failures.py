@@ -1,16 +1,51 @@
-"""Turn an exception, or the end of a process, into a `Failure`."""
+"""How a request fails or is skipped, and the `Failure` for an exception or a process's end."""
 
 from __future__ import annotations
 
 import re
 import signal
 import traceback
-
-from .messages import Failure, FailureKind
+from enum import Enum
 
 REASON_CHARACTERS = 500
 # The line after the frames of a traceback.
 _RAISED = re.compile(r'^  File ".*\n(?: .*\n)*(\S.*)', re.MULTILINE)
+
+
+class FailureKind(str, Enum):
+    RAISED = "raised"
+    MISSING_MODULE = "missing-module"
+    EXITED = "exited"
+    CRASHED = "crashed"
+    HUNG = "hung"
+    OUT_OF_MEMORY = "out-of-memory"
+
+    def __str__(self) -> str:
+        return self.value
+
+
+class Failure(Exception):
+    """A failed request. The probe raises it, and the host raises it again from the reply."""
+
+    def __init__(
+        self,
+        reason: str,
+        details: str = "",
+        kind: FailureKind = FailureKind.RAISED,
+        signal: str | None = None,
+    ) -> None:
+        super().__init__(reason)
+        self.reason = reason
+        self.details = details
+        self.signal = signal  # After a crash: a name such as SIGILL.
+        # These are Python's words. From a script or a DataLoader's worker, only the text arrives.
+        missing = re.search(r"No module named '([\w.]+)'", reason)
+        self.module = missing[1] if missing else None
+        self.kind = FailureKind.MISSING_MODULE if missing else FailureKind(kind)
+
+
+class Skip(Exception):
+    """The cell lacks something that the case needs. That is not a failure."""
 
 
 def one_line(error: BaseException) -> str:

@@ -1,4 +1,4 @@
-"""Send the requests and replies of protocol.py as lines.
+"""Send requests and replies as lines.
 
 A line is `MARK`, a message in JSON, and then each of its `bytes` values in base64, after a tab.
 """
@@ -10,8 +10,8 @@ import json
 import os
 from typing import IO, Any, Callable, TypeVar
 
-from .failures import from_exception
-from .messages import Call, Failure, Reply, Request, Skip
+from .failures import Failure, Skip, from_exception
+from .messages import Call, Reply, Request
 
 A = TypeVar("A")
 R = TypeVar("R")

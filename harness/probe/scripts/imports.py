@@ -11,19 +11,12 @@ import os
 import sys
 from typing import Any, Iterable
 
-# It names the modules that only the probe may import.
-ABSENT_VARIABLE = "IMGMATRIX_ABSENT"
-# The module of each package that every cell has.
-SUPPLIED = {"pillow": "PIL", "numpy": "numpy"}
+from ..catalog.libraries import SUPPLIED, absent_modules
 
 _PROBE = __name__.partition(".")[0]
 # The modules that are not there because of the user's code. None until that code starts.
 _not_the_users: set[str] | None = None
 _of_subprocesses: set[str] = set()
-
-
-def absent_modules() -> list[str]:
-    return os.environ.get(ABSENT_VARIABLE, "").split()
 
 
 def begin_users_code() -> None:

@@ -7,7 +7,7 @@ import sys
 from types import FrameType
 from typing import Any, Iterator, Mapping
 
-from ..protocol.messages import Normalization
+from ..protocol.outputs import Normalization
 
 MOST_KEPT = 8
 

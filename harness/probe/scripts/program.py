@@ -11,10 +11,10 @@ import sys
 import types
 from typing import Any, Callable, Mapping
 
+from ..formats.script_source import may_define_run
 from ..timing.seeds import seed_all
 from ..timing.usage import Peak
 from . import imports
-from .entry import may_define_run
 
 _HOOK = "__imgmatrix__"
 

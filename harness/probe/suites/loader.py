@@ -25,8 +25,9 @@ from ..outputs.arrays import is_a
 from ..outputs.stages import TEXT_CHARACTERS, Outputs
 from ..outputs.values import Describer, sha256
 from ..protocol.calls import VALUE
+from ..protocol.cases import Inspected
 from ..protocol.loaders import LoaderFacts, LoaderProfile, Setting
-from ..protocol.messages import BlockTimes, Inspected, Warmed
+from ..protocol.timing import BlockTimes, Warmed
 from ..scripts.folder import WorkingFolder
 from ..scripts.normalizing import Normalizations
 from ..timing import usage

@@ -8,12 +8,15 @@ import os
 import zlib
 from typing import Any, Callable, NamedTuple, TypedDict
 
+from ..catalog.libraries import require
 from ..catalog.recipes import MEAN, STD
 from ..loaders.source import import_file
 from ..outputs.stages import Outputs
-from ..protocol.messages import ArrayInfo, Failure, Inspected
+from ..protocol.cases import Inspected
+from ..protocol.failures import Failure
+from ..protocol.outputs import ArrayInfo
 from ..scripts.folder import WorkingFolder
-from ..timing.workload import Workload, require
+from ..timing.workload import Workload
 from .script import extend_path
 
 BATCH = 16

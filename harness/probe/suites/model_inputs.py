@@ -6,7 +6,7 @@ import importlib
 from typing import Mapping, TypedDict
 
 from ..outputs.stages import Outputs
-from ..protocol.messages import Inspected
+from ..protocol.cases import Inspected
 from ..timing.pipeline import Pipeline
 from ..timing.workload import Workload
 

@@ -6,11 +6,13 @@ import os
 import random
 from typing import Any, Callable, TypedDict
 
+from ..catalog.libraries import require
 from ..outputs.stages import Outputs
-from ..protocol.messages import Failure, Inspected
+from ..protocol.cases import Inspected
+from ..protocol.failures import Failure
 from ..timing.batches import Batches, helpers
 from ..timing.usage import Peak
-from ..timing.workload import Workload, layout, require
+from ..timing.workload import Workload, layout
 
 SIZES = range(320, 609, 32)
 BILINEAR = 2

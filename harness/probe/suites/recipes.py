@@ -8,16 +8,18 @@ import os
 from functools import partial
 from typing import Any, Callable, Tuple, TypedDict
 
+from ..catalog.libraries import require
 from ..catalog.optional import require_optional
 from ..catalog.recipes import MEAN, RECIPES, REFERENCE, STD, LoaderRecipe
+from ..catalog.stages import Stage
 from ..catalog.unusual_files import Load, behaviours
 from ..outputs.stages import Outputs
-from ..protocol.failures import one_line
-from ..protocol.messages import Inspected, Skip
+from ..protocol.cases import Inspected
+from ..protocol.failures import Skip, one_line
 from ..timing.batches import Batches, helpers
 from ..timing.pipeline import Pipeline
 from ..timing.usage import Peak
-from ..timing.workload import Stage, Workload, layout, require
+from ..timing.workload import Workload, layout
 
 # A file, and the seed of its crop and flip.
 LabelledPath = Tuple[str, int]

@@ -12,13 +12,15 @@ import warnings
 from typing import Any, Callable, Mapping, Sequence, TypedDict
 
 from .. import START
+from ..catalog.stages import Stage
 from ..outputs import lazy
 from ..outputs.lazy import SCRIPT_MODULE
 from ..outputs.stages import TEXT_CHARACTERS, Outputs
 from ..outputs.values import ENDLESS, TEMPORARY, Describer, portable, sha256
 from ..protocol import failures
 from ..protocol.calls import FEWEST_CALLS, VALUE, all_arrays, call, parts
-from ..protocol.messages import CallOutput, Inspected, StageOutput
+from ..protocol.cases import Inspected
+from ..protocol.outputs import CallOutput, StageOutput
 from ..scripts import imports
 from ..scripts.entry import find_run
 from ..scripts.folder import WorkingFolder
@@ -28,7 +30,7 @@ from ..scripts.program import Program, passing_exit
 from ..timing import usage
 from ..timing.growth import growth_per_call, is_flat, memory_levels
 from ..timing.pipeline import Pipeline
-from ..timing.workload import Stage, Workload
+from ..timing.workload import Workload
 
 # After the fewest calls, outputs are looked at until one of these limits is reached.
 MOST_CALLS, PEAK_CALLS = 256, 16

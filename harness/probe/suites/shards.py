@@ -13,11 +13,15 @@ import types
 from typing import Any, Callable, Iterable, Iterator, TypedDict
 
 from ..catalog.decoders import DECODERS, PIL, Decoder
+from ..catalog.libraries import require
+from ..catalog.stages import Stage
 from ..formats import tarshards
 from ..outputs.stages import Outputs
-from ..protocol.messages import Failure, Inspected, LineUp, Skip
+from ..protocol.cases import Inspected
+from ..protocol.failures import Failure, Skip
+from ..protocol.timing import LineUp
 from ..timing.pipeline import Pipeline
-from ..timing.workload import Stage, Workload, require
+from ..timing.workload import Workload
 
 # The corpus repeats its photographs in this period, so any such run of samples is equal work.
 PERIOD = 5

@@ -6,9 +6,11 @@ import os
 from typing import TypedDict
 
 from ..catalog.decoders import DECODERS, file_reader, pil_reader
+from ..catalog.libraries import require
 from ..catalog.pipelines import PIPELINES
+from ..catalog.stages import Stage
 from ..timing.pipeline import Pipeline
-from ..timing.workload import Stage, Workload, require
+from ..timing.workload import Workload
 
 THUMBNAIL = (320, 200)
 BILINEAR = 2

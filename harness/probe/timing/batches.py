@@ -8,7 +8,7 @@ import multiprocessing
 import time
 from typing import Any, Callable
 
-from ..protocol.messages import BlockTimes, Warmed
+from ..protocol.timing import BlockTimes, Warmed
 from .heap import SHIFTS, Heap
 from .meter import Meter
 from .workload import Workload

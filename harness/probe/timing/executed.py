@@ -18,7 +18,7 @@ from typing import Callable, NamedTuple
 
 from .. import OWN_FILES
 from ..proof.libraries import installed, jpeg_label
-from ..protocol.messages import CodeFile, Executed, Identify
+from ..protocol.cases import CodeFile, Executed, Identify
 
 _MAPPING = re.compile(
     r"^([0-9a-f]+)-([0-9a-f]+) ..x. \S+ \S+ \S+ +(/.*)$"

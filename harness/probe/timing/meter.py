@@ -6,7 +6,7 @@ import os
 import resource
 import time
 
-from ..protocol.messages import BlockTimes
+from ..protocol.timing import BlockTimes
 from .usage import thread_times
 
 

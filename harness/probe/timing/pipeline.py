@@ -6,12 +6,14 @@ import os
 import time
 from typing import Any, Sequence
 
+from ..catalog.stages import Stage
 from ..outputs.stages import Outputs
-from ..protocol.messages import BlockTimes, Inspected, LineUp, Warmed
+from ..protocol.cases import Inspected
+from ..protocol.timing import BlockTimes, LineUp, Warmed
 from .heap import SHIFTS, Heap
 from .meter import Meter
 from .usage import Peak
-from .workload import Stage, Workload, layout
+from .workload import Workload, layout
 
 WARM_CALLS = 5
 WARM_SECONDS = 1.0

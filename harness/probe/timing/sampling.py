@@ -17,7 +17,8 @@ from typing import Callable, NamedTuple, Sequence
 
 from .. import OWN_FILES
 from ..formats.elf import mapped_files
-from ..protocol.messages import Failure, Sampling, StackProfile
+from ..protocol.failures import Failure
+from ..protocol.timing import Sampling, StackProfile
 
 # The profile is cut into this many periods. Their spread shows how far it can be trusted.
 PERIODS = 10

@@ -2,30 +2,13 @@
 
 from __future__ import annotations
 
-import importlib
-import importlib.util
-from typing import TYPE_CHECKING, Any, Callable, NamedTuple
+from typing import TYPE_CHECKING, Any
 
-from ..protocol.messages import BlockTimes, Inspected, LineUp, Skip, Warmed
-from ..scripts.imports import absent_modules
+from ..protocol.cases import Inspected
+from ..protocol.timing import BlockTimes, LineUp, Warmed
 
 if TYPE_CHECKING:
     from ..outputs.stages import Outputs
-
-
-def require(name: str) -> Any:
-    """Import a module. If it is missing the case is skipped, and if it is broken the case fails."""
-    top = name.partition(".")[0]
-    if top in absent_modules() or importlib.util.find_spec(top) is None:
-        raise Skip(f"this cell has no {top}")
-    return importlib.import_module(name)
-
-
-class Stage(NamedTuple):
-    name: str
-    apply: Callable[[Any], Any]
-    # (scale, offset) turn its values into 0-255 levels. With None, they are not kept.
-    levels: tuple[float, float] | None = (1.0, 0.0)
 
 
 class Workload:

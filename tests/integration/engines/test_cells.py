@@ -121,7 +121,7 @@ def test_a_decode_error_names_shard_key_and_exception(cells):
         """
         from harness.probe.outputs.stages import Outputs
         from harness.probe.suites import shards
-        from harness.probe.protocol.messages import Failure
+        from harness.probe.protocol.failures import Failure
         for reader in ("stream", "webdataset"):
             for decoder in ("pil", "torchvision"):
                 try:

@@ -13,7 +13,7 @@ from harness.analysis.outputs.pixels import PixelComparer
 from harness.probe.outputs import lazy, values
 from harness.probe.outputs import stages as outputs
 from harness.probe.protocol.calls import differing_parts
-from harness.probe.protocol.messages import Failure
+from harness.probe.protocol.failures import Failure
 from harness.probe.suites import script
 from harness.probe.timing import growth
 from harness.suites.image_outputs import mark_images

@@ -13,7 +13,7 @@ from harness.commands.searches.options import Limits
 from harness.experiment.builder import BuildResult
 from harness.matrix.cells import Cell
 from harness.packages.lock.cell_files import UserImageRecipe
-from harness.probe.protocol.messages import Failure, FailureKind
+from harness.probe.protocol.failures import Failure, FailureKind
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.search.sets import applied, between

@@ -3,7 +3,7 @@
 import pytest
 from unit.search.fakes import BLOBS, CASE, FakeTrialRunner, fails, passes, setups
 
-from harness.probe.protocol.messages import FailureKind
+from harness.probe.protocol.failures import FailureKind
 from harness.search.judges import CONFIRMATIONS, CONFIRMATIONS_OF_A_HANG, JUDGES
 
 A, B, C = setups(3)

@@ -6,7 +6,7 @@ import pytest
 
 from harness.errors import InputError
 from harness.probe.catalog.pipelines import PIPELINES
-from harness.probe.protocol.messages import Failure
+from harness.probe.protocol.failures import Failure
 from harness.probe.suites import shards, transforms
 from harness.suites import DEFAULT_SUITES, SUITES, Data, make_cases, parse_case_id
 

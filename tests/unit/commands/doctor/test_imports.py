@@ -4,7 +4,7 @@ import pytest
 
 from harness.commands.doctor.imports import check_imports
 from harness.commands.doctor.trials import LIBRARIES, NUMPY, PILLOW, TORCH, ImportTrial, Inspection
-from harness.probe.protocol.messages import Failure, FailureKind
+from harness.probe.protocol.failures import Failure, FailureKind
 
 SURVEY = {
     "executable": "/my env/python",

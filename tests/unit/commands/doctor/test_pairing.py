@@ -4,7 +4,8 @@ import pytest
 
 from harness.commands.doctor.pairing import torchvision_mismatch
 from harness.commands.doctor.trials import LIBRARIES, TORCH, TORCHVISION, ImportTrial, Inspection
-from harness.probe.protocol.messages import OPERATORS, Failure
+from harness.probe.protocol.checkup import OPERATORS
+from harness.probe.protocol.failures import Failure
 
 AGAIN = "install --force-reinstall --no-deps"
 
