@@ -11,7 +11,7 @@ from harness.errors import BuildError, InputError
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.cases import cases_of
 from harness.experiment.locks import Locked, lock_matrix, upgrade_matrix
-from harness.experiment.prove import prove_all
+from harness.experiment.proofs import prove_all
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell, select_cells
 from harness.packages.cache import Cache

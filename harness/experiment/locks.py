@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.environment.floating import is_floating
 from harness.errors import InputError
-from harness.experiment.model_lock import lock_model
+from harness.experiment.model.lock import lock_model
 from harness.experiment.torchdata import lock_torchdata, recipe_of
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix

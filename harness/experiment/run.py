@@ -3,10 +3,10 @@
 import itertools
 from collections.abc import Iterable, Sequence
 
-from harness.experiment.against.local import hide_edits
+from harness.experiment.against.covers import hide_edits
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.memory import read_memory
-from harness.experiment.model import ModelJudge
+from harness.experiment.model.comparison import ModelJudge
 from harness.experiment.options import ChosenCells, ExperimentOptions, TryCase
 from harness.experiment.plan import open_recorder
 from harness.experiment.resume import record_images

@@ -9,7 +9,7 @@ from typing import TypeVar
 from harness.matrix.cells import FORMER
 from harness.measure.inputs import Inputs
 from harness.measure.options import MeasureOptions
-from harness.measure.sharing import record_code
+from harness.measure.shared_code import record_code
 from harness.measure.worker import Worker
 from harness.probe.protocol.calls import FEWEST_CALLS, all_arrays, differing_parts
 from harness.probe.protocol.cases import (

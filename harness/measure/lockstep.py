@@ -13,8 +13,8 @@ from harness.measure.groups import split_into_groups
 from harness.measure.handover import HandoverPipes
 from harness.measure.options import MeasureOptions
 from harness.measure.pool import WorkerPool
-from harness.measure.proving import prove, stored_proof
-from harness.measure.sharing import choose_shared
+from harness.measure.proofs import prove, stored_proof
+from harness.measure.shared_code import choose_shared
 from harness.measure.worker import Runtime, Worker
 from harness.packages.cache import Cache
 from harness.progress import Advance

@@ -12,7 +12,7 @@ from harness.commands.check.images import Checker
 from harness.data.decoder import DecodingProcess
 from harness.engines import host
 from harness.experiment.builder import CellBuilder
-from harness.experiment.prove import prove_all
+from harness.experiment.proofs import prove_all
 from harness.matrix.model import Matrix
 from harness.progress import Progress
 from harness.results.kinds import Status

@@ -13,7 +13,7 @@ from harness.analysis.timing import profiles
 from harness.commands.searches.notes import first_line
 from harness.commands.searches.results import SearchResult
 from harness.errors import Error, ImpossibleError
-from harness.measure.profiling import take_profile
+from harness.measure.profiles import take_profile
 from harness.packages.cache import write_atomically, write_together
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.update import missing_parts

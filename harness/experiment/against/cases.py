@@ -8,8 +8,8 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.experiment.against.copy import ProjectCopy
+from harness.experiment.against.covers import window_mounts
 from harness.experiment.against.data import data_at_ref, is_unchanged
-from harness.experiment.against.window import window_mounts
 from harness.suites import Case, Data, fingerprints
 
 _COMPILED_SOURCES = (

@@ -35,7 +35,7 @@ class ProjectCopy:
     def __init__(self, revision: Revision, scratch: Path, cache: Cache) -> None:
         self.revision, self._root, self._scratch = revision, revision.root, scratch
         self._top = scratch / "ref"
-        self.tree = self._counterpart(self._root)
+        self.tree = self.counterpart(self._root)
         # Links reach the ignored files through this one. So a container that mounts it does not
         # have the working tree at its own path.
         self.window = scratch / "working-tree"
@@ -45,13 +45,13 @@ class ProjectCopy:
         self._write(cache)
         # Code often finds the top of its project by this name.
         (self.tree / ".git").mkdir(exist_ok=True)
-        written = [path for path in self._inside(self.tree) if not _is_folder(path)]
+        written = [path for path in self._inside(self.tree) if not is_real_folder(path)]
         names = {*map(self.real, written), *revision.tracked, *revision.untracked}
         # The real paths of the files and links that were added, edited or deleted since the ref.
         self.changed = {
             path
             for path in names
-            if not path.is_relative_to(cache.root) and not _same(path, self._counterpart(path))
+            if not path.is_relative_to(cache.root) and not _same(path, self.counterpart(path))
         }
         self._files = [path for path in written if not path.is_symlink()]
         self._redirected: set[Path] = set()
@@ -83,6 +83,10 @@ class ProjectCopy:
             return Path(path.anchor) / path.relative_to(self._top)
         return path
 
+    def counterpart(self, real: Path) -> Path:
+        """Return the name that a real path has in the copy, whether or not anything is there."""
+        return self._top / real.relative_to(real.anchor)
+
     def is_in_working_tree(self, path: Path) -> bool:
         """Tell whether a path leads into the working tree, which may hold the copy, as in CI."""
         real = Path(os.path.realpath(path))
@@ -108,25 +112,6 @@ class ProjectCopy:
             pending += self._links_in(real)
         return None
 
-    def replacements(self, needed: Collection[Path]) -> dict[Path, Path]:
-        """Return the paths to replace, so that the working tree looks like the copy.
-
-        Each has its place in the copy, where an added one has nothing. `needed` stays as it is.
-        """
-        above_needed = {folder for path in needed for folder in path.parents}
-        found = {}
-        for changed in self.changed:
-            path = self._root
-            for name in changed.relative_to(self._root).parts:
-                path /= name
-                if path in needed or path in found:
-                    break
-                place = self._counterpart(path)
-                if path not in above_needed and not (_is_folder(path) and _is_folder(place)):
-                    found[path] = place
-                    break
-        return found
-
     def open_folders(self, folder: Path) -> None:
         """Give each ignored file in a folder of the copy a copy or a link of its own.
 
@@ -137,7 +122,7 @@ class ProjectCopy:
         links = []
         for real in [path for path in self.shared if path.is_relative_to(top) and path.is_dir()]:
             self.shared.remove(real)
-            self._counterpart(real).unlink()
+            self.counterpart(real).unlink()
             links += self._share(real, each_file=True)
         self._retarget(links)
         inside = (path for path in self.shared if path.is_relative_to(top))
@@ -145,8 +130,8 @@ class ProjectCopy:
         if sum(path.stat().st_size for path in files) <= MOST_COPIED_BYTES:
             for real in files:
                 self.shared.remove(real)
-                self._counterpart(real).unlink()
-                shutil.copy2(real, self._counterpart(real))
+                self.counterpart(real).unlink()
+                shutil.copy2(real, self.counterpart(real))
 
     def redirected(self, text: str) -> str:
         """Make the absolute paths in a text lead to the copy instead of the working tree."""
@@ -172,19 +157,16 @@ class ProjectCopy:
             cause = f"Cannot read the files of {revision.ref}: {error.cause}"
             raise InputError(cause, error.next_step) from None
 
-    def _counterpart(self, real: Path) -> Path:
-        return self._top / real.relative_to(real.anchor)
-
     def _place(self, real: Path) -> Path:
         if real in self._root.parents[:_LEVELS_ABOVE]:
-            return self._counterpart(real)
+            return self.counterpart(real)
         if real.is_relative_to(self._root) and self.shared.isdisjoint((real, *real.parents)):
-            return self._counterpart(real)
+            return self.counterpart(real)
         return real
 
     def _share(self, real: Path, each_file: bool = False) -> list[Path]:
         """Add an ignored path where the commit has nothing. Return the links that were copied."""
-        place = self._counterpart(real)
+        place = self.counterpart(real)
         if real.name == "__pycache__" or real.suffix == ".pyc" or self._scratch in real.parents:
             return []
         if Path(os.path.realpath(place.parent)) != place.parent:
@@ -215,7 +197,7 @@ class ProjectCopy:
     def _link_neighbours(self) -> list[Path]:
         links = []
         for real in self._root.parents[:_LEVELS_ABOVE]:
-            place = self._counterpart(real)
+            place = self.counterpart(real)
             with suppress(OSError):
                 for name in set(os.listdir(real)) - set(os.listdir(place)):
                     (place / name).symlink_to(real / name)
@@ -248,7 +230,7 @@ class ProjectCopy:
                     yield from self._entries(entry.path)
 
 
-def _is_folder(path: Path) -> bool:
+def is_real_folder(path: Path) -> bool:
     return path.is_dir() and not path.is_symlink()
 
 

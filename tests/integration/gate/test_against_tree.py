@@ -12,6 +12,7 @@ from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE
 from harness.engines.local.run import Prefix
 from harness.engines.target import Launch
 from harness.experiment.against.copy import ProjectCopy
+from harness.experiment.against.covers import replacements
 from harness.experiment.against.revision import Revision
 from harness.packages.cache import Cache
 
@@ -49,7 +50,7 @@ def test_the_working_tree_shows_no_edit(project, monkeypatch, mechanism):
         project.write(name, text)
     cache = Cache(root / "hidden/cache")
     copy = ProjectCopy(Revision.find(root, "HEAD"), cache.folder("copy"), cache)
-    replaced = copy.replacements({cache.root, root / "venv/harness"})
+    replaced = replacements(copy, {cache.root, root / "venv/harness"})
 
     def read(folder):
         launch = Launch(["-c", READ, str(folder), *THEN, *NOW, *IGNORED, *NEEDED, "venv/other"])

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from harness.experiment.builder import BuildResult
 from harness.measure.pool import WorkerPool
-from harness.measure.proving import prove, stored_proof
+from harness.measure.proofs import prove, stored_proof
 from harness.measure.worker import Worker
 from harness.packages.cache import Cache
 from harness.progress import Progress

@@ -8,14 +8,13 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.analysis.outputs.predictions import Probabilities, accuracy, agreement, labels_fit
-from harness.data import labels
 from harness.data.corpus import VARIED
 from harness.data.sample import DataSample
-from harness.experiment import model_lock
 from harness.experiment.builder import CellBuilder
+from harness.experiment.model import labels, workers
+from harness.experiment.model.agreement import Probabilities, accuracy, agreement, labels_fit
+from harness.experiment.model.lock import environment, lock_model, weights
 from harness.matrix.model import Matrix
-from harness.measure import predicting
 from harness.measure.inputs import Inputs
 from harness.measure.worker import Runtime
 from harness.packages.lock.file import Lock
@@ -62,8 +61,8 @@ class ModelJudge:
         sample = self.builder.sample(data) if data else None
         # A resumed run may have begun before the matrix had a model.
         cache, progress = self.builder.cache, self.builder.progress
-        model_lock.lock_model(self.matrix, self.lock, self.lock, cache, progress)
-        cell, requirements = model_lock.environment(self.matrix, self.lock)
+        lock_model(self.matrix, self.lock, self.lock, cache, progress)
+        cell, requirements = environment(self.matrix, self.lock)
         (built,) = self.builder.build([cell], requirements, self.lock)
         results: _Results = {}
         answers: _Answers | str = f"its cell could not be built: {built.reason}"
@@ -119,7 +118,7 @@ class ModelJudge:
         with self.builder.progress.task("Loading images for the model", len(pairs)) as advance:
             for runtime in runtimes:
                 if own := [case for case in chosen if (runtime.id, case.id) in pairs]:
-                    results |= predicting.collect(runtime, own, inputs, store, advance)
+                    results |= workers.collect(runtime, own, inputs, store, advance)
         return results
 
     def _answers(
@@ -135,7 +134,7 @@ class ModelJudge:
         try:
             with self.builder.progress.task(f"Running {self._name} on {len(images):,} images"):
                 given = list(images.values())
-                found = predicting.predict(runtime, case, folder, given, store, originals)
+                found = workers.predict(runtime, case, folder, given, store, originals)
         except Failure as failure:
             return failure.reason
         answers = _Answers(
@@ -164,7 +163,7 @@ class ModelJudge:
             case = self.matrix.placed(Case("model", "model", params, script=model.path))
             return case, model.path.resolve().parent
         (folder := store / "weights").mkdir()
-        for file in self.lock.parts[model_lock.weights(model)]:
+        for file in self.lock.parts[weights(model)]:
             shutil.copyfile(self.builder.downloads.get(file), folder / file.filename)
         return Case("model", "model", {"classes": classes}), folder
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from synthetic import PIL, TENSOR, V2, Maker, document
 
-from harness.analysis.outputs.predictions import agreement, labels_fit
-from harness.data.labels import class_folders, labels
 from harness.data.sample import DataSample
+from harness.experiment.model.agreement import agreement, labels_fit
+from harness.experiment.model.labels import class_folders, labels
 from harness.probe.suites.model import class_indices
 from harness.report import terminal
 

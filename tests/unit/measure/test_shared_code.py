@@ -9,7 +9,7 @@ from synthetic import V2, Maker, document
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing import timings
 from harness.matrix.cells import FORMER
-from harness.measure.sharing import choose_shared, code_digest, may_share
+from harness.measure.shared_code import choose_shared, code_digest, may_share
 from harness.measure.worker import Runtime
 from harness.suites import Case
 
