@@ -1,6 +1,6 @@
-"""Make the cells between two cells: each takes some axes from one and the rest from the other."""
+"""Find the axes behind a difference between two cells, by building the cells between them."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from packaging.version import Version
@@ -8,6 +8,15 @@ from packaging.version import Version
 from harness.environment.floating import is_floating
 from harness.matrix.axes import NONE, REQUIREMENTS, axes_of, split, tied_axes
 from harness.matrix.cells import Cell
+from harness.results.kinds import SearchOutcome as Outcome
+from harness.results.kinds import Status
+from harness.search.algorithms import NEAR, Axes, blame
+from harness.search.base import Search
+from harness.search.judges import JUDGES, Judge, can_be_timed, time_differs
+from harness.search.notes import Note, NoteKind
+from harness.search.results import Change, SearchKind
+from harness.search.trials import Setup, SetupPair
+from harness.suites import Case
 
 
 @dataclass(frozen=True)
@@ -15,11 +24,13 @@ class Control:
     """One more cell to try, with a note for each of its two possible results."""
 
     cell: Cell
-    like_first: str
-    like_second: str
+    like_first: Note
+    like_second: Note
 
 
 class CellsBetween:
+    """The cells that take some axes from one cell, and the rest from the other."""
+
     def __init__(self, first: Cell, second: Cell) -> None:
         self._cells = (first, second)
         self._leaders = tied_axes(first.axes, second.axes)
@@ -47,23 +58,124 @@ class CellsBetween:
             library, headers = (v.replace("==", " ") for v in (second.jpeg, second.jpeg_headers))
             yield Control(
                 second.with_values({"jpeg_headers": second.jpeg}),
-                f"Compiled with its own headers, {library} makes no difference. The cause is that "
-                f"Pillow loads it after being compiled with the headers of {headers}.",
-                f"Compiled with its own headers, {library} makes the same difference.",
+                like_first=Note(NoteKind.HEADERS_ARE_CAUSE, library=library, headers=headers),
+                like_second=Note(NoteKind.LIBRARY_IS_CAUSE, library=library),
             )
 
     def _plain_pillow(self) -> Iterator[Control]:
         """Try plain Pillow, at the release that the fork was made from."""
         fork_is_second = self._cells[1].simd != NONE
-        fork = self._cells[fork_is_second]
+        fork = self._cells[1] if fork_is_second else self._cells[0]
         version = split(fork.pillow)[1]
         if is_floating(version) or version.startswith("@"):
             return
         release = Version(version).base_version
         plain = fork.with_values({"pillow": f"pillow=={release}"})
-        meanings = [
-            f"Plain Pillow {release} differs from Pillow-SIMD {version}: the fork is the cause.",
-            f"Plain Pillow {release} behaves as Pillow-SIMD {version} does, so the release is the "
-            "cause and the fork is not. `imgmatrix bisect pillow` finds which release.",
+        fork_is_cause = Note(NoteKind.FORK_IS_CAUSE, release=release, fork=version)
+        release_is_cause = Note(NoteKind.RELEASE_IS_CAUSE, release=release, fork=version)
+        if fork_is_second:
+            yield Control(plain, like_first=fork_is_cause, like_second=release_is_cause)
+        else:
+            yield Control(plain, like_first=release_is_cause, like_second=fork_is_cause)
+
+
+class AxisSearch(Search):
+    def __init__(self, judge: Judge, ends: SetupPair) -> None:
+        super().__init__(judge)
+        self._trials = judge.trials
+        self._ends = self.add(ends[0]), self.add(ends[1])
+        self.blamed: list[str] = []
+        self.cleared: list[str] = []
+        self.changes: list[Change] = []
+        self.steps: list[SetupPair] = []
+
+    def find_difference(self, cases: Sequence[Case], on: SearchKind | None) -> Outcome | None:
+        """Choose a case that differs, and its judge. Return an outcome only if there is none."""
+        self._trials.run(self._ends, cases)
+        compared: list[Judge] = []
+        undecided: Judge | None = None
+        for kind in [on] if on else [SearchKind.ERROR, SearchKind.OUTPUT, SearchKind.TIME]:
+            usable = filter(can_be_timed, cases) if kind == SearchKind.TIME else cases
+            judges = [JUDGES[kind](self._trials, case) for case in usable]
+            judges = [judge for judge in judges if not any(map(judge.why_untestable, self._ends))]
+            judges = [judge for judge in judges if not judge.has_nothing(*self._ends)]
+            compared += judges[:1]
+            if kind == SearchKind.TIME and len(judges) > 1:
+                judges, settled = self._most_changed(judges)
+                if not settled and not undecided:
+                    undecided = compared[-1]
+            for judge in judges:
+                self.judge = judge
+                differ = judge.differ(*self._ends)
+                self.notes += judge.notes(*self._ends)
+                if differ:
+                    return None
+                if differ is None and not undecided:
+                    undecided = judge
+        if not compared:
+            return self.inconclusive(Note(NoteKind.NO_CASE_TO_COMPARE))
+        if undecided:
+            self.judge = undecided
+            return self.inconclusive(undecided.why_undecided(*self._ends))
+        self.judge = compared[0]
+        if self.judge.kind != SearchKind.TIME and (
+            reason := self.judge.why_unconfirmed(*self._ends)
+        ):
+            return self.inconclusive(reason)
+        self.notes.append(Note(NoteKind.COMPARED_BY, names=[judge.kind for judge in compared]))
+        return Outcome.NO_CHANGE
+
+    def _most_changed(self, judges: list[Judge]) -> tuple[list[Judge], bool]:
+        """Return the judge whose time differs most, if any does, and whether all are the same."""
+        timed = self._trials.time(self._ends, [judge.case for judge in judges])
+        sizes = {
+            case: abs(timing.estimate.log_ratio)
+            for case, timing in timed.items()
+            if timing.estimate and time_differs(timing.verdict.word)
+        }
+        largest = max(sizes, key=sizes.__getitem__, default=None)
+        same = [timing for timing in timed.values() if time_differs(timing.verdict.word) is False]
+        return [judge for judge in judges if judge.case.id == largest], len(same) == len(judges)
+
+    def find_axes(self) -> Outcome:
+        judge = self.judge
+        first, second = self._ends
+        # The search looks for the cause of an error, so it starts from the cell that passes.
+        if judge.fails(first) and judge.trial(second).status == Status.OK:
+            first, second = self._ends = second, first
+        between = CellsBetween(first.cell, second.cell)
+        found = blame(between.axes, lambda moved: self._position(between.cell(moved)))
+        steps = [(self._add(between.cell(a)), self._add(between.cell(b))) for a, b in found.steps]
+        for step in steps:
+            if reason := self.why_no_change(step):
+                return self.inconclusive(reason)
+        self.steps = steps
+        self.changes = [judge.change(*step) for step in steps]
+        self.blamed = [
+            axis for axis in axes_of(first.cell.axes, second.cell.axes) if axis in found.axes
         ]
-        yield Control(plain, *(meanings if fork_is_second else reversed(meanings)))
+        self.cleared = between.others(found.axes)
+        if not found.exact:
+            self.notes.append(Note(NoteKind.AXES_NOT_SEPARABLE))
+            return Outcome.RANGE
+        if len(found.axes) > 1:
+            kind = NoteKind.EACH_AXIS_ALONE if found.separately else NoteKind.ALL_AXES_TOGETHER
+            self.notes.append(Note(kind))
+        self._run_controls(found.axes, *steps[0])
+        return Outcome.FOUND
+
+    def _run_controls(self, axes: Axes, before: Setup, after: Setup) -> None:
+        """Separate two causes on one axis: a fork and its release, or a library and its headers."""
+        for control in CellsBetween(before.cell, after.cell).controls(axes):
+            place = self._position(control.cell)
+            if place is not None and not NEAR < place < 1 - NEAR:
+                self.notes.append(control.like_second if place > NEAR else control.like_first)
+
+    def _add(self, cell: Cell) -> Setup:
+        return self.add(Setup(cell.id, cell, self._ends[0].requirements))
+
+    def _position(self, cell: Cell) -> float | None:
+        first, second = self._ends
+        if cell in (first.cell, second.cell):
+            return float(cell == second.cell)
+        return self.judge.position(first, self._add(cell), second)

@@ -2,9 +2,10 @@
 
 import re
 import zipfile
+from dataclasses import dataclass, field
 
 from harness.analysis.document.build import loaded
-from harness.environment.difference import Move
+from harness.environment.difference import Move, moves
 from harness.environment.names import JPEGS
 from harness.packages.archives import is_wheel
 from harness.packages.files import File
@@ -23,37 +24,54 @@ _LOADED = {
 _BUNDLED = re.compile(r"\.libs/(lib[^/]+?)-[0-9a-f]{8}([^/]*?)\.so\.?([\d.]*)$")
 
 
+@dataclass
+class Contents:
+    """The versions of what a setup has loaded, what is locked, and what its wheels bundle."""
+
+    versions: dict[str, str | None]
+    # For each key that tells about a wheel: the package of that wheel.
+    wheel_of: dict[str, str] = field(default_factory=dict)
+
+    def add_from_wheel(self, package: str, part: str, version: str) -> None:
+        name = f"{package}'s {part}"
+        self.versions[name] = version
+        self.wheel_of[name] = package
+
+
 def moved(trials: TrialRunner, before: Setup, after: Setup, package: str) -> list[Move]:
     """List the differences, except in the `package` that the search changed on purpose."""
     one, other = _contents(trials, before), _contents(trials, after)
-    known = _LOADED["jpeg"] if package in JPEGS else package
+    searched = _LOADED["jpeg"] if package in JPEGS else package
     # A package that came or went is listed without all that its wheel holds.
-    inside = tuple(f"{name}'s " for name in one.keys() ^ other.keys())
+    came_or_went = one.versions.keys() ^ other.versions.keys()
+    wheel_of = one.wheel_of | other.wheel_of
     return [
-        {"name": name, "before": one.get(name), "after": other.get(name)}
-        for name in one | other
-        if one.get(name) != other.get(name) and name != known and not name.startswith(inside)
+        move
+        for move in moves(one.versions, other.versions)
+        if move["name"] != searched and wheel_of.get(move["name"]) not in came_or_went
     ]
 
 
-def _contents(trials: TrialRunner, setup: Setup) -> dict[str, str | None]:
-    """List the versions of what was loaded, what is locked and what the wheels bundle."""
-    proof, recipe = loaded(trials.proofs[setup.name]), trials.built[setup.name].recipe
-    versions = {"torch" if n == "pytorch" else n: v for n, v in recipe.versions.items()}
-    found: dict[str, str | None] = {n: versions.get(n) for n in ("torch", "torchvision", "numpy")}
-    found |= {title: proof[key] for key, title in _LOADED.items()} | versions
+def _contents(trials: TrialRunner, setup: Setup) -> Contents:
+    proof = loaded(trials.proofs[setup.name])
+    recipe = trials.built[setup.name].recipe
+    locked = {"torch" if n == "pytorch" else n: v for n, v in recipe.versions.items()}
+    versions: dict[str, str | None] = {n: locked.get(n) for n in ("torch", "torchvision", "numpy")}
+    versions |= {title: proof[key] for key, title in _LOADED.items()}
+    versions |= locked
+    found = Contents(versions)
     if not isinstance(recipe, CellFiles):
         return found
     for wheel in (recipe.pillow, *recipe.packages):
         if isinstance(wheel, File) and is_wheel(wheel):
             platform = wheel.filename.removesuffix(".whl").rpartition("-")[2]
             if platform != "any":
-                tag = platform.partition(".")[0]
-                found[f"{wheel.name}'s wheel"] = tag.removesuffix(f"_{cell_platform().machine}")
+                tag = platform.partition(".")[0].removesuffix(f"_{cell_platform().machine}")
+                found.add_from_wheel(wheel.name, "wheel", tag)
             with zipfile.ZipFile(trials.builder.downloads.get(wheel)) as archive:
                 for library in filter(None, map(_BUNDLED.search, archive.namelist())):
                     # The proof has the real version of Pillow's libjpeg; the file has the ABI's.
                     if library[1] != "libjpeg" or wheel is not recipe.pillow:
                         version = library[3] or library[2].strip(".-") or "present"
-                        found[f"{wheel.name}'s {library[1]}.so"] = version
+                        found.add_from_wheel(wheel.name, f"{library[1]}.so", version)
     return found

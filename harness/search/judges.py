@@ -1,29 +1,32 @@
 """Decide whether two setups differ. There is one judge for each kind of search."""
 
+import ast
 import itertools
 import math
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
-from harness.analysis.document import phrases
 from harness.analysis.document.build import loaded
 from harness.analysis.document.types import DifferenceFields, OutputState
 from harness.analysis.gate.changes import Changes, Side, find_changes, growth_change
 from harness.analysis.outputs.compare import compare_outputs, difference_fields
 from harness.analysis.timing.timings import Timing
 from harness.packages.cache import digest
+from harness.probe.formats.script_source import may_define_run
 from harness.probe.protocol.failures import FailureKind
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures
+from harness.search.notes import Note, NoteKind
 from harness.search.results import Change, ChangeSize, Measured, SearchKind, Tried
 from harness.search.trials import Setup, Trial, TrialRunner
 from harness.suites import Case
 
-# A script that fails at random passes this many on both sides less than once in 65,000 times.
+# How often both sides run again. A script that fails at random then looks like a real change less
+# than once in 65,000 searches.
 CONFIRMATIONS = 8
-# Each of these takes the whole timeout.
+# A hang is repeated less often, because each execution takes the whole timeout.
 CONFIRMATIONS_OF_A_HANG = 3
-# With --all, the first timing of two neighbours may take this long.
+# In a search for every change, the first timing of two neighbours may take this long.
 NEIGHBOUR_SECONDS = 10
 _OPPOSITE = {Verdict.SLOWER: Verdict.FASTER, Verdict.FASTER: Verdict.SLOWER}
 
@@ -45,8 +48,10 @@ class Judge(ABC):
     def fails(self, setup: Setup) -> bool:
         return self.trial(setup).status == Status.FAILED
 
-    def why_untestable(self, setup: Setup) -> str | None:
-        return self.trial(setup).reason
+    def why_untestable(self, setup: Setup) -> Note | None:
+        if reason := self.trial(setup).reason:
+            return Note(NoteKind.NO_RESULT, setup=setup.name, reason=reason)
+        return None
 
     def differ(self, first: Setup, second: Setup) -> bool | None:
         """Return whether the two differ, or None if the measurement cannot tell."""
@@ -58,23 +63,23 @@ class Judge(ABC):
             return None
         return self.differ(first, second) and self._is_loss(first, second)
 
-    def why_undecided(self, first: Setup, second: Setup) -> str:
-        """Say why `differ` returned None, and what to do about it."""
-        return f"The times of {first.name} and {second.name} got no verdict. Raise --budget."
+    def why_undecided(self, first: Setup, second: Setup) -> Note:
+        """Say why `differ` returned None."""
+        return Note(NoteKind.NO_TIME_VERDICT, first=first.name, second=second.name)
 
     def has_nothing(self, first: Setup, second: Setup) -> bool:
         """Return whether the case has nothing of this kind, as a run() with no result."""
         return False
 
     def neighbours_differ(self, first: Setup, second: Setup) -> bool | None:
-        """Do as `differ` does, for a search with --all."""
+        """Do as `differ` does, in a search that compares each setup with the next."""
         return self.differ(first, second)
 
     @abstractmethod
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
         """Return 0 if the middle is like the start, 1 if like the end, and None if unknown."""
 
-    def why_unconfirmed(self, first: Setup, second: Setup) -> str | None:
+    def why_unconfirmed(self, first: Setup, second: Setup) -> Note | None:
         """Measure both again, and say what did not repeat."""
         pair = (first, second)
         hung = any(self.trial(setup).failure == FailureKind.HUNG for setup in pair)
@@ -85,16 +90,13 @@ class Judge(ABC):
         for setup, again in zip(pair, repeats, strict=True):
             trial = self.trial(setup)
             if odd := sum(t.status != trial.status or self._differ(trial, t) for t in again):
-                return (
-                    f"The case is flaky: in {setup.name}, {odd} of {times} more executions "
-                    "did not give the result of the first."
-                )
+                return Note(NoteKind.FLAKY, setup=setup.name, odd=odd, times=times)
         across = itertools.starmap(self._differ, itertools.product(*repeats))
         if self.differ(*pair) and not all(across):
-            return f"The difference between {first.name} and {second.name} did not repeat."
+            return Note(NoteKind.DIFFERENCE_NOT_REPEATED, first=first.name, second=second.name)
         return None
 
-    def notes(self, first: Setup, second: Setup) -> list[str]:
+    def notes(self, first: Setup, second: Setup) -> list[Note]:
         """Describe the comparison of the two ends, if it has a figure."""
         return []
 
@@ -109,14 +111,15 @@ class Judge(ABC):
         }
 
     def change(self, before: Setup, after: Setup, package: str = "") -> Change:
-        size, moved = self._size(before, after), contents.moved(self.trials, before, after, package)
+        size = self._size(before, after)
+        moved = contents.moved(self.trials, before, after, package)
         return {"before": before.name, "after": after.name, **size, "moved": moved}
 
     def _differ(self, first: Trial, second: Trial) -> bool:
         return bool(_changes(first, second).status)
 
     def _is_loss(self, first: Setup, second: Setup) -> bool:
-        """Tell which way a difference goes."""
+        """Of two setups that differ, return whether the second is the worse one."""
         return True
 
     def _measured(self, setup: Setup) -> Measured:
@@ -129,8 +132,8 @@ class Judge(ABC):
 class ErrorJudge(Judge):
     kind = SearchKind.ERROR
 
-    def why_untestable(self, setup: Setup) -> str | None:
-        return None if self.fails(setup) else self.trial(setup).reason
+    def why_untestable(self, setup: Setup) -> Note | None:
+        return None if self.fails(setup) else super().why_untestable(setup)
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
         """Skip a setup with a third error, because that error may hide the one that is sought."""
@@ -142,8 +145,7 @@ class ErrorJudge(Judge):
 
     def _differ(self, first: Trial, second: Trial) -> bool:
         if first.status == second.status == Status.FAILED:
-            one, other = (signatures.signature(t.reason or "", t.details) for t in (first, second))
-            return one != other
+            return _signature(first) != _signature(second)
         return super()._differ(first, second)
 
 
@@ -154,12 +156,9 @@ class OutputJudge(Judge):
         trials = self.trial(first), self.trial(second)
         return self._differ(*trials) or self._compare(*trials)["output_changed"]
 
-    def why_undecided(self, first: Setup, second: Setup) -> str:
-        note = self._compare(self.trial(first), self.trial(second))["output_note"]
-        return (
-            f"The outputs of {first.name} and {second.name} were not compared: {note}. Let run() "
-            "return images, arrays or plain values that are the same in each process."
-        )
+    def why_undecided(self, first: Setup, second: Setup) -> Note:
+        why = self._compare(self.trial(first), self.trial(second))["output_note"]
+        return Note(NoteKind.OUTPUTS_NOT_COMPARED, first=first.name, second=second.name, why=why)
 
     def has_nothing(self, first: Setup, second: Setup) -> bool:
         found = self._compare(self.trial(first), self.trial(second))
@@ -197,9 +196,11 @@ class OutputJudge(Judge):
 class MemoryJudge(Judge):
     kind = SearchKind.MEMORY
 
-    def why_untestable(self, setup: Setup) -> str | None:
-        unknown = "its peak memory is unknown" if self.trial(setup).peak_bytes is None else None
-        return super().why_untestable(setup) or unknown
+    def why_untestable(self, setup: Setup) -> Note | None:
+        note = super().why_untestable(setup)
+        if not note and self.trial(setup).peak_bytes is None:
+            return Note(NoteKind.NO_PEAK_MEMORY, setup=setup.name)
+        return note
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
         if self.why_untestable(middle):
@@ -244,23 +245,33 @@ class TimeJudge(Judge):
         timing = self._time(start, middle, threshold=threshold)
         return timing.estimate.log_ratio / gap if timing and timing.estimate else None
 
-    def why_unconfirmed(self, first: Setup, second: Setup) -> str | None:
+    def why_unconfirmed(self, first: Setup, second: Setup) -> Note | None:
         """Time a change again, in new processes. The verdict `same` needs no second timing."""
         earlier = self._timings.get((first.name, second.name))
         if earlier and earlier.verdict.word == Verdict.SAME:
             return None
         slower = self._seconds[second.name] > self._seconds[first.name]
         timing = self._time(first, second, again=True)
-        if timing and timing.verdict.word == (Verdict.SLOWER if slower else Verdict.FASTER):
+        if not timing:
+            return Note(NoteKind.SECOND_TIMING_FAILED, first=first.name, second=second.name)
+        verdict = timing.verdict.word
+        if verdict == (Verdict.SLOWER if slower else Verdict.FASTER):
             return None
-        found = timing.verdict.word if timing else "a failure"
-        return f"Timed again, {second.name} against {first.name} gave '{found}'."
+        return Note(
+            NoteKind.TIME_NOT_REPEATED, first=first.name, second=second.name, verdict=verdict
+        )
 
-    def notes(self, first: Setup, second: Setup) -> list[str]:
+    def notes(self, first: Setup, second: Setup) -> list[Note]:
         if not (size := self._size(first, second)):
-            return [f"{first.name} and {second.name} could not be timed side by side."]
-        ratio = phrases.interval(size["ratio"], size["ratio_low"], size["ratio_high"])
-        return [f"{second.name} takes {ratio} times as long as {first.name}: {size['verdict']}."]
+            return [Note(NoteKind.NOT_TIMED, first=first.name, second=second.name)]
+        note = Note(
+            NoteKind.TIME_RATIO,
+            first=first.name,
+            second=second.name,
+            interval=(size["ratio"], size["ratio_low"], size["ratio_high"]),
+            verdict=size["verdict"],
+        )
+        return [note]
 
     def _is_loss(self, first: Setup, second: Setup) -> bool:
         return self._seconds[second.name] > self._seconds[first.name]
@@ -304,6 +315,16 @@ JUDGES: dict[SearchKind, type[Judge]] = {
 }
 
 
+def can_be_timed(case: Case) -> bool:
+    """Return whether the case has work to time. A script needs a `run()` for that."""
+    if case.script is None or case.loader:
+        return True
+    try:
+        return may_define_run(ast.parse(case.script.read_bytes()))
+    except (SyntaxError, ValueError):
+        return True  # The cell's Python may be newer than ours, so let it report the error.
+
+
 def time_differs(verdict: Verdict | None) -> bool | None:
     """Return whether a verdict is a change, or None if it is undecided."""
     if find_changes(Side(), Side(), verdict).time:
@@ -313,6 +334,10 @@ def time_differs(verdict: Verdict | None) -> bool | None:
 
 def _changes(first: Trial, second: Trial, output_changed: bool | None = None) -> Changes:
     return find_changes(_side(first), _side(second), output_changed=output_changed)
+
+
+def _signature(trial: Trial) -> tuple[str, str]:
+    return signatures.signature(trial.reason or "", trial.details)
 
 
 def _side(trial: Trial) -> Side:

@@ -5,15 +5,15 @@ import time
 from collections.abc import Sequence
 from itertools import pairwise
 
-from harness.commands.searches.notes import first_line
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
+from harness.search.notes import Note, NoteKind
 from harness.search.results import SearchKind
 from harness.search.trials import Setup, SetupPair
 
-# With --all, this many setups run side by side.
+# In `try_all`, this many setups run side by side.
 BATCH = 4
 
 
@@ -38,7 +38,8 @@ class OrderedSearch(Search):
 
     def bisect(self, setups: Sequence[Setup]) -> Outcome:
         """Find one change between the first setup, which is good, and the last."""
-        judge, (good, bad) = self.judge, (setups[0], setups[-1])
+        judge = self.judge
+        good, bad = setups[0], setups[-1]
         self._run([good, bad])
         if untestable := list(filter(judge.why_untestable, (good, bad))):
             return self._nothing_to_compare(untestable)
@@ -49,19 +50,16 @@ class OrderedSearch(Search):
         if not differ:
             outcome = self._confirm_no_change((good, bad))
             if outcome == Outcome.NO_CHANGE and len(setups) > 2:
-                self.notes.append(
-                    "The two ends agree, but a version between them may have a regression that "
-                    "was fixed later. Add --all to try each one."
-                )
+                self.notes.append(Note(NoteKind.ENDS_AGREE))
             return outcome
         if judge.kind == SearchKind.ERROR and not judge.fails(bad):
-            self.notes.append(f"It is {good.name} that fails, and {bad.name} passes.")
+            self.notes.append(Note(NoteKind.GOOD_END_FAILS, good=good.name, bad=bad.name))
             if not self.ends_tested:
                 # This error is not the one that the user saw at the bad end.
                 return Outcome.INCONCLUSIVE
         pair = narrow(setups, self._position)
         if self._is_late() and abs(setups.index(pair[0]) - setups.index(pair[1])) > 1:
-            self.notes.append("The budget was spent before the search had ended.")
+            self.notes.append(Note(NoteKind.BUDGET_SPENT))
             return self._found([pair])
         if reason := self.why_no_change(pair):
             return self.inconclusive(reason)
@@ -87,18 +85,19 @@ class OrderedSearch(Search):
             elif changed:
                 pairs.append(pair)
         if unsure:
-            others = "; ".join(f"{first.name} and {second.name}" for first, second in unsure[1:])
-            more = f" The same holds for {others}." * bool(others)
-            self.notes.append(judge.why_undecided(*unsure[0]) + more)
+            note = judge.why_undecided(*unsure[0])
+            other_pairs = [(first.name, second.name) for first, second in unsure[1:]]
+            self.notes.append(Note(note.kind, **note.facts, other_pairs=other_pairs))
         if pairs:
             return self._found(pairs)
-        self.ends_tested &= (usable[0], usable[-1]) == (setups[0], setups[-1])
+        if usable[0] != setups[0] or usable[-1] != setups[-1]:
+            self.ends_tested = False
         if unsure:
             return Outcome.INCONCLUSIVE
         if len(usable) > 2 and judge.neighbours_differ(usable[0], usable[-1]):
-            return self.inconclusive("The ends differ, but by steps that each count as the same.")
+            return self.inconclusive(Note(NoteKind.EACH_STEP_COUNTS_AS_SAME))
         if untested := [setup.name for setup in setups[1:-1] if setup not in usable]:
-            self.notes.append(f"These could not be tested: {', '.join(untested)}.")
+            self.notes.append(Note(NoteKind.SOME_UNTESTED, names=untested))
         return self._confirm_no_change((usable[0], usable[1]))
 
     def _run(self, setups: Sequence[Setup]) -> None:
@@ -119,39 +118,34 @@ class OrderedSearch(Search):
         if reason := self.judge.why_unconfirmed(*pair):
             return self.inconclusive(reason)
         if all(map(self.judge.fails, self.tried.values())):
-            self.notes.append("The case fails in every version that was tried.")
+            self.notes.append(Note(NoteKind.FAILS_EVERYWHERE))
             self._note_missing_module(pair[0])
         if self.ends_tested:
             return Outcome.NO_CHANGE
-        return self.inconclusive("No change was found, but an untested version may have one.")
+        return self.inconclusive(Note(NoteKind.END_UNTESTED))
 
     def _nothing_to_compare(self, setups: Sequence[Setup]) -> Outcome:
         for setup in setups:
-            reason = first_line(self.judge.why_untestable(setup))
-            self.notes.append(f"{setup.name} gave nothing to compare: {reason}")
+            if note := self.judge.why_untestable(setup):
+                self.notes.append(note)
         if any(map(self.judge.fails, setups)):
-            self.notes.append("Choose ends where the case passes, or search with --on error.")
+            self.notes.append(Note(NoteKind.ENDS_MUST_PASS))
             self._note_missing_module(setups[0])
         return Outcome.INCONCLUSIVE
 
     def _note_hidden_changes(self, pair: SetupPair, bad: Setup) -> None:
-        judge, (before, after) = self.judge, pair
+        judge = self.judge
+        before, after = pair
         if judge.kind == SearchKind.OUTPUT and judge.differ(after, bad):
-            self.notes.append(
-                f"The output of {bad.name} differs from that of {after.name} too, so there "
-                "are more changes. Add --all to find each one."
-            )
+            self.notes.append(Note(NoteKind.OUTPUT_CHANGES_AGAIN, end=bad.name, after=after.name))
         if all(map(judge.fails, pair)):
-            self.notes.append(
-                f"{before.name} fails too, with another error, which may hide this one: "
-                f"{first_line(judge.trial(before).reason)}. If another package causes that "
-                "error, pin it to an older release with --with."
-            )
+            reason = judge.trial(before).reason
+            self.notes.append(Note(NoteKind.EARLIER_ERROR, setup=before.name, reason=reason))
         tried = [name for name in self.between(pair) if name in self.tried]
         if others := [name for name in tried if judge.fails(self.tried[name])]:
-            self.notes.append(f"Another error hides the result in {', '.join(others)}.")
+            self.notes.append(Note(NoteKind.HIDDEN_BY_ANOTHER_ERROR, names=others))
 
     def _note_missing_module(self, setup: Setup) -> None:
         module = self.judge.trial(setup).missing_module
         if module and "." not in module:
-            self.notes.append(f"Add the package that supplies {module} with --with.")
+            self.notes.append(Note(NoteKind.MISSING_MODULE, module=module))

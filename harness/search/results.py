@@ -5,7 +5,7 @@ from typing import NotRequired, TypedDict
 
 from harness.analysis.document.types import LoadedLibraries, OutputState
 from harness.environment.difference import Move
-from harness.results.kinds import Status, Verdict
+from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.results.why import Why
 
 
@@ -16,6 +16,11 @@ class SearchKind(StrEnum):
     OUTPUT = "output"
     TIME = "time"
     MEMORY = "memory"
+
+    @classmethod
+    def of(cls, regression: ChangeKind) -> "SearchKind":
+        """Return the kind of search that finds the cause of this kind of regression."""
+        return cls.TIME if regression == ChangeKind.SLOWER else cls(regression)
 
 
 class Measured(TypedDict, total=False):

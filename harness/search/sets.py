@@ -3,9 +3,11 @@
 import math
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from operator import itemgetter
 from typing import NamedTuple, Protocol
 
+from harness.environment.difference import Move, moves
 from harness.environment.versions import version_key
 from harness.packages.cache import digest
 from harness.search.algorithms import narrow
@@ -26,23 +28,26 @@ class SetChange(NamedTuple):
     after: PinnedVersions
 
     @property
+    def moves(self) -> list[Move]:
+        return sorted(moves(self.before, self.after), key=itemgetter("name"))
+
+    @property
     def moved(self) -> list[str]:
-        names = sorted({*self.before, *self.after})
-        return [name for name in names if self.before.get(name) != self.after.get(name)]
+        return [move["name"] for move in self.moves]
 
 
 class Environments(Protocol):
     def setup(self, pins: PinnedVersions) -> Setup:
         """Return the setup that has exactly these pins."""
 
-    def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
-        """Apply the moves to `step.before`, and take other packages along if they must follow.
+    def solve(self, step: SetChange, changes: Moves) -> PinnedVersions | None:
+        """Apply the changes to `step.before`, and take other packages along if they must follow.
 
         Those go no further than `step.after`. Return None if the metadata allow no such set.
         """
 
-    def force(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
-        """Apply the moves whatever the metadata say. Return None if that is not worth a try."""
+    def force(self, step: SetChange, changes: Moves) -> PinnedVersions | None:
+        """Apply the changes whatever the metadata say. Return None if that is not worth a try."""
 
     def releases(self, name: str, first: str, last: str) -> Sequence[str]:
         """List the releases from `first` to `last`, with both. They may run from new to old."""
@@ -61,19 +66,20 @@ class SetResult:
     needs: tuple[str, ...] = ()
 
 
-def applied(pins: PinnedVersions, moves: Moves) -> dict[str, str]:
-    return {name: version for name, version in {**pins, **moves}.items() if version}
+def applied(pins: PinnedVersions, changes: Moves) -> dict[str, str]:
+    return {name: version for name, version in {**pins, **changes}.items() if version}
 
 
 def name_of(start: str, known: PinnedVersions, pins: PinnedVersions) -> str:
     """Name a set by how it differs from a known one. No other set gets the same name."""
-    moves = [f"{name} {pins.get(name, 'removed')}" for name in SetChange(known, pins).moved]
-    many = f"{len(moves)} other versions ({digest(sorted(pins.items()))[:6]})"
-    return f"{start} with {', '.join(moves) if len(moves) < 4 else many}"
+    others = [f"{name} {pins.get(name, 'removed')}" for name in SetChange(known, pins).moved]
+    if len(others) < 4:
+        return f"{start} with {', '.join(others)}"
+    return f"{start} with {len(others)} other versions ({digest(sorted(pins.items()))[:6]})"
 
 
 class SetSearch(Search):
-    """One search, by delta debugging. After `deadline` it tries nothing new."""
+    """Names the package at fault, by delta debugging. After `deadline` it tries nothing new."""
 
     def __init__(
         self, judge: Judge, environments: Environments, deadline: float = math.inf
@@ -85,27 +91,38 @@ class SetSearch(Search):
     def setups(self, step: SetChange) -> SetupPair:
         return self._setup(step.before), self._setup(step.after)
 
-    def find(self, whole: SetChange) -> list[SetResult]:
-        """Find one cause of a difference that the judge has seen, with all that it takes."""
-        steps = [self.reduce(whole)]
-        if not self.confirms(steps[0]):
+    def find(self, whole: SetChange, suspect: str | None = None) -> list[SetResult]:
+        """Find one cause of a difference that the judge has seen. It may take several packages.
+
+        `suspect` is a package that another search has already confirmed across `whole`. Then the
+        only question is whether it, or something that moved with it, is at fault. So there is at
+        most one result, and one that still has the suspect is not measured again.
+        """
+        step = self._reduce(whole, suspect)
+        if suspect not in step.moved and not self._confirms(step):
             return []
-        # Move only what was found. If that is harmless, the fault needs another package too.
+        steps = [step] if suspect else self._with_other_needed_steps(whole, step)
+        names = [name for step in steps for name in step.moved]
+        return [
+            self._result(step, needs=tuple(name for name in names if name not in step.moved))
+            for step in steps
+        ]
+
+    def _with_other_needed_steps(self, whole: SetChange, first: SetChange) -> list[SetChange]:
+        """Move only what was found. If that is harmless, the fault needs another package too."""
+        steps = [first]
         while (alone := self._alone(whole, steps)) and self._is_harmless(whole.before, alone):
             rest = SetChange(alone, steps[-1].after)
             if not self.judge.is_worse(*self.setups(rest)):
                 break
-            step = self.reduce(rest)
-            if any(set(step.moved) & set(s.moved) for s in steps) or not self.confirms(step):
+            step = self._reduce(rest)
+            known = {name for earlier in steps for name in earlier.moved}
+            if known.intersection(step.moved) or not self._confirms(step):
                 break
             steps.append(step)
-        names = [name for step in steps for name in step.moved]
-        return [
-            replace(self.finding(step), needs=tuple(n for n in names if n not in step.moved))
-            for step in steps
-        ]
+        return steps
 
-    def reduce(self, step: SetChange, suspect: str | None = None) -> SetChange:
+    def _reduce(self, step: SetChange, suspect: str | None = None) -> SetChange:
         """Narrow a step to as few packages and releases as can be tested. Try `suspect` first."""
         solve, force = self._environments.solve, self._environments.force
         searched: set[str] = set()
@@ -124,14 +141,14 @@ class SetSearch(Search):
                 return step
             step = narrower
 
-    def confirms(self, step: SetChange) -> bool:
+    def _confirms(self, step: SetChange) -> bool:
         """Measure the step again. If its difference does not repeat, a note says so."""
         if reason := self.why_no_change(self.setups(step)):
             self.notes.append(reason)
         return not reason
 
-    def finding(self, step: SetChange) -> SetResult:
-        return SetResult(step, {name: self._untested(step, name) for name in step.moved})
+    def _result(self, step: SetChange, needs: tuple[str, ...] = ()) -> SetResult:
+        return SetResult(step, {name: self._untested(step, name) for name in step.moved}, needs)
 
     def _untested(self, step: SetChange, name: str) -> Sequence[str]:
         if name not in step.before or name not in step.after:
@@ -185,8 +202,8 @@ class SetSearch(Search):
     def _alone(self, whole: SetChange, steps: Sequence[SetChange]) -> PinnedVersions | None:
         """Apply only these steps to the first environment. None means that they need no more."""
         last = steps[-1].after
-        moves = {name: last.get(name) for step in steps for name in step.moved}
-        alone = self._environments.solve(SetChange(whole.before, last), moves)
+        changes = {name: last.get(name) for step in steps for name in step.moved}
+        alone = self._environments.solve(SetChange(whole.before, last), changes)
         return None if alone == last else alone
 
     def _is_harmless(self, start: PinnedVersions, pins: PinnedVersions) -> bool:
@@ -215,8 +232,9 @@ def _parts(names: Sequence[str], suspect: str | None) -> Iterator[Sequence[str]]
         count = min(2 * count, len(names))
         for index in range(count):
             yield names[index * len(names) // count : (index + 1) * len(names) // count]
-    for left_out in names if len(names) > 2 else ():
-        yield [name for name in names if name != left_out]
+    if len(names) > 2:
+        for left_out in names:
+            yield [name for name in names if name != left_out]
 
 
 def between(known: Sequence[str], first: str, last: str) -> list[str]:

@@ -12,7 +12,6 @@ from harness.analysis.gate.times import gated_verdict
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.timing.contrasts import SAME_CODE
 from harness.analysis.timing.timings import Timing, timings
-from harness.commands.searches.options import Limits
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.options import ChosenCells, ExperimentOptions
@@ -35,6 +34,7 @@ from harness.probe.protocol.proof import Proof
 from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.run import Run
+from harness.search.limits import Limits
 from harness.search.store import StoredSearch, open_search
 from harness.shipped import shipped
 from harness.suites import Case

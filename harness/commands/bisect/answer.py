@@ -58,15 +58,15 @@ class _Question:
     def answer(self) -> BisectResult:
         given, builder = self._request.given, self._builder
         if not self._wants_commit:
-            return bisect(self._request, builder, self._follow)
+            return bisect(self._request, builder, self._post_process)
         if given.on == SearchKind.TIME:
             options.only_timed([self._request.case])
         address = None if given.repo is None else check_address(given.repo)
-        self._obstacle = origins.why_not_built(self._package, self._resolver.pypi)
+        self._obstacle = search.why_not_built(self._package, self._resolver.pypi)
         if self._obstacle:
             builder.progress.say(f"{self._obstacle} The answer gives their range.")
         if address is None:
-            return bisect(self._request, builder, self._follow)
+            return bisect(self._request, builder, self._post_process)
         self._open(address, given.repo or address)
         ends = given.good.strip(), given.bad.strip()
         if not all(map(self._release, ends)):
@@ -78,7 +78,7 @@ class _Question:
         repository = None if self._obstacle or self._request.given.every else self._repository
         has_tags = repository is not None and all(self._find_ref(repository, end) for end in ends)
         try:
-            result = bisect(self._request, self._builder, self._follow)
+            result = bisect(self._request, self._builder, self._post_process)
         except Error as error:
             if not has_tags:
                 raise
@@ -102,7 +102,7 @@ class _Question:
                 return self._index.named(self._package, text)
         return None
 
-    def _follow(self, result: BisectResult, judge: Judge, pairs: Sequence[SetupPair]) -> None:
+    def _post_process(self, result: BisectResult, judge: Judge, pairs: Sequence[SetupPair]) -> None:
         steps = []
         for change, pair in zip(result["changes"], pairs, strict=True):
             step = Compared(change, change, pair)

@@ -4,12 +4,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
 
-from harness.commands.searches.notes import first_line
+from harness.commands.searches.notes import first_line, sentences
 from harness.commands.searches.results import CommitResult, TriedCommit
 from harness.environment.difference import Move, moves
+from harness.environment.names import JPEGS, PILLOWS, TORCHES
 from harness.errors import Error
 from harness.packages.cache import Cache
 from harness.packages.git.repository import Repository, compare_url, is_folder, remote_tags
+from harness.packages.indexes.pypi import PyPI
 from harness.progress import Progress
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status
@@ -21,6 +23,9 @@ from harness.search.judges import Judge
 from harness.search.ordered import OrderedSearch
 from harness.search.results import Change, Commit, SearchKind, Tried
 from harness.search.trials import Setup, SetupPair
+
+# A compiled wheel of this size takes many minutes to build, and a search builds about ten.
+LARGEST_COMPILED_WHEEL = 5 << 20
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,23 @@ class Found:
     pair: SetupPair | None = None
 
 
+def why_not_built(package: str, pypi: PyPI) -> str | None:
+    """Say why the commits of a package are not built. Its newest wheel shows how large it is."""
+    if package == "ijg":
+        return "ijg has no public repository, and imgmatrix cannot build its commits."
+    if package in (*PILLOWS, *JPEGS):
+        return None
+    if package not in TORCHES:
+        newest = pypi.versions(package)[-1:]
+        found = (pypi.find(package, v, f"3.{n}", "wheel") for v in newest for n in range(8, 20))
+        wheel = next(filter(None, found), None)
+        if not wheel or wheel.filename.endswith("-any.whl"):
+            return None
+        if wheel.size and wheel.size <= LARGEST_COMPILED_WHEEL:
+            return None
+    return f"{package} is too large to build here, so its commits are not searched."
+
+
 def not_searched(repo: str | None, refs: Sequence[str], *notes: str | None) -> CommitResult:
     return {
         "repo": repo,
@@ -73,10 +95,10 @@ def only_the_range(origin: Origin, repository: Repository | None, refs: Sequence
 
 
 def _where(origin: Origin, refs: Sequence[str]) -> str:
-    page = compare_url(origin.address, *refs)
-    return f"`git log {refs[0]}..{refs[1]}` lists the commits" + (
-        f", as does {page}" if page else "."
-    )
+    text = f"`git log {refs[0]}..{refs[1]}` lists the commits"
+    if page := compare_url(origin.address, *refs):
+        return f"{text}, as does {page}"
+    return f"{text}."
 
 
 def after_releases(
@@ -122,6 +144,7 @@ class CommitSearch:
         self._sources, self._refs = sources, refs
         self._walk = CommitWalk(judge, repository, sources)
         self._result = not_searched(origin.shown, refs)
+        self._notes = self._result["notes"]
 
     def run(self, names: Sequence[str], releases: tuple[Change, SetupPair] | None = None) -> Found:
         """Search between two refs. With `releases`, first check that they differ as those do."""
@@ -132,8 +155,10 @@ class CommitSearch:
             f"{self._refs[0]} to {self._refs[1]}: {result['count']} commits."
         )
         outcome = self._check_ends(good, bad, releases) or walk.find(good, bad)
-        result["outcome"], result["builds"] = outcome, self._sources.builds
-        result["notes"], result["tried"] = walk.notes, self._tried(good, bad)
+        self._notes += sentences(walk.notes)
+        result["outcome"] = outcome
+        result["builds"] = self._sources.builds
+        result["tried"] = self._tried(good, bad)
         if not walk.pair:
             return Found(result)
         pair = walk.setup(walk.pair[0]), walk.setup(walk.pair[1])
@@ -154,44 +179,49 @@ class CommitSearch:
             setup = walk.visit(commit)
             reason = judge.trials.why_unbuildable(setup) if setup else self._sources.why_not(commit)
             if reason:
-                errors = [
-                    line.strip() for line in reason.splitlines()[1:] if "error:" in line.lower()
-                ]
-                walk.notes += [f"{ref} does not build: {first_line(reason)}.", *errors[:1]]
-                return walk.inconclusive(_where(self._origin, self._refs))
+                self._notes.append(f"{ref} does not build: {first_line(reason)}.")
+                log = reason.splitlines()[1:]
+                compiler_errors = [line.strip() for line in log if "error:" in line.lower()]
+                self._notes += compiler_errors[:1]
+                self._notes.append(_where(self._origin, self._refs))
+                return Outcome.INCONCLUSIVE
         ends = walk.setup(good), walk.setup(bad)
         judge.trials.run(list(dict.fromkeys(ends)), [judge.case])
         if releases and (reason := self._why_unlike(ends, releases[1])):
-            return walk.inconclusive(reason)
+            self._notes.append(reason)
+            return Outcome.INCONCLUSIVE
         if ends[0] == ends[1]:
-            walk.notes.append("No file that is built differs between the two ends.")
+            self._notes.append("No file that is built differs between the two ends.")
             outcome = Outcome.NO_CHANGE
         elif any(map(judge.why_untestable, ends)) or not judge.differ(*ends):
             search = OrderedSearch(judge, [setup.name for setup in ends])
             outcome = search.bisect(ends)
-            walk.notes += search.notes
+            self._notes += sentences(search.notes)
         else:
-            walk.notes += judge.notes(*ends)
+            self._notes += sentences(judge.notes(*ends))
             if not releases or self._same_direction(ends, releases[1]):
                 return None
             outcome = Outcome.NO_CHANGE
         if releases and outcome == Outcome.NO_CHANGE:
-            walk.notes.append("Built from source, the two tags do not differ as the wheels do.")
+            self._notes.append("Built from source, the two tags do not differ as the wheels do.")
             self._result["wheels"] = self._wheels((good, bad), *releases)
         return outcome
 
     def _why_unlike(self, ends: SetupPair, releases: SetupPair) -> str | None:
-        """Say so if an end fails from source as neither release does. That says nothing of them."""
+        """Say so if an end, built from source, fails with an error that neither release has."""
         judge = self._judge
+        failing = [r for r in releases if judge.kind == SearchKind.ERROR and judge.fails(r)]
         for ref, setup in zip(self._refs, ends, strict=True):
-            errors = (r for r in releases if judge.kind == SearchKind.ERROR and judge.fails(r))
-            if judge.trial(setup).status != Status.OK and all(
-                judge.differ(r, setup) for r in errors
-            ):
-                return (
-                    f"Built from source, {ref} cannot be compared with its wheel: "
-                    f"{first_line(judge.trial(setup).reason)}.{self._sources.caveat}"
+            trial = judge.trial(setup)
+            if trial.status == Status.OK or not all(judge.differ(r, setup) for r in failing):
+                continue
+            reason = first_line(trial.reason)
+            text = f"Built from source, {ref} cannot be compared with its wheel: {reason}."
+            if self._origin.package in PILLOWS:
+                text += (
+                    " A Pillow that imgmatrix compiles has libjpeg and zlib, and no other library."
                 )
+            return text
         return None
 
     def _same_direction(self, ends: SetupPair, releases: SetupPair) -> bool:

@@ -7,8 +7,8 @@ from harness.commands.searches.notes import first_line
 from harness.environment.versions import is_prerelease
 from harness.packages.indexes.pypi import PyPI
 from harness.results.kinds import Status
-from harness.search import signatures
 from harness.search.judges import ErrorJudge, Judge
+from harness.search.signatures import is_at_import, is_from_library
 from harness.search.trials import Setup, Trial
 
 
@@ -39,7 +39,8 @@ class DateCheck:
 
     def __init__(self, errors: ErrorJudge, dated: Iterable[Setup]) -> None:
         self._errors = errors
-        self._sought_error_is_todays = False
+        # True once the error that is sought went away with older dependencies.
+        self._caused_by_new_dependencies = False
         # By version. Their names tell them from the setups with today's dependencies.
         self.dated = {
             setup.name: Setup(
@@ -52,7 +53,7 @@ class DateCheck:
     def obstacle(self, setups: Iterable[Setup], sought: Collection[Setup] = ()) -> str | None:
         """Say how today's dependencies break one of the setups, if they do.
 
-        Those in `sought` should fail, so there only another error can be in the way.
+        The setups in `sought` are expected to fail. There, only a different error counts.
         """
         for setup in setups:
             if reason := self._why_broken(setup, setup in sought):
@@ -61,17 +62,18 @@ class DateCheck:
 
     def _why_broken(self, setup: Setup, is_sought: bool) -> str | None:
         today = self._errors.trial(setup)
-        if today.status == Status.OK or (is_sought and self._is_scripts_own(today)):
+        if today.status == Status.OK or (is_sought and self._is_raised_by_script(today)):
             return None
         if not (dated := self._usable(setup)):
             return None
         then = self._errors.trial(dated)
         if then.status == Status.OK:
             broken = not is_sought or today.status == Status.SKIPPED
-            self._sought_error_is_todays |= not broken
+            if not broken:
+                self._caused_by_new_dependencies = True
         else:
             # Of two errors, one at import is the less likely to be what the case is about.
-            worse = signatures.is_at_import(then.details) > signatures.is_at_import(today.details)
+            worse = is_at_import(then.details) and not is_at_import(today.details)
             broken = not worse and bool(self._errors.differ(setup, dated))
         return first_line(today.reason) if broken else None
 
@@ -85,9 +87,9 @@ class DateCheck:
             return False
         return bool(judge.differ(first, second))
 
-    def passing_twin(self, setup: Setup) -> Setup | None:
+    def passing_when_dated(self, setup: Setup) -> Setup | None:
         """Return the failing setup with the dependencies of its time, if it passes with those."""
-        if not self._sought_error_is_todays or not self._errors.fails(setup):
+        if not self._caused_by_new_dependencies or not self._errors.fails(setup):
             return None
         dated = self._usable(setup)
         return dated if dated and self._errors.trial(dated).status == Status.OK else None
@@ -96,6 +98,6 @@ class DateCheck:
         dated = self.dated.get(setup.name)
         return dated if dated and self._errors.trial(dated).status != Status.SKIPPED else None
 
-    def _is_scripts_own(self, trial: Trial) -> bool:
+    def _is_raised_by_script(self, trial: Trial) -> bool:
         is_failure = trial.status == Status.FAILED
-        return is_failure and not signatures.is_from_library(trial.reason or "", trial.details)
+        return is_failure and not is_from_library(trial.reason or "", trial.details)

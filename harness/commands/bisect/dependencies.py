@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.environment.names import TORCHES
+from harness.commands.bisect.release_range import ReleaseRange
+from harness.commands.searches.notes import sentences
+from harness.environment.names import PILLOWS, TORCHES
 from harness.matrix.axes import AXES, FROM_PYPI
 from harness.matrix.cells import Cell
 from harness.packages.cache import digest
@@ -23,50 +25,67 @@ from harness.search.sets import (
 from harness.search.trials import Setup, SetupPair, TrialRunner
 
 PYTHON = "python"
-_PILLOWS = AXES["pillow"].packages
 
 
 def find_cause(
-    judge: Judge, pair: SetupPair, package: str, index: Releases, deadline: float
+    judge: Judge,
+    pair: SetupPair,
+    versions: tuple[str, str],
+    releases: ReleaseRange,
+    deadline: float,
 ) -> tuple[SetResult | None, list[str]]:
-    """Search what else differs in the pair. Return a finding if the package is not the cause."""
-    mixes = Mixes(judge.trials, pair, package, index)
+    """Search what else differs in the pair. Return the cause if it is not `package`, and notes."""
+    package = releases.package
+    mixes = Mixes(judge.trials, pair, versions, package, releases.index)
     if mixes.step.moved in ([], [package]):
         return None, []
     search = SetSearch(judge, mixes, deadline)
-    step = search.reduce(mixes.step, suspect=package)
-    if package not in step.moved:
-        return (search.finding(step) if search.confirms(step) else None), search.notes
-    if others := ", ".join(name for name in step.moved if name != package):
+    results = search.find(mixes.step, suspect=package)
+    if not results:
+        return None, sentences(search.notes)
+    (found,) = results
+    if package not in found.step.moved:
+        return found, []
+    if others := ", ".join(name for name in found.step.moved if name != package):
         return None, [f"The cause may also be {others}, which could not be tested apart from it."]
     cleared = ", ".join(name for name in mixes.step.moved if name != package)
     return None, [f"These moved too, and were cleared: {cleared}."]
 
 
 class Mixes:
-    """The environments that take some packages from one setup, and the rest from another."""
+    """The environments that take some packages from one setup, and the rest from another.
 
-    def __init__(self, trials: TrialRunner, pair: SetupPair, package: str, index: Releases) -> None:
+    `versions` are the releases of the searched `package` in the two setups.
+    """
+
+    def __init__(
+        self,
+        trials: TrialRunner,
+        pair: SetupPair,
+        versions: tuple[str, str],
+        package: str,
+        index: Releases,
+    ) -> None:
         self._trials, self._pair, self._package, self._index = trials, pair, package, index
-        self.step = SetChange(*map(self._pins, pair))
+        self.step = SetChange(self._pins(pair[0], versions[0]), self._pins(pair[1], versions[1]))
 
     def setup(self, pins: PinnedVersions) -> Setup:
         if pins in self.step:
             return self._pair[self.step.index(pins)]
         # The searched package may be more than a pin, so it comes with its own cell.
-        side = int(pins[self._package] != self.step.before[self._package])
+        side = 0 if pins[self._package] == self.step.before[self._package] else 1
         own, cell = self.step[side], self._pair[side].cell
-        moved = {name: pins.get(name) for name in SetChange(own, pins).moved}
+        moved = {move["name"]: move["after"] for move in SetChange(own, pins).moves}
         label = f"mix{digest(sorted(pins.items()))[:8]}"
         values = {name: value for name, value in cell.chosen.items() if name in AXES}
         values |= {PYTHON: pins[PYTHON], "env": label}
-        for name in moved.keys() & _PILLOWS:
+        for name in moved.keys() & PILLOWS:
             values["pillow"] = f"{name}=={pins[name]}"
         if torch := moved.get("torch"):
-            values["torch"] = torch + FROM_PYPI * cell.torch.endswith(FROM_PYPI)
+            values["torch"] = torch + FROM_PYPI if cell.torch.endswith(FROM_PYPI) else torch
         vision = "" if torch else cell.torchvision
         cell = replace(Cell.of(values, cell.variables, cell.base_image), torchvision=vision)
-        wheels = {name: pins[name] for name in pins.keys() - {PYTHON, *TORCHES, *_PILLOWS}}
+        wheels = {name: pins[name] for name in pins.keys() - {PYTHON, *TORCHES, *PILLOWS}}
         if self._package not in {"numpy", *self._packages(side)}:
             wheels.pop(self._package, None)
         if not {"numpy", PYTHON, "torch"} & moved.keys() and "numpy" not in self._packages(side):
@@ -74,9 +93,9 @@ class Mixes:
         requirements = tuple(f"{name}=={version}" for name, version in wheels.items())
         return Setup(name_of(self._pair[side].name, own, pins), cell, requirements, exact=True)
 
-    def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:
+    def solve(self, step: SetChange, changes: Moves) -> PinnedVersions | None:
         """Ask no solver: a package often pins its dependencies, and they must be tried apart."""
-        return applied(step.before, moves)
+        return applied(step.before, changes)
 
     force = solve
 
@@ -89,9 +108,9 @@ class Mixes:
     def yanked(self, name: str) -> Sequence[str]:
         return () if name in (self._package, PYTHON) else self._index.yanked(name)
 
-    def _pins(self, setup: Setup) -> PinnedVersions:
+    def _pins(self, setup: Setup, version: str) -> PinnedVersions:
         recipe = self._trials.built[setup.name].recipe
-        pins = {self._package: setup.name.split()[0]}
+        pins = {self._package: version}
         if not isinstance(recipe, CellFiles):
             return pins
         versions = recipe.versions

@@ -9,9 +9,9 @@ from harness.commands.bisect.dates import DateCheck, Dates
 from harness.commands.bisect.dependencies import find_cause
 from harness.commands.bisect.release_range import BaseCell, ReleaseRange, by_name, package_name
 from harness.commands.searches import options
-from harness.commands.searches.notes import first_line
+from harness.commands.searches.notes import first_line, sentences
 from harness.commands.searches.options import Options
-from harness.commands.searches.results import BisectResult, TriedRelease
+from harness.commands.searches.results import BisectResult, TriedRelease, search_result
 from harness.environment.names import TORCHES
 from harness.environment.versions import version_key
 from harness.errors import Error, InputError
@@ -29,6 +29,7 @@ from harness.results.kinds import SearchOutcome, Status
 from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.ordered import OrderedSearch
 from harness.search.results import Change, SearchKind
+from harness.search.sets import SetChange
 from harness.search.trials import (
     Setup,
     SetupPair,
@@ -55,8 +56,8 @@ class BisectOptions(Options):
     repo: str | None = None
 
 
-# Goes on from an answer, and edits it. It gets the two setups of each change, the older first.
-Follow = Callable[[BisectResult, Judge, Sequence[SetupPair]], None]
+# Adds to a result while its trials are open. It gets the setups of each change, the older first.
+PostProcess = Callable[[BisectResult, Judge, Sequence[SetupPair]], None]
 
 
 @dataclass(frozen=True)
@@ -80,14 +81,19 @@ class BisectTask:
         given = self.given
         words = ["imgmatrix", "bisect", package_name(given.package), "--good", given.good]
         words += ["--bad", given.bad, "--on", given.on, *given.arguments(self.matrix)]
-        words += ["--case", self.case.id] if given.case else []
-        words += ["--cell", self.cell.id] if self.cell else []
-        words += ["--python", given.python] if given.python else []
-        words += [word for text in given.extra for word in ("--with", text)]
-        words += ["--repo", given.repo] if given.repo else []
-        words += ["--commits"] * given.commits + ["--why"] * given.why
-        words += ["--all"] * given.every
-        return shlex.join([*words, *given.limits(self.matrix).arguments()])
+        if given.case:
+            words += ["--case", self.case.id]
+        if self.cell:
+            words += ["--cell", self.cell.id]
+        if given.python:
+            words += ["--python", given.python]
+        for text in given.extra:
+            words += ["--with", text]
+        if given.repo:
+            words += ["--repo", given.repo]
+        flags = {"--commits": given.commits, "--why": given.why, "--all": given.every}
+        words += [flag for flag, is_given in flags.items() if is_given]
+        return shlex.join([*words, *options.limit_arguments(given.limits(self.matrix))])
 
 
 def base_cell(request: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock]:
@@ -108,7 +114,9 @@ def base_cell(request: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock
     return base, lock
 
 
-def bisect(request: BisectTask, builder: CellBuilder, follow: Follow | None = None) -> BisectResult:
+def bisect(
+    request: BisectTask, builder: CellBuilder, post_process: PostProcess | None = None
+) -> BisectResult:
     given, package = request.given, package_name(request.given.package)
     if given.on == SearchKind.TIME:
         options.only_timed([request.case])
@@ -129,12 +137,14 @@ def bisect(request: BisectTask, builder: CellBuilder, follow: Follow | None = No
     key |= {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
     key |= {"on": given.on, "case": options.identity(request.case)}
     with open_trials(builder, resolver, key, given.limits(request.matrix), lock) as trials:
-        result = search_releases(request, releases, setups, trials, follow, Dates(resolver.pypi))
+        result = search_releases(
+            request, releases, setups, trials, post_process, Dates(resolver.pypi)
+        )
     # A script may import torch where `needs_torch` cannot see it, such as in a function.
     if base.lacks_torch(package) and trials.all_lack(TORCHES):
         builder.progress.say("The case needs torch, so the search starts again with it.")
         given = replace(given, extra=(*given.extra, "torch"))
-        return bisect(replace(request, given=given), builder, follow)
+        return bisect(replace(request, given=given), builder, post_process)
     return result
 
 
@@ -143,144 +153,191 @@ def search_releases(
     releases: ReleaseRange,
     setups: list[Setup],
     trials: TrialRunner,
-    follow: Follow | None = None,
+    post_process: PostProcess | None = None,
     dates: Dates | None = None,
 ) -> BisectResult:
-    """Search with today's dependencies or, where those are in the way, with each release's own."""
-    errors = ErrorJudge(trials, request.case)
-    dated = releases.by_date(dates) if dates else None
-    check = DateCheck(errors, dated.setups() if dated else ())
-    # Lock the older end first. Its dependencies are kept for the rest, and newer releases
-    # can use them.
-    ends = setups[:: max(1, len(setups) - 1)]
-    trials.run(ends[::-1] if releases.backwards else ends, [request.case])
-    sought = ends[1:] if request.given.on == SearchKind.ERROR else []
-    if not (obstacle := check.obstacle(ends, sought)):
-        search, outcome = _search(request, releases, setups, trials)
-        obstacle = check.obstacle(_in_the_way(search, sought, request.given.every)[:1])
-    if obstacle and dated:
-        trials.builder.progress.say(f"{releases.package} {obstacle} The search starts again.")
-        trials.start_again({setup.name: version for version, setup in check.dated.items()})
-        releases, check = dated, DateCheck(errors, ())
-        search, outcome = _search(request, releases, releases.setups(), trials)
-        search.notes.insert(0, f"{obstacle} So each release got the dependencies of its date.")
-    elif outcome == SearchOutcome.NO_CHANGE:
-        then = releases.at_newer_end(dates) if dates else None
-        if then and _start_again_if_hidden(search.judge, then, ends):
-            releases, check = then, DateCheck(errors, ())
-            search, outcome = _search(request, releases, releases.setups(), trials)
-            search.notes.insert(
-                0, f"Today's dependencies hide the change. So each release got those of {then.day}."
-            )
-    changes = [_change(search, pair, releases, check, request.deadline) for pair in search.pairs]
-    pairs = [(b, a) for a, b in reversed(search.pairs)] if releases.backwards else search.pairs
-    python = None if releases.other_pythons or releases.day or obstacle else releases.python
-    if others := sorted(set(releases.other_pythons.values()), key=version_key):
-        search.notes.append(f"No one Python fits the range, so some ran on {' or '.join(others)}.")
-    given = replace(request.given, good=releases.good, bad=releases.bad)
-    command = replace(request, given=replace(given, python=given.python or python)).command
-    result: BisectResult = {
-        **search.result(outcome, changes[::-1] if releases.backwards else changes, command),
-        "package": releases.package,
-        "good": releases.good,
-        "bad": releases.bad,
-        "python": releases.python,
-        "releases": len(releases.versions),
-        "tried": _tried(search, releases),
-    }
-    if follow:
-        follow(result, search.judge, pairs)
+    """Search the releases, and describe each change that is found."""
+    search = _ReleaseSearch(request, releases, trials)
+    search.run(setups, dates)
+    result = search.result()
+    if post_process:
+        post_process(result, search.judge, search.pairs)
     return result
 
 
-def _start_again_if_hidden(judge: Judge, then: ReleaseRange, ends: Sequence[Setup]) -> bool:
-    """Tell whether ends that agree today differ in `then`. If so, free the names of the setups."""
-    trials = judge.trials
-    check = DateCheck(ErrorJudge(trials, judge.case), then.setups())
-    if not check.shows_change(judge, ends[0], ends[-1]):
-        return False
-    trials.builder.progress.say(f"The ends differ as of {then.day}. The search starts again.")
-    trials.start_again({setup.name: version for version, setup in check.dated.items()})
-    return True
+class _ReleaseSearch:
+    """Searches with today's dependencies, or with older ones where today's prevent an answer."""
 
+    # Both are replaced when the search starts again.
+    _ordered: OrderedSearch
+    _outcome: SearchOutcome
 
-def _search(
-    request: BisectTask, releases: ReleaseRange, setups: list[Setup], trials: TrialRunner
-) -> tuple[OrderedSearch, SearchOutcome]:
-    judge = JUDGES[request.given.on](trials, request.case)
-    search = OrderedSearch(judge, releases.published, request.deadline)
-    _drop_unbuildable_ends(search, releases, setups)
-    return search, search.try_all(setups) if request.given.every else search.bisect(setups)
+    def __init__(self, request: BisectTask, releases: ReleaseRange, trials: TrialRunner) -> None:
+        self._request = request
+        self._releases = releases
+        self._trials = trials
+        self._errors = ErrorJudge(trials, request.case)
+        self._date_check = DateCheck(self._errors, ())
+        self._has_old_dependencies = False
+        self._notes: list[str] = []
 
+    @property
+    def judge(self) -> Judge:
+        return self._ordered.judge
 
-def _in_the_way(search: OrderedSearch, sought: Sequence[Setup], every: bool) -> list[Setup]:
-    """List the releases that failed with another error where that has cost the answer."""
-    inside = {name for pair in search.pairs for name in search.between(pair)}
-    errors = ErrorJudge(search.judge.trials, search.judge.case)
-    return [
-        setup
-        for name, setup in search.tried.items()
-        if (every or name in inside) and errors.fails(setup)
-        if all(errors.differ(setup, end) for end in sought)
-    ]
+    @property
+    def pairs(self) -> list[SetupPair]:
+        """The two setups around each change. Both the changes and the setups go from old to new."""
+        if self._releases.backwards:
+            return [(bad, good) for good, bad in reversed(self._ordered.pairs)]
+        return self._ordered.pairs
 
+    def run(self, setups: list[Setup], dates: Dates | None) -> None:
+        releases, given = self._releases, self._request.given
+        dated = releases.by_date(dates) if dates else None
+        check = self._date_check = DateCheck(self._errors, dated.setups() if dated else ())
+        ends = [setups[0], setups[-1]] if len(setups) > 1 else setups[:]
+        # Lock the older end first. Its dependencies are kept for the rest, and newer releases
+        # can use them.
+        self._trials.run(ends[::-1] if releases.backwards else ends, [self._request.case])
+        sought = ends[1:] if given.on == SearchKind.ERROR else []
+        obstacle = check.obstacle(ends, sought)
+        if not obstacle:
+            self._search(setups)
+            obstacle = check.obstacle(self._blocking_releases(sought)[:1])
+        progress = self._trials.builder.progress
+        if obstacle and dated:
+            progress.say(f"{releases.package} {obstacle} The search starts again.")
+            note = f"{obstacle} So each release got the dependencies of its date."
+            self._start_again(dated, check, note)
+        elif self._outcome == SearchOutcome.NO_CHANGE and dates:
+            self._search_for_hidden_change(ends, dates)
 
-def _drop_unbuildable_ends(
-    search: OrderedSearch, releases: ReleaseRange, setups: list[Setup]
-) -> None:
-    trials = search.judge.trials
-    for side in (0, -1):
-        while setups and trials.why_unbuildable(setups[side]):
-            search.add(setups.pop(side))
-    reasons = [
-        releases.why_unavailable(end) or trials.why_unbuildable(search.tried[end])
-        for end in (releases.good, releases.bad)
-        if end not in (setup.name for setup in setups)
-    ]
-    if len(setups) < 2:
-        cause = f"Fewer than two of these releases can be tested: {reasons[0]}"
-        if any(built.status == Status.FAILED for built in trials.built.values()):
-            raise Error(cause, "Choose other ends, or another --python.")
-        raise InputError(cause, "Choose other ends, another --python or another --with.")
-    if reasons:
-        search.ends_tested = False
-        search.notes += [f"An end cannot be tested: {first_line(why)}." for why in reasons]
-        search.notes.append(f"The search ran from {setups[0].name} to {setups[-1].name} instead.")
+    def _search_for_hidden_change(self, ends: Sequence[Setup], dates: Dates) -> None:
+        """Start again if ends that agree today differ with the dependencies of the newer end."""
+        then = self._releases.at_newer_end(dates)
+        if not then:
+            return
+        check = DateCheck(self._errors, then.setups())
+        if check.shows_change(self.judge, ends[0], ends[-1]):
+            progress = self._trials.builder.progress
+            progress.say(f"The ends differ as of {then.day}. The search starts again.")
+            note = f"Today's dependencies hide the change. So each release got those of {then.day}."
+            self._start_again(then, check, note)
 
+    def _start_again(self, releases: ReleaseRange, check: DateCheck, note: str) -> None:
+        """Search dated releases. What `check` has measured of them is kept."""
+        self._trials.start_again({setup.name: version for version, setup in check.dated.items()})
+        self._releases = releases
+        self._date_check = DateCheck(self._errors, ())
+        self._has_old_dependencies = True
+        self._search(releases.setups())
+        self._notes.insert(0, note)
 
-def _change(
-    search: OrderedSearch,
-    pair: SetupPair,
-    releases: ReleaseRange,
-    check: DateCheck,
-    deadline: float,
-) -> Change:
-    """Describe a change from old to new, and name what else moved if that is its cause."""
-    judge, package = search.judge, releases.package
-    before, after = pair[::-1] if releases.backwards else pair
-    untested = sorted(search.between(pair), key=version_key)
-    change: Change = {**judge.change(before, after, package), "untested": untested}
-    if twin := check.passing_twin(pair[1]):
-        search.notes.append(f"{pair[1].name} passes with the dependencies of {twin.cell.as_of}.")
-    compared = (twin, pair[1]) if twin else pair
-    if all(map(judge.fails, compared)):
-        return change  # A search would name what causes the other error.
-    found, notes = find_cause(judge, compared, package, releases.index, deadline)
-    search.notes += notes
-    if found:
-        old, new = found.step[::-1] if releases.backwards and not twin else found.step
-        change["cause"] = [
-            {"package": name, "before": old.get(name), "after": new.get(name)}
-            for name in found.step.moved
+    def _search(self, setups: list[Setup]) -> None:
+        request = self._request
+        judge = JUDGES[request.given.on](self._trials, request.case)
+        self._ordered = OrderedSearch(judge, self._releases.published, request.deadline)
+        self._notes = []
+        self._drop_unbuildable_ends(setups)
+        if request.given.every:
+            self._outcome = self._ordered.try_all(setups)
+        else:
+            self._outcome = self._ordered.bisect(setups)
+        self._notes += sentences(self._ordered.notes)
+
+    def _blocking_releases(self, sought: Sequence[Setup]) -> list[Setup]:
+        """List the releases that prevent an exact answer, because they fail with another error."""
+        search, errors = self._ordered, self._errors
+        inside = {name for pair in search.pairs for name in search.between(pair)}
+        return [
+            setup
+            for name, setup in search.tried.items()
+            if (self._request.given.every or name in inside) and errors.fails(setup)
+            if all(errors.differ(setup, end) for end in sought)
         ]
-    return change
 
+    def _drop_unbuildable_ends(self, setups: list[Setup]) -> None:
+        search, releases, trials = self._ordered, self._releases, self._trials
+        for side in (0, -1):
+            while setups and trials.why_unbuildable(setups[side]):
+                search.add(setups.pop(side))
+        left = {setup.name for setup in setups}
+        reasons = [
+            releases.why_unavailable(end) or trials.why_unbuildable(search.tried[end])
+            for end in (releases.good, releases.bad)
+            if end not in left
+        ]
+        if len(setups) < 2:
+            cause = f"Fewer than two of these releases can be tested: {reasons[0]}"
+            if any(built.status == Status.FAILED for built in trials.built.values()):
+                raise Error(cause, "Choose other ends, or another --python.")
+            raise InputError(cause, "Choose other ends, another --python or another --with.")
+        if reasons:
+            search.ends_tested = False
+            first, last = setups[0].name, setups[-1].name
+            self._notes += [f"An end cannot be tested: {first_line(why)}." for why in reasons]
+            self._notes.append(f"The search ran from {first} to {last} instead.")
 
-def _tried(search: OrderedSearch, releases: ReleaseRange) -> list[TriedRelease]:
-    """List the releases that were tried, and those in the range that no index has."""
-    rows = {name: search.judge.tried(setup) for name, setup in search.tried.items()}
-    for version in releases.versions:
-        if reason := releases.why_unavailable(version):
-            rows[version] = {"status": Status.SKIPPED, "reason": reason, "loaded": None}
-    names = sorted(rows, key=version_key)
-    return [{"version": name, "python": releases.python_of(name), **rows[name]} for name in names]
+    def result(self) -> BisectResult:
+        releases = self._releases
+        changes = [self._change(pair) for pair in self._ordered.pairs]
+        if releases.backwards:
+            changes.reverse()
+        if releases.other_pythons:
+            others = " or ".join(sorted(set(releases.other_pythons.values()), key=version_key))
+            self._notes.append(f"No one Python fits the range, so some ran on {others}.")
+        return {
+            **search_result(self._ordered, self._outcome, changes, self._notes, self._command()),
+            "package": releases.package,
+            "good": releases.good,
+            "bad": releases.bad,
+            "python": releases.python,
+            "releases": len(releases.versions),
+            "tried": self._tried(),
+        }
+
+    def _command(self) -> str:
+        """Return the command that repeats the search. It names the Python if one fits all."""
+        releases = self._releases
+        given = replace(self._request.given, good=releases.good, bad=releases.bad)
+        if not (given.python or releases.other_pythons or self._has_old_dependencies):
+            given = replace(given, python=releases.python)
+        return replace(self._request, given=given).command
+
+    def _change(self, pair: SetupPair) -> Change:
+        """Describe a change from old to new, and name what else moved if that is its cause."""
+        judge, releases = self.judge, self._releases
+        good, bad = pair
+        older, newer = (bad, good) if releases.backwards else (good, bad)
+        untested = sorted(self._ordered.between(pair), key=version_key)
+        change: Change = {**judge.change(older, newer, releases.package), "untested": untested}
+        versions = good.name, bad.name
+        if dated := self._date_check.passing_when_dated(bad):
+            self._notes.append(f"{bad.name} passes with the dependencies of {dated.cell.as_of}.")
+            pair, versions = (dated, bad), (bad.name, bad.name)
+        if all(map(judge.fails, pair)):
+            return change  # A search would name what causes the other error.
+        found, notes = find_cause(judge, pair, versions, releases, self._request.deadline)
+        self._notes += notes
+        if found:
+            step = found.step
+            if releases.backwards and not dated:
+                step = SetChange(step.after, step.before)
+            change["cause"] = [
+                {"package": move["name"], "before": move["before"], "after": move["after"]}
+                for move in step.moves
+            ]
+        return change
+
+    def _tried(self) -> list[TriedRelease]:
+        """List the releases that were tried, and those in the range that no index has."""
+        releases = self._releases
+        rows = {name: self.judge.tried(setup) for name, setup in self._ordered.tried.items()}
+        for version in releases.versions:
+            if reason := releases.why_unavailable(version):
+                rows[version] = {"status": Status.SKIPPED, "reason": reason, "loaded": None}
+        return [
+            {"version": name, "python": releases.python_of(name), **rows[name]}
+            for name in sorted(rows, key=version_key)
+        ]

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from harness.commands.bisect.dates import Dates
 from harness.environment.floating import is_range
 from harness.environment.model import Environment
-from harness.environment.names import JPEGS, TORCHES
+from harness.environment.names import JPEGS, PILLOWS, TORCHES
 from harness.environment.pythons import choose_pythons
 from harness.environment.versions import version_key
 from harness.errors import InputError
@@ -29,7 +29,7 @@ from harness.matrix.axes import (
 from harness.matrix.cells import Cell, Variables
 from harness.matrix.load import parse_requirement
 from harness.matrix.sources import location
-from harness.packages.releases import PILLOWS, Releases
+from harness.packages.releases import Releases
 from harness.search.trials import Setup
 
 # Other packages get wheels for a new Python months after NumPy does.

@@ -16,29 +16,10 @@ from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cases
 from harness.packages.cache import digest
-from harness.probe.formats.script_source import may_define_run
+from harness.search.judges import can_be_timed
+from harness.search.limits import Limits
 from harness.suites import DEFAULT_SUITES, Case, Tier, script_case
 from harness.suites.image_outputs import with_image_outputs
-
-
-@dataclass(frozen=True)
-class Limits:
-    threshold: float = Matrix.threshold
-    # In 0-255 levels. By default, a search counts any change in a pixel.
-    tolerance: float = 0
-    # Seconds for one comparison of times. None means as long as `run` would take.
-    budget: float | None = None
-    timeout: float = 60
-
-    def arguments(self, usual: "Limits | None" = None) -> list[str]:
-        """List the options that set these limits, for a command whose defaults are `usual`."""
-        usual, words = usual or Limits(), []
-        if self.threshold != usual.threshold:
-            words += ["--threshold", f"{100 * self.threshold:g}%"]
-        for name, unit in (("tolerance", ""), ("budget", "s"), ("timeout", "s")):
-            if getattr(self, name) != getattr(usual, name):
-                words += [f"--{name}", f"{getattr(self, name):g}{unit}"]
-        return words
 
 
 @dataclass(frozen=True)
@@ -60,16 +41,23 @@ class Options:
     image_outputs: tuple[str, ...] = ()
 
     def limits(self, matrix: Matrix | None) -> Limits:
-        threshold = self.threshold or (matrix or Limits).threshold
-        return Limits(threshold, self.tolerance, self.budget, self.timeout)
+        usual_threshold = matrix.threshold if matrix else Limits.threshold
+        return Limits(self.threshold or usual_threshold, self.tolerance, self.budget, self.timeout)
 
     def arguments(self, matrix: Matrix | None) -> list[str]:
         """List the options that chose the script, the data, the matrix and the engine."""
-        words = ["--script", str(self.script)] if self.script else []
-        words += [word for path in self.data for word in ("--data", shown(path))]
-        words += [word for text in self.image_outputs for word in ("--image-output", text)]
-        words += ["-f", str(self.file)] if matrix and self.names_file else []
-        return words + (["--engine", self.engine] if self.engine else [])
+        words = []
+        if self.script:
+            words += ["--script", str(self.script)]
+        for path in self.data:
+            words += ["--data", shown(path)]
+        for text in self.image_outputs:
+            words += ["--image-output", text]
+        if matrix and self.names_file:
+            words += ["-f", str(self.file)]
+        if self.engine:
+            words += ["--engine", self.engine]
+        return words
 
     def cases(self, matrix: Matrix | None) -> list[Case]:
         """Return the script, or the cases that match, or else those of a default run."""
@@ -96,7 +84,8 @@ class Options:
             # A search needs no matrix, so a faulty one does not stop it.
             with suppress(InputError):
                 own = load(self.file)
-                if (own.python_path or own.image_outputs) if self.script else own.data:
+                affects_script = own.python_path or own.image_outputs
+                if (self.script and affects_script) or (not self.script and own.data):
                     return self.one_case(own)
         try:
             first, *others = self.cases(matrix)
@@ -110,6 +99,21 @@ class Options:
                 "Choose among:\n" + "\n".join(f"  {case.id}" for case in (first, *others[:19])),
             )
         return first, matrix
+
+
+def limit_arguments(limits: Limits, usual: Limits | None = None) -> list[str]:
+    """List the options that set these limits, for a command whose defaults are `usual`."""
+    usual = usual or Limits()
+    words = []
+    if limits.threshold != usual.threshold:
+        words += ["--threshold", f"{100 * limits.threshold:g}%"]
+    if limits.tolerance != usual.tolerance:
+        words += ["--tolerance", f"{limits.tolerance:g}"]
+    if limits.budget != usual.budget:
+        words += ["--budget", f"{limits.budget:g}s"]
+    if limits.timeout != usual.timeout:
+        words += ["--timeout", f"{limits.timeout:g}s"]
+    return words
 
 
 def require_script(script: Path) -> Path:
@@ -127,15 +131,6 @@ def require_built(cell: Cell) -> None:
             f"{cell.id} is your own image, so a search cannot change its packages.",
             f"`imgmatrix doctor --image {cell.image}` lists them. Add a cell with those versions.",
         )
-
-
-def can_be_timed(case: Case) -> bool:
-    if case.script is None or case.loader:
-        return True
-    try:
-        return may_define_run(ast.parse(case.script.read_bytes()))
-    except (SyntaxError, ValueError):
-        return True  # The cell's Python may be newer than ours, so let it report the error.
 
 
 def only_timed(cases: Sequence[Case]) -> list[Case]:

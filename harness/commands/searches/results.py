@@ -4,6 +4,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from harness.environment.difference import Move
 from harness.results.kinds import ChangeKind, SearchOutcome
+from harness.search.base import Search
 from harness.search.results import Change, Commit, SearchKind, Tried
 
 FORMAT = 1
@@ -93,3 +94,22 @@ class StoredAttempt(Attempt):
     kind: ChangeKind
     cell: str
     summary: str
+
+
+def search_result(
+    search: Search, outcome: SearchOutcome, changes: list[Change], notes: list[str], command: str
+) -> SearchResult:
+    """Return the keys that the results of `bisect` and `explain` share."""
+    judge = search.judge
+    return {
+        "format": FORMAT,
+        "outcome": outcome,
+        "changes": changes,
+        "on": judge.kind,
+        "case": judge.case.id,
+        "engine": judge.trials.builder.engine.name,
+        "environments": judge.trials.environments,
+        "resumed": judge.trials.resumed,
+        "notes": notes,
+        "command": command,
+    }

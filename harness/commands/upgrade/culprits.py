@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from harness.analysis.document.gate import Gate, Regression
+from harness.commands.searches.notes import sentences
 from harness.commands.upgrade import text
 from harness.commands.upgrade.results import Culprit, Held
 from harness.packages.solve.refusals import FileChange
@@ -99,12 +100,14 @@ class CulpritSearch:
         judge = search.judge
         known = (own for own in causes if judge.is_worse(*search.setups(own[0].step)))
         findings = next(known, None)
+        notes = []
         if findings is None and judge.is_worse(*search.setups(step)):
             if findings := search.find(step):
                 causes.append(findings)
+            notes = sentences(search.notes)
         elif findings is None:
-            search.notes.append("The regression did not show when it was measured again.")
-        self.notes += [f"{judge.case.id}: {note}" for note in search.notes]
+            notes = ["The regression did not show when it was measured again."]
+        self.notes += [f"{judge.case.id}: {note}" for note in notes]
         for finding in findings or ():
             rows = _culprits(regression["kind"], judge.case, finding)
             self.culprits += [row for row in rows if row not in self.culprits]
@@ -112,8 +115,7 @@ class CulpritSearch:
     def _judge(self, regression: Regression, step: SetChange) -> Judge:
         kind, trials = regression["kind"], self._trials
         if kind != ChangeKind.ERROR:
-            on = SearchKind.TIME if kind == ChangeKind.SLOWER else SearchKind(kind)
-            return JUDGES[on](trials, self._cases[regression["case"] or ""])
+            return JUDGES[SearchKind.of(kind)](trials, self._cases[regression["case"] or ""])
         # A cell that does not start has no case of its own, so any that used to pass will do.
         cases = [self._cases[regression["case"]]] if regression["case"] else self._cases.values()
         judges = [_BreakageJudge(trials, case) for case in cases]

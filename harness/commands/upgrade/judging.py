@@ -31,6 +31,7 @@ from harness.results import store
 from harness.results.events import BisectEvent
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.run import Run
+from harness.search.limits import Limits
 from harness.search.sets import PinnedVersions
 from harness.search.trials import open_trials, starting_lock
 
@@ -48,13 +49,13 @@ class UpgradeOptions:
     threshold: float | None = None
     tolerance: float = Matrix.tolerance
     budget: float | None = None
-    timeout: float = options.Limits.timeout
+    timeout: float = Limits.timeout
     folder: Path | None = None
 
     @property
-    def limits(self) -> options.Limits:
+    def limits(self) -> Limits:
         threshold = self.threshold or Matrix.threshold
-        return options.Limits(threshold, self.tolerance, self.budget, self.timeout)
+        return Limits(threshold, self.tolerance, self.budget, self.timeout)
 
     def command(self, case: str, python: str) -> str:
         """Return the command that repeats the search for one case."""
@@ -66,8 +67,8 @@ class UpgradeOptions:
         words += [word for text in given.image_outputs for word in ("--image-output", text)]
         words += ["--case", case, "--python", python]
         words += ["--fail-on", ",".join(self.fail_on)] if self.fail_on else []
-        usual = options.Limits(tolerance=Matrix.tolerance)
-        return shlex.join([*words, *self.limits.arguments(usual)])
+        usual = Limits(tolerance=Matrix.tolerance)
+        return shlex.join([*words, *options.limit_arguments(self.limits, usual)])
 
 
 def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:

@@ -1,7 +1,7 @@
 """Choose how the commits of a package are built."""
 
+from harness.environment.names import PILLOWS
 from harness.packages.git.repository import Repository
-from harness.packages.releases import PILLOWS
 from harness.search.commits.libjpeg import LibjpegSources
 from harness.search.commits.pillow import PillowSources
 from harness.search.commits.python import PythonSources

@@ -1,4 +1,4 @@
-"""Find a package's repository and the tags of its releases, and tell whether it can be built."""
+"""Find a package's repository, and the tags of its releases."""
 
 import re
 import tarfile
@@ -8,10 +8,7 @@ from pathlib import Path
 
 from packaging.metadata import parse_email
 
-from harness.environment.names import JPEGS, TORCHES
 from harness.environment.versions import version_key
-from harness.packages.indexes.pypi import PyPI
-from harness.packages.releases import PILLOWS
 
 # These may come from conda-forge, or have metadata that name another project's repository.
 KNOWN = {
@@ -20,8 +17,6 @@ KNOWN = {
     "torch": "https://github.com/pytorch/pytorch",
     "torchvision": "https://github.com/pytorch/vision",
 }
-# A compiled wheel of this size takes many minutes to build, and a search builds about ten.
-LARGEST_COMPILED_WHEEL = 5 << 20
 
 _FORGE = re.compile(
     r"https?://(?:www\.)?(?:(?P<flat>(?:github\.com|bitbucket\.org|codeberg\.org)(?:/\w[\w.-]*){2})"
@@ -76,20 +71,3 @@ def tag_of(package: str, version: str, tags: Iterable[str]) -> str | None:
         )
 
     return min(filter(fits, tags), key=lambda t: (not t.endswith(version), len(t)), default=None)
-
-
-def why_not_built(package: str, pypi: PyPI) -> str | None:
-    """Say why the commits of a package are not built. Its newest wheel shows how large it is."""
-    if package == "ijg":
-        return "ijg has no public repository, and imgmatrix cannot build its commits."
-    if package in (*PILLOWS, *JPEGS):
-        return None
-    if package not in TORCHES:
-        newest = pypi.versions(package)[-1:]
-        found = (pypi.find(package, v, f"3.{n}", "wheel") for v in newest for n in range(8, 20))
-        wheel = next(filter(None, found), None)
-        if not wheel or wheel.filename.endswith("-any.whl"):
-            return None
-        if wheel.size and wheel.size <= LARGEST_COMPILED_WHEEL:
-            return None
-    return f"{package} is too large to build here, so its commits are not searched."

@@ -19,7 +19,6 @@ class _Unreleased(CellFiles):
 
 class PillowSources(Sources):
     paths = ("setup.py", "setup.cfg", "pyproject.toml", "_custom_build", "src")
-    caveat = " A Pillow that imgmatrix compiles has libjpeg and zlib, and no other library."
 
     def _make(self, commit: str, key: str, name: str) -> Setup:
         trials = self._trials

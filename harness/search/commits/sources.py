@@ -4,7 +4,6 @@ import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
-from typing import ClassVar
 
 from harness import words
 from harness.errors import BuildError, ImpossibleError, NoSuchVersionError
@@ -23,8 +22,6 @@ class Sources(ABC):
 
     # The git pathspecs of the files that can change the build. A build may show that more do.
     paths: Sequence[str]
-    # How a build from source is known to differ from a wheel. It follows a sentence.
-    caveat: ClassVar[str] = ""
 
     def __init__(
         self, package: str, repository: Repository, trials: TrialRunner, template: Setup
@@ -68,8 +65,9 @@ class Sources(ABC):
         return self._setups.get(key)
 
     def _free_name(self, commit: str) -> str:
-        """Name a setup. With --all, an earlier search may have had this commit in another cell."""
-        return short(commit) + ".2" * (short(commit) in self._trials.built)
+        """Name a setup. An earlier search of the same command may have used the commit's name."""
+        name = short(commit)
+        return f"{name}.2" if name in self._trials.built else name
 
     def why_not(self, commit: str) -> str | None:
         return self._failures.get(self._keys[commit])

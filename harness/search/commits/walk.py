@@ -8,6 +8,7 @@ from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.base import Search
 from harness.search.commits.sources import Sources, short
 from harness.search.judges import Judge
+from harness.search.notes import Note, NoteKind
 from harness.search.results import SearchKind
 from harness.search.trials import Setup
 
@@ -41,31 +42,22 @@ class CommitWalk(Search):
         """Find the commit between two that the judge has seen to differ."""
         base = self._repository.merge_base(first, second)
         if base is None:
-            return self.inconclusive(
-                "The two ends have no commit in common. If the clone is shallow, run "
-                "`git fetch --unshallow` in it."
-            )
+            return self.inconclusive(Note(NoteKind.NO_COMMON_COMMIT))
         if base in (first, second):
             return self._walk(base, second if base == first else first)
-        fork = f"{short(first)} is on a branch that left the history of {short(second)} at "
-        fork += short(base)
+        # The first end is on a branch. What the base is like tells which side has the change.
+        commits = {"first": short(first), "second": short(second), "base": short(base)}
         position = self._position(first, base, second)
         if position is None:
-            self.notes.append(f"{fork}. That commit could not be tested.")
+            self.notes.append(Note(NoteKind.BASE_UNTESTED, **commits))
             return self._walk(first, second)
         if position < 0.5:
-            self.notes.append(f"{fork}, which does not have the change either.")
+            self.notes.append(Note(NoteKind.BASE_LIKE_FIRST, **commits))
             return self._walk(base, second, like_start=first)
         if position == 0.5:
-            self.notes.append(
-                f"{fork}, which is like neither end. So the branch has changes of its own, such "
-                "as backports."
-            )
+            self.notes.append(Note(NoteKind.BASE_LIKE_NEITHER, **commits))
             return self._walk_past_backports(base, first, second)
-        self.notes.append(
-            f"{fork}, which behaves as {short(second)} does. So the difference comes from a commit "
-            "on that branch, such as a fix that was never merged back."
-        )
+        self.notes.append(Note(NoteKind.BASE_LIKE_SECOND, **commits))
         return self._walk(base, first)
 
     def _walk_past_backports(self, base: str, branch: str, end: str) -> Outcome:
@@ -80,12 +72,11 @@ class CommitWalk(Search):
             if not self._repository.is_backported(start, base, branch):
                 return outcome
             self.pair, self.suspects = None, []
-            self.notes[count:] = [f"{short(start)} makes a change, but both ends have it."]
+            del self.notes[count:]  # They are about a commit that is not the answer.
+            self.notes.append(Note(NoteKind.BACKPORTED, commit=short(start)))
             if not self.judge.differ(self.setup(start), self.setup(end)):
-                return self.inconclusive(
-                    f"No later commit makes one, so the difference comes from the branch. "
-                    f"Search from {short(base)} to {short(branch)}."
-                )
+                note = Note(NoteKind.CAUSE_ON_BRANCH, base=short(base), branch=short(branch))
+                return self.inconclusive(note)
 
     def _walk(self, start: str, end: str, like_start: str | None = None) -> Outcome:
         """Find the first commit that is like `end`, among those that `start` lacks."""
@@ -106,7 +97,9 @@ class CommitWalk(Search):
                 changed[setup.name] = None if position is None else position >= 0.5 and not older
             return changed[setup.name]
 
-        low, high, ruled_out, skipped = start, end, [start], set[str]()
+        low, high = start, end
+        ruled_out = [start]
+        skipped: set[str] = set()
         while commit := self._next(ruled_out, high, skipped):
             if (verdict := has_change(commit)) is None:
                 skipped.add(commit)
@@ -114,17 +107,16 @@ class CommitWalk(Search):
                 high = commit
             else:
                 ruled_out.append(commit)
-                low = commit if self._descends(commit, low) else low
+                if self._descends(commit, low):
+                    low = commit
         left = self._repository.between(ruled_out, high, self._sources.paths)
         self.suspects = [*(commit for commit in left if commit != high), high]
         parents = self._repository.parents(high)
         if len(self.suspects) == 1 and parents:
             if verdict := has_change(parents[0]):
-                return self.inconclusive(
-                    f"The search ended at {short(high)}, but its parent has the change too. "
-                    "The change comes and goes in this history. Choose other ends."
-                )
-            low = low if verdict is None else parents[0]
+                return self.inconclusive(Note(NoteKind.CHANGE_COMES_AND_GOES, commit=short(high)))
+            if verdict is not None:
+                low = parents[0]
         return self._confirm(low, high, end)
 
     def _confirm(self, before: str, after: str, end: str) -> Outcome:
@@ -134,14 +126,12 @@ class CommitWalk(Search):
             return self.inconclusive(reason)
         self.pair = before, after
         if self.judge.kind == SearchKind.OUTPUT and self.judge.differ(pair[1], self.setup(end)):
-            self.notes.append(
-                f"The output of {short(end)} differs from that of {short(after)} too, so a later "
-                "commit changes it again."
-            )
+            note = Note(NoteKind.LATER_COMMIT_CHANGES_OUTPUT, end=short(end), after=short(after))
+            self.notes.append(note)
         if len(self.suspects) > 1:
             return Outcome.RANGE
         if len(self._repository.parents(after)) > 1:
-            self.notes.append("The commit is a merge, and none of its parents has the change.")
+            self.notes.append(Note(NoteKind.MERGE_IS_CAUSE))
         return Outcome.FOUND
 
     def _next(self, ruled_out: Sequence[str], high: str, skipped: set[str]) -> str | None:
@@ -157,7 +147,8 @@ class CommitWalk(Search):
         marks = [-1, *(n for n, commit in enumerate(left) if commit in skipped), len(left)]
         gaps = [(start, end) for start, end in pairwise(marks) if end - start > 1]
         outer = [(start, end) for start, end in gaps if start == -1 or end == len(left)]
-        return left[sum(max(outer or gaps, key=lambda gap: gap[1] - gap[0])) // 2]
+        start, end = max(outer or gaps, key=lambda gap: gap[1] - gap[0])
+        return left[(start + end) // 2]
 
     def _position(self, low: str, commit: str, high: str) -> float | None:
         if (setup := self.visit(commit)) is None:

@@ -9,13 +9,13 @@ from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.timing.ratios import Estimate
 from harness.analysis.timing.timings import Timing
 from harness.analysis.timing.verdicts import decide
-from harness.commands.searches.options import Limits
 from harness.experiment.builder import BuildResult
 from harness.matrix.cells import Cell
 from harness.packages.lock.cell_files import UserImageRecipe
 from harness.probe.protocol.failures import Failure, FailureKind
 from harness.progress import Progress
 from harness.results.kinds import Status
+from harness.search.limits import Limits
 from harness.search.sets import applied, between
 from harness.search.trials import Setup, Trial, TrialRunner
 from harness.suites import Case

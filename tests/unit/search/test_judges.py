@@ -3,6 +3,7 @@
 import pytest
 from unit.search.fakes import BLOBS, CASE, FakeTrialRunner, fails, passes, setups
 
+from harness.commands.searches.notes import sentence
 from harness.probe.protocol.failures import FailureKind
 from harness.search.judges import CONFIRMATIONS, CONFIRMATIONS_OF_A_HANG, JUDGES
 
@@ -94,7 +95,7 @@ def test_a_hang_is_known_by_its_kind_and_is_repeated_less_often(trial, times):
 def test_a_difference_that_does_not_repeat_is_not_confirmed():
     peaks = {"a": iter([100, *[105] * 8]), "b": iter([112, *[107] * 8])}
     trials = FakeTrialRunner(lambda setup: passes(mib=next(peaks[setup.name])))
-    assert "did not repeat" in JUDGES["memory"](trials, CASE).why_unconfirmed(A, B)
+    assert "did not repeat" in sentence(JUDGES["memory"](trials, CASE).why_unconfirmed(A, B))
 
 
 @pytest.mark.parametrize(
@@ -120,4 +121,4 @@ def test_a_slowdown_must_be_seen_twice():
     assert judge.differ(A, B)
     assert judge.why_unconfirmed(A, B) is None
     seconds["b"] = 1
-    assert judge.why_unconfirmed(A, B) == "Timed again, b against a gave 'same'."
+    assert sentence(judge.why_unconfirmed(A, B)) == "Timed again, b against a gave 'same'."

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 from unit.search.fakes import CASE, FakeTrialRunner, fails, passes, returns, setups
 
+from harness.commands.searches.notes import sentences
 from harness.search.judges import JUDGES
 from harness.search.ordered import OrderedSearch
 
@@ -48,14 +49,14 @@ def steps(*values):
 )
 def test_the_first_bad_item_is_found_in_the_middle_and_at_each_end(pattern, pair):
     outcome, pairs, found = search(pattern)
-    assert (outcome, pairs, found.notes) == ("found", [pair], [])
+    assert (outcome, pairs, sentences(found.notes)) == ("found", [pair], [])
     assert len(found.tried) == 5
 
 
 def test_ends_that_agree_are_no_change_and_all_finds_both_changes_between():
     outcome, pairs, found = search("..xx..")
     assert (outcome, pairs, list(found.tried)) == ("no-change", [], ["a", "f"])
-    assert "--all" in found.notes[-1]
+    assert "--all" in sentences(found.notes)[-1]
     assert search("..xx..", every=True)[:2] == ("found", ["bc", "de"])
     assert search("......", every=True)[:2] == ("no-change", [])
 
@@ -78,14 +79,14 @@ def test_no_change_is_not_claimed_where_an_end_was_not_tested():
 def test_a_flaky_end_names_no_item(pattern, every):
     outcome, pairs, found = search(pattern, every=every)
     assert (outcome, pairs) == ("inconclusive", [])
-    assert "flaky" in found.notes[-1]
+    assert "flaky" in sentences(found.notes)[-1]
 
 
 def test_another_error_is_never_the_answer():
     outcome, pairs, found = search("..yxx")
     assert (outcome, pairs) == ("range", ["bd"])
-    assert found.notes == ["Another error hides the result in c."]
-    assert "b fails too" in search("yyxx")[2].notes[0]
+    assert sentences(found.notes) == ["Another error hides the result in c."]
+    assert "b fails too" in sentences(search("yyxx")[2].notes)[0]
 
 
 def test_two_missing_modules_are_two_errors():
@@ -101,26 +102,26 @@ def test_all_with_no_middle_to_test_still_compares_the_ends():
     found = search(".--.", "memory", True, execute=lambda s: passes(mib=peak(s)))
     assert found[:2] == ("range", ["ad"])
     assert search("y--x", every=True)[:2] == ("range", ["ad"])
-    assert search(".--.", every=True)[2].notes == ["These could not be tested: b, c."]
+    assert sentences(search(".--.", every=True)[2].notes) == ["These could not be tested: b, c."]
 
 
 def test_a_fix_is_found_and_pointed_out():
     outcome, pairs, found = search("xx..")
     assert (outcome, pairs) == ("found", ["bc"])
-    assert found.notes == ["It is a that fails, and d passes."]
+    assert sentences(found.notes) == ["It is a that fails, and d passes."]
 
 
 @pytest.mark.parametrize(("on", "outcome"), [("error", "no-change"), ("output", "inconclusive")])
 def test_a_module_that_is_missing_everywhere_is_named(on, outcome):
     found = search("mm", on)
     assert found[0] == outcome
-    assert found[2].notes[-1] == "Add the package that supplies cv2 with --with."
+    assert sentences(found[2].notes)[-1] == "Add the package that supplies cv2 with --with."
 
 
 def test_of_two_changes_of_output_the_first_is_found_and_the_second_is_mentioned():
     outcome, pairs, found = search("..ooott", "output")
     assert (outcome, pairs) == ("found", ["bc"])
-    assert "more changes" in found.notes[0]
+    assert "more changes" in sentences(found.notes)[0]
     assert search("..ooott", "output", every=True)[1] == ["bc", "ef"]
 
 
@@ -128,7 +129,7 @@ def test_memory_that_grows_by_small_steps_names_no_item():
     grows = steps(*(passes(mib=mib) for mib in range(100, 130, 5)))
     outcome, _, found = search("......", "memory", execute=grows)
     assert outcome == "inconclusive"
-    assert "small steps" in found.notes[0]
+    assert "small steps" in sentences(found.notes)[0]
 
 
 @pytest.mark.parametrize("every", [False, True])
@@ -141,7 +142,7 @@ def test_the_step_in_time_is_found_beside_a_small_drift(every):
 def test_times_with_no_verdict_ask_for_a_larger_budget(every):
     outcome, _, found = search("...", "time", every, seconds=steps(1, 1, 1.1), error=0.2)
     assert outcome == "inconclusive"
-    assert "--budget" in found.notes[-1]
+    assert "--budget" in sentences(found.notes)[-1]
 
 
 def test_after_the_deadline_the_range_that_is_left_is_the_answer():
@@ -156,7 +157,7 @@ def test_after_the_deadline_the_range_that_is_left_is_the_answer():
 def test_outputs_that_cannot_be_compared_are_never_the_same(pattern, note, every):
     outcome, _, found = search(pattern, "output", every)
     assert outcome == "inconclusive"
-    assert note in found.notes[-1]
+    assert note in sentences(found.notes)[-1]
 
 
 @pytest.mark.parametrize(
@@ -177,4 +178,4 @@ def test_all_does_not_take_small_steps_for_no_change():
     peak = steps(*range(20, 57, 4))
     outcome, _, found = search("." * 10, "memory", True, execute=lambda s: passes(mib=peak(s)))
     assert outcome == "inconclusive"
-    assert "The ends differ" in found.notes[-1]
+    assert "The ends differ" in sentences(found.notes)[-1]

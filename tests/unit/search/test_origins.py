@@ -4,9 +4,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from harness.commands.bisect.commits import why_not_built
 from harness.errors import InputError
 from harness.packages.git.repository import check_address, compare_url
-from harness.search.commits.origins import address_in, tag_of, why_not_built
+from harness.search.commits.origins import address_in, tag_of
 
 
 @pytest.mark.parametrize(

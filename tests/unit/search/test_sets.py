@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from unit.search.fakes import CASE, FakeEnvironments, FakeTrialRunner, fails, passes
 
 from harness.search.judges import JUDGES
+from harness.search.notes import NoteKind
 from harness.search.sets import SetChange, SetSearch
 
 
@@ -123,7 +124,7 @@ def test_a_flaky_case_has_no_culprit():
     results = iter([passes(), fails(), *[passes(), fails(), fails()] * 50])
     findings, found = search(lambda v: next(results))
     assert findings == []
-    assert "flaky" in found.notes[0]
+    assert found.notes[0].kind == NoteKind.FLAKY
 
 
 def test_a_yanked_release_beside_the_culprit_is_named_and_never_tried(monkeypatch):

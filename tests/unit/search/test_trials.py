@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 from synthetic import PIL, Maker, document
 
-from harness.commands.searches.options import Limits
+from harness.search.limits import Limits
 from harness.search.trials import Setup, TrialRunner
 
 

@@ -8,14 +8,25 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
 
-from harness.commands.bisect.regressions import ChangedRelease, search_each, upgrades
+from harness.commands.bisect.regressions import search_each, upgrades
 from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
 from harness.commands.bisect.release_range import BaseCell, ReleaseRange
 from harness.errors import Error
 from harness.results.plan import PlannedCell
 
+
+def moved(name, before="1.0", after="9.0"):
+    return {"name": name, "before": before, "after": after}
+
+
+def options_for(move, **more):
+    return BisectOptions(
+        Path(), package=move["name"], good=move["before"], bad=move["after"], **more
+    )
+
+
 GOOD = PlannedCell("good", {"simd": "none"}, releases={"torch": "1", "pillow": "1", "demo": "1"})
-GUILTY, INNOCENT = ChangedRelease("guilty", "1.0", "9.0"), ChangedRelease("innocent", "1.0", "9.0")
+GUILTY, INNOCENT = moved("guilty"), moved("innocent")
 
 
 def search(request):
@@ -31,7 +42,7 @@ def search(request):
 
 def events(deadline=math.inf, **by_cell):
     def make_request(row, move):
-        return BisectTask(BisectOptions(Path(), **move._asdict()), CASE, deadline=deadline)
+        return BisectTask(options_for(move), CASE, deadline=deadline)
 
     rows = [({"kind": "error", "cell": cell}, moves) for cell, moves in by_cell.items()]
     return json.loads(json.dumps(list(search_each(rows, make_request, search))))
@@ -44,7 +55,7 @@ def searched(found):
 def test_the_upgrades_are_pillow_first_then_the_other_axes_then_the_named_packages():
     bad = replace(GOOD, releases={"torch": "2", "pillow": "3", "demo": "4", "new": "1"})
     found = upgrades(GOOD, bad, ["demo", "new"])
-    assert found == [("pillow", "1", "3"), ("torch", "1", "2"), ("demo", "1", "4")]
+    assert found == [moved("pillow", "1", "3"), moved("torch", "1", "2"), moved("demo", "1", "4")]
     assert upgrades(GOOD, GOOD, ["demo"]) == []
 
 
@@ -52,16 +63,16 @@ def test_torchvision_numpy_and_dependencies_are_searched_but_python_is_not():
     names = ("dependency", "numpy", "python", "torchvision", "torch")
     good = replace(GOOD, releases=dict.fromkeys(names, "1"))
 
-    def moved(*own):
+    def searched_after(*own):
         bad = replace(good, releases=good.releases | dict.fromkeys(own, "2"))
-        return [move.package for move in upgrades(good, bad, [])]
+        return [move["name"] for move in upgrades(good, bad, [])]
 
-    assert moved(*names[:4]) == ["torchvision", "numpy", "dependency"]
-    assert moved("torch", "torchvision") == ["torch"]
+    assert searched_after(*names[:4]) == ["torchvision", "numpy", "dependency"]
+    assert searched_after("torch", "torchvision") == ["torch"]
 
 
 def test_the_command_has_the_data_that_the_run_was_given():
-    given = BisectOptions(Path(), case="x", data=("my photos",), **GUILTY._asdict())
+    given = options_for(GUILTY, case="x", data=("my photos",))
     assert "--data 'my photos' --case" in BisectTask(given, CASE).command
 
 
@@ -92,7 +103,7 @@ def test_one_regression_of_each_upgrade_goes_first():
 
 
 def test_an_upgrade_by_one_release_is_searched_only_once():
-    step = [ChangedRelease("guilty", "4.0", "5.0")]
+    step = [moved("guilty", "4.0", "5.0")]
     assert searched(events(a=step, b=step)) == [("a", "guilty", "found")]
 
 
@@ -103,6 +114,6 @@ def test_with_no_time_left_the_first_of_each_upgrade_still_gets_its_command():
 
 
 def test_a_search_that_fails_does_not_stop_the_next():
-    found = events(a=[ChangedRelease("absent", "1.0", "2.0"), GUILTY])
+    found = events(a=[moved("absent", "1.0", "2.0"), GUILTY])
     assert searched(found) == [("a", "absent", "inconclusive"), ("a", "guilty", "found")]
     assert found[0]["summary"] == "The search failed: The index is down."
