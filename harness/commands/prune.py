@@ -44,8 +44,9 @@ def prune(
         for image in engine.own_images():
             if image.rpartition(":")[2] in needed:
                 continue
-            if reason := not dry_run and engine.remove_image(image):
-                pruned.kept_images[image] = reason
+            why_kept = None if dry_run else engine.remove_image(image)
+            if why_kept:
+                pruned.kept_images[image] = why_kept
             else:
                 pruned.images.append(image)
     kept = ("mutex", *_SHARED) if keep else ("mutex",)

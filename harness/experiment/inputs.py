@@ -45,7 +45,7 @@ def inputs_hash(case: Case) -> str:
         return _unknown()
 
     try:
-        files = {*data, *_that_may_be_read(near, named)} - set(sources)
+        files = {*data, *_possible_inputs(near, named)} - set(sources)
         is_small = sum(path.stat().st_size for path in files) <= _HASHED_BYTES
         identify = file_sha256 if is_small else _size_and_time
         return digest({os.path.relpath(path, folder): identify(path) for path in files})
@@ -97,8 +97,8 @@ def _walk(root: Path, named: _Names) -> Iterator[Path]:
                 yield folder / name
 
 
-def _that_may_be_read(files: dict[Path, Path], named: _Names) -> list[Path]:
-    """Leave out only text that nothing names, such as logs, reports and other scripts."""
+def _possible_inputs(files: dict[Path, Path], named: _Names) -> list[Path]:
+    """Keep binary files, and the text that the code names. This drops logs and reports."""
     found: list[Path] = []
     texts: dict[Path, str] = {}
     for path in files:

@@ -14,7 +14,7 @@ from harness.words import count
 def read_memory(
     lockstep: Lockstep, run: Run, unsteady: Collection[str], progress: Progress
 ) -> None:
-    """The cases in `unsteady` get a few processes even if no gate judges their memory."""
+    """The cases in `unsteady` are read in a few processes even if no gate judges their memory."""
     # The pairs that have stopped giving readings.
     ended: set[ResultKey] = set()
     while pairs := _lacking_readings(run, unsteady, ended):
@@ -29,13 +29,12 @@ def read_memory(
 def _lacking_readings(run: Run, unsteady: Collection[str], ended: set[ResultKey]) -> set[ResultKey]:
     is_gated = ChangeKind.MEMORY in run.plan.gate
     # A merge may compare any cell of this shard with a cell of another.
-    reads_all = is_gated and run.plan.shard and not run.plan.upgrade
-    pairs = {
-        pair
-        for pair in run.cases.keys() - ended
-        if reads_all or pair[1] in unsteady
-        if 0 < len(run.memory(pair).peaks) < PROCESSES_TO_PASS
-    }
+    reads_all = is_gated and run.plan.shard is not None and not run.plan.upgrade
+    pairs = set()
+    for cell, case in run.cases.keys() - ended:
+        readings = len(run.memory((cell, case)).peaks)
+        if (reads_all or case in unsteady) and 0 < readings < PROCESSES_TO_PASS:
+            pairs.add((cell, case))
     if not is_gated:
         return pairs
     for before, after in gated_pairs(run):

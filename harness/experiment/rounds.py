@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from harness.analysis.gate.times import BUDGET_FACTOR, undecided_times
 from harness.analysis.gate.undecided import Undecided, undecided
@@ -29,11 +30,23 @@ MOST_SHARED_SECONDS = 70
 CLEAR_DIFFERENCE = math.log(1.18)
 CLEAR_ROUNDS = 8
 MOST_ROUNDS = 600
-# A round's start is not timed work, so rounds grow while this many fit the budget.
+# Starting a round measures nothing, so rounds are made as long as lets this many fit the budget.
 PLANNED_ROUNDS = 7
-# In seconds, for each case in each cell: a round's start, and the least and the most of its turns.
-STARTING, LEAST_SHARE, MOST_SHARE = 0.1, 0.24, 0.72
-QUICK_SHARE = 0.2
+# The seconds that one pair takes to start in a round.
+STARTING = 0.1
+# A pair's share is the seconds for which it takes turns in one round.
+LEAST_SHARE, MOST_SHARE, QUICK_SHARE = 0.24, 0.72, 0.2
+
+
+@dataclass(frozen=True)
+class _Budget:
+    seconds: float
+    # The default budget may be exceeded for a clear difference. One that the user gave may not.
+    is_default: bool
+    # When the rounds began by `time.monotonic`, as if they had never been interrupted.
+    began: float
+    # What one pair took in the last round.
+    pair_seconds: float
 
 
 def run_rounds(
@@ -47,12 +60,11 @@ def run_rounds(
 
     A time that the gate can neither pass nor fail gets rounds beyond the budget.
     """
-    run, pairs = recorder.run, lockstep.open_pairs()
+    run = recorder.run
     began = time.monotonic() - sum(event["seconds"] for event in run.rounds)
-    required = 1 if options.quick and options.budget is None else FIRST_LOOK
-    budget = options.budget or _default_budget(run, pairs)
-    fitting = budget / (PLANNED_ROUNDS * max(1, len(pairs))) - STARTING
-    share = QUICK_SHARE if required < FIRST_LOOK else min(max(fitting, LEAST_SHARE), MOST_SHARE)
+    is_one_round = options.quick and options.budget is None
+    required = 1 if is_one_round else FIRST_LOOK
+    share = QUICK_SHARE if is_one_round else _share(run, lockstep.open_pairs(), options)
     first = 1 + max((n for own in run.blocks.values() for n in rounds_of(own)), default=-1)
     pair_seconds = share + STARTING
 
@@ -60,55 +72,90 @@ def run_rounds(
         pairs = lockstep.open_pairs()
         title = f"Round {number + 1}"
         if lacking := _lacking_rounds(run, pairs, required if options.timed else 0):
-            pairs &= lacking
-            title += f" of {required}" * (number < required)
-        elif required < FIRST_LOOK:
+            pairs = lacking
+            if number < required:
+                title += f" of {required}"
+        elif is_one_round:
             return
         else:
-            analysis, budget = RunAnalysis(run), options.budget or _default_budget(run, pairs)
-            urgent, others = undecided(analysis, recommends)
-            spent = time.monotonic() - began
-            limits = (budget - spent) / pair_seconds, run.plan.threshold, options.budget is None
-            # What the gate or the advice rests on comes first, and has every second round alone.
-            chosen = choose_pairs(urgent, *limits)
-            if not chosen or (number - FIRST_LOOK) % 2:
-                chosen |= choose_pairs(others, limits[0] - len(chosen), *limits[1:])
-            if spent < BUDGET_FACTOR * budget:
-                chosen.update(*(doubt.pairs for doubt in undecided_times(analysis)))
-            pairs &= chosen
+            budget = _Budget(
+                seconds=options.budget or _default_budget(run, pairs),
+                is_default=options.budget is None,
+                began=began,
+                pair_seconds=pair_seconds,
+            )
+            pairs &= _undecided_pairs(run, number, budget, recommends)
         if not pairs:
             return
-        busy, start = machine.busy_share(0.1), time.monotonic()
-        cells, cases = (len(set(names)) for names in zip(*pairs, strict=True))
-        title += f": {count(cases, 'case')} in {count(cells, 'cell')}"
-        with progress.task(title, len(pairs) + len(pairs - run.cases.keys())) as bar:
-            lockstep.round(number, pairs, share, bar, _watched(run, pairs))
-        seconds = time.monotonic() - start
+        seconds = _run_round(lockstep, recorder, number, pairs, share, title, progress)
         pair_seconds = seconds / len(pairs)
-        recorder.record(
-            {"event": "round", "round": number, "seconds": round(seconds, 2), "busy": busy}
-        )
+
+
+def _run_round(
+    lockstep: Lockstep,
+    recorder: Recorder,
+    number: int,
+    pairs: set[ResultKey],
+    share: float,
+    title: str,
+    progress: Progress,
+) -> float:
+    """Run and record one round. Return the seconds that it took."""
+    run = recorder.run
+    busy, start = machine.busy_share(0.1), time.monotonic()
+    cells, cases = {cell for cell, _ in pairs}, {case for _, case in pairs}
+    title += f": {count(len(cases), 'case')} in {count(len(cells), 'cell')}"
+    # A new pair has two steps: it is inspected before it is timed.
+    steps = len(pairs) + len(pairs - run.cases.keys())
+    with progress.task(title, steps) as advance:
+        lockstep.round(number, pairs, share, advance, _watched(run, pairs))
+    seconds = time.monotonic() - start
+    recorder.record({"event": "round", "round": number, "seconds": round(seconds, 2), "busy": busy})
+    return seconds
+
+
+def _share(run: Run, pairs: set[ResultKey], options: MeasureOptions) -> float:
+    budget = options.budget or _default_budget(run, pairs)
+    fitting = budget / (PLANNED_ROUNDS * max(1, len(pairs))) - STARTING
+    return min(max(fitting, LEAST_SHARE), MOST_SHARE)
+
+
+def _undecided_pairs(run: Run, number: int, budget: _Budget, recommends: bool) -> set[ResultKey]:
+    """Choose the pairs for a round after the required ones."""
+    analysis, threshold = RunAnalysis(run), run.plan.threshold
+    urgent, others = undecided(analysis, recommends)
+    spent = time.monotonic() - budget.began
+    room = (budget.seconds - spent) / budget.pair_seconds
+    # What the gate or the advice rests on comes first, and has every second round to itself.
+    chosen = choose_pairs(urgent, room, threshold, budget.is_default)
+    if not chosen or (number - FIRST_LOOK) % 2 == 1:
+        chosen |= choose_pairs(others, room - len(chosen), threshold, budget.is_default)
+    if spent < BUDGET_FACTOR * budget.seconds:
+        for doubt in undecided_times(analysis):
+            chosen.update(doubt.pairs)
+    return chosen
 
 
 def choose_pairs(
     wanted: Sequence[Undecided], room: float, threshold: float, may_overrun: bool
 ) -> set[ResultKey]:
-    """Choose the pairs for one round, where there is time left for `room` pairs in all rounds.
+    """Choose the pairs for one round. `room` is how many pairs the time that is left can measure.
 
     Comparisons that need the fewest further rounds come first. The others wait for what is left.
     """
     chosen: set[ResultKey] = set()
     promised = 0.0
     for pairs, estimate in sorted(wanted, key=lambda it: _rounds_needed(it.estimate, threshold)):
-        clear = abs(estimate.log_ratio) >= CLEAR_DIFFERENCE and estimate.rounds < CLEAR_ROUNDS
-        if (promised < room and len(chosen | pairs) <= room) or (may_overrun and clear):
+        fits = promised < room and len(chosen | pairs) <= room
+        is_clear = abs(estimate.log_ratio) >= CLEAR_DIFFERENCE and estimate.rounds < CLEAR_ROUNDS
+        if fits or (may_overrun and is_clear):
             promised += len(pairs - chosen) * _rounds_needed(estimate, threshold)
             chosen |= pairs
     return chosen
 
 
 def _rounds_needed(estimate: Estimate, threshold: float) -> float:
-    """Guess how many more rounds give a verdict: until the margin is three errors away."""
+    """Guess the further rounds for a verdict, which needs a distance of three standard errors."""
     size, margin, error = abs(estimate.log_ratio), math.log1p(threshold), estimate.error or 0
     distance = size if size > margin else max(margin - size, error)
     return max(1, estimate.rounds * ((3 * error / max(distance, 1e-9)) ** 2 - 1))
@@ -117,12 +164,12 @@ def _rounds_needed(estimate: Estimate, threshold: float) -> float:
 def _watched(run: Run, pairs: set[ResultKey]) -> set[str]:
     """Return the cases to watch for rare slow calls: all at first, then those with some."""
     first_rounds = FIRST_LOOK if ChangeKind.SLOWER in run.plan.gate else 1
-    return {
-        case
-        for cell, case in pairs
-        if len(rounds_of(blocks := run.blocks.get((cell, case), {}))) < first_rounds
-        or has_slow_calls(blocks)
-    }
+    watched = set()
+    for cell, case in pairs:
+        blocks = run.blocks.get((cell, case), {})
+        if len(rounds_of(blocks)) < first_rounds or has_slow_calls(blocks):
+            watched.add(case)
+    return watched
 
 
 def _default_budget(run: Run, timed: set[ResultKey]) -> float:
@@ -135,11 +182,11 @@ def _default_budget(run: Run, timed: set[ResultKey]) -> float:
 
 def _lacking_rounds(run: Run, pairs: set[ResultKey], required: int) -> set[ResultKey]:
     """Return all pairs of each case that lacks a required round in some cell."""
-    whole = {event["round"] for event in run.rounds}
+    completed = {event["round"] for event in run.rounds}
     cases = {
         case
         for cell, case in pairs
         if (cell, case) not in run.cases
-        or len(whole & rounds_of(run.blocks.get((cell, case), {}))) < required
+        or len(completed & rounds_of(run.blocks.get((cell, case), {}))) < required
     }
     return {pair for pair in pairs if pair[1] in cases}

@@ -10,7 +10,7 @@ from harness.matrix.cells import FORMER
 from harness.measure.inputs import Inputs
 from harness.measure.options import MeasureOptions
 from harness.measure.shared_code import record_code
-from harness.measure.worker import Worker
+from harness.measure.worker import Runtime, Worker
 from harness.probe.protocol.calls import FEWEST_CALLS, all_arrays, differing_parts
 from harness.probe.protocol.cases import (
     BLOB,
@@ -27,6 +27,7 @@ from harness.probe.protocol.messages import Request
 from harness.results.events import CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
+from harness.results.run import Outcome
 from harness.suites import Case
 from harness.suites.image_outputs import mark_images
 from harness.suites.loaders import AS_WRITTEN, setting_name
@@ -99,7 +100,7 @@ class CaseRunner:
         """Add the peak of one more process, and its growth if any cell has shown growth."""
         cell, run = worker.runtime.id, self._recorder.run
         found = self._observe(worker, case, fresh=fresh)
-        if found and _has_run(case, found):
+        if found and _defines_run(case, found):
             pairs = [(other, case.id) for other in run.cells_with(case.id, formers=True)]
             timed = [pair for pair in pairs if not run.cases[pair].get("untimed")]
             # As many calls as every cell has made, so that no side has more chances of a spike.
@@ -127,29 +128,24 @@ class CaseRunner:
     def _outputs(self, worker: Worker, case: Case) -> Inspected | None:
         """Run the case in a process with no padding in its heap, and store its arrays."""
         cell = worker.runtime.id
-        if case.is_new and cell.endswith(FORMER):
-            self._recorder.record(self.event(cell, case.id, Status.SKIPPED, "the case is new"))
-            return None
-        if case.former_failure and cell.endswith(FORMER):
-            self._recorder.record(self.event(cell, case.id, Status.FAILED, case.former_failure))
-            return None
-        if case.needs_torch and worker.runtime.lacks_torch:
-            self._recorder.record(
-                self.event(cell, case.id, Status.SKIPPED, "this cell has no torch")
-            )
+        if outcome := _outcome_without_running(case, worker.runtime):
+            self._recorder.record(self.event(cell, case.id, outcome.status, outcome.reason))
             return None
         found = self._observe(worker, case, LATER_CALLS, GROWTH)
         stages = found["stages"] if found else []
         mark_images(stages, case.image_parts)
         hashes = dict.fromkeys(array["sha256"] for stage in stages for array in all_arrays(stage))
-        return found if all(self._fetch(worker, case.id, sha256) for sha256 in hashes) else None
+        for sha256 in hashes:
+            if not self._fetch(worker, case.id, sha256):
+                return None
+        return found
 
     def _observe(
         self, worker: Worker, case: Case, *further: Request[None, Inspected], fresh: bool = False
     ) -> Inspected | None:
         """Inspect the case in a new process. A script's run() also gets the further requests."""
         found = self.ask(worker, case.id, INSPECT, self.fork(worker, case, fresh))
-        if found and _has_run(case, found):
+        if found and _defines_run(case, found):
             for request in further:
                 if (more := self.ask(worker, case.id, request, None, FEWEST_CALLS - 1)) is None:
                     return None
@@ -161,13 +157,13 @@ class CaseRunner:
         (stage,), run = found["stages"], self._recorder.run
         events = (run.cases.get((cell.id, case.id)) for cell in run.plan.cells + run.plan.formers)
         others = (other for event in events if event for other in event.get("stages", []))
-        # Another cell with the same output was such a process.
+        # If another cell gave the same output, that counts as the second process.
         if stage["empty"] or any(
             other.get("repeatable") and not differing_parts(stage, other) for other in others
         ):
             stage["repeatable"] = True
             return True
-        # A setting leaves a loader as repeatable as it was written.
+        # If a loader is repeatable as it is written, so are its other settings.
         written = run.cases.get((worker.runtime.id, f"{case.family}/{setting_name(AS_WRITTEN)}"))
         if case.loader and written and any(s.get("repeatable") for s in written.get("stages", [])):
             stage["repeatable"] = True
@@ -188,6 +184,18 @@ class CaseRunner:
         return blob is not None
 
 
-def _has_run(case: Case, found: Inspected) -> bool:
+def _outcome_without_running(case: Case, runtime: Runtime) -> Outcome | None:
+    """Return the outcome of a case that cannot be tried in this cell."""
+    is_former = runtime.id.endswith(FORMER)
+    if is_former and case.is_new:
+        return Outcome(Status.SKIPPED, "the case is new")
+    if is_former and case.former_failure:
+        return Outcome(Status.FAILED, case.former_failure)
+    if case.needs_torch and runtime.lacks_torch:
+        return Outcome(Status.SKIPPED, "this cell has no torch")
+    return None
+
+
+def _defines_run(case: Case, found: Inspected) -> bool:
     """Tell whether the case is a script with a run(), which can be called again."""
     return case.script is not None and not case.loader and not found.get("untimed")

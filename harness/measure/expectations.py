@@ -12,31 +12,51 @@ _NO_AXES = ("distribution", "jpeg_bundled")
 
 def judge(expected: Mapping[str, str | None], proof: Proof) -> tuple[Status, str | None]:
     """Return a cell's status and reason. A cell that cannot decode is `ok`, but its cases fail."""
-    if errors := proof["errors"].items():
-        return Status.FAILED, "; ".join(f"{name} does not load: {text}" for name, text in errors)
-    loaded = {key: text for key, text in proof.items() if isinstance(text, str)}
-    installed = proof.get("installed", {})
-    titles = {"distribution": "the distribution"} | {n: a.title or n for n, a in AXES.items()}
+    if errors := proof["errors"]:
+        reasons = (f"{name} does not load: {text}" for name, text in errors.items())
+        return Status.FAILED, "; ".join(reasons)
+    if differences := _differences(expected, proof):
+        return Status.MISMATCH, "; ".join(differences.values())
+    return Status.OK, None
+
+
+def _differences(expected: Mapping[str, str | None], proof: Proof) -> dict[str, str]:
+    """Return a sentence for each key of `expected` that the proof contradicts."""
     packages = _packages(expected)
+    loaded = _loaded(proof, packages)
+    titles = {"distribution": "the distribution"}
+    titles |= {name: axis.title or name for name, axis in AXES.items()}
+    titles |= packages
+
+    found = {}
+    for key, title in titles.items():
+        if key in expected and not _agrees(key, expected[key], loaded.get(key)):
+            asked, got = expected[key] or "none", loaded.get(key, "none")
+            found[key] = f"asked for {title} {asked} and loaded {got}"
+    for key, name in packages.items():
+        foreign = proof.get("foreign", {}).get(name)
+        if foreign and key not in found:
+            found[key] = f"asked for {name} {expected[key] or 'none'} and found {foreign}"
+    if expected.get("jpeg_bundled") and not _has_jpeg_of_wheel(proof):
+        found["jpeg"] = f"asked for the wheel's own libjpeg and loaded {proof.get('jpeg')}"
+    if "jpeg" in found:
+        found["jpeg"] += f" (from {proof.get('jpeg_file')})"
+    return found
+
+
+def _loaded(proof: Proof, packages: Mapping[str, str]) -> dict[str, str]:
+    """Return what the proof found, under the keys of `expected`."""
+    loaded = {key: text for key, text in proof.items() if isinstance(text, str)}
     for key, name in packages.items():
         # The proof imports NumPy, and reads the metadata of the others.
-        version = (name == "numpy" and proof.get("numpy")) or installed.get(name)
-        loaded.pop(key, None)
-        loaded |= {key: version} if version else {}
-        titles[key] = name
-    differences = {
-        key: f"asked for {title} {expected[key] or 'none'} and loaded {loaded.get(key, 'none')}"
-        for key, title in titles.items()
-        if key in expected and not _agrees(key, expected[key], loaded.get(key))
-    }
-    for key, name in packages.items():
-        if instead := key not in differences and proof.get("foreign", {}).get(name):
-            differences[key] = f"asked for {name} {expected[key] or 'none'} and found {instead}"
-    if expected.get("jpeg_bundled") and not _has_jpeg_of_wheel(proof):
-        differences["jpeg"] = f"asked for the wheel's own libjpeg and loaded {proof.get('jpeg')}"
-    if "jpeg" in differences:
-        differences["jpeg"] += f" (from {proof.get('jpeg_file')})"
-    return (Status.MISMATCH, "; ".join(differences.values())) if differences else (Status.OK, None)
+        version = proof.get("installed", {}).get(name)
+        if name == "numpy":
+            version = proof.get("numpy") or version
+        if version:
+            loaded[key] = version
+        else:
+            loaded.pop(key, None)
+    return loaded
 
 
 def varied_packages(expected: Mapping[str, str | None]) -> list[str]:

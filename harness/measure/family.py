@@ -22,7 +22,7 @@ from harness.suites import Case
 
 # The workers get about this much work at a time, and longer blocks are asked for one by one.
 BATCH_SECONDS, LONG_BLOCK_SECONDS = 0.7, 0.1
-# The least that a script takes turns for in one process.
+# A script takes turns for at least this many seconds in one process.
 LEAST_SCRIPT_SHARE = 0.07
 
 
@@ -33,8 +33,9 @@ class FamilyTimer:
     runner: CaseRunner
     recorder: Recorder
     draw: random.Random
-    # The round, and the group of cells within it.
-    place: tuple[int, int]
+    round_number: int
+    # Which of the round's groups of cells this is.
+    group_number: int
 
     def time(self, cases: Mapping[ResultKey, Case], share: float, script_seconds: float) -> None:
         """Start a process for each pair, let them take turns, and end them.
@@ -58,8 +59,8 @@ class FamilyTimer:
             cpus = self.draw.sample(host.cpus(), len(host.cpus()))
             is_script = any(case.script for case in cases.values())
             if is_script:
-                # One interpreter in five is some percent slower for as long as it lives. So more
-                # processes tell more than longer ones, until starting them takes half the time.
+                # One interpreter in five is some percent slower for as long as it lives. So use
+                # many short processes, but spend at most half of the time on starting them.
                 starting = fmean(reply.get("start_seconds", 0) for reply in warmed.values())
                 at_once = min(len(cells), len(cpus))
                 share = min(share, max(starting / at_once, LEAST_SCRIPT_SHARE))
@@ -71,17 +72,22 @@ class FamilyTimer:
         pairs = list(turns.line_ups)
         for (cell, case), how in turns.line_ups.items():
             self.pool.ask(cell, partial(self.runner.ask, case=case, request=LINE_UP, argument=how))
-        steps = deque((n, p) for n in turns.numbers for p in self.draw.sample(pairs, len(pairs)))
-        short = turns.serial and turns.block_seconds < LONG_BLOCK_SECONDS
-        size = round(BATCH_SECONDS / turns.block_seconds) if short else 1
+        # Each turn has its own random order of the pairs.
+        steps = deque(
+            (number, pair)
+            for number in turns.numbers
+            for pair in self.draw.sample(pairs, len(pairs))
+        )
+        are_short = turns.serial and turns.block_seconds < LONG_BLOCK_SECONDS
+        batch_size = round(BATCH_SECONDS / turns.block_seconds) if are_short else 1
         running = set(pairs)
         while True:
             if ended := {pair for pair in running if not self._is_running(pair)}:
                 running -= ended
-                steps = deque(step for step in steps if step[1] in running)
+                steps = deque((number, pair) for number, pair in steps if pair in running)
             if not steps:
                 return
-            batch = [pair for _, pair in islice(steps, size)]
+            batch = [pair for _, pair in islice(steps, batch_size)]
             for block in self._blocks(batch, turns.line_ups[pairs[0]]["cpus"]):
                 number, (cell, case) = steps.popleft()
                 if block and number >= 0:
@@ -90,8 +96,8 @@ class FamilyTimer:
                             "event": "block",
                             "cell": cell,
                             "case": case,
-                            "round": self.place[0],
-                            "group": self.place[1],
+                            "round": self.round_number,
+                            "group": self.group_number,
                             "turn": number,
                             "parts": turns.parts,
                             **block,
@@ -102,13 +108,15 @@ class FamilyTimer:
         return pair[0] in self.pool.workers and self.recorder.run.works(*pair)
 
     def _blocks(self, pairs: Sequence[ResultKey], cpus: list[int]) -> Iterator[BlockTimes | None]:
-        """Run the blocks of these pairs in order: the first of them, or as many as can be."""
+        """Run a block of each pair, in order. Without the pipes, run only that of the first."""
         if len(pairs) > 1 and self.handover.reaches(pairs):
             replies = self.handover.run(self.pool, pairs, cpus, self.runner.timeout)
             for (cell, case), reply in zip(pairs, replies, strict=False):
-                yield (
-                    self.runner.attempt(cell, case, partial(wire.unwrap, reply)) if reply else None
-                )
+                if reply:
+                    yield self.runner.attempt(cell, case, partial(wire.unwrap, reply))
+                else:
+                    yield None
         else:
-            ask = partial(self.runner.ask, case=pairs[0][1], request=BLOCK, argument=None)
-            yield self.pool.ask(pairs[0][0], ask)
+            cell, case = pairs[0]
+            ask = partial(self.runner.ask, case=case, request=BLOCK, argument=None)
+            yield self.pool.ask(cell, ask)

@@ -1,5 +1,6 @@
 """Split cells that do not fit in memory together into groups that each hold the baseline."""
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 
 from harness.matrix.cells import FORMER
@@ -25,18 +26,26 @@ def split_into_groups(
 
     Each has at least one other cell. A cell and its former self are always in the same group.
     """
-    costs = _WITHOUT_TORCH if all(s.lacks_torch for s in runtimes) else _WITH_TORCH
+    costs = _WITHOUT_TORCH if all(r.lacks_torch for r in runtimes) else _WITH_TORCH
 
     def cost(case: Case) -> int:
         return costs["script"] if case.script else costs["process"] * (1 + case.workers)
 
-    each = costs["worker"] + max((sum(map(cost, family)) for family in families), default=0)
+    largest_family = max((sum(map(cost, family)) for family in families), default=0)
+    bytes_per_cell = costs["worker"] + largest_family
     shared = [runtime for runtime in runtimes if runtime.id in anchors]
+    # A unit is a cell with its former self.
     by_cell: dict[str, list[Runtime]] = {}
     for runtime in runtimes:
         if runtime.id not in anchors:
             by_cell.setdefault(runtime.id.removesuffix(FORMER), []).append(runtime)
     units = list(by_cell.values())
-    room = min(LARGEST_GROUP, int(USABLE_SHARE * free_bytes / each)) - len(shared)
-    count = max(1, -(-len(units) // max(1, room // max(map(len, units), default=1))))
-    return [shared + [s for unit in units[index::count] for s in unit] for index in range(count)]
+
+    cells_per_group = min(LARGEST_GROUP, int(USABLE_SHARE * free_bytes / bytes_per_cell))
+    largest_unit = max(map(len, units), default=1)
+    units_per_group = max(1, (cells_per_group - len(shared)) // largest_unit)
+    count = max(1, math.ceil(len(units) / units_per_group))
+    groups = [list(shared) for _ in range(count)]
+    for index, unit in enumerate(units):
+        groups[index % count] += unit
+    return groups

@@ -43,7 +43,7 @@ class Inputs:
         linked = (Mount("linked", path, at=at) for case in cases for path, at in case.linked)
         links = (mount for case in cases for mount in self._links.get(_key(case), {}).values())
         paths = (mount for case in cases for mount in self._paths[_key(case)])
-        sources = (mount for case in cases for mount, _ in self._sources.get(_key(case), ()))
+        sources = (mount for case in cases for mount in self._source_mounts(case))
         folders = (self._folders[_key(case)] for case in cases)
         return list(dict.fromkeys((*folders, *links, *paths, *sources, *linked)))
 
@@ -51,16 +51,18 @@ class Inputs:
         """Describe a case for the probe, with paths as the cell sees them."""
         today = case
         if cell.endswith(FORMER):
-            case = _with_formers([case])[-1]
-        links = {name: target.inside(m) for name, m in self._links.get(_key(case), {}).items()}
-        params = {**case.params, "links": links} if links else case.params
-        if paths := self._paths[_key(case)]:
-            params = {**params, "python_path": [*map(target.inside, paths)]}
-        if data := [each.under(target.inside(m)) for m, each in self._sources.get(_key(case), ())]:
-            params = {**params, "data": data if data[1:] else data[0]}
+            case = _former(case) or case
+        key, params = _key(case), dict(case.params)
+        if links := self._links.get(key):
+            params["links"] = {name: target.inside(mount) for name, mount in links.items()}
+        if paths := self._paths[key]:
+            params["python_path"] = [target.inside(mount) for mount in paths]
+        if sources := self._sources.get(key):
+            data = [source.under(target.inside(mount)) for mount, source in sources]
+            params["data"] = data[0] if len(data) == 1 else data
         if case.stands_for:
-            params = {**params, "todays_folders": self._todays_folders(case, today, target)}
-        folder = target.inside(self._folders[_key(case)])
+            params["todays_folders"] = self._todays_folders(case, today, target)
+        folder = target.inside(self._folders[key])
         return {"suite": case.suite, "params": params, "folder": folder}
 
     def _todays_folders(self, former: Case, today: Case, target: Target) -> dict[str, str]:
@@ -68,10 +70,12 @@ class Inputs:
         assert former.stands_for
         copy, working_tree = former.stands_for
         found = {str(copy): str(working_tree)}
-        pairs = [*zip(self._paths[_key(former)], self._paths[_key(today)], strict=False)]
-        sources = (self._sources.get(_key(case), ()) for case in (former, today))
-        pairs += [(own, other) for (own, _), (other, _) in zip(*sources, strict=False)]
+        pairs = list(zip(self._paths[_key(former)], self._paths[_key(today)], strict=False))
+        pairs += zip(self._source_mounts(former), self._source_mounts(today), strict=False)
         return found | {target.inside(own): target.inside(other) for own, other in pairs}
+
+    def _source_mounts(self, case: Case) -> list[Mount]:
+        return [mount for mount, _ in self._sources.get(_key(case), ())]
 
     def _mount(self, path: Path) -> Mount:
         return self._mounts.setdefault(path, Mount(f"data{len(self._mounts)}", path))
@@ -84,8 +88,12 @@ def _key(case: Case) -> str:
     return f"{case.family}{FORMER}" if case.id.endswith(FORMER) else str(case.family)
 
 
+def _former(case: Case) -> Case | None:
+    return replace(case.former, id=case.id + FORMER) if case.former else None
+
+
 def _with_formers(cases: Sequence[Case]) -> list[Case]:
-    return [*cases, *(replace(c.former, id=c.id + FORMER) for c in cases if c.former)]
+    return [*cases, *filter(None, map(_former, cases))]
 
 
 def _links(folder: Path) -> list[Path]:

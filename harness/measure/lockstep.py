@@ -80,16 +80,24 @@ class Lockstep(ExitStack):
         is_gate = ChangeKind.SLOWER in self._run.plan.gate
         script_seconds = GATE_SECONDS if is_gate else SCRIPT_SECONDS
         for index, wanted in enumerate(self._in_groups(pairs)):
-            parts = self._pool, self._handover, self._runner, self._recorder, self._random
-            timer = FamilyTimer(*parts, (number, index))
-            new = [pair for pair in wanted if pair not in self._run.cases]
-            self._inspect([pair for pair in new if not self._cases[pair[1]].script], advance)
+            timer = FamilyTimer(
+                self._pool,
+                self._handover,
+                self._runner,
+                self._recorder,
+                self._random,
+                number,
+                index,
+            )
+            cases = {(cell, name): self._cases[name] for cell, name in wanted}
+            new = [pair for pair in cases if pair not in self._run.cases]
+            self._inspect([pair for pair in new if not cases[pair].script], advance)
             for family in self._families(pairs):
-                own = [pair for pair in wanted if self._cases[pair[1]] in family]
+                own = [pair for pair, case in cases.items() if case in family]
                 # A script shares no time, and one that hangs must not hold up the other cases.
-                self._inspect([p for p in own if p in new and self._cases[p[1]].script], advance)
-                timed = {p: self._cases[p[1]] for p in own if self._is_open(p)}
+                self._inspect([pair for pair in own if pair in new and cases[pair].script], advance)
                 if self._options.timed:
+                    timed = {pair: cases[pair] for pair in own if self._is_open(pair)}
                     is_watched = any(case.id in watched for case in family)
                     timer.time(timed, share, script_seconds if is_watched else 0)
                 advance(len(own))
@@ -123,7 +131,7 @@ class Lockstep(ExitStack):
 
     def _in_groups(self, pairs: Collection[ResultKey]) -> Iterator[list[ResultKey]]:
         """Start the workers of as many cells as fit in memory, and yield their pairs."""
-        cells, names = map(set, zip(*pairs, strict=True))
+        cells, names = {cell for cell, _ in pairs}, {case for _, case in pairs}
         cases = [case for case in self._cases if case in names]
         runtimes = [runtime for runtime in self._runtimes.values() if runtime.id in cells]
         self._random.shuffle(runtimes)
@@ -179,7 +187,9 @@ class Lockstep(ExitStack):
             advance(len(cases))
 
         self._pool.ask_each(dict.fromkeys(cell for cell, _ in pairs), inspect)
-        for case in () if self._options.measure_all else dict.fromkeys(case for _, case in pairs):
+        if self._options.measure_all:
+            return
+        for case in dict.fromkeys(case for _, case in pairs):
             for (cell, _), other in list(choose_shared(self._run, case)):
                 self._recorder.record(self._runner.event(cell, case) | {"timed_in": other})
 

@@ -52,10 +52,12 @@ class WorkerPool:
             try:
                 worker = Worker(runtime, preload, mounts, memory)
             except BuildError as error:
-                return self._failed(runtime.id, str(error))
+                self._failed(runtime.id, str(error))
+                return
             with self._starting:
                 if self._closing.is_set():
-                    return worker.close()
+                    worker.close()
+                    return
                 self._started.append(worker)
             self.workers[runtime.id] = worker
             self.ask(runtime.id, Worker.end_children)

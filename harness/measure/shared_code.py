@@ -55,7 +55,7 @@ def _identify(
 
 
 def may_share(runtime: Runtime, case: Case, executed: Executed) -> bool:
-    """Tell whether a trace is evidence enough.
+    """Tell whether a trace is enough to show that two cells run the same code.
 
     The user's own code may have a rare branch that the trace missed. The user's own image may
     have variables or settings that we do not know.
@@ -85,6 +85,7 @@ def choose_shared(run: Run, case: str) -> Iterator[tuple[ResultKey, str]]:
             codes[cell] = codes[former] = None
     against = run.against(case)
     timed: dict[str, str] = {}
+    # Prefer to time the cell that the others are compared with, and then one that has times.
     for cell in sorted(codes, key=lambda c: (c != against, not run.blocks.get((c, case)))):
         pair, code = (cell, case), codes[cell]
         if code and run.timed_as(pair) == pair:

@@ -12,8 +12,8 @@ from harness.results.run import ResultKey
 BLOCK_SECONDS = 0.005
 # A pass over several images is split into parts of at least this, so mostly into single images.
 PART_SECONDS = 0.0008
-# Resuming, asking, laying out the heap and freezing.
-_AROUND_A_BLOCK = 0.001
+# The seconds that each block loses to resuming, asking, laying out the heap and freezing.
+_BLOCK_OVERHEAD = 0.001
 MOST_PARTS = 32
 FEWEST_PASSES = 6
 # A script gets this many calls in each process if it can, so that one slow call in fifty shows.
@@ -40,31 +40,45 @@ def plan_turns(
     """
     replies = warmed.values()
     serial = all(reply["serial"] for reply in replies)
-    passes = [reply["call_seconds"] * reply["inputs"] for reply in replies]
-    most = min(MOST_PARTS, *(reply["inputs"] for reply in replies))
-    parts = max(1, min(most, int(min(passes) / PART_SECONDS))) if serial else 1
+    pass_seconds = [reply["call_seconds"] * reply["inputs"] for reply in replies]
+    parts = 1
+    if serial:
+        fewest_inputs = min(reply["inputs"] for reply in replies)
+        parts = max(1, min(MOST_PARTS, fewest_inputs, int(min(pass_seconds) / PART_SECONDS)))
+    if parts > 1:
+        block_seconds = fmean(seconds / parts for seconds in pass_seconds)
+    else:
+        block_seconds = fmean(max(BLOCK_SECONDS, seconds) for seconds in pass_seconds)
+    line_ups = _line_ups(warmed, cpus[:1] if serial else cpus, parts)
+    if fixed_blocks := max(reply.get("blocks", 0) for reply in replies):
+        return Turns(range(fixed_blocks), parts, serial, block_seconds, line_ups)
+
+    fewest_turns = parts * FEWEST_PASSES
+    if SCRIPT_CALLS * min(pass_seconds) <= script_seconds:
+        calls_per_block = max(1, round(BLOCK_SECONDS / max(pass_seconds)))
+        fewest_turns = max(fewest_turns, SCRIPT_CALLS // calls_per_block)
+    # Two passes share each layout of the heap. A loader has a cycle of its own.
+    cycle = parts * math.lcm(*(reply.get("cycle", 2) for reply in replies))
+    turns_in_share = share / (block_seconds + _BLOCK_OVERHEAD)
+    cycles = max(math.ceil(fewest_turns / cycle), round(turns_in_share / cycle))
+    dropped = max(reply.get("dropped_blocks", 0) for reply in replies)
+    return Turns(range(-dropped, cycle * cycles), parts, serial, block_seconds, line_ups)
+
+
+def _line_ups(
+    warmed: Mapping[ResultKey, Warmed], cpus: Sequence[int], parts: int
+) -> dict[ResultKey, LineUp]:
     fastest: dict[str, float] = {}
     for (_, case), reply in warmed.items():
         fastest[case] = min(fastest.get(case, math.inf), reply["call_seconds"])
-    line_ups = {
-        pair: LineUp(
-            cpus=list(cpus[:1] if serial else cpus),
+    return {
+        (cell, case): LineUp(
+            cpus=list(cpus),
             parts=parts,
-            spare_call=parts == 1 and _needs_spare_call(reply, fastest[pair[1]]),
+            spare_call=parts == 1 and _needs_spare_call(reply, fastest[case]),
         )
-        for pair, reply in warmed.items()
+        for (cell, case), reply in warmed.items()
     }
-    # Two passes share each layout of the heap. A loader has a cycle of its own.
-    cycle = parts * math.lcm(*(reply.get("cycle", 2) for reply in replies))
-    typical = fmean(s / parts if parts > 1 else max(BLOCK_SECONDS, s) for s in passes)
-    fewest = parts * FEWEST_PASSES
-    if SCRIPT_CALLS * min(passes) <= script_seconds:
-        fewest = max(fewest, SCRIPT_CALLS // max(1, round(BLOCK_SECONDS / max(passes))))
-    cycles = max(math.ceil(fewest / cycle), round(share / (typical + _AROUND_A_BLOCK) / cycle))
-    if own := max(reply.get("blocks", 0) for reply in replies):
-        return Turns(range(own), parts, serial, typical, line_ups)
-    dropped = max(reply.get("dropped_blocks", 0) for reply in replies)
-    return Turns(range(-dropped, cycle * cycles), parts, serial, typical, line_ups)
 
 
 def _needs_spare_call(reply: Warmed, fastest: float) -> bool:

@@ -57,7 +57,7 @@ def edited_parts(plan: Plan, matrix: Matrix, cores: int) -> list[str]:
 
 
 def has_other_lock(run: Run, stored: str, matrix: Matrix, cache: Cache) -> bool:
-    """Tell whether a new run would install other files than the run's lock of this name has."""
+    """Tell whether the matrix's lock now differs from the run's lock file named `stored`."""
     then, now = read_lock(run.folder / stored), read_lock(matrix.lock_path)
     checkouts.pin_folders(matrix, now, cache)
     return any(now.parts.get(part, files) != files for part, files in then.parts.items())

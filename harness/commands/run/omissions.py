@@ -1,4 +1,4 @@
-"""Find what a matrix asks for, but a run of it would pass over without a word."""
+"""Find what a matrix asks for but a run does not cover, so that the report can say so."""
 
 from collections.abc import Sequence
 from fnmatch import fnmatchcase
@@ -21,12 +21,13 @@ def left_out(written: Matrix, locked: Locked, globs: Sequence[str]) -> dict[str,
         lost = set(former.narrow(written).cells) - set(matrix.cells)
         return {cell.id: why for cell, why in matrix.impossible.items() if cell in lost}
     values = {item for cell in matrix.cells for item in cell.axes.items()}
-    return {
-        cell.id: why
-        for cell, why in matrix.impossible.items()
-        if cell not in written.impossible or not values.issuperset(cell.axes.items())
-        if not globs or any(fnmatchcase(cell.id, glob) for glob in globs)
-    }
+    found = {}
+    for cell, why in matrix.impossible.items():
+        is_covered = cell in written.impossible and values.issuperset(cell.axes.items())
+        is_selected = not globs or any(fnmatchcase(cell.id, glob) for glob in globs)
+        if is_selected and not is_covered:
+            found[cell.id] = why
+    return found
 
 
 def accept_warnings(locked: Locked) -> list[str]:

@@ -35,53 +35,76 @@ def find_run(matrix: Matrix, given: RunOptions) -> Path | None:
     if given.folder:
         return given.folder if store.holds_run(given.folder) else None
     for candidate in reversed(store.runs_in(matrix.results_path)):
-        part = store.read_plan(candidate).shard
-        if given.shard in (None, part and (part.index, part.count)):
+        if given.shard in (None, _shard_of(store.read_plan(candidate))):
             return candidate
     return None
 
 
 def check_options(given: RunOptions, plan: Plan, matrix: Matrix, folder: Path) -> None:
     """Raise if an option differs from the stored run's. It may be repeated, or left out."""
-    part, unplanned = plan.shard, set()
-    if given.cells:
-        possible = set(read_lock(folder / store.LOCK).narrow(matrix).cells)
-        unplanned = {cell.id for cell in select_cells(matrix, given.cells) if cell in possible}
-        unplanned -= set(part.cells if part else (cell.id for cell in plan.cells))
-    asked = given.select_cases(matrix, planned_cores(plan)) if given.cases or given.full else []
-    paths, data = list(map(shown, given.data)), plan.data or plan.loader_data
-    differing = {
+    differs = {
         "--engine": given.engine not in (None, plan.engine),
         "--threshold": given.threshold not in (None, plan.threshold),
-        "--data": given.data and paths != (data and [*map(shown, data["paths"])]),
+        "--data": _has_other_data(given, plan),
         "--upgrade": given.is_upgrade and not _moves_lock(plan),
-        "--against": given.against is not None
-        and Revision.find(matrix.path.parent, given.against).commit
-        != (plan.against and plan.against["commit"]),
-        "--fail-on": set(given.gate) - set(plan.gate),
-        "--shard": given.shard not in (None, part and (part.index, part.count)),
-        "--cell": unplanned,
-        "--case" if given.cases else "--full": {c.id for c in asked} - {c.id for c in plan.cases},
+        "--against": _has_other_ref(given, plan, matrix),
+        "--fail-on": not set(given.gate).issubset(plan.gate),
+        "--shard": given.shard not in (None, _shard_of(plan)),
+        "--cell": _has_other_cells(given, plan, matrix, folder),
+        "--case" if given.cases else "--full": _has_other_cases(given, plan, matrix),
         "--pre": given.pre and not plan.pre,
-        "--to": given.to and read_lock(given.to) != read_lock(folder / store.LOCK),
+        "--to": given.to is not None and read_lock(given.to) != read_lock(folder / store.LOCK),
     }
-    if names := [name for name, differs in differing.items() if differs]:
+    if names := [name for name in differs if differs[name]]:
         raise InputError(
             f"The run in {folder} was not begun with this {' and '.join(names)}.",
             f"Resume it with its own options or with none, or {_START_AGAIN}",
         )
 
 
+def _has_other_data(given: RunOptions, plan: Plan) -> bool:
+    if not given.data:
+        return False
+    stored = plan.data or plan.loader_data
+    return stored is None or list(map(shown, given.data)) != list(map(shown, stored["paths"]))
+
+
+def _has_other_ref(given: RunOptions, plan: Plan, matrix: Matrix) -> bool:
+    if given.against is None:
+        return False
+    commit = Revision.find(matrix.path.parent, given.against).commit
+    return plan.against is None or plan.against["commit"] != commit
+
+
+def _has_other_cells(given: RunOptions, plan: Plan, matrix: Matrix, folder: Path) -> bool:
+    if not given.cells:
+        return False
+    possible = set(read_lock(folder / store.LOCK).narrow(matrix).cells)
+    asked = {cell.id for cell in select_cells(matrix, given.cells) if cell in possible}
+    planned = plan.shard.cells if plan.shard else [cell.id for cell in plan.cells]
+    return not asked.issubset(planned)
+
+
+def _has_other_cases(given: RunOptions, plan: Plan, matrix: Matrix) -> bool:
+    if not (given.cases or given.full):
+        return False
+    asked = {case.id for case in given.select_cases(matrix, planned_cores(plan))}
+    return not asked.issubset(case.id for case in plan.cases)
+
+
+def _shard_of(plan: Plan) -> tuple[int, int] | None:
+    return (plan.shard.index, plan.shard.count) if plan.shard else None
+
+
 def is_failed_start(given: RunOptions, matrix: Matrix, folder: Path) -> bool:
     """Tell whether the run has no results, and the same command now has an edited matrix."""
     plan = store.read_plan(folder)
-    shard = plan.shard and (plan.shard.index, plan.shard.count)
-    repeated = (given.gate, given.has_formers, given.shard) == (
-        plan.gate,
-        plan.upgrade,
-        shard,
+    is_same_command = (
+        given.gate == plan.gate
+        and given.has_formers == plan.upgrade
+        and given.shard == _shard_of(plan)
     )
-    if store.has_events(folder) or not repeated:
+    if store.has_events(folder) or not is_same_command:
         return False
     return bool(edits.edited_parts(plan, matrix, planned_cores(plan)))
 
@@ -108,7 +131,7 @@ def restore(
 
 
 def _check_unedited(run: Run, matrix: Matrix, builder: CellBuilder) -> None:
-    """Raise if the run's verdict would be taken for that of another matrix or lock."""
+    """Raise if the matrix has changed since the run began, or the lock of a finished run has."""
     edited = edits.edited_parts(run.plan, matrix, planned_cores(run.plan))
     # An unfinished run goes on with its own lock. An upgrade has moved the lock only if it passed.
     locks = [store.LOCK]

@@ -1,4 +1,4 @@
-"""Say what other pixels cost: give the outputs of each pipeline to the matrix's one model."""
+"""Give each pipeline's outputs to the model, and record how its answers differ between them."""
 
 import shutil
 import tempfile
@@ -30,6 +30,7 @@ from harness.suites.case import DATA_IMAGES
 # Of the user's data, the model gets at least this many images, and four times the timed sample.
 FEWEST_IMAGES, TIMES_THE_SAMPLE = 256, 4
 
+# For each pair: its images, or why there are none.
 _Results = Mapping[ResultKey, list[ArrayInfo] | str]
 
 
@@ -72,7 +73,8 @@ class ModelJudge:
                 results = self._collect(runtimes, wider, timed, Path(name))
                 answers = self._answers(built.runtime, results, sample, Path(name))
         for pair, reference in references.items():
-            own, other = (results.get(run.timed_as(each), "") for each in (pair, reference))
+            own = results.get(run.timed_as(pair), "")
+            other = results.get(run.timed_as(reference), "")
             result = ModelResult(
                 name=self._name,
                 ran_in=cell.id,
@@ -84,8 +86,10 @@ class ModelJudge:
             )
             if isinstance(answers, str):
                 result["reason"] = f"the model failed: {answers}"
-            elif isinstance(own, str) or isinstance(other, str):
-                result["reason"] = own if isinstance(own, str) else f"for {reference[1]}, {other}"
+            elif isinstance(own, str):
+                result["reason"] = own
+            elif isinstance(other, str):
+                result["reason"] = f"for {reference[1]}, {other}"
             else:
                 result["agreement"] = agreement(answers.of(own), answers.of(other), answers.labels)
                 if answers.preprocessing:
@@ -125,7 +129,8 @@ class ModelJudge:
         self, runtime: Runtime, results: _Results, sample: DataSample | None, store: Path
     ) -> _Answers | str:
         """Give each distinct image to the model once. Return its answers, or why there are none."""
-        images = {a["sha256"]: a for own in results.values() if isinstance(own, list) for a in own}
+        worked = [own for own in results.values() if isinstance(own, list)]
+        images = {image["sha256"]: image for own in worked for image in own}
         if not images:
             return _Answers({}, ())
         classes = labels.class_folders(sample) if sample else []
@@ -144,12 +149,13 @@ class ModelJudge:
             return answers
         outputs = found.probabilities.shape[1]
         known = labels.labels(sample, dict(zip(classes, found.classes, strict=False)), outputs)
-        # A number is the model's class only if something shows it: data sets all count from 0.
-        is_named = found.named and all(label is None for label in sample.labels)
-        counts = len(classes), len(set(known) - {None})
-        is_made_for_them = not isinstance(self.matrix.model, str) and outputs in counts
-        tried = [answers.of(own) for own in results.values() if isinstance(own, list)]
-        if not (is_named or is_made_for_them or any(labels_fit(own, known) for own in tried)):
+        # Every data set numbers its classes from 0. So the labels count only if they have the
+        # model's names, or the user's own model has as many outputs, or it mostly gets them right.
+        has_names = found.named and all(label is None for label in sample.labels)
+        class_counts = len(classes), len(set(known) - {None})
+        has_same_count = not isinstance(self.matrix.model, str) and outputs in class_counts
+        is_mostly_right = any(labels_fit(answers.of(own), known) for own in worked)
+        if not (has_names or has_same_count or is_mostly_right):
             return answers
         if found.preprocessing and found.own is not None and set(known) - {None}:
             found.preprocessing["accuracy"] = accuracy(found.own, known)
@@ -162,7 +168,8 @@ class ModelJudge:
             params = {"classes": classes, "path": str(model.path), "name": model.name}
             case = self.matrix.placed(Case("model", "model", params, script=model.path))
             return case, model.path.resolve().parent
-        (folder := store / "weights").mkdir()
+        folder = store / "weights"
+        folder.mkdir()
         for file in self.lock.parts[weights(model)]:
             shutil.copyfile(self.builder.downloads.get(file), folder / file.filename)
         return Case("model", "model", {"classes": classes}), folder

@@ -9,7 +9,8 @@ def class_folders(sample: DataSample) -> list[str]:
     """List the folders at the top of the data, in the order that ImageFolder numbers them."""
     roots = {Path(item["shard"]) for item in sample.record["samples"]}
     entries = (entry for root in roots if root.is_dir() for entry in root.iterdir())
-    return sorted({entry.name for entry in entries if entry.is_dir() and entry.name[0] != "."})
+    names = {entry.name for entry in entries if entry.is_dir()}
+    return sorted(name for name in names if not name.startswith("."))
 
 
 def labels(sample: DataSample, by_folder: dict[str, int], outputs: int) -> list[int | None]:
