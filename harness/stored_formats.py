@@ -120,6 +120,7 @@ LOCK = StoredFormat(2, "Restore it from version control, or delete it and run `i
 RUN = StoredFormat(2, "Restore the folder from a copy, or delete the damaged line.", _migrate_plan)
 SUMMARY = StoredFormat(2, "Restore it, or delete it.", _migrate_summary)
 DIFFERENCES = StoredFormat(1, "Restore it from a copy.")
+ANSWER = StoredFormat(1, "Restore it from a copy, or delete it. A run can be read without it.")
 # An unfinished search of format 1 saw less of each output, so it starts again.
 SEARCH = StoredFormat(2, "Start the search again.", oldest=2)
 CHECK_REPORT = StoredFormat(

@@ -47,10 +47,10 @@ def bisect(shared: Shared, on: str, cell: str | None, **given: Any) -> None:
     """
     from harness.commands.bisect import release as search
     from harness.commands.bisect.answer import bisect_and_explain
-    from harness.commands.bisect.text import render_bisect
+    from harness.results.answer import AnswerKind
     from harness.search.results import SearchKind
 
     named = shared.file != Shared.file
     options = search.BisectOptions(shared.file, named, shared.engine, on=SearchKind(on), **given)
     request = search.BisectTask.of(options, cell)
-    searching.search_and_show(shared, partial(bisect_and_explain, request), render_bisect)
+    searching.search_and_show(shared, AnswerKind.BISECT, partial(bisect_and_explain, request))

@@ -21,10 +21,10 @@ from harness.cli.options import Shared, shared_options
 def explain(shared: Shared, cells: tuple[str, str], on: str | None, **given: Any) -> None:
     """Find the axis behind a difference between two cells. Name each by its id or a glob."""
     from harness.commands import explain as search
-    from harness.commands.bisect.text import render_explain
     from harness.commands.searches.options import Options
+    from harness.results.answer import AnswerKind
     from harness.search.results import SearchKind
 
     options = Options(shared.file, shared.file != Shared.file, shared.engine, **given)
     request = search.ExplainTask.of(options, cells, SearchKind(on) if on else None)
-    searching.search_and_show(shared, partial(search.explain, request), render_explain)
+    searching.search_and_show(shared, AnswerKind.EXPLAIN, partial(search.explain, request))

@@ -18,7 +18,9 @@ from harness.words import printable
 if TYPE_CHECKING:
     from rich.text import Text
 
+    from harness.analysis.document.types import Document
     from harness.experiment.finish import Report
+    from harness.results.answer import Answer
 
 LINE_SECONDS = 15
 
@@ -52,6 +54,26 @@ def print_lines(lines: Iterable["Text"]) -> None:
 
 def print_answer(document: Mapping[str, object], lines: Iterable["Text"], as_json: bool) -> None:
     return print_json(document) if as_json else print_lines(lines)
+
+
+def print_command_answer(answer: "Answer", document: "Document | None", as_json: bool) -> None:
+    from harness.commands.answers import answer_json, answer_text
+
+    if as_json:
+        print_json(answer_json(answer, document))
+    else:
+        print_lines(answer_text(answer, document))
+
+
+def store_and_print(answer: "Answer", report: "Report", as_json: bool) -> None:
+    """End a command that has made a run. `report` prints the same again."""
+    from harness.experiment.finish import PAGE
+    from harness.results.answer import write_answer
+
+    folder = report.analysis.run.folder
+    write_answer(folder, answer)
+    print_command_answer(answer, report.document, as_json)
+    print_page_path(folder / PAGE, as_json)
 
 
 def print_report(name: str, report: "Report", whole: bool = False) -> None:

@@ -32,8 +32,12 @@ def report(
     whole: bool,
     file: Path | None,
 ) -> None:
-    """Show the report of a stored run. RUN is its folder; the default is the latest run."""
-    from harness.experiment.finish import PAGE, read_report, write_report
+    """Show the report of a stored run. RUN is its folder; the default is the latest run.
+
+    For the folder of a `tune`, `upgrade`, `bisect` or `explain`, it repeats that command's answer.
+    """
+    from harness.commands.report import read_stored
+    from harness.experiment.finish import PAGE, write_report
 
     file = None if file == Path("-") else file
     printed = formats.JSON if shared.json else formats.TERMINAL
@@ -43,14 +47,21 @@ def report(
             f"--json and --format {name} both write to standard output.",
             "Add -o FILE, or drop one.",
         )
-    found = read_report(folder, shared.file, threshold)
+    stored = read_stored(folder, shared.file, threshold, output.say)
     if file:
-        write_report(file, found.render(name))
+        write_report(file, stored.render(name))
         output.say(f"Report: {file}")
-    if shared.json or not file:
-        output.print_report(formats.JSON if shared.json else name, found, whole)
-    if name == formats.TERMINAL and not file:
-        page = found.analysis.run.folder / PAGE
+    if shared.json:
+        output.print_json(stored.json())
+    elif file:
+        return
+    elif name != formats.TERMINAL:
+        # The other formats are UTF-8, whatever the locale.
+        click.echo(stored.render(name).encode(), nl=False)
+    else:
+        output.print_lines(stored.text(whole))
+    if name == formats.TERMINAL and not file and stored.report:
+        page = stored.report.analysis.run.folder / PAGE
         if page.is_file():
             output.print_page_path(page, as_json=False)
         else:

@@ -1,8 +1,8 @@
 """What the commands `bisect` and `explain` share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,12 +10,9 @@ from harness.cli import options, output
 from harness.cli.options import Command, Shared
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
     from harness.commands.searches.results import SearchResult
     from harness.experiment.builder import CellBuilder
-
-R = TypeVar("R", bound="SearchResult")
+    from harness.results.answer import AnswerKind
 
 KINDS = click.Choice(["error", "output", "time", "memory"])
 
@@ -79,13 +76,20 @@ def search_options(command: Command) -> Command:
 
 
 def search_and_show(
-    shared: Shared, search: Callable[["CellBuilder"], R], render: Callable[[R], Iterable["Text"]]
+    shared: Shared, kind: "AnswerKind", search: Callable[["CellBuilder"], "SearchResult"]
 ) -> None:
+    from harness.commands.answers import store_search
     from harness.experiment.builder import CellBuilder
+    from harness.matrix.model import results_beside
+    from harness.results.answer import Answer
 
     try:
         result = search(CellBuilder(shared.engine, output.progress()))
     except KeyboardInterrupt:
         output.say("The measurements so far are saved. Give the same command to resume.")
         raise
-    output.print_answer(result, render(result), shared.json)
+    try:
+        output.say(f"The answer is in {store_search(kind, result, results_beside(shared.file))}")
+    except OSError as error:
+        output.say(f"warning: the answer could not be stored: {error}")
+    output.print_command_answer(Answer(kind, result), None, shared.json)

@@ -37,14 +37,11 @@ def tune(shared: Shared, loader: str, **given: Any) -> None:
 
     NAME is a function in FILE that returns a DataLoader, a dataset or any iterable of batches.
     """
-    from harness.analysis.document.build import published
-    from harness.commands.tune import terminal, tuning
-    from harness.experiment.finish import PAGE
+    from harness.commands.tune import tuning
+    from harness.results.answer import Answer, AnswerKind
     from harness.suites.references import parse_reference
 
     request = tuning.TuneOptions(parse_reference(loader), shared.engine, **given)
     matrix = shared.matrix() if shared.file.exists() or shared.file != Shared.file else None
     report, found = tuning.tune(matrix, request, output.progress())
-    document = {**published(report.document), "tuning": found}
-    output.print_answer(document, terminal.render(report.document, found), shared.json)
-    output.print_page_path(report.analysis.run.folder / PAGE, shared.json)
+    output.store_and_print(Answer(AnswerKind.TUNE, found), report, shared.json)

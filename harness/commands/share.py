@@ -10,6 +10,7 @@ from harness.analysis.run import RunAnalysis
 from harness.errors import InputError
 from harness.experiment.finish import check_free, write_files
 from harness.results import store
+from harness.results.answer import copy_answer
 from harness.results.events import Event
 from harness.results.plan import Plan
 from harness.suites import parse_case_id
@@ -35,6 +36,7 @@ def share(source: Path, folder: Path) -> bool:
         shutil.copytree(run.folder / "outputs", folder / "outputs")
     (folder / store.EVENTS).write_bytes(b"".join(map(store.event_line, events)))
     store.write_plan(folder, run.plan, store.read_locks(run.folder))
+    copy_answer(run.folder, folder)  # It holds names and figures, and no value of an output.
     if run.finished:
         write_files(store.read(folder))
     return is_private

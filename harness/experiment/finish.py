@@ -15,6 +15,7 @@ from harness.packages.cache import write_atomically
 from harness.progress import Progress
 from harness.report import formats
 from harness.results import merge, store
+from harness.results.answer import ANSWER
 from harness.results.run import Run
 from harness.results.summary import SUMMARY, write_summary
 
@@ -37,7 +38,11 @@ class Report:
 def read_report(folder: Path | None, matrix_file: Path, threshold: float | None) -> Report:
     """Analyse the run in the folder, or else the latest run of the matrix."""
     analysis = RunAnalysis(store.read(folder or results_beside(matrix_file)), threshold)
-    return Report(analysis, regressions.gated_document(analysis))
+    report = Report(analysis, regressions.gated_document(analysis))
+    page = analysis.run.folder / PAGE
+    if page.is_file():
+        report.document["html"] = str(page)
+    return report
 
 
 def merge_parts(parts: Sequence[Path], folder: Path | None, matrix_file: Path) -> Run:
@@ -75,14 +80,14 @@ def check_free(folder: Path | None) -> None:
     """Raise if a new run in this folder would overwrite something."""
     if folder:
         store.check_free(folder)
-        for name in (PAGE, SUMMARY):
+        for name in (PAGE, SUMMARY, ANSWER):
             if (folder / name).exists():
                 raise InputError(f"{folder} already holds a {name}.", "Give -o a new folder.")
 
 
 def write_report(file: Path, text: str) -> None:
     stored = (store.PLAN, store.EVENTS, store.LOCK, store.FORMER_LOCK, SUMMARY, differences.FILE)
-    if file.name in stored and file.exists():
+    if file.name in (*stored, ANSWER) and file.exists():
         raise InputError(
             f"{file} belongs to a stored run, and would be lost.", "Give -o another name."
         )

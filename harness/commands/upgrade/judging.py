@@ -13,14 +13,14 @@ from harness.commands.upgrade import cases, text
 from harness.commands.upgrade.culprits import CulpritSearch, refused_culprits
 from harness.commands.upgrade.environments import EnvironmentRange
 from harness.commands.upgrade.gating import UpgradeGate, gate_of
-from harness.commands.upgrade.results import Answer, Culprit
+from harness.commands.upgrade.results import Culprit, UpgradeAnswer, write_failure
 from harness.commands.upgrade.writing import Writer
 from harness.data.patterns import shown
 from harness.environment.model import Environment, read_requirements
 from harness.environment.pythons import why_not_for
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
-from harness.experiment.finish import check_free, finish
+from harness.experiment.finish import Report, check_free, finish
 from harness.experiment.options import upgrade_kinds
 from harness.experiment.run import add_events
 from harness.matrix.axes import normalize
@@ -71,7 +71,7 @@ class UpgradeOptions:
         return shlex.join([*words, *options.limit_arguments(self.limits, usual)])
 
 
-def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
+def upgrade(given: UpgradeOptions, builder: CellBuilder) -> tuple[Report, UpgradeAnswer]:
     files = [read_requirements(path) for path in (given.old, given.new) if path]
     candidates = given.cases.candidates()
     check_free(given.folder)
@@ -107,22 +107,22 @@ def upgrade(given: UpgradeOptions, builder: CellBuilder) -> Answer:
     elif writer and passing is not None:
         try:
             writer.write(between, passing, {row["package"]: row["reason"] for row in held})
-            written = given.write
+            written = str(given.write)
         except Error as error:
-            write_error = error  # The answer took long, and is still of use.
+            write_error = write_failure(error)  # The answer took long, and is still of use.
     run = add_events(run, [_event(row, run, given, between.python) for row in search.culprits])
     # No matrix takes part, so there is no lock to move.
     report = finish(run, Path(), builder.progress)
-    return Answer(
-        report=report,
+    return report, UpgradeAnswer(
         culprits=search.culprits,
         hidden=search.hidden,
         passing=None if passing is None else dict(passing),
         held=held,
-        moved=between.moved,
+        moved=between.moved.names,
         refusal=between.change.refusal,
-        dropped=between.change.dropped,
+        dropped=sorted(between.change.dropped),
         not_run=between.moved.not_run(run),
+        not_installed=between.moved.elsewhere,
         written=written,
         python=between.python,
         environments=trials.environments,

@@ -1,14 +1,9 @@
-"""The result of `upgrade`, as it is printed and given in JSON."""
+"""The result of `upgrade`, as it is stored with its run."""
 
-from dataclasses import dataclass
-from pathlib import Path
 from typing import TypedDict
 
-from harness.analysis.document.build import published
 from harness.analysis.document.gate import Regression
-from harness.commands.upgrade.moves import Moved
 from harness.errors import Error
-from harness.experiment.finish import Report
 from harness.results.kinds import ChangeKind
 
 
@@ -35,45 +30,55 @@ class Held(TypedDict):
     reason: str
 
 
-@dataclass(frozen=True)
-class Answer:
-    # NEW against OLD.
-    report: Report
+class WriteFailure(TypedDict):
+    cause: str
+    next_step: str
+    exit_status: int
+
+
+class UpgradeAnswer(TypedDict):
+    """What `upgrade` found beyond its run, which measures NEW against OLD."""
+
     culprits: list[Culprit]
     # The regressions that only showed once a culprit was held back.
     hidden: list[Regression]
     # The pins of the newest set that passes the whole gate, if one was found.
     passing: dict[str, str] | None
     held: list[Held]
-    moved: Moved
-    # Why pip would refuse NEW, if it takes OLD.
-    refusal: str | None
-    # The packages that every cell has, and that NEW no longer installs.
-    dropped: frozenset[str]
+    moved: list[str]
     # The packages that moved, and whose code no case ran.
     not_run: list[str]
-    written: Path | None
+    # The packages that moved, and that no cell installs: a git ref, or a build for a GPU.
+    not_installed: list[str]
+    # The packages that every cell has, and that NEW no longer installs.
+    dropped: list[str]
+    # Why pip would refuse NEW, if it takes OLD.
+    refusal: str | None
+    written: str | None
+    # Why the file of --write could not be written, although a set passes.
+    write_error: WriteFailure | None
     python: str
     environments: int
     notes: list[str]
-    # Why the file of --write could not be written, although a set passes.
-    write_error: Error | None = None
 
-    @property
-    def exit_status(self) -> int:
-        return self.write_error.exit_status if self.write_error else int(self.report.failed)
 
-    @property
-    def document(self) -> dict[str, object]:
-        return {
-            **published(self.report.document),
-            "culprits": self.culprits,
-            "hidden": self.hidden,
-            "passing": self.passing,
-            "held": self.held,
-            "moved": self.moved.names,
-            "not_run": self.not_run,
-            "written": self.written and str(self.written),
-            "environments": self.environments,
-            "notes": [str(self.write_error), *self.notes] if self.write_error else self.notes,
-        }
+def write_failure(error: Error) -> WriteFailure:
+    return {"cause": error.cause, "next_step": error.next_step, "exit_status": error.exit_status}
+
+
+def published_keys(answer: UpgradeAnswer) -> dict[str, object]:
+    """Return the keys that --json adds to the run's document."""
+    notes = answer["notes"]
+    if failure := answer["write_error"]:
+        notes = [str(Error(failure["cause"], failure["next_step"])), *notes]
+    return {
+        "culprits": answer["culprits"],
+        "hidden": answer["hidden"],
+        "passing": answer["passing"],
+        "held": answer["held"],
+        "moved": answer["moved"],
+        "not_run": answer["not_run"],
+        "written": answer["written"],
+        "environments": answer["environments"],
+        "notes": notes,
+    }

@@ -7,8 +7,9 @@ from rich.text import Text
 from harness import words
 from harness.analysis.document.gate import Gate, Regression, UncheckedCause
 from harness.analysis.document.groups import group_by
+from harness.analysis.document.types import Document
 from harness.commands.searches.notes import first_line
-from harness.commands.upgrade.results import Answer, Culprit
+from harness.commands.upgrade.results import Culprit, UpgradeAnswer
 from harness.environment.difference import in_words
 from harness.report.run import findings, gate_summary, screen
 from harness.report.run.sections import Item
@@ -42,17 +43,16 @@ def sentences(culprits: Sequence[Culprit]) -> list[str]:
     return found
 
 
-def render(answer: Answer) -> Iterator[Text]:
-    document = answer.report.document
+def render(document: Document, answer: UpgradeAnswer) -> Iterator[Text]:
     gate = document["gate"]
     assert gate
     yield from paragraph(_headline(answer, gate), style="bold")
-    for margin, text in screen.layout(list(_items(answer, gate)), WIDTH):
+    for margin, text in screen.layout(list(_items(document, answer, gate)), WIDTH):
         yield Text.assemble((margin, "bold"), text)
     yield Text()
     yield from paragraph(
-        f"On Python {answer.python}, with the {document['engine']} engine: "
-        f"{words.count(answer.environments, 'environment')}.",
+        f"On Python {answer['python']}, with the {document['engine']} engine: "
+        f"{words.count(answer['environments'], 'environment')}.",
         style="dim",
     )
 
@@ -66,21 +66,21 @@ def _release(row: Culprit) -> str:
     return f"{name} {after}"
 
 
-def _headline(answer: Answer, gate: Gate) -> str:
-    if answer.refusal:
+def _headline(answer: UpgradeAnswer, gate: Gate) -> str:
+    if answer["refusal"]:
         return "Do not take this upgrade: pip cannot install it."
     if gate["regressions"]:
-        count = words.count(len(gate["regressions"]) + len(answer.hidden), "regression")
-        causes = list(dict.fromkeys(map(_release, answer.culprits)))
+        count = words.count(len(gate["regressions"]) + len(answer["hidden"]), "regression")
+        causes = list(dict.fromkeys(map(_release, answer["culprits"])))
         start = "The causes are" if len(causes) > 1 else "The cause is"
         found = f"{start} {words.some(causes)}." if causes else "No package can be named."
         return f"Do not take this upgrade as it is: it has {count}. {found}"
     if not gate["passed"]:
         return "This upgrade cannot be judged, because not everything could be compared."
-    if not answer.moved.names:
+    if not answer["moved"]:
         return "There is nothing to upgrade: no package moves."
-    if len(answer.not_run) == len(answer.moved.names):
-        names = words.some(answer.not_run, MOST_ROWS)
+    if len(answer["not_run"]) == len(answer["moved"]):
+        names = words.some(answer["not_run"], MOST_ROWS)
         found = f"No {_looked_for(gate)} was found"
         return f"{found}, but no case runs the packages that move: {names}."
     return f"You can take this upgrade: no {_looked_for(gate)} was found. {_share_run(answer)}"
@@ -99,46 +99,45 @@ def _looked_for(gate: Gate) -> str:
     return " or ".join(["error", *(kind for kind in kinds if kinds[kind])])
 
 
-def _share_run(answer: Answer) -> str:
-    total = len(answer.moved.names)
-    ran = total - len(answer.not_run)
+def _share_run(answer: UpgradeAnswer) -> str:
+    total = len(answer["moved"])
+    ran = total - len(answer["not_run"])
     text = f"The cases ran {ran} of {words.count(total, 'package')} that moved"
-    if answer.not_run:
-        return f"{text}, and not {words.some(answer.not_run, MOST_ROWS)}."
+    if answer["not_run"]:
+        return f"{text}, and not {words.some(answer['not_run'], MOST_ROWS)}."
     return f"{text}."
 
 
-def _written(answer: Answer) -> str:
-    text = f"{answer.written} has the newest set that passes."
-    held = {row["package"] for row in answer.held}
-    if untested := [name for name in answer.not_run if name not in held]:
+def _written(answer: UpgradeAnswer) -> str:
+    text = f"{answer['written']} has the newest set that passes."
+    held = {row["package"] for row in answer["held"]}
+    if untested := [name for name in answer["not_run"] if name not in held]:
         return f"{text} It also changes {words.some(untested, MOST_ROWS)}, which no case ran."
     return text
 
 
-def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
-    document = answer.report.document
-    if answer.refusal:
-        yield Item("Regression", answer.refusal)
+def _items(document: Document, answer: UpgradeAnswer, gate: Gate) -> Iterator[Item]:
+    if answer["refusal"]:
+        yield Item("Regression", answer["refusal"])
     else:
         yield from _some("Regression", _regressions(gate["regressions"]))
-    yield from _some("Behind it", _regressions(answer.hidden))
-    yield from _some("Cause", sentences(answer.culprits))
+    yield from _some("Behind it", _regressions(answer["hidden"]))
+    yield from _some("Cause", sentences(answer["culprits"]))
     held = [
         f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"
-        for row in answer.held
+        for row in answer["held"]
     ]
-    if answer.passing is not None and gate["regressions"]:
+    if answer["passing"] is not None and gate["regressions"]:
         what = ", ".join(held) or "every package"
         yield Item("Hold back", f"{what}. The set that is left passes as a whole.")
-    if answer.written:
+    if answer["written"]:
         yield Item("Written", _written(answer))
-    elif answer.write_error:
-        yield Item("Not written", f"{answer.write_error.cause} {answer.write_error.next_step}")
-    elif answer.passing is not None and answer.moved.names:
+    elif failure := answer["write_error"]:
+        yield Item("Not written", f"{failure['cause']} {failure['next_step']}")
+    elif answer["passing"] is not None and answer["moved"]:
         yield Item("Next", "Add --write FILE to get that set as a requirements file.")
     yield from _some("Not checked", _unchecked(gate))
-    if answer.refusal:
+    if answer["refusal"]:
         yield Item("Next", "Correct the new file. Nothing was measured with it, or written.")
         return
     yield Item("Compared", gate_summary.coverage(gate))
@@ -146,18 +145,18 @@ def _items(answer: Answer, gate: Gate) -> Iterator[Item]:
         yield from (Item("Changed", item.text) for item in findings.upgrades(document))
     for moved in document["upgrade"]["moved"] if document["upgrade"] else ():
         # A cell still has the Pillow and the NumPy that NEW dropped, but no case can import them.
-        rows = [row for row in moved["packages"] if row["name"] not in answer.dropped]
+        rows = [row for row in moved["packages"] if row["name"] not in answer["dropped"]]
         if rows:
             yield Item("Moved", in_words(rows, MOST_ROWS))
-    if answer.dropped:
-        yield Item("Removed", ", ".join(sorted(answer.dropped)))
-    if unused := [name for name in answer.not_run if name in answer.moved.in_cells]:
+    if answer["dropped"]:
+        yield Item("Removed", ", ".join(sorted(answer["dropped"])))
+    if unused := [name for name in answer["not_run"] if name not in answer["not_installed"]]:
         advice = "Give a --script or a --loader that uses what matters to you."
         yield Item("Not run", f"No case ran code of {words.some(unused, MOST_ROWS)}. {advice}")
-    if elsewhere := [name for name in answer.not_run if name in answer.moved.elsewhere]:
+    if elsewhere := [name for name in answer["not_run"] if name in answer["not_installed"]]:
         why = "Cells install nothing from an address, for a GPU or for another system."
         yield Item("Not run", f"No cell has the new {words.some(elsewhere, MOST_ROWS)}. {why}")
-    yield from _some("Note", answer.notes)
+    yield from _some("Note", answer["notes"])
 
 
 def _regressions(rows: Sequence[Regression]) -> list[str]:

@@ -1,0 +1,81 @@
+"""Turn a command's answer into its JSON and its text. The command and `report` both use this.
+
+A command's modules are imported only for its own answers, so that `report` starts quickly.
+"""
+
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from harness.analysis.document.build import published
+from harness.analysis.document.types import Document
+from harness.packages.cache import write_atomically
+from harness.results import store
+from harness.results.answer import Answer, AnswerKind, read_answer, write_answer
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+    from harness.commands.searches.results import SearchResult
+
+
+def answer_json(answer: Answer, document: Document | None) -> Mapping[str, object]:
+    """Return what --json prints. `document` describes the command's run; a search has none."""
+    match answer.kind:
+        case AnswerKind.TUNE:
+            return {**published(_required(document)), "tuning": answer.content}
+        case AnswerKind.UPGRADE:
+            from harness.commands.upgrade.results import published_keys
+
+            return {**published(_required(document)), **published_keys(answer.content)}
+        case AnswerKind.BISECT | AnswerKind.EXPLAIN:
+            return dict(answer.content)
+
+
+def answer_text(answer: Answer, document: Document | None) -> Iterable["Text"]:
+    match answer.kind:
+        case AnswerKind.TUNE:
+            from harness.commands.tune import terminal
+
+            return terminal.render(_required(document), answer.content)
+        case AnswerKind.UPGRADE:
+            from harness.commands.upgrade import text
+
+            return text.render(_required(document), answer.content)
+        case AnswerKind.BISECT:
+            from harness.commands.bisect.text import render_bisect
+
+            return render_bisect(answer.content)
+        case AnswerKind.EXPLAIN:
+            from harness.commands.bisect.text import render_explain
+
+            return render_explain(answer.content)
+
+
+def _required(document: Document | None) -> Document:
+    if document is None:
+        raise ValueError("its run is missing")
+    return document
+
+
+def stored_answer(folder: Path, document: Document | None) -> Answer | None:
+    """Read the folder's answer. One that cannot be shown is reported as damaged."""
+
+    def check(answer: Answer) -> Answer:
+        answer_json(answer, document)
+        list(answer_text(answer, document))
+        return answer
+
+    return read_answer(folder, check)
+
+
+def store_search(kind: AnswerKind, result: "SearchResult", results: Path) -> Path:
+    """Store a search's answer beside the page of --why, or else in a new folder of `results`."""
+    if "report" in result:
+        folder = Path(result["report"]).parent
+    else:
+        folder = store.new_folder(results, datetime.now(UTC).isoformat())
+        write_atomically(folder / ".gitignore", b"*\n")  # So that `git status` stays as it was.
+    write_answer(folder, Answer(kind, result))
+    return folder

@@ -1,0 +1,75 @@
+"""Read what `report` shows: a stored run, the answer of the command that made it, or both."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from rich.text import Text
+
+from harness.analysis.document.build import published
+from harness.analysis.document.types import Document
+from harness.commands.answers import answer_json, answer_text, stored_answer
+from harness.errors import InputError
+from harness.experiment.finish import Report, read_report
+from harness.matrix.model import results_beside
+from harness.report import formats, terminal
+from harness.results.answer import Answer, find_search, holds_answer
+
+
+@dataclass(frozen=True)
+class StoredReport:
+    """A search has only an answer, and `run` has only a report."""
+
+    report: Report | None
+    answer: Answer | None
+
+    @property
+    def _document(self) -> Document | None:
+        return self.report.document if self.report else None
+
+    def json(self) -> Mapping[str, object]:
+        if self.answer:
+            return answer_json(self.answer, self._document)
+        assert self.report
+        return published(self.report.document)
+
+    def text(self, whole: bool) -> Iterator[Text]:
+        """Yield what the command printed. With `whole`, the run's whole report follows."""
+        if self.answer:
+            yield from answer_text(self.answer, self._document)
+        if self.report and (whole or not self.answer):
+            if self.answer:
+                yield Text()
+            yield from terminal.render(self.report.document, whole)
+
+    def render(self, name: str) -> str:
+        if name == formats.JSON:
+            return json.dumps(self.json(), indent=1, allow_nan=False) + "\n"
+        if name == formats.TERMINAL:
+            return "".join(f"{line.plain}\n" for line in self.text(whole=True))
+        if self.report is None:
+            raise InputError(
+                f"The answer of a search has no {name} format.", "Use the format terminal or json."
+            )
+        return self.report.render(name)
+
+
+def read_stored(
+    path: Path | None, matrix_file: Path, threshold: float | None, say: Callable[[str], None]
+) -> StoredReport:
+    """Read the folder at `path`, or else the latest run of the matrix."""
+    search = find_search(path or results_beside(matrix_file))
+    if search and (answer := stored_answer(search, None)):
+        if threshold is not None:
+            raise InputError(
+                f"{search} holds the answer of a search, which cannot be judged again.",
+                f"Drop --threshold, or repeat the {answer.kind} with it.",
+            )
+        return StoredReport(None, answer)
+    report = read_report(path, matrix_file, threshold)
+    run = report.analysis.run
+    if holds_answer(run.folder) and report.analysis.threshold != run.plan.threshold:
+        say("The stored answer rests on another threshold, so only the run's report is shown.")
+        return StoredReport(report, None)
+    return StoredReport(report, stored_answer(run.folder, report.document))

@@ -1,0 +1,113 @@
+"""A stored answer: what `report`, `share` and `merge` do with it."""
+
+import json
+from dataclasses import replace
+
+import pytest
+from synthetic import typical
+
+from harness.results import store
+from harness.results.answer import ANSWER, Answer, AnswerKind, write_answer
+
+EXPLAINED = {
+    "format": 1,
+    "outcome": "no-change",
+    "changes": [],
+    "on": "error",
+    "case": "script/own",
+    "command": "imgmatrix explain a b",
+    "engine": "local",
+    "environments": 2,
+    "resumed": 0,
+    "notes": [],
+    "axes": [],
+    "cleared": [],
+    "cells": ["a", "b"],
+    "tried": [],
+}
+UPGRADED = {
+    **{key: [] for key in ("culprits", "hidden", "held", "not_run", "not_installed", "dropped")},
+    "passing": None,
+    "moved": ["app"],
+    "refusal": None,
+    "written": None,
+    "write_error": {"cause": "The disk is full.", "next_step": "Free it.", "exit_status": 3},
+    "python": "3.11",
+    "environments": 2,
+    "notes": ["It read https://me:hunter2hunter2@index.invalid/simple first."],
+}
+
+
+@pytest.fixture
+def upgraded(project):
+    run = typical(project.folder / "results/run").finish()
+    store.write_plan(run.folder, replace(run.plan, gate=["error"]), {})
+    write_answer(run.folder, Answer(AnswerKind.UPGRADE, UPGRADED))
+    return run.folder
+
+
+def store_search(project, name, **keys):
+    write_answer(project.folder / "results" / name, Answer(AnswerKind.EXPLAIN, EXPLAINED | keys))
+
+
+def test_the_answer_is_stored_without_its_secrets(project, upgraded):
+    assert "hunter2" not in (upgraded / ANSWER).read_text()
+    assert project.json("report")["notes"] == [
+        "The disk is full.\nFree it.",
+        "It read https://***@index.invalid/simple first.",
+    ]
+
+
+def test_the_whole_report_follows_the_answer(project, upgraded):
+    answer, whole = project.run("report").stdout, project.run("report", "--all").stdout
+    assert "The disk is full." in answer
+    assert "The disk is full." in whole
+    assert "Each cell, what it loaded" not in answer
+    assert "Each cell, what it loaded" in whole
+
+
+def test_another_threshold_shows_the_run_alone(project, upgraded):
+    done = project.run("report", "--json", "--threshold", "20%")
+    assert "culprits" not in json.loads(done.stdout)
+    assert "another threshold" in done.stderr
+
+
+def test_a_damaged_answer_is_named(project, upgraded):
+    write_answer(upgraded, Answer(AnswerKind.UPGRADE, {"notes": []}))
+    assert f"{ANSWER} is damaged" in project.run("report", status=2).stderr
+
+
+def test_the_answer_of_an_unknown_command_leaves_the_run_readable(project, upgraded):
+    (upgraded / ANSWER).write_text('{"format": 1, "command": "later", "answer": {}}')
+    assert project.json("report")["results"]
+
+
+def test_the_answer_is_not_overwritten(project, upgraded):
+    assert "would be lost" in project.run("report", "-o", upgraded / ANSWER, status=2).stderr
+
+
+def test_a_run_with_an_answer_is_no_part_to_merge(project, upgraded):
+    assert "is a whole run" in project.run("merge", upgraded, status=2).stderr
+
+
+def test_a_search_is_the_default_only_where_there_is_no_run(project):
+    store_search(project, "2030-01-01T000000", case="script/older")
+    store_search(project, "2030-01-02T000000")
+    assert project.json("report") == EXPLAINED
+    typical(project.folder / "results/run").finish()
+    assert project.json("report")["run"] == "results/run"
+    assert project.json("report", "results/2030-01-01T000000")["case"] == "script/older"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "error"),
+    [
+        (["report", "--format", "csv"], "has no csv format"),
+        (["report", "--threshold", "20%"], "cannot be judged again"),
+        # It may hold what a script printed.
+        (["share", "results/search", "-o", "copy"], "There is no run"),
+    ],
+)
+def test_what_needs_a_run_refuses_a_search(project, arguments, error):
+    store_search(project, "search")
+    assert error in project.run(*arguments, status=2).stderr
