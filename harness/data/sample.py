@@ -20,7 +20,7 @@ from harness.data.unread import ANNOTATIONS, describe
 from harness.errors import InputError
 from harness.matrix.nodes import located
 from harness.packages.cache import digest
-from harness.probe.catalog.decoders import DECODERS
+from harness.probe.catalog.decoders import required_decoders
 from harness.probe.protocol.decoding import ImageInfo, Undecoded
 from harness.results.plan import DataRecord
 from harness.suites import Data
@@ -141,7 +141,7 @@ def _why_unusable(info: ImageInfo | Undecoded) -> str:
         return "its text exceeds Pillow's MAX_TEXT_CHUNK"
     if info["jpeg"][0] == "damaged":
         return info["jpeg"][1]
-    if any(d.formats and info["format"] not in d.formats for d in DECODERS.values()):
+    if any(d.formats and info["format"] not in d.formats for d in required_decoders()):
         return f"not every decoder reads {info['format']}"
     if info["mode"] == "CMYK" or info["deep"]:
         return f"not every decoder reads {'16-bit' if info['deep'] else 'CMYK'} images"

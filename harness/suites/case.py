@@ -20,6 +20,13 @@ class Tier(IntEnum):
     DEFAULT = 1
     FULL = 2
 
+    @classmethod
+    def smallest(cls, *, quick: bool, default: bool) -> "Tier":
+        """Return the tier of a case, from whether the quick run and the default run have it."""
+        if quick:
+            return cls.QUICK
+        return cls.DEFAULT if default else cls.FULL
+
 
 @dataclass(frozen=True)
 class Data:

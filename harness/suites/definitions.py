@@ -5,8 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from harness.probe.catalog.decoders import DECODERS, PIL
-from harness.probe.catalog.optional import OPTIONAL_PACKAGES
+from harness.probe.catalog.decoders import PIL, recipe_packages, required_decoders
 from harness.probe.catalog.pipelines import PIPELINES, TransformPipeline
 from harness.probe.catalog.recipes import RECIPES, LoaderRecipe
 from harness.suites.case import DATA_IMAGES, DATA_SHARDS, Case, Tier
@@ -46,11 +45,7 @@ class Suite:
 
 
 _READERS = ("stream", "webdataset", "torchdata")
-_DECODER_REQUIREMENTS = tuple(text for each in DECODERS.values() for text in each.requirements)
-
-
-def _tier(quick: object, default: object) -> Tier:
-    return Tier.QUICK if quick else Tier.DEFAULT if default else Tier.FULL
+_DECODER_REQUIREMENTS = tuple(text for each in required_decoders() for text in each.requirements)
 
 
 def _transforms(
@@ -70,7 +65,8 @@ def _transforms(
         # What the user chose always runs. Of the rest, the default run has the first size and
         # thread count, and tries the others with one or two pipelines.
         first = (kind, size, count) == (kinds[0], pairs[0], counts[0])
-        usual_size, usual_count = sizes or size == pairs[0], threads or count == counts[0]
+        usual_size = bool(sizes) or size == pairs[0]
+        usual_count = bool(threads) or count == counts[0]
         tries_size = usual_count and (usual_size or name in ("pil-tensor", "read-image"))
         tries_count = usual_size and name == "read-image"
         family = f"{'data-' if data else size[0]}to{size[1]}/t{count}{suffixes[kind]}"
@@ -78,18 +74,23 @@ def _transforms(
             f"transforms/{name}/{family}",
             "transforms",
             {"name": name, "size": size[1], "threads": count},
-            _tier(first and name in ("pil", "read-image"), tries_size or tries_count),
+            Tier.smallest(
+                quick=first and name in ("pil", "read-image"), default=tries_size or tries_count
+            ),
             f"{kind}-{size[0]}",
             family=family,
             needs_torch=True,
             requirements=PIPELINES[name].decoder.requirements,
         )
-    for kind, (side, _), decoder in itertools.product(kinds, pairs, DECODERS.values()):
+    for kind, (side, _), decoder in itertools.product(kinds, pairs, required_decoders()):
+        is_first_side = side == pairs[0][0]
         yield Case(
             f"transforms/decode-{decoder.name}/{side}{suffixes[kind]}",
             "transforms",
             {"name": f"decode-{decoder.name}"},
-            _tier(side == pairs[0][0] and decoder is PIL, side == pairs[0][0] or sizes),
+            Tier.smallest(
+                quick=is_first_side and decoder is PIL, default=is_first_side or bool(sizes)
+            ),
             f"{kind}-{side}",
             family=f"decode/{side}{suffixes[kind]}",
             needs_torch=decoder.needs_torch,
@@ -107,11 +108,12 @@ def _multiscale(
         itertools.product(workers or (min(4, cores), 0), batch_size or (4,), ("320to608", "416"))
     )
     for count, batch, sizes in combinations:
+        is_first = (count, batch, sizes) == combinations[0]
         yield Case(
             f"multiscale/{sizes}/b{batch}/w{count}",
             "multiscale",
             {"workers": count, "batch_size": batch, "fixed": sizes == "416"},
-            _tier((count, batch, sizes) == combinations[0], workers or count > 0),
+            Tier.smallest(quick=is_first, default=bool(workers) or count > 0),
             "scenes",
             workers=count,
             needs_torch=True,
@@ -119,8 +121,11 @@ def _multiscale(
 
 
 def _shards(cores: int, data: bool, readers: Sequence[str] = ()) -> Iterator[Case]:
-    for decoder, reader in itertools.product(DECODERS.values(), readers or _READERS):
-        tier = _tier(reader == (readers or _READERS)[0], readers or reader == "webdataset")
+    chosen = readers or _READERS
+    for decoder, reader in itertools.product(required_decoders(), chosen):
+        tier = Tier.smallest(
+            quick=reader == chosen[0], default=bool(readers) or reader == "webdataset"
+        )
         modules = ("webdataset",) if reader == "webdataset" else ()
         yield Case(
             f"shards/{reader}-{decoder.name}",
@@ -180,7 +185,7 @@ _RECORDS = {
             whole_number("workers", 0, 64, "The number of DataLoader processes. 0 is no loader."),
             one_of("sources", "source", list(SOURCES), "The size of the built-in images."),
         ),
-        requirements=tuple(package.requirement for package in OPTIONAL_PACKAGES.values()),
+        requirements=tuple(package.requirement for package in recipe_packages()),
         rate_unit="images/s",
         pipelines={f"{task}/{name}": r for task in RECIPES for name, r in RECIPES[task].items()},
         naming_parts=2,

@@ -10,7 +10,7 @@ from harness.analysis.outputs.pixels import PixelComparer
 from harness.commands.check.findings import DataFinding
 from harness.commands.check.images import Checker, Encoded
 from harness.data.decoder import DecodingProcess
-from harness.probe.catalog.decoders import PIL, all_decoders
+from harness.probe.catalog.decoders import DECODERS, PIL
 from harness.probe.protocol.decoding import Pixels, Undecoded
 from harness.probe.protocol.outputs import ArrayInfo, StageOutput
 
@@ -38,7 +38,7 @@ def compare_cells(
         return {(cell, name): cells[cell].pixels(data, name) for name in cells[cell].names}
 
     by_source = {source: rows for own in pool.map(decode, cells) for source, rows in own.items()}
-    jpeg_only = {n for n, each in all_decoders().items() if each.formats == ("JPEG", "MPO")}
+    jpeg_only = {n for n, each in DECODERS.items() if each.formats == ("JPEG", "MPO")}
     for number, image in enumerate(batch):
         # That a JPEG library refuses a PNG is no fault of the image.
         unfit = jpeg_only if not image.data.startswith(b"\xff\xd8") else set()
@@ -68,12 +68,11 @@ def _disagreements(
         for cell, other in others.items():
             if text := _difference(results[cell, name], results[other], comparer, tolerance):
                 groups.setdefault(text, []).append(cell)
-        start = f"against {against}, {decoders[name].title} in"
+        start = f"against {against}, {DECODERS[name].title} in"
         return [f"{start} {words.some(own)} {text}" for text, own in groups.items()]
 
-    decoders = all_decoders()
     comparer, between, within = PixelComparer(fetch), [], []
-    for name in decoders:
+    for name in DECODERS:
         if having := [cell for cell, decoder in results if decoder == name]:
             between += describe(having[0], name, dict.fromkeys(having, (having[0], name)))
             within += describe(PIL.title, name, {cell: (cell, PIL.name) for cell in having})

@@ -11,7 +11,7 @@ from harness.commands.tune.types import ChangeRow
 from harness.errors import InputError
 from harness.experiment.builder import CellBuilder
 from harness.experiment.finish import Report, write_report
-from harness.probe.catalog.recipes import EVAL, REFERENCE, TRAIN
+from harness.probe.catalog.recipes import EVAL, RECIPES, REFERENCE, TRAIN
 from harness.probe.protocol.loaders import DECODING, READING, LoaderProfile
 from harness.report.run.recipes import is_recipe, unusual_files
 from harness.suites import Case, Data, make_cases, parse_case_id
@@ -32,9 +32,6 @@ _ASSUMES = {
     TRAIN: "crops 8% to 100% of the area, resizes bilinearly, flips half of the images",
     EVAL: "resizes bilinearly to 256, crops the centre",
 }
-# By the library that the user decodes with, the backend that stands for their code.
-_LIKE = {"cv2": "opencv", "torchvision": "torchvision", "torchcodec": "torchcodec"}
-_RIVALS = ("torchvision", "pil-tuned", "torchvision-tuned", "simplejpeg-tuned")
 
 
 def task_of(profile: LoaderProfile) -> str | None:
@@ -57,8 +54,11 @@ def cases_like(profile: LoaderProfile, data: Data | None, builder: CellBuilder) 
     for case in make_cases({RECIPES_SUITE: {"workers": (0,)}}, (), data, 1):
         if case.params["task"] == task:
             by_backend.setdefault(str(case.params["backend"]), case)
-    like = _LIKE.get(profile["decoders"][0], REFERENCE)
-    return [by_backend[name] for name in dict.fromkeys((like, *_RIVALS))]
+    backends = [recipe.backend for recipe in RECIPES[task].values()]
+    module = profile["decoders"][0]
+    like = next((backend.name for backend in backends if backend.stands_for == module), REFERENCE)
+    rivals = [backend.name for backend in backends if backend.is_rival]
+    return [by_backend[name] for name in dict.fromkeys((like, *rivals))]
 
 
 def _advised(report: Report) -> Recommendation | None:

@@ -10,9 +10,12 @@ from harness.errors import ImpossibleError
 from harness.packages.files import PYPI, File
 from harness.packages.lock.parts import Part
 from harness.packages.solve.solver import ONLY_WHEELS, Solver
-from harness.probe.catalog.optional import OPTIONAL_PACKAGES, OptionalPackage
+from harness.probe.catalog.decoders import recipe_packages
+from harness.probe.catalog.libraries import DecoderPackage
 
-_BY_REQUIREMENT = {package.requirement: package for package in OPTIONAL_PACKAGES.values()}
+_BY_REQUIREMENT = {
+    package.requirement: package for package in recipe_packages() if package.optional
+}
 
 
 def required_only(part: Part) -> Part:
@@ -41,7 +44,7 @@ def fitting_files(
     return added
 
 
-def _suits_torch(package: OptionalPackage, present: dict[str, File]) -> bool:
+def _suits_torch(package: DecoderPackage, present: dict[str, File]) -> bool:
     """Tell whether the cell has the torch that the package needs. Its metadata does not say."""
     if not package.pypi_torch:
         return True

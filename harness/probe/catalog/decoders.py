@@ -1,5 +1,6 @@
-"""The image decoders. The suites, `check`, `--data` and the reports all follow from `DECODERS`.
+"""The image decoders. Each is one record, and nothing else needs to know its name.
 
+The suites, `check`, `--data`, the recipes and the advice all follow from `DECODERS`.
 The host imports this file too, so import a decoder's library only inside its functions.
 """
 
@@ -9,8 +10,8 @@ import io
 from typing import Any, Callable, Dict, NamedTuple
 
 from ..protocol.failures import Failure, Skip
-from .libraries import require
-from .optional import require_optional
+from .backends import Backend, DecoderCode, Resizer, Runs
+from .libraries import DecoderPackage, require
 
 
 class Decoder(NamedTuple):
@@ -23,9 +24,22 @@ class Decoder(NamedTuple):
     from_file: Callable[[], Callable[[str], Any]] | None = None
     # The formats that it reads, by Pillow's names. None means all.
     formats: tuple[str, ...] | None = None
-    # What a cell must get from PyPI, besides Pillow and torch.
-    requirements: tuple[str, ...] = ()
+    package: DecoderPackage | None = None
     needs_torch: bool = False
+    # Its recipes, and their lines for decoding at the full scale and at a reduced one.
+    backends: tuple[Backend, ...] = ()
+    code: DecoderCode | None = None
+    reduced_code: DecoderCode | None = None
+    # Matches the `module.function` of each call that counts as decoding in a loader's profile.
+    calls: str = ""
+
+    @property
+    def is_optional(self) -> bool:
+        return self.package is not None and self.package.optional
+
+    @property
+    def requirements(self) -> tuple[str, ...]:
+        return (self.package.requirement,) if self.package else ()
 
 
 class _Decoders(Dict[str, Decoder]):
@@ -36,11 +50,30 @@ class _Decoders(Dict[str, Decoder]):
         raise Failure(f"unknown decoder '{name}'. Did you mean '{nearest}'?")
 
 
+def required_decoders() -> list[Decoder]:
+    """List the decoders that every cell can have. `transforms` and `shards` have their cases."""
+    return [decoder for decoder in DECODERS.values() if not decoder.is_optional]
+
+
+def recipe_packages() -> list[DecoderPackage]:
+    """List the packages of the recipes. Their order is a part of a lock's keys."""
+    with_recipes = [decoder for decoder in DECODERS.values() if decoder.backends]
+    packages = {decoder.package for decoder in with_recipes if decoder.package}
+    return sorted(packages, key=lambda package: package.module)
+
+
+def bytes_reader(decoder: Decoder) -> Callable[[bytes], Any]:
+    """Return a function that decodes the bytes of a file."""
+    if decoder.package:
+        decoder.package.require()
+    return decoder.from_bytes()
+
+
 def file_reader(decoder: Decoder) -> Callable[[str], Any]:
     """Return a function that decodes the file at a path."""
     if decoder.from_file:
         return decoder.from_file()
-    decode = decoder.from_bytes()
+    decode = bytes_reader(decoder)
 
     def read(path: str) -> Any:
         with open(path, "rb") as file:
@@ -93,7 +126,7 @@ def _torchvision_from_file() -> Callable[[str], Any]:
 
 
 def _torchcodec_from_bytes() -> Callable[[bytes], Any]:
-    decoders = require_optional("torchcodec").decoders
+    decoders = require("torchcodec").decoders
     if not hasattr(decoders, "decode_image"):
         raise Skip("TorchCodec decodes images only from 0.16")
     decode: Callable[[bytes], Any] = decoders.decode_image
@@ -101,7 +134,7 @@ def _torchcodec_from_bytes() -> Callable[[bytes], Any]:
 
 
 def _opencv_from_bytes() -> Callable[[bytes], Any]:
-    cv2, numpy = require_optional("cv2"), require("numpy")
+    cv2, numpy = require("cv2"), require("numpy")
     cv2.setNumThreads(0)
 
     def decode(data: bytes) -> Any:
@@ -114,12 +147,24 @@ def _opencv_from_bytes() -> Callable[[bytes], Any]:
 
 
 def _simplejpeg_from_bytes() -> Callable[[bytes], Any]:
-    decode: Callable[[bytes], Any] = require_optional("simplejpeg").decode_jpeg
+    decode: Callable[[bytes], Any] = require("simplejpeg").decode_jpeg
     return decode
 
 
-# The reference: every other decoder is compared with it.
-PIL = Decoder("pil", "PIL", _pil_from_bytes, pil_reader)
+# The reference: every other decoder is compared with it. Its recipes keep PIL's own image, so
+# recipes.py has their lines.
+PIL = Decoder(
+    "pil",
+    "PIL",
+    _pil_from_bytes,
+    pil_reader,
+    backends=(
+        Backend("pil", Resizer.V1, Runs.QUICK),
+        Backend("pil-tuned", Resizer.PIL, Runs.FULL, is_rival=True),
+        Backend("pil-draft", Resizer.PIL, Runs.ON_OTHER_IMAGES, reduced=True),
+    ),
+    calls=r"PIL\.(Image\.open|ImageFile\.load|\w+ImagePlugin\.load)$",
+)
 TORCHVISION = Decoder(
     "torchvision",
     "torchvision",
@@ -127,23 +172,90 @@ TORCHVISION = Decoder(
     _torchvision_from_file,
     formats=("JPEG", "MPO", "PNG"),
     needs_torch=True,
-)
-DECODERS = _Decoders({decoder.name: decoder for decoder in (PIL, TORCHVISION)})
-
-# Only the cells of a matrix with `recipes` have these, so the other suites have no cases for them.
-_OF_RECIPES = (
-    Decoder(
-        "torchcodec",
-        "TorchCodec",
-        _torchcodec_from_bytes,
-        formats=("JPEG", "MPO", "PNG", "WEBP", "GIF", "AVIF"),
-        needs_torch=True,
+    backends=(
+        Backend("torchvision", Resizer.V2, Runs.QUICK, is_rival=True, stands_for="torchvision"),
+        Backend("torchvision-tuned", Resizer.TORCH, Runs.ON_OTHER_IMAGES, is_rival=True),
     ),
-    Decoder("opencv", "OpenCV", _opencv_from_bytes, formats=("JPEG", "MPO", "PNG", "WEBP", "BMP")),
-    Decoder("simplejpeg", "simplejpeg", _simplejpeg_from_bytes, formats=("JPEG", "MPO")),
+    code=DecoderCode(
+        "read_image(str(path), ImageReadMode.RGB)",
+        "tensor",
+        imports="from torchvision.io import ImageReadMode, read_image",
+    ),
+    calls=r"torchvision\.io\.image\.(decode_\w+|read_image)$",
+)
+TORCHCODEC = Decoder(
+    "torchcodec",
+    "TorchCodec",
+    _torchcodec_from_bytes,
+    formats=("JPEG", "MPO", "PNG", "WEBP", "GIF", "AVIF"),
+    package=DecoderPackage(
+        "torchcodec", ("torchcodec",), ">=0.16", optional=True, pypi_torch="2.11"
+    ),
+    needs_torch=True,
+    backends=(Backend("torchcodec", stands_for="torchcodec"),),
+    code=DecoderCode(
+        "decode_image(path)", "tensor", imports="from torchcodec.decoders import decode_image"
+    ),
+    calls=r"torchcodec\.",
+)
+SIMPLEJPEG = Decoder(
+    "simplejpeg",
+    "simplejpeg",
+    _simplejpeg_from_bytes,
+    formats=("JPEG", "MPO"),
+    package=DecoderPackage("simplejpeg", ("simplejpeg",), ">=1.6", optional=True),
+    backends=(
+        Backend("simplejpeg"),
+        Backend("simplejpeg-tuned", Resizer.TORCH, Runs.QUICK, is_rival=True),
+        Backend("simplejpeg-pil", Resizer.PIL, Runs.FULL),
+        Backend("simplejpeg-reduced", Resizer.TORCH, Runs.ON_OTHER_IMAGES, reduced=True),
+    ),
+    code=DecoderCode(
+        'simplejpeg.decode_jpeg(open(path, "rb").read())', "RGB array", ("simplejpeg",)
+    ),
+    reduced_code=DecoderCode(
+        "simplejpeg.decode_jpeg(data, min_height=H // k, min_width=W // k)",
+        "RGB array",
+        ("simplejpeg",),
+        header='data = open(path, "rb").read()\nH, W, _, _ = simplejpeg.decode_jpeg_header(data)',
+    ),
+    calls=r"simplejpeg\.",
 )
 
+NO_OPENCV_THREADS = "cv2.setNumThreads(0)  # its threads would fight the DataLoader's workers"
+_IMREAD = "cv2.imread(str(path), flag | cv2.IMREAD_IGNORE_ORIENTATION)"
+_OPENCV_NAMES = (
+    "opencv-python-headless",
+    "opencv-python",
+    "opencv-contrib-python",
+    "opencv-contrib-python-headless",
+)
+OPENCV = Decoder(
+    "opencv",
+    "OpenCV",
+    _opencv_from_bytes,
+    formats=("JPEG", "MPO", "PNG", "WEBP", "BMP"),
+    package=DecoderPackage("cv2", _OPENCV_NAMES, optional=True),
+    backends=(
+        Backend("opencv", Resizer.OPENCV, stands_for="cv2"),
+        Backend("opencv-torch", Resizer.TORCH, Runs.FULL),
+        Backend("opencv-reduced", Resizer.OPENCV, Runs.ON_OTHER_IMAGES, reduced=True),
+    ),
+    code=DecoderCode(
+        _IMREAD, "BGR array", ("cv2",), NO_OPENCV_THREADS, setup="flag = cv2.IMREAD_COLOR"
+    ),
+    reduced_code=DecoderCode(
+        _IMREAD,
+        "BGR array",
+        ("cv2",),
+        f"from PIL import Image\n{NO_OPENCV_THREADS}",
+        setup='flag = getattr(cv2, f"IMREAD_REDUCED_COLOR_{k}", cv2.IMREAD_COLOR)',
+        header="with Image.open(path) as header:\n    W, H = header.size",
+    ),
+    # In some releases its functions have no module.
+    calls=r"(cv2)?\.im(read|decode)$",
+)
 
-def all_decoders() -> dict[str, Decoder]:
-    """Return `DECODERS`, and then the decoders of the recipes."""
-    return _Decoders({**DECODERS, **{d.name: d for d in _OF_RECIPES if d.name not in DECODERS}})
+# Of recipes that tie, the one of the earlier decoder is advised.
+_RECORDS = (PIL, TORCHVISION, TORCHCODEC, SIMPLEJPEG, OPENCV)
+DECODERS = _Decoders({decoder.name: decoder for decoder in _RECORDS})

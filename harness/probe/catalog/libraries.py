@@ -5,9 +5,9 @@ from __future__ import annotations
 import importlib
 import importlib.util
 import os
-from typing import Any
+from typing import Any, NamedTuple
 
-from ..protocol.failures import Skip
+from ..protocol.failures import Skip, one_line
 
 # It names the modules that only the probe may import.
 ABSENT_VARIABLE = "IMGMATRIX_ABSENT"
@@ -25,3 +25,39 @@ def require(name: str) -> Any:
     if top in absent_modules() or importlib.util.find_spec(top) is None:
         raise Skip(f"this cell has no {top}")
     return importlib.import_module(name)
+
+
+class DecoderPackage(NamedTuple):
+    """A package from PyPI that a decoder needs, besides Pillow and torch."""
+
+    module: str
+    # Its name on PyPI, and then those of other distributions with the same module.
+    names: tuple[str, ...]
+    # The releases that have what the decoder calls.
+    versions: str = ""
+    # Only a matrix with `recipes` gets an optional package, in each cell in which it fits.
+    optional: bool = False
+    # For an optional package: the oldest torch that it works with, which must be PyPI's build.
+    pypi_torch: str = ""
+
+    @property
+    def requirement(self) -> str:
+        """Return its text among a cell's requirements. The marker tells it from a user's own."""
+        text = self.names[0] + self.versions
+        return f'{text}; extra == "recipes"' if self.optional else text
+
+    def require(self) -> Any:
+        """Import it. An optional package that is broken skips the case, and fails no cell."""
+        if not self.optional:
+            return require(self.module)
+        if importlib.util.find_spec(self.module) is None:
+            raise Skip(f"this cell has no {self.module}, which takes {self._needs()}")
+        try:
+            return importlib.import_module(self.module)
+        except Exception as error:
+            raise Skip(f"{self.module} does not import in this cell: {one_line(error)}") from error
+
+    def _needs(self) -> str:
+        if self.pypi_torch:
+            return f"torch {self.pypi_torch} or newer from PyPI (+pypi), and a wheel for its Python"
+        return f"a wheel of {self.names[0]} that fits its Python and its other packages"

@@ -3,13 +3,17 @@
 A recipe has no code but its text, which the probe executes and the advice prints. The text defines
 `load(path)`. All recipes draw from torch's generator exactly as torchvision's transforms do, so one
 seed gives all of them the same crop and flip. The host imports this file too.
+
+Each decoder lists its own backends, in decoders.py. This file has the steps that follow decoding.
 """
 
 from __future__ import annotations
 
 from typing import Iterable, NamedTuple
 
-from .optional import OPTIONAL_PACKAGES
+from .backends import Backend, DecoderCode, Resizer
+from .decoders import DECODERS, NO_OPENCV_THREADS, OPENCV, PIL, Decoder
+from .libraries import DecoderPackage
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 TRAIN, EVAL = "train", "eval"
@@ -19,20 +23,36 @@ _UINT8 = (0, 16)
 
 
 class LoaderRecipe(NamedTuple):
+    backend: Backend
     description: str
     code: str
-    # The keys of OPTIONAL_PACKAGES that it imports.
-    modules: tuple[str, ...] = ()
+    # What it imports, besides torch, torchvision, NumPy and Pillow.
+    needs: tuple[DecoderPackage, ...] = ()
     # The oldest torchvision that it runs on.
     torchvision: tuple[int, int] = (0, 0)
 
+    @property
+    def modules(self) -> tuple[str, ...]:
+        return tuple(package.module for package in self.needs)
+
     def packages(self, installed: Iterable[str] = ()) -> list[str]:
-        """List what it needs from PyPI, besides torch, torchvision, NumPy and Pillow.
+        """List what to install from PyPI.
 
         A module that comes with another of the `installed` packages needs nothing.
         """
-        every = (OPTIONAL_PACKAGES[module].names for module in self.modules)
-        return [usual for usual, *others in every if not set(installed).intersection(others)]
+        present = set(installed)
+        return [each.names[0] for each in self.needs if present.isdisjoint(each.names[1:])]
+
+
+def _packages_of(*decoders: Decoder | None) -> tuple[DecoderPackage, ...]:
+    return tuple(dict.fromkeys(each.package for each in decoders if each and each.package))
+
+
+def _imports(modules: Iterable[str], *more: str) -> str:
+    """Import the modules in one line, and add each line of `more` once."""
+    first = "import " + ", ".join(sorted(set(modules)))
+    lines = [line for text in more for line in text.splitlines()]
+    return "\n".join(dict.fromkeys([first, *lines]))
 
 
 def _text(head: str, *steps: str) -> str:
@@ -53,19 +73,30 @@ _COMPOSE = f"""transform = T.Compose([
     T.Normalize({MEAN}, {STD})])"""
 
 
-def _classic(task: str) -> LoaderRecipe:
+def _classic(task: str, backend: Backend) -> LoaderRecipe:
     compose = _COMPOSE.format(_TRANSFORMS[task].format(""), "T.ToTensor()")
     head = f"from PIL import Image\nfrom torchvision import transforms as T\n{compose}"
     code = _text(head, 'return transform(Image.open(path).convert("RGB"))')
-    return LoaderRecipe("PIL decodes, and the v1 transforms work on its image", code)
+    return LoaderRecipe(backend, "PIL decodes, and the v1 transforms work on its image", code)
 
 
-def _v2(task: str, title: str, imports: str, decode: str, *modules: str) -> LoaderRecipe:
+def _v2(task: str, backend: Backend, decoder: Decoder, code: DecoderCode) -> LoaderRecipe:
     geometry = _TRANSFORMS[task].format(", antialias=True")
     compose = _COMPOSE.format(geometry, "T.ToDtype(torch.float32, scale=True)")
-    head = f"{imports}\nfrom torchvision.transforms import v2 as T\n{compose}"
-    code = _text(head, f"image = {decode}", "return transform(image)")
-    return LoaderRecipe(f"{title} decodes, and v2 transforms work on uint8", code, modules, _UINT8)
+    transforms = "from torchvision.transforms import v2 as T"
+    imports = _imports(["torch", *code.modules], code.imports, transforms)
+    steps = [code.setup, f"image = {code.image}"]
+    if code.gives == "BGR array":
+        steps.append("image = image[..., ::-1].copy()  # BGR to RGB")
+    if code.gives != "tensor":
+        steps.append("image = torch.from_numpy(image).permute(2, 0, 1)")
+    return LoaderRecipe(
+        backend,
+        f"{decoder.title} decodes, and v2 transforms work on uint8",
+        _text(f"{imports}\n{compose}", *steps, "return transform(image)"),
+        _packages_of(decoder),
+        _UINT8,
+    )
 
 
 # Tuned recipes. They crop before they convert, stay in uint8 until the last line, and call torch as
@@ -99,58 +130,23 @@ _SCALES = {TRAIN: _SCALE.format("min(h, w)", 224), EVAL: _SCALE.format("min(H, W
 _SHRINK_BOX = {TRAIN: "y, x, h, w = y // k, x // k, h // k, w // k", EVAL: ""}
 
 
-class _Decoder(NamedTuple):
+class _ResizerCode(NamedTuple):
     title: str
-    # For the first line of imports, and a line of its own.
-    module: str
-    imports: str
-    # Sets `image` to an HWC array. With `header`, which sets `H` and `W`, it is at the scale 1/k.
-    decode: str
-    header: str = ""
-    # Whether the array's channels are in the order BGR.
-    reversed: bool = False
-
-
-class _Resizer(NamedTuple):
-    title: str
-    module: str
+    # As in DecoderCode.
+    modules: tuple[str, ...]
     imports: str
     # For each task, sets `out` to a CHW array of uint8.
     steps: dict[str, str]
     torchvision: tuple[int, int] = (0, 0)
+    # The decoder whose library it uses.
+    library: Decoder | None = None
 
 
 _PIL_IMPORT = "from PIL import Image"
-_CV2_IMPORT = "cv2.setNumThreads(0)  # its threads would fight the DataLoader's workers"
-_CV2_READ = "flag = {}\nimage = cv2.imread(str(path), flag | cv2.IMREAD_IGNORE_ORIENTATION)"
-_BY_TORCHVISION = _Decoder(
-    "torchvision",
-    "",
-    "from torchvision.io import ImageReadMode, read_image",
-    "image = read_image(str(path), ImageReadMode.RGB).numpy().transpose(1, 2, 0)",
-)
-_BY_SIMPLEJPEG = _Decoder(
-    "simplejpeg", "simplejpeg", "", 'image = simplejpeg.decode_jpeg(open(path, "rb").read())'
-)
-_BY_SIMPLEJPEG_REDUCED = _BY_SIMPLEJPEG._replace(
-    title="simplejpeg, at a reduced scale,",
-    header='data = open(path, "rb").read()\nH, W, _, _ = simplejpeg.decode_jpeg_header(data)',
-    decode="image = simplejpeg.decode_jpeg(data, min_height=H // k, min_width=W // k)",
-)
-_BY_OPENCV = _Decoder(
-    "OpenCV", "cv2", _CV2_IMPORT, _CV2_READ.format("cv2.IMREAD_COLOR"), reversed=True
-)
-_BY_OPENCV_REDUCED = _BY_OPENCV._replace(
-    title="OpenCV, at a reduced scale,",
-    imports=f"{_PIL_IMPORT}\n{_CV2_IMPORT}",
-    header="with Image.open(path) as header:\n    W, H = header.size",
-    decode=_CV2_READ.format('getattr(cv2, f"IMREAD_REDUCED_COLOR_{k}", cv2.IMREAD_COLOR)'),
-)
-
 _INTERPOLATE = 'out = F.interpolate({}, mode="bilinear", antialias=True).numpy()[0]'
-_WITH_TORCH = _Resizer(
+_WITH_TORCH = _ResizerCode(
     "torch",
-    "torch.nn.functional as F",
+    ("torch.nn.functional as F",),
     "",
     {
         TRAIN: "out = torch.from_numpy(image[None, y:y+h, x:x+w].copy().transpose(0,3,1,2))\n"
@@ -161,14 +157,15 @@ _WITH_TORCH = _Resizer(
     },
     _UINT8,
 )
-_WITH_OPENCV = _Resizer(
+_WITH_OPENCV = _ResizerCode(
     "OpenCV",
-    "cv2",
-    "",
+    ("cv2",),
+    NO_OPENCV_THREADS,
     {
         TRAIN: "out = cv2.resize(image[y:y+h, x:x+w], (224, 224)).transpose(2, 0, 1)",
         EVAL: "out = cv2.resize(image, (w, h))[y:y+224, x:x+224].transpose(2, 0, 1)",
     },
+    library=OPENCV,
 )
 # For evaluation, `box` resizes only the part that the centre crop keeps.
 _PIL_RESIZE = {
@@ -178,91 +175,89 @@ _PIL_RESIZE = {
     "image = image.resize((224, 224), Image.BILINEAR, box)",
 }
 _FROM_PIL = "out = np.asarray(image).transpose(2, 0, 1)"
-_WITH_PIL = _Resizer(
+_WITH_PIL = _ResizerCode(
     "PIL",
-    "",
+    (),
     _PIL_IMPORT,
     {
         task: f"image = Image.fromarray(image)\n{resize}\n{_FROM_PIL}"
         for task, resize in _PIL_RESIZE.items()
     },
 )
+_RESIZERS = {Resizer.TORCH: _WITH_TORCH, Resizer.OPENCV: _WITH_OPENCV, Resizer.PIL: _WITH_PIL}
 
 
-def _head(task: str, modules: list[str], *imports: str) -> str:
-    first = ", ".join(sorted({"numpy as np", "torch", *filter(None, modules)}))
-    lines = (f"import {first}", *imports, _STATISTICS, _RANDOM_BOX * (task == TRAIN))
-    return "\n".join(filter(None, lines))
+def _tuned_head(task: str, modules: Iterable[str], *imports: str) -> str:
+    parts = [_imports(["numpy as np", "torch", *modules], *imports), _STATISTICS]
+    if task == TRAIN:
+        parts.append(_RANDOM_BOX)
+    return "\n".join(parts)
 
 
-def _mixed(task: str, decoder: _Decoder, resizer: _Resizer) -> LoaderRecipe:
-    geometry = _GEOMETRY[task].format("H, W")
-    if decoder.header:
-        steps = [decoder.header, geometry, _SCALES[task], decoder.decode, _SHRINK_BOX[task]]
+def _tuned(task: str, backend: Backend, decoder: Decoder, code: DecoderCode) -> LoaderRecipe:
+    resizer, geometry = _RESIZERS[backend.resizer], _GEOMETRY[task].format("H, W")
+    to_array = ".numpy().transpose(1, 2, 0)" if code.gives == "tensor" else ""
+    decode = [code.setup, f"image = {code.image}{to_array}"]
+    if backend.reduced:
+        steps = [code.header, geometry, _SCALES[task], *decode, _SHRINK_BOX[task]]
     elif task == TRAIN:
-        steps = [decoder.decode, _GEOMETRY[task].format("*image.shape[:2]")]
+        steps = [*decode, _GEOMETRY[task].format("*image.shape[:2]")]
     else:
-        steps = [decoder.decode, "H, W, _ = image.shape", geometry]
-    steps += [resizer.steps[task], "out = out[::-1]  # BGR to RGB" * decoder.reversed]
-    head = _head(task, [decoder.module, resizer.module], decoder.imports, resizer.imports)
+        steps = [*decode, "H, W, _ = image.shape", geometry]
+    steps.append(resizer.steps[task])
+    if code.gives == "BGR array":
+        steps.append("out = out[::-1]  # BGR to RGB")
+    head = _tuned_head(task, code.modules + resizer.modules, code.imports, resizer.imports)
+    title = f"{decoder.title}, at a reduced scale," if backend.reduced else decoder.title
     return LoaderRecipe(
-        f"{decoder.title} decodes, {resizer.title} resizes uint8, and NumPy normalizes",
+        backend,
+        f"{title} decodes, {resizer.title} resizes uint8, and NumPy normalizes",
         _text(head, *steps, _FINISH[task]),
-        (decoder.module,) if decoder.module else (),
+        _packages_of(decoder, resizer.library),
         resizer.torchvision,
     )
 
 
-def _pil_alone(task: str, draft: bool) -> LoaderRecipe:
+def _pil_alone(task: str, backend: Backend) -> LoaderRecipe:
     steps = ["image = Image.open(path)", "W, H = image.size", _GEOMETRY[task].format("H, W")]
-    if draft:
+    if backend.reduced:
         steps += [_SCALES[task], 'image.draft("RGB", (W // k, H // k))']
-        # Only a JPEG has been reduced.
-        steps += ["k = round(W / image.width)", _SHRINK_BOX[task]] * (task == TRAIN)
+        if task == TRAIN:
+            # Only a JPEG has been reduced.
+            steps += ["k = round(W / image.width)", _SHRINK_BOX[task]]
     steps += ['image = image if image.mode == "RGB" else image.convert("RGB")']
     steps += [_PIL_RESIZE[task], _FROM_PIL, _FINISH[task]]
-    how = "decodes at a reduced scale" if draft else "decodes"
-    code = _text(_head(task, [], _PIL_IMPORT), *steps)
-    return LoaderRecipe(f"PIL {how} and resizes, and NumPy normalizes", code)
+    how = "decodes at a reduced scale" if backend.reduced else "decodes"
+    code = _text(_tuned_head(task, [], _PIL_IMPORT), *steps)
+    return LoaderRecipe(backend, f"PIL {how} and resizes, and NumPy normalizes", code)
+
+
+def write_recipe(task: str, decoder: Decoder, backend: Backend) -> LoaderRecipe:
+    if decoder is PIL:
+        if backend.resizer is Resizer.V1:
+            return _classic(task, backend)
+        return _pil_alone(task, backend)
+    code = decoder.reduced_code if backend.reduced else decoder.code
+    if code is None:
+        raise ValueError(f"The decoder {decoder.name} has no code for its backend {backend.name}.")
+    if backend.resizer is Resizer.V2:
+        return _v2(task, backend, decoder, code)
+    return _tuned(task, backend, decoder, code)
 
 
 def _recipes(task: str) -> dict[str, LoaderRecipe]:
-    """List the reference first. Of recipes that tie the earlier is advised, so short ones and
-    those that need no further package come early.
+    """List the reference first.
+
+    Of recipes that tie, the earlier is advised. So those that need no further package come first,
+    and then the short ones before the tuned ones.
     """
-    return {
-        REFERENCE: _classic(task),
-        "torchvision": _v2(
-            task,
-            "torchvision",
-            f"import torch\n{_BY_TORCHVISION.imports}",
-            "read_image(str(path), ImageReadMode.RGB)",
-        ),
-        "pil-tuned": _pil_alone(task, draft=False),
-        "pil-draft": _pil_alone(task, draft=True),
-        "torchvision-tuned": _mixed(task, _BY_TORCHVISION, _WITH_TORCH),
-        "torchcodec": _v2(
-            task,
-            "TorchCodec",
-            "import torch\nfrom torchcodec.decoders import decode_image",
-            "decode_image(path)",
-            "torchcodec",
-        ),
-        "simplejpeg": _v2(
-            task,
-            "simplejpeg",
-            "import simplejpeg, torch",
-            'simplejpeg.decode_jpeg(open(path, "rb").read())\n'
-            "image = torch.from_numpy(image).permute(2, 0, 1)",
-            "simplejpeg",
-        ),
-        "simplejpeg-tuned": _mixed(task, _BY_SIMPLEJPEG, _WITH_TORCH),
-        "simplejpeg-pil": _mixed(task, _BY_SIMPLEJPEG, _WITH_PIL),
-        "simplejpeg-reduced": _mixed(task, _BY_SIMPLEJPEG_REDUCED, _WITH_TORCH),
-        "opencv": _mixed(task, _BY_OPENCV, _WITH_OPENCV),
-        "opencv-torch": _mixed(task, _BY_OPENCV, _WITH_TORCH),
-        "opencv-reduced": _mixed(task, _BY_OPENCV_REDUCED, _WITH_OPENCV),
-    }
+    recipes = [
+        write_recipe(task, decoder, backend)
+        for decoder in DECODERS.values()
+        for backend in decoder.backends
+    ]
+    recipes.sort(key=lambda recipe: (bool(recipe.needs), recipe.backend.resizer in _RESIZERS))
+    return {recipe.backend.name: recipe for recipe in recipes}
 
 
 # By task, and then by backend.

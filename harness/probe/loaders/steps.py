@@ -15,6 +15,7 @@ from types import CodeType, FrameType
 from typing import Any, Collection, NamedTuple
 
 from .. import OWN_FILES
+from ..catalog.decoders import DECODERS
 from ..protocol.loaders import COLLATING, DECODING, OTHER, READING, LoaderStep
 
 # A function with less of the time joins `other`. A transform is always listed.
@@ -32,10 +33,9 @@ _READS = re.compile(
     r"|webdataset\.(tariterators|gopen|cache)\.|torchvision\.io\.image\.read_file$"
     r"|pathlib\S*\.read_\w+$|numpy\S*\.(load|fromfile)$|torch\.serialization\.load$"
 )
+_OTHER_DECODERS = r"(webdataset\.autodecode|turbojpeg|imageio|tifffile|skimage\.io)\."
 _DECODES = re.compile(
-    r"PIL\.(Image\.open|ImageFile\.load|\w+ImagePlugin\.load)$|(cv2)?\.im(read|decode)$"
-    r"|torchvision\.io\.image\.(decode_\w+|read_image)$|webdataset\.autodecode\."
-    r"|(torchcodec|simplejpeg|turbojpeg|imageio|tifffile|skimage\.io)\."
+    "|".join([_OTHER_DECODERS, *(each.calls for each in DECODERS.values() if each.calls)])
 )
 # What calls the transforms, and is none itself.
 _PLUMBING = re.compile(

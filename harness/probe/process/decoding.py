@@ -12,7 +12,7 @@ import sys
 import warnings
 from typing import Any, Callable, TypeVar
 
-from ..catalog.decoders import PIL, all_decoders
+from ..catalog.decoders import DECODERS, PIL, bytes_reader
 from ..formats import jpeg
 from ..outputs.arrays import as_pixels
 from ..protocol import wire
@@ -103,12 +103,12 @@ def _describe(data: bytes) -> ImageInfo:
 
 @functools.lru_cache(None)
 def _decoder(name: str) -> Callable[[bytes], Any]:
-    return all_decoders()[name].from_bytes()
+    return bytes_reader(DECODERS[name])
 
 
 def _list_decoders(_: None) -> list[str]:
     names = []
-    for name in all_decoders():
+    for name in DECODERS:
         with contextlib.suppress(Skip):
             _decoder(name)
             names.append(name)

@@ -9,7 +9,6 @@ from functools import partial
 from typing import Any, Callable, Tuple, TypedDict
 
 from ..catalog.libraries import require
-from ..catalog.optional import require_optional
 from ..catalog.recipes import MEAN, RECIPES, REFERENCE, STD, LoaderRecipe
 from ..catalog.stages import Stage
 from ..catalog.unusual_files import Load, behaviours
@@ -53,8 +52,8 @@ def make(params: RecipeParams, folder: str) -> Workload:
 
 def seeded(recipe: LoaderRecipe) -> Seeded:
     """Run the recipe's text. Return a function that seeds torch and calls its `load`."""
-    for module in recipe.modules:
-        require_optional(module)
+    for package in recipe.needs:
+        package.require()
     found = require("torchvision").__version__
     if tuple(map(int, found.split(".")[:2])) < recipe.torchvision:
         raise Skip("this recipe needs torchvision {}.{}".format(*recipe.torchvision))

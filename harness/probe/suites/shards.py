@@ -12,7 +12,7 @@ import traceback
 import types
 from typing import Any, Callable, Iterable, Iterator, TypedDict
 
-from ..catalog.decoders import DECODERS, PIL, Decoder
+from ..catalog.decoders import DECODERS, PIL, Decoder, bytes_reader
 from ..catalog.libraries import require
 from ..catalog.stages import Stage
 from ..formats import tarshards
@@ -92,7 +92,7 @@ class Shards(Pipeline):
 
 
 def _stream(shards: list[str], decoder: Decoder) -> tuple[Any, Any]:
-    decode = decoder.from_bytes()
+    decode = bytes_reader(decoder)
     return (
         lambda: (sample for shard in shards for sample in tarshards.samples(shard)),
         lambda sample: {**sample, "jpg": decode(sample["jpg"]), "cls": int(sample["cls"])},
@@ -103,7 +103,7 @@ def _sample_decoder(decoder: Decoder) -> Any:
     wds = require("webdataset")
     if decoder is PIL:  # webdataset has a handler of its own for PIL, and people use that.
         return wds.Decoder([wds.imagehandler("pil")])
-    return wds.Decoder([wds.handle_extension("jpg", decoder.from_bytes())])
+    return wds.Decoder([wds.handle_extension("jpg", bytes_reader(decoder))])
 
 
 def _webdataset(shards: list[str], decoder: Decoder) -> tuple[Any, Any]:

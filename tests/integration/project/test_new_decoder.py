@@ -14,7 +14,18 @@ def _brighter_from_bytes():
     return lambda data: numpy.minimum(numpy.asarray(decode(data)), 254) + 1
 
 
-DECODERS["brighter"] = Decoder("brighter", "Brighter", _brighter_from_bytes)
+DECODERS["brighter"] = Decoder(
+    "brighter",
+    "Brighter",
+    _brighter_from_bytes,
+    backends=(Backend("brighter"), Backend("brighter-tuned", Resizer.PIL)),
+    code=DecoderCode(
+        'np.minimum(np.asarray(Image.open(path).convert("RGB")), 254) + 1',
+        "RGB array",
+        modules=("numpy as np",),
+        imports="from PIL import Image",
+    ),
+)
 """
 AGAINST = {
     "transforms/decode-brighter/500": "transforms/decode-pil/500",
@@ -54,6 +65,24 @@ def test_it_is_listed_measured_and_reported(one_cell, edited):
 
     report = one_cell.run("report", "--all", env=edited).stdout
     assert all(case in report for case in AGAINST)
+
+
+def test_its_recipes_run_and_are_compared_with_the_reference(project, edited):
+    project.matrix("axes: {torch: latest+pypi, pillow: 13.0.0}\nsuites: [recipes]\ntolerance: 0")
+    shutil.copy(ROOT / "matrix.lock", project.folder)
+    reference, plain, tuned = (
+        f"recipes/train/{backend}/500x375/t1" for backend in ("pil", "brighter", "brighter-tuned")
+    )
+    globs = [word for case in (reference, plain, tuned) for word in ("--case", case)]
+    document = project.json("run", "--quick", *globs, env=edited)
+    compared = {each["case"]: each for each in document["pipelines"]}
+    for case in (plain, tuned):
+        result = row(document, "bundled", case)
+        assert (result["status"], result["seconds"] > 0) == ("ok", True)
+        assert compared[case]["against_case"] == reference
+        assert compared[case]["output_changed"]
+    # Both of these resize with PIL, so only the decoder's one level is left.
+    assert compared[tuned]["max_abs_diff"] == pytest.approx(1, abs=0.01)
 
 
 def test_check_compares_it_with_pil(one_cell, edited):

@@ -10,8 +10,9 @@ from harness.packages.files import PYPI, File
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.solve.optional import fitting_files, required_only
 from harness.packages.solve.solver import Solver
-from harness.probe.catalog.optional import OPTIONAL_PACKAGES
-from harness.probe.catalog.recipes import RECIPES
+from harness.probe.catalog.backends import Backend, Resizer
+from harness.probe.catalog.decoders import DECODERS
+from harness.probe.catalog.recipes import RECIPES, write_recipe
 from harness.suites import Data, Tier, make_cases, parse_case_id, requirements_of
 
 BACKENDS = ("pil", "torchvision", "torchcodec", "opencv", "simplejpeg")
@@ -50,13 +51,31 @@ def test_an_id_names_its_recipe():
     assert traits.pipeline is RECIPES["eval"]["opencv"]
 
 
+def test_of_recipes_that_tie_the_first_needs_no_package_and_is_short():
+    assert list(RECIPES["train"])[:8] == [
+        *("pil", "torchvision", "pil-tuned", "pil-draft", "torchvision-tuned"),
+        *("torchcodec", "simplejpeg", "simplejpeg-tuned"),
+    ]
+
+
+def further_imports(tree):
+    imported = {n.module for n in tree.body if isinstance(n, ast.ImportFrom)}
+    imported |= {a.name for n in tree.body if isinstance(n, ast.Import) for a in n.names}
+    return {name.partition(".")[0] for name in imported} - {"PIL", "numpy", "torch", "torchvision"}
+
+
+@pytest.mark.parametrize("resizer", [each for each in Resizer if each is not Resizer.V1])
+@pytest.mark.parametrize("decoder", [name for name, each in DECODERS.items() if each.code])
+def test_any_decoder_goes_with_any_resizer(decoder, resizer):
+    recipe = write_recipe("train", DECODERS[decoder], Backend("new", resizer))
+    assert further_imports(ast.parse(recipe.code)) == set(recipe.modules)
+    assert ("BGR to RGB" in recipe.code) == (decoder == "opencv")
+
+
 @pytest.mark.parametrize("recipe", EVERY, ids=lambda recipe: recipe.description)
 def test_a_text_fits_a_terminal_and_declares_what_it_imports(recipe):
     tree = ast.parse(recipe.code, feature_version=(3, 8))
-    imported = {n.module for n in tree.body if isinstance(n, ast.ImportFrom)}
-    imported |= {a.name for n in tree.body if isinstance(n, ast.Import) for a in n.names}
-    extra = {name.partition(".")[0] for name in imported} - {"PIL", "numpy", "torch", "torchvision"}
-    assert extra == set(recipe.modules)
+    assert further_imports(tree) == set(recipe.modules)
     assert tree.body[-1].name == "load"
     assert max(map(len, recipe.code.splitlines())) <= 80
 
@@ -97,7 +116,7 @@ def test_the_users_own_opencv_is_not_overwritten(added):
 
 
 def test_the_key_of_a_part_tells_optional_packages_from_the_users_own():
-    optional = OPTIONAL_PACKAGES["simplejpeg"].requirement
+    optional = DECODERS["simplejpeg"].package.requirement
     part = Part(PartKind.PACKAGES, "3.11", "none", ("simplejpeg==1.7.2", optional))
     assert Part.parse(str(part)) == part
     assert required_only(part).requirements == ("simplejpeg==1.7.2",)
