@@ -13,9 +13,17 @@ from harness.cli.options import Shared, shared_options
 @shared_options
 @click.argument("package")
 @click.option(
-    "--good", required=True, metavar="VERSION", help="A release, or git ref, without the change."
+    "--good",
+    required=True,
+    metavar="VERSION",
+    help="A release or git ref that does not have the problem.",
 )
-@click.option("--bad", required=True, metavar="VERSION", help="One with it, older or newer.")
+@click.option(
+    "--bad",
+    required=True,
+    metavar="VERSION",
+    help="A release or git ref that has the problem. It may be older than --good.",
+)
 @click.option(
     "--on", type=searching.KINDS, default="error", show_default=True, help="What changed."
 )

@@ -1,12 +1,12 @@
 """Find the change points in nightly runs, and tie each to what moved in the lock."""
 
 import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, pairwise
 from operator import itemgetter
-from typing import Literal, NotRequired, TypedDict
+from typing import Literal, NamedTuple, NotRequired, TypedDict
 
 from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.times import gated_verdict
@@ -29,7 +29,17 @@ Point = tuple[int, NightlyResult]  # The number of a night, and its result.
 Key = tuple[str, str]  # The first id of a cell, and a case.
 
 
+class SeriesKey(NamedTuple):
+    """Names a series. Its cells have their first ids, so that an edited version continues it."""
+
+    cell: str
+    against: str
+    case: str
+
+
 class CellMove(Move):
+    """A move as `history` gives it: with the cell, which may be the reference cell."""
+
     cell: str
 
 
@@ -86,21 +96,32 @@ class Series:
         return reading.ratio if self.is_ratio else reading.seconds
 
 
+class _TimedSegment(NamedTuple):
+    key: SeriesKey
+    series: Series
+    points: list[Point]
+    # For each point: whether the lock moved since the point before it.
+    moved: list[bool]
+
+
 class History:
     def __init__(self, nights: Sequence[Night], threshold: float | None = None) -> None:
         self.nights = nights
         self.threshold = threshold or nights[-1].threshold
-        self.series: dict[tuple[str, str, str], Series] = {}
+        self.series: dict[SeriesKey, Series] = {}
         # By cell and case, and then by fingerprint. Machines and reference cells do not matter.
         tracks: dict[Key, dict[str, list[Point]]] = defaultdict(lambda: defaultdict(list))
-        for number, (night, work) in enumerate(zip(nights, _work(nights), strict=True)):
+        for number, (night, work) in enumerate(zip(nights, _work_names(nights), strict=True)):
             for reading in night.results:
-                is_ratio, key = reading.cell != reading.against, _key(night, reading)
-                series = self.series.get(key) or self.series.setdefault(key, Series(is_ratio))
+                is_ratio = reading.cell != reading.against
+                key = _key(night, reading)
+                if key not in self.series:
+                    self.series[key] = Series(is_ratio)
+                series = self.series[key]
                 place = night.cpu_of(reading.cell) if is_ratio else night.machine
                 point = number, reading
                 series.segments.setdefault((place, work[reading.case]), []).append(point)
-                tracks[key[0], key[2]][work[reading.case]].append(point)
+                tracks[key.cell, key.case][work[reading.case]].append(point)
         self._count = len(tracks)
         self._found: dict[Key, list[ChangePoint]] = defaultdict(list)
         # Whether each series that has a time, an output or a status got a comparison of it.
@@ -136,49 +157,58 @@ class History:
         }
 
     def _counts(self, judged: bool) -> SeriesCounts:
-        names = "times", "outputs", "statuses"
-        times, outputs, statuses = (Counter(self._judged[n].values())[judged] for n in names)
-        return {"times": times, "outputs": outputs, "statuses": statuses}
+        def count(what: str) -> int:
+            return list(self._judged[what].values()).count(judged)
 
-    def _note(self, what: str, name: Key, compared: bool) -> None:
+        return {"times": count("times"), "outputs": count("outputs"), "statuses": count("statuses")}
+
+    def _mark_compared(self, what: str, name: Key, compared: bool) -> None:
         self._judged[what][name] = compared or self._judged[what].get(name, False)
 
     def _add(self, change: ChangePoint, reading: NightlyResult) -> None:
         """Add a change once, although each kind of CPU sees it on its own next night."""
         start, end = change["nights"]
         key = _key(self.nights[end], reading)
-        known = self._found[key[0], key[2]]
+        known = self._found[key.cell, key.case]
         alike = (other["nights"] for other in known if other["kind"] == change["kind"])
         if not any(start < other_end and other_start < end for other_start, other_end in alike):
             known.append(change)
             self.series[key].changes.append(change)
 
     def _add_steps(self) -> None:
-        timed = [
-            (key, series, points, [False, *(self._has_moved(*two) for two in pairwise(points))])
-            for key, series in self.series.items()
-            for segment in series.segments.values()
-            if (points := [point for point in segment if series.value(point[1])])
-        ]
-        candidates = StepCandidates(sum(len(m) for *_, m in timed), sum(sum(m) for *_, m in timed))
-        for key, series, points, moved in timed:
-            self._note("times", (key[0], key[2]), len(points) >= 2 * WINDOWS[0])
+        segments = list(self._timed_segments())
+        candidates = StepCandidates(
+            sum(len(segment.points) for segment in segments),
+            sum(sum(segment.moved) for segment in segments),
+        )
+        for key, series, points, moved in segments:
+            self._mark_compared("times", (key.cell, key.case), len(points) >= 2 * WINDOWS[0])
             values = [math.log(series.value(reading) or 1) for _, reading in points]
             errors = [_error(reading) if series.is_ratio else TIME_ERROR for _, reading in points]
             for step in find_steps(values, errors, moved, self.threshold, candidates):
-                # Noise can put a step one night off.
+                # Noise can put a step one night off, so prefer a night on which the lock moved.
                 near = (n for n in (step.index, step.index - 1, step.index + 1) if moved[n])
-                index, factor = next(near, step.index), math.exp(step.after - step.before)
+                index = next(near, step.index)
                 if series.is_ratio or moved[index]:
+                    factor = math.exp(step.after - step.before)
                     kind = ChangeKind.SLOWER if factor > 1 else ChangeKind.FASTER
                     change = self._between(kind, points[index - 1], points[index])
                     change["measure"] = "ratio" if series.is_ratio else "time"
                     self._add(change | {"factor": factor}, points[index][1])
 
+    def _timed_segments(self) -> Iterator[_TimedSegment]:
+        for key, series in self.series.items():
+            for segment in series.segments.values():
+                if points := [point for point in segment if series.value(point[1])]:
+                    moved = [False, *(self._has_moved(*pair) for pair in pairwise(points))]
+                    yield _TimedSegment(key, series, points, moved)
+
     def _add_statuses(self, name: Key, points: list[Point]) -> None:
         """Pass over a night on which the case was skipped, as on a CPU that cannot run it."""
         ran = [point for point in points if point[1].status != Status.SKIPPED]
-        self._note("statuses", name, len(ran) > 1 and any(p[1].status == Status.OK for p in ran))
+        self._mark_compared(
+            "statuses", name, len(ran) > 1 and any(p[1].status == Status.OK for p in ran)
+        )
         for before, after in pairwise(ran):
             if before[1].status != after[1].status:
                 kind = find_changes(Side(before[1].status), Side(after[1].status)).status
@@ -194,8 +224,10 @@ class History:
         first_on: dict[str, Point] = {}
         state = None
         for previous, after in zip([None, *points], points, strict=False):
-            night, reading = self.nights[after[0]], after[1]
-            before = last_on.get(cpu := night.cpu_of(reading.cell), previous)
+            number, reading = after
+            night = self.nights[number]
+            cpu = night.cpu_of(reading.cell)
+            before = last_on.get(cpu, previous)
             last_on[cpu] = after
             first = first_on.setdefault(cpu, after)
             if before is None:
@@ -210,7 +242,7 @@ class History:
                 self._add(change | {"max_abs_diff": found.max_abs_diff}, reading)
                 first_on[cpu] = after
         if points and state != OutputState.NO_OUTPUT:
-            self._note("outputs", name, state == OutputState.COMPARED)
+            self._mark_compared("outputs", name, state == OutputState.COMPARED)
 
     def _add_growth(self, points: list[Point]) -> None:
         """Compare what each call keeps with the night before, and with the last change."""
@@ -237,21 +269,24 @@ class History:
                 name = night.first_ids[reading.cell], reading.case
                 verdict = gated_verdict(reading.verdict, reading.ratio_low, night.threshold)
                 if verdict not in (None, Verdict.INCONCLUSIVE):
-                    self._note("times", name, True)
+                    self._mark_compared("times", name, True)
                 if reading.output_changed is not None:
-                    self._note("outputs", name, True)
+                    self._mark_compared("outputs", name, True)
                 packages = cell_moves(night.formers[reading.against], night.cells[reading.cell])
                 moved: list[CellMove] = [{**move, "cell": reading.cell} for move in packages]
                 found = find_changes(Side(), Side(), verdict, reading.output_changed)
                 for kind in found.kinds():
-                    if (name, kind, str(packages)) not in seen:
-                        seen.add((name, kind, str(packages)))
-                        change = self._change(kind, number - 1, (number, reading), moved)
-                        if kind != ChangeKind.OUTPUT:
-                            change |= {"factor": reading.ratio, "measure": "upgrade"}
-                        self._add(change, rows[reading.cell, reading.case])
+                    identity = name, kind, str(packages)
+                    if identity in seen:
+                        continue
+                    seen.add(identity)
+                    change = self._change(kind, number - 1, (number, reading), moved)
+                    if kind != ChangeKind.OUTPUT:
+                        change |= {"factor": reading.ratio, "measure": "upgrade"}
+                    self._add(change, rows[reading.cell, reading.case])
 
     def _has_moved(self, before: Point, after: Point) -> bool:
+        """Return whether the cell or its reference changed. Nights share a cell until it does."""
         old, new = (self.nights[number].cells for number, _ in (before, after))
         return (
             old[before[1].cell] is not new[after[1].cell]
@@ -265,7 +300,9 @@ class History:
         if kind in (ChangeKind.SLOWER, ChangeKind.FASTER) and after[1].against != after[1].cell:
             ids.append((before[1].against, after[1].against))
         moved: list[CellMove] = [
-            {**m, "cell": b} for a, b in ids for m in cell_moves(old[a], new[b])
+            {**move, "cell": new_id}
+            for old_id, new_id in ids
+            for move in cell_moves(old[old_id], new[new_id])
         ]
         return self._change(kind, before[0], after, moved)
 
@@ -289,12 +326,15 @@ class History:
         }
 
 
-def _key(night: Night, reading: NightlyResult) -> tuple[str, str, str]:
-    return night.first_ids[reading.cell], night.first_ids[reading.against], reading.case
+def _key(night: Night, reading: NightlyResult) -> SeriesKey:
+    return SeriesKey(night.first_ids[reading.cell], night.first_ids[reading.against], reading.case)
 
 
-def _work(nights: Sequence[Night]) -> Iterator[dict[str, str]]:
-    """Yield each night's fingerprints, spelled as the night before if the work is the same."""
+def _work_names(nights: Sequence[Night]) -> Iterator[dict[str, str]]:
+    """Yield a name for the work of each case on each night.
+
+    It is the case's fingerprint, or an earlier fingerprint that stands for the same work.
+    """
     last: dict[str, str] = {}
     names: dict[tuple[str, str], str] = {}
     for night in nights:

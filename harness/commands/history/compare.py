@@ -82,7 +82,8 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
     for case in cases:
         old_ratios, new_ratios, against = _ratios(before, after, earlier, case)
         for cell, old_cell in earlier.items():
-            old, new, stages = (old_cell, case), (cell, case), {}
+            old, new = (old_cell, case), (cell, case)
+            stages = {}
             if first.works(*old) and second.works(*new):
                 stages = compare_outputs(pixels, second.stages(new), first.stages(old))
             rows[new] = {
@@ -116,6 +117,10 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
         is_fixed_reference = cell == row["against"] and case in with_ratios and is_unchanged
         row["not_compared"] = _not_compared(row, is_timed and not is_fixed_reference, threshold)
 
+    removed_cells = [name for name in old_cells if name not in earlier.values()]
+    removed_cases = [case for case in first.fingerprints if case not in cases]
+    added_cells = [cell.id for cell in second.plan.cells if cell.id not in earlier]
+    added_cases = [case for case in second.fingerprints if case not in cases]
     return {
         "format": FORMAT,
         "runs": [str(first.folder), str(second.folder)],
@@ -132,10 +137,8 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
             if cell.id in earlier
         ],
         "results": list(rows.values()),
-        "removed": [name for name in old_cells if name not in earlier.values()]
-        + [case for case in first.fingerprints if case not in cases],
-        "added": [cell.id for cell in second.plan.cells if cell.id not in earlier]
-        + [case for case in second.fingerprints if case not in cases],
+        "removed": removed_cells + removed_cases,
+        "added": added_cells + added_cases,
         "edited": edited,
     }
 
@@ -204,7 +207,8 @@ def _quotient(old: Contrast, new: Contrast) -> Estimate | None:
         return None if new.basis == Basis.SAME_CODE else after
     if new.basis == Basis.SAME_CODE:
         return replace(before, log_ratio=-before.log_ratio)
-    log_ratio, rounds = after.log_ratio - before.log_ratio, min(before.rounds, after.rounds)
+    log_ratio = after.log_ratio - before.log_ratio
+    rounds = min(before.rounds, after.rounds)
     if before.error is None or after.error is None:
         return Estimate(log_ratio, rounds)
     error = math.hypot(before.error, after.error)

@@ -51,7 +51,8 @@ def read_nights(folder: Path, progress: Progress) -> list[Night]:
     with progress.task("Reading the runs", len(folders)) as advance:
         for run in folders:
             try:
-                if (summary := read_summary(run) or _summarize(run)).whole:
+                summary = read_summary(run) or _summarize(run)
+                if summary.whole:
                     nights.append(_night(run, summary, latest, outputs))
             except NewerFormatError:
                 raise
@@ -72,16 +73,16 @@ def read_nights(folder: Path, progress: Progress) -> list[Night]:
 
 def _link_cells(nights: list[Night]) -> None:
     """Let a cell whose versions were edited continue the earlier one, unless a night has both."""
-    together = {frozenset(night.cells) for night in nights}
+    ids_by_night = {frozenset(night.cells) for night in nights}
     first_ids: dict[str, str] = {}
     for earlier, night in zip([nights[0], *nights], nights, strict=False):
         if added := [cell for cell in night.cells if cell not in first_ids]:
             edits = successors(list(earlier.cells.values()), list(night.cells.values()))
             for cell in added:
                 first = first_ids.get(edits.get(cell, cell), cell)
-                line = {name for name, own in first_ids.items() if own == first}
-                meets = any(cell in ids and not line.isdisjoint(ids) for ids in together)
-                first_ids[cell] = cell if meets else first
+                earlier_ids = {name for name, own in first_ids.items() if own == first}
+                shares_a_night = any(cell in ids and earlier_ids & ids for ids in ids_by_night)
+                first_ids[cell] = cell if shares_a_night else first
         night.first_ids = {cell: first_ids[cell] for cell in night.cells}
 
 

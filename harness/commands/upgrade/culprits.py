@@ -50,7 +50,8 @@ class CulpritSearch:
         Each set goes through the whole gate, which also shows what an earlier culprit has hidden.
         """
         old, pins = self._upgrade.whole
-        tried, first = [pins], gate["regressions"]
+        tried = [pins]
+        first = gate["regressions"]
         while gate["regressions"]:
             causes: list[list[SetResult]] = []
             for regression in gate["regressions"]:
@@ -127,11 +128,11 @@ class CulpritSearch:
 
         def loss(finding: SetResult) -> int:
             before = finding.step.before
-            both = [name for name in _named(finding.step) if name in before and name in pins]
+            both = [name for name in _at_fault(finding.step) if name in before and name in pins]
             return sum(len(self._upgrade.releases(n, before[n], pins[n])) for n in both)
 
         step = min(findings, key=loss).step
-        for name in _named(step):
+        for name in _at_fault(step):
             # Of two faults in one package, the earlier one decides.
             options = [step.before.get(name), self._holds.get(name, step.before.get(name))]
             self._holds[name] = min(options, key=partial(self._distance, name))
@@ -156,16 +157,19 @@ def refused_culprits(change: FileChange, declared: SetChange, case: Case) -> lis
 
 
 def _only(step: SetChange, name: str) -> SetChange:
-    return SetChange(*({name: side[name]} if name in side else {} for side in step))
+    before = {name: step.before[name]} if name in step.before else {}
+    after = {name: step.after[name]} if name in step.after else {}
+    return SetChange(before, after)
 
 
-def _named(step: SetChange) -> list[str]:
+def _at_fault(step: SetChange) -> list[str]:
     """List the packages of a step, without those that only came or went with one of them."""
-    return [name for name in step.moved if name in step.before and name in step.after] or step.moved
+    on_both_sides = [move["name"] for move in step.moves if move["before"] and move["after"]]
+    return on_both_sides or step.moved
 
 
 def _culprits(kind: ChangeKind, case: Case, finding: SetResult) -> list[Culprit]:
-    step, names = finding.step, _named(finding.step)
+    step, names = finding.step, _at_fault(finding.step)
     return [
         {
             "kind": kind,

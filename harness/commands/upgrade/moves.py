@@ -1,4 +1,4 @@
-"""Say what an upgrade moves, and which of that a case has run."""
+"""Say which of the packages that an upgrade moves a case can run, and has run."""
 
 from dataclasses import dataclass
 
