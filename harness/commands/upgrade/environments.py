@@ -7,7 +7,7 @@ from functools import cached_property
 
 from harness import words
 from harness.commands.upgrade.builds import Builds
-from harness.commands.upgrade.moves import Moved
+from harness.commands.upgrade.coverage import MoveCoverage
 from harness.environment.files.lines import Line
 from harness.environment.model import Environment
 from harness.environment.names import FORK, PILLOW, TORCHES
@@ -67,7 +67,7 @@ class EnvironmentRange:
                 raise
             after = before
         self.whole = SetChange(before, after)
-        self.moved = Moved.of(self.whole, old, new, python)
+        self.moved = MoveCoverage.of(self.whole, old, new, python)
         # Why pip would refuse NEW, except for what OLD has too.
         self.change = refused or compare_files(resolver, old, new or old, python)
 

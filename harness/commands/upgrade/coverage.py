@@ -10,7 +10,9 @@ from harness.search.sets import PinnedVersions, SetChange
 
 
 @dataclass(frozen=True)
-class Moved:
+class MoveCoverage:
+    """The names of the packages that moved, by whether a cell can test the move."""
+
     # The packages that differ between the two cells as they do between the two files.
     in_cells: list[str]
     # The others: a git ref, a build for a GPU, or a line for another system.
@@ -19,7 +21,7 @@ class Moved:
     @classmethod
     def of(
         cls, whole: SetChange, old: Environment, new: Environment | None, python: str
-    ) -> "Moved":
+    ) -> "MoveCoverage":
         if new is None:
             return cls(whole.moved, [])
         addresses = changed_addresses(old, new, python)
