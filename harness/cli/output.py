@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rich.text import Text
 
     from harness.analysis.document.types import Document
-    from harness.experiment.finish import Report
+    from harness.commands.finish import Report
     from harness.results.answer import Answer
 
 LINE_SECONDS = 15
@@ -67,7 +67,7 @@ def print_command_answer(answer: "Answer", document: "Document | None", as_json:
 
 def store_and_print(answer: "Answer", report: "Report", as_json: bool) -> None:
     """End a command that has made a run. `report` prints the same again."""
-    from harness.experiment.finish import PAGE
+    from harness.commands.finish import PAGE
     from harness.results.answer import write_answer
 
     folder = report.analysis.run.folder

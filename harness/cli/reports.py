@@ -36,8 +36,8 @@ def report(
 
     For the folder of a `tune`, `upgrade`, `bisect` or `explain`, it repeats that command's answer.
     """
+    from harness.commands.finish import PAGE, write_report
     from harness.commands.report import read_stored
-    from harness.experiment.finish import PAGE, write_report
 
     file = None if file == Path("-") else file
     printed = formats.JSON if shared.json else formats.TERMINAL
@@ -106,10 +106,10 @@ def history(
     shared: Shared, folder: Path | None, threshold: float | None, file: Path | None
 ) -> None:
     """Show trends and change points over many runs. The default FOLDER is results/."""
+    from harness.commands.finish import write_report
     from harness.commands.history import trends
     from harness.commands.history.change_points import History
     from harness.commands.history.summaries import read_nights
-    from harness.experiment.finish import write_report
     from harness.matrix.model import results_beside
 
     folder = folder or results_beside(shared.file)

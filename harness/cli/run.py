@@ -108,7 +108,7 @@ def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
     """
     from harness.cli.check import print_report
     from harness.commands.check.merge import find_reports, merge_reports
-    from harness.experiment.finish import merge_parts
+    from harness.commands.run.finish import merge_parts
 
     if reports := find_reports(parts):
         return print_report(shared, merge_reports(reports))
@@ -116,10 +116,11 @@ def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
 
 
 def _finish(shared: Shared, run: "Run") -> int:
-    from harness.experiment.finish import PAGE, finish
+    from harness.commands.finish import PAGE
+    from harness.commands.run.finish import finish_run
     from harness.report import formats
 
-    report = finish(run, shared.file, output.progress())
+    report = finish_run(run, shared.file, output.progress())
     output.print_report(formats.JSON if shared.json else formats.TERMINAL, report)
     output.print_page_path(run.folder / PAGE, shared.json)
     return int(report.failed)

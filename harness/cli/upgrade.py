@@ -58,15 +58,16 @@ def upgrade(shared: Shared, **given: Any) -> int:
 
     Without a script, a loader or a case, it runs the suites that fit the packages.
     """
-    from harness.commands.upgrade import judging
+    from harness.commands.upgrade import command
     from harness.commands.upgrade.cases import CaseSelection
+    from harness.commands.upgrade.options import UpgradeOptions
     from harness.experiment.builder import CellBuilder
     from harness.results.answer import Answer, AnswerKind
 
     names = ("scripts", "loader", "globs", "data", "image_outputs")
     chosen = {name: given.pop(name) for name in names}
-    request = judging.UpgradeOptions(cases=CaseSelection(shared.file, **chosen), **given)
-    report, found = judging.upgrade(request, CellBuilder(shared.engine, output.progress()))
+    flags = UpgradeOptions(cases=CaseSelection(shared.file, **chosen), **given)
+    report, found = command.upgrade(flags, CellBuilder(shared.engine, output.progress()))
     output.store_and_print(Answer(AnswerKind.UPGRADE, found), report, shared.json)
     if failure := found["write_error"]:
         return failure["exit_status"]

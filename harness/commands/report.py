@@ -10,8 +10,8 @@ from rich.text import Text
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
 from harness.commands.answers import answer_json, answer_text, stored_answer
+from harness.commands.finish import Report, read_report
 from harness.errors import InputError
-from harness.experiment.finish import Report, read_report
 from harness.matrix.model import results_beside
 from harness.report import formats, terminal
 from harness.results.answer import Answer, find_search, holds_answer

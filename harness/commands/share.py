@@ -7,8 +7,8 @@ from typing import cast
 from harness.analysis.gate.regressions import gated_document
 from harness.analysis.outputs import stored as differences
 from harness.analysis.run import RunAnalysis
+from harness.commands.finish import check_free, write_files
 from harness.errors import InputError
-from harness.experiment.finish import check_free, write_files
 from harness.results import store
 from harness.results.answer import copy_answer
 from harness.results.events import Event

@@ -15,11 +15,11 @@ from hypothesis import strategies as st
 
 from harness import redaction
 from harness.cli import output
+from harness.commands.run.finish import finish_run
 from harness.commands.run.options import RunOptions
 from harness.commands.run.start import choose_run
 from harness.engines.docker.export import _env_line
 from harness.errors import InputError
-from harness.experiment.finish import finish
 from harness.experiment.plan import open_recorder
 from harness.matrix.load import load
 from harness.packages.indexes.pip_settings import pip_source
@@ -113,7 +113,7 @@ def store_a_run(project, variables, said):
             failure = {"status": "failed", "kind": "exited", "reason": said, "details": said}
             record({**pair, "case": "script/fails", **failure})
         record({"event": "end"})
-        return finish(recorder.run, project.folder / "matrix.yaml", Progress())
+        return finish_run(recorder.run, project.folder / "matrix.yaml", Progress())
 
 
 @pytest.mark.parametrize(

@@ -9,10 +9,10 @@ from harness.analysis.document import phrases
 from harness.analysis.document.commands import changed_axes, commands
 from harness.analysis.timing.contrasts import Contrast
 from harness.analysis.timing.fields import contrast_fields
+from harness.commands.finish import Report
 from harness.commands.tune import recipes, settings
 from harness.commands.tune.search import MOST_WORKERS, SettingSearch, SettingTrial
 from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
-from harness.experiment.finish import Report
 from harness.matrix.cells import PINNED_MALLOC
 from harness.probe.protocol.loaders import DATASET_BATCH, LoaderFacts, Setting
 from harness.results.kinds import Status, Verdict

@@ -7,10 +7,10 @@ from dataclasses import replace
 from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.types import Recommendation
+from harness.commands.finish import Report, write_report
 from harness.commands.tune.types import ChangeRow
 from harness.errors import InputError
 from harness.experiment.builder import CellBuilder
-from harness.experiment.finish import Report, write_report
 from harness.probe.catalog.recipes import EVAL, RECIPES, REFERENCE, TRAIN
 from harness.probe.protocol.loaders import DECODING, READING, LoaderProfile
 from harness.report.run.recipes import is_recipe, unusual_files

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.analysis.document.groups import group_by
+from harness.commands.finish import Report, check_free, finish
 from harness.commands.tune import recipes
 from harness.commands.tune.advice import describe
 from harness.commands.tune.environment import TuningCells, choose_environment
@@ -20,7 +21,6 @@ from harness.engines import host
 from harness.errors import Error
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.cases import with_data
-from harness.experiment.finish import Report, check_free, finish
 from harness.experiment.locks import Locked, lock_matrix
 from harness.experiment.options import ChosenCells, ExperimentOptions, TryCase
 from harness.experiment.run import run_experiment
@@ -73,7 +73,7 @@ def tune(matrix: Matrix | None, request: TuneOptions, progress: Progress) -> tup
     run = tuner.compare(first, search, results)
     if not run.works(first.cell.id, tuner.case(AS_WRITTEN).id):
         raise tuner.error(run, first.cell.id)
-    report = finish(run, chosen.path, progress)
+    report = finish(run, progress)
     tuning = describe(report, request.loader, search, environment.note)
     recipes.write_code(report)
     return report, tuning

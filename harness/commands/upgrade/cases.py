@@ -64,7 +64,10 @@ def fitting(cases: Sequence[Case], packages: Collection[str]) -> list[Case]:
 
 def _lacking(case: Case, packages: Collection[str]) -> list[str]:
     names = [Requirement(text).name for text in case.requirements]
-    names += ["torch", "torchvision"] * case.needs_torch + ["torchdata"] * case.needs_torchdata
+    if case.needs_torch:
+        names += ["torch", "torchvision"]
+    if case.needs_torchdata:
+        names.append("torchdata")
     have = set(map(_supplied, packages))
     return [name for name in names if _supplied(name) not in have]
 

@@ -7,7 +7,7 @@ import pytest
 
 from harness.cli.upgrade import upgrade
 from harness.commands.upgrade.cases import CaseSelection, fitting
-from harness.commands.upgrade.judging import UpgradeOptions
+from harness.commands.upgrade.options import UpgradeOptions
 from harness.errors import InputError
 
 TORCH = ("torch", "torchvision")

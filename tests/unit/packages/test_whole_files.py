@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from harness.experiment.finish import write_report
+from harness.commands.finish import write_report
 from harness.packages.cache import Cache, write_atomically
 from harness.results.recorder import Recorder
 

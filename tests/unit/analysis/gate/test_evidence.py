@@ -12,8 +12,8 @@ from unit.stored import finished
 from harness.analysis.gate import memory
 from harness.analysis.gate.times import TimeOutcome, judge_time, undecided_times
 from harness.analysis.run import RunAnalysis
+from harness.commands.run.finish import finish_run
 from harness.errors import InputError
-from harness.experiment.finish import finish
 from harness.experiment.locks import lock_digest
 from harness.matrix.accept import Accepted
 from harness.matrix.load import load
@@ -102,7 +102,7 @@ def test_the_lock_does_not_move_on_an_undecided_time(tmp_path):
     run = noisy(tmp_path / "run", ("a", "a@former"), replaces=lock_digest(lock))
     shutil.copy(ROOT / "tests/released/format-1/run/matrix.lock", run.folder)
     assert failing(run) == {"undecided"}
-    assert finish(run, matrix, Progress()).failed
+    assert finish_run(run, matrix, Progress()).failed
     assert lock.read_text() == before
 
 

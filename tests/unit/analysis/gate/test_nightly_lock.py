@@ -6,7 +6,7 @@ import shutil
 import pytest
 from support import ROOT
 
-from harness.experiment.finish import finish
+from harness.commands.run.finish import finish_run
 from harness.experiment.locks import lock_digest
 from harness.progress import Progress
 from harness.results import store
@@ -50,5 +50,5 @@ def test_the_lock_moves_only_when_the_move_was_judged(tmp_path, events, status, 
     (night / "run/plan.json").write_text(json.dumps(plan))
     with (night / "run/events.jsonl").open("ab") as stream:
         stream.writelines(map(store.event_line, events))
-    found = int(finish(store.read(night / "run"), night / "matrix.yaml", Progress()).failed)
+    found = int(finish_run(store.read(night / "run"), night / "matrix.yaml", Progress()).failed)
     assert (found, lock.read_text() != before) == (status, moves)

@@ -2,8 +2,8 @@
 
 import pytest
 
+from harness.commands.finish import check_free
 from harness.errors import InputError
-from harness.experiment.finish import check_free
 
 
 @pytest.mark.parametrize("name", ["summary.json", "report.html", "matrix.lock", "plan.json"])

@@ -1,6 +1,5 @@
-"""Finish a run: merge its parts, write its reports, and move the lock if an upgrade passed."""
+"""Analyse a stored run, and write its summary and its page. Commands that measure end here."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from harness.matrix.model import results_beside
 from harness.packages.cache import write_atomically
 from harness.progress import Progress
 from harness.report import formats
-from harness.results import merge, store
+from harness.results import store
 from harness.results.answer import ANSWER
 from harness.results.run import Run
 from harness.results.summary import SUMMARY, write_summary
@@ -45,15 +44,6 @@ def read_report(folder: Path | None, matrix_file: Path, threshold: float | None)
     return report
 
 
-def merge_parts(parts: Sequence[Path], folder: Path | None, matrix_file: Path) -> Run:
-    runs = merge.checked_parts(parts)
-    check_free(folder)
-    folder = folder or store.new_folder(results_beside(matrix_file), runs[0].plan.created)
-    stored = {key: found for run in runs for key, found in differences.read(run.folder).items()}
-    differences.write(folder, stored)
-    return merge.merge(runs, folder)
-
-
 def write_files(run: Run) -> Report:
     """Write the run's summary and its page."""
     analysis = RunAnalysis(run)
@@ -64,16 +54,9 @@ def write_files(run: Run) -> Report:
     return report
 
 
-def finish(run: Run, matrix_file: Path, progress: Progress) -> Report:
+def finish(run: Run, progress: Progress) -> Report:
     progress.say(f"The run is in {run.folder}")
-    report = write_files(run)
-    gate = report.document["gate"]
-    moves_lock = run.plan.upgrade and not run.plan.against and run.plan.shard is None
-    if gate and moves_lock and matrix_file.is_file():
-        from harness.experiment.locks import finish_upgrade
-
-        progress.say(finish_upgrade(run, gate["passed"], matrix_file.with_suffix(".lock")))
-    return report
+    return write_files(run)
 
 
 def check_free(folder: Path | None) -> None:

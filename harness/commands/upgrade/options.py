@@ -1,0 +1,54 @@
+"""The options of `upgrade`."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.commands.searches.options import limit_arguments
+from harness.commands.upgrade.cases import CaseSelection
+from harness.data.patterns import shown
+from harness.matrix.model import Matrix
+from harness.results.kinds import ChangeKind
+from harness.search.limits import Limits
+
+
+@dataclass(frozen=True)
+class UpgradeOptions:
+    """Each field has the name of its flag."""
+
+    old: Path
+    new: Path | None
+    cases: CaseSelection
+    python: str | None = None
+    write: Path | None = None
+    fail_on: Sequence[ChangeKind] = ()
+    threshold: float | None = None
+    tolerance: float = Matrix.tolerance
+    budget: float | None = None
+    timeout: float = Limits.timeout
+    folder: Path | None = None
+
+    @property
+    def limits(self) -> Limits:
+        threshold = self.threshold or Matrix.threshold
+        return Limits(threshold, self.tolerance, self.budget, self.timeout)
+
+    def command(self, case: str, python: str) -> str:
+        """Return the command that repeats the search for one case."""
+        words = ["imgmatrix", "upgrade", str(self.old)]
+        if self.new:
+            words.append(str(self.new))
+        for script in self.cases.scripts:
+            words += ["--script", str(script)]
+        if self.cases.loader:
+            words += ["--loader", self.cases.loader]
+        for path in self.cases.data:
+            words += ["--data", shown(path)]
+        for part in self.cases.image_outputs:
+            words += ["--image-output", part]
+        words += ["--case", case, "--python", python]
+        if self.fail_on:
+            words += ["--fail-on", ",".join(self.fail_on)]
+        usual = Limits(tolerance=Matrix.tolerance)
+        return shlex.join([*words, *limit_arguments(self.limits, usual)])
