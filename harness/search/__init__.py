@@ -1,1 +1,4 @@
-"""Find the release or the axis behind a change: `bisect`, `explain` and `run --bisect`."""
+"""Search an ordered list, a set of pins, the axes of two cells, or commits, for a change.
+
+A search returns an outcome and `Note` records. The commands own the options and the wording.
+"""

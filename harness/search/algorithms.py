@@ -56,13 +56,17 @@ def blame(axes: Sequence[str], position: Callable[[Axes], float | None]) -> Blam
     """
     none: Axes = frozenset()
     ends = {none: 0.0, frozenset(axes): 1.0}
-    place = cache(lambda moved: ends[moved] if moved in ends else position(moved))
+
+    @cache
+    def place(moved: Axes) -> float | None:
+        return ends[moved] if moved in ends else position(moved)
 
     def shows(moved: Axes) -> bool:
         return (place(moved) or 0) >= 1 - NEAR
 
     if alone := [frozenset([axis]) for axis in axes if shows(frozenset([axis]))]:
-        return Blame(none.union(*alone), tuple((none, one) for one in alone), len(alone) > 1)
+        steps = tuple((none, one) for one in alone)
+        return Blame(none.union(*alone), steps, separately=len(alone) > 1)
 
     # Start from all axes, and drop those that the difference does not need. If a cell cannot be
     # tested, drop several at once. A subset of a harmless set is harmless too.
@@ -76,7 +80,8 @@ def blame(axes: Sequence[str], position: Callable[[Axes], float | None]) -> Blam
                 elif place(subset) is not None:
                     harmless.append(subset)
     needed = frozenset(axis for axis in sorted(least) if place(least - {axis}) is not None)
-    # The rest had to move for the cell to exist. Clear them if they change nothing alone.
+    # The other axes moved only because the cell cannot exist without them. They are not blamed
+    # if they change nothing by themselves.
     rest = place(least - needed)
     if needed and rest is not None and rest <= NEAR:
         return Blame(needed, tuple((least - {axis}, least) for axis in sorted(needed)))

@@ -41,10 +41,14 @@ class CellsBetween:
 
     def cell(self, moved: Collection[str]) -> Cell:
         """Return the first cell with the second's values on these axes. It may be impossible."""
-        side = {axis: self._leaders.get(axis, axis) in moved for axis in self._values[0]}
+        side = {axis: self._side(axis, moved) for axis in self._values[0]}
         values = {axis: self._values[n][axis] for axis, n in side.items() if axis != REQUIREMENTS}
-        start = self._cells[side.get(REQUIREMENTS, False)]
+        start = self._cells[side.get(REQUIREMENTS, 0)]
         return start.with_values(values, self._cells[side["env"]].variables)
+
+    def _side(self, axis: str, moved: Collection[str]) -> int:
+        """Return the index of the cell that gives this axis. A tied axis follows its leader."""
+        return 1 if self._leaders.get(axis, axis) in moved else 0
 
     def others(self, blamed: Collection[str]) -> list[str]:
         """List the axes that differ, except these and the axes that are tied to them."""
@@ -80,6 +84,8 @@ class CellsBetween:
 
 
 class AxisSearch(Search):
+    """One search. Call `find_difference`, and then `find_axes` if that gave no outcome."""
+
     def __init__(self, judge: Judge, ends: SetupPair) -> None:
         super().__init__(judge)
         self._trials = judge.trials
@@ -101,8 +107,8 @@ class AxisSearch(Search):
             judges = [judge for judge in judges if not judge.has_nothing(*self._ends)]
             compared += judges[:1]
             if kind == SearchKind.TIME and len(judges) > 1:
-                judges, settled = self._most_changed(judges)
-                if not settled and not undecided:
+                judges, all_same = self._most_changed(judges)
+                if not all_same and not undecided:
                     undecided = compared[-1]
             for judge in judges:
                 self.judge = judge
@@ -177,5 +183,5 @@ class AxisSearch(Search):
     def _position(self, cell: Cell) -> float | None:
         first, second = self._ends
         if cell in (first.cell, second.cell):
-            return float(cell == second.cell)
+            return 1 if cell == second.cell else 0
         return self.judge.position(first, self._add(cell), second)

@@ -141,7 +141,8 @@ class ErrorJudge(Judge):
             return None
         if not self.differ(middle, end):
             return 1
-        return None if self.fails(middle) and self.differ(start, middle) else 0
+        has_third_error = self.fails(middle) and self.differ(start, middle)
+        return None if has_third_error else 0
 
     def _differ(self, first: Trial, second: Trial) -> bool:
         if first.status == second.status == Status.FAILED:
@@ -171,7 +172,9 @@ class OutputJudge(Judge):
         from_start, from_end = self.differ(start, middle), self.differ(middle, end)
         if from_start:
             return 0.5 if from_end else 1
-        return 0 if from_start is False or from_end else None
+        if from_start is False or from_end:
+            return 0
+        return None
 
     def _differ(self, first: Trial, second: Trial) -> bool:
         found = self._compare(first, second)
@@ -186,8 +189,11 @@ class OutputJudge(Judge):
         if not (stages := self.trial(setup).output):
             return {"output": None, "output_id": None, "repeatable": None}
         hashes = [stages[0].get("text_sha256"), *(array["sha256"] for array in stages[0]["arrays"])]
-        text, repeatable = stages[0].get("text"), stages[0].get("repeatable")
-        return {"output": text, "output_id": digest(hashes)[:8], "repeatable": repeatable}
+        return {
+            "output": stages[0].get("text"),
+            "output_id": digest(hashes)[:8],
+            "repeatable": stages[0].get("repeatable"),
+        }
 
     def _size(self, first: Setup, second: Setup) -> ChangeSize:
         return {**ChangeSize(), **self._compare(self.trial(first), self.trial(second))}
@@ -206,8 +212,10 @@ class MemoryJudge(Judge):
         if self.why_untestable(middle):
             return None
         sides = [_side(self.trial(setup)) for setup in (start, middle, end)]
-        grows = growth_change(sides[0], sides[-1])
-        first, own, last = ((s.growth_bytes if grows else s.peak_bytes) or 0 for s in sides)
+        if growth_change(sides[0], sides[-1]):
+            first, own, last = (side.growth_bytes or 0 for side in sides)
+        else:
+            first, own, last = (side.peak_bytes or 0 for side in sides)
         return (own - first) / (last - first) if last != first else None
 
     def _differ(self, first: Trial, second: Trial) -> bool:
@@ -287,7 +295,8 @@ class TimeJudge(Judge):
         estimate, verdict = timing.estimate, timing.verdict.word
         if not forward:
             estimate = replace(estimate, log_ratio=-estimate.log_ratio)
-            verdict = verdict and _OPPOSITE.get(verdict, verdict)
+            if verdict in _OPPOSITE:
+                verdict = _OPPOSITE[verdict]
         low, high = estimate.interval
         size: ChangeSize = {"ratio": estimate.ratio, "ratio_low": low, "ratio_high": high}
         return {**size, "verdict": verdict, "rounds": timing.rounds, "clock": timing.clock}

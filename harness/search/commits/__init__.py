@@ -1,1 +1,1 @@
-"""Find the commit behind a change: `bisect --commits` and `--repo`."""
+"""Build the commits of a package, and search them for a change."""
