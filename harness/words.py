@@ -14,11 +14,19 @@ def duration(seconds: float | None) -> str:
 
 
 def significant(value: float) -> str:
-    return format(value, ".0f" if value >= 99.95 else ".1f" if value >= 9.995 else ".2f")
+    if value >= 99.95:
+        return f"{value:.0f}"
+    return f"{value:.1f}" if value >= 9.995 else f"{value:.2f}"
 
 
 def memory(size: int | None) -> str:
-    return "-" if size is None else f"{size / 2**20:.{0 if size >= 10 << 20 else 1}f} MiB"
+    return "-" if size is None else f"{mebibytes(size)} MiB"
+
+
+def mebibytes(size: int | None) -> str:
+    if size is None:
+        return "-"
+    return f"{size / 2**20:.0f}" if size >= 10 * 2**20 else f"{size / 2**20:.1f}"
 
 
 def levels(value: float | None) -> str:
@@ -42,6 +50,13 @@ def some(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + more
 
 
+def listed(names: Sequence[str]) -> str:
+    """Join names as in "a, b and c"."""
+    if len(names) < 2:
+        return "".join(names)
+    return f"{', '.join(names[:-1])} and {names[-1]}"
+
+
 def amount(value: float | None) -> str:
     """Format a count that may be a fraction, or large."""
     if value is None:
@@ -52,7 +67,9 @@ def amount(value: float | None) -> str:
 
 
 def share(value: float | None) -> str:
-    return "-" if value is None else "<0.1%" if 0 < value < 0.001 else percent(value)
+    if value is None:
+        return "-"
+    return "<0.1%" if 0 < value < 0.001 else percent(value)
 
 
 def decibels(value: float | None) -> str:

@@ -1,21 +1,15 @@
 """The commands that work on cells: `list`, `lock`, `build`, `shell`, `export` and `prune`."""
 
 import shlex
-from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, cell_option, flag, shared_options
 from harness.errors import InputError
-from harness.redaction import HIDDEN
 from harness.words import count
-
-if TYPE_CHECKING:
-    from harness.commands.export.wheel import ExportedWheel
 
 
 @click.command("list")
@@ -24,6 +18,7 @@ if TYPE_CHECKING:
 @flag("--cases", "show_cases", help="List the cases instead of the cells.")
 def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None:
     """List the cells, and the combinations that cannot exist."""
+    from harness.commands import listing
     from harness.engines.host import cpus
     from harness.matrix.selection import select_cells
 
@@ -43,13 +38,11 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
             }
         )
     if show_cases:
-        notes = ("--quick and the default run", "the default run", "--full")
-        lines = [f"{case.id:<48} {notes[case.tier]}" for case in cases]
+        blocks = listing.case_blocks(cases)
     else:
-        lines = [cell.id + ("  (baseline)" if cell == baseline else "") for cell in chosen]
-        lines += ["", "These cannot exist:"] if impossible else []
-        lines += [f"  {cell.id}\n      {reason}" for cell, reason in impossible]
-    output.print_text(*lines)
+        blocks = listing.cell_blocks(chosen, baseline, matrix.impossible)
+    # Importing the library for colours would make this command slow.
+    output.print_blocks(blocks, colour=False)
 
 
 @click.command()
@@ -97,10 +90,10 @@ def lock(
 def build(shared: Shared, cells: tuple[str, ...]) -> int:
     """Build the cells and check which libraries each loads. A run then needs no network."""
     from harness.commands.cells import build_and_prove
-    from harness.report import terminal
+    from harness.report.run.tables import built_cells
 
     engine, rows, failed = build_and_prove(shared.matrix(), cells, shared.engine, output.progress())
-    output.print_answer({"engine": engine, "cells": rows}, terminal.render_cells(rows), shared.json)
+    output.print_answer({"engine": engine, "cells": rows}, [built_cells(rows)], shared.json)
     return int(failed)
 
 
@@ -124,6 +117,7 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Path | None) -> None:
     """Write CELL as a Dockerfile, or its Pillow as a wheel."""
     from harness.commands.cells import export_cell
+    from harness.commands.export.text import wheel_blocks
     from harness.commands.export.wheel import export_wheel
 
     if wheel:
@@ -132,38 +126,11 @@ def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Pat
         exported = export_wheel(shared.matrix(), cell, folder, shared.engine, output.progress())
         if shared.json:
             return output.print_json(asdict(exported))
-        return output.print_text(*_wheel_lines(exported))
+        return output.print_blocks(wheel_blocks(exported))
     cell, path = export_cell(shared.matrix(), cell, base, folder, shared.engine, output.progress())
     if shared.json:
         return output.print_json({"cell": cell, "folder": str(path)})
     output.print_text(f"Build it with: docker build -t my-stack {shlex.quote(str(path))}")
-
-
-def _wheel_lines(wheel: "ExportedWheel") -> Iterator[str]:
-    from harness.analysis.document.commands import replace_pillow
-
-    cpu = f"a CPU with {wheel.simd.upper()}" if wheel.simd else "any x86-64 CPU"
-    yield f"Wrote {wheel.wheel} ({wheel.bytes / 1e6:.1f} MB)."
-    if not wheel.compiled:
-        yield "  It is Pillow's own wheel, as the index has it."
-    yield f"  It needs Python {wheel.python}, Linux with glibc 2.28 or newer, and {cpu}."
-    yield (
-        f"  In a plain virtual environment it loads {wheel.jpeg}, and gives the cell's pixels "
-        f"for all {len(wheel.same_pixels)} samples that the cell reads."
-    )
-    if wheel.lacks:
-        yield f"  It lacks these formats of {wheel.compared_with}: {', '.join(wheel.lacks)}."
-    else:
-        yield f"  It lacks no format of {wheel.compared_with}'s own wheel."
-    yield "Install it where you train:"
-    yield f"  {replace_pillow(shlex.quote(wheel.wheel))}"
-    if wheel.environment:
-        yield "The cell is measured with these variables. Set them too, for the same speed:"
-        shown = {name: value for name, value in wheel.environment.items() if HIDDEN not in value}
-        if shown:
-            yield "  export " + shlex.join(f"{name}={value}" for name, value in shown.items())
-        for name in sorted(wheel.environment.keys() - shown.keys()):
-            yield f"  # Set {name} as in the matrix. It holds a secret."
 
 
 @click.command()

@@ -47,10 +47,10 @@ def check(
 
 def print_report(shared: Shared, report: "CheckReport") -> int:
     """Print a report of `check`, and return the exit status."""
-    from harness.commands.check import terminal
+    from harness.commands.check import text as terminal
 
     if shared.json:
         output.print_json(report)
     else:
-        output.print_text(*terminal.render(report))
+        output.print_blocks(terminal.blocks(report))
     return int(bool(report["problems"]))

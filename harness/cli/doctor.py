@@ -44,8 +44,8 @@ def doctor(
 ) -> int:
     """Inspect the environment that you train in. It installs and changes nothing there."""
     from harness.commands.doctor.diagnosis import diagnose
-    from harness.commands.doctor.terminal import render
+    from harness.commands.doctor.text import blocks
 
     report = diagnose(python, image, imports, timeout, output.progress())
-    output.print_answer(asdict(report), render(report), shared.json)
+    output.print_answer(asdict(report), blocks(report), shared.json)
     return int(bool(report.problems))

@@ -4,7 +4,7 @@ import json
 import sys
 import threading
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -16,10 +16,9 @@ from harness.redaction import redact, redact_json
 from harness.words import printable
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
     from harness.analysis.document.types import Document
     from harness.commands.finish import Report
+    from harness.report.layout.blocks import Block
     from harness.results.answer import Answer
 
 LINE_SECONDS = 15
@@ -41,28 +40,33 @@ def print_json(document: Mapping[str, object]) -> None:
     print(json.dumps(redact_json(document), indent=1, allow_nan=False), flush=True)
 
 
-def print_lines(lines: Iterable["Text"]) -> None:
+def print_blocks(blocks: Sequence["Block"], colour: bool = True) -> None:
+    from harness.report.layout import terminal
+
+    if not colour:
+        return print(_safe(terminal.render(blocks)), end="")
     from rich.console import Console
     from rich.text import Text
 
-    def redacted(line: Text) -> Text:
-        plain = redact(line.plain)
-        return line if plain == line.plain else Text(plain, line.style)
+    lines = []
+    for line in terminal.styled_lines(blocks):
+        plain = terminal.plain(line)
+        redacted = redact(plain)
+        lines.append(Text.assemble(*line) if redacted == plain else Text(redacted))
+    Console(highlight=False).print(Text("\n").join(lines), soft_wrap=True)
 
-    Console(highlight=False).print(Text("\n").join(map(redacted, lines)), soft_wrap=True)
 
-
-def print_answer(document: Mapping[str, object], lines: Iterable["Text"], as_json: bool) -> None:
-    return print_json(document) if as_json else print_lines(lines)
+def print_answer(document: Mapping[str, object], blocks: Sequence["Block"], as_json: bool) -> None:
+    return print_json(document) if as_json else print_blocks(blocks)
 
 
 def print_command_answer(answer: "Answer", document: "Document | None", as_json: bool) -> None:
-    from harness.commands.answers import answer_json, answer_text
+    from harness.commands.answers import answer_blocks, answer_json
 
     if as_json:
         print_json(answer_json(answer, document))
     else:
-        print_lines(answer_text(answer, document))
+        print_blocks(answer_blocks(answer, document))
 
 
 def store_and_print(answer: "Answer", report: "Report", as_json: bool) -> None:
@@ -76,16 +80,15 @@ def store_and_print(answer: "Answer", report: "Report", as_json: bool) -> None:
     print_page_path(folder / PAGE, as_json)
 
 
-def print_report(name: str, report: "Report", whole: bool = False) -> None:
+def print_report(name: str, report: "Report") -> None:
     from harness.analysis.document.build import published
-    from harness.report import formats, terminal
+    from harness.report import formats
+    from harness.report.run import text
 
-    if name == formats.TERMINAL:
-        return print_lines(terminal.render(report.document, whole))
     if name == formats.JSON:
-        return print_json(published(report.document))
-    # The other formats are UTF-8, whatever the locale.
-    click.echo(report.render(name).encode(), nl=False)
+        print_json(published(report.document))
+    else:
+        print_blocks(text.for_terminal(report.document))
 
 
 def print_page_path(page: Path, as_json: bool) -> None:

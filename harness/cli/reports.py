@@ -59,7 +59,7 @@ def report(
         # The other formats are UTF-8, whatever the locale.
         click.echo(stored.render(name).encode(), nl=False)
     else:
-        output.print_lines(stored.text(whole))
+        output.print_blocks(stored.for_terminal(whole))
     if name == formats.TERMINAL and not file and stored.report:
         page = stored.report.analysis.run.folder / PAGE
         if page.is_file():
@@ -94,7 +94,7 @@ def compare(shared: Shared, first: Path, second: Path, threshold: float | None) 
     from harness.results import store
 
     document = compare.compare(store.read(first), store.read(second), threshold)
-    output.print_answer(document, differences.render(document), shared.json)
+    output.print_answer(document, differences.blocks(document), shared.json)
 
 
 @click.command()
@@ -117,5 +117,5 @@ def history(
     file = file or folder / "history.html"
     write_report(file, trends.render_page(found))
     document = found.document()
-    output.print_answer({**document, "html": str(file)}, trends.render_lines(document), shared.json)
+    output.print_answer({**document, "html": str(file)}, trends.blocks(document), shared.json)
     output.print_page_path(file, shared.json)

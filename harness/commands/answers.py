@@ -3,7 +3,7 @@
 A command's modules are imported only for its own answers, so that `report` starts quickly.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
 from harness.packages.cache import write_atomically
+from harness.report.layout import terminal
+from harness.report.layout.blocks import Block
 from harness.results import store
 from harness.results.answer import Answer, AnswerKind, read_answer, write_answer
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
     from harness.commands.searches.results import SearchResult
 
 
@@ -33,24 +33,24 @@ def answer_json(answer: Answer, document: Document | None) -> Mapping[str, objec
             return dict(answer.content)
 
 
-def answer_text(answer: Answer, document: Document | None) -> Iterable["Text"]:
+def answer_blocks(answer: Answer, document: Document | None) -> list[Block]:
     match answer.kind:
         case AnswerKind.TUNE:
-            from harness.commands.tune import terminal
+            from harness.commands.tune.text import blocks as tune_blocks
 
-            return terminal.render(_required(document), answer.content)
+            return tune_blocks(_required(document), answer.content)
         case AnswerKind.UPGRADE:
-            from harness.commands.upgrade import text
+            from harness.commands.upgrade.text import blocks as upgrade_blocks
 
-            return text.render(_required(document), answer.content)
+            return upgrade_blocks(_required(document), answer.content)
         case AnswerKind.BISECT:
-            from harness.commands.bisect.text import render_bisect
+            from harness.commands.searches.text import bisect_blocks
 
-            return render_bisect(answer.content)
+            return bisect_blocks(answer.content)
         case AnswerKind.EXPLAIN:
-            from harness.commands.bisect.text import render_explain
+            from harness.commands.searches.text import explain_blocks
 
-            return render_explain(answer.content)
+            return explain_blocks(answer.content)
 
 
 def _required(document: Document | None) -> Document:
@@ -64,7 +64,7 @@ def stored_answer(folder: Path, document: Document | None) -> Answer | None:
 
     def check(answer: Answer) -> Answer:
         answer_json(answer, document)
-        list(answer_text(answer, document))
+        terminal.render(answer_blocks(answer, document))
         return answer
 
     return read_answer(folder, check)

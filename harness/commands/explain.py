@@ -4,11 +4,11 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from harness.commands.bisect.text import explain_findings
 from harness.commands.searches import options
 from harness.commands.searches.notes import sentences
 from harness.commands.searches.options import Options
 from harness.commands.searches.results import ExplainResult, search_result
+from harness.commands.searches.text import explain_findings
 from harness.commands.searches.why import Compared, Explainer
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder

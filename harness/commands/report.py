@@ -1,19 +1,19 @@
 """Read what `report` shows: a stored run, the answer of the command that made it, or both."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from rich.text import Text
-
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
-from harness.commands.answers import answer_json, answer_text, stored_answer
+from harness.commands.answers import answer_blocks, answer_json, stored_answer
 from harness.commands.finish import Report, read_report
 from harness.errors import InputError
 from harness.matrix.model import results_beside
-from harness.report import formats, terminal
+from harness.report import formats
+from harness.report.layout.blocks import Block
+from harness.report.run import text
 from harness.results.answer import Answer, find_search, holds_answer
 
 
@@ -34,25 +34,27 @@ class StoredReport:
         assert self.report
         return published(self.report.document)
 
-    def text(self, whole: bool) -> Iterator[Text]:
-        """Yield what the command printed. With `whole`, the run's whole report follows."""
-        if self.answer:
-            yield from answer_text(self.answer, self._document)
+    @property
+    def _answer_blocks(self) -> list[Block]:
+        return answer_blocks(self.answer, self._document) if self.answer else []
+
+    def for_terminal(self, whole: bool) -> list[Block]:
+        """Return what the command printed. With `whole`, the run's whole report follows."""
         if self.report and (whole or not self.answer):
-            if self.answer:
-                yield Text()
-            yield from terminal.render(self.report.document, whole)
+            return [*self._answer_blocks, *text.for_terminal(self.report.document, whole)]
+        return self._answer_blocks
 
     def render(self, name: str) -> str:
         if name == formats.JSON:
             return json.dumps(self.json(), indent=1, allow_nan=False) + "\n"
-        if name == formats.TERMINAL:
-            return "".join(f"{line.plain}\n" for line in self.text(whole=True))
-        if self.report is None:
+        if report := self.report:
+            return formats.render(name, report.analysis, report.document, self._answer_blocks)
+        if name not in formats.FOR_PEOPLE:
             raise InputError(
-                f"The answer of a search has no {name} format.", "Use the format terminal or json."
+                f"The answer of a search has no {name} format.",
+                "Use the format terminal, markdown, html or json.",
             )
-        return self.report.render(name)
+        return formats.render_blocks(name, self._answer_blocks)
 
 
 def read_stored(

@@ -1,22 +1,34 @@
-"""Show where the time went: as lines of text, and as a differential flame graph."""
+"""Show where the time went: as a table, and as a differential flame graph."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from harness import words
+from harness.report.layout.blocks import (
+    Block,
+    Column,
+    ColumnKind,
+    Paragraph,
+    Table,
+    TableRow,
+    Tone,
+    Value,
+)
 from harness.results.why import Box, MovedFunction
 
 
-def why_lines(moved: Sequence[MovedFunction]) -> list[str]:
-    """Return a table of the functions that moved, with the time in each function itself."""
+def moved_functions(moved: Sequence[MovedFunction]) -> Block:
+    """List the functions that moved, with the time in each function itself."""
     if not moved:
-        return ["  No function moved beyond noise."]
-    lines = [f"  {'change':>9}  {'before':>8}  {'after':>8}  function"]
+        return Paragraph("No function moved beyond noise.")
+    rows = []
     for row in moved:
-        before, after = duration(row["before"]), duration(row["after"])
-        lines.append(f"  {change(row):>9}  {before:>8}  {after:>8}  {title(row)}")
-    return lines
+        tone = Tone.SLOWER if row["after"] > row["before"] else Tone.FASTER
+        times = Value(duration(row["before"])), Value(duration(row["after"]))
+        rows.append(TableRow([Value(title(row)), *times, Value(change(row), tone=tone)]))
+    columns = [Column(name, ColumnKind.NUMBER) for name in ("before", "after", "change")]
+    return Table([Column("function"), *columns], rows)
 
 
 def duration(seconds: float) -> str:

@@ -1,6 +1,7 @@
 """Choose the format of a report by name or by file suffix, and render it."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -9,12 +10,14 @@ from harness.errors import InputError
 if TYPE_CHECKING:
     from harness.analysis.document.types import Document
     from harness.analysis.run import RunAnalysis
+    from harness.report.layout.blocks import Block
 
-TERMINAL, JSON, HTML = "terminal", "json", "html"
+TERMINAL, JSON, HTML, MARKDOWN = "terminal", "json", "html", "markdown"
+FOR_PEOPLE = (TERMINAL, MARKDOWN, HTML)
 SUFFIXES = {
     TERMINAL: (".txt",),
     HTML: (".html", ".htm"),
-    "markdown": (".md", ".markdown"),
+    MARKDOWN: (".md", ".markdown"),
     JSON: (".json",),
     "csv": (".csv",),
     "junit": (".xml",),
@@ -32,15 +35,30 @@ def from_suffix(path: Path) -> str:
     )
 
 
-def render(name: str, analysis: "RunAnalysis", document: "Document") -> str:
+def render(
+    name: str, analysis: "RunAnalysis", document: "Document", answer: Sequence["Block"] = ()
+) -> str:
+    """Render the whole report of a run. The formats for people open with `answer`."""
     from harness.analysis.document.build import published
-    from harness.report import junit, markdown, page, spreadsheet, terminal
+    from harness.report import junit, page, spreadsheet
+    from harness.report.run import text
 
+    if name == TERMINAL:
+        return render_blocks(name, [*answer, *text.for_terminal(document, is_whole=True)])
+    if name == MARKDOWN:
+        return render_blocks(name, [*answer, *text.whole(document)])
     if name == HTML:
-        return page.render(analysis, document)
+        return page.render(analysis, document, answer)
     if name == JSON:
         return json.dumps(published(document), indent=1, allow_nan=False) + "\n"
-    if name == TERMINAL:
-        return "".join(f"{line.plain}\n" for line in terminal.render(document, whole=True))
-    plain = {"markdown": markdown.render, "csv": spreadsheet.render, "junit": junit.render}
-    return plain[name](document)
+    return spreadsheet.render(document) if name == "csv" else junit.render(document)
+
+
+def render_blocks(name: str, blocks: Sequence["Block"]) -> str:
+    """Render blocks in one of the formats FOR_PEOPLE."""
+    from harness.report import page
+    from harness.report.layout import markdown, terminal
+
+    if name == HTML:
+        return page.fill("harness.report", "answer.html", blocks=blocks)
+    return markdown.render(blocks) if name == MARKDOWN else terminal.render(blocks)

@@ -7,7 +7,7 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.gate import Gate, Regression
 from harness.analysis.document.types import Document, ResultRow
-from harness.report.run import advice, gate_summary, sections
+from harness.report.run import advice, gate_summary, selection
 from harness.results.kinds import BROKEN, ChangeKind, Status
 
 _COUNTS: dict[ChangeKind, Literal["times", "outputs", "peaks", "statuses"]] = {
@@ -20,7 +20,7 @@ _COUNTS: dict[ChangeKind, Literal["times", "outputs", "peaks", "statuses"]] = {
 
 def render(document: Document) -> str:
     root = Element("testsuites", name="imgmatrix")
-    by_cell = sections.by_cell(document["results"])
+    by_cell = selection.by_cell(document["results"])
     for cell in document["cells"]:
         name = words.printable(cell["id"])
         suite = SubElement(root, "testsuite", name=name, timestamp=document["created"][:19])

@@ -14,7 +14,7 @@ from harness.analysis.outputs.fields import NO_IMAGE
 from harness.matrix.axes import BUNDLED, Form, axis_named
 from harness.results.kinds import Basis, Verdict
 from harness.suites import parse_case_id
-from harness.words import amount, decibels, levels, percent, share, significant
+from harness.words import amount, decibels, levels, listed, percent, share, significant
 
 _NOT_COMPARED = "not compared"
 
@@ -100,33 +100,38 @@ def growth(row: ResultRow) -> str:
 def notes(row: ResultRow, baseline: str) -> str:
     """Describe what the figures of a result leave out."""
     shared = row["timed_in"] not in (None, row["cell"]) and row["basis"] != Basis.SAME_CODE
-    found = (
-        f"against {row['against']}" * (row["against"] not in (baseline, row["cell"])),
-        f"same-code as {row['timed_in']}" * shared,
-        "its output does not repeat" * (row["repeatable"] is False),
-        growth(row),
-    )
-    return "; ".join(filter(None, found))
+    found = []
+    if row["against"] not in (baseline, row["cell"]):
+        found.append(f"against {row['against']}")
+    if shared:
+        found.append(f"same-code as {row['timed_in']}")
+    if row["repeatable"] is False:
+        found.append("its output does not repeat")
+    if row["growth_bytes"]:
+        found.append(growth(row))
+    return "; ".join(found)
 
 
 def values(axes: Mapping[str, str]) -> str:
     """Name the values of some axes, as in `pillow==12.1.1 and torch 2.1.2`."""
     if "image" in axes:
         return f"the image {axes['image']}"
-    named: list[str] = []
-    for axis, value in ((axis_named(name), value) for name, value in axes.items()):
+    named: dict[str, str] = {}
+    for name, value in axes.items():
+        axis = axis_named(name)
         if axis.leader and axis.form is Form.WORD and axis.leader in axes:
-            detail = f" ({value})" * (value != axis.unset)
-            named = [text + detail * (text == axes[axis.leader]) for text in named]
+            if value != axis.unset and axis.leader in named:
+                named[axis.leader] += f" ({value})"
         elif axis.form is Form.PACKAGE and not axis.leader and value != BUNDLED:
-            named.append(value)
+            named[name] = value
         else:
-            named.append(f"{axis.name} {value}")
-    return " and ".join(", ".join(named).rsplit(", ", 1))
+            named[name] = f"{axis.name} {value}"
+    return listed(list(named.values()))
 
 
 def _up_to(row: OutputFields) -> str:
-    return f"up to {levels(row['max_abs_diff'])} level{'s' * (row['max_abs_diff'] != 1)}"
+    unit = "level" if row["max_abs_diff"] == 1 else "levels"
+    return f"up to {levels(row['max_abs_diff'])} {unit}"
 
 
 def _scale(row: OutputFields) -> str:

@@ -10,10 +10,10 @@ from harness.commands.bisect import commits as search
 from harness.commands.bisect.commits import Found, Origin
 from harness.commands.bisect.release import BisectTask, base_cell, bisect
 from harness.commands.bisect.release_range import BaseCell, package_name
-from harness.commands.bisect.text import findings
 from harness.commands.searches import options
 from harness.commands.searches.notes import first_line
 from harness.commands.searches.results import FORMAT, BisectResult
+from harness.commands.searches.text import findings
 from harness.commands.searches.why import Compared, Explainer
 from harness.environment.names import JPEGS, TORCHES
 from harness.environment.pythons import choose_pythons

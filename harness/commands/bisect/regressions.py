@@ -11,9 +11,9 @@ from harness.analysis.run import RunAnalysis
 from harness.commands.bisect.answer import bisect_and_explain
 from harness.commands.bisect.release import BisectOptions, BisectTask
 from harness.commands.bisect.release_range import by_name
-from harness.commands.bisect.text import findings, why_findings
 from harness.commands.run.start import ChosenRun
 from harness.commands.searches.results import Attempt, BisectResult, StoredAttempt
+from harness.commands.searches.text import findings, why_findings
 from harness.environment.difference import Move, moves
 from harness.environment.names import PILLOWS
 from harness.errors import Error

@@ -1,9 +1,6 @@
-"""Show in the terminal what `compare` found."""
+"""Put what `compare` found into blocks."""
 
 import math
-from collections.abc import Iterator
-
-from rich.text import Text
 
 from harness import words
 from harness.analysis.document import phrases
@@ -11,11 +8,13 @@ from harness.analysis.document.groups import group_by
 from harness.analysis.gate.changes import Side, find_changes
 from harness.commands.history.compare import CaseSide, ComparedCase, CompareDocument, changes
 from harness.environment.difference import in_words
-from harness.report.terminal import paragraph
+from harness.report.layout.blocks import Block, Paragraph, Section, answer, plain_items
 from harness.results.kinds import Verdict
 
+MOST_UNDECIDED = 10
 
-def render(document: CompareDocument) -> Iterator[Text]:
+
+def blocks(document: CompareDocument) -> list[Block]:
     results = document["results"]
     sections = {
         "Packages": _packages(document),
@@ -39,16 +38,12 @@ def render(document: CompareDocument) -> Iterator[Text]:
         ],
     }
     changed = [title.lower() for title, lines in sections.items() if lines]
-    yield from paragraph(_headline(document, changed), style="bold")
-    yield from paragraph("From {} to {}. {}".format(*document["runs"], _coverage(results)))
+    opening = [Paragraph("From {} to {}. {}".format(*document["runs"], _coverage(results)))]
     if not document["same_machine"]:
-        yield from paragraph("The machines differ, so the runs are compared by ratios alone.")
-    unsure = [r for r in results if r["ratio"] and r["verdict"] in (None, Verdict.INCONCLUSIVE)]
-    unsure.sort(key=lambda row: -abs(math.log(row["ratio"] or 1)))
+        opening.append(Paragraph("The machines differ, so the runs are compared by ratios alone."))
     sections |= {
         "Not compared": _not_compared(results),
-        "Ratios with no verdict": list(map(_ratio, unsure[:10]))
-        + [f"and {len(unsure) - 10} more"] * (len(unsure) > 10),
+        "Ratios with no verdict": _without_verdict(results),
         "The baseline's own times, which include the machine's drift": [
             _own_times(row)
             for row in results
@@ -58,11 +53,8 @@ def render(document: CompareDocument) -> Iterator[Text]:
         "Only in the second": document["added"],
         "Edited between the runs": document["edited"],
     }
-    for title, lines in sections.items():
-        if lines:
-            yield from (Text(), Text(title, "bold underline"))
-            for line in lines:
-                yield from paragraph(line, "  ")
+    listed = [Section(title, [plain_items(lines)]) for title, lines in sections.items() if lines]
+    return [answer(_headline(document, changed), *opening), *listed]
 
 
 def _headline(document: CompareDocument, changed: list[str]) -> str:
@@ -85,7 +77,18 @@ def _coverage(results: list[ComparedCase]) -> str:
     outputs = sum(row["output_changed"] is not None for row in results)
     text = f"Compared: {words.count(len(verdicts), 'ratio')} and {words.count(outputs, 'output')}."
     unsure = verdicts.count(Verdict.INCONCLUSIVE)
-    return text + f" Inconclusive: {words.count(unsure, 'ratio')}." * bool(unsure)
+    if unsure:
+        text += f" Inconclusive: {words.count(unsure, 'ratio')}."
+    return text
+
+
+def _without_verdict(results: list[ComparedCase]) -> list[str]:
+    unsure = [r for r in results if r["ratio"] and r["verdict"] in (None, Verdict.INCONCLUSIVE)]
+    unsure.sort(key=lambda row: -abs(math.log(row["ratio"] or 1)))
+    lines = [_ratio(row) for row in unsure[:MOST_UNDECIDED]]
+    if left_out := unsure[MOST_UNDECIDED:]:
+        lines.append(f"and {len(left_out)} more")
+    return lines
 
 
 def _not_compared(results: list[ComparedCase]) -> list[str]:
@@ -97,8 +100,10 @@ def _not_compared(results: list[ComparedCase]) -> list[str]:
 
 
 def _memory(side: CaseSide) -> str:
-    growth = f" and {side['growth_bytes'] or 0:,} bytes for each call"
-    return f"a peak of {words.memory(side['peak_bytes'])}" + growth * bool(side["growth_bytes"])
+    text = f"a peak of {words.memory(side['peak_bytes'])}"
+    if side["growth_bytes"]:
+        text += f" and {side['growth_bytes']:,} bytes for each call"
+    return text
 
 
 def _own_times(row: ComparedCase) -> str:

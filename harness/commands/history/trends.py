@@ -1,10 +1,7 @@
 """Show a history in the terminal, and as one HTML file of plots."""
 
 import math
-from collections.abc import Iterator
 from dataclasses import dataclass
-
-from rich.text import Text
 
 from harness import words
 from harness.analysis.document.groups import group_by
@@ -16,9 +13,21 @@ from harness.commands.history.change_points import (
     SeriesCounts,
 )
 from harness.environment.difference import in_words
+from harness.report.layout.blocks import (
+    Block,
+    Column,
+    Paragraph,
+    Section,
+    Table,
+    TableRow,
+    Tone,
+    Value,
+    answer,
+    plain_items,
+)
 from harness.report.page import fill
-from harness.report.terminal import paragraph
-from harness.results.kinds import ChangeKind
+from harness.report.run.values import SYMBOLS
+from harness.results.kinds import ChangeKind, Verdict
 
 WIDTH, HEIGHT = 1000, 100
 MOST_PLOTS = 400
@@ -29,6 +38,10 @@ _TEXTS = {
     ChangeKind.OUTPUT: "the output changed",
     ChangeKind.ERROR: "began to fail",
     ChangeKind.FIXED: "works again",
+}
+_LOOKS = {
+    ChangeKind.FASTER: (Tone.FASTER, SYMBOLS[Verdict.FASTER]),
+    ChangeKind.SLOWER: (Tone.SLOWER, SYMBOLS[Verdict.SLOWER]),
 }
 
 
@@ -53,7 +66,7 @@ def headline(document: HistoryDocument) -> str:
         return f"{words.count(len(document['changes']), 'change point')} in {runs}."
     if not _counted(document["compared"]):
         return f"Nothing could be compared in {runs}."
-    partly = ", but not all could be compared" * bool(_counted(document["not_compared"]))
+    partly = ", but not all could be compared" if _counted(document["not_compared"]) else ""
     return f"No change point in {runs}{partly}."
 
 
@@ -76,8 +89,9 @@ def what(change: ChangePoint) -> str:
         return f"{change['kind']}: {words.significant(change['factor'])} times as long"
     if change["growth_bytes"] is not None:
         return f"memory now grows by {change['growth_bytes']:,} bytes for each call"
-    size = f" by up to {words.levels(change['max_abs_diff'])} levels"
-    return _TEXTS[change["kind"]] + size * bool(change["max_abs_diff"])
+    if change["max_abs_diff"]:
+        return f"{_TEXTS[change['kind']]} by up to {words.levels(change['max_abs_diff'])} levels"
+    return _TEXTS[change["kind"]]
 
 
 def cause(change: ChangePoint) -> str:
@@ -88,26 +102,47 @@ def cause(change: ChangePoint) -> str:
     return "; ".join(texts) or "nothing moved in the lock"
 
 
-def render_lines(document: HistoryDocument) -> Iterator[Text]:
-    yield from paragraph(headline(document), style="bold")
-    yield from paragraph(coverage(document))
-    changes = document["changes"]
-    if len(changes) > MOST_LINES:
-        yield Text(f"These are the last {MOST_LINES}.")
-    for change in changes[-MOST_LINES:]:
-        yield from paragraph(f"{change['created'][:10]}  {change['case']} in {change['cell']}")
-        yield from paragraph(f"{what(change)}; {cause(change)}", "    ")
+def blocks(document: HistoryDocument) -> list[Block]:
+    content: list[Block] = [Paragraph(coverage(document))]
+    if len(document["changes"]) > MOST_LINES:
+        content.append(Paragraph(f"These are the last {MOST_LINES}."))
+    lines = [
+        f"{change['created'][:10]}  {change['case']} in {change['cell']}\n"
+        f"{what(change)}; {cause(change)}"
+        for change in document["changes"][-MOST_LINES:]
+    ]
+    return [answer(headline(document), *content, plain_items(lines))]
+
+
+def _page_opening(document: HistoryDocument) -> list[Block]:
+    method = (
+        f"A change counts from {words.percent(document['threshold'])}. "
+        f"Ratios are compared within one kind of CPU: {words.some(document['cpus'], 6)}."
+    )
+    opening = answer(
+        headline(document), Paragraph(coverage(document)), Paragraph(method, Tone.QUIET)
+    )
+    if not document["changes"]:
+        return [opening]
+    rows = []
+    for change in reversed(document["changes"]):
+        tone, symbol = _LOOKS.get(change["kind"], (Tone.PLAIN, ""))
+        place = map(Value, (change["created"][:10], change["cell"], change["case"]))
+        effect = Value(what(change), tone=tone, symbol=symbol)
+        rows.append(TableRow([*place, effect, Value(cause(change))]))
+    columns = [Column(title) for title in ("night", "cell", "case", "change", "what moved")]
+    return [opening, Section("Change points", [Table(columns, rows)], anchor="changes")]
 
 
 def render_page(history: History) -> str:
+    document = history.document()
     series = sorted(history.series.values(), key=lambda own: (not own.changes, not own.is_ratio))
     plots = filter(None, (_plot(own, len(history.nights)) for own in series[:MOST_PLOTS]))
     return fill(
         "harness.commands.history",
         "history.html",
-        doc=history.document(),
-        headline=headline,
-        coverage=coverage,
+        doc=document,
+        opening=_page_opening(document),
         what=what,
         cause=cause,
         plots=list(plots),
@@ -133,7 +168,10 @@ def _plot(series: Series, nights: int) -> Plot | None:
 
     def line(segment: list[tuple[int, float]]) -> str:
         points = [f"{x(night)},{HEIGHT * (top - level) / span:.0f}" for night, level in segment]
-        return " ".join(points * 2 if len(points) == 1 else points)
+        if len(points) == 1:
+            # A line needs two points to be drawn.
+            points.append(points[0])
+        return " ".join(points)
 
     last, label = series.last, words.significant if series.is_ratio else words.duration
     return Plot(

@@ -1,8 +1,6 @@
-"""Put the result of `upgrade` into sentences."""
+"""Put the result of `upgrade` into sentences and blocks."""
 
 from collections.abc import Iterator, Sequence
-
-from rich.text import Text
 
 from harness import words
 from harness.analysis.document.gate import Gate, Regression, UncheckedCause
@@ -11,9 +9,9 @@ from harness.analysis.document.types import Document
 from harness.commands.searches.notes import first_line
 from harness.commands.upgrade.results import Culprit, UpgradeAnswer
 from harness.environment.difference import in_words
-from harness.report.run import findings, gate_summary, screen
-from harness.report.run.sections import Item
-from harness.report.terminal import WIDTH, paragraph
+from harness.report.layout.blocks import Block, Item, Items, Paragraph, Section, SectionKind, Tone
+from harness.report.layout.screen import MOST_CHARACTERS
+from harness.report.run import findings, gate_summary
 from harness.results.kinds import ChangeKind
 
 MOST_ROWS = 8
@@ -43,18 +41,17 @@ def sentences(culprits: Sequence[Culprit]) -> list[str]:
     return found
 
 
-def render(document: Document, answer: UpgradeAnswer) -> Iterator[Text]:
+def blocks(document: Document, answer: UpgradeAnswer) -> list[Block]:
     gate = document["gate"]
     assert gate
-    yield from paragraph(_headline(answer, gate), style="bold")
-    for margin, text in screen.layout(list(_items(document, answer, gate)), WIDTH):
-        yield Text.assemble((margin, "bold"), text)
-    yield Text()
-    yield from paragraph(
+    items = Items(list(_items(document, answer, gate)))
+    tone = Tone.PLAIN if gate["passed"] else Tone.FAILED
+    facts = (
         f"On Python {answer['python']}, with the {document['engine']} engine: "
-        f"{words.count(answer['environments'], 'environment')}.",
-        style="dim",
+        f"{words.count(answer['environments'], 'environment')}."
     )
+    headline = _headline(answer, gate)
+    return [Section(headline, [items], SectionKind.ANSWER, tone), Paragraph(facts, Tone.QUIET)]
 
 
 def _release(row: Culprit) -> str:
@@ -173,6 +170,6 @@ def _unchecked(gate: Gate) -> list[str]:
 
 
 def _some(label: str, lines: Sequence[str]) -> Iterator[Item]:
-    yield from (Item(label, words.clip(line, screen.MOST_CHARACTERS)) for line in lines[:MOST_ROWS])
+    yield from (Item(label, words.clip(line, MOST_CHARACTERS)) for line in lines[:MOST_ROWS])
     if len(lines) > MOST_ROWS:
         yield Item(label, f"{len(lines) - MOST_ROWS} more are in the output of --json.")

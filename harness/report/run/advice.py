@@ -1,6 +1,6 @@
 """Put the recommendation into sentences, the same in every format."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from harness import words
 from harness.analysis.document import phrases
@@ -16,12 +16,14 @@ from harness.analysis.document.types import (
 from harness.matrix.axes import BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
 from harness.matrix.cells import PINNED_MALLOC, fits_image
 from harness.matrix.sources import location
+from harness.report.layout.blocks import Item
 from harness.report.run import model, recipes
-from harness.report.run.sections import Item, by_cell, case_ids
+from harness.report.run.selection import by_cell, case_ids
 from harness.results.kinds import Advice, Status, Verdict
 from harness.suites import LOADER, parse_case_id
 
 MOST_TIES = 10
+ONE_LINE_CHARACTERS = 100
 MOST_INCONCLUSIVE = 4
 _JUDGED = (OutputState.COMPARED, OutputState.NO_OUTPUT)
 
@@ -38,24 +40,35 @@ def headline(document: Document) -> str:
     if best["outcome"] == Advice.KEEP:
         return f"Keep the baseline, {cell}, for {case}."
     gain = f": {phrases.gain(best)}" if best["verdict"] == Verdict.FASTER else ""
-    if cell == document["baseline"] and recipes.is_recipe(case):
-        return f"Use {case}{gain.replace('95% interval ', '')}."
+    if _only_the_recipe_changes(document):
+        return recipes.headline(document, best) if gain else f"Use {case}."
     if cell == document["baseline"]:
         return f"Keep the baseline, {cell}, and switch to {case}{gain}."
     return f"Use {cell} with {case}{gain}."
 
 
-def one_line(document: Document, width: int) -> str:
-    """Return the headline, shortened to fit the width."""
+def _only_the_recipe_changes(document: Document) -> bool:
+    best = document["recommendation"]
+    is_switch = best["outcome"] == Advice.SWITCH
+    return is_switch and best["cell"] == document["baseline"] and recipes.is_recipe(best["case"])
+
+
+def one_line(document: Document) -> str:
+    """Return the headline, or a shorter form of it if it is longer than a line."""
     best = document["recommendation"]
     forms = [headline(document)]
     if case := best["case"]:
         verbs = {Advice.UNDECIDED: "No verdicts. Best so far:", Advice.KEEP: "Keep"}
         start = f"{verbs.get(best['outcome'], 'Use')} {cell_name(document, best['cell'])}"
-        gain = f": {phrases.saving(best['ratio'])} less time" * (best["verdict"] == Verdict.FASTER)
-        names = (case, parse_case_id(case).variant)
-        forms += [*(f"{start} with {name}{gain}." for name in names), f"{start}{gain}."]
-    return next((form for form in forms if len(form) <= width), words.clip(forms[-1], width - 5))
+        is_faster = best["verdict"] == Verdict.FASTER
+        gain = f": {phrases.saving(best['ratio'])} less time" if is_faster else ""
+        forms.append(f"{start} with {case}{gain}.")
+        forms.append(f"{start} with {parse_case_id(case).variant}{gain}.")
+        forms.append(f"{start}{gain}.")
+    for form in forms:
+        if len(form) <= ONE_LINE_CHARACTERS:
+            return form
+    return words.clip(forms[-1], ONE_LINE_CHARACTERS - len(" ... "))
 
 
 def details(document: Document) -> Iterator[Item]:
@@ -63,9 +76,11 @@ def details(document: Document) -> Iterator[Item]:
     best = document["recommendation"]
     if best["case"] is None:
         return
+    # The other headlines give the interval of a single step themselves.
+    with_interval = len(best["steps"]) > 1 or _only_the_recipe_changes(document)
     for number, step in enumerate(best["steps"], 1):
         label = "Try" if best["outcome"] == Advice.UNDECIDED else f"Step {number}"
-        text = _action(step) + _gain(step, "a further " * (number > 1), len(best["steps"]) > 1)
+        text = _action(step) + _gain(step, number > 1, with_interval)
         yield Item(label, f"{text}.", step["commands"] + (step["code"] or "").splitlines())
     yield Item("Result", _result(document, best))
     yield from recipes.unusual_files(best)
@@ -91,9 +106,13 @@ def details(document: Document) -> Iterator[Item]:
         yield Item("Faster", f"{_name(row, best)}, but its output was {phrases.difference(row)}.")
 
 
-def essential(items: Sequence[Item]) -> int:
-    """Count the first items of `details`, without which a recipe should not be pasted."""
-    return next((n for n, item in enumerate(items, 1) if item.label == recipes.FILES), 1)
+def essential_details(document: Document) -> int:
+    """Count the first items of `details` that a screen must show.
+
+    Nobody should paste a recipe without its steps, its result and the files that it cannot read.
+    """
+    best = document["recommendation"]
+    return len(best["steps"]) + 2 if recipes.is_new_recipe(best) else 1
 
 
 def _pinned_malloc(document: Document) -> str:
@@ -107,6 +126,8 @@ def more(document: Document) -> Iterator[Item]:
     if best["case"] is None:
         return
     cell, pipeline = _cell(document), parse_case_id(best["case"]).pipeline
+    if _only_the_recipe_changes(document):
+        yield Item("Case", best["case"])
     if best["max_abs_diff"]:
         yield Item("Pixels", f"{_sentence(phrases.difference(best))}.")
     if pipeline:
@@ -140,7 +161,7 @@ def facts(document: Document) -> str:
     cores = f", {words.count(machine['cores'], 'core')}" if machine.get("cores") else ""
     timed = [row for row in document["results"] if row["timed_in"]]
     shared = sum(row["timed_in"] != row["cell"] for row in timed)
-    sharing = f" {shared} of {len(timed)} times are shared (same-code)." * bool(shared)
+    sharing = f" {shared} of {len(timed)} times are shared (same-code)." if shared else ""
     return (
         f"Baseline {document['baseline']}. {words.count(len(document['cells']), 'cell')}, "
         f"{words.count(len(case_ids(document['results'])), 'case')}, "
@@ -189,37 +210,43 @@ def _install(step: StepRow) -> str:
 
 def _action(step: StepRow) -> str:
     code = f"use {_variant(step['case'])}" if step["case"] != step["against_case"] else ""
-    code = "load with these lines" if code and recipes.is_recipe(step["case"]) else code
+    code = "use this code" if code and recipes.is_recipe(step["case"]) else code
     packages = " and ".join(step["packages"])
     if code and not step["axes"]:
         return f"Install {packages or 'nothing'}, and {code}"
-    install = _install(step) + f" and {packages}" * bool(packages)
+    install = f"{_install(step)} and {packages}" if packages else _install(step)
     return _sentence(", and ".join(filter(None, (install, code))))
 
 
-def _gain(step: StepRow, prefix: str = "", interval: bool = True) -> str:
+def _gain(step: StepRow, is_further: bool = False, with_interval: bool = True) -> str:
     if step["verdict"] != Verdict.FASTER:
         return ""
     mean, low, high = map(phrases.saving, (step["ratio"], step["ratio_high"], step["ratio_low"]))
-    return f": {prefix}{mean} less time" + f" ({low} to {high})" * interval
+    text = f": a further {mean} less time" if is_further else f": {mean} less time"
+    return f"{text} ({low} to {high})" if with_interval else text
 
 
 def _result(document: Document, best: Recommendation) -> str:
     traits = parse_case_id(best["case"] or "")
-    unit = "a sample" if traits.suite == LOADER else "a call" if traits.is_user_code else "an image"
-    text = f"{words.duration(best['seconds'])} {unit}"
+    if traits.suite == LOADER:
+        unit = "sample"
+    elif traits.is_user_code:
+        unit = "call"
+    else:
+        unit = "image"
+    text = f"{words.duration(best['seconds'])} per {unit}"
     moves = (best["cell"], best["case"]) != (best["against"], best["against_case"])
     if moves and best["verdict"] != Verdict.FASTER:
         text += f", {phrases.ratio(best)} of the time of {cell_name(document, best['against'])}"
     if len(best["ranking"]) == 1:
         text += ". Nothing else could be ranked"
     elif not moves:
-        same = " with the same pixels" * (best["output_state"] == OutputState.COMPARED)
+        same = " with the same pixels" if best["output_state"] == OutputState.COMPARED else ""
         text += f". Nothing{same} was shown to be faster"
     if best["output_state"] == OutputState.NO_OUTPUT:
         text += ". This is on time alone: the case has no output to compare"
     elif moves:
-        within = ", within the tolerance" * bool(best["max_abs_diff"])
+        within = ", within the tolerance" if best["max_abs_diff"] else ""
         text += f". Pixels: {phrases.brief_difference(best)}{within}"
     text += "."
     if best["outcome"] == Advice.UNDECIDED:
@@ -242,14 +269,19 @@ def _stack(cell: CellRow) -> str:
     else:
         simd = f" for {level.upper()}" if (level := found["simd"]) and level != "none" else ""
         source = next(filter(None, map(location, packages)), "")
-        pillow += f" from {source}," * bool(source) + f" compiled{simd} against {jpeg}"
+        if source:
+            pillow += f" from {source},"
+        pillow += f" compiled{simd} against {jpeg}"
     names = {"python": "Python", "torch": "torch", "torchvision": "torchvision", "numpy": "NumPy"}
     rest = [f"{name} {found[key]}" for key, name in names.items() if found[key]]
     varied = {a: v for a, v in chosen.items() if a.pypi and a.name not in names and v != a.unset}
     rest += [f"no {a.pypi}" if v == NONE else a.requirement(v) for a, v in varied.items()]
-    rest += [f"the rest of {axes[REQUIREMENTS]}"] if REQUIREMENTS in axes else []
-    wheels = " torch is PyPI's build." * any(v.endswith(FROM_PYPI) for v in chosen.values())
-    return f"{pillow}; {', '.join(rest)}.{wheels}"
+    if REQUIREMENTS in axes:
+        rest.append(f"the rest of {axes[REQUIREMENTS]}")
+    text = f"{pillow}; {', '.join(rest)}."
+    if any(value.endswith(FROM_PYPI) for value in chosen.values()):
+        text += " torch is PyPI's build."
+    return text
 
 
 def _name(row: Tie, best: Recommendation) -> str:

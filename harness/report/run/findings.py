@@ -12,13 +12,20 @@ from harness.analysis.document.summary import upgrade_rows
 from harness.analysis.document.types import Document, EffectRow, ResultRow
 from harness.analysis.timing.effects import matched_cells
 from harness.analysis.timing.verdicts import FIRST_LOOK
-from harness.report.run import advice, sections
-from harness.report.run.sections import Item
+from harness.report.layout.blocks import Item
+from harness.report.run import advice, selection, values
 from harness.results.kinds import Basis, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.suites import parse_case_id
 
 Rows = Sequence[EffectRow | ResultRow]
+
+
+class _AxisChange(NamedTuple):
+    label: str
+    value: str
+    against: str
+    rows: Rows
 
 
 class _Sizes(NamedTuple):
@@ -37,27 +44,26 @@ def is_early(document: Document) -> bool:
 def axes(document: Document) -> tuple[list[Item], list[Item]]:
     """Return the moves that change time or output, the largest first, and then the others."""
     groups = group_by(document["effects"], lambda row: (row["axis"], row["value"], row["against"]))
-    moves: list[tuple[str, str, Rows]] = [
-        (axis, f"{value} against {against}", rows)
-        for (axis, value, against), rows in groups.items()
-    ]
+    moves = [_AxisChange(*names, rows) for names, rows in groups.items()]
     matter, others = [], []
-    for label, move, rows in (*moves, *_joint_moves(document)):
-        largest, text, brief = _sizes(document, rows)
-        changed = any(row["output_changed"] for row in rows)
-        whole = f"{move}: {text}{' It changes the output.' * changed}"
-        value = move.partition(" against ")[0]
-        brief = f"{value}: {brief}{', other pixels' * changed}"
-        item = Item(label, whole, brief=brief, topic=f"{label} {value}")
-        if largest or changed:
-            matter.append((-largest, item))
+    for label, value, against, rows in (*moves, *_joint_moves(document)):
+        sizes = _sizes(document, rows)
+        text, brief = f"{value} against {against}: {sizes.text}", f"{value}: {sizes.brief}"
+        changes_output = any(row["output_changed"] for row in rows)
+        if changes_output:
+            text += " It changes the output."
+            brief += ", other pixels"
+        item = Item(label, text, brief=brief, topic=f"{label} {value}")
+        if sizes.largest or changes_output:
+            matter.append(((-sizes.largest, label, text), item))
         else:
             others.append(item)
-    return [item for _, item in sorted(matter)], others
+    matter.sort(key=lambda ranked: ranked[0])
+    return [item for _, item in matter], others
 
 
 def upgrades(document: Document) -> Iterator[Item]:
-    timed = sections.by_cell([row for row in upgrade_rows(document) if row["ratio"]])
+    timed = selection.by_cell([row for row in upgrade_rows(document) if row["ratio"]])
     found = [(_sizes(document, rows), cell) for cell, rows in timed.items()]
     for sizes, cell in sorted(found, key=lambda item: -item[0].largest):
         yield Item("", f"{cell}: {sizes.text}")
@@ -81,35 +87,36 @@ def times(document: Document) -> Iterator[Item]:
 
 
 def problems(document: Document) -> Iterator[Item]:
-    for problem in sections.problems(document):
+    for problem in selection.problems(document):
         text = f"{problem.subject}: {problem.reason}"
-        yield Item(problem.status, text, (), problem.details, problem.brief)
+        tone = values.status_tone(problem.status)
+        yield Item(problem.status, text, details=problem.details, tone=tone, brief=problem.brief)
 
 
 def changes(document: Document) -> Iterator[Item]:
     """Describe the worst change of each cell. Cells that change alike share an item."""
 
-    def describe(rows: list[ResultRow]) -> str:
+    def worst_change(rows: list[ResultRow]) -> tuple[str, int]:
         worst = max(rows, key=lambda row: (bool(row["output_note"]), row["max_abs_diff"] or 0))
-        more = f", and {words.count(len(rows) - 1, 'more case')}" * (len(rows) > 1)
-        return f"{worst['case']} ({phrases.brief_difference(worst)}){more}"
+        return f"{worst['case']} ({phrases.brief_difference(worst)})", len(rows) - 1
 
-    changed = sections.by_cell([row for row in document["results"] if row["output_changed"]])
-    for text, cells in group_by(changed, lambda cell: describe(changed[cell])).items():
-        subject = words.count(len(cells), "cell") if cells[1:] else cells[0]
-        brief = f"{subject}: {text.partition(', and ')[0]}"
-        yield Item("", f"{words.some(cells, 2)}: {text}.", brief=brief)
+    changed = selection.by_cell([row for row in document["results"] if row["output_changed"]])
+    alike = group_by(changed, lambda cell: worst_change(changed[cell]))
+    for (worst, other_cases), cells in alike.items():
+        more = f", and {words.count(other_cases, 'more case')}" if other_cases else ""
+        subject = words.count(len(cells), "cell") if len(cells) > 1 else cells[0]
+        yield Item("", f"{words.some(cells, 2)}: {worst}{more}.", brief=f"{subject}: {worst}")
 
 
 def growth(document: Document) -> Iterator[Item]:
     growing = [row for row in document["results"] if row["growth_bytes"]]
     for case, rows in group_by(growing, lambda row: row["case"]).items():
         worst = max(rows, key=lambda row: row["growth_bytes"] or 0)
-        cells = words.some(list(sections.by_cell([worst, *rows])), 1)
+        cells = words.some(list(selection.by_cell([worst, *rows])), 1)
         yield Item("", f"{case} {phrases.growth(worst)}, in {cells}.")
 
 
-def _joint_moves(document: Document) -> Iterator[tuple[str, str, Rows]]:
+def _joint_moves(document: Document) -> Iterator[_AxisChange]:
     """Compare the baseline with one of each set of cells that no single axis links to it."""
     working = (cell for cell in document["cells"] if cell["status"] == Status.OK)
     cells = {cell["id"]: PlannedCell(cell["id"], cell["axes"]) for cell in working}
@@ -123,15 +130,12 @@ def _joint_moves(document: Document) -> Iterator[tuple[str, str, Rows]]:
                 linked |= dict.fromkeys(joined, joined)
     moves = {name: changed_axes(baseline, cell) for name, cell in cells.items()}
     timed = [r for r in document["results"] if r["ratio"] and r["against"] == baseline.id]
-    results, covered = sections.by_cell(timed), set(linked[baseline.id])
+    results, covered = selection.by_cell(timed), set(linked[baseline.id])
     for cell in sorted(cells, key=lambda cell: len(moves[cell])):
         if cell not in covered and cell in results:
             covered |= linked[cell]
-            yield (
-                "cell",
-                f"{phrases.values(moves[cell]) or cell} against the baseline",
-                results[cell],
-            )
+            value = phrases.values(moves[cell]) or cell
+            yield _AxisChange("cell", value, "the baseline", results[cell])
 
 
 def _sizes(document: Document, rows: Rows) -> _Sizes:
@@ -152,7 +156,9 @@ def _sizes(document: Document, rows: Rows) -> _Sizes:
     rest, parts, sizes = groups.pop(None, []), [], []
     for word, own in groups.items():
         ends = dict.fromkeys(words.percent(abs((r["ratio"] or 1) - 1)) for r in (own[0], own[-1]))
-        where = f"{len(own)} cases, most in " * (len(own) > 1) + own[-1]["case"]
+        where = own[-1]["case"]
+        if len(own) > 1:
+            where = f"{len(own)} cases, most in {where}"
         less = "less" if word == Verdict.FASTER else "more"
         change = f"{' to '.join(ends)} {less} time"
         sizes.append(f"{change} in {words.count(len(own), 'case')}")

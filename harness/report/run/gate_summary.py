@@ -15,7 +15,7 @@ from harness.analysis.document.gate import (
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document
 from harness.environment.difference import in_words
-from harness.report.run.sections import Item
+from harness.report.layout.blocks import Item
 from harness.results.events import Bisection
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.results.plan import Against
@@ -57,7 +57,7 @@ def headline(document: Document) -> str | None:
     if failing := _failing(gate["regressions"]):
         first = failing[0]
         where = f" in {first['case']}" if first["case"] else ""
-        more = f", and {len(failing) - 1} more" * (len(failing) > 1)
+        more = f", and {len(failing) - 1} more" if len(failing) > 1 else ""
         moved = document["upgrade"]["moved"] if document["upgrade"] else []
         moves = (in_words(m["packages"], 2) for m in moved if m["cell"] == first["cell"])
         subject = "the working tree" if document["against"] else next(moves, "") or first["cell"]
@@ -84,7 +84,8 @@ def details(document: Document) -> Iterator[Item]:
         yield Item("Compared", coverage(gate))
         yield from regressions[:FIRST_REGRESSIONS]
         yield from _some("Not checked", _gaps(gate))
-        yield from _since(against) if against else ()
+        if against:
+            yield from _since(against)
         if document["complete"] and not gate["passed"]:
             held = "The lock was not updated. " if upgrade and not against else ""
             entry = f"List the cell or the case under `accept`, with `kinds: [{_kinds(gate)}]`."
@@ -142,11 +143,11 @@ def _since(against: Against) -> Iterator[Item]:
 
 
 def _gaps(gate: Gate) -> list[str]:
-    """Give one line to each way out."""
+    """Say what was not checked, in one line for each next step."""
     lines = []
     for step, rows in group_by(_failing(gate["unchecked"]), lambda row: row["next_step"]).items():
         others = len({_place(row) for row in rows}) - 1
-        more = f" (and {others} more)" * bool(others)
+        more = f" (and {others} more)" if others else ""
         lines.append(f"{_unchecked(rows[0])}{more}. {step}")
     return lines
 
@@ -166,7 +167,7 @@ def _counted(counts: Counts) -> str:
     nouns = {"time": counts["times"], "output": counts["outputs"], "peak": counts["peaks"]}
     parts = [words.count(number, noun) for noun, number in nouns.items() if number]
     if statuses := counts["statuses"]:
-        parts.append(f"{statuses} status{'es' * (statuses > 1)}")
+        parts.append("1 status" if statuses == 1 else f"{statuses} statuses")
     return ", ".join(parts)
 
 

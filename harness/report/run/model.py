@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from harness import words
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, ResultRow
-from harness.report.run.sections import Item, by_cell, case_ids
+from harness.report.layout.blocks import Item
+from harness.report.run.selection import by_cell, case_ids
 from harness.results.predictions import Agreement, ModelResult, Preprocessing
 
 _SOURCES = {"data": "of your images", "corpus": "crops of five photographs"}
@@ -18,9 +19,9 @@ def title(document: Document) -> str:
     results = [result for _, result in _judged(document)]
     counts = {found["images"] for result in results if (found := result["agreement"])}
     if not counts:
-        return "What other pixels cost"
+        return "How changed pixels affect the model"
     name, source = results[0]["name"], _SOURCES[results[0]["source"]]
-    return f"What other pixels cost {name}, on {min(counts)} {source}"
+    return f"How changed pixels affect {name}, on {min(counts)} {source}"
 
 
 def of_advice(document: Document) -> Iterator[Item]:
@@ -91,5 +92,5 @@ def _describe(found: Agreement) -> str:
     if found["accuracy"] is None:
         return text
     change, low, high = (f"{100 * (share or 0):+.1f}" for share in points)
-    part = f" of {found['labelled']} labelled" * (found["labelled"] != found["images"])
+    part = "" if found["labelled"] == found["images"] else f" of {found['labelled']} labelled"
     return f"{text}, accuracy {found['accuracy']:.1%}{part}: {change} points ({low} to {high})"

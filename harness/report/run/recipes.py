@@ -6,18 +6,19 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, Recommendation
-from harness.probe.catalog.recipes import REFERENCE
+from harness.probe.catalog.recipes import TRAIN
 from harness.probe.catalog.unusual_files import TRUNCATED
-from harness.report.run.sections import Item
+from harness.report.layout.blocks import Item
 from harness.results.kinds import Advice, Verdict
 from harness.suites import parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 
-FILES = "Files"
-_VERBS = {
-    "raises": "raises on",
-    "differs": "gives other pixels for",
-    "accepts": "does not refuse",
+_JPEGS = {"EXIF orientation": "rotated", "CMYK": "CMYK", "grey": "grey", TRUNCATED: "truncated"}
+_BEHAVIOURS = {
+    "raises": "It cannot read {}.",
+    "differs": "It gives other pixels than PIL for {}.",
+    "accepts": "It reads {}, which PIL refuses.",
+    "same": "It reads {} like PIL.",
 }
 
 
@@ -25,21 +26,42 @@ def is_recipe(case: str | None) -> bool:
     return parse_case_id(case or "").suite == RECIPES_SUITE
 
 
+def is_new_recipe(best: Recommendation) -> bool:
+    return is_recipe(best["case"]) and best["case"] != best["against_case"]
+
+
+def headline(document: Document, best: Recommendation) -> str:
+    """Say how much faster the advised recipe loads images."""
+    traits = parse_case_id(best["case"] or "")
+    images = "training images" if traits.parts[0] == TRAIN else "evaluation images"
+    subject = f"Your {images}" if document["data"] else images.capitalize()
+    speed_up = words.significant(1 / (best["ratio"] or 1))
+    return f"{subject} can load {speed_up} times as fast with {traits.variant}."
+
+
 def unusual_files(best: Recommendation) -> Iterator[Item]:
-    """Say where an advised recipe does not behave as the reference does."""
-    if not is_recipe(best["case"]) or best["case"] == best["against_case"]:
+    """Say where an advised recipe does not behave as the reference, which uses PIL."""
+    if not is_new_recipe(best):
         return
     if not (found := best["steps"][-1]["unusual_files"]):
-        yield Item(FILES, "It was not tried on EXIF orientation, CMYK, grey or PNG.")
+        yield Item("Files", "It was not tried on PNG, or on rotated, CMYK or grey JPEGs.")
         return
     # That both refuse a truncated file is not worth a line.
-    found = {kind: word for kind, word in found.items() if (kind, word) != (TRUNCATED, "same")}
-    kinds = {word: ", ".join(own) for word, own in group_by(found, found.__getitem__).items()}
-    unlike = [f"{verb} {kinds[word]}" for word, verb in _VERBS.items() if word in kinds]
-    sentences = [f"Unlike {REFERENCE}, it {' and '.join(unlike)}."] if unlike else []
-    if "same" in kinds:
-        sentences.append(f"Same{f' as {REFERENCE}' * (not unlike)} for {kinds['same']}.")
-    yield Item(FILES, " ".join(sentences))
+    kinds = [kind for kind in found if (kind, found[kind]) != (TRUNCATED, "same")]
+    by_behaviour = group_by(kinds, lambda kind: str(found[kind]))
+    sentences = [
+        sentence.format(_files(by_behaviour[behaviour]))
+        for behaviour, sentence in _BEHAVIOURS.items()
+        if behaviour in by_behaviour
+    ]
+    yield Item("Files", " ".join(sentences))
+
+
+def _files(kinds: list[str]) -> str:
+    names = [kind for kind in kinds if kind not in _JPEGS]
+    if jpegs := [_JPEGS[kind] for kind in kinds if kind in _JPEGS]:
+        names.append(f"{words.listed(jpegs)} JPEGs")
+    return words.listed(names)
 
 
 def in_loaders(document: Document) -> Iterator[Item]:
@@ -73,7 +95,7 @@ def _others(document: Document) -> list[Recommendation]:
 def _outcome(document: Document, best: Recommendation, name: str) -> str:
     if best["outcome"] == Advice.KEEP:
         return f"nothing was shown to be faster than {name}"
-    cell = f" in {best['cell']}" * (best["cell"] != document["recommendation"]["cell"])
+    cell = "" if best["cell"] == document["recommendation"]["cell"] else f" in {best['cell']}"
     if best["verdict"] == Verdict.FASTER:
         return f"{name}{cell} is advised: {phrases.saving(best['ratio'])} less time"
     return f"{name}{cell} is the best so far"

@@ -8,6 +8,7 @@ from harness.analysis.timing import profiles
 from harness.probe.timing import sampling
 from harness.probe.timing.sampling import Frame, summarize
 from harness.report import flame, page
+from harness.report.layout.blocks import Paragraph
 
 PYTHON = "/opt/stack/lib/python3.11"
 SITE = f"{PYTHON}/site-packages"
@@ -114,4 +115,4 @@ def test_the_flame_graphs_share_a_scale_and_keep_names_as_text():
     text = page.fill("harness.commands.searches", "search.html", **values)
     assert "&lt;new&gt;</i>" in text
     assert "<new>" not in text
-    assert flame.why_lines([]) == ["  No function moved beyond noise."]
+    assert flame.moved_functions([]) == Paragraph("No function moved beyond noise.")

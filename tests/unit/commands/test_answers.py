@@ -62,8 +62,8 @@ def test_the_whole_report_follows_the_answer(project, upgraded):
     answer, whole = project.run("report").stdout, project.run("report", "--all").stdout
     assert "The disk is full." in answer
     assert "The disk is full." in whole
-    assert "Each cell, what it loaded" not in answer
-    assert "Each cell, what it loaded" in whole
+    assert "Each case in each cell" not in answer
+    assert "Each case in each cell" in whole
 
 
 def test_another_threshold_shows_the_run_alone(project, upgraded):

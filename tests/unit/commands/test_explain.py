@@ -7,9 +7,9 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeTrialRunner, fails, passes
 
-from harness.commands.bisect.text import render_explain
 from harness.commands.explain import ExplainTask, search_axes
 from harness.commands.searches.options import Options
+from harness.commands.searches.text import explain_blocks
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
@@ -49,7 +49,7 @@ def test_it_finds_what_differs_and_the_one_axis_behind_it(on, bad, seconds, cell
     assert (result["outcome"], result["on"]) == ("found", on)
     assert (result["axes"], result["cleared"]) == (["pillow"], ["python", "env"])
     assert result["command"].endswith(f"--on {on} --case {CASE.id}")
-    assert next(render_explain(result)).plain.startswith(f"The difference in the {on} comes from")
+    assert explain_blocks(result)[0].title.startswith(f"The difference in the {on} comes from")
 
 
 def test_memory_is_compared_only_on_request():

@@ -8,7 +8,8 @@ from harness.data.sample import DataSample
 from harness.experiment.model.agreement import agreement, labels_fit
 from harness.experiment.model.labels import class_folders, labels
 from harness.probe.suites.model import class_indices
-from harness.report import terminal
+from harness.report.layout import terminal
+from harness.report.run.text import for_terminal
 
 CAT, DOG = [0.8, 0.2], [0.3, 0.7]
 REFERENCE = np.float32([CAT] * 100)
@@ -92,15 +93,14 @@ def screen(folder, results):
         model = {"name": "timm/net", "ran_in": "base", "source": "data", "against": "base"}
         model |= {"against_case": PIL, "agreement": None, "reason": None, **result}
         maker.time("base", case, seconds, resize=levels).case("base", case, "ok", model=model)
-    lines = terminal.render(document(maker.finish()))
-    return " ".join(" ".join(line.plain for line in lines).split())
+    return " ".join(terminal.render(for_terminal(document(maker.finish()))).split())
 
 
 def test_the_screen_gives_the_cost_of_the_advice_and_of_the_worst_pipeline(tmp_path):
     own = (REFERENCE, REFERENCE, TEN_DOGS)
     text = screen(tmp_path, [{"agreement": agreement(p, REFERENCE, [0] * 100)} for p in own])
     assert "Model On 100 images, top-1 changes in 0.0% (0.0% to 3.7%)" in text
-    title = "What other pixels cost timm/net, on 100 of your images"
+    title = "How changed pixels affect timm/net, on 100 of your images"
     assert f"{title} {TENSOR}: top-1 changes in 10.0% (5.5% to 17.4%)" in text
     assert "shift by 0.05, accuracy 90.0%: -10.0 points" in text
 

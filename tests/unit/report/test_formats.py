@@ -29,7 +29,7 @@ def test_the_terminal_leads_and_ends_with_the_answer(tmp_path):
     lines = text.splitlines()
     assert lines[0].startswith(f"Use fork with {PIL}: 40% less time")
     assert lines[-1] == " ".join(lines[:2])
-    assert re.search(rf"{PIL} +[\d.]+ ms [\d.]+ \[[\d.]+, [\d.]+\] slower +9\* +3.0 +7.0\n", text)
+    assert re.search(rf"{PIL} +[\d.]+ ms  [\d.]+ \[[\d.]+, [\d.]+\]  slower +9\* +3.0 +7.0\n", text)
     assert "samples/s" in text
 
 

@@ -61,16 +61,19 @@ def test_the_screen_prints_the_winners_own_text_and_what_it_needs(tmp_path, caps
     assert len(text.splitlines()) <= 45
     assert max(map(len, text.splitlines())) <= 80
     assert pasted(text, code) == code == document(run)["recommendation"]["steps"][0]["code"]
-    assert "Install simplejpeg, and load with these lines: 60% less time" in text
+    assert "Install simplejpeg, and use this code: 60% less time (" in text
     assert "pip install simplejpeg==1.9.0\n" in text
-    assert "raises on PNG and gives other pixels for EXIF orientation." in flat(text)
-    assert "Same for CMYK, grey." in flat(text)
+    assert text.startswith("Training images can load 2.50 times as fast with simplejpeg-tuned.\n")
+    assert "It cannot read PNG." in flat(text)
+    assert "It gives other pixels than PIL for rotated JPEGs." in flat(text)
+    assert "It reads CMYK and grey JPEGs like PIL." in flat(text)
     assert "With 2 workers, torchvision is advised: 50% less time." in flat(text)
     assert "What matters" in text
 
 
 def test_the_whole_report_has_the_recipe_for_evaluation_and_the_wheel(tmp_path, capsys):
     text = printed(capsys, recipes(tmp_path, TIMES), "--all")
+    assert "Case recipes/train/simplejpeg-tuned/500x375/t1" in flat(text)
     assert "T.Resize(256, antialias=True), T.CenterCrop(224)" in text
     assert "imgmatrix export fork --wheel -o wheel" in text
 
@@ -85,7 +88,7 @@ def test_a_compiled_pillow_comes_as_a_wheel_after_one_recipe(tmp_path, capsys):
 
 def test_files_that_were_not_tried_are_not_called_the_same(tmp_path, capsys):
     text = flat(printed(capsys, recipes(tmp_path, TIMES, {})))
-    assert "It was not tried on EXIF orientation, CMYK, grey or PNG." in text
+    assert "It was not tried on PNG, or on rotated, CMYK or grey JPEGs." in text
 
 
 def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, capsys):

@@ -12,9 +12,10 @@ from synthetic import IMAGE, PIL, Maker, default_matrix, document, hostile, typi
 from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
 from harness.probe.catalog.pipelines import PIPELINES
-from harness.report import formats, terminal
-from harness.report.run.screen import layout
-from harness.report.run.sections import Item
+from harness.report import formats
+from harness.report.layout import terminal
+from harness.report.layout.blocks import Item, Items
+from harness.report.run.text import for_terminal
 
 
 def printed(capsys, run, *options):
@@ -55,8 +56,9 @@ def test_all_prints_the_rest_after_the_same_screen(tmp_path, capsys):
     run = typical(tmp_path).finish()
     short, whole = printed(capsys, run), printed(capsys, run, "--all")
     assert whole.startswith(short[: short.index("Baseline base.")])
-    assert "Each cell, what it loaded" in whole
-    assert "Each cell, what it loaded" not in short
+    assert "What each cell loaded" in whole
+    assert "Each case in each cell" in whole
+    assert "Each case in each cell" not in short
 
 
 def test_many_cells_and_failures_stay_on_one_screen(tmp_path, capsys):
@@ -86,7 +88,7 @@ def test_the_pages_open_with_the_same_screen(tmp_path, name):
     page = formats.render(name, RunAnalysis(run), found)
     page = MarkdownIt().render(page) if name == "markdown" else page.partition("<main>")[2]
     page = html.unescape(re.sub("<[^>]*>", " ", page))
-    shown = "\n".join(line.plain for line in terminal.render(found)).partition("`imgmatrix")[0]
+    shown = terminal.render(for_terminal(found)).partition("`imgmatrix")[0]
     wanted, got = (re.findall(r"[\w%±]+", text) for text in (shown, page))
     assert got[got.index("Keep") :][: len(wanted)] == wanted
 
@@ -145,6 +147,6 @@ def test_advice_on_time_alone_says_so_and_never_leads_before_compared_pixels(tmp
 def test_a_command_with_a_long_wheel_is_continued_as_a_shell_reads_it():
     wheel = "wheel/pillow-12.1.1.post0+simd.avx2.turbo3.2.0-cp311-cp311-manylinux_2_28_x86_64.whl"
     command = f"pip install --force-reinstall {wheel}"
-    _, *lines = map("".join, layout([Item("Or", "Run:", [command])], 100))
+    _, *lines = terminal.render([Items([Item("Or", "Run:", [command])])]).splitlines()
     assert max(map(len, lines)) <= 100
     assert "\n".join(lines).replace("\\\n", "").split() == command.split()

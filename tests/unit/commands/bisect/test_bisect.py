@@ -8,10 +8,11 @@ from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes, r
 
 from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
 from harness.commands.bisect.release_range import BaseCell, ReleaseRange
-from harness.commands.bisect.text import findings, render_bisect
+from harness.commands.searches.text import bisect_blocks, findings
 from harness.environment.model import Environment
 from harness.errors import Error, InputError
 from harness.matrix.cells import Cell
+from harness.report.layout import terminal
 from harness.search.sets import SetChange, SetResult
 
 
@@ -105,7 +106,7 @@ def test_the_text_describes_each_kind_of_change(on, after, headline, detail):
         lambda setup: after if setup.name >= "7.0" else passes("old"),
         seconds=lambda setup: 3 if setup.name >= "7.0" else 1,
     )
-    text = "\n".join(line.plain for line in render_bisect(bisect(trials, on=on)))
+    text = terminal.render(bisect_blocks(bisect(trials, on=on)))
     assert text.startswith(f"demo 7.0 {headline}")
     assert detail in text
 
@@ -114,7 +115,7 @@ def test_the_text_describes_each_kind_of_change(on, after, headline, detail):
 def test_the_answer_says_that_an_output_stops_or_starts_to_repeat(steady, effect):
     random = returns("random", repeatable=False, unsteady=["value"])
     trials = FakeTrialRunner(lambda setup: returns("same") if setup.name[0] in steady else random)
-    text = "\n".join(line.plain for line in render_bisect(bisect(trials, on="output")))
+    text = terminal.render(bisect_blocks(bisect(trials, on="output")))
     assert text.startswith(f"demo 4.0 made the output {effect}repeatable.")
     assert ".0  output not repeatable" in text
 

@@ -1,9 +1,7 @@
-"""Render the result of `bisect` or `explain` as text that can be pasted into a bug report."""
+"""Put the result of `bisect` or `explain` into blocks, which can be pasted into a bug report."""
 
 import difflib
 from collections.abc import Iterator, Mapping
-
-from rich.text import Text
 
 from harness import words
 from harness.analysis.document import phrases
@@ -18,7 +16,17 @@ from harness.commands.searches.results import (
 )
 from harness.environment.difference import Move
 from harness.report import flame
-from harness.report.terminal import WIDTH, paragraph
+from harness.report.layout.blocks import (
+    Block,
+    Code,
+    Column,
+    Paragraph,
+    Section,
+    SectionKind,
+    Table,
+    answer,
+    text_row,
+)
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.results.kinds import Status
 from harness.search.results import Change, SearchKind, Tried
@@ -56,21 +64,18 @@ def _stage(change: Change) -> str:
     return f"{change['first_changed_stage']}{part}"
 
 
-def render_bisect(result: BisectResult) -> Iterator[Text]:
-    package, tried = result["package"], {row["version"]: row for row in result["tried"]}
-    yield from paragraph(words.printable("\n".join(findings(result))), style="bold")
+def bisect_blocks(result: BisectResult) -> list[Block]:
     how = f"{result['case']} on Python {result['python']}, with the {result['engine']} engine"
     if result["releases"]:
-        yield from paragraph(
-            f"{how}: {words.count(result['environments'], 'environment')} for "
-            f"{words.count(result['releases'], 'release')}."
-        )
-        yield from _body(result, tried, f"{package} ")
-    else:
-        yield from paragraph("\n".join((f"{how}.", *result["notes"])))
+        environments = words.count(result["environments"], "environment")
+        how += f": {environments} for {words.count(result['releases'], 'release')}"
+    blocks: list[Block] = [_opening(findings(result), f"{how}.", result)]
+    if result["releases"]:
+        tried = {row["version"]: row for row in result["tried"]}
+        blocks += _changes(result, tried, f"{result['package']} ")
     for search in result.get("commits", ()):
-        yield from _commits(result["on"], search)
-    yield from _ending(result)
+        blocks += _commits(result["on"], search)
+    return [*blocks, *_ending(result)]
 
 
 def explain_findings(result: ExplainResult) -> list[str]:
@@ -85,14 +90,12 @@ def explain_findings(result: ExplainResult) -> list[str]:
     return [headline + cleared]
 
 
-def render_explain(result: ExplainResult) -> Iterator[Text]:
-    yield from paragraph("\n".join(explain_findings(result)), style="bold")
-    yield from paragraph(
-        f"{result['case']}, with the {result['engine']} engine: "
-        f"{words.count(result['environments'], 'environment')}."
-    )
-    yield from _body(result, {row["id"]: row for row in result["tried"]}, "")
-    yield from _ending(result)
+def explain_blocks(result: ExplainResult) -> list[Block]:
+    environments = words.count(result["environments"], "environment")
+    how = f"{result['case']}, with the {result['engine']} engine: {environments}."
+    tried = {row["id"]: row for row in result["tried"]}
+    opening = _opening(explain_findings(result), how, result)
+    return [opening, *_changes(result, tried, ""), *_ending(result)]
 
 
 def _noun(on: SearchKind) -> str:
@@ -105,7 +108,8 @@ def _effect(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> str:
     if on == SearchKind.ERROR and before["status"] != after["status"]:
         what = "broke it" if before["status"] == Status.OK else "fixed it"
     elif _is_random(before) != _is_random(after):
-        what = f"made the output {'stop being ' * _is_random(after)}repeatable"
+        state = "stop being repeatable" if _is_random(after) else "repeatable"
+        what = f"made the output {state}"
     elif "ratio" in change:
         times = words.significant(max(change["ratio"], 1 / change["ratio"]))
         what = f"made it {times} times as {'slow' if change['ratio'] > 1 else 'fast'}"
@@ -160,80 +164,63 @@ def _growth(row: Tried) -> Side:
     return Side(growth_bytes=row.get("growth_bytes"))
 
 
-def _body(result: SearchResult, tried: Mapping[str, Tried], prefix: str) -> Iterator[Text]:
-    for note in result["notes"]:
-        yield from paragraph(note)
+def _opening(headlines: list[str], how: str, result: SearchResult) -> Section:
+    return answer("\n".join(headlines), Paragraph(how), *map(Paragraph, result["notes"]))
+
+
+def _changes(result: SearchResult, tried: Mapping[str, Tried], prefix: str) -> Iterator[Section]:
     for change in result["changes"]:
-        yield Text()
-        yield from paragraph(f"{prefix}{change['before']} -> {change['after']}", style="bold")
-        yield from _sides(result["on"], change, tried)
-        yield from _moved(change["moved"])
-    yield Text()
-    yield Text("Tried", "bold")
-    yield from _tried(tried)
+        title = f"{prefix}{change['before']} -> {change['after']}"
+        yield Section(title, [*_sides(result["on"], change, tried), _moved(change["moved"])])
+    yield Section("Tried", [_tried(tried)])
 
 
-def _tried(tried: Mapping[str, Tried]) -> Iterator[Text]:
-    width = max(map(len, tried), default=0)
-    for name, row in tried.items():
-        line = f"  {name:<{width}}  {_result(row)}"
-        yield _verbatim(line if len(line) <= WIDTH else f"  {name}")
-        if len(line) > WIDTH:
-            yield from paragraph(_result(row), "      ")
+def _tried(tried: Mapping[str, Tried]) -> Table:
+    rows = [text_row(name, _result(row)) for name, row in tried.items()]
+    return Table([Column(""), Column("")], rows)
 
 
-def _commits(on: SearchKind, search: CommitResult) -> Iterator[Text]:
-    tried, count = {row["version"]: row for row in search["tried"]}, search["count"]
-    yield Text()
+def _commits(on: SearchKind, search: CommitResult) -> Iterator[Section]:
+    tried = {row["version"]: row for row in search["tried"]}
     title = f"Commits {search['good']}..{search['bad']}"
-    yield Text(words.printable(title + (f" of {search['repo']}" if search["repo"] else "")), "bold")
-    if count is not None:
+    if search["repo"]:
+        title += f" of {search['repo']}"
+    blocks: list[Block] = []
+    if search["count"] is not None:
         builds = words.count(search["builds"], "build")
-        yield Text(f"  {builds} for {words.count(count, 'commit')}.")
-    for note in search["notes"]:
-        yield from paragraph(words.printable(note), "  ")
-    yield from _tried(tried)
+        blocks.append(Paragraph(f"{builds} for {words.count(search['count'], 'commit')}."))
+    blocks += map(Paragraph, search["notes"])
+    blocks.append(_tried(tried))
     if search["wheels"]:
-        yield from _moved(search["wheels"], "What differs in the wheels:")
+        blocks.append(_moved(search["wheels"], "What differs in the wheels:"))
+    yield Section(title, blocks)
+
     if change := search["change"]:
-        yield Text()
-        yield Text("The commit" if change["commit"] else "The commit is one of", "bold")
         commits = [change["commit"]] if change["commit"] else search["suspects"]
-        yield from (_verbatim(f"  {c['sha']} {c['subject']}") for c in commits[:MOST_LINES])
-        if len(commits) > MOST_LINES:
-            yield Text(f"  and {len(commits) - MOST_LINES} more, which the JSON lists")
-        yield from _sides(on, change, tried)
-        yield from _moved(change["moved"])
+        blocks = [Code([f"{c['sha']} {c['subject']}" for c in commits[:MOST_LINES]])]
+        if left_out := commits[MOST_LINES:]:
+            blocks.append(Paragraph(f"and {len(left_out)} more, which the JSON lists"))
+        title = "The commit" if change["commit"] else "The commit is one of"
+        yield Section(title, [*blocks, *_sides(on, change, tried), _moved(change["moved"])])
 
 
-def _why(change: Change) -> Iterator[Text]:
+def _why(change: Change) -> Iterator[Section]:
     sides = " -> ".join(change["compared"])
     if change.get("first_changed_stage"):
-        yield Text()
-        yield from paragraph(f"The first stage that differs, {sides}", style="bold")
-        yield _verbatim(f"  {_stage(change)}")
-        yield from (
-            _verbatim(f"  {side}: {path}") for side, path in change.get("images", {}).items()
-        )
+        images = [f"{side}: {path}" for side, path in change.get("images", {}).items()]
+        lines = [Paragraph(line, one_line=True) for line in (_stage(change), *images)]
+        yield Section(f"The first stage that differs, {sides}", lines)
     if (moved := change.get("why")) is not None:
-        yield Text()
-        yield from paragraph(f"Where the time of one call went, {sides}", style="bold")
-        yield from map(_verbatim, flame.why_lines(moved))
+        yield Section(f"Where the time of one call went, {sides}", [flame.moved_functions(moved)])
 
 
-def _ending(result: SearchResult) -> Iterator[Text]:
+def _ending(result: SearchResult) -> Iterator[Block]:
     for change in result["changes"]:
-        yield from _why(change) if "compared" in change else ()
+        if "compared" in change:
+            yield from _why(change)
     if "report" in result:
-        yield _verbatim(f"  Report: {result['report']}")
-    yield Text()
-    yield Text("To repeat it", "bold")
-    yield _verbatim(f"  {result['command']}")
-
-
-def _verbatim(line: str) -> Text:
-    """Do not wrap the line, so that a command or a traceback can be copied."""
-    return Text(words.printable(line))
+        yield Paragraph(f"Report: {result['report']}", one_line=True)
+    yield Section("To repeat it", [Code([result["command"]])])
 
 
 def _result(row: Tried) -> str:
@@ -249,49 +236,42 @@ def _result(row: Tried) -> str:
     return words.memory(row["peak_bytes"]) if "peak_bytes" in row else "passes"
 
 
-def _sides(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> Iterator[Text]:
-    sides = {"before": tried[change["before"]], "after": tried[change["after"]]}
-    for side, row in sides.items():
-        yield from paragraph(f"{side}: {_result(row)}", "  ")
-        for line in (row["details"] or "").splitlines()[-MOST_LINES:]:
-            yield _verbatim(f"      {line}")
+def _sides(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> Iterator[Block]:
+    before, after = tried[change["before"]], tried[change["after"]]
+    for side, row in (("before", before), ("after", after)):
+        evidence: list[Block] = [Code((row["details"] or "").splitlines()[-MOST_LINES:])]
         if row["loaded"]:
-            yield from paragraph(f"loaded {phrases.loaded(row['loaded'])}", "    ")
+            evidence.append(Paragraph(f"loaded {phrases.loaded(row['loaded'])}"))
+        yield Section(f"{side}: {_result(row)}", evidence, SectionKind.SUMMARY)
     if "ratio" in change:
         ratio = phrases.interval(change["ratio"], change["ratio_low"], change["ratio_high"])
-        yield from paragraph(
+        yield Paragraph(
             f"ratio {ratio} at 95%: {change['verdict']}, by {change['clock']} time "
-            f"over {words.count(change['rounds'], 'round')} in lockstep",
-            "  ",
+            f"over {words.count(change['rounds'], 'round')} in lockstep"
         )
     if on == SearchKind.OUTPUT:
-        yield from _outputs(change, *(row["output"] or "" for row in sides.values()))
+        yield from _outputs(change, before["output"] or "", after["output"] or "")
 
 
-def _outputs(change: Change, before: str, after: str) -> Iterator[Text]:
+def _outputs(change: Change, before: str, after: str) -> Iterator[Block]:
     if change["max_abs_diff"] and change["output_scale"] != NO_IMAGE:
-        yield from paragraph(
+        yield Paragraph(
             f"{words.percent(change['differing_share'] or 0)} of the values differ, by at most "
             f"{words.levels(change['max_abs_diff'])} of 255 levels and by "
-            f"{words.levels(change['mean_abs_diff'])} on average",
-            "  ",
+            f"{words.levels(change['mean_abs_diff'])} on average"
         )
-    lines = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))
-    changed = [line for line in lines[2:] if not line.startswith("@@")]
-    if change["output_note"]:
-        yield from paragraph(change["output_note"] + ":" * bool(changed), "  ")
-    for line in changed[:MOST_LINES]:
-        yield _verbatim(f"    {line[0]} {line[1:]}")
+    diff = list(difflib.unified_diff(before.splitlines(), after.splitlines(), n=0, lineterm=""))
+    changed = [f"{line[0]} {line[1:]}" for line in diff[2:] if not line.startswith("@@")]
+    if note := change["output_note"]:
+        yield Paragraph(f"{note}:" if changed else note)
+    yield Code(changed[:MOST_LINES])
 
 
-def _moved(
-    moved: list[Move], title: str = "What else changed in the environment:"
-) -> Iterator[Text]:
+def _moved(moved: list[Move], title: str = "What else changed in the environment:") -> Block:
     if not moved:
-        yield Text("  Nothing else changed in the environment.")
-        return
-    yield Text(f"  {title}")
-    items = [
+        return Paragraph("Nothing else changed in the environment.")
+    moves = [
         f"{row['name']} {row['before'] or 'none'} -> {row['after'] or 'none'}" for row in moved
     ]
-    yield from paragraph(("\n" if len(items) <= MOST_LINES else "; ").join(items), "    ")
+    separator = "\n" if len(moves) <= MOST_LINES else "; "
+    return Section(title, [Paragraph(separator.join(moves))], SectionKind.SUMMARY)

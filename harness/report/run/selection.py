@@ -1,40 +1,16 @@
 """Select the parts of the document that several formats show."""
 
-from collections.abc import Sequence
 from textwrap import shorten
 from typing import NamedTuple
 
 from harness import words
 from harness.analysis.document.groups import group_by
-from harness.analysis.document.types import Document, EffectRow, PipelineRow, ResultRow
+from harness.analysis.document.types import Document, EffectRow, ResultRow
 from harness.results.kinds import Status, Verdict
 from harness.results.run import ResultKey
 from harness.suites import parse_case_id
 
-LEGEND = (
-    "A ratio is the time divided by the baseline's, with its 95% interval: below 1 is faster. "
-    "'within ±8%' is an inconclusive comparison, with the bound that its interval gives. "
-    "'same-code' means that both sides ran identical code, so only one was timed. "
-    "The pixel difference is the largest one, in 0-255 levels, and * marks a changed output. "
-    "Memory is the peak that the case adds. Faults are page faults per image or call."
-)
-
 BRIEF_CHARACTERS = 66
-
-
-class Item(NamedTuple):
-    """One statement of a summary."""
-
-    label: str
-    text: str
-    # Lines of code or commands.
-    typed: Sequence[str] = ()
-    # A traceback, which only the HTML report has room for.
-    details: str | None = None
-    # A shorter text, for a screen on which not everything fits.
-    brief: str = ""
-    # Such a screen has only the first of the items with one topic.
-    topic: str = ""
 
 
 class FailedCase(NamedTuple):
@@ -61,11 +37,11 @@ def problems(document: Document) -> list[FailedCase]:
         names, own = case_ids(rows), list(by_cell(rows))
         where = "every cell" if 2 < len(own) == len(reasons) else words.some(own, 10)
         subject = f"{words.some(names)} in {where}"
-        variants = list(dict.fromkeys(parse_case_id(name).variant for name in names))
-        brief = shorten(
-            f"{words.some(variants, 1)}: {reason}", BRIEF_CHARACTERS, placeholder=" ..."
-        )
-        brief *= status == Status.SKIPPED and len(own) > 1
+        brief = ""
+        if status == Status.SKIPPED and len(own) > 1:
+            variants = list(dict.fromkeys(parse_case_id(name).variant for name in names))
+            brief = f"{words.some(variants, 1)}: {reason}"
+            brief = shorten(brief, BRIEF_CHARACTERS, placeholder=" ...")
         found.append(FailedCase(status, reason or "", subject, rows[0].get("details"), brief))
     return sorted(found, key=lambda problem: problem.status == Status.SKIPPED)
 
@@ -93,13 +69,6 @@ def main_effects(document: Document) -> dict[str, list[EffectRow]]:
         wanted = {best["case"], best["against_case"], *(row["case"] for row in extremes)}
         chosen[title] = [row for row in rows if row["case"] in wanted]
     return chosen
-
-
-def pipelines_of_one_cell(document: Document) -> list[tuple[PipelineRow, str]]:
-    """List the pipelines and their stage times in the baseline, or else in the first cell."""
-    groups, results = group_by(document["pipelines"], lambda row: row["cell"]), by_pair(document)
-    rows = groups.get(document["baseline"]) or next(iter(groups.values()), [])
-    return [(row, stage_times(results[row["cell"], row["case"]])) for row in rows]
 
 
 def by_pair(document: Document) -> dict[ResultKey, ResultRow]:

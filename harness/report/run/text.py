@@ -1,0 +1,113 @@
+"""Put the report of a run into blocks: the one screen that opens every format, and the rest."""
+
+from harness import words
+from harness.analysis.document.types import Document
+from harness.report.layout import screen
+from harness.report.layout.blocks import (
+    Block,
+    Item,
+    Items,
+    Paragraph,
+    Section,
+    SectionKind,
+    Tone,
+)
+from harness.report.layout.screen import FittedPart, ScreenPart
+from harness.report.run import advice, findings, gate_summary, model, tables
+from harness.results.kinds import Advice
+
+_GATE, _ADVICE = "gate", "answer"
+_TO_THE_REST = "`imgmatrix report --all` prints the rest."
+
+
+def for_terminal(document: Document, is_whole: bool = False) -> list[Block]:
+    if not is_whole:
+        return [screen.screen(_fitted(document), _facts_and_hint(document))]
+    # The start of a whole report scrolls out of view, so it ends with the answer again.
+    last_line = gate_summary.headline(document) or advice.one_line(document)
+    return [*whole(document), Paragraph(last_line, Tone.STRONG)]
+
+
+def opening(document: Document) -> list[Block]:
+    """Give the first screen, and then the items that it leaves out or shortens."""
+    fitted = _fitted(document)
+    blocks: list[Block] = [screen.screen(fitted, Paragraph(_facts(document), Tone.QUIET))]
+    for each in fitted:
+        title, rest = each.part.heading.title, each.rest
+        if each.part.heading.anchor == _GATE:
+            title = "The gate"
+        elif each.part.heading.anchor == _ADVICE:
+            title = "The advice"
+            rest += advice.more(document)
+        if rest:
+            blocks.append(Section(f"{title}, continued", [Items(rest)], SectionKind.FOLDED))
+    return blocks
+
+
+def whole(document: Document) -> list[Block]:
+    """Give the whole report, for the terminal and for Markdown."""
+    sections = (
+        tables.upgrades(document),
+        tables.other_changes(document),
+        tables.main_effects(document),
+        tables.pipelines_of_one_cell(document),
+        tables.cells(document),
+        tables.results_of_working_cells(document),
+    )
+    return [*opening(document), *filter(None, sections)]
+
+
+def _facts(document: Document) -> str:
+    return words.clip(advice.facts(document), screen.MOST_CHARACTERS)
+
+
+def _facts_and_hint(document: Document) -> Paragraph:
+    return Paragraph(f"{_facts(document)} {_TO_THE_REST}", Tone.QUIET)
+
+
+def _fitted(document: Document) -> list[FittedPart]:
+    return screen.fit([*_answers(document), *_findings(document)], _facts_and_hint(document))
+
+
+def _answers(document: Document) -> list[ScreenPart]:
+    parts = []
+    if verdict := gate_summary.headline(document):
+        gate = document["gate"]
+        tone = Tone.FAILED if gate and not gate["passed"] else Tone.PLAIN
+        heading = Section(verdict, kind=SectionKind.ANSWER, tone=tone, anchor=_GATE)
+        parts.append(ScreenPart(heading, list(gate_summary.details(document)), weight=10))
+    best = document["recommendation"]
+    only_judges_a_change = document["against"] and len(best["ranking"]) < 2
+    if not only_judges_a_change:
+        tone = Tone.QUIET if best["outcome"] in (Advice.NONE, Advice.UNDECIDED) else Tone.PLAIN
+        title, items = advice.headline(document), list(advice.details(document))
+        heading = Section(title, kind=SectionKind.ANSWER, tone=tone, anchor=_ADVICE)
+        parts.append(ScreenPart(heading, items, weight=5, kept=advice.essential_details(document)))
+    return parts
+
+
+def _findings(document: Document) -> list[ScreenPart]:
+    against = document["against"]
+    previous = against["ref"] if against else "the previous versions"
+    matter, others = findings.axes(document)
+    if findings.is_early(document):
+        matter_title, others_title = "What seems to matter", "No difference found so far"
+    else:
+        matter_title, others_title = "What matters", "No difference found"
+    warnings = [Item("", warning["message"]) for warning in document["warnings"]]
+    lists = (
+        ("upgraded", f"Against {previous}", list(findings.upgrades(document)), 1),
+        ("times", "Times", list(findings.times(document)), 1),
+        ("matter", matter_title, matter, 4),
+        ("same", others_title, others, 3),
+        ("problems", "What did not run", list(findings.problems(document)), 2),
+        ("changed-output", "What changed the output", list(findings.changes(document)), 2),
+        ("model", model.title(document), list(model.items(document)), 5),
+        ("growth", "Memory that grows", list(findings.growth(document)), 1),
+        ("warnings", "Warnings", warnings, 4),
+    )
+    return [
+        ScreenPart(Section(title, kind=SectionKind.SUMMARY, anchor=anchor), items, weight)
+        for anchor, title, items, weight in lists
+        if items
+    ]
