@@ -1,15 +1,16 @@
-"""Choose the smallest change of cell and pipeline that earns the gain, for each family of cases.
+"""For each family of cases, choose the cell and the pipeline to advise.
 
-Verdicts say which choices are in the race. A fixed order, and never their times, picks among them.
+`winner.py` has the rule. This module says which results may win, and which of them are ties.
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from statistics import fmean
 from typing import NamedTuple
 
 from harness.analysis.advice.distance import Distances
+from harness.analysis.advice.winner import pick_winner, within
 from harness.analysis.outputs.fields import OutputFields, OutputState
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import ComparedKeys, Contrast
@@ -20,7 +21,8 @@ from harness.suites import LOADER, parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 
 # Two times within this many standard errors may be equal, even as the best and worst of many.
-LUCK = 4
+EQUAL_ERRORS = 4
+# Each comparison is judged together with this many of the fastest results, to estimate the noise.
 PEERS = 8
 
 
@@ -43,7 +45,7 @@ class Choice:
     # These two are against the reference. The ranking goes from the fastest to the slowest.
     outputs: dict[ResultKey, OutputFields]
     ranking: dict[ResultKey, Contrast]
-    # The whole change, and its parts. Their gains are free of the luck of having won.
+    # The whole change, and its parts. Gains are corrected for selection bias.
     total: AdvisedChange | None = None
     steps: Sequence[AdvisedChange] = ()
     # The best choice for users who cannot change their code, if the advice changes it.
@@ -58,24 +60,38 @@ class Choice:
 def choices(analysis: RunAnalysis) -> list[Choice]:
     """Return a choice for each family that was timed. The one that leads the report is first."""
     run = analysis.run
-    # A cell that lacks what one of the user's other ways needs can still run the first.
-    other_ways = {
+    proved = [cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
+    failing = _failing_cells(analysis)
+    working = [cell for cell in proved if cell not in failing]
+    found = []
+    for family, cases in analysis.families.items():
+        if reference := _reference(analysis, cases):
+            # A loader may fail with one setting, and the cell is still fine with the others.
+            cells = proved if _has_settings(cases) else working
+            found.append(_Chooser(analysis, family, reference, cells).choose())
+    if not found:
+        return []
+    lead = _lead(analysis, found)
+    return [lead, *(choice for choice in found if choice is not lead)]
+
+
+def _failing_cells(analysis: RunAnalysis) -> set[str]:
+    """Return the cells in which a case failed.
+
+    The later scripts of a family do not count. They are alternatives to the first, and may need a
+    package that the cell lacks.
+    """
+    alternatives = {
         case
         for cases in analysis.families.values()
         for case in cases[1:]
         if parse_case_id(case).suite == "script"
     }
-    failed = (pair for pair, event in run.cases.items() if event["status"] == Status.FAILED)
-    failing = {cell for cell, case in failed if case not in other_ways}
-    proved = [cell.id for cell in run.plan.cells if run.cell_status(cell.id).status == Status.OK]
-    cells = [cell for cell in proved if cell not in failing]
-    found = [
-        _Chooser(analysis, family, reference, proved if _has_settings(cases) else cells).choose()
-        for family, cases in analysis.families.items()
-        if (reference := _reference(analysis, cases))
-    ]
-    lead = _lead(analysis, found) if found else None
-    return sorted(found, key=lambda choice: choice is not lead)
+    return {
+        cell
+        for (cell, case), event in analysis.run.cases.items()
+        if event["status"] == Status.FAILED and case not in alternatives
+    }
 
 
 def _has_settings(cases: Sequence[str]) -> bool:
@@ -84,12 +100,13 @@ def _has_settings(cases: Sequence[str]) -> bool:
 
 def _reference(analysis: RunAnalysis, cases: Sequence[str]) -> ResultKey | None:
     """Return the baseline's first timed pipeline, or else that of the cell which replaces it."""
-    timed = [p for case in cases if (p := (analysis.run.against(case), case)) in analysis.timed]
+    references = [(analysis.run.against(case), case) for case in cases]
+    timed = [pair for pair in references if pair in analysis.timed]
     return min(timed, key=lambda pair: pair[0] != analysis.run.plan.baseline, default=None)
 
 
 def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
-    """Prefer compared outputs, recipes, a whole pipeline, a script, then the first top gain."""
+    """Return the choice that opens the report: by the kind of its family, and then by its gain."""
 
     def is_whole(choice: Choice) -> bool:
         if _is_recipe(choice.reference):
@@ -99,18 +116,28 @@ def _lead(analysis: RunAnalysis, found: Sequence[Choice]) -> Choice:
 
     def priority(choice: Choice) -> tuple[bool, ...]:
         cell, case = choice.reference
-        usable = choice.outcome != Advice.NONE, cell == analysis.run.plan.baseline
-        compared = any(output["output_changed"] is not None for output in choice.outputs.values())
-        kinds = _is_recipe(choice.reference), is_whole(choice), parse_case_id(case).is_user_code
-        return _has_settings(analysis.families[choice.family]), *usable, compared, *kinds
+        return (
+            _has_settings(analysis.families[choice.family]),
+            choice.outcome != Advice.NONE,
+            cell == analysis.run.plan.baseline,
+            any(output["output_changed"] is not None for output in choice.outputs.values()),
+            _is_recipe(choice.reference),
+            is_whole(choice),
+            parse_case_id(case).is_user_code,
+        )
 
     top = max(map(priority, found))
     rivals = [choice for choice in found if priority(choice) == top]
-    gains = [(c, c.total.gain.estimate.ratio) for c in rivals if c.total and c.steps]
-    if is_whole(rivals[0]) or not gains:
+    if is_whole(rivals[0]):
         return rivals[0]
-    least = min(ratio for _, ratio in gains)
-    return next(choice for choice, ratio in gains if ratio <= least * (1 + analysis.threshold))
+    ratios = {
+        position: choice.total.gain.estimate.ratio
+        for position, choice in enumerate(rivals)
+        if choice.total and choice.steps
+    }
+    # Of gains that are about equal, take the first, so that noise does not change the report.
+    winner = pick_winner(ratios, lambda position: (position,), within(ratios, analysis.threshold))
+    return rivals[0] if winner is None else rivals[winner]
 
 
 def _is_recipe(pair: ResultKey) -> bool:
@@ -121,21 +148,27 @@ class _Chooser:
     def __init__(
         self, analysis: RunAnalysis, family: str, reference: ResultKey, cells: Sequence[str]
     ) -> None:
-        self._analysis, self._family, self._reference = analysis, family, reference
-        self._contrasts, self._cases = analysis.contrasts, analysis.families[family]
+        self._analysis = analysis
+        self._family = family
+        self._reference = reference
+        self._contrasts = analysis.contrasts
+        self._cases = analysis.families[family]
+        # A ratio below this is a gain.
         self._limit = 1 / (1 + analysis.threshold)
         self._distances = Distances(analysis.run, reference[0])
-        pairs = [p for case in self._cases for c in cells if (p := (c, case)) in analysis.timed]
+        pairs = [(cell, case) for case in self._cases for cell in cells]
+        pairs = [pair for pair in pairs if pair in analysis.timed]
         found = self._contrasts.against(pairs, reference)
         pairs = [pair for pair in pairs if pair in found]
         self._outputs = {pair: analysis.output_fields(pair, reference) for pair in pairs}
-        self._ranking = {p: found[p] for p in sorted(pairs, key=lambda p: found[p].estimate.ratio)}
-        # Nearest first. A change of code is nearer than any install.
-        self._usable = dict.fromkeys(
-            pair
-            for pair in sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
-            if self._keeps_output(pair)
-        )
+        fastest_first = sorted(pairs, key=lambda pair: found[pair].estimate.ratio)
+        self._ranking = {pair: found[pair] for pair in fastest_first}
+        # A change of code is smaller than any change of cell.
+        smallest_first = sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
+        # The results that may be advised, each with its place in that order.
+        self._usable = {
+            pair: place for place, pair in enumerate(smallest_first) if self._keeps_output(pair)
+        }
         rounds = max((found[pair].estimate.rounds for pair in self._usable), default=0)
         self._undecided = 0 < rounds < FIRST_LOOK
         by_time = (analysis.run.timed_as(pair) for pair in self._ranking if pair in self._usable)
@@ -149,7 +182,7 @@ class _Chooser:
         if not self._usable:
             return choice
         by_case = {case: pair for case in self._cases if (pair := self._best_of_case(case))}
-        best = self._nearest_tie(by_case.values()) or reference
+        best = self._winner(by_case.values()) or reference
         others = self._against([p for p in self._ranking if self._may_match(p, best)], best)
         ties = {
             pair: contrast
@@ -164,13 +197,12 @@ class _Chooser:
         )
         stays = best == reference and best[0] == self._analysis.run.plan.baseline
         same_case = by_case.get(reference[1]) if best[1] != reference[1] else None
+        outcome = Advice.KEEP if stays else Advice.SWITCH
+        if self._undecided:
+            outcome = Advice.UNDECIDED
         return replace(
             choice,
-            outcome=Advice.UNDECIDED
-            if self._undecided
-            else Advice.KEEP
-            if stays
-            else Advice.SWITCH,
+            outcome=outcome,
             total=self._step(reference, best),
             steps=[] if stays else self._steps(best),
             same_case=self._step(reference, same_case) if same_case else None,
@@ -191,52 +223,63 @@ class _Chooser:
     def _may_match(self, pair: ResultKey, best: ResultKey) -> bool:
         """Tell whether the pair is near enough to be worth a comparison. Most are far behind."""
         own, other = self._ranking[pair].estimate, self._ranking[best].estimate
-        doubt = 2 * LUCK * math.hypot(own.error or 0, other.error or 0)
+        doubt = 2 * EQUAL_ERRORS * math.hypot(own.error or 0, other.error or 0)
         return pair != best and own.ratio * self._limit**2 <= other.ratio * math.exp(min(doubt, 10))
 
     def _best_of_case(self, case: str) -> ResultKey | None:
         """Return the cell for one case, or None if no cell makes that case worth a change."""
         pairs = [pair for pair in self._usable if pair[1] == case]
-        for nearer in dict.fromkeys((self._reference, (self._reference[0], case))):
-            if nearer in self._usable:
-                found = self._against(pairs, nearer)
-                for pair, contrast in found.items():
-                    self._consult(pair, Evidence([(pair, nearer)], contrast), self._limit)
-                stays = nearer if nearer != self._reference else None
-                pairs = [pair for pair in found if pair == stays or self._is_faster(found[pair])]
-        return self._nearest_tie(pairs)
+        if self._reference in self._usable:
+            pairs = self._gains_over(self._reference, pairs)
+        # Another cell must also beat the same code in the user's own cell, which stays a candidate.
+        in_place = self._reference[0], case
+        if in_place != self._reference and in_place in self._usable:
+            gains = self._gains_over(in_place, pairs)
+            pairs = [pair for pair in pairs if pair == in_place or pair in gains]
+        return self._winner(pairs)
 
-    def _nearest_tie(self, candidates: Iterable[ResultKey]) -> ResultKey | None:
-        """Return the nearest that ties with the fastest, of those whose every move pays."""
+    def _gains_over(self, other: ResultKey, pairs: Sequence[ResultKey]) -> list[ResultKey]:
+        """Return the pairs that are faster than `other`, and note the comparisons still open."""
+        found = self._against(pairs, other)
+        for pair, contrast in found.items():
+            self._note_if_open(pair, Evidence([(pair, other)], contrast), self._limit)
+        return [pair for pair, contrast in found.items() if self._is_faster(contrast)]
+
+    def _winner(self, candidates: Iterable[ResultKey]) -> ResultKey | None:
+        """Return the smallest change that is as fast as the best.
+
+        Each changed axis must give a speed-up.
+        """
         wanted = set(candidates)
-        by_time = (pair for pair in self._ranking if pair in wanted)
-        fastest = next(filter(self._each_move_pays, by_time), None)
-        if fastest is None:
-            return None
-        order = [pair for pair in self._usable if pair in wanted]
-        nearer = order[: order.index(fastest)]
-        behind = self._against([p for p in nearer if self._may_match(p, fastest)], fastest)
-        ties = (pair for pair in behind if not self._beats(fastest, pair, behind[pair]))
-        return next(filter(self._each_move_pays, ties), fastest)
+        times = {pair: own.estimate.ratio for pair, own in self._ranking.items() if pair in wanted}
+        return pick_winner(
+            times, lambda pair: (self._usable[pair],), self._ties, self._each_axis_gains
+        )
 
-    def _beats(self, fastest: ResultKey, nearer: ResultKey, behind: Contrast) -> bool:
-        """Tell whether the nearer choice is too slow to count as a tie.
+    def _ties(self, best: ResultKey, smaller: Sequence[ResultKey]) -> Iterator[ResultKey]:
+        near = [pair for pair in smaller if self._may_match(pair, best)]
+        for pair, contrast in self._against(near, best).items():
+            if not self._beats(best, pair, contrast):
+                yield pair
 
-        To give it up for both another cell and another pipeline is two changes. Each must be
-        worth the threshold. So routes of about equal speed do not swap places from run to run.
+    def _beats(self, best: ResultKey, smaller: ResultKey, behind: Contrast) -> bool:
+        """Tell whether the smaller change is too slow to count as a tie.
+
+        If the best has both another cell and another pipeline, it must gain the threshold twice.
+        Otherwise two routes of about equal speed would swap places from run to run.
         """
         lead = _inverse(behind)
-        both = fastest[0] != nearer[0] and fastest[1] != nearer[1]
-        limit = self._limit**2 if both else self._limit
-        self._consult(fastest, Evidence([(fastest, nearer)], lead), limit)
-        return self._is_clear(lead, limit) if both else self._is_faster(lead)
+        changes_both = best[0] != smaller[0] and best[1] != smaller[1]
+        limit = self._limit**2 if changes_both else self._limit
+        self._note_if_open(best, Evidence([(best, smaller)], lead), limit)
+        return self._is_clear(lead, limit) if changes_both else self._is_faster(lead)
 
-    def _each_move_pays(self, pair: ResultKey) -> bool:
-        """Tell whether each axis that moves is faster by itself, where it can be tried alone."""
+    def _each_axis_gains(self, pair: ResultKey) -> bool:
+        """Tell whether each changed axis gives a speed-up, where a cell without it was timed."""
         undone = ((cell, pair[1]) for cell in self._distances.one_axis_back(pair[0]))
-        return all(self._move_pays(pair, other) for other in undone if other in self._usable)
+        return all(self._axis_gains(pair, other) for other in undone if other in self._usable)
 
-    def _move_pays(self, pair: ResultKey, other: ResultKey) -> bool:
+    def _axis_gains(self, pair: ResultKey, other: ResultKey) -> bool:
         own = self._against([pair], other).get(pair)
         effect = self._analysis.effect_of.get((pair, other))
         if effect:
@@ -248,7 +291,7 @@ class _Chooser:
         # An axis may help only together with another. Then its mean effect hides a clear gain.
         if own and self._is_clear(own, self._limit):
             return True
-        self._consult(pair, evidence, self._limit)
+        self._note_if_open(pair, evidence, self._limit)
         return self._is_faster(evidence.contrast)
 
     def _faster_than(self, other: ResultKey, pairs: Sequence[ResultKey]) -> list[ResultKey]:
@@ -256,7 +299,7 @@ class _Chooser:
         return [pair for pair in found if self._is_faster(found[pair])]
 
     def _against(self, pairs: Sequence[ResultKey], other: ResultKey) -> dict[ResultKey, Contrast]:
-        """Compare a few of the fastest as well: one comparison alone says little of the noise."""
+        """Compare the pairs with `other`. The peers join in, for a better estimate of the noise."""
         found = self._contrasts.against([*pairs, *self._peers], other) if pairs else {}
         return {pair: found[pair] for pair in pairs if pair in found}
 
@@ -271,8 +314,8 @@ class _Chooser:
         most = contrast.estimate.ratio if self._undecided or high is None else high
         return self._is_faster(contrast) and most < limit
 
-    def _consult(self, pair: ResultKey, evidence: Evidence, limit: float) -> None:
-        """Keep a comparison that more rounds could move to the other side of the limit."""
+    def _note_if_open(self, pair: ResultKey, evidence: Evidence, limit: float) -> None:
+        """Remember a comparison that more rounds could move to the other side of the limit."""
         low = evidence.contrast.estimate.interval[0]
         if low and low < limit and not self._is_clear(evidence.contrast, limit):
             self._open.append((pair, evidence))
@@ -293,7 +336,7 @@ class _Chooser:
         in_place = self._faster_than(start, [p for p in self._usable if p[0] == start[0]])
         code = (start[0], best[1]) if (start[0], best[1]) in in_place else None
         if code is None and not _is_recipe(best):  # A second recipe would not fit the screen.
-            code = self._nearest_tie(in_place)
+            code = self._winner(in_place)
         installs = (p for p in self._usable if p[1] == best[1] and leads_to(p[0], best[0]))
         path = [start]
         for pair in (code, *installs):
@@ -308,17 +351,20 @@ class _Chooser:
 
     def _step(self, before: ResultKey, after: ResultKey) -> AdvisedChange:
         gain = self._against([after], before)[after]
-        if luck := self._luck(after) - self._luck(before):
-            estimate = replace(gain.estimate, log_ratio=gain.estimate.log_ratio + luck)
+        if bias := self._selection_bias(after) - self._selection_bias(before):
+            estimate = replace(gain.estimate, log_ratio=gain.estimate.log_ratio + bias)
             gain = replace(gain, estimate=estimate)
         return AdvisedChange(before, after, gain)
 
-    def _luck(self, pair: ResultKey) -> float:
-        """Return how far a choice is ahead of the mean of the measurements that may equal it."""
+    def _selection_bias(self, pair: ResultKey) -> float:
+        """Return by how much a choice is faster than the mean of the results that may equal it.
+
+        The fastest of several equal results seems faster than it is. This is a log ratio.
+        """
         own, timed_as = self._ranking.get(pair), self._analysis.run.timed_as
         if own is None or own.verdict.word != Verdict.FASTER:
             return 0.0
-        width = 2 * LUCK * (own.estimate.error or 0)
+        width = 2 * EQUAL_ERRORS * (own.estimate.error or 0)
         gaps = {
             p: self._ranking[p].estimate.log_ratio - own.estimate.log_ratio for p in self._usable
         }
@@ -327,7 +373,7 @@ class _Chooser:
             timed_as(other): gaps[other]
             for other, contrast in beside.items()
             if contrast.verdict.word not in (Verdict.FASTER, Verdict.SLOWER)
-            and abs(contrast.estimate.log_ratio) <= LUCK * (contrast.estimate.error or 0)
+            and abs(contrast.estimate.log_ratio) <= EQUAL_ERRORS * (contrast.estimate.error or 0)
         }
         equal.pop(timed_as(self._reference), None)
         return max(0.0, fmean(equal.values() or [0.0]))
@@ -335,8 +381,7 @@ class _Chooser:
 
 def _inverse(contrast: Contrast) -> Contrast:
     opposite = {Verdict.FASTER: Verdict.SLOWER, Verdict.SLOWER: Verdict.FASTER}
-    word = contrast.verdict.word
-    return Contrast(
-        replace(contrast.estimate, log_ratio=-contrast.estimate.log_ratio),
-        contrast.verdict._replace(word=word and opposite.get(word, word)),
-    )
+    verdict = contrast.verdict
+    if verdict.word in opposite:
+        verdict = verdict._replace(word=opposite[verdict.word])
+    return Contrast(replace(contrast.estimate, log_ratio=-contrast.estimate.log_ratio), verdict)

@@ -1,4 +1,7 @@
-"""Tell how far each cell is from the one that the user has. No time enters, so noise cannot."""
+"""Rank the cells by how much they differ from the one that the user has.
+
+The rank uses no timings, so it is the same in every run.
+"""
 
 from collections.abc import Mapping
 
@@ -10,13 +13,10 @@ _LOADED = ("distribution", "pillow", "simd", "jpeg", "torch", "python")
 
 class Distances:
     def __init__(self, run: Run, origin: str) -> None:
-        # Cheapest first: variables come last in `AXES`, and Python first.
+        # Order the axes by the cost of changing them. `AXES` has Python first, and variables last.
         cheapest, *rest = (name for name in reversed(AXES) if not AXES[name].leader)
-        packages = [
-            n
-            for n, a in axes_of(*(c.axes for c in run.plan.cells)).items()
-            if a.pypi and n not in AXES
-        ]
+        used = axes_of(*(cell.axes for cell in run.plan.cells))
+        packages = [name for name, axis in used.items() if axis.pypi and name not in AXES]
         self._axes = [cheapest, *packages, *rest, REQUIREMENTS, "image"]
         self._values = {cell.id: self._choices(cell.axes) for cell in run.plan.cells}
         self._cells = {values: cell for cell, values in self._values.items()}
@@ -31,14 +31,18 @@ class Distances:
             unlike = sum(proofs[cell].get(key) != proofs[origin].get(key) for key in _LOADED)
             return len(self._moved[cell]), self._moved[cell][::-1], unlike
 
-        # The fewest axes, the cheapest axes, the most similar libraries, the order of the matrix.
+        # Prefer fewer axes, then cheaper axes, then similar libraries, then the matrix's order.
         self.rank = {cell: n for n, cell in enumerate(sorted(self._values, key=distance))}
 
     def one_axis_back(self, cell: str) -> list[str]:
         """Return the cells that undo one of this cell's moves. The matrix may lack some."""
         values = self._values[cell]
-        undone = ((*values[:n], self._origin[n], *values[n + 1 :]) for n in self._moved[cell])
-        return [self._cells[each] for each in undone if each in self._cells]
+        found = []
+        for axis in self._moved[cell]:
+            undone = (*values[:axis], self._origin[axis], *values[axis + 1 :])
+            if undone in self._cells:
+                found.append(self._cells[undone])
+        return found
 
     def leads_to(self, cell: str, goal: str) -> bool:
         """Tell whether `goal` keeps each move of `cell`."""

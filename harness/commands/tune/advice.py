@@ -25,6 +25,11 @@ from harness.suites.references import Reference
 def describe(report: Report, loader: Reference, search: SettingSearch, note: str | None) -> Tuning:
     advisor = _Advisor(report, loader, search)
     given, best = advisor.given, advisor.best()
+    notes = list(advisor.notes(best))
+    if no_recipe := recipes.why_none(report, search.profile):
+        notes.append(no_recipe)
+    if note:
+        notes.append(note)
     return {
         "loader": f"{loader.path.name}:{loader.name}",
         "batch_size": search.given["batch_size"],
@@ -36,20 +41,20 @@ def describe(report: Report, loader: Reference, search: SettingSearch, note: str
         "tried": list(map(advisor.row, advisor.tried())),
         "changes": [*advisor.changes(best), *recipes.changes(report, search.profile)],
         "undecided": advisor.undecided(best),
-        "notes": [
-            *advisor.notes(best),
-            *filter(None, [recipes.why_none(report, search.profile), note]),
-        ],
+        "notes": notes,
     }
 
 
 class _Advisor:
     def __init__(self, report: Report, loader: Reference, search: SettingSearch) -> None:
-        self._analysis, self._run, self._search = report.analysis, report.analysis.run, search
+        self._analysis = report.analysis
+        self._run = report.analysis.run
+        self._search = search
         self._cases = {each: loader_case(loader, None, each).id for each in search.trials}
         self._settings = {case: setting for setting, case in self._cases.items()}
         self._cell = self._run.plan.baseline
         self.given = self._cell, self._cases[AS_WRITTEN]
+        self._repeatable = self._run.stages(self.given)[0].get("repeatable", False)
         self._large_gain = 1 / (1 + 2 * self._analysis.threshold)
         self._choice = next(c for c in choices(self._analysis) if c.reference == self.given)
 
@@ -58,36 +63,41 @@ class _Advisor:
         return self._analysis.contrasts.against([pair], other).get(pair) if timed else None
 
     def best(self) -> ResultKey:
-        """Return the run's choice. If that is to change nothing, fewer workers may do as well."""
-        if self._choice.total and self._choice.total.after != self.given:
-            return self._fastest_alike(self._choice.total.after)
-        # A verdict is strict, and a busy machine may deny it to a gain that is plain enough.
-        plain = [
-            pair
-            for pair, gain in self._choice.ranking.items()
-            if pair[0] == self._cell and (gain.estimate.interval[1] or 1) < self._large_gain
-        ]
-        if plain:
-            return plain[0]
-        ties = (
-            pair
-            for pair, contrast in self._choice.ties.items()
-            if pair[0] == self._cell
-            and contrast.estimate.ratio <= 1 + self._analysis.threshold
-            and self._cost(pair) < self._cost(self.given)
-        )
-        return min(ties, key=self._cost, default=self.given)
-
-    def _fastest_alike(self, chosen: ResultKey) -> ResultKey:
-        """Choose among the proven gains by their times. With few rounds, any two of them tie."""
+        """Return the run's choice of cell. In the user's own cell, settings compete by cost."""
+        chosen = self._choice.total.after if self._choice.total else self.given
         if chosen[0] != self._cell:
             return chosen
+        # With few rounds any two gains tie by their verdicts, so their times decide.
         times = {
-            self._settings[case]: gain.estimate.ratio
-            for (cell, case), gain in self._choice.ranking.items()
-            if cell == self._cell and (case == chosen[1] or gain.verdict.word == Verdict.FASTER)
+            self._settings[pair[1]]: self._choice.ranking[pair].estimate.ratio
+            for pair in self._candidates(chosen)
         }
-        return self._cell, self._cases[self._search.cheapest_tie(times, self._analysis.threshold)]
+        return self._cell, self._cases[self._search.winner(times, self._analysis.threshold)]
+
+    def _candidates(self, chosen: ResultKey) -> list[ResultKey]:
+        """Return the settings that may be advised in the user's own cell."""
+        gains = {pair: gain for pair, gain in self._choice.ranking.items() if pair[0] == self._cell}
+        if chosen != self.given:
+            return [
+                pair
+                for pair, gain in gains.items()
+                if pair == chosen or gain.verdict.word == Verdict.FASTER
+            ]
+        # On a busy machine, even a large gain may get no verdict.
+        large = [
+            pair
+            for pair, gain in gains.items()
+            if (gain.estimate.interval[1] or 1) < self._large_gain
+        ]
+        if large:
+            return large
+        # Nothing is faster, but a cheaper setting may be as fast.
+        return [
+            pair
+            for pair in gains
+            if pair == self.given
+            or (pair in self._choice.ties and self._cost(pair) < self._cost(self.given))
+        ]
 
     def _cost(self, pair: ResultKey) -> tuple[int, ...]:
         return self._search.cost(self._settings[pair[1]])
@@ -102,10 +112,10 @@ class _Advisor:
         brief = pair[0] == self._cell and pair not in self._run.cases
         trial = self._search.trials[setting] if brief else self._final_trial(pair)
         given = self._search.given if brief else self._run.cases[self.given]["loader"]
-        facts, effect = trial.facts, settings.SettingEffect(None, None)
+        facts = trial.facts
+        effect = settings.SettingEffect(None, None)
         if facts and pair[0] == self._cell:
-            repeats = self._run.stages(self.given)[0].get("repeatable", False)
-            effect = settings.effect(facts, given, repeats or pair == self.given)
+            effect = settings.effect(facts, given, self._repeatable or pair == self.given)
         return {
             "cell": pair[0],
             "case": pair[1],
@@ -125,7 +135,7 @@ class _Advisor:
         status, reason = self._run.case_status(*pair)
         if status != Status.OK or not (contrast := self.contrast(pair, self.given)):
             return SettingTrial(reason=reason or "it was not timed")
-        # Its own time would have the drift of the rounds that it alone was in.
+        # Use the ratio, because its own time includes the machine's drift between rounds.
         seconds = self._analysis.timed[self.given].seconds * contrast.estimate.ratio
         return SettingTrial(1 / seconds, self._run.cases[pair]["loader"])
 
@@ -133,7 +143,7 @@ class _Advisor:
         """Split the move into workers, threads, prefetching and cell, where each was measured."""
         goal = self._settings[best[1]]
         stops = (AS_WRITTEN, Setting(goal.workers), goal._replace(prefetch=None), goal)
-        pairs = ((self._cell, self._cases.get(stop, "")) for stop in stops)
+        pairs = ((self._cell, self._cases[stop]) for stop in stops if stop in self._cases)
         path = [pair for pair in dict.fromkeys(pairs) if pair in self._analysis.timed]
         for before, after in itertools.pairwise(path):
             yield self._setting_change(before, after)
@@ -141,20 +151,22 @@ class _Advisor:
             yield self._cell_change(path[-1], best)
 
     def _setting_change(self, before: ResultKey, after: ResultKey) -> ChangeRow:
-        old, new = (self._facts(pair) for pair in (before, after))
+        old, new = self._facts(before), self._facts(after)
         threads = self._settings[after[1]].threads
-        threads = threads if threads != self._settings[before[1]].threads else None
-        repeats = self._run.stages(self.given)[0].get("repeatable", False)
+        if threads == self._settings[before[1]].threads:
+            threads = None
+        effect = settings.effect(new, old, self._repeatable)
         return {
             "kind": "setting",
             "text": settings.change_text(old, new, threads),
             "lines": settings.code(old, new, threads),
-            "notes": list(settings.change_notes(old, new, settings.effect(new, old, repeats))),
+            "notes": list(settings.change_notes(old, new, effect)),
             **contrast_fields(self.contrast(after, before)),
         }
 
     def _cell_change(self, before: ResultKey, after: ResultKey) -> ChangeRow:
-        old, new = ({c.id: c for c in self._run.plan.cells}[p[0]] for p in (before, after))
+        cells = {cell.id: cell for cell in self._run.plan.cells}
+        old, new = cells[before[0]], cells[after[0]]
         output = self._analysis.output_fields(after, before)
         return {
             "kind": "cell",
@@ -182,10 +194,10 @@ class _Advisor:
             yield f"It returns a dataset, which ran in a DataLoader, {DATASET_BATCH} to a batch."
         if self._facts(best)["workers"] >= MOST_WORKERS:
             yield f"No more than {MOST_WORKERS} workers were tried."
-        others = ((text, self._other_pixels(pair)) for pair, text in self._faster_than(best))
-        yield from [f"{text}, but is not advised. Pixels: {how}." for text, how in others if how][
-            :1
-        ]
+        for pair, claim in self._faster_than(best):
+            if difference := self._other_pixels(pair):
+                yield f"{claim}, but is not advised. Pixels: {difference}."
+                break
         variables = next(cell.variables for cell in self._run.plan.cells if cell.id == self._cell)
         if all(map(variables.get, PINNED_MALLOC)):
             pinned = " ".join(f"{name}={variables[name]}" for name in PINNED_MALLOC)
@@ -197,14 +209,14 @@ class _Advisor:
             gain = self.contrast(pair, best)
             if gain and gain.estimate.ratio < self._large_gain:
                 name = pair[0] if pair[0] != self._cell else settings.name(self.row(pair))
-                yield (
-                    pair,
-                    f"{name} seems {words.significant(1 / gain.estimate.ratio)} times as fast",
-                )
+                speed_up = words.significant(1 / gain.estimate.ratio)
+                yield pair, f"{name} seems {speed_up} times as fast"
 
     def undecided(self, best: ResultKey) -> str | None:
-        usable = (text for pair, text in self._faster_than(best) if not self._other_pixels(pair))
-        return next((f"{text}. A larger --budget can decide that." for text in usable), None)
+        for pair, claim in self._faster_than(best):
+            if not self._other_pixels(pair):
+                return f"{claim}. A larger --budget can decide that."
+        return None
 
     def _other_pixels(self, pair: ResultKey) -> str | None:
         """Say how another cell's output differs, unless it is known to be within the tolerance."""

@@ -35,7 +35,8 @@ def loader_error(loader: Reference, event: CaseEvent, how_to_add: str, engine: s
     if not advice and (frames := re.findall(r'(?m)^ +File ".*(?:\n    .*)?', traceback)):
         # Our own frames say nothing about the user's code.
         own = [frame for frame in frames if not _OUR_FRAME.search(frame)][-MOST_FRAMES:]
-        advice += ["Its traceback ends with:", *own] * bool(own)
+        if own:
+            advice += ["Its traceback ends with:", *own]
     where = _last_own_line(traceback, loader.path)
     return InputError(f"{title} fails in {event['cell']}{where}: {reason}", "\n".join(advice))
 

@@ -38,18 +38,23 @@ def task_of(profile: LoaderProfile) -> str | None:
     names = set(profile["transforms"])
     if not profile["decoders"]:
         return None
-    return TRAIN if names & _CROPS else EVAL if names & _RESIZES and "CenterCrop" in names else None
+    if names & _CROPS:
+        return TRAIN
+    if names & _RESIZES and "CenterCrop" in names:
+        return EVAL
+    return None
 
 
 def cases_like(profile: LoaderProfile, data: Data | None, builder: CellBuilder) -> list[Case]:
     """List the backend that is like the user's code, and then those that may replace it."""
     if (task := task_of(profile)) is None:
         return []
-    try:
-        if data := data and replace(data, samples=data.samples or SAMPLES):
+    if data:
+        data = replace(data, samples=data.samples or SAMPLES)
+        try:
             builder.sample(data)
-    except InputError:  # Only the loader can read it, so the recipes get the built-in photographs.
-        data = None
+        except InputError:
+            data = None  # Only the loader can read it, so the recipes get the built-in photographs.
     by_backend: dict[str, Case] = {}
     for case in make_cases({RECIPES_SUITE: {"workers": (0,)}}, (), data, 1):
         if case.params["task"] == task:
@@ -108,7 +113,7 @@ def changes(report: Report, profile: LoaderProfile) -> Iterator[ChangeRow]:
 
 
 def why_none(report: Report, profile: LoaderProfile) -> str | None:
-    """Say that the steps match a recipe, where no backend of it is advised."""
+    """Return a note if the steps match a recipe, and none of its backends is advised."""
     task = task_of(profile)
     if not task or any(changes(report, profile)):
         return None

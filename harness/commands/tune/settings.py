@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness import words
+from harness.commands.tune.search import DEFAULT_PREFETCH, total_bytes
 from harness.commands.tune.types import SettingRow
 from harness.probe.protocol.loaders import LoaderFacts
 
@@ -46,8 +47,9 @@ def effect_text(order: bool | None, draws: bool | None) -> str:
 def name(row: SettingRow) -> str:
     parts = [words.count(row["workers"], "worker")]
     if row["threads"]:
-        parts.append(words.count(row["threads"], "thread") + " each" * (row["workers"] > 1))
-    if row["prefetch"] not in (None, 2):
+        threads = words.count(row["threads"], "thread")
+        parts.append(f"{threads} each" if row["workers"] > 1 else threads)
+    if row["prefetch"] not in (None, DEFAULT_PREFETCH):
         parts.append(f"prefetch {row['prefetch']}")
     return ", ".join(parts)
 
@@ -57,7 +59,8 @@ def change_text(old: LoaderFacts, new: LoaderFacts, threads: int | None) -> str:
     if new["workers"] != old["workers"]:
         parts.append(f"{words.count(new['workers'], 'worker')} in place of {old['workers']}")
     if threads:
-        parts.append(words.count(threads, "thread") + " in each worker" * bool(new["workers"]))
+        count = words.count(threads, "thread")
+        parts.append(f"{count} in each worker" if new["workers"] else count)
     if _prefetch_moves(old, new):
         parts.append(f"a queue of {new['prefetch']} batches for each worker")
     return f"Use {' and '.join(parts)}"
@@ -72,15 +75,20 @@ def code(old: LoaderFacts, new: LoaderFacts, threads: int | None) -> list[str]:
     if _prefetch_moves(old, new):
         arguments.append(f"prefetch_factor={new['prefetch']}")
     if threads:
-        calls = [f"torch.set_num_threads({threads})"] * bool(new["style"])
-        calls += [f"cv2.setNumThreads({threads})"] * new["uses_opencv"]
+        calls = []
+        if new["style"]:
+            calls.append(f"torch.set_num_threads({threads})")
+        if new["uses_opencv"]:
+            calls.append(f"cv2.setNumThreads({threads})")
         lines.append(f"# Start Python with OMP_NUM_THREADS={threads}.")
         if new["workers"]:
             lines.append("def set_threads(worker):  # Call your own worker_init_fn here too.")
             calls = [f"    {call}" for call in calls]
             arguments.append("worker_init_fn=set_threads")
         lines += calls
-    return lines + [f"DataLoader(..., {', '.join(arguments)})"] * bool(arguments)
+    if arguments:
+        lines.append(f"DataLoader(..., {', '.join(arguments)})")
+    return lines
 
 
 def change_notes(old: LoaderFacts, new: LoaderFacts, found: SettingEffect) -> Iterator[str]:
@@ -93,7 +101,7 @@ def change_notes(old: LoaderFacts, new: LoaderFacts, found: SettingEffect) -> It
         yield "The batches differ in each run, so the random draws cannot be compared."
     else:
         yield "The order and the random draws stay."
-    before, after = ((facts["memory_bytes"] or 0) + facts["shm_bytes"] for facts in (old, new))
+    before, after = total_bytes(old), total_bytes(new)
     if new["workers"] < old["workers"] and after < before:
         yield f"It saves {words.memory(before - after)} of memory."
     if new["shm_bytes"] > max(old["shm_bytes"], DOCKER_SHM_BYTES):
@@ -102,4 +110,4 @@ def change_notes(old: LoaderFacts, new: LoaderFacts, found: SettingEffect) -> It
 
 
 def _prefetch_moves(old: LoaderFacts, new: LoaderFacts) -> bool:
-    return new["prefetch"] not in (None, old["prefetch"] or 2)
+    return new["prefetch"] not in (None, old["prefetch"] or DEFAULT_PREFETCH)

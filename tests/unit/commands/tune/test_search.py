@@ -53,7 +53,7 @@ def test_a_waiting_loader_gets_more_workers_than_cores(waits, workers):
 @pytest.mark.parametrize(("eight", "workers"), [(0.42, 8), (0.45, 12)])
 def test_fewer_workers_tie_only_within_the_threshold(eight, workers):
     times = {Setting(16): 0.405, Setting(12): 0.41, Setting(8): eight}
-    assert searched(model(2, 0.004), 2).cheapest_tie(times, 0.05) == Setting(workers)
+    assert searched(model(2, 0.004), 2).winner(times, 0.05) == Setting(workers)
 
 
 def test_workers_stop_where_memory_would_run_out():
