@@ -37,6 +37,23 @@ class ImpossibleError(InputError):
     """Each version exists, but they cannot be installed together."""
 
 
+class ConflictError(ImpossibleError):
+    """The solver found that the requirements exclude each other."""
+
+    def __init__(self, cause: str, reason: str) -> None:
+        super().__init__(cause)
+        # The solver's own explanation.
+        self.reason = reason
+
+
+class MissingReleaseError(InputError):
+    """A file asks for a release that does not exist, of a package that every cell has."""
+
+    def __init__(self, cause: str, next_step: str, package: str) -> None:
+        super().__init__(cause, next_step)
+        self.package = package
+
+
 class RefusedError(InputError):
     """pip would stop here, or a setting of pip's cannot be followed."""
 

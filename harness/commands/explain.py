@@ -20,8 +20,9 @@ from harness.packages.solve.resolver import Resolver
 from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.axes import AxisSearch
 from harness.search.judges import JUDGES, Judge
+from harness.search.locks import Anchor, starting_lock
 from harness.search.results import SearchKind
-from harness.search.trials import Setup, TrialRunner, open_trials, starting_lock
+from harness.search.trials import Setup, TrialRunner, open_trials
 from harness.suites import Case
 
 
@@ -55,7 +56,10 @@ def explain(request: ExplainTask, builder: CellBuilder) -> ExplainResult:
         "cases": list(map(options.identity, request.cases)),
     }
     limits, lock = request.given.limits(request.matrix), starting_lock(request.matrix)
-    with open_trials(builder, Resolver(builder.cache), key, limits, lock) as trials:
+    ends = [Setup(cell.id, cell, request.matrix.requirements) for cell in request.cells]
+    with open_trials(
+        builder, Resolver(builder.cache), key, limits, lock, Anchor(ends=ends)
+    ) as trials:
         return search_axes(request, trials)
 
 

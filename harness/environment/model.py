@@ -1,4 +1,4 @@
-"""Describe the user's environment: the lines of a requirements file, or a set of pins."""
+"""Describe an environment: what is to be installed, from where, and within which limits."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from harness.environment.files.index_options import Indexes
+from harness.environment.files.index_options import USUAL_INDEXES, Indexes
 from harness.environment.files.lines import Address, Line
 from harness.suites import fingerprints
 
@@ -17,16 +17,27 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Environment:
-    # What a cell's id and its `requirements` axis call them.
+    """The one input of a solve. A reader makes one from each kind of file that a project has."""
+
+    # What a cell's id and its `requirements` axis call it.
     name: str
     lines: tuple[Line, ...]
     # A sentence for each line of the file that no cell can honour.
     left_out: tuple[str, ...] = field(default=(), compare=False)
-    indexes: Indexes = field(default=Indexes(), compare=False)
+    indexes: Indexes = field(default=USUAL_INDEXES, compare=False)
     # The packages that were moved after the file was read. They must fit, or nothing is installed.
     changed: frozenset[str] = frozenset()
     # With False, the lines are installed alone, whatever their metadata asks for.
     solved: bool = True
+    # Constraints that imgmatrix adds to the lines.
+    limits: tuple[str, ...] = ()
+    # Pins that win over whatever the lines and other packages ask for.
+    overrides: tuple[str, ...] = ()
+    # The packages that are left out, with all that only they need.
+    excludes: tuple[str, ...] = ()
+    # A date or a time. What is not pinned is solved as it was then.
+    as_of: str = ""
+    only_wheels: bool = False
     # The user's own projects, from lines such as `-e .`. Their dependencies are among `lines`.
     projects: tuple["Project", ...] = field(default=(), compare=False)
     addresses: tuple[Address, ...] = field(default=(), compare=False)
@@ -36,8 +47,10 @@ class Environment:
     sources: tuple["SourceText", ...] = field(default=(), compare=False)
 
     @classmethod
-    def of(cls, name: str, requirements: Iterable[str]) -> "Environment":
-        return cls(name, tuple(map(Line.of, requirements)))
+    def of(
+        cls, name: str, requirements: Iterable[str], indexes: Indexes = USUAL_INDEXES
+    ) -> "Environment":
+        return cls(name, tuple(map(Line.of, requirements)), indexes=indexes)
 
     @property
     def digest(self) -> str:
@@ -49,16 +62,22 @@ class Environment:
         rules = own.no_index, len(own.find_links), own.formats, own.prefer_binary
         if any(rules):
             parts.append(rules)
+        added = self.limits, self.overrides, self.excludes, self.as_of, self.only_wheels
+        if any(added):
+            parts.append(added)
         return fingerprints.of_value(parts)[:12]
 
     def for_python(self, python: str) -> list[Line]:
         """Return the lines whose markers fit a cell."""
         return [line for line in self.lines if line.applies(python)]
 
+    def asked(self, python: str) -> set[str]:
+        """Name the packages that the lines ask for, and do not only limit."""
+        return {line.name for line in self.for_python(python) if not line.is_constraint}
+
     def versions(self, python: str) -> dict[str, str]:
         """Return the release of each package that is asked for and pinned."""
-        lines = self.for_python(python)
-        asked = {line.name for line in lines if not line.is_constraint}
+        lines, asked = self.for_python(python), self.asked(python)
         # Of two pins, the file's own wins over its project's.
         lines.sort(key=lambda line: not line.of_project)
         return {line.name: line.version for line in lines if line.version and line.name in asked}
@@ -71,8 +90,17 @@ class Environment:
         remote = (each for each in self.addresses if not each.location.startswith("file:"))
         names = {each.name for each in remote if each.applies(python)}
         names |= {project.name for project in self.projects}
-        names -= {line.name for line in self.for_python(python) if not line.is_constraint}
+        names -= self.asked(python)
         return sorted(name for name in names if re.fullmatch(r"[a-z\d]+(-[a-z\d]+)*", name))
+
+    def with_lines(self, lines: Iterable[Line]) -> "Environment":
+        return replace(self, lines=tuple(lines))
+
+    def with_limits(self, limits: Iterable[str]) -> "Environment":
+        return replace(self, limits=(*self.limits, *limits))
+
+    def without(self, packages: Iterable[str]) -> "Environment":
+        return replace(self, excludes=(*self.excludes, *packages))
 
     def with_projects(self, projects: Sequence["Project"]) -> "Environment":
         """Add what these projects depend on, except for what comes from an address."""
@@ -96,8 +124,8 @@ class Environment:
             for package, version in versions.items()
             if version is not None
         ]
-        pins = replace(self, lines=(*kept, *moved), changed=self.changed.union(versions))
-        return replace(pins, name=name or f"{self.name}.{pins.digest[:8]}")
+        new = replace(self, lines=(*kept, *moved), changed=self.changed.union(versions))
+        return replace(new, name=name or f"{self.name}.{new.digest[:8]}")
 
 
 def read_requirements(
@@ -114,7 +142,7 @@ def read_requirements(
     notes = reader.left_out
     if not notes and not reader.lines:
         notes = (f"{path} names no package.",)
-    pins = Environment(
+    environment = Environment(
         name or path.name,
         tuple(reader.lines),
         notes,
@@ -123,4 +151,4 @@ def read_requirements(
         refused=reader.refused,
         sources=tuple(reader.sources),
     )
-    return pins.with_projects(reader.projects)
+    return environment.with_projects(reader.projects)

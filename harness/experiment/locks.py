@@ -16,7 +16,7 @@ from harness.packages.git import checkouts
 from harness.packages.lock.cell_files import AnyRecipe, CellFiles
 from harness.packages.lock.file import Lock, read_lock
 from harness.packages.lock.parts import Part, needed_parts, parts_of
-from harness.packages.update import missing_parts, upgrades
+from harness.packages.update import missing_parts, preferences, upgrades
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
@@ -131,8 +131,8 @@ def complete_lock(
     parts = needed_parts(matrix.cells, matrix.requirements)
     lock = upgrades.inherit(stored, parts, before_upgrade)
     checkouts.pin_folders(matrix, lock, cache)
-    held = upgrades.packages_held(stored, parts)
-    missing_parts.complete(lock, parts, cache, progress, matrix.origins, held=held, pre=pre)
+    kept = preferences.after_an_edit(stored, parts)
+    missing_parts.complete(lock, parts, cache, progress, kept, origins=matrix.origins, pre=pre)
     lock_torchdata(matrix, lock, stored, cache, progress)
     lock_model(matrix, lock, stored, cache, progress)
     return lock

@@ -13,6 +13,7 @@ from harness.packages.lock.cell_files import AnyRecipe, CellFiles, UserImageReci
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import parts_of
 from harness.packages.update import missing_parts
+from harness.packages.update.preferences import Preferences
 from harness.progress import Progress
 from harness.suites import SUITES
 
@@ -42,11 +43,11 @@ def lock_torchdata(
     }
     unchanged = {part for part, files in lock.parts.items() if stored.parts.get(part) == files}
     known = stored.only(part for part, own in plain.items() if {own, own.stack} <= unchanged)
-    held = {part: lock.parts[own] for part, own in plain.items()}
+    preferences = Preferences.of(lock, {part: lock.parts[own] for part, own in plain.items()})
     lock.parts.update(known.parts)
     lock.impossible.update(known.impossible)
     try:
-        missing_parts.complete(lock, list(plain), cache, progress, held=held)
+        missing_parts.complete(lock, list(plain), cache, progress, preferences)
     except Error as error:
         progress.say(f"TorchData is left out: {error.cause}")
 

@@ -27,6 +27,11 @@ class File:
     size: int
 
 
+def pypi_releases(files: Iterable[File]) -> list[tuple[str, str]]:
+    """Return the name and version of each file that is from PyPI, as a solve prefers them."""
+    return [(file.name, file.version) for file in files if file.source == PYPI]
+
+
 def find_version(name: str, wanted: str, versions: Iterable[str], index: str) -> str:
     """Return the index's own spelling of a version, or raise an error that names the nearest."""
     ordered = sorted(set(versions), key=version_key)

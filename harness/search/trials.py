@@ -12,22 +12,18 @@ from harness.analysis.gate.times import gated_verdict
 from harness.analysis.outputs.pixels import PixelComparer
 from harness.analysis.timing.contrasts import SAME_CODE
 from harness.analysis.timing.timings import Timing, timings
-from harness.errors import ImpossibleError, InputError
+from harness.errors import InputError
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.run import run_experiment
 from harness.experiment.torchdata import recipe_of
 from harness.matrix.cells import Cell
-from harness.matrix.model import Matrix
 from harness.measure.options import MeasureOptions
-from harness.packages.cache import Cache, digest
+from harness.packages.cache import digest
 from harness.packages.files import File
-from harness.packages.git import checkouts
 from harness.packages.lock.cell_files import CellFiles
-from harness.packages.lock.file import Lock, read_lock
-from harness.packages.lock.parts import PartKind, needed_parts, parts_of
+from harness.packages.lock.file import Lock
 from harness.packages.solve.resolver import Resolver
-from harness.packages.update import missing_parts
 from harness.probe.protocol.failures import FailureKind
 from harness.probe.protocol.outputs import StageOutput
 from harness.probe.protocol.proof import Proof
@@ -35,8 +31,8 @@ from harness.progress import Progress
 from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.search.limits import Limits
+from harness.search.locks import Anchor, SearchLock
 from harness.search.store import StoredSearch, open_search
-from harness.shipped import shipped
 from harness.suites import Case
 
 T = TypeVar("T")
@@ -51,6 +47,8 @@ class Setup:
     requirements: tuple[str, ...] = ()
     # The requirements are pins, and are installed alone, whatever their metadata ask for.
     exact: bool = False
+    # The files to keep in place of those of the search's anchor.
+    keeps: tuple[File, ...] = field(default=(), compare=False)
     # Changes the locked recipe before it is built.
     amend: Callable[[CellFiles], CellFiles] | None = field(default=None, compare=False)
 
@@ -76,7 +74,7 @@ class Trial:
 
 class TrialRunner:
     def __init__(
-        self, builder: CellBuilder, resolver: Resolver, search: StoredSearch, limits: Limits
+        self, builder: CellBuilder, locks: SearchLock, search: StoredSearch, limits: Limits
     ) -> None:
         self.limits = limits
         self.builder = builder
@@ -85,7 +83,7 @@ class TrialRunner:
         self.built: dict[str, BuildResult] = {}
         self.proofs: dict[str, Proof] = {}
         self.resumed = 0
-        self.resolver = resolver
+        self.locks = locks
         self._search = search
         self._unbuildable: dict[str, str | None] = {}
         self._first: dict[tuple[str, str], Trial] = {}
@@ -162,34 +160,19 @@ class TrialRunner:
 
     def _build(self, setup: Setup) -> str | None:
         lock, cell = self._search.lock, setup.cell
-        parts = needed_parts([cell], setup.requirements)
-        resolver = copy.copy(self.resolver)
-        if cell.as_of:
-            resolver.preferred = ()
         if setup.exact:
-            self._lock_exactly(setup)
-        missing_parts.complete(lock, parts, self.builder.cache, Progress(), resolver=resolver)
+            self.locks.add_exactly(setup)
+        else:
+            self.locks.add(setup, setup.keeps)
         self._search.save_lock()
         if reason := lock.why_impossible(cell, setup.requirements):
             return reason
         recipe = recipe_of(cell, setup.requirements, lock)
-        # Keep every other package at the version that the first setup has.
-        if isinstance(recipe, CellFiles) and not self.resolver.preferred:
-            self.resolver.preferred = (*recipe.stack, *recipe.packages)
         if isinstance(recipe, CellFiles) and setup.amend:
             recipe = setup.amend(recipe)
         (built,) = self.builder.build_recipes({cell: recipe})
         self.built[setup.name] = built
         return built.reason
-
-    def _lock_exactly(self, setup: Setup) -> None:
-        if part := parts_of(setup.cell, setup.requirements).get("packages"):
-            pins = (text.partition("==")[::2] for text in setup.requirements)
-            try:
-                files = (self.resolver.solver.file(*pin, setup.cell.python) for pin in pins)
-                self.lock.parts[part] = tuple(files)
-            except ImpossibleError as error:
-                self.lock.impossible[part] = error.cause
 
     def _untimed(self) -> MeasureOptions:
         return MeasureOptions(quick=True, timeout=self.limits.timeout, timed=False)
@@ -274,44 +257,14 @@ def _trial(run: Run, setup: Setup, case: Case) -> Trial:
     return Trial(status, reason, event.get("details"), event.get("kind"), event.get("module"))
 
 
-def starting_lock(matrix: Matrix | None, own: Lock | None = None) -> Lock:
-    """Add the matrix's pins to those that imgmatrix ships, whose images are often built already."""
-    lock = read_lock(shipped("matrix.lock"))
-    parts = {
-        part: files for part, files in lock.parts.items() if part.kind is not PartKind.PACKAGES
-    }
-    own = own or (read_lock(matrix.lock_path) if matrix else Lock())
-    lock = Lock(parts | own.parts, dict(own.impossible))
-    if matrix:
-        checkouts.pin_folders(matrix, lock, Cache.default())
-    return lock
-
-
-def locked_files(cell: Cell, requirements: Sequence[str], lock: Lock) -> Sequence[File]:
-    """Return the packages that the lock holds for a cell, if it has the cell."""
-    if not all(part in lock.parts for part in parts_of(cell, requirements).values()):
-        return ()
-    recipe = CellFiles.of(cell, requirements, lock)
-    return (*recipe.stack, *recipe.packages)
-
-
-def pin(cell: Cell, requirements: Sequence[str], lock: Lock, builder: CellBuilder) -> Cell:
-    """Pin a floating cell to its locked releases, and add the pinned cell to the lock."""
-    if not cell.floats:
-        return cell
-    parts = needed_parts([cell], requirements)
-    missing_parts.complete(lock, parts, builder.cache, builder.progress)
-    if reason := lock.why_impossible(cell, requirements):
-        raise InputError(f"{cell.id} cannot exist: {reason}.", "Choose another cell.")
-    pinned = CellFiles.of(cell, requirements, lock).pinned(cell)
-    for role, part in parts_of(cell, requirements).items():
-        lock.parts[parts_of(pinned, requirements)[role]] = lock.parts[part]
-    return pinned
-
-
 @contextmanager
 def open_trials(
-    builder: CellBuilder, resolver: Resolver, key: Mapping[str, object], limits: Limits, lock: Lock
+    builder: CellBuilder,
+    resolver: Resolver,
+    key: Mapping[str, object],
+    limits: Limits,
+    lock: Lock,
+    anchor: Anchor | None = None,
 ) -> Iterator[TrialRunner]:
     """Start or resume a search. `key` must hold everything that its measurements depend on."""
     key = {**key, **asdict(limits), "engine": builder.engine.name}
@@ -319,4 +272,5 @@ def open_trials(
     with open_search(builder.cache, key, builder.progress) as search:
         if not search.lock.parts:
             search.lock = lock
-        yield TrialRunner(builder, resolver, search, limits)
+        locks = SearchLock(search.lock, lock, resolver, builder.cache, anchor or Anchor())
+        yield TrialRunner(builder, locks, search, limits)

@@ -8,7 +8,7 @@ from functools import cached_property
 
 from harness.commands.bisect import commits as search
 from harness.commands.bisect.commits import Found, Origin
-from harness.commands.bisect.release import BisectTask, base_cell, bisect
+from harness.commands.bisect.release import BisectTask, base_cell, bisect, matrix_files
 from harness.commands.bisect.release_range import BaseCell, package_name
 from harness.commands.searches import options
 from harness.commands.searches.notes import first_line
@@ -24,11 +24,11 @@ from harness.packages.git.command import GitError
 from harness.packages.git.repository import Repository, check_address
 from harness.packages.releases import Releases
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.user_files import resolver_for
 from harness.search.commits import origins, wheels
 from harness.search.judges import JUDGES, Judge
+from harness.search.locks import Anchor
 from harness.search.results import Change, SearchKind
-from harness.search.trials import Setup, SetupPair, locked_files, open_trials
+from harness.search.trials import Setup, SetupPair, open_trials
 
 
 def bisect_and_explain(
@@ -159,13 +159,12 @@ class _Question:
             return self._result(found, given.python or choose_pythons().pythons[0], 0, 0)
         base, lock = base_cell(request, builder)
         python = base.axes.get("python") or self._python(repository, commits)
-        resolver = resolver_for(base.file, self._resolver) if base.file else self._resolver
-        if request.matrix and request.cell:
-            resolver.preferred = locked_files(request.cell, request.matrix.requirements, lock)
+        resolver = self._resolver.with_indexes(base.file.indexes) if base.file else self._resolver
+        anchor, limits = Anchor(matrix_files(request, lock)), given.limits(request.matrix)
         key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
         key |= {"commits": package, "ends": commits, "python": python}
         key |= {"on": given.on, "case": options.identity(request.case)}
-        with open_trials(builder, resolver, key, given.limits(request.matrix), lock) as trials:
+        with open_trials(builder, resolver, key, limits, lock, anchor) as trials:
             judge = JUDGES[given.on](trials, request.case)
             found = search.between_refs(
                 origin, repository, judge, self._template(base, python), refs

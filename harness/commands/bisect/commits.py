@@ -127,7 +127,8 @@ def after_releases(
 def between_refs(
     origin: Origin, repository: Repository, judge: Judge, template: Setup, refs: tuple[str, str]
 ) -> Found:
-    with closing(sources_of(origin.package, repository, judge.trials, template)) as sources:
+    good = repository.commit(refs[0]) or ""
+    with closing(sources_of(origin.package, repository, judge.trials, template, good)) as sources:
         return CommitSearch(origin, repository, judge, sources, refs).run(refs)
 
 

@@ -21,24 +21,17 @@ from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import one_cell
+from harness.packages.files import File
 from harness.packages.lock.file import Lock
 from harness.packages.releases import Releases
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.user_files import resolver_for
 from harness.results.kinds import SearchOutcome, Status
 from harness.search.judges import JUDGES, ErrorJudge, Judge
+from harness.search.locks import Anchor, locked_files, pin, starting_lock
 from harness.search.ordered import OrderedSearch
 from harness.search.results import Change, SearchKind
 from harness.search.sets import SetChange
-from harness.search.trials import (
-    Setup,
-    SetupPair,
-    TrialRunner,
-    locked_files,
-    open_trials,
-    pin,
-    starting_lock,
-)
+from harness.search.trials import Setup, SetupPair, TrialRunner, open_trials
 from harness.suites import Case
 
 
@@ -114,6 +107,13 @@ def base_cell(request: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock
     return base, lock
 
 
+def matrix_files(request: BisectTask, lock: Lock) -> Sequence[File]:
+    """Return the locked packages of the matrix's cell, if the search starts from one."""
+    if request.matrix and request.cell:
+        return locked_files(request.cell, request.matrix.requirements, lock)
+    return ()
+
+
 def bisect(
     request: BisectTask, builder: CellBuilder, post_process: PostProcess | None = None
 ) -> BisectResult:
@@ -123,9 +123,7 @@ def bisect(
     resolver = Resolver(builder.cache)
     base, lock = base_cell(request, builder)
     if base.file:
-        resolver = resolver_for(base.file, resolver)
-    if request.matrix and request.cell:
-        resolver.preferred = locked_files(request.cell, request.matrix.requirements, lock)
+        resolver = resolver.with_indexes(base.file.indexes)
     with builder.progress.task(f"Listing the releases of {package}"):
         releases = ReleaseRange(Releases(resolver), package, base, given.good, given.bad)
         setups = releases.setups()
@@ -136,7 +134,10 @@ def bisect(
     key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
     key |= {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
     key |= {"on": given.on, "case": options.identity(request.case)}
-    with open_trials(builder, resolver, key, given.limits(request.matrix), lock) as trials:
+    # The older end comes first, because newer releases can use its dependencies.
+    oldest_first = setups[::-1] if releases.backwards else setups
+    anchor = Anchor(matrix_files(request, lock), [*oldest_first[:1], *oldest_first[-1:]], setups)
+    with open_trials(builder, resolver, key, given.limits(request.matrix), lock, anchor) as trials:
         result = search_releases(
             request, releases, setups, trials, post_process, Dates(resolver.pypi)
         )
@@ -197,8 +198,6 @@ class _ReleaseSearch:
         dated = releases.by_date(dates) if dates else None
         check = self._date_check = DateCheck(self._errors, dated.setups() if dated else ())
         ends = [setups[0], setups[-1]] if len(setups) > 1 else setups[:]
-        # Lock the older end first. Its dependencies are kept for the rest, and newer releases
-        # can use them.
         self._trials.run(ends[::-1] if releases.backwards else ends, [self._request.case])
         sought = ends[1:] if given.on == SearchKind.ERROR else []
         obstacle = check.obstacle(ends, sought)

@@ -22,7 +22,7 @@ from harness.packages.cache import Cache
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.solve.pythons import python_for
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.user_files import file_versions, resolver_for
+from harness.packages.solve.user_files import file_versions
 from harness.platforms import cell_platform
 from harness.suites import BUILT_IN_SUITES
 
@@ -78,7 +78,7 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         (python, *_), origin = choose_pythons([pins])
     try:
         resolver = Resolver(Cache.default())
-        index = resolver_for(pins, resolver).pypi
+        index = resolver.pypi.with_file(pins.indexes)
         if not frozen:
             python, origin = python_for(resolver, [pins])
         versions, notes = file_versions(resolver, pins, python)

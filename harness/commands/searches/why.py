@@ -16,12 +16,10 @@ from harness.errors import Error, ImpossibleError
 from harness.measure.profiles import take_profile
 from harness.packages.cache import write_atomically, write_together
 from harness.packages.lock.parts import Part, PartKind
-from harness.packages.update import missing_parts
 from harness.probe.protocol.calls import paired
 from harness.probe.protocol.failures import Failure, Skip
 from harness.probe.protocol.outputs import ArrayInfo, StageOutput
 from harness.probe.protocol.timing import StackProfile
-from harness.progress import Progress
 from harness.redaction import redact_json
 from harness.report import page, pictures
 from harness.results import store
@@ -103,7 +101,7 @@ class Explainer:
     def _py_spy(self) -> Path:
         """Lock and download py-spy, and return its program. It is installed in no cell."""
         trials, cache = self._trials, self._trials.builder.cache
-        missing_parts.complete(trials.lock, [_PY_SPY], cache, Progress(), resolver=trials.resolver)
+        trials.locks.add_parts([_PY_SPY])
         if _PY_SPY in trials.lock.impossible:
             raise ImpossibleError(trials.lock.impossible[_PY_SPY])
         (wheel,) = trials.lock.parts[_PY_SPY]

@@ -10,9 +10,8 @@ from functools import cached_property
 from harness.environment.model import Environment
 from harness.environment.versions import release_of, version_key
 from harness.packages.lock.cell_files import for_gpu
-from harness.packages.solve.refusals import torch_lines, with_torch_index
+from harness.packages.solve.refusals import torch_lines
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.user_files import resolver_for, solve_versions
 
 
 class Builds:
@@ -24,7 +23,7 @@ class Builds:
     @cached_property
     def resolver(self) -> Resolver:
         """Return the resolver that asks what pip would ask."""
-        return resolver_for(with_torch_index(self._file), self._start)
+        return self._start.with_indexes(self._file.indexes.with_torch())
 
     def label(self, name: str) -> str:
         """Return the label, with its plus, of the build that pip takes for the file's pin."""
@@ -60,13 +59,14 @@ class Builds:
     def hashes(self, name: str, version: str) -> list[str]:
         builds = {version, release_of(version) + self.label(name)}
         has_own = self._file.indexes.torch_url or name in self._names or for_gpu(name)
-        index = (self.resolver if has_own else resolver_for(self._file, self._start)).pypi
+        index = self.resolver.pypi if has_own else self._start.pypi.with_file(self._file.indexes)
         return sorted({digest for build in builds for digest in index.hashes(name, build)})
 
     def gpu_pins(self, torch: str) -> dict[str, str]:
         """Return the packages that the user's build of this torch needs for a GPU."""
         pin = f"torch=={release_of(torch)}{self.label('torch')}"
-        solved = solve_versions(self.resolver, [pin], self._python)
+        environment = Environment.of("torch", [pin], self.resolver.pypi.own)
+        solved = self.resolver.solver.solve(environment, self._python)
         return {name: version for name, version in solved.items() if for_gpu(name)}
 
     def _has(self, name: str, version: str) -> bool:

@@ -23,7 +23,8 @@ from harness.packages.solve.resolver import Resolver
 from harness.results.events import BisectEvent
 from harness.results.kinds import SearchOutcome
 from harness.results.run import Run
-from harness.search.trials import open_trials, starting_lock
+from harness.search.locks import starting_lock
+from harness.search.trials import open_trials
 
 
 def upgrade(given: UpgradeOptions, builder: CellBuilder) -> tuple[Report, UpgradeAnswer]:

@@ -1,7 +1,7 @@
 """Solve the two sides of an upgrade, and the sets of pins that lie between them."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,6 +18,7 @@ from harness.packages.cache import digest
 from harness.packages.lock.cell_files import for_gpu
 from harness.packages.releases import Releases
 from harness.packages.solve.refusals import (
+    FileChange,
     compare_files,
     dropped_packages,
     require_known_projects,
@@ -28,8 +29,6 @@ from harness.packages.solve.torch_pairs import undeclared_needs
 from harness.packages.solve.user_files import (
     file_versions,
     require_installable,
-    resolver_for,
-    solve_versions,
 )
 from harness.search.sets import Moves, PinnedVersions, SetChange, applied, between, name_of
 from harness.search.trials import Setup
@@ -46,9 +45,7 @@ class EnvironmentRange:
     ) -> None:
         self.old, self.file, self.has_new_file = old, new or old, new is not None
         self.python, self.plain_resolver = python, resolver
-        self.resolver = resolver_for(self.file, resolver)
-        excludes = tuple(self.file.not_from_an_index(python))
-        self.resolver.solver = replace(self.resolver.solver, excludes=excludes)
+        self.resolver = resolver.with_indexes(self.file.indexes)
         self._index = Releases(self.resolver)
         self.builds = Builds(resolver, self.file, python)
         require_known_projects(self.file)
@@ -56,16 +53,12 @@ class EnvironmentRange:
         self._notes: list[str] = []
         # NVIDIA's packages follow torch, and no cell runs them, so they are no part of a set.
         self._for_gpu: dict[str | None, PinnedVersions] = {None: {}}
-        before = self._versions(old)
+        with self._installing(old.name):
+            before = self._versions(old)
+        require_installable(resolver, old, python)
         # The user runs OLD, so the other sets need no more than that has.
         self._excused = _unmet_needs(before)
-        refused = None
-        try:
-            after = self._versions(new) if new else self._newest(before)
-        except InputError as error:
-            if new is None or not (refused := unsolvable(resolver, new, python, error)):
-                raise
-            after = before
+        after, refused = self._new_side(before, new)
         self.whole = SetChange(before, after)
         self.moved = MoveCoverage.of(self.whole, old, new, python)
         # Why pip would refuse NEW, except for what OLD has too.
@@ -80,14 +73,14 @@ class EnvironmentRange:
     def gpu_pins(self, pins: PinnedVersions) -> PinnedVersions:
         """Return the packages that the set's torch needs for a GPU."""
         if (torch := pins.get("torch")) not in self._for_gpu:
-            self._without_gpu(solve_versions(self.resolver, [f"torch=={torch}"], self.python))
+            self._without_gpu(self._solve_lines([f"torch=={torch}"], (), {}))
         return self._for_gpu[torch]
 
     def cell(self, pins: PinnedVersions, name: str) -> Cell:
         source = self.old if pins == self.whole.before else self.file
         pins = {**pins, **self.gpu_pins(pins)}
-        lines = Environment.of(name, (f"{package}=={version}" for package, version in pins.items()))
-        exact = replace(lines, solved=False, indexes=source.indexes)
+        lines = (f"{package}=={version}" for package, version in pins.items())
+        exact = replace(Environment.of(name, lines, source.indexes), solved=False)
         cell = Cell.of_pins(exact, {"python": self.python})
         return cell.without(dropped_packages(self.whole.before, pins))
 
@@ -115,7 +108,7 @@ class EnvironmentRange:
         limits = _spans(self.whole)
         for name, version in holds.items():
             limits[name] = _span(old.get(name, version), version) if version else _ABSENT
-        asked = new.keys() & self._asked(self.file)
+        asked = new.keys() & self.file.asked(self.python)
         unbuilt = self._without_build(SetChange(old, new).moved)
         preferred = {**old, **applied(new, holds)}
         # A package that only NEW has may need what is held back, and must then be left out.
@@ -129,8 +122,8 @@ class EnvironmentRange:
     def declared(self) -> SetChange:
         """Return the two sides with the pins of the files, even those that no index has."""
         before, after = self.whole
-        pinned = (file.versions(self.python) for file in (self.old, self.file))
-        return SetChange({**before, **next(pinned)}, {**after, **next(pinned)})
+        old, new = self.old.versions(self.python), self.file.versions(self.python)
+        return SetChange({**before, **old}, {**after, **new})
 
     def remarks(self) -> list[str]:
         """Say what in the files could not be honoured, and why something did not move."""
@@ -169,13 +162,34 @@ class EnvironmentRange:
         """Tell whether the solver accepts both sides. A frozen environment often has conflicts."""
         return all(self._solve(pins, _spans(SetChange(pins, pins)), pins) for pins in self.whole)
 
-    def _versions(self, file: Environment) -> PinnedVersions:
+    @contextmanager
+    def _installing(self, what: str) -> Iterator[None]:
+        """Turn a failed solve into an error that says what to do."""
         try:
-            pins, notes = file_versions(self.plain_resolver, file, self.python)
+            yield
         except ImpossibleError as error:
-            raise _uninstallable(file.name, self.python, error.cause) from None
-        if file is self.old:
-            require_installable(self.plain_resolver, file, self.python)
+            raise InputError(
+                f"{what} cannot be installed on Python {self.python}: {error.cause}",
+                "Correct the file, or choose another Python with --python.",
+            ) from None
+
+    def _new_side(
+        self, before: PinnedVersions, new: Environment | None
+    ) -> tuple[PinnedVersions, FileChange | None]:
+        """Return NEW's versions. If pip cannot solve NEW either, return OLD's and the reason."""
+        if new is None:
+            with self._installing("The newest releases"):
+                return self._newest(before), None
+        with self._installing(new.name):
+            try:
+                return self._versions(new), None
+            except InputError as error:
+                if refused := unsolvable(self.plain_resolver, new, self.python, error):
+                    return before, refused
+                raise
+
+    def _versions(self, file: Environment) -> PinnedVersions:
+        pins, notes = file_versions(self.plain_resolver, file, self.python)
         self._notes += [note for note in notes if note not in self._notes]
         return self._without_gpu(pins)
 
@@ -195,10 +209,7 @@ class EnvironmentRange:
         no_older = [f"{name}>={release_of(version)}" for name, version in old.items()]
         with suppress(ImpossibleError):
             return self._newest_finals(wanted, limits + no_older)
-        try:
-            return self._newest_finals(wanted, limits)
-        except ImpossibleError as error:
-            raise _uninstallable("The newest releases", self.python, error.cause) from None
+        return self._newest_finals(wanted, limits)
 
     def _without_build(self, names: Iterable[str]) -> list[str]:
         """Rule out the releases that the user's indexes lack, if those are not the cells'."""
@@ -214,9 +225,6 @@ class EnvironmentRange:
             with suppress(ImpossibleError):
                 return self._solution(wanted, [*limits, *finals], {})
         return found
-
-    def _asked(self, file: Environment) -> set[str]:
-        return {line.name for line in file.for_python(self.python) if not line.is_constraint}
 
     def _with_extras(self, names: Collection[str]) -> list[str]:
         lines = [line for line in self.file.for_python(self.python) if line.name in names]
@@ -239,7 +247,7 @@ class EnvironmentRange:
     ) -> PinnedVersions:
         """Solve the lines. Pillow-SIMD takes Pillow's place, and has no metadata to solve with."""
         plain = [text for text in wanted if Line.of(text).name != FORK]
-        found = dict(solve_versions(self.resolver, plain, self.python, preferred, limits))
+        found = self._solve_lines(plain, limits, preferred)
         if len(plain) < len(wanted):
             own = [
                 line.requirement for line in map(Line.of, (*wanted, *limits)) if line.name == FORK
@@ -252,6 +260,14 @@ class EnvironmentRange:
         if needs := _unmet_needs(found) - self._excused - set(wanted):
             return self._solution([*wanted, *sorted(needs)], limits, preferred)
         return self._without_gpu(found)
+
+    def _solve_lines(
+        self, wanted: Sequence[str], limits: Sequence[str], preferred: PinnedVersions
+    ) -> dict[str, str]:
+        """Solve other lines with the file's indexes, and without the user's own packages."""
+        environment = Environment.of(self.file.name, wanted, self.file.indexes).with_limits(limits)
+        environment = environment.without(self.file.not_from_an_index(self.python))
+        return self.resolver.solver.solve(environment, self.python, preferred.items())
 
 
 def _lifted(line: Line) -> str:
@@ -281,10 +297,3 @@ def _spans(step: SetChange) -> dict[str, str]:
 def _span(one: str, other: str) -> str:
     low, high = sorted((release_of(one), release_of(other)), key=version_key)
     return f">={low},<={high}"
-
-
-def _uninstallable(what: str, python: str, cause: str) -> InputError:
-    return InputError(
-        f"{what} cannot be installed on Python {python}: {cause}",
-        "Correct the file, or choose another Python with --python.",
-    )

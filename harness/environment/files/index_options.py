@@ -119,6 +119,10 @@ class Indexes:
         return replace(self, extra_urls=(*self.extra_urls, url))
 
 
+# What a file with no options has: the indexes of the user's settings.
+USUAL_INDEXES = Indexes()
+
+
 def is_web_address(text: str) -> bool:
     try:
         address = urlsplit(text)

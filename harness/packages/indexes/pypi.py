@@ -2,16 +2,18 @@
 
 import copy
 import logging
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import chain
 
 from packaging import tags
+from packaging.requirements import Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from pypi_simple import DistributionPackage
 
-from harness.environment.files.index_options import TORCH_BUILDS, Indexes
+from harness.environment.files.index_options import TORCH_BUILDS, USUAL_INDEXES, Indexes
 from harness.environment.floating import is_floating
 from harness.environment.versions import version_key, without_build
 from harness.errors import Error, ImpossibleError, NoSuchVersionError, RefusedError
@@ -24,6 +26,8 @@ from harness.platforms import cell_platform
 from harness.redaction import redact
 
 _log = logging.getLogger(__name__)
+
+PARALLEL_REQUESTS = 8
 
 
 @cache
@@ -53,13 +57,15 @@ class PyPI:
         """With `pre`, floating versions take pre-releases too."""
         self._wants_pre = pre
         self.usual = self.pages = Pages(pip_source())
-        self.own = Indexes()
+        self.own = USUAL_INDEXES
         # The supplied libraries, and what they have been found to need.
         self._public = set(SUPPLIED)
         self._releases_of: dict[str, dict[str | None, list[DistributionPackage]]] = {}
 
     def with_file(self, own: Indexes) -> "PyPI":
         """Return the indexes for this file, whatever file these were for."""
+        if own is self.own:
+            return self
         pypi = copy.copy(self)
         pypi.own, pypi.pages = own, Pages(self.usual.source.with_file(own), self.usual)
         pypi._public, pypi._releases_of = set(SUPPLIED), {}
@@ -115,13 +121,27 @@ class PyPI:
         one_each = {without_build(version): version for version in sorted(found, reverse=True)}
         return sorted(plain or one_each.values(), key=version_key)
 
-    def in_place_of_builds(self, pins: Sequence[str], python: str) -> list[str]:
+    def read_ahead(self, names: Iterable[str]) -> None:
+        """Read the pages of these packages side by side."""
+        with ThreadPoolExecutor(PARALLEL_REQUESTS) as pool:
+            list(pool.map(self.versions, names))
+
+    def check_exists(self, text: str) -> None:
+        """Raise a NoSuchVersionError unless some release fits the requirement."""
+        requirement = Requirement(text)
+        if not (versions := self.versions(requirement.name, yanked=True)):
+            raise self.no_such_package(requirement.name)
+        if not any(requirement.specifier.filter(versions, prereleases=True)):
+            for clause in requirement.specifier:
+                find_version(requirement.name, clause.version.removesuffix(".*"), versions, "PyPI")
+            raise NoSuchVersionError(f"No release fits {text}.", f"The newest is {versions[-1]}.")
+
+    def in_place_of_builds(self, versions: Mapping[str, str], python: str) -> list[str]:
         """Return a pin such as torch===2.7.0 for each torch==2.7.0+cpu that has a plain wheel.
 
         A solver prefers the build, but a lock that holds it works only with that build's index.
         """
-        parts = (pin.partition("==")[::2] for pin in pins)
-        plain = [(name, without_build(v)) for name, v in parts if v != without_build(v)]
+        plain = [(name, without_build(v)) for name, v in versions.items() if v != without_build(v)]
         return [f"{name}==={v}" for name, v in plain if self.find(name, v, python, "wheel")]
 
     def no_such_package(self, name: str) -> NoSuchVersionError:

@@ -123,7 +123,9 @@ class CellFiles:
             )
         names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
         notes = (*cell.pins.left_out, *notes)
-        solved = tuple(f for part in parts.values() if part.terms.pins for f in lock.parts[part])
+        solved = tuple(
+            f for part in parts.values() if part.options.environment for f in lock.parts[part]
+        )
         return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved)
 
     def with_needs(self, lock: Lock, as_of: str = "") -> "CellFiles":
@@ -177,7 +179,8 @@ class CellFiles:
         values = {name: versions[axis_named(name).pypi] for name in self.pypi_axes}
         values["python"] = self.python
         if "pytorch" in versions and "torch" in cell.own:
-            values["torch"] = versions["pytorch"] + FROM_PYPI * cell.torch.endswith(FROM_PYPI)
+            ending = FROM_PYPI if cell.torch.endswith(FROM_PYPI) else ""
+            values["torch"] = versions["pytorch"] + ending
         values = {name: value for name, value in values.items() if is_floating(cell.axes[name])}
         if not location(cell.pillow) and "pillow" in cell.own:
             values["pillow"] = f"{self.pillow_file.name}=={self.pillow_file.version}"

@@ -60,7 +60,9 @@ class Lock:
     def _in_use(self) -> list[Part]:
         """List the parts, except the needs of files that the lock no longer has."""
         needs = {
-            need_of(file, minor_version(self.version(part.stack, "python") or ""), part.terms.as_of)
+            need_of(
+                file, minor_version(self.version(part.stack, "python") or ""), part.options.as_of
+            )
             for part, files in self.parts.items()
             if part.kind is PartKind.PACKAGES
             for file in files

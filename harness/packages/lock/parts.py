@@ -46,13 +46,13 @@ class Part:
     torch: str = ""
     requirements: tuple[str, ...] = ()
     torchvision: str = ""
-    terms: SolveOptions = field(default_factory=SolveOptions)
+    options: SolveOptions = field(default_factory=SolveOptions)
 
     @classmethod
     def parse(cls, key: str) -> "Part":
         if not (found := re.fullmatch(_KEY, key)):
             raise ValueError(f"{key!r} is not the key of a part")
-        kind, python, torch, torchvision, terms, rest = found.groups("")
+        kind, python, torch, torchvision, options, rest = found.groups("")
         requirements = re.findall(_REQUIREMENT if kind == PartKind.PACKAGES else "(?s).+", rest)
         return cls(
             PartKind(kind),
@@ -60,19 +60,19 @@ class Part:
             torch,
             tuple(requirements),
             torchvision,
-            SolveOptions.parse(terms),
+            SolveOptions.parse(options),
         )
 
     def __str__(self) -> str:
         versions = {"python": self.python, "torch": self.torch, "torchvision": self.torchvision}
-        versions["terms"] = str(self.terms)
+        versions["terms"] = str(self.options)
         named = (f"{name}={version}" for name, version in versions.items() if version)
         return " ".join((self.kind, *named, *self.requirements))
 
     @property
     def stack(self) -> "Part":
         """Return the stack that a part of extra packages is installed on."""
-        return replace(self, kind=PartKind.STACK, requirements=(), terms=SolveOptions())
+        return replace(self, kind=PartKind.STACK, requirements=(), options=SolveOptions())
 
 
 BASE = Part(PartKind.BASE)
@@ -84,30 +84,34 @@ def need_of(file: File, python: str, as_of: str = "") -> Part:
     if is_wheel(file):
         return Part(PartKind.SYSTEM, requirements=(file.filename,))
     source = f"{file.filename} {file.sha256[:12]}"
-    return Part(PartKind.BUILD, python, requirements=(source,), terms=SolveOptions(as_of=as_of))
+    return Part(PartKind.BUILD, python, requirements=(source,), options=SolveOptions(as_of=as_of))
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
     """Return the cell's parts, by their role in its recipe. A user's image has none."""
     if cell.image:
         return {}
-    terms = SolveOptions.of(cell)
-    torch = NONE if "torch" in terms.supplies else cell.torch
+    options = SolveOptions.of(cell)
+    torch = NONE if "torch" in options.supplies else cell.torch
     stack = Part(PartKind.STACK, cell.python, torch, torchvision=cell.torchvision)
     parts = {"base": BASE, "stack": stack}
     if cell.jpeg == BUNDLED:
-        if "pillow" not in terms.supplies:
+        if "pillow" not in options.supplies:
             parts["pillow"] = Part(PartKind.WHEEL, cell.python, requirements=(cell.pillow,))
     else:
-        origin = SolveOptions(pins=cell.pins) if _compiles_files_fork(cell) else SolveOptions()
+        origin = (
+            SolveOptions(environment=cell.pins) if _compiles_files_fork(cell) else SolveOptions()
+        )
         parts["pillow"] = Part(
-            PartKind.SDIST, cell.python, requirements=(cell.pillow,), terms=origin
+            PartKind.SDIST, cell.python, requirements=(cell.pillow,), options=origin
         )
         parts["jpeg"] = Part(PartKind.JPEG, requirements=(cell.jpeg,))
         parts["jpeg_headers"] = Part(PartKind.JPEG, requirements=(cell.jpeg_headers,))
         parts["toolchain"] = Part(PartKind.TOOLCHAIN, cell.python)
-    if (wanted := _with_axes(requirements, cell)) or str(terms):
-        parts["packages"] = replace(stack, kind=PartKind.PACKAGES, requirements=wanted, terms=terms)
+    if (wanted := _with_axes(requirements, cell)) or str(options):
+        parts["packages"] = replace(
+            stack, kind=PartKind.PACKAGES, requirements=wanted, options=options
+        )
     return parts
 
 

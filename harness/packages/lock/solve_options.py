@@ -12,7 +12,7 @@ from harness.matrix.cells import Cell
 
 @dataclass(frozen=True)
 class SolveOptions:
-    """`str(terms)` is a word of the part's key, and is empty for a cell that has none."""
+    """`str(options)` is a word of the part's key, and is empty for a cell that has none."""
 
     # The value of each package that an axis chooses, as an id spells it.
     axes: tuple[tuple[str, str], ...] = ()
@@ -22,8 +22,8 @@ class SolveOptions:
     digest: str = ""
     # Which of `torch` and `pillow` are solved with the file. An axis supplies the others.
     supplies: tuple[str, ...] = ()
-    # A key does not hold them, so only the parts of a cell have them.
-    pins: Environment | None = field(default=None, compare=False)
+    # The user's requirements. A key does not hold them, so only the parts of a cell have them.
+    environment: Environment | None = field(default=None, compare=False)
 
     @classmethod
     def of(cls, cell: Cell) -> "SolveOptions":
@@ -31,12 +31,13 @@ class SolveOptions:
         if not cell.pins:
             return cls(axes, cell.as_of)
         is_wheel = split(cell.pillow)[0] == PILLOW and cell.jpeg == BUNDLED
-        supplies = (
-            *["pillow"] * (is_wheel and "pillow" not in cell.own),
-            *["torch"] * ("torch" not in cell.own),
-        )
+        supplies = []
+        if is_wheel and "pillow" not in cell.own:
+            supplies.append("pillow")
+        if "torch" not in cell.own:
+            supplies.append("torch")
         name = sources.plain(cell.pins.name) or "file"
-        return cls(axes, cell.as_of, name, cell.pins.digest, supplies, cell.pins)
+        return cls(axes, cell.as_of, name, cell.pins.digest, tuple(supplies), cell.pins)
 
     @classmethod
     def parse(cls, text: str) -> "SolveOptions":
@@ -59,7 +60,9 @@ class SolveOptions:
 
     def loose(self, python: str) -> set[str]:
         """Name the packages that the user's file asks for, and does not pin."""
-        if not self.pins:
+        if not self.environment:
             return set()
-        asked = {line.name for line in self.pins.for_python(python) if not line.is_constraint}
-        return (asked | {*self.supplies}) - self.pins.versions(python).keys()
+        return (
+            self.environment.asked(python).union(self.supplies)
+            - self.environment.versions(python).keys()
+        )

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from packaging.version import Version
 
+from harness.environment.model import Environment
 from harness.errors import ImpossibleError
-from harness.packages.files import PYPI, File
+from harness.packages.files import PYPI, File, pypi_releases
 from harness.packages.lock.parts import Part
-from harness.packages.solve.solver import ONLY_WHEELS, Solver
+from harness.packages.solve.solver import Solver
 from harness.probe.catalog.decoders import recipe_packages
 from harness.probe.catalog.libraries import DecoderPackage
 
@@ -27,20 +28,21 @@ def fitting_files(
     solver: Solver, part: Part, installed: Sequence[File], preferred: Sequence[File]
 ) -> list[File]:
     """Return the wheels of the part's optional packages that fit beside `installed`."""
-    solver, added = replace(solver, options=(*solver.options, *ONLY_WHEELS)), list[File]()
+    added: list[File] = []
     for package in filter(None, map(_BY_REQUIREMENT.get, part.requirements)):
         present = {file.name: file for file in (*installed, *added)}
         if present.keys() & set(package.names) or not _suits_torch(package, present):
             continue
-        lists = {
-            "in": [package.names[0] + package.versions],
-            "constraints": [f"numpy=={present['numpy'].version}"] if "numpy" in present else [],
-            "excludes": ["torch"],
-        }
+        wanted = [package.names[0] + package.versions]
+        environment = Environment.of(package.names[0], wanted, solver.pypi.own)
+        environment = replace(environment, excludes=("torch",), only_wheels=True)
+        if "numpy" in present:
+            environment = environment.with_limits([f"numpy=={present['numpy'].version}"])
         with suppress(ImpossibleError):
-            versions = solver.versions(lists, preferred, present["python"].version)
-            new = (pin for pin in versions.items() if pin[0] not in present)
-            added += [solver.pypi.wheel(*pin, part.python) for pin in new]
+            python = present["python"].version
+            versions = solver.solve(environment, python, pypi_releases(preferred))
+            new = [name for name in versions if name not in present]
+            added += [solver.pypi.wheel(name, versions[name], part.python) for name in new]
     return added
 
 

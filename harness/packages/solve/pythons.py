@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from harness.environment.files.lines import Line
@@ -13,9 +12,7 @@ from harness.environment.versions import release_of
 from harness.errors import ImpossibleError
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.user_files import file_versions, resolver_for
-
-_PARALLEL = 8
+from harness.packages.solve.user_files import file_versions
 
 
 def python_for(resolver: Resolver, files: Sequence[Environment]) -> tuple[str, str]:
@@ -23,19 +20,20 @@ def python_for(resolver: Resolver, files: Sequence[Environment]) -> tuple[str, s
 
     The first file must be solvable on it too, since only that shows a dependency without a wheel.
     """
-    indexes = [resolver_for(pins, resolver).pypi for pins in files]
+    indexes = [resolver.pypi.with_file(file.indexes) for file in files]
 
     def without_wheel(python: str) -> list[int]:
         count = 0
-        for pins, index in zip(files, indexes, strict=True):
-            lines = [line for line in pins.for_python(python) if not line.is_constraint]
-            with ThreadPoolExecutor(_PARALLEL) as pool:
-                list(pool.map(index.versions, {line.name for line in lines}))
+        for file, index in zip(files, indexes, strict=True):
+            lines = [line for line in file.for_python(python) if not line.is_constraint]
+            index.read_ahead({line.name for line in lines})
             count += sum(not _has_wheel(line, python, index) for line in lines)
         return [count]
 
     pythons, origin = choose_pythons(files, without_wheel)
-    for python in pythons if len(pythons) > 1 else ():
+    if len(pythons) == 1:
+        return pythons[0], origin
+    for python in pythons:
         with suppress(ImpossibleError):
             file_versions(resolver, files[0], python)
             return python, origin

@@ -14,13 +14,18 @@ from harness.environment.files.lines import Line
 from harness.environment.model import Environment
 from harness.environment.names import FORK, PILLOW
 from harness.environment.versions import release_of
-from harness.errors import ImpossibleError, InputError, NoSuchVersionError
+from harness.errors import (
+    ConflictError,
+    ImpossibleError,
+    InputError,
+    MissingReleaseError,
+    NoSuchVersionError,
+)
+from harness.packages.solve.available import find_available
 from harness.packages.solve.resolver import Resolver
 from harness.packages.solve.solver import Solver
 from harness.packages.solve.user_files import (
-    available_lines,
     file_versions,
-    resolver_for,
     why_conflict,
 )
 from harness.probe.catalog.libraries import SUPPLIED
@@ -82,42 +87,45 @@ def added_faults(
 
 
 def unsolvable(
-    resolver: Resolver, pins: Environment, python: str, error: InputError
+    resolver: Resolver, file: Environment, python: str, error: InputError
 ) -> FileChange | None:
     """Say why pip would refuse a file that cannot be solved, or None if only a cell would."""
-    solver, faults = resolver_for(pins, resolver).solver, {}
-    lines = pins.for_python(python)
+    pypi, lines = resolver.pypi.with_file(file.indexes), file.for_python(python)
+    if isinstance(error, MissingReleaseError):
+        named = {error.package}
+    elif isinstance(error, ConflictError):
+        named = {line.name for line in lines} & set(re.findall(r"[\w-]+", error.reason))
+    else:
+        return None
+    faults = {}
     for line in lines:
-        if line.name in error.cause and not line.is_constraint:
+        if line.name in named and not line.is_constraint:
             try:
-                solver.check_exists(release_of(line.bare))
+                pypi.check_exists(release_of(line.bare))
             except NoSuchVersionError as missing:
                 text = f"{line.where}{missing.cause} {missing.next_step}"
                 faults[InstallFault("missing", (line.name,))] = text
-    # pip may compile a release that has no wheel.
-    is_conflict = "No solution found" in error.cause and "wheel" not in error.cause
-    if not faults and is_conflict:
-        reason = why_conflict(error)
-        named = {line.name for line in lines} & set(re.findall(r"[\w-]+", reason))
-        faults[InstallFault("conflict", tuple(sorted(named)))] = f"{pins.name}: {reason}"
+    # Where uv misses only a wheel, pip may compile the release.
+    if not faults and isinstance(error, ConflictError) and "wheel" not in error.reason:
+        faults[InstallFault("conflict", tuple(sorted(named)))] = f"{file.name}: {error.reason}"
     return FileChange(faults, frozenset(), frozenset()) if faults else None
 
 
-def torch_lines(pins: Environment) -> set[Line]:
+def torch_lines(file: Environment) -> set[Line]:
     """Return the lines for which pip may take a build from PyTorch's own index."""
     return {
-        line for line in pins.lines if line.name.startswith("torch") or "+" in (line.version or "")
+        line for line in file.lines if line.name.startswith("torch") or "+" in (line.version or "")
     }
 
 
-def with_torch_index(pins: Environment) -> Environment:
-    return replace(pins, indexes=pins.indexes.with_torch())
+def with_torch_index(file: Environment) -> Environment:
+    return replace(file, indexes=file.indexes.with_torch())
 
 
 def changed_addresses(old: Environment, new: Environment, python: str) -> frozenset[str]:
     before, after = (
-        {(each.name, each.location) for each in pins.addresses if each.applies(python)}
-        for pins in (old, new)
+        {(each.name, each.location) for each in file.addresses if each.applies(python)}
+        for file in (old, new)
     )
     return frozenset(name for name, _ in before ^ after)
 
@@ -127,76 +135,75 @@ def dropped_packages(before: Mapping[str, str], after: Mapping[str, str]) -> fro
     return frozenset(SUPPLIED.keys() & (had - has))
 
 
-def require_known_projects(pins: Environment) -> None:
-    for project in pins.projects:
+def require_known_projects(file: Environment) -> None:
+    for project in file.projects:
         if project.requires is None:
             raise InputError(
-                f"{pins.name} installs the project in {project.folder}, whose limits are not "
+                f"{file.name} installs the project in {project.folder}, whose limits are not "
                 f"known: only running {project.file} would give its dependencies.",
                 "List them under `dependencies` in the [project] table of pyproject.toml. "
                 "With setuptools, it is enough to run `pip install -e .` first.",
             )
 
 
-def _faults(resolver: Resolver, pins: Environment, python: str) -> dict[InstallFault, str]:
-    resolver = resolver_for(pins, resolver)
-    lines, lacking = available_lines(resolver.solver, pins.for_python(python), python, pins, [])
-    faults = {InstallFault("line", (name,)): f"{reason}." for name, reason in pins.refused.items()}
+def _faults(resolver: Resolver, file: Environment, python: str) -> dict[InstallFault, str]:
+    resolver = resolver.with_indexes(file.indexes)
+    available = find_available(resolver.pypi, file, file.for_python(python), python)
+    lines, lacking = available.environment.lines, available.lacking
+    faults = {InstallFault("line", (name,)): f"{reason}." for name, reason in file.refused.items()}
     for line, reason in lacking.items():
         # A release for another system is not the same fault as one that does not exist.
         exists = any(line.requirement.specifier.filter(resolver.pypi.versions(line.name, True)))
         faults[InstallFault("system" if exists else "missing", (line.name,))] = line.where + reason
-    for line in set(pins.for_python(python)) - {*lines, *lacking}:
+    for line in set(file.for_python(python)) - {*lines, *lacking}:
         faults[InstallFault("build", (line.name,))] = f"{line.where}no index has `{line.bare}`."
-    for project in pins.projects:
+    for project in file.projects:
         if not project.allows(python):
             text = f"{project.file} asks for Python {project.pythons}, and not {python}."
             faults[InstallFault("python", (project.name,))] = text
     if any(line.sha256 for line in lines):
-        faults |= _without_hashes(pins, python, file_versions(resolver, pins, python)[0])
-    plain = [line for line in lines if line.name != FORK]
-    solver = replace(resolver.solver, excludes=tuple(pins.not_from_an_index(python)))
-    return faults | dict(_conflicts(solver, plain, python))
+        faults |= _without_hashes(file, python, file_versions(resolver, file, python)[0])
+    environment = file.with_lines(line for line in lines if line.name != FORK)
+    environment = environment.without(file.not_from_an_index(python))
+    return faults | dict(_conflicts(resolver.solver, environment, python))
 
 
-def _asked(pins: Environment) -> object:
-    hashes = {(line.name, line.sha256) for line in pins.lines}
-    pythons = [project.pythons for project in pins.projects]
-    return pins.digest, pins.indexes, hashes, pythons, set(pins.refused)
+def _asked(file: Environment) -> object:
+    hashes = {(line.name, line.sha256) for line in file.lines}
+    pythons = [project.pythons for project in file.projects]
+    return file.digest, file.indexes, hashes, pythons, set(file.refused)
 
 
 def _without_hashes(
-    pins: Environment, python: str, solved: Mapping[str, str]
+    file: Environment, python: str, solved: Mapping[str, str]
 ) -> dict[InstallFault, str]:
     """Once one line has a hash, pip wants a pin and a hash for all that it installs."""
-    known = {line.name for line in pins.for_python(python) if line.sha256}
-    known |= {each.name for each in pins.addresses}
+    known = {line.name for line in file.for_python(python) if line.sha256}
+    known |= {each.name for each in file.addresses}
     return {
-        InstallFault("hash", (name,)): f"{pins.name} has hashes, but none for {name}."
+        InstallFault("hash", (name,)): f"{file.name} has hashes, but none for {name}."
         for name in solved
         if name not in known
     }
 
 
 def _conflicts(
-    solver: Solver, lines: Sequence[Line], python: str
+    solver: Solver, environment: Environment, python: str
 ) -> Iterator[tuple[InstallFault, str]]:
     """Yield each pin that another line does not allow, with the package of that line.
 
     An override makes uv ignore what others ask of a pin, so a pin can be tested alone.
     """
-    pins = {line.name: line for line in lines if line.version and not line.of_project}
+    lines = environment.lines
+    pinned = {line.name: line for line in lines if line.version and not line.of_project}
 
     def why(chosen: Sequence[Line], tested: Sequence[Line]) -> str | None:
         names = {line.name for line in chosen}
-        lists = {
-            "in": [line.bare for line in chosen if not line.is_constraint],
-            "constraints": [line.bare for line in chosen if line.is_constraint],
-            "overrides": [pin.bare for pin in pins.values() if pin not in tested],
-            "excludes": [n for n, pin in pins.items() if n not in names and not pin.is_constraint],
-        }
+        left_out = [n for n, pin in pinned.items() if n not in names and not pin.is_constraint]
+        overrides = tuple(pin.bare for pin in pinned.values() if pin not in tested)
+        subset = environment.with_lines(chosen).without(left_out)
         try:
-            solver.versions(lists, (), python)
+            solver.solve(replace(subset, overrides=overrides, solved=True), python)
         except ImpossibleError as conflict:
             return why_conflict(conflict)
         return None
@@ -204,7 +211,7 @@ def _conflicts(
     def why_beside(pin: Line, others: Sequence[Line]) -> str | None:
         return why([*others, pin], [pin])
 
-    for pin, reason in _each_at_fault([*pins.values()], partial(why, lines)):
+    for pin, reason in _each_at_fault([*pinned.values()], partial(why, lines)):
         others = [line for line in lines if line is not pin]
         partners = _each_at_fault(others, partial(why_beside, pin)) or [(pin, reason)]
         for partner, text in partners:

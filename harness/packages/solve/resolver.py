@@ -1,5 +1,6 @@
 """Find the files of each kind of part in the indexes."""
 
+import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -7,13 +8,15 @@ from functools import partial
 
 from packaging.version import Version
 
+from harness.environment.files.index_options import Indexes
 from harness.environment.floating import behind, is_floating
+from harness.environment.model import Environment
 from harness.errors import ImpossibleError, InputError, NoSuchVersionError
 from harness.matrix.axes import FROM_PYPI, LATEST, NONE, split
 from harness.matrix.model import Origins
 from harness.matrix.sources import location
 from harness.packages.cache import Cache
-from harness.packages.files import File, candidates, find_version, newest_usable
+from harness.packages.files import File, candidates, find_version, newest_usable, pypi_releases
 from harness.packages.git import checkouts
 from harness.packages.indexes import hub
 from harness.packages.indexes.conda import Conda
@@ -35,21 +38,32 @@ _HOST_PILLOW = ("pillow", "13.0.0")
 
 
 class Resolver:
+    """Finds files in PyPI and conda-forge. A call's result follows from its arguments alone."""
+
     def __init__(self, cache: Cache, pre: bool = False, origins: Origins | None = None) -> None:
         """With `pre`, floating versions may be pre-releases."""
         self._origins = origins or {}
         self._cache = cache
-        self.pypi = PyPI(pre)
+        self._pypi = PyPI(pre)
         self.conda = Conda(cache)
-        self.solver = Solver(self.pypi, cache)
-        # Stacks and extra packages keep these files, where the solver allows it.
-        self.preferred: Sequence[File] = ()
 
-    def resolve(
-        self, part: Part, stack: Sequence[File] = (), held: Sequence[File] = ()
-    ) -> list[File]:
-        """Find a part's files. Extra packages go on `stack`, and `held` replaces `preferred`."""
-        held, platform = held or self.preferred, cell_platform()
+    @property
+    def pypi(self) -> PyPI:
+        return self._pypi
+
+    @property
+    def solver(self) -> Solver:
+        return Solver(self._pypi, self._cache)
+
+    def with_indexes(self, indexes: Indexes) -> "Resolver":
+        """Return a resolver with the indexes of this file, and of no other."""
+        resolver = copy.copy(self)
+        resolver._pypi = self._pypi.with_file(indexes)
+        return resolver
+
+    def resolve(self, part: Part, preferred: Sequence[File] = ()) -> list[File]:
+        """Find a part's files. A stack keeps the `preferred` ones, where they fit."""
+        platform = cell_platform()
         match part.kind:
             case PartKind.BASE:
                 specs = [f"{platform.sysroot_package} 2.34.*", "bash", "coreutils"]
@@ -57,7 +71,7 @@ class Resolver:
             case PartKind.CORPUS:
                 return self._corpus()
             case PartKind.STACK:
-                return self._stack(part, held)
+                return self._stack(part, preferred)
             case PartKind.TOOLCHAIN:
                 tools = (*platform.compiler_packages, *_BUILD_TOOLS)
                 return self.conda.solve([*self._python(part.python), *tools])
@@ -71,16 +85,13 @@ class Resolver:
                     return [self.pypi.choose(*split(value), part.python, part.kind)]
             case PartKind.MODEL:
                 return hub.pin_model(part.requirements[0], self._cache)
-            case PartKind.PACKAGES:
-                self.check_exist(part.requirements)
-                return self.solver.solve(part.requirements, part.python, stack, held)
-            case PartKind.BUILD | PartKind.SYSTEM:
-                raise ValueError(f"{part} depends on a file's content, so `needs` resolves it")
+            case PartKind.PACKAGES | PartKind.BUILD | PartKind.SYSTEM:
+                raise ValueError(f"{part} depends on the files of another part")
 
     def check_exist(self, requirements: Sequence[str]) -> None:
         for text in requirements:
             with self._asked_by("packages", text):
-                self.solver.check_exists(text)
+                self.pypi.check_exists(text)
 
     def choose_python(self, version: str, parts: Sequence[Part]) -> str:
         """Choose the newest Python for which all the parts exist, or else most of them."""
@@ -126,12 +137,12 @@ class Resolver:
         # The ABI keeps PyPy and the free-threaded builds out.
         return [f"python {python}.*", f"python_abi {minor}.* *_cp{minor.replace('.', '')}"]
 
-    def _stack(self, part: Part, held: Sequence[File]) -> list[File]:
+    def _stack(self, part: Part, preferred: Sequence[File]) -> list[File]:
         specs = [*self._python(part.python), *_STACK]
         if part.torch == NONE:
             return self.conda.solve(specs)
         if part.torch.endswith(FROM_PYPI):
-            return self._stack_of_wheels(part, held)
+            return self._stack_of_wheels(part, preferred)
 
         def solve(torch: str) -> list[File]:
             if not (part.torchvision or (series := series_for(torch, self.conda))):
@@ -141,7 +152,7 @@ class Resolver:
             if Version(torch) < Version("2.4"):
                 # These builds import pkg_resources, and the `packaging` in it, and do not say so.
                 pair.append("setuptools <70")
-            return self.conda.solve([*specs, *pair], without="pillow", preferred=held)
+            return self.conda.solve([*specs, *pair], without="pillow", preferred=preferred)
 
         with self._asked_by("torch", part.torch):
             found = newest_usable(part.torch, self._releases("torch", part.torch), solve)
@@ -152,10 +163,10 @@ class Resolver:
             )
         return found
 
-    def _stack_of_wheels(self, part: Part, held: Sequence[File]) -> list[File]:
+    def _stack_of_wheels(self, part: Part, preferred: Sequence[File]) -> list[File]:
         """Find conda-forge's Python, and what `pip install torch torchvision` would add to it."""
         specs = [*self._python(part.python), *(name for name in _STACK if name != "numpy")]
-        below = self.conda.solve(specs, preferred=held)
+        below = self.conda.solve(specs, preferred=preferred)
         python = next(file.version for file in below if file.name == "python")
         version = part.torch.removesuffix(FROM_PYPI)
 
@@ -164,7 +175,7 @@ class Resolver:
             wanted = [f"torch=={torch}", torchvision_requirement(part.torchvision), "numpy"]
             wanted += undeclared_needs(torch)
             try:
-                wheels = self.solver.solve_stack(wanted, python, held)
+                wheels = self.torch_wheels(wanted, python, preferred)
             except ImpossibleError:
                 # uv's own explanation goes through every release of torchvision.
                 raise ImpossibleError(
@@ -189,9 +200,18 @@ class Resolver:
             f"PyPI has no torch {version} with its torchvision for Python {python}"
         )
 
+    def torch_wheels(
+        self, wanted: Sequence[str], python: str, preferred: Sequence[File] = ()
+    ) -> list[File]:
+        """Return torch's own wheels, and all that they need except Pillow."""
+        environment = Environment.of("torch", wanted, self.pypi.own)
+        environment = replace(environment, excludes=("pillow",), only_wheels=True)
+        versions = self.solver.solve_for_any_index(environment, python, pypi_releases(preferred))
+        return [self.pypi.wheel(name, version, python) for name, version in versions.items()]
+
     def pair_of_wheels(self, wanted: list[str], python: str) -> tuple[str, str]:
         """Return the newest torch and torchvision on PyPI that fit each other and `wanted`."""
-        versions = {file.name: file.version for file in self.solver.solve_stack(wanted, python, ())}
+        versions = {file.name: file.version for file in self.torch_wheels(wanted, python)}
         return versions["torch"], versions["torchvision"]
 
     def _jpeg(self, value: str) -> File:
@@ -211,5 +231,7 @@ class Resolver:
         try:
             return [find_version(name, version, known, CHANNEL)]
         except NoSuchVersionError as error:
-            hint = f" If PyPI has it, write {version}{FROM_PYPI}." * (name == "torch")
+            if name != "torch":
+                raise
+            hint = f" If PyPI has it, write {version}{FROM_PYPI}."
             raise NoSuchVersionError(error.cause, error.next_step + hint) from None

@@ -1,6 +1,6 @@
 """Add the missing parts to a lock. The parts that it already has never change."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -13,8 +13,8 @@ from harness.packages.files import File
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.solve import hashes
-from harness.packages.update import needs
-from harness.packages.update import preferences as holding
+from harness.packages.update.needs import NeedFinder
+from harness.packages.update.preferences import Preferences
 from harness.progress import Progress
 
 if TYPE_CHECKING:
@@ -28,27 +28,37 @@ def complete(
     parts: Sequence[Part],
     cache: Cache,
     progress: Progress,
-    origins: Origins | None = None,
+    preferences: Preferences | None = None,
     resolver: "Resolver | None" = None,
-    held: Mapping[Part, Sequence[File]] | None = None,
+    origins: Origins | None = None,
     pre: bool = False,
 ) -> None:
-    """Resolve the missing parts. Each keeps its `held` files where the solver allows it."""
+    """Resolve the missing parts. `origins` and `pre` are for the resolver, if none is given."""
+    preferences = preferences or Preferences.of(lock, {})
     for part in parts:
-        if part in lock.parts and part.terms.pins and _is_ruled_out(part, part.terms.pins, lock):
+        file = part.options.environment
+        if part in lock.parts and file and _is_ruled_out(part, file, lock):
             del lock.parts[part]
             lock.notes.pop(part, None)
-    if not (missing := [part for part in parts if not lock.knows(part)]):
-        return needs.complete(lock, parts, missing, cache, progress)
-    from harness.packages.solve import cell_packages as solving
-    from harness.packages.solve import optional  # Slow to import.
-    from harness.packages.solve.resolver import Resolver  # Slow to import.
-    from harness.packages.solve.user_files import resolver_for
+    if missing := [part for part in parts if not lock.knows(part)]:
+        from harness.packages.solve.resolver import Resolver  # Slow to import.
 
-    resolver, held = resolver or Resolver(cache, pre, origins), held or {}
+        _add(lock, missing, resolver or Resolver(cache, pre, origins), preferences, progress)
+    NeedFinder(lock, cache, progress, preferences).complete(parts, missing)
+
+
+def _add(
+    lock: Lock,
+    missing: Sequence[Part],
+    resolver: "Resolver",
+    preferences: Preferences,
+    progress: Progress,
+) -> None:
     pythons: dict[str, str] = {}
+    # Packages come last, because they are solved for their stack.
+    ordered = sorted(missing, key=lambda part: part.kind is PartKind.PACKAGES)
     with progress.task("Resolving versions", len(missing)) as advance:
-        for part in missing:
+        for part in ordered:
             try:
                 if part.kind is PartKind.PACKAGES and part.stack in lock.impossible:
                     raise ImpossibleError(lock.impossible[part.stack])
@@ -56,33 +66,31 @@ def complete(
                     alike = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
                     pythons[python] = lock.python(python) or resolver.choose_python(python, alike)
                 exact = replace(part, python=pythons.get(python, python))
-                stack = lock.parts.get(part.stack, ())
-                required, kept = optional.required_only(exact), held.get(part, resolver.preferred)
-                own = resolver_for(pins, resolver) if (pins := part.terms.pins) else resolver
-                if str(part.terms):
-                    kept = held[part] if part in held else _kept(lock, part, resolver)
-                    files, notes = solving.solve(resolver, required, stack, kept)
-                    lock.notes |= {part: tuple(notes)} if notes else {}
-                else:
-                    files = own.resolve(required, stack, held.get(part, ()))
-                extras = optional.fitting_files(own.solver, exact, [*stack, *files], kept)
-                lock.parts[part] = (*files, *extras)
+                stack, preferred = lock.parts.get(part.stack, ()), preferences.by_part.get(part, ())
+                files, notes = _resolve(resolver, exact, stack, preferred)
+                lock.parts[part] = tuple(files)
+                if notes:
+                    lock.notes[part] = tuple(notes)
             except ImpossibleError as error:
                 lock.impossible[part] = error.cause
             advance(1)
-    needs.complete(lock, parts, missing, cache, progress)
 
 
-def _is_ruled_out(part: Part, pins: Environment, lock: Lock) -> bool:
+def _resolve(
+    resolver: "Resolver", part: Part, stack: Sequence[File], preferred: Sequence[File]
+) -> tuple[list[File], list[str]]:
+    from harness.packages.solve.cell_packages import solve_packages  # Slow to import.
+
+    if part.kind is PartKind.PACKAGES:
+        return solve_packages(resolver, part, stack, preferred)
+    if part.options.environment:
+        resolver = resolver.with_indexes(part.options.environment.indexes)
+    return resolver.resolve(part, preferred), []
+
+
+def _is_ruled_out(part: Part, environment: Environment, lock: Lock) -> bool:
     """Tell whether the file no longer allows what was locked. A key holds no hash or address."""
     files, python = lock.parts[part], lock.version(part.stack, "python") or part.python
-    if any(file.name in pins.indexes.elsewhere for file in files):
+    if any(file.name in environment.indexes.elsewhere for file in files):
         return True
-    return not hashes.allow(pins.indexes, files, python)
-
-
-def _kept(lock: Lock, part: Part, resolver: "Resolver") -> list[File]:
-    """Return the files that a search keeps. Its first cell does not decide what `latest` is."""
-    varied = dict(part.terms.axes)
-    preferred = [file for file in resolver.preferred if file.name not in varied]
-    return [*preferred, *holding.held_by_axes(lock, part)]
+    return not hashes.allow(environment.indexes, files, python)

@@ -12,16 +12,18 @@ from typing import TYPE_CHECKING
 
 from harness.environment.files.index_options import Indexes
 from harness.environment.files.lines import Line
+from harness.environment.model import Environment
 from harness.errors import BuildError, ImpossibleError
 from harness.packages import system_libraries
 from harness.packages.archives import is_wheel, unpack_source
 from harness.packages.cache import Cache
-from harness.packages.files import PYPI, File
+from harness.packages.files import File, pypi_releases
 from harness.packages.index_downloads import IndexDownloads
 from harness.packages.lock.cell_files import for_gpu
 from harness.packages.lock.file import Lock, minor_version
 from harness.packages.lock.parts import Part, PartKind, need_of
 from harness.packages.solve.build_requirements import BuildSystem, read_build_system
+from harness.packages.update.preferences import Preferences
 from harness.platforms import cell_platform
 from harness.progress import Progress
 
@@ -34,24 +36,23 @@ _NEED_LIBRARIES = ("opencv-python", "opencv-contrib-python")
 _LARGE = ("torch", "pytorch", "torchvision")
 
 
-def complete(
-    lock: Lock, parts: Sequence[Part], new: Sequence[Part], cache: Cache, progress: Progress
-) -> None:
-    """Add what the files of these parts need. A source that cannot be built rules its part out."""
-    finder = _Finder(lock, cache, progress)
-    for part in parts:
-        if part.kind is PartKind.PACKAGES and part in lock.parts and part.stack in lock.parts:
-            try:
-                finder.complete(part, part in new)
-            except ImpossibleError as error:
-                lock.impossible[part] = error.cause
-                del lock.parts[part]
-
-
-class _Finder:
-    def __init__(self, lock: Lock, cache: Cache, progress: Progress) -> None:
-        self._lock, self._cache, self._progress = lock, cache, progress
+class NeedFinder:
+    def __init__(
+        self, lock: Lock, cache: Cache, progress: Progress, preferences: Preferences
+    ) -> None:
+        self._lock, self._cache, self._preferences = lock, cache, preferences
         self._downloads = IndexDownloads(cache, progress)
+
+    def complete(self, parts: Sequence[Part], new: Sequence[Part]) -> None:
+        """Add what the files of these parts need. A source that cannot be built rules one out."""
+        lock = self._lock
+        for part in parts:
+            if part.kind is PartKind.PACKAGES and part in lock.parts and part.stack in lock.parts:
+                try:
+                    self._complete(part, part in new)
+                except ImpossibleError as error:
+                    lock.impossible[part] = error.cause
+                    del lock.parts[part]
 
     @cached_property
     def _resolver(self) -> "Resolver":
@@ -59,14 +60,14 @@ class _Finder:
 
         return Resolver(self._cache)
 
-    def complete(self, part: Part, is_new: bool) -> None:
+    def _complete(self, part: Part, is_new: bool) -> None:
         python = minor_version(self._lock.version(part.stack, "python") or "")
         # torch and its GPU libraries are too large to read, and need only what every cell has.
         files = [f for f in self._lock.parts[part] if not (for_gpu(f.name) or f.name in _LARGE)]
-        own = part.terms.pins.indexes if part.terms.pins else Indexes()
+        own = part.options.environment.indexes if part.options.environment else Indexes()
         if is_new:
             self._downloads.trust_origin(own, self._lock.parts[part])
-        needs = {file: need_of(file, python, part.terms.as_of) for file in files}
+        needs = {file: need_of(file, python, part.options.as_of) for file in files}
         unknown = [file for file in files if needs[file] not in self._lock.parts]
         wheels = [
             file
@@ -78,26 +79,28 @@ class _Finder:
         wanted = system_libraries.wanted_by(wheels, self._downloads)
         for wheel, sonames in wanted.items():
             specs = sorted({system_libraries.CONDA_PACKAGES[name] for name in sonames})
-            found = self._resolver.conda.solve(specs, preferred=self._locked(PartKind.SYSTEM))
+            found = self._resolver.conda.solve(specs, preferred=self._preferences.libraries)
             self._lock.parts[needs[wheel]] = tuple(found)
         self._downloads.fetch(sources)
         for source in sources:
-            tools = self._tools(source, python, part.terms.as_of, own)
+            tools = self._tools(source, python, part.options.as_of, own)
             self._lock.parts[needs[source]] = tuple(tools)
 
     def _tools(self, source: File, python: str, as_of: str, own: Indexes) -> list[File]:
         """Find the wheels that build a source, and a compiler if it has C or C++."""
         archive = self._downloads.get(source)
-        preferred = [] if as_of else self._locked(PartKind.BUILD)
+        preferred = () if as_of else self._preferences.build_tools
         try:
             with tempfile.TemporaryDirectory(dir=self._cache.folder("scratch")) as folder:
                 unpack_source(archive, Path(folder, "source"))
                 system = read_build_system(Path(folder, "source"))
             # As with pip, they come from the file's indexes, and its hashes do not apply.
-            asked = replace(own, lines=tuple(map(Line.of, system.requires)), elsewhere=frozenset())
-            pypi = self._resolver.pypi.with_file(asked)
-            solver = replace(self._resolver.solver, pypi=pypi, as_of=as_of)
-            wheels = solver.solve_wheels(system.requires, python, preferred)
+            lines = tuple(map(Line.of, system.requires))
+            indexes = replace(own, lines=lines, elsewhere=frozenset())
+            tools = Environment(source.name, lines, indexes=indexes, as_of=as_of, only_wheels=True)
+            solver = self._resolver.with_indexes(indexes).solver
+            versions = solver.solve(tools, f"{python}.99", pypi_releases(preferred))
+            wheels = [solver.pypi.wheel(name, versions[name], python) for name in versions]
         except (BuildError, ImpossibleError) as error:
             cause = f"{source.name} {source.version} has no wheel, and {error.cause}"
             raise ImpossibleError(cause) from None
@@ -114,8 +117,3 @@ class _Finder:
         specs = [f"{file.name} =={file.version}" for file in files]
         cxx = f"gxx_impl_{cell_platform().conda_subdir}"
         return resolver.conda.solve([*specs, cxx], preferred=files)
-
-    def _locked(self, kind: PartKind) -> list[File]:
-        parts = self._lock.parts
-        files = (file for part in parts if part.kind is kind for file in parts[part])
-        return list({(file.source == PYPI, file.name): file for file in files}.values())

@@ -10,11 +10,10 @@ from harness.matrix.axes import FROM_PYPI, split
 from harness.matrix.model import Origins
 from harness.matrix.sources import GIT
 from harness.packages.cache import Cache
-from harness.packages.files import File
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.update import missing_parts
-from harness.packages.update import preferences as holding
+from harness.packages.update.preferences import Preferences
 from harness.progress import Progress
 
 
@@ -45,13 +44,6 @@ def inherit(stored: Lock, parts: Sequence[Part], before_upgrade: bool = False) -
     return lock
 
 
-def packages_held(stored: Lock, parts: Sequence[Part]) -> dict[Part, list[File]]:
-    """Return the packages to keep when `packages` changes, except those that an axis varies."""
-    return {
-        part: holding.held_for(stored, part) for part in parts if part.kind is PartKind.PACKAGES
-    }
-
-
 def upgrade(
     former: Lock, parts: Sequence[Part], cache: Cache, progress: Progress, lines: Origins, pre: bool
 ) -> Lock:
@@ -67,11 +59,11 @@ def upgrade(
         for part in filter(_floats, parts)
     }
     lock = former.only({*former.parts, *former.impossible} - held.keys())
-    resolver = Resolver(cache, pre, lines)
+    resolver, preferences = Resolver(cache, pre, lines), Preferences.of(former, held)
     # Extra packages come second, because they are solved for their stack.
     for extra in (False, True):
         chosen = [part for part in held if (part.kind is PartKind.PACKAGES) == extra]
-        missing_parts.complete(lock, chosen, cache, progress, resolver=resolver, held=held)
+        missing_parts.complete(lock, chosen, cache, progress, preferences, resolver)
         for part in chosen:
             if part in lock.parts and _is_unchanged(part, former, lock):
                 lock.parts[part] = former.parts[part]
@@ -91,14 +83,15 @@ def _subject(part: Part) -> tuple[str, str]:
 def _origin(part: Part) -> str:
     """Return where the main package comes from, or nothing for the usual index."""
     version = _subject(part)[1]
-    return version[2:] if version.startswith("@") else FROM_PYPI * part.torch.endswith(FROM_PYPI)
+    if version.startswith("@"):
+        return version[2:]
+    return FROM_PYPI if part.torch.endswith(FROM_PYPI) else ""
 
 
 def _named(part: Part) -> set[str]:
     if part.kind is PartKind.PACKAGES:
-        return {Requirement(text).name for text in part.requirements} | part.terms.loose(
-            part.python
-        )
+        asked = {Requirement(text).name for text in part.requirements}
+        return asked | part.options.loose(part.python)
     return {"pytorch", "torchvision"} if part.kind is PartKind.STACK else {_subject(part)[0]}
 
 
@@ -107,7 +100,7 @@ def _floats(part: Part) -> bool:
         return _origin(part).startswith(GIT)
     if any(map(floating.is_floating, (part.python, part.torch, _subject(part)[1]))):
         return True
-    if part.terms.loose(part.python):
+    if part.options.loose(part.python):
         return True
     return part.kind is PartKind.PACKAGES and not all(map(_is_pinned, part.requirements))
 

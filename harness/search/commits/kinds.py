@@ -14,5 +14,7 @@ _KINDS: dict[str, type[Sources]] = {
 }
 
 
-def sources_of(package: str, repository: Repository, trials: TrialRunner, like: Setup) -> Sources:
-    return _KINDS.get(package, PythonSources)(package, repository, trials, like)
+def sources_of(
+    package: str, repository: Repository, trials: TrialRunner, like: Setup, first: str = ""
+) -> Sources:
+    return _KINDS.get(package, PythonSources)(package, repository, trials, like, first)

@@ -14,9 +14,7 @@ from harness.packages.git import checkouts
 from harness.packages.git.commit_files import write_commit
 from harness.packages.git.repository import TreeEntry
 from harness.packages.lock.parts import BASE, Part, PartKind, parts_of
-from harness.packages.update import missing_parts
 from harness.platforms import cell_platform
-from harness.progress import Progress
 from harness.search.commits.sources import Sources
 from harness.search.trials import Setup
 
@@ -79,9 +77,9 @@ class LibjpegSources(Sources):
         """Lock CMake and NASM beside the compiler that Pillow is compiled with."""
         trials, usual = self._trials, Part(PartKind.TOOLCHAIN, "3.11")
         lock, part = trials.lock, replace(usual, requirements=(self._package,))
-        cache, resolver = trials.builder.cache, trials.resolver
-        missing_parts.complete(lock, [BASE, usual], cache, Progress(), resolver=resolver)
+        trials.locks.add_parts([BASE, usual])
         if part not in lock.parts:
             specs = [*cell_platform().compiler_packages, *_TOOLS]
-            lock.parts[part] = tuple(resolver.conda.solve(specs, preferred=lock.parts[usual]))
+            conda = trials.locks.resolver.conda
+            lock.parts[part] = tuple(conda.solve(specs, preferred=lock.parts[usual]))
         return lock.parts[part]

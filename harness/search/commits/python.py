@@ -4,6 +4,7 @@ import re
 import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 from packaging.metadata import parse_email
@@ -19,10 +20,9 @@ from harness.packages.git.commit_files import write_commit
 from harness.packages.git.repository import SUBMODULE
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.lock.parts import Part, PartKind, needed_parts, parts_of
-from harness.packages.update import missing_parts
-from harness.progress import Progress
 from harness.search.commits import origins
 from harness.search.commits.sources import Sources
+from harness.search.locks import locked_files
 from harness.search.trials import Setup
 
 _NOT_BUILT = ("docs", "doc", "tests", "test", "examples", "benchmarks", "notebooks")
@@ -43,7 +43,8 @@ class PythonSources(Sources):
         extras = {e for r in own if canonicalize_name(r.name) == package for e in r.extras}
         # Cells that are measured together need different ids.
         cell = _without(self._template.cell, package).with_values({"env": f"commit{name}"})
-        bare, source = self._recipe(cell, others), self._pack(commit, key)
+        keeps = self._kept_files(commit)
+        bare, source = self._recipe(cell, others, keeps), self._pack(commit, key)
 
         def with_source(recipe: CellFiles) -> CellFiles:
             packages = (*(file for file in recipe.packages if file.name != package), source)
@@ -53,7 +54,7 @@ class PythonSources(Sources):
         stack = parts_of(cell, ())["stack"]
         part = replace(stack, kind=PartKind.PACKAGES, requirements=(f"{package}==0+{key}",))
         trials.lock.parts[part] = (source,)
-        self._lock([part])
+        self._lock([part], keeps)
         recipe = with_source(bare)
         wheel = trials.builder.engine.built_wheel(recipe, recipe.builds[-1])
         if canonicalize_name(built := wheel.name.partition("-")[0]) != package:
@@ -63,10 +64,21 @@ class PythonSources(Sources):
             shipped = {f":(exclude){file.partition('/')[0]}/" for file in archive.namelist()}
         self.paths = tuple(path for path in self.paths if path not in shipped)
         requirements = (*others, *_dependencies(wheel, package, extras, bare))
-        self._recipe(cell, requirements)
+        self._recipe(cell, requirements, keeps)
         return replace(
             self._template, name=name, cell=cell, requirements=requirements, amend=with_source
         )
+
+    def _kept_files(self, commit: str) -> Sequence[File]:
+        """Return the dependencies to keep: the release's, the matrix's, or the good commit's."""
+        if files := self._template.keeps or self._trials.locks.kept:
+            return files
+        return self._files_of_first if self._first not in ("", commit) else ()
+
+    @cached_property
+    def _files_of_first(self) -> Sequence[File]:
+        first = self.setup(self._first)
+        return locked_files(first.cell, first.requirements, self._trials.lock) if first else ()
 
     def _pack(self, commit: str, key: str) -> File:
         repository, folder = self._repository, self._folder / key
@@ -81,16 +93,15 @@ class PythonSources(Sources):
         files = checkouts.files_in(folder)
         return checkouts.pack(self._package, version, folder, files, checkouts.FOLDER, cache)
 
-    def _recipe(self, cell: Cell, requirements: Sequence[str]) -> CellFiles:
-        self._lock(needed_parts([cell], requirements))
+    def _recipe(self, cell: Cell, requirements: Sequence[str], keeps: Sequence[File]) -> CellFiles:
+        self._lock(needed_parts([cell], requirements), keeps)
         return CellFiles.of(cell, requirements, self._trials.lock)
 
-    def _lock(self, parts: Sequence[Part]) -> None:
+    def _lock(self, parts: Sequence[Part], keeps: Sequence[File]) -> None:
         """Lock the parts. A dependency that cannot be had rules out only this commit."""
-        lock, trials = self._trials.lock, self._trials
+        lock = self._trials.lock
         try:
-            cache, resolver = trials.builder.cache, trials.resolver
-            missing_parts.complete(lock, parts, cache, Progress(), resolver=resolver)
+            self._trials.locks.add_parts(parts, keeps)
         except InputError as error:
             raise BuildError(error.cause) from None
         if reason := next(filter(None, map(lock.impossible.get, parts)), None):

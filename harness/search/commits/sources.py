@@ -3,6 +3,7 @@
 import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from harness import words
@@ -24,15 +25,23 @@ class Sources(ABC):
     paths: Sequence[str]
 
     def __init__(
-        self, package: str, repository: Repository, trials: TrialRunner, template: Setup
+        self,
+        package: str,
+        repository: Repository,
+        trials: TrialRunner,
+        template: Setup,
+        first: str = "",
     ) -> None:
+        """If the template is no release that was built, `first` is the commit of the good end."""
+        self._first = first
         self._package, self._repository = package, repository
         self._trials, self._template = trials, template
         self._scratch = tempfile.TemporaryDirectory(dir=trials.builder.cache.folder("scratch"))
         released = trials.built.get(template.name)
         if released and isinstance(released.recipe, CellFiles):
             # Keep the dependencies that the release was tested with.
-            trials.resolver.preferred = (*released.recipe.stack, *released.recipe.packages)
+            keeps = (*released.recipe.stack, *released.recipe.packages)
+            self._template = replace(template, keeps=keeps)
         self._keys: dict[str, str] = {}
         self._setups: dict[str, Setup] = {}
         self._failures: dict[str, str] = {}

@@ -18,7 +18,6 @@ from harness.packages.indexes.pypi import PyPI
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.releases import Releases
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.solver import Solver
 from harness.progress import Progress
 
 LINUX = "cp311-cp311-linux_x86_64"
@@ -55,7 +54,7 @@ def indexes(cache, monkeypatch):
 
 
 def solved(cache, *wanted):
-    return Solver(PyPI(), cache).solve_stack(list(wanted), "3.11", ())
+    return Resolver(cache).torch_wheels(wanted, "3.11")
 
 
 def names(files):
@@ -70,7 +69,7 @@ def test_a_403_for_a_missing_package_stops_no_lock_and_no_download(cache, indexe
 
 def test_a_403_is_named_by_its_host_where_no_index_has_the_package(cache, indexes):
     with pytest.raises(Error, match=f"{indexes.own.origin}/ answered 403"):
-        Solver(PyPI(), cache).check_exists("private")
+        PyPI().check_exists("private")
     indexes.main.missing = 403
     with pytest.raises(Error, match=r"Could not fetch .*403"):
         PyPI().versions("private")

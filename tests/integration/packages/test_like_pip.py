@@ -23,7 +23,7 @@ from harness.packages.files import File
 from harness.packages.indexes.pypi import PyPI
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import parts_of
-from harness.packages.solve import user_files as environments
+from harness.packages.solve.cell_packages import solve_packages
 from harness.packages.solve.resolver import Resolver
 from harness.packages.update import missing_parts
 from harness.progress import Progress
@@ -126,7 +126,7 @@ def given(world, tmp_path, monkeypatch):
 def solved(world, file):
     part = parts_of(Cell.of_pins(read_requirements(file)), ())["packages"]
     stack = [File("conda", "python", "3.11.9", "", "", 0)]
-    return environments.solve(Resolver(world.cache), part, stack, ()).files
+    return solve_packages(Resolver(world.cache), part, stack).files
 
 
 def check(world, file, expected):

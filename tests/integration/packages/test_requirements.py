@@ -18,7 +18,7 @@ from harness.packages.files import PYPI, File
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.lock.file import read_lock
 from harness.packages.lock.parts import needed_parts, parts_of
-from harness.packages.solve import user_files as environments
+from harness.packages.solve.cell_packages import solve_packages
 from harness.packages.solve.resolver import Resolver
 from harness.packages.update import missing_parts
 from harness.progress import Progress
@@ -123,7 +123,7 @@ def test_a_pin_that_needs_another_torch_is_named(project, index, monkeypatch, to
     below = {"python": "3.11.9", "pytorch": torch, "numpy": "1.26.4"}
     stack = [File(PYPI, name, version, "", "", 0) for name, version in below.items()]
     part = parts_of(cell, ())["packages"]
-    notes = environments.solve(Resolver(Cache.default()), part, stack, ()).notes
+    notes = solve_packages(Resolver(Cache.default()), part, stack).notes
     assert [audio in note for note in notes] == ([] if fits else [True])
 
 

@@ -10,6 +10,7 @@ from servers import unique
 
 from harness.engines.local.confined.start import mechanism
 from harness.engines.local.confined.supervisor import LANDLOCK
+from harness.environment.model import Environment
 from harness.errors import ImpossibleError
 from harness.packages.cache import Cache
 from harness.packages.indexes.pypi import PyPI
@@ -59,7 +60,11 @@ def locked(project, kind):
 def solve(index, monkeypatch):
     monkeypatch.setenv("PIP_INDEX_URL", f"{index.origin}/simple")
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return lambda *wanted: Solver(PyPI(), Cache.default()).versions({"in": wanted}, (), "3.11.9")
+
+    def versions(*wanted):
+        return Solver(PyPI(), Cache.default()).solve(Environment.of("wanted", wanted), "3.11.9")
+
+    return versions
 
 
 def test_solving_reads_an_sdist_and_runs_none_of_it(index, solve, tmp_path):

@@ -10,9 +10,9 @@ from servers import unique, wheel
 from support import row
 from uv import find_uv_bin
 
+from harness.environment.model import Environment
 from harness.packages.cache import Cache
 from harness.packages.solve.resolver import Resolver
-from harness.packages.solve.user_files import solve_versions
 from harness.report import formats
 
 MATRIX = """
@@ -80,7 +80,7 @@ def test_the_solvers_keep_no_token_in_the_cache(index, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     resolver = Resolver(Cache(tmp_path))
     assert resolver.conda.versions("toy") == ["1.0"]
-    assert solve_versions(resolver, ["toy"], "3.11") == {"toy": "1.0"}
+    assert resolver.solver.solve(Environment.of("toy", ["toy"]), "3.11") == {"toy": "1.0"}
     del resolver
     gc.collect()
     files = filter(Path.is_file, tmp_path.rglob("*"))

@@ -104,7 +104,7 @@ def test_an_axis_replaces_the_requirement_of_every_cell_and_keeps_its_extras():
     common = ["requests[socks]<2", "six>=1", "tqdm"]
     part = parts_of(Cell.of({"requests": "2.31.0", "six": "none"}), common)["packages"]
     assert part.requirements == ("requests==2.31.0", "requests[socks]", "tqdm")
-    assert part.terms.absent == ["six"]
+    assert part.options.absent == ["six"]
 
 
 def test_each_value_has_its_own_key_in_a_lock():

@@ -88,15 +88,16 @@ def file(name, version="1", source=PYPI):
 def added(monkeypatch):
     """Give the names that are added to some installed files, where simplejpeg has no wheel."""
 
-    def versions(self, lists, preferred, python):
-        (name,) = (text.partition(">")[0] for text in lists["in"])
+    def solve(self, environment, python, preferred):
+        (name,) = environment.asked(python)
         if name == "simplejpeg":
             raise ImpossibleError("no wheel")
-        assert lists["constraints"] == ["numpy==1.26.4"]
+        assert environment.limits == ("numpy==1.26.4",)
         return {name: "1", "numpy": "1.26.4"}
 
-    monkeypatch.setattr(Solver, "versions", versions)
-    solver = Solver(SimpleNamespace(wheel=lambda name, version, python: file(name)), None)
+    monkeypatch.setattr(Solver, "solve", solve)
+    pypi = SimpleNamespace(own=None, wheel=lambda name, version, python: file(name))
+    solver = Solver(pypi, None)
     part = Part(PartKind.PACKAGES, "3.11", requirements=requirements_of(["recipes"]))
     stack = [file("python", "3.11.9"), file("numpy", "1.26.4")]
     return lambda *more: [f.name for f in fitting_files(solver, part, [*stack, *more], ())]
