@@ -1,7 +1,5 @@
 """Define the command `doctor`."""
 
-from dataclasses import asdict
-
 import click
 
 from harness.cli import options, output
@@ -47,5 +45,5 @@ def doctor(
     from harness.commands.doctor.text import blocks
 
     report = diagnose(python, image, imports, timeout, output.progress())
-    output.print_answer(asdict(report), blocks(report), shared.json)
+    output.print_answer(report.as_json(), blocks(report), shared.json)
     return int(bool(report.problems))

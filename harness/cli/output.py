@@ -80,15 +80,14 @@ def store_and_print(answer: "Answer", report: "Report", as_json: bool) -> None:
     print_page_path(folder / PAGE, as_json)
 
 
-def print_report(name: str, report: "Report") -> None:
+def print_run(document: "Document", as_json: bool) -> None:
     from harness.analysis.document.build import published
-    from harness.report import formats
     from harness.report.run import text
 
-    if name == formats.JSON:
-        print_json(published(report.document))
+    if as_json:
+        print_json(published(document))
     else:
-        print_blocks(text.for_terminal(report.document))
+        print_blocks(text.for_terminal(document))
 
 
 def print_page_path(page: Path, as_json: bool) -> None:

@@ -118,9 +118,8 @@ def merge(shared: Shared, parts: tuple[Path, ...], folder: Path | None) -> int:
 def _finish(shared: Shared, run: "Run") -> int:
     from harness.commands.finish import PAGE
     from harness.commands.run.finish import finish_run
-    from harness.report import formats
 
     report = finish_run(run, shared.file, output.progress())
-    output.print_report(formats.JSON if shared.json else formats.TERMINAL, report)
+    output.print_run(report.document, shared.json)
     output.print_page_path(run.folder / PAGE, shared.json)
     return int(report.failed)

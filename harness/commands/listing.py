@@ -11,7 +11,7 @@ _RUNS_OF_TIER = ("--quick and the default run", "the default run", "--full")
 
 def case_blocks(cases: Sequence[Case]) -> list[Block]:
     rows = [text_row(case.id, _RUNS_OF_TIER[case.tier]) for case in cases]
-    return [Table([Column(""), Column("")], rows)]
+    return [Table([Column(""), Column("")], rows, one_line=True)]
 
 
 def cell_blocks(

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Iterator, Sequence
 
 from harness.analysis.document.build import loaded
-from harness.commands.doctor.findings import DoctorFinding, DoctorReport, Note, Problem
+from harness.commands.doctor.findings import DoctorFinding, DoctorReport, Fix, Note, Problem
 from harness.commands.doctor.imports import check_imports
 from harness.commands.doctor.jpeg import check_jpeg
 from harness.commands.doctor.memory import check_shared_memory
@@ -90,8 +90,10 @@ def _findings(
         yield Problem(
             "startup-fails",
             f"Python starts only with -E -S. Without them it {startup_error}",
-            "Look at PYTHONHOME and PYTHONPATH, at sitecustomize.py, and at the .pth files in "
-            "site-packages. `python -v -c pass` shows how far it gets.",
+            Fix(
+                "Look at PYTHONHOME and PYTHONPATH, at sitecustomize.py, and at the .pth files in "
+                "site-packages. `python -v -c pass` shows how far it gets."
+            ),
         )
     if entrypoint:
         yield Note(

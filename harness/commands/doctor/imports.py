@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.commands.doctor.findings import DoctorFinding, Note, Problem
+from harness.commands.doctor.findings import DoctorFinding, Fix, Note, Problem
 from harness.commands.doctor.jpeg import hidden_error_note
 from harness.commands.doctor.packages import needs_numpy_1
 from harness.commands.doctor.pairing import torchvision_mismatch
@@ -57,17 +57,18 @@ def _import_failure(env: Inspection, trial: ImportTrial, module: str) -> Iterato
     failure, fix = trial.failed[module], _reinstall(env, module)
     if needs_numpy_1(env, failure):
         return  # `check_packages` reports the cause.
+    first = ""
     if failure.kind is FailureKind.HUNG:
-        fix = f"If the disk or the machine is only slow, raise --timeout. Otherwise: {fix}"
+        first = "If the disk or the machine is only slow, raise --timeout. Otherwise: "
     elif failure.signal == "SIGILL":
-        fix = f"It was built for instructions that this CPU lacks. {fix}"
+        first = "It was built for instructions that this CPU lacks. "
     elif failure.kind is FailureKind.MISSING_MODULE or _LINKER_ERROR in failure.reason:
-        fix = f"Install the missing library or module. Or: {fix}"
+        first = "Install the missing library or module. Or: "
     message = f"`import {module}` fails: {failure.reason}"
-    yield Problem("import-fails", message, fix, failure.details)
+    yield Problem("import-fails", message, Fix(first + fix.advice, fix.commands), failure.details)
 
 
-def _reinstall(env: Inspection, module: str) -> str:
+def _reinstall(env: Inspection, module: str) -> Fix:
     top = module.partition(".")[0]
     name = _DISTRIBUTIONS.get(module, top)
     variables = [each for each in env.survey["variables"] if each.startswith(("LD_", "PYTHON"))]
@@ -78,11 +79,11 @@ def _reinstall(env: Inspection, module: str) -> str:
         name = f"{owner['name']}=={owner['version']}"
     elif module not in LIBRARIES:
         # On PyPI, the name of the user's own module belongs to a stranger.
-        return f"{first}No installed package owns {top}, so mend it where it comes from."
+        return Fix(f"{first}No installed package owns {top}, so mend it where it comes from.")
     command = f"{env.pip} install --force-reinstall --no-deps {name}"
     if module == PILLOW and env.fork:
         command = build_fork(env)
-    return f"{first}Install it again:\n{command}"
+    return Fix(f"{first}Install it again:", [command])
 
 
 def _order(main: ImportTrial, other: ImportTrial) -> Problem | None:
@@ -104,8 +105,10 @@ def _order(main: ImportTrial, other: ImportTrial) -> Problem | None:
     return Problem(
         "import-order",
         f"The order of imports matters: {message}.{hidden_error_note(failing)}",
-        f"Import {order}, at the top of your entry script. To fix it for good, install them from "
-        "one source, so that they agree on their shared libraries.",
+        Fix(
+            f"Import {order}, at the top of your entry script. To fix it for good, install them "
+            "from one source, so that they agree on their shared libraries."
+        ),
         next(map(failing.details, failing.failed), None),
     )
 

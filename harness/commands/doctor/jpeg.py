@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import takewhile
 
-from harness.commands.doctor.findings import DoctorFinding, Note, Problem
+from harness.commands.doctor.findings import DoctorFinding, Fix, Note, Problem
 from harness.commands.doctor.pillow import build_fork
 from harness.commands.doctor.trials import FORK, PILLOW, ImportTrial, Inspection
 from harness.probe.protocol.checkup import DECODE
@@ -25,7 +25,7 @@ def check_jpeg(env: Inspection) -> Iterator[DoctorFinding]:
         yield Problem(
             "decode-fails",
             f"Pillow cannot decode and resize a valid JPEG: {error}.{hidden_error_note(trial)}",
-            "Fix the libjpeg first. See above." if caused else _rebuild(env, crash),
+            Fix("Fix the libjpeg first. See above.") if caused else _rebuild(env, crash),
             trial.details(DECODE),
         )
     if library:
@@ -89,28 +89,29 @@ def _is_packaged(env: Inspection, proof: Proof) -> bool:
     return installer not in ("pip", "uv") and all(file.startswith(_SYSTEM) for file in files)
 
 
-def _unload(env: Inspection, proof: Proof) -> str | None:
+def _unload(env: Inspection, proof: Proof) -> Fix | None:
     """Return the fix, if an environment variable loads the library."""
     variables = env.survey["variables"]
     if "jpeg" in variables.get("LD_PRELOAD", "").lower():
-        return f"Take the libjpeg out of LD_PRELOAD, which is {variables['LD_PRELOAD']}"
+        return Fix(f"Take the libjpeg out of LD_PRELOAD, which is {variables['LD_PRELOAD']}")
     folder = proof["jpeg_file"].rpartition("/")[0]
     if folder in variables.get("LD_LIBRARY_PATH", "").split(":"):
-        return f"Take {folder} out of LD_LIBRARY_PATH."
+        return Fix(f"Take {folder} out of LD_LIBRARY_PATH.")
     return None
 
 
-def _rebuild(env: Inspection, signal: str | None = None) -> str:
+def _rebuild(env: Inspection, signal: str | None = None) -> Fix:
     if env.main.proof.get("distribution") == FORK:
         if signal == "SIGILL":
-            return f"It has instructions that this CPU lacks. Build it here:\n{build_fork(env)}"
-        return (
+            return Fix("It has instructions that this CPU lacks. Build it here:", [build_fork(env)])
+        return Fix(
             "Leave libjpeg-turbo as the environment's only libjpeg, with its headers (in conda it "
-            f"must replace the package `jpeg`), and rebuild Pillow-SIMD:\n{build_fork(env)}"
+            "must replace the package `jpeg`), and rebuild Pillow-SIMD:",
+            [build_fork(env)],
         )
-    return (
-        "Install a current wheel, which brings its own libjpeg-turbo:\n"
-        f"{env.pip} install --upgrade --force-reinstall --only-binary :all: pillow"
+    return Fix(
+        "Install a current wheel, which brings its own libjpeg-turbo:",
+        [f"{env.pip} install --upgrade --force-reinstall --only-binary :all: pillow"],
     )
 
 
@@ -127,5 +128,5 @@ def _simd(env: Inspection, proof: Proof, name: str) -> Iterator[Problem]:
         yield Problem(
             "jpeg-no-simd",
             f"JSIMD_FORCENONE=1 turns off the SIMD code of {library}.",
-            "Unset JSIMD_FORCENONE. The pixels stay the same.",
+            Fix("Unset JSIMD_FORCENONE. The pixels stay the same."),
         )

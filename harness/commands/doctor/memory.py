@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from harness import words
-from harness.commands.doctor.findings import DoctorFinding, Note, Problem
+from harness.commands.doctor.findings import DoctorFinding, Fix, Note, Problem
 from harness.commands.doctor.trials import TORCH, Inspection
 
 # 128 images of 3 x 224 x 224 floats.
@@ -27,11 +27,12 @@ def check_shared_memory(env: Inspection) -> Iterator[DoctorFinding]:
     if TORCH in env.main.absent:
         yield Note("small-shm", f"{message} It matters once torch is installed.")
         return
-    yield Problem(
-        "small-shm",
-        message,
-        "Delete the files in /dev/shm that ended jobs have left."
-        if size >= LEAST_BYTES
-        else "Start the container with `--shm-size=8g`. In Compose, that is shm_size, and in "
-        "Kubernetes an emptyDir with medium Memory at /dev/shm. Until then, use `num_workers=0`.",
-    )
+    if size >= LEAST_BYTES:
+        advice = "Delete the files in /dev/shm that ended jobs have left."
+    else:
+        advice = (
+            "Start the container with `--shm-size=8g`. In Compose, that is shm_size, and in "
+            "Kubernetes an emptyDir with medium Memory at /dev/shm. "
+            "Until then, use `num_workers=0`."
+        )
+    yield Problem("small-shm", message, Fix(advice))

@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 
 from harness import words
-from harness.commands.doctor.findings import DoctorFinding, Note, Problem
+from harness.commands.doctor.findings import DoctorFinding, Fix, Note, Problem
 from harness.commands.doctor.trials import FORK, Inspection
 from harness.probe.protocol.checkup import SharedFolder
 from harness.probe.protocol.failures import Failure
@@ -42,9 +42,14 @@ def _shared_folders(env: Inspection) -> Iterator[Problem]:
             "shared-folder",
             f"{listed} install the same files in {shared['path']}, and have overwritten each "
             "other. Removing only one would remove files of the other.",
-            f"Remove them all, then install the one that you need. Most files are {last['name']}'s:"
-            f"\n{env.pip} uninstall -y {shlex.join(sorted(names))}"
-            f"\n{env.pip} install --no-deps {pin}",
+            Fix(
+                "Remove them all, then install the one that you need. "
+                f"Most files are {last['name']}'s:",
+                [
+                    f"{env.pip} uninstall -y {shlex.join(sorted(names))}",
+                    f"{env.pip} install --no-deps {pin}",
+                ],
+            ),
         )
 
 
@@ -74,6 +79,6 @@ def _for_numpy_1(env: Inspection) -> Iterator[Problem]:
         "numpy-mismatch",
         f"{what} {'were' if culprits[1:] else 'was'} built for NumPy 1, and NumPy is "
         f"{env.main.proof['numpy']}.{seen[0]}",
-        f"{upgrade} for NumPy 2, or go back:\n{env.pip} install 'numpy<2'",
+        Fix(f"{upgrade} for NumPy 2, or go back:", [f"{env.pip} install 'numpy<2'"]),
         next((failure.details for failure in failed.values()), None),
     )

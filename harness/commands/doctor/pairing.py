@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.version import Version
 
-from harness.commands.doctor.findings import Problem
+from harness.commands.doctor.findings import Fix, Problem
 from harness.commands.doctor.pillow import remove_both_and_build_fork
 from harness.commands.doctor.trials import NUMPY, TORCH, TORCHVISION, Inspection
 from harness.environment.versions import version_key
@@ -21,13 +21,18 @@ def check_pairing(env: Inspection) -> Iterator[Problem]:
     if error := trial.error(NUMPY_BRIDGE):
         torch, numpy = _version(env, TORCH), _version(env, NUMPY)
         is_old = _release(torch) < _FIRST_FOR_NUMPY_2
-        too_new, newest = is_old and _release(numpy).major >= 2, "'numpy<2'" if is_old else "numpy"
+        if is_old and _release(numpy).major >= 2:
+            fix = Fix(
+                "NumPy 2 needs torch 2.3. Upgrade torch, or:", [f"{env.pip} install 'numpy<2'"]
+            )
+        else:
+            newest = "'numpy<2'" if is_old else "numpy"
+            command = f"{env.pip} install --upgrade {newest}"
+            fix = Fix("Let pip choose a NumPy for this torch:", [command])
         yield Problem(
             "numpy-mismatch",
             f"torch {torch} cannot exchange arrays with NumPy {numpy}, so ToTensor fails: {error}",
-            f"NumPy 2 needs torch 2.3. Upgrade torch, or:\n{env.pip} install 'numpy<2'"
-            if too_new
-            else f"Let pip choose a NumPy for this torch:\n{env.pip} install --upgrade {newest}",
+            fix,
             trial.details(NUMPY_BRIDGE),
         )
 
@@ -54,12 +59,12 @@ def torchvision_mismatch(env: Inspection) -> Problem | None:
     return Problem(
         "torchvision-mismatch",
         f"torchvision {vision} was not built for torch {torch}: {', and '.join(facts)}",
-        "\n".join(_install_pair(env, _release(torch), _release(vision), bool(pinned))),
+        _install_pair(env, _release(torch), _release(vision), bool(pinned)),
         trial.details(step) if step else None,
     )
 
 
-def _install_pair(env: Inspection, torch: Version, vision: Version, conflict: bool) -> list[str]:
+def _install_pair(env: Inspection, torch: Version, vision: Version, conflict: bool) -> Fix:
     """Return the fix. Without --no-deps, pip would upgrade NumPy and Pillow as well."""
     declared = env.survey["declared"].get(TORCH)
     # PyPI's torch has no label in its metadata. With the label, no other build can replace it.
@@ -72,10 +77,10 @@ def _install_pair(env: Inspection, torch: Version, vision: Version, conflict: bo
     if conflict and not series:
         # Only the solver can choose the torchvision, and it puts Pillow over Pillow-SIMD.
         restore = remove_both_and_build_fork(env) if env.fork else []
-        return [text, f"{again} {pin}", f"{add} {pin} torchvision", *restore]
+        return Fix(text, [f"{again} {pin}", f"{add} {pin} torchvision", *restore])
     wanted = f"'torchvision=={series}.*'" if series else f"torchvision=={vision}"
     # The second command adds what this build of torch needs, such as NVIDIA's libraries.
-    return [text, f"{again} {pin} {wanted}", f"{add} {pin}"]
+    return Fix(text, [f"{again} {pin} {wanted}", f"{add} {pin}"])
 
 
 def _series_published_with(torch: Version) -> str | None:

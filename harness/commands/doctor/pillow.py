@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from harness.commands.doctor.findings import DoctorFinding, Note, Problem
+from harness.commands.doctor.findings import DoctorFinding, Fix, Note, Problem
 from harness.commands.doctor.trials import FORK, PILLOW, Inspection
 
 
@@ -30,7 +30,9 @@ def check_pillow(env: Inspection) -> Iterator[DoctorFinding]:
         yield Problem(
             "no-avx2",
             f"Pillow-SIMD's resize code has {has} instructions, and this CPU has AVX2.",
-            f"Build it for AVX2, if every machine that will run it has that:\n{build_fork(env)}",
+            Fix(
+                "Build it for AVX2, if every machine that will run it has that:", [build_fork(env)]
+            ),
         )
     elif env.survey["avx2"] is None:
         yield Note("unchecked", "Pillow-SIMD lacks AVX2. The CPU's features could not be read.")
@@ -44,13 +46,15 @@ def _missing(env: Inspection) -> Problem:
             "pillow-missing",
             f"{listed} is listed as installed, but PIL is gone. Pillow and Pillow-SIMD share "
             "their files, so removing one removes those of the other.",
-            f"Install it again:\n{command}",
+            Fix("Install it again:", [command]),
         )
     return Problem(
         "pillow-missing",
         f"{env.survey['executable']} has no Pillow.",
-        "If you train with another interpreter, name it with --python. Otherwise:\n"
-        f"{env.pip} install pillow",
+        Fix(
+            "If you train with another interpreter, name it with --python. Otherwise:",
+            [f"{env.pip} install pillow"],
+        ),
     )
 
 
@@ -76,7 +80,9 @@ def _ownership(env: Inspection) -> Iterator[DoctorFinding]:
     yield Problem(
         "pillow-overwritten",
         message,
-        "Remove both, then install one. Install Pillow-SIMD last, because torchvision and other "
-        "packages that require pillow install it again:\n"
-        + "\n".join(remove_both_and_build_fork(env)),
+        Fix(
+            "Remove both, then install one. Install Pillow-SIMD last, because torchvision and "
+            "other packages that require pillow install it again:",
+            remove_both_and_build_fork(env),
+        ),
     )

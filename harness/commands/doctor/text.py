@@ -27,7 +27,8 @@ def blocks(report: DoctorReport) -> list[Block]:
     facts = [*_proof(report.loaded), *report.variables.items()]
     if report.image:
         facts.append(("/dev/shm", "not checked: run doctor inside your container for that"))
-    loaded = Table([Column(""), Column("")], [text_row(*fact) for fact in facts])
+    rows = [text_row(*fact) for fact in facts]
+    loaded = Table([Column(""), Column("")], rows, one_line=True)
     found: list[Block] = [Section(place, [loaded]), *map(_problem, report.problems)]
     if report.notes:
         found.append(Items([Item("", f"Note: {note.message}") for note in report.notes]))
@@ -37,11 +38,10 @@ def blocks(report: DoctorReport) -> list[Block]:
 
 def _problem(problem: Problem) -> Section:
     details = (problem.details or "").strip().splitlines()[-_DETAIL_LINES:]
-    advice, *commands = problem.cure.split("\n")
     content: list[Block] = [
         Paragraph(problem.message),
         Code([f"  | {line}" for line in details], Tone.QUIET),
-        Items([Item("", f"Fix: {advice}", commands)]),
+        Items([Item("", f"Fix: {problem.fix.advice}", problem.fix.commands)]),
     ]
     return Section(problem.kind, content, tone=Tone.FAILED)
 

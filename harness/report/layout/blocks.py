@@ -120,6 +120,8 @@ class Table:
 
     columns: Sequence[Column]
     rows: Sequence[TableRow]
+    # Keep each row on one line, however wide, for grep and for scripts.
+    one_line: bool = False
 
 
 class SectionKind(StrEnum):

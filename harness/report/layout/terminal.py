@@ -1,6 +1,7 @@
 """Render blocks for a terminal: 80 columns for a screen, and 100 for the rest."""
 
 import re
+import sys
 import textwrap
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -90,6 +91,8 @@ def _block(block: Block, indent: int, width: int) -> Iterator[StyledLine]:
             yield from _unwrapped(block.lines, indent, _STYLES[block.tone])
         case Items():
             yield from _items(block.items, indent, width)
+        case Table(one_line=True):
+            yield from tables.build(block, _TerminalTable(block, indent, sys.maxsize))
         case Table():
             yield from tables.build(block, _TerminalTable(block, indent, width))
         case Section():

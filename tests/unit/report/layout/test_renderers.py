@@ -87,6 +87,11 @@ def test_the_terminal_wraps_all_but_code(word):
     assert terminal.render([Code([long])]) == f"{long}\n"
 
 
+def test_a_row_for_grep_stays_on_one_line():
+    table = Table([Column(""), Column("")], [text_row("x" * 150, "y z")], one_line=True)
+    assert terminal.render([table]) == f"{'x' * 150}  y z\n"
+
+
 def test_the_terminal_passes_on_no_control_character():
     assert "\x1b" not in terminal.render(every_block("\x1b[2J"))
 
