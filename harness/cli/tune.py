@@ -37,11 +37,13 @@ def tune(shared: Shared, loader: str, **given: Any) -> None:
 
     NAME is a function in FILE that returns a DataLoader, a dataset or any iterable of batches.
     """
-    from harness.commands.tune import tuning
+    from harness.commands.tune import command
+    from harness.commands.tune.options import TuneOptions
     from harness.results.answer import Answer, AnswerKind
     from harness.suites.references import parse_reference
 
-    request = tuning.TuneOptions(parse_reference(loader), shared.engine, **given)
-    matrix = shared.matrix() if shared.file.exists() or shared.file != Shared.file else None
-    report, found = tuning.tune(matrix, request, output.progress())
+    chosen = TuneOptions(parse_reference(loader), shared.engine, **given)
+    has_matrix = shared.file.exists() or shared.file != Shared.file
+    matrix = shared.matrix() if has_matrix else None
+    report, found = command.tune(matrix, chosen, output.progress())
     output.store_and_print(Answer(AnswerKind.TUNE, found), report, shared.json)

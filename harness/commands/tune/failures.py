@@ -3,14 +3,23 @@
 import re
 from pathlib import Path
 
-from harness.errors import InputError
+from harness.errors import Error, InputError
 from harness.results.events import CaseEvent
+from harness.results.run import Run
 from harness.suites.references import Reference
 
 _NO_FILE = ("FileNotFoundError", "NotADirectoryError")
 MOST_FRAMES = 3
 _OUR_FRAME = re.compile(r"/probe/[\w/]+\.py")
 _NO_GPU = re.compile(r"CUDA|NVIDIA")
+
+
+def run_error(loader: Reference, run: Run, how_to_add: str) -> Error:
+    """Say why the run's first case, the loader as it is written, failed in the baseline."""
+    cell = run.plan.baseline
+    if event := run.cases.get((cell, run.plan.cases[0].id)):
+        return loader_error(loader, event, how_to_add, run.plan.engine)
+    return Error(f"{cell} cannot run: {run.cell_status(cell).reason}")
 
 
 def loader_error(loader: Reference, event: CaseEvent, how_to_add: str, engine: str) -> InputError:
