@@ -20,12 +20,14 @@ def successors(before: Sequence[PlannedCell], after: Sequence[PlannedCell]) -> d
 
 
 def _by_kind(
-    cells: Sequence[PlannedCell], but: set[str], known: list[Axis]
+    cells: Sequence[PlannedCell], left_out: set[str], known: list[Axis]
 ) -> dict[tuple[str, ...], list[str]]:
     """Group the cells by their axes, with the version of one axis left out at a time."""
     kinds: dict[tuple[str, ...], list[str]] = {}
     versioned = [axis for axis in known if axis.form is not Form.WORD]
-    for cell in (cell for cell in cells if cell.id not in but):
+    for cell in cells:
+        if cell.id in left_out:
+            continue
         axes = {axis.name: axis.unset for axis in known} | cell.axes
         for free in (axis.name for axis in versioned if not axis.leader):
             loose = (axis for axis in versioned if free in (axis.name, axis.leader))

@@ -134,7 +134,10 @@ def cell_row(cell: PlannedCell, outcome: CellOutcome) -> CellRow:
 
 
 def loaded(proof: Proof) -> LoadedLibraries:
-    found = {name: value if isinstance(value := proof.get(name), str) else None for name in _LOADED}
+    found: LoadedLibraries = {}
+    for name in _LOADED:
+        value = proof.get(name)
+        found[name] = value if isinstance(value, str) else None
     if torch := proof.get("torch"):
         # conda-forge's builds add their own number, as in 2.1.2.post104.
         found["torch"] = version_key(torch)[0].base_version

@@ -16,12 +16,15 @@ _WHEEL_FOLDER = "wheel"
 
 def changed_axes(before: PlannedCell, after: PlannedCell) -> dict[str, str]:
     """Return the new value of each axis that differs. A copy of another axis is left out."""
-    return {
-        name: value
-        for name, value in after.axes.items()
-        if value != before.axes.get(name, value if name in AXES else None)
-        and (name not in AXES or value != after.axes.get(AXES[name].leader))
-    }
+    changed = {}
+    for name, value in after.axes.items():
+        if name in AXES:
+            copies_leader = value == after.axes.get(AXES[name].leader)
+            if value != before.axes.get(name, value) and not copies_leader:
+                changed[name] = value
+        elif value != before.axes.get(name):
+            changed[name] = value
+    return changed
 
 
 def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
@@ -33,11 +36,15 @@ def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
         return [*_variables(before, after), shlex.join(["docker", "pull", after.axes["image"]])]
     if moved and ("image" in before.axes or "python" in moved):
         dockerfile = ["# This writes a Dockerfile.", shlex.join(["imgmatrix", "export", after.id])]
-        wheel = export_wheel(after.id, after.axes)
-        return dockerfile + ["# This writes its Pillow alone, as a wheel.", *wheel] * bool(wheel)
+        if wheel := export_wheel(after.id, after.axes):
+            return [*dockerfile, "# This writes its Pillow alone, as a wheel.", *wheel]
+        return dockerfile
     file = after.axes[REQUIREMENTS] if REQUIREMENTS in moved else ""
-    lines = [shlex.join(["pip", "install", "-r", file])] if file else []
-    lines += _torch(after) if "torch" in moved else []
+    lines = []
+    if file:
+        lines.append(shlex.join(["pip", "install", "-r", file]))
+    if "torch" in moved:
+        lines += _torch(after)
     packages = [a.pypi for a in axes_of(after.axes).values() if a.pypi and a.name in moved]
     for name in packages:
         lines.append(install(after, name) if name in after.releases else f"pip uninstall -y {name}")

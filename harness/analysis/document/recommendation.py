@@ -52,9 +52,10 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         # Users have the baseline, also where another cell stands in for its time.
         before = cells[analysis.run.plan.baseline if cell == choice.reference[0] else cell]
         pipeline = parse_case_id(step.after[1]).pipeline if step.after[1] != case else None
-        packages = pipeline.packages(after.releases) if isinstance(pipeline, LoaderRecipe) else []
+        packages = []
         # A user's image already has whatever the recipe imported in it.
-        packages = [] if "image" in after.axes else packages
+        if isinstance(pipeline, LoaderRecipe) and "image" not in after.axes:
+            packages = pipeline.packages(after.releases)
         return {
             **entry(step.after, step.gain),
             "against": cell,

@@ -17,7 +17,8 @@ def summarize(run: Run, document: Document) -> Summary:
     def reading(row: ResultRow) -> NightlyResult:
         cell, case, output = row["cell"], row["case"], None
         if row["status"] == Status.OK and (stages := run.stages((cell, case))):
-            outputs[output := digest(stages[-1])] = stages[-1]
+            output = digest(stages[-1])
+            outputs[output] = stages[-1]
         # The cases of a mismatch are skipped, which history would take for a CPU's limit.
         mismatch = run.cell_status(cell).status == Status.MISMATCH
         status = Status.MISMATCH if mismatch else row["status"]

@@ -41,10 +41,9 @@ def _of_run(run: Run, results: Sequence[ResultRow]) -> Warnings:
         yield "data", f"Left out of the sample: {named}. `imgmatrix check` finds all such images."
     notes = [(note, cell.id) for cell in run.plan.cells for note in cell.notes]
     for note, own in group_by(notes, lambda each: each[0]).items():
-        yield (
-            "not-honoured",
-            note if len(own) > 1 or len(run.plan.cells) == 1 else f"{own[0][1]}: {note}",
-        )
+        is_of_one_cell = len(own) == 1 and len(run.plan.cells) > 1
+        _, cell = own[0]
+        yield "not-honoured", f"{cell}: {note}" if is_of_one_cell else note
     if run.plan.engine == "local":
         yield "local-engine", "The local engine ran the cells: as processes, not in containers."
 

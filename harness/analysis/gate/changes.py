@@ -39,8 +39,8 @@ def find_changes(
 ) -> Changes:
     """Return how `after` differs from `before`.
 
-    Time and output are known only for the pair: `verdict` comes from verdicts.py, and
-    `output_changed` from outputs.py. They count only if the case works on both sides.
+    Time and output are known only for the pair: `verdict` comes from timing/, and
+    `output_changed` from outputs/. They count only if the case works on both sides.
     """
     if before.status == after.status == Status.OK:
         return Changes(
@@ -68,7 +68,9 @@ def memory_change(before: Side, after: Side, factor: int = 1) -> ChangeKind | No
     """
     limits = factor * MEMORY_SHARE, factor * MEMORY_BYTES
     peak = _size_change(before.peak_bytes, after.peak_bytes, *limits)
-    return peak if peak == ChangeKind.MEMORY else growth_change(before, after, factor) or peak
+    if peak == ChangeKind.MEMORY:
+        return peak
+    return growth_change(before, after, factor) or peak
 
 
 def _size_change(

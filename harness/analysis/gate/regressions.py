@@ -81,8 +81,11 @@ def _regressions(
     before, after = Side(other["status"]), Side(row["status"])
     verdict = gated_verdict(row["verdict"], row["ratio_low"], threshold)
     changes = find_changes(before, after, verdict, row["output_changed"])
-    # Outside an upgrade every failure counts, also in the baseline.
-    if changes.status == ChangeKind.ERROR if run.plan.upgrade else after.status == Status.FAILED:
+    if run.plan.upgrade:
+        is_error = changes.status == ChangeKind.ERROR
+    else:
+        is_error = after.status == Status.FAILED  # Every failure counts, also in the baseline.
+    if is_error:
         prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
         yield ChangeKind.ERROR, f"{prefix}{row['reason']}"
     if changes.time == ChangeKind.SLOWER:

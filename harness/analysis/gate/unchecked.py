@@ -86,7 +86,10 @@ class Coverage:
             gap = _status_gap(self._run, row) or _kind_gap(self._run, kind, row, self._threshold)
             # A case that fails where its reference works has been checked for errors.
             is_error = kind == ChangeKind.ERROR and (row["cell"], row["case"]) in self._errors
-            (self._missed if gap and not is_error else self._made)[kind] += 1
+            if gap and not is_error:
+                self._missed[kind] += 1
+            else:
+                self._made[kind] += 1
             if gap is None:
                 judged |= {row["cell"], row["against"]}
             elif gap.expected:
@@ -94,9 +97,11 @@ class Coverage:
             else:
                 judged.add(row["cell"])
                 self._add(kind, row["cell"], row["against"], row["case"], gap)
-        for cell in (cell for cell in passed_over if cell not in judged):
-            for row, gap in passed_over[cell]:
-                self._add(kind, cell, row["against"], row["case"], gap)
+        # An expected gap counts only in a cell for which nothing else was compared.
+        for cell, gaps in passed_over.items():
+            if cell not in judged:
+                for row, gap in gaps:
+                    self._add(kind, cell, row["against"], row["case"], gap)
 
     def _check_matrix(self, kind: ChangeKind, document: Document) -> None:
         plan = self._plan
@@ -124,8 +129,12 @@ class Coverage:
     def _check_failures(self, document: Document) -> None:
         """Add the failures that no comparison has met, as in a cell that did not move."""
         broken = [(c["id"], None, c["reason"]) for c in document["cells"] if c["status"] in BROKEN]
-        failed = (r for r in document["results"] if r["status"] in BROKEN)
-        for cell, case, reason in (*broken, *((r["cell"], r["case"], r["reason"]) for r in failed)):
+        failed = [
+            (row["cell"], row["case"], row["reason"])
+            for row in document["results"]
+            if row["status"] in BROKEN
+        ]
+        for cell, case, reason in (*broken, *failed):
             if self._named.isdisjoint({(cell, case), (cell, None)}):
                 gap = Gap(
                     UncheckedCause.FAILED, f"it fails: {_first_line(reason)}", cell, case is None
@@ -139,7 +148,7 @@ class Coverage:
     def _add(self, kind: ChangeKind, cell: str, against: str, case: str | None, gap: Gap) -> None:
         case = None if gap.whole_cell else case
         if gap.cause != UncheckedCause.INCOMPLETE and (gap.culprit, case) in self._errors:
-            return  # The regression says it all.
+            return  # It is already reported as a regression.
         if gap.cause == UncheckedCause.FAILED and gap.culprit:
             self._named.add((gap.culprit, case))
         step = _NEXT_STEPS[gap.cause].format(folder=shlex.quote(str(self._run.folder)))
@@ -176,20 +185,23 @@ def _status_gap(run: Run, row: ResultRow) -> Gap | None:
     names = {cell: "it", against: "its former self" if run.plan.upgrade else against}
     cells = {name: run.cell_status(name) for name in names}
     cases = {name: run.case_status(name, case) for name in names}
-    for outcomes in (cells, cases):
-        for name in (name for name in names if outcomes[name].status in BROKEN):
-            both = all(outcome.status in BROKEN for outcome in outcomes.values())
+    for outcomes, whole_cell in ((cells, True), (cases, False)):
+        broken = [name for name in names if outcomes[name].status in BROKEN]
+        skipped = [name for name in names if outcomes[name].status == Status.SKIPPED]
+        if broken:
+            name = broken[0]
+            both = len(broken) == len(names)
             what = f"it fails, as {names[against]} does" if both else f"{names[name]} fails"
             message = f"{what}: {_first_line(outcomes[name].reason)}"
-            return Gap(UncheckedCause.FAILED, message, name, outcomes is cells)
-        for name in (name for name in names if outcomes[name].status == Status.SKIPPED):
-            if outcomes is cases and run.plan.against and case in run.plan.against["new_cases"]:
-                return Gap(
-                    UncheckedCause.NEW, "it is new, and no other case was compared", expected=True
-                )
+            return Gap(UncheckedCause.FAILED, message, name, whole_cell)
+        if skipped:
+            if not whole_cell and run.plan.against and case in run.plan.against["new_cases"]:
+                message = "it is new, and no other case was compared"
+                return Gap(UncheckedCause.NEW, message, expected=True)
+            name = skipped[0]
             message = f"{names[name]} was skipped: {outcomes[name].reason}"
-            expected = outcomes is cases and _may_skip(run, row)
-            return Gap(UncheckedCause.SKIPPED, message, name, outcomes is cells, expected)
+            expected = not whole_cell and _may_skip(run, row)
+            return Gap(UncheckedCause.SKIPPED, message, name, whole_cell, expected)
     return None
 
 

@@ -1,6 +1,7 @@
 """List the comparisons of a run that more rounds could decide."""
 
 from collections.abc import Mapping
+from itertools import chain
 from typing import NamedTuple
 
 from harness.analysis.advice.choice import choices
@@ -22,14 +23,11 @@ def undecided(analysis: RunAnalysis, recommends: bool) -> tuple[list[Undecided],
     first = _of_cells(analysis, analysis.upgrade_timed)
     rest = _of_cells(analysis, analysis.timed)
     if recommends:
-        leading, *others = _of_recommendations(analysis) or [[]]
-        first = first or leading
-        rest = [each for family in others for each in family] + rest + _of_pipelines(analysis)
-        rest += [
-            together(analysis, [p for both in e.pairs for p in both], e.contrast.estimate)
-            for e in analysis.effects
-            if e.contrast.verdict.word == Verdict.INCONCLUSIVE
-        ]
+        families = _of_recommendations(analysis)
+        if families and not first:
+            first = families[0]
+        of_others = [each for family in families[1:] for each in family]
+        rest = [*of_others, *rest, *_of_pipelines(analysis), *_of_effects(analysis)]
     return first, rest
 
 
@@ -54,7 +52,7 @@ def _of_cells(analysis: RunAnalysis, timed: Mapping[ResultKey, Timing]) -> list[
 
 
 def _is_open(run: Run, pair: ResultKey, estimate: Estimate, verdict: Verdict | None) -> bool:
-    """Tell whether it has no verdict, or a change that may be in large part one process's luck."""
+    """Tell whether it is inconclusive, or is a small change that one odd process could explain."""
     if verdict not in (Verdict.FASTER, Verdict.SLOWER):
         return verdict == Verdict.INCONCLUSIVE
     is_rough = estimate.rounds < ROUNDS_TO_TRIM and abs(estimate.log_ratio) < MOST_LUCK
@@ -66,11 +64,19 @@ def _of_recommendations(analysis: RunAnalysis) -> list[list[Undecided]]:
     return [
         list(
             dict.fromkeys(
-                together(analysis, [p for both in comparisons for p in both], contrast.estimate)
+                together(analysis, list(chain.from_iterable(comparisons)), contrast.estimate)
                 for comparisons, contrast in choice.unsettled
             )
         )
         for choice in choices(analysis)
+    ]
+
+
+def _of_effects(analysis: RunAnalysis) -> list[Undecided]:
+    return [
+        together(analysis, list(chain.from_iterable(effect.pairs)), effect.contrast.estimate)
+        for effect in analysis.effects
+        if effect.contrast.verdict.word == Verdict.INCONCLUSIVE
     ]
 
 

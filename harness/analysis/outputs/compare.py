@@ -27,9 +27,9 @@ def compare_outputs(
     def compare(stage: StageOutput) -> Difference | None:
         match = named.get(stage["name"])
         if same_case:
-            return (
-                _compare(pixels, stage, match) if match else Difference(note="the stages changed")
-            )
+            if match is None:
+                return Difference(note="the stages changed")
+            return _compare(pixels, stage, match)
         if stage is own[-1] and other:
             return _compare(pixels, stage, other[-1], types=False)
         if match and _shapes(stage) == _shapes(match):
@@ -53,7 +53,9 @@ def difference_fields(difference: Difference | None, tolerance: float) -> Differ
     changed = difference.beyond(tolerance) if difference else None
     state = OutputState.COMPARED if difference else None
     if known.unknown and not changed:
-        state, changed, known = known.unknown.state, None, Difference(note=known.unknown.reason)
+        state = known.unknown.state
+        changed = None
+        known = Difference(note=known.unknown.reason)
     return {
         "max_abs_diff": known.max,
         "mean_abs_diff": known.mean,

@@ -122,22 +122,24 @@ class PixelComparer:
     ) -> tuple[NDArray[np.float64], NDArray[np.float64]] | None:
         """Return both arrays in levels. If they have the same type, `other` decides the scale."""
         theirs = self.levels(other)
-        ours = theirs and self.levels(
-            own, theirs[1] if own["kept_as"] == other["kept_as"] else None
-        )
-        return (ours[0], theirs[0]) if ours and theirs else None
+        if theirs is None:
+            return None
+        their_levels, scale = theirs
+        ours = self.levels(own, scale if own["kept_as"] == other["kept_as"] else None)
+        return (ours[0], their_levels) if ours else None
 
     def worst(self, own: StageOutput, other: StageOutput) -> tuple[ArrayInfo, ArrayInfo] | None:
         """Return the two images of equal shape that differ most, or None if none differ."""
         seen = other.get("normalizations", ())
-        found = [
-            (sums.largest, pair)
-            for _, ours, theirs in paired(own, other)
-            for pair in zip(ours["arrays"], theirs["arrays"], strict=False)
-            if pair[0]["shape"] == pair[1]["shape"] and (sums := self._pair(*pair, seen))
-            if sums.largest
-        ]
-        return max(found, key=lambda item: item[0])[1] if found else None
+        worst, largest = None, 0.0
+        for _, ours, theirs in paired(own, other):
+            for first, second in zip(ours["arrays"], theirs["arrays"], strict=False):
+                if first["shape"] != second["shape"]:
+                    continue
+                sums = self._pair(first, second, seen)
+                if sums and sums.largest > largest:
+                    worst, largest = (first, second), sums.largest
+        return worst
 
     def _pair(self, own: ArrayInfo, other: ArrayInfo, seen: Seen) -> _Sums | None:
         # Each cell decodes its own files, so equal files may have given unequal pixels.
@@ -213,10 +215,11 @@ def _add_up(
         finite = np.isfinite(gaps * gaps)
     same = np.array_equal(ours[~finite], theirs[~finite], equal_nan=True)
     gaps[~finite | (gaps < rounding)] = 0
+    # A scale that was found from the values has fewer good digits.
+    digits = 4 if scale else 5
     return _Sums(
         count=gaps.size,
-        # A scale that was found from the values has fewer good digits.
-        largest=float(f"{gaps.max(initial=0):.{4 if scale else 5}g}"),
+        largest=float(f"{gaps.max(initial=0):.{digits}g}"),
         absolute=float(gaps.sum()),
         squares=float(np.square(gaps).sum()),
         differing=int(np.count_nonzero(gaps)),

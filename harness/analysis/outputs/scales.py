@@ -62,7 +62,7 @@ def proven_scale(sides: Sequence[PixelValues], seen: Sequence[Normalization]) ->
 def declared_scale(
     sides: Sequence[PixelValues], stored: np.dtype[np.generic], seen: Sequence[Normalization]
 ) -> Scale:
-    """Return the scale of what the user calls an image. A doubt makes differences larger."""
+    """Return the scale of what the user calls an image. In doubt, overstate differences."""
     if stored == np.uint8:
         return BYTES
     low, high = min(side.min() for side in sides), max(side.max() for side in sides)

@@ -21,14 +21,12 @@ def compare_scripts(
     """Return the largest difference of any call, and what could not be compared."""
     if "calls" not in own or "calls" not in other:
         return _across_formats(pixels, own, other, types)
-    repeats = [stage.get("repeatable", True) for stage in (own, other)]
-    if repeats[0] != repeats[1]:
-        return Difference(
-            note=f"the output {'became' if repeats[0] else 'stopped being'} repeatable"
-        )
+    repeats = own.get("repeatable", True)
+    if repeats != other.get("repeatable", True):
+        return Difference(note=f"the output {'became' if repeats else 'stopped being'} repeatable")
     if own["empty"] and other["empty"]:
         return Difference(unknown=_NO_OUTPUT)
-    unknown = _opaque(own, other) if repeats[0] else _NOT_REPEATABLE
+    unknown = _opaque(own, other) if repeats else _NOT_REPEATABLE
     if own.get("endless") != other.get("endless"):
         return Difference(unknown=unknown)  # One side may only have been too slow to end.
     unsteady = {*own.get("unsteady", ()), *other.get("unsteady", ())}
@@ -41,7 +39,9 @@ def compare_scripts(
         note = _file_note(ours, theirs) or one.note
         if not note and ours["text_sha256"] != theirs["text_sha256"]:
             note = "the value changed"
-        found.append(replace(one, note=f"{note} in call {number}" if note and number > 1 else note))
+        if note and number > 1:
+            note = f"{note} in call {number}"
+        found.append(replace(one, note=note))
     worst = max(found, key=lambda each: each.max or 0)
     note = next((each.note for each in found if each.note), None)
     unknown = unknown or next((each.unknown for each in found if each.unknown), None)

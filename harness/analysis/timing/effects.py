@@ -58,8 +58,8 @@ def matched_cells(
             rank.setdefault(_value(cell.axes, axis), len(rank))
             groups[_held(cell.axes, axis, known)].append(cell)
         for group in groups.values():
-            _, first = min((rank[_value(cell.axes, axis)], n) for n, cell in enumerate(group))
-            base = group[first]
+            ranks = [rank[_value(cell.axes, axis)] for cell in group]
+            base = group[ranks.index(min(ranks))]
             for cell in group:
                 if cell.axes.get(axis) != base.axes.get(axis):
                     change = AxisChange(axis, _value(cell.axes, axis), _value(base.axes, axis))

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 from numpy.typing import NDArray
@@ -84,7 +85,8 @@ def sides(
         stacks: dict[CallStack, NDArray[np.float64]] = {}
         for stack in profile["stacks"]:
             named = [(lib if lib in stripped else name, lib) for name, lib in stack["frames"]]
-            key = tuple(f for n, f in enumerate(named) if f not in named[n - 1 : n]) or (ELSEWHERE,)
+            # A run of equal frames counts as one.
+            key = tuple(function for function, _ in groupby(named)) or (ELSEWHERE,)
             stacks[key] = stacks.get(key, 0) + np.array(stack["samples"], float)
         return ProfileSide(stacks, time)
 
@@ -106,7 +108,8 @@ def moved_functions(
         sampling = sum(side.variance(function, (old + new) / 2) for side in (first, second))
         error = math.sqrt(sampling + (ratio_error * min(old, new)) ** 2)
         is_main = abs(whole) > least and (new - old) / whole > MAIN_SHARE
-        if abs(new - old) > max((MAIN_ERRORS if is_main else ERRORS) * error, least):
+        needed_errors = MAIN_ERRORS if is_main else ERRORS
+        if abs(new - old) > max(needed_errors * error, least):
             name, library = function
             moved.append({"function": name, "library": library, "before": old, "after": new})
     moved.sort(key=lambda row: -abs(row["after"] - row["before"]))

@@ -26,7 +26,7 @@ BORROWED_FREEDOM = 6
 # Identical cells keep a small difference that no number of rounds averages away.
 SYSTEMATIC_ERROR = 0.002
 SERIAL_SHARE = 0.9
-# The most that the addresses which a process happens to get change its time, as a log ratio.
+# A process's random memory layout changes its time by at most this, as a log ratio.
 MOST_LUCK = 0.2
 # From this many rounds on, one is dropped at each end. Four more rounds drop another.
 ROUNDS_TO_TRIM = 6
@@ -109,9 +109,12 @@ def by_round(blocks: Blocks, against: Blocks, clock: str) -> dict[int, tuple[flo
     ours: list[_Turns] = []
     theirs: list[_Turns] = []
     for place, series in blocks.items():
-        if place in against and (shared := _shared_turns(series, against[place]))[0]:
-            ours.append((place[0], series, shared[0]))
-            theirs.append((place[0], against[place], shared[1]))
+        if place not in against:
+            continue
+        our_turns, their_turns = _shared_turns(series, against[place])
+        if our_turns:
+            ours.append((place[0], series, our_turns))
+            theirs.append((place[0], against[place], their_turns))
     if ours and ours[0][1].summed:
         rates, others = _rates(ours, clock), _rates(theirs, clock)
         return {number: (math.log(rates[number] / others[number]), 0.0) for number in rates}
@@ -157,11 +160,13 @@ def _pooled(
 
 def _rates(turns: Iterable[_Turns], clock: str) -> dict[int, float]:
     """Return the total time over the total calls, for each round."""
-    totals: dict[int, list[float]] = defaultdict(lambda: [0.0, 0.0])
+    spent: dict[int, float] = defaultdict(float)
+    calls: dict[int, float] = defaultdict(float)
     for number, series, places in turns:
-        for index, name in enumerate((clock, "calls")):
-            totals[number][index] += sum(map(series.column(name).__getitem__, places))
-    return {number: max(spent, 1e-9) / calls for number, (spent, calls) in totals.items()}
+        times, counts = series.column(clock), series.column("calls")
+        spent[number] += sum(times[place] for place in places)
+        calls[number] += sum(counts[place] for place in places)
+    return {number: max(spent[number], 1e-9) / calls[number] for number in spent}
 
 
 def _log_times(turns: _Turns, clock: str) -> list[float]:
@@ -208,7 +213,7 @@ def estimate(samples: Mapping[K, RoundRatios]) -> dict[K, Estimate]:
 
 
 def _summarize(sample: RoundRatios) -> _Summary:
-    """Average the rounds. Drop the outer ones, unless one is too far out to be a matter of luck."""
+    """Average the rounds. Drop the outer ones, unless memory layout cannot explain one of them."""
     values = sample.log_ratios
     cut = 1 + (len(values) - ROUNDS_TO_TRIM) // 4
     if sample.trims and cut:

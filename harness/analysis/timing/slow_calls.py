@@ -1,4 +1,4 @@
-"""Count a case's rare slow calls, which trimming would remove as it does a burst of load."""
+"""Count a case's rare slow calls. A trimmed mean would drop them as if they were outside load."""
 
 import math
 from collections import defaultdict
