@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
 from harness.environment import floating
@@ -27,7 +28,9 @@ def _version(lines: list[Line], name: str) -> str:
     own = [line for line in lines if line.name == name]
     exact = next((line.version for line in own if line.version), None)
     text = exact or ",".join(str(clause) for line in own for clause in line.requirement.specifier)
+    # Versions are spelt as for torch. The name is for the messages.
+    axis = replace(AXES["torch"], name=name)
     try:
-        return AXES["torch"].parse(re.sub(r"\+[\w.]+", "", text) or LATEST)
+        return axis.parse(re.sub(r"\+[\w.]+", "", text) or LATEST)
     except InputError as error:
-        raise InputError(own[0].where + error.cause.replace("torch", name), "Correct it.") from None
+        raise InputError(own[0].where + error.cause, "Correct it.") from None

@@ -26,9 +26,9 @@ def moved_functions(moved: Sequence[MovedFunction]) -> Block:
     for row in moved:
         tone = Tone.SLOWER if row["after"] > row["before"] else Tone.FASTER
         times = Value(duration(row["before"])), Value(duration(row["after"]))
-        rows.append(TableRow([Value(title(row)), *times, Value(change(row), tone=tone)]))
-    columns = [Column(name, ColumnKind.NUMBER) for name in ("before", "after", "change")]
-    return Table([Column("function"), *columns], rows)
+        rows.append(TableRow([Value(change(row), tone=tone), *times, Value(title(row))]))
+    columns = [Column(name, ColumnKind.NUMBER) for name in ("change", "before", "after")]
+    return Table([*columns, Column("function")], rows, one_line=True)
 
 
 def duration(seconds: float) -> str:

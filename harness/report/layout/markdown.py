@@ -109,7 +109,8 @@ def _tables(blocks: Sequence[Block]) -> Iterator[Table]:
 def _bullet(item: Item) -> str:
     text = _escape(item.text, _TEXT_CHARACTERS)
     if item.label:
-        text = f"**{_escape(item.label, _VALUE_CHARACTERS)}:** {text}"
+        label = f"{item.label}:" if item.label[-1].isalnum() else item.label
+        text = f"**{_escape(label, _VALUE_CHARACTERS)}** {text}"
     if item.code:
         text += "\n" + textwrap.indent(_fenced(item.code), "  ")
     return f"- {text}"

@@ -2,7 +2,9 @@
 
 from typing import Protocol, TypeVar
 
-from harness.report.layout.blocks import ColumnKind, Table, TableRow, Value
+from harness.report.layout.blocks import BarPlot, ColumnKind, Table, TableRow, Value
+
+BAR_WIDTH = 24
 
 LineT = TypeVar("LineT")
 
@@ -48,4 +50,7 @@ def has_header(table: Table) -> bool:
 
 
 def plain_text(value: Value) -> str:
+    """Spell a value for the formats that cannot draw."""
+    if isinstance(value.plot, BarPlot) and not value.text:
+        return "#" * round(BAR_WIDTH * sum(share for _, share in value.plot.parts))
     return f"{value.text} ({value.badge})" if value.badge else value.text

@@ -10,7 +10,6 @@ from harness import words
 from harness.redaction import redact
 from harness.report.layout import tables
 from harness.report.layout.blocks import (
-    BarPlot,
     Block,
     Code,
     ColumnKind,
@@ -28,7 +27,6 @@ from harness.report.layout.blocks import (
 
 WIDTH, SCREEN_WIDTH = 100, 80
 INDENT = 2
-BAR_WIDTH = 24
 # The styles have rich's names.
 _STYLES = {
     Tone.PLAIN: "",
@@ -178,16 +176,14 @@ def _item_code(code: Sequence[str], indent: int, width: int) -> list[StyledLine]
 
 
 def _value_text(value: Value) -> str:
-    if isinstance(value.plot, BarPlot) and not value.text:
-        return "#" * round(BAR_WIDTH * sum(share for _, share in value.plot.parts))
     return words.printable(tables.plain_text(value))
 
 
 class _TerminalTable:
     """Fits each column to its values.
 
-    The first column holds names. A name that is too long gets a line of its own. So does a text
-    in the last column.
+    The first column holds names. A name that is too long gets a line of its own. So does a long
+    text in the last column.
     """
 
     def __init__(self, table: Table, indent: int, width: int) -> None:
@@ -197,10 +193,8 @@ class _TerminalTable:
         self._is_grouped = bool(tables.positions(table, ColumnKind.GROUP))
         self._row_indent = indent + INDENT if self._is_grouped else indent
         self._widths = {position: self._widest(position) for position in self._others}
-        self._last_text = None
-        if self._others and table.columns[self._others[-1]].kind == ColumnKind.TEXT:
-            self._last_text = self._others[-1]
-        fixed = [size for position, size in self._widths.items() if position != self._last_text]
+        self._long_text = self._position_of_long_text()
+        fixed = [size for position, size in self._widths.items() if position != self._long_text]
         names_end = self._row_indent + self._widest(self._name)
         is_roomy = names_end + sum(fixed) + 2 * len(self._others) <= width
         self._gap = "  " if is_roomy else " "
@@ -222,6 +216,13 @@ class _TerminalTable:
             lines += self._below(row.values[position])
         return lines
 
+    def _position_of_long_text(self) -> int | None:
+        if not self._others:
+            return None
+        last = self._others[-1]
+        is_text = self._table.columns[last].kind == ColumnKind.TEXT
+        return last if is_text and self._widths[last] > self._width // 4 else None
+
     def _widest(self, position: int) -> int:
         texts = [_value_text(row.values[position]) for row in self._table.rows]
         return max(map(_columns, [self._table.columns[position].title, *texts]))
@@ -233,6 +234,8 @@ class _TerminalTable:
     def _lines(self, name: Value, indent: int, values: Sequence[Value]) -> list[StyledLine]:
         above, below = [], []
         start = " " * indent + _value_text(name)
+        if self._table.columns[self._name].kind == ColumnKind.NUMBER:
+            start = start.rjust(self._names_end)
         if not start.isprintable() or _columns(start) > self._names_end:
             above = _wrapped(_value_text(name), indent, self._width, _STYLES[name.tone])
             start = ""
@@ -240,14 +243,14 @@ class _TerminalTable:
         for position in self._others:
             value = values[position]
             text = self._gap + self._aligned(position, _value_text(value))
-            if position == self._last_text and _columns(plain(line) + text) > self._width:
+            if position == self._long_text and _columns(plain(line) + text) > self._width:
                 below = self._below(value)
             else:
                 line.append(Span(text, _STYLES[value.tone]))
         return [*above, *_without_trailing_space(line), *below]
 
     def _aligned(self, position: int, text: str) -> str:
-        if position == self._last_text:
+        if position == self._long_text:
             return text
         padding = " " * (self._widths[position] - _columns(text))
         if self._table.columns[position].kind == ColumnKind.NUMBER:

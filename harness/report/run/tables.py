@@ -104,7 +104,7 @@ def _result(row: ResultRow, baseline: str, every_difference: bool = False) -> Ta
         figures = [EMPTY, EMPTY, status, EMPTY, EMPTY, EMPTY, EMPTY, notes, EMPTY]
         return comparison_row(row, [*names, *figures], _priority(row))
     difference = EMPTY
-    if every_difference or row["output_changed"] is not False or row["output_scale"]:
+    if every_difference or row["output_changed"] is not False or _has_scaled_difference(row):
         difference = note(phrases.difference(row))
     figures = [
         values.time(row["seconds"]),
@@ -114,6 +114,10 @@ def _result(row: ResultRow, baseline: str, every_difference: bool = False) -> Ta
         note(phrases.rate(row), row["per_second"]),
     ]
     return comparison_row(row, [*names, *figures, notes, difference], _priority(row))
+
+
+def _has_scaled_difference(row: ResultRow) -> bool:
+    return bool(row["max_abs_diff"] and row["output_scale"])
 
 
 def _priority(row: ResultRow) -> float:

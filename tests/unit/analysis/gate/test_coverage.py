@@ -228,5 +228,5 @@ def test_the_summary_gives_the_way_out_first_however_much_fails(tmp_path):
     for number in range(1, 20):
         maker.cell(f"c{number}").time(f"c{number}", PIL, 0.02, resize=9)
     run = finished(maker, left_out={f"d{number}": "no wheel" for number in range(20)})
-    labels = [item[0] for item in gate_summary.details(document(run))]
+    labels = [item.label for item in gate_summary.details(document(run))]
     assert labels[:6] == ["Compared", *["Regression"] * 3, "Not checked", "To allow it"]
