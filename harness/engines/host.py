@@ -22,8 +22,9 @@ class DiskFullError(BuildError):
 
 def tool_error(what: str, output: str, next_step: str = "") -> BuildError:
     """Make the error for a failed tool. Only its output tells that the disk is full."""
-    full = os.strerror(errno.ENOSPC).lower() in output.lower()
-    return (DiskFullError if full else BuildError)(what + output, next_step)
+    if os.strerror(errno.ENOSPC).lower() in output.lower():
+        return DiskFullError(what + output, next_step)
+    return BuildError(what + output, next_step)
 
 
 def read_text(path: str) -> str:
@@ -73,12 +74,16 @@ def _cgroups(controller: str) -> Iterator[str]:
 
 def cpu_quota() -> float | None:
     """Return the CPU limit of our cgroups, in CPUs, or None if they have none."""
-    limits = [
-        read_text(f"{folder}/cpu.max").split()
-        or [read_text(f"{folder}/cpu.cfs_{name}_us").strip() for name in ("quota", "period")]
-        for folder in _cgroups("cpu")
-    ]
-    return min((int(time) / int(period) for time, period in limits if time.isdigit()), default=None)
+    quotas = []
+    for folder in _cgroups("cpu"):
+        if limit := read_text(f"{folder}/cpu.max"):  # cgroup v2
+            quota, period = limit.split()
+        else:
+            quota = read_text(f"{folder}/cpu.cfs_quota_us").strip()
+            period = read_text(f"{folder}/cpu.cfs_period_us").strip()
+        if quota.isdigit():  # No limit is written as `max` or -1.
+            quotas.append(int(quota) / int(period))
+    return min(quotas, default=None)
 
 
 def memory_bytes(field: str = "MemAvailable") -> int:

@@ -23,11 +23,10 @@ _RANKS = {Status.OK: 0, Status.SKIPPED: 1, Status.MISMATCH: 2, Status.FAILED: 3}
 
 def checked_parts(paths: Sequence[Path]) -> list[Run]:
     """Read all the parts of one job, in order. A path may be a folder that holds several."""
-    folders = [
-        folder
-        for path in paths
-        for folder in ([] if store.holds_run(path) else store.runs_in(path)) or [store.find(path)]
-    ]
+    folders: list[Path] = []
+    for path in paths:
+        inside = [] if store.holds_run(path) else store.runs_in(path)
+        folders += inside or [store.find(path)]
     parts: dict[int, Run] = {}
     for run in map(store.read, {folder.resolve(): folder for folder in folders}.values()):
         if run.plan.shard is None:
@@ -43,9 +42,12 @@ def checked_parts(paths: Sequence[Path]) -> list[Run]:
             )
     count = _count(next(iter(parts.values())).plan)
     if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in parts]:
-        several = len(missing) > 1
+        if len(missing) == 1:
+            cause = f"Shard {missing[0]} is missing."
+        else:
+            cause = f"Shards {', '.join(missing)} are missing."
         raise InputError(
-            f"Shard{'s' * several} {', '.join(missing)} {'are' if several else 'is'} missing.",
+            cause,
             f"Name every part's folder, or make it with `imgmatrix run --shard {missing[0]}`.",
         )
     for run in parts.values():
@@ -90,8 +92,11 @@ def _events(parts: Sequence[Run]) -> Iterator[Event]:
     """Yield the merged events. A shared cell keeps any failure, or else the first part's result."""
     outcomes = [event for part in parts[::-1] for event in part.outcomes]
     yield from sorted(outcomes, key=lambda event: _RANKS[event["status"]])
-    yield from (event for part in parts[1:] for event in _shared_times(part, parts[0]))
-    yield from (event for part in parts[1:] for event in _own_outputs(part, parts[0]))
+    first, *others = parts
+    for part in others:
+        yield from _shared_times(part, first)
+    for part in others:
+        yield from _own_outputs(part, first)
     rounds: dict[int, RoundEvent] = {}
     for index, part in enumerate(parts):
         for machine in part.machines:

@@ -153,9 +153,11 @@ class Run:
         return [case for case, now in inputs.items() if self.inputs.get(case, now) != now]
 
     def _forget(self, is_stale: Callable[[ResultKey], bool], failures: bool) -> None:
-        for own in (self.cases, self.blocks, self._failures if failures else {}):
-            for pair in list(filter(is_stale, own)):
-                del own[pair]
+        for pair in filter(is_stale, {*self.cases, *self.blocks, *self._failures}):
+            self.cases.pop(pair, None)
+            self.blocks.pop(pair, None)
+            if failures:
+                self._failures.pop(pair, None)
 
     @property
     def outcomes(self) -> list[CellEvent | CaseEvent]:
@@ -197,13 +199,16 @@ class Run:
 
     def timed_as(self, pair: ResultKey) -> ResultKey:
         """Return the pair whose blocks give this pair's time: itself, unless it shares them."""
-        other = self.cases[pair].get("timed_in") if pair in self.cases else None
-        if other and not self.blocks.get(pair):
-            found = self.cases.get((other, pair[1]))
-            usable = found and found["status"] == self.cell_status(other).status == Status.OK
-            if found and usable and found.get("code") == self.cases[pair].get("code"):
-                return self.timed_as((other, pair[1]))
-        return pair
+        event = self.cases.get(pair)
+        cell = event.get("timed_in") if event else None
+        if not event or not cell or self.blocks.get(pair):
+            return pair
+        other = self.cases.get((cell, pair[1]))
+        if not other or other.get("code") != event.get("code"):
+            return pair
+        if other["status"] != Status.OK or self.cell_status(cell).status != Status.OK:
+            return pair
+        return self.timed_as((cell, pair[1]))
 
     def stages(self, pair: ResultKey, beside: str = "") -> list[StageOutput]:
         """Return a case's output, as it was on the machine that measured the cell `beside`."""

@@ -181,11 +181,11 @@ class GitLabPipeline:
     def _add(self, path: Path, parents: tuple[Path, ...]) -> None:
         """Merge a file in, after the files that it includes."""
         try:
-            # A header may come first.
-            *_, keys = None, *yaml.load_all(path.read_bytes(), _Loader)
+            documents = list(yaml.load_all(path.read_bytes(), _Loader))
         except (OSError, yaml.YAMLError):
             self.unread.append(str(path))
             return
+        keys = documents[-1] if documents else None  # A header may come first.
         if not isinstance(keys, dict) or path in parents:
             return
         for entry in flattened(keys.get("include") or []):

@@ -111,7 +111,10 @@ def _split(tokens: list[str], operator: str) -> list[list[str]]:
     parts: list[list[str]] = [[]]
     depth = 0
     for token in tokens:
-        depth += {"(": 1, ")": -1}.get(token, 0)
+        if token == "(":
+            depth += 1
+        elif token == ")":
+            depth -= 1
         if token == operator and depth == 0:
             parts.append([])
         else:

@@ -42,16 +42,22 @@ def largest_gb(cells: Sequence[Cell], baseline: Cell, count: int) -> float:
     return max(_disk_gb([*shared, *share]) for share in sharding.shares(cells, baseline, count))
 
 
+def _stack_gb(torch: str) -> float:
+    if torch == NONE:
+        return _GB["plain"]
+    return _GB["pypi"] if torch.endswith(FROM_PYPI) else _GB["torch"]
+
+
 def _disk_gb(cells: Sequence[Cell]) -> float:
     """Estimate the disk for these cells. An upgrade needs two copies of a floating stack."""
     cells = [cell for cell in cells if not cell.image]
     stacks = {(cell.python, cell.torch) for cell in cells}
     toolchains = {cell.python for cell in cells if cell.jpeg != BUNDLED}
-    sizes = [
-        _GB["plain" if torch == NONE else "pypi" if torch.endswith(FROM_PYPI) else "torch"]
-        for python, torch in stacks
-        for _ in range(1 + any(map(is_floating, (python, torch))))
-    ]
+    sizes = []
+    for python, torch in stacks:
+        sizes.append(_stack_gb(torch))
+        if is_floating(python) or is_floating(torch):
+            sizes.append(_stack_gb(torch))
     return (
         sum(sizes)
         + _WHILE_BUILT * max(sizes, default=0)

@@ -51,9 +51,9 @@ class CiOptions:
 
     def workflow(self) -> Workflow:
         matrix = self.matrix
-        pipeline = (
-            gitlab.GitLabPipeline.read() if self.service == "gitlab" else gitlab.GitLabPipeline()
-        )
+        pipeline = gitlab.GitLabPipeline()
+        if self.service == "gitlab":
+            pipeline = gitlab.GitLabPipeline.read()
         shards = 1 if self.pull_request else self.shards
         workflow = Workflow(
             self.service,
@@ -80,11 +80,9 @@ class CiOptions:
     def write(self, text: str) -> list[Path]:
         """Write the workflow, and a noxfile if it needs one. Return what was written."""
         noxfile, file = self._noxfile(), self._target()
-        files = (
-            {}
-            if noxfile.exists() or self.pull_request
-            else {noxfile: noxfile_text(self.matrix.path)}
-        )
+        files = {}
+        if not self.pull_request and not noxfile.exists():
+            files[noxfile] = noxfile_text(self.matrix.path)
         if file != Path("-"):
             if file.exists() and not self.force and file.read_bytes() != text.encode():
                 raise InputError(f"{file} already exists.", "Add --force, or name another with -o.")
@@ -128,12 +126,16 @@ class CiOptions:
 
     def _target(self) -> Path:
         """Return the workflow's path. A user's own GitLab pipeline gets a file to include."""
-        name, usual = "imgmatrix" + "-pull-request" * self.pull_request, gitlab.PIPELINE
-        if self.file or self.service == "github":
-            return self.file or Path(f".github/workflows/{name}.yml")
-        ours = f"# Written by `imgmatrix ci gitlab{' --pull-request' * self.pull_request}`".encode()
-        is_taken = usual.exists() and not usual.read_bytes().startswith(ours)
-        return Path(name + _GITLAB_INCLUDE) if is_taken else usual
+        if self.file:
+            return self.file
+        name = "imgmatrix-pull-request" if self.pull_request else "imgmatrix"
+        if self.service == "github":
+            return Path(f".github/workflows/{name}.yml")
+        command = "gitlab --pull-request" if self.pull_request else "gitlab"
+        our_header = f"# Written by `imgmatrix ci {command}`".encode()
+        if gitlab.PIPELINE.exists() and not gitlab.PIPELINE.read_bytes().startswith(our_header):
+            return Path(name + _GITLAB_INCLUDE)
+        return gitlab.PIPELINE
 
 
 def _from_root(path: Path) -> str:

@@ -44,7 +44,7 @@ class Workflow:
             keep_trailing_newline=True,
         )
         environment.filters["quoted"] = self._quoted
-        name = self.service + "-pull-request" * self.pull_request
+        name = f"{self.service}-pull-request" if self.pull_request else self.service
         return environment.get_template(f"{name}.yml.jinja").render(
             flow=self, caches=self.shards <= MOST_CACHING_JOBS, fits_needs=self.shards < MOST_NEEDS
         )

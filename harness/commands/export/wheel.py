@@ -64,13 +64,13 @@ def export_wheel(
     folder = folder or matrix.path.parent / "export" / cell.id
     builder = CellBuilder(engine, progress)
     (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
-    recipe = built.recipe
-    if built.runtime is None or not isinstance(recipe, CellFiles):
+    cell_files = built.recipe
+    if built.runtime is None or not isinstance(cell_files, CellFiles):
         raise BuildError(f"{cell.id} cannot run here, so no wheel can be proved: {built.reason}")
-    wheel = portable_wheel(recipe, builder.engine)
+    wheel = portable_wheel(cell_files, builder.engine)
     with progress.task("Proving the wheel in a plain virtual environment"):
         own, in_cell, in_venv = _readings(wheel, built.runtime, builder)
-    if fault := fault_of(recipe, in_cell, in_venv):
+    if fault := fault_of(cell_files, in_cell, in_venv):
         raise BuildError(
             f"The wheel of {cell.id} was not written: {fault}.", "Choose another cell."
         )
@@ -78,14 +78,14 @@ def export_wheel(
     if path.exists() and path.read_bytes() != data:
         raise InputError(f"{path} already exists, and is another build.", "Give -o a new folder.")
     write_atomically(path, data)
-    simd = recipe.pillow.simd if isinstance(recipe.pillow, Compilation) else NONE
+    simd = cell_files.pillow.simd if isinstance(cell_files.pillow, Compilation) else NONE
     return ExportedWheel(
         cell=cell.id,
         folder=str(folder),
         wheel=str(path),
         bytes=len(data),
-        python=recipe.python,
-        compiled=isinstance(recipe.pillow, Compilation),
+        python=cell_files.python,
+        compiled=isinstance(cell_files.pillow, Compilation),
         simd=None if simd == NONE else simd,
         jpeg=in_venv["proof"].get("jpeg"),
         same_pixels=sorted(in_cell["pixels"]),
@@ -95,9 +95,9 @@ def export_wheel(
     )
 
 
-def fault_of(recipe: CellFiles, in_cell: WheelReading, in_venv: WheelReading) -> str | None:
+def fault_of(cell_files: CellFiles, in_cell: WheelReading, in_venv: WheelReading) -> str | None:
     """Return why the installed wheel is not the cell's Pillow, or does not work."""
-    expected = {key: value for key, value in recipe.expected.items() if key in _OF_PILLOW}
+    expected = {key: value for key, value in cell_files.expected.items() if key in _OF_PILLOW}
     expected |= {"distribution": "pillow", "jpeg_bundled": "yes"}
     if reason := judge(expected, in_venv["proof"])[1]:
         return reason
@@ -111,9 +111,9 @@ def fault_of(recipe: CellFiles, in_cell: WheelReading, in_venv: WheelReading) ->
 
 def lacking(own: WheelReading, in_venv: WheelReading) -> list[str]:
     """List the formats that Pillow's own wheel reads, and the exported one does not."""
-    return sorted(
-        {*own["pixels"]} - {*in_venv["pixels"]} | {*own["formats"]} - {*in_venv["formats"]}
-    )
+    unread_samples = own["pixels"].keys() - in_venv["pixels"].keys()
+    missing_formats = set(own["formats"]) - set(in_venv["formats"])
+    return sorted(unread_samples | missing_formats)
 
 
 def _readings(wheel: Path, runtime: Runtime, builder: CellBuilder) -> list[WheelReading]:

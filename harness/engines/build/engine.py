@@ -83,122 +83,136 @@ class Engine(ABC):
         """Remove one of `own_images` unless it is in use. Return the reason if it stays."""
         return None
 
-    def build(self, recipe: CellFiles) -> Target:
-        cell = self.cell_layer(recipe)
+    def build(self, cell_files: CellFiles) -> Target:
+        cell = self.cell_layer(cell_files)
         if found := self._find(cell):
             return found
-        self.build_sources(recipe)
+        self.build_sources(cell_files)
         return self._ensure(cell)
 
-    def build_sources(self, recipe: CellFiles) -> None:
-        """Compile the recipe's Pillow, and build the wheels of its packages that have none."""
-        self.compile(recipe)
-        for build in recipe.builds:
-            self.built_wheel(recipe, build)
+    def build_sources(self, cell_files: CellFiles) -> None:
+        """Compile the cell's Pillow, and build the wheels of its packages that have none."""
+        self.compile(cell_files)
+        for build in cell_files.builds:
+            self.built_wheel(cell_files, build)
 
     def toolchain(self, files: Sequence[File], base: Sequence[File]) -> Target:
-        """Return an environment of these conda packages to build in. `base` is a recipe's."""
+        """Return an environment of these conda packages to build in. `base` is a cell's."""
         return self._ensure(self._toolchain_layer(files, base))
 
-    def build_stacks(self, recipes: Sequence[CellFiles]) -> None:
+    def build_stacks(self, cells: Sequence[CellFiles]) -> None:
         """Build stacks early. Errors are ignored here, because `build` raises them again."""
-        for recipe in recipes:
+        for cell_files in cells:
             with contextlib.suppress(Error, OSError):
-                self._ensure(self.stack_layer(recipe))
+                self._ensure(self.stack_layer(cell_files))
 
-    def missing_files(self, recipe: CellFiles) -> set[File]:
-        """Return the files that building the recipe would read."""
-        cell, pillow = self.cell_layer(recipe), recipe.pillow
+    def missing_files(self, cell_files: CellFiles) -> set[File]:
+        """Return the files that building the cell would read."""
+        cell, pillow = self.cell_layer(cell_files), cell_files.pillow
         if self._find(cell):
             return set()
-        files, needed = set(cell.files), [self.stack_layer(recipe)]
+        files = set(cell.files)
+        needed = [self.stack_layer(cell_files)]
         if not (isinstance(pillow, File) or self.cache.has("pillow", compilation_key(pillow))):
             files |= {pillow.source, pillow.jpeg, pillow.headers}
-            needed.append(self._toolchain_layer(pillow.toolchain, recipe.base))
-        for build in recipe.builds:
+            needed.append(self._toolchain_layer(pillow.toolchain, cell_files.base))
+        for build in cell_files.builds:
             if not self.cache.has("wheel", sources.build_key(build)):
                 files |= {build.source, *build.requirements}
-                needed.append(self._builder_layer(recipe, build))
-        return files.union(*((*own.files, *own.base) for own in needed if not self._find(own)))
+                needed.append(self._builder_layer(cell_files, build))
+        for layer in needed:
+            if not self._find(layer):
+                files.update(layer.files, layer.base)
+        return files
 
-    def cache_keys(self, recipe: CellFiles) -> list[str]:
-        """Return the keys of the recipe's layers, its toolchains and what they have built."""
-        keys, pillow = [self.cell_layer(recipe).key, self.stack_layer(recipe).key], recipe.pillow
+    def cache_keys(self, cell_files: CellFiles) -> list[str]:
+        """Return the keys of the cell's layers, its toolchains and what they have built."""
+        keys = [self.cell_layer(cell_files).key, self.stack_layer(cell_files).key]
+        pillow = cell_files.pillow
         if isinstance(pillow, Compilation):
-            toolchain = self._toolchain_layer(pillow.toolchain, recipe.base)
+            toolchain = self._toolchain_layer(pillow.toolchain, cell_files.base)
             keys += [toolchain.key, compilation_key(pillow)]
-        for build in recipe.builds:
-            keys += [self._builder_layer(recipe, build).key, sources.build_key(build)]
+        for build in cell_files.builds:
+            keys += [self._builder_layer(cell_files, build).key, sources.build_key(build)]
         return keys
 
-    def compile(self, recipe: CellFiles) -> Path | None:
+    def compile(self, cell_files: CellFiles) -> Path | None:
         """Return the cache folder of the compiled Pillow, or None if Pillow is a wheel."""
-        if isinstance(pillow := recipe.pillow, File):
+        if isinstance(pillow := cell_files.pillow, File):
             return None
         key = compilation_key(pillow)
 
         def make(result: Path) -> None:
-            toolchain = self.toolchain(pillow.toolchain, recipe.base)
+            toolchain = self.toolchain(pillow.toolchain, cell_files.base)
             work = partial(compile_pillow, pillow, toolchain, self.downloads, result)
             self._attempt(key, f"Compiling {pillow.title}", work)
 
         return self.cache.entry("pillow", key, make)
 
-    def built_wheel(self, recipe: CellFiles, build: SourceBuild) -> Path:
-        """Return the wheel of one of the recipe's sources, and build it if that is needed."""
+    def built_wheel(self, cell_files: CellFiles, build: SourceBuild) -> Path:
+        """Return the wheel of one of the cell's sources, and build it if that is needed."""
         key = sources.build_key(build)
 
         def make(result: Path) -> None:
-            target = self._ensure(self._builder_layer(recipe, build))
+            target = self._ensure(self._builder_layer(cell_files, build))
             work = partial(sources.build_wheel, build, target, self.downloads, result)
             self._attempt(key, f"Building {build.title}", work)
 
         return next(self.cache.entry("wheel", key, make).glob("*.whl"))
 
-    def stack_layer(self, recipe: CellFiles, for_gpu: bool = False) -> Layer:
+    def stack_layer(self, cell_files: CellFiles, for_gpu: bool = False) -> Layer:
         """Describe the stack. Unless it is `for_gpu`, stand-ins replace NVIDIA's libraries."""
-        image = recipe.base_image
-        files = [file for file in recipe.stack if for_gpu or not is_gpu_only(file)]
-        small = len(files) < len(recipe.stack)
+        image = cell_files.base_image
+        files = [file for file in cell_files.stack if for_gpu or not is_gpu_only(file)]
+        has_stand_ins = len(files) < len(cell_files.stack)
+        engine_input = self._key_input("stack")
+        if has_stand_ins:
+            engine_input += stand_ins.VERSION
+
+        def write(folder: Path, prefix: Path, _: Path) -> None:
+            layers.write_stack(files, self.downloads, folder, prefix, has_stand_ins)
+
         return Layer(
             "stack",
-            f"the stack of Python {recipe.python}{_torch_suffix(recipe)}",
+            f"the stack of Python {cell_files.python}{_torch_suffix(cell_files)}",
             files,
-            lambda folder, at, _: layers.write_stack(files, self.downloads, folder, at, small),
-            self._key_input("stack") + stand_ins.VERSION * small,
+            write,
+            engine_input,
             f"{self.image_id(image)} {self._key_input('based')}" if image else "",
-            base=recipe.base if self.has_base and not image else (),
+            base=cell_files.base if self.has_base and not image else (),
             base_image=image,
-            has_stand_ins=small,
+            has_stand_ins=has_stand_ins,
         )
 
-    def cell_layer(self, recipe: CellFiles) -> Layer:
-        pillow, wheels = recipe.pillow, tuple(filter(is_wheel, recipe.packages))
+    def cell_layer(self, cell_files: CellFiles) -> Layer:
+        pillow, wheels = cell_files.pillow, tuple(filter(is_wheel, cell_files.packages))
         if isinstance(pillow, File):
             title, own_input, wheels = f"{pillow.name} {pillow.version}", "", (*wheels, pillow)
         else:
             title, own_input = pillow.title, compilation_key(pillow)
-        own_input += "".join(map(sources.build_key, recipe.builds))
-        own_input += system.preloader_source() if recipe.systems else ""
-        files = (*wheels, *(file for libraries in recipe.systems for file in libraries.files))
+        own_input += "".join(map(sources.build_key, cell_files.builds))
+        if cell_files.systems:
+            own_input += system.preloader_source()
+        files = (*wheels, *(file for libraries in cell_files.systems for file in libraries.files))
 
         def write(folder: Path, prefix: Path, stack_prefix: Path) -> None:
-            paths = [self.built_wheel(recipe, build) for build in recipe.builds]
+            paths = [self.built_wheel(cell_files, build) for build in cell_files.builds]
             paths += [self.downloads.get(wheel) for wheel in wheels]
-            compiled = self.compile(recipe)
-            layers.write_cell(folder, prefix, stack_prefix, recipe.python, paths, compiled)
-            if recipe.systems:
-                site = folder / f"lib/python{recipe.python}/site-packages"
-                system.write_system_libraries(recipe.systems, self.downloads, site)
+            compiled = self.compile(cell_files)
+            layers.write_cell(folder, prefix, stack_prefix, cell_files.python, paths, compiled)
+            if cell_files.systems:
+                site = folder / f"lib/python{cell_files.python}/site-packages"
+                system.write_system_libraries(cell_files.systems, self.downloads, site)
 
-        title, stack = f"the cell of {title}{_torch_suffix(recipe)}", self.stack_layer(recipe)
+        title = f"the cell of {title}{_torch_suffix(cell_files)}"
+        stack = self.stack_layer(cell_files)
         return Layer("cell", title, files, write, self._key_input("cell"), own_input, stack)
 
-    def _builder_layer(self, recipe: CellFiles, build: SourceBuild) -> Layer:
+    def _builder_layer(self, cell_files: CellFiles, build: SourceBuild) -> Layer:
         """Return where a source is built. Pure Python needs no toolchain, so it gets the stack."""
         if build.toolchain:
-            return self._toolchain_layer(build.toolchain, recipe.base)
-        return self.stack_layer(recipe)
+            return self._toolchain_layer(build.toolchain, cell_files.base)
+        return self.stack_layer(cell_files)
 
     def _toolchain_layer(self, files: Sequence[File], base: Sequence[File]) -> Layer:
         python = next((minor_version(f.version) for f in files if f.name == "python"), None)
@@ -232,5 +246,5 @@ class Engine(ABC):
         raise self._failures[key]
 
 
-def _torch_suffix(recipe: CellFiles) -> str:
-    return f", torch {recipe.versions['pytorch']}" if "pytorch" in recipe.versions else ""
+def _torch_suffix(cell_files: CellFiles) -> str:
+    return f", torch {cell_files.versions['pytorch']}" if "pytorch" in cell_files.versions else ""

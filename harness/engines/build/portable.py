@@ -31,9 +31,9 @@ _INPUTS = (_SCRIPT, "cpu_check.c", "codecs.json")
 _LINKED = ("avif", "freetype", "lcms2", "openjp2", "tiff", "webp", "webpdemux", "webpmux")
 
 
-def portable_wheel(recipe: CellFiles, engine: Engine) -> Path:
+def portable_wheel(cell_files: CellFiles, engine: Engine) -> Path:
     """Return the wheel in the cache. A cell with Pillow's own wheel has it already."""
-    pillow, downloads, cache = recipe.pillow, engine.downloads, engine.cache
+    pillow, downloads, cache = cell_files.pillow, engine.downloads, engine.cache
     if isinstance(pillow, File):
         return downloads.get(pillow)
     inputs = [file_sha256(shipped("docker") / name) for name in _INPUTS]
@@ -41,7 +41,7 @@ def portable_wheel(recipe: CellFiles, engine: Engine) -> Path:
 
     def make(result: Path) -> None:
         downloads.fetch([*_codecs(), pillow.source, pillow.jpeg, pillow.headers])
-        toolchain, platform = engine.toolchain(pillow.toolchain, recipe.base), cell_platform()
+        toolchain, platform = engine.toolchain(pillow.toolchain, cell_files.base), cell_platform()
         with (
             tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder,
             engine.progress.task(f"Compiling {pillow.title}, and its other formats"),

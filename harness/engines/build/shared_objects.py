@@ -24,6 +24,7 @@ _PT_LOAD, _PT_DYNAMIC, _PT_GNU_STACK = 1, 2, 0x6474E551
 _READ_EXECUTE, _READ_WRITE = 5, 6
 _GLOBAL, _GLOBAL_FUNCTION = 1, 0x12
 _UNVERSIONED = 1
+_VER_FLG_BASE = 1
 _PAGE = 0x10000
 
 
@@ -129,11 +130,13 @@ def failing_library(
     indexes = [
         versions.index(version, 1) + 1 if version else _UNVERSIONED for _, version in symbols
     ]
-    definitions = b"".join(
-        struct.pack("<4H3I", 1, n == 1, n, 1, _hash(version), 20, 28 * (n < len(versions)))
-        + struct.pack("<2I", string(version), 0)
-        for n, version in enumerate(versions, 1)
-    )
+    definitions = b""
+    for number, version in enumerate(versions, 1):
+        flags = _VER_FLG_BASE if number == 1 else 0
+        # Each is a Verdef of 20 bytes and a Verdaux of 8. The last has no offset to a next one.
+        to_next = 28 if number < len(versions) else 0
+        definitions += struct.pack("<4H3I", 1, flags, number, 1, _hash(version), 20, to_next)
+        definitions += struct.pack("<2I", string(version), 0)
     dynamic += [
         (_DT_VERSYM, place(struct.pack(f"<{len(indexes) + 1}H", 0, *indexes))),
         (_DT_VERDEF, place(definitions)),

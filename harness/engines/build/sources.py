@@ -31,7 +31,8 @@ def build_wheel(build: SourceBuild, target: Target, downloads: Downloads, result
     with tempfile.TemporaryDirectory(dir=cache.folder("scratch")) as folder:
         work = Path(folder)
         # Apart from Pillow's, because the code of any package may write here.
-        (objects := cache.folder("ccache") / "packages").mkdir(exist_ok=True)
+        objects = cache.folder("ccache") / "packages"
+        objects.mkdir(exist_ok=True)
         mounts = [
             Mount("docker", shipped("docker")),
             Mount("work", work, writable=True),

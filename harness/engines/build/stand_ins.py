@@ -31,8 +31,9 @@ def _missing_libraries(stack: Path, folder: Path) -> dict[str, dict[str, set[str
     present = {path.name: path for path in stack.rglob("*.so*") if path.is_file()}
     own = {path.name: read_linkage(path) for path in folder.glob("*.so*")}
     others = {name for each in own.values() for name in each.needed if name in present} - own.keys()
-    suppliers = map(read_linkage, (stack / "bin/python", *map(present.__getitem__, others)))
-    defined = set[str]().union(*(each.defined for each in (*own.values(), *suppliers)))
+    suppliers = [*own.values(), read_linkage(stack / "bin/python")]
+    suppliers += [read_linkage(present[name]) for name in others]
+    defined = {symbol for supplier in suppliers for symbol in supplier.defined}
     libraries: dict[str, dict[str, set[str]]] = {}
 
     def add(user: Linkage, soname: str) -> None:

@@ -22,8 +22,9 @@ def write_archive(layer: Layer, downloads: Downloads, archive: Path) -> None:
     with tempfile.TemporaryDirectory(dir=downloads.cache.folder("scratch")) as root:
         layer.write(Path(root, "opt", layer.kind), Path("/opt", layer.kind), Path("/opt/stack"))
         with tarfile.TarFile(archive, "w", copybufsize=1 << 20) as tar:
-            for entry in (entry for top in (*roots, Path(root)) for entry in sorted(top.iterdir())):
-                tar.add(entry, entry.name, filter=_readable)
+            for top in (*roots, Path(root)):
+                for entry in sorted(top.iterdir()):
+                    tar.add(entry, entry.name, filter=_readable)
 
 
 def _readable(member: tarfile.TarInfo) -> tarfile.TarInfo:

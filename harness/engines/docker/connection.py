@@ -45,7 +45,8 @@ class Connection:
         # SELinux would otherwise refuse the mounts, or have the user's files relabelled.
         self.security = ["label=disable"]
         # With this option, the snap's AppArmor profile lets no program start.
-        self.security += [] if self.is_snap else ["no-new-privileges"]
+        if not self.is_snap:
+            self.security.append("no-new-privileges")
         # Read-only covers the mounts inside a folder only from Docker 25, on Linux 5.12.
         engine, kernel = (_release(info.get(key)) for key in ("ServerVersion", "KernelVersion"))
         self.protects_inner_mounts = engine >= [25] and kernel >= [5, 12]

@@ -35,11 +35,11 @@ class Export:
             if (folder / name).exists():
                 raise InputError(f"{folder / name} already exists.", "Give -o a new folder.")
 
-    def write(self, recipe: CellFiles, engine: Engine) -> None:
+    def write(self, cell_files: CellFiles, engine: Engine) -> None:
         """Write the archives. They have NVIDIA's real libraries where the cell has stand-ins."""
-        cell = engine.cell_layer(recipe)
-        whole = engine.stack_layer(recipe, for_gpu=True)
-        stack = replace(whole, base=() if self._base else recipe.base)
+        cell = engine.cell_layer(cell_files)
+        whole = engine.stack_layer(cell_files, for_gpu=True)
+        stack = replace(whole, base=() if self._base else cell_files.base)
         files = [*stack.base, *stack.files, *cell.files]
         size = sum(file.size for file in files)
         if gpu := [file for file in stack.files if is_gpu_only(file)]:
@@ -51,19 +51,19 @@ class Export:
         require_disk(_DISK_BYTES * size, engine.cache.folder("scratch"), "set IMGMATRIX_CACHE")
         require_disk(_ARCHIVE_BYTES * size, next(filter(Path.exists, folders)), "point -o")
         engine.downloads.fetch(files)
-        engine.build_sources(recipe)
+        engine.build_sources(cell_files)
         self.folder.mkdir(parents=True, exist_ok=True)
         # The files get their names only when all are whole.
         with tempfile.TemporaryDirectory(prefix=".partial-", dir=self.folder) as partial:
             for layer in (stack, cell):
                 with engine.progress.task(f"Writing {layer.title}"):
                     write_archive(layer, engine.downloads, Path(partial, f"{layer.kind}.tar"))
-            Path(partial, "Dockerfile").write_text(self._dockerfile(recipe), encoding="utf-8")
+            Path(partial, "Dockerfile").write_text(self._dockerfile(cell_files), encoding="utf-8")
             for name in _FILES:
                 Path(partial, name).rename(self.folder / name)
 
-    def _dockerfile(self, recipe: CellFiles) -> str:
-        pillow, versions = recipe.pillow, recipe.versions
+    def _dockerfile(self, cell_files: CellFiles) -> str:
+        pillow, versions = cell_files.pillow, cell_files.versions
         main = [name for name in ("python", "pytorch", "torchvision", "numpy") if name in versions]
         own = pillow.title if isinstance(pillow, Compilation) else f"pillow {pillow.version}"
         lines = [
@@ -71,7 +71,8 @@ class Export:
             f"FROM {self._base or 'scratch'}",
             "# " + ", ".join(f"{name} {versions[name]}" for name in main),
             "ADD stack.tar /",
-            "# " + ", ".join([own, *(f"{file.name} {file.version}" for file in recipe.packages)]),
+            "# "
+            + ", ".join([own, *(f"{file.name} {file.version}" for file in cell_files.packages)]),
             "ADD cell.tar /",
             f"ENV PATH=/opt/cell/bin:/opt/stack/bin:{'$PATH' if self._base else '/bin'}",
         ]

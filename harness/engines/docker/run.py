@@ -54,16 +54,28 @@ class Image:
         command += ["run", "--rm", "--interactive", "--network=none", f"--shm-size={_SHM_BYTES}"]
         command += [f"--user={engine.user}", f"--label={CONTAINER_LABEL}={namespace()}"]
         command += [f"--group-add={group}" for group in engine.groups]
-        command += [f"--userns={engine.userns}"] if engine.userns else []
-        command += ["--security-opt=label=disable"]
-        command += ["--entrypoint=", *["--tty"] * (sys.stdin.isatty() and sys.stdout.isatty())]
+        if engine.userns:
+            command.append(f"--userns={engine.userns}")
+        command += ["--security-opt=label=disable", "--entrypoint="]
+        if sys.stdin.isatty() and sys.stdout.isatty():
+            command.append("--tty")
         command += [f"--env={k}={v}" for k, v in launch.environment(_VARIABLES).items()]
         for target, mount in _binds(self, launch).items():
-            fields = (f"source={mount.path.absolute()}", f"target={target}")
-            spec = ",".join('"' + each.replace('"', '""') + '"' for each in fields)
-            command += [f"--mount=type=bind,{spec}{'' if mount.writable else ',readonly'}"]
-        command += [f"--workdir={self.inside(mount)}" for mount in launch.mounts[:1]]
+            command.append(_mount_option(mount, target))
+        if launch.mounts:
+            command.append(f"--workdir={self.inside(launch.mounts[0])}")
         return subprocess.call([*command, self.name, *launch.args])
+
+
+def _mount_option(mount: Mount, target: str) -> str:
+    """Return the option for `docker run`. Its value is a row of CSV, so the paths are quoted."""
+    fields = ["type=bind"]
+    for field in (f"source={mount.path.absolute()}", f"target={target}"):
+        escaped = field.replace('"', '""')
+        fields.append(f'"{escaped}"')
+    if not mount.writable:
+        fields.append("readonly")
+    return f"--mount={','.join(fields)}"
 
 
 class Container(Process):
@@ -110,7 +122,10 @@ class Container(Process):
     def _read(self) -> None:
         with contextlib.suppress(OSError, ValueError, SocketError):
             for stream, data in frames_iter(self._stream, tty=False):
-                (self._got_errors if stream == STDERR else self._got_output)(data)
+                if stream == STDERR:
+                    self._got_errors(data)
+                else:
+                    self._got_output(data)
         self._got_end()
 
     def _await_removal(self) -> None:

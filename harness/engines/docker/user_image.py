@@ -45,16 +45,22 @@ def find_pythons(
             "See `docker images`, or fetch it with `docker pull`.",
         ) from None
     config = image.get("Config") or {}
-    own = dict(entry.partition("=")[::2] for entry in config.get("Env") or ())
+    own = {}
+    for entry in config.get("Env") or ():
+        variable, _, value = entry.partition("=")
+        own[variable] = value
     variables = {**user_overrides(own, Path(config.get("WorkingDir") or "/")), "TMPDIR": "/tmp"}
     entrypoint, user = config.get("Entrypoint") or [], config.get("User", "")
     command = [*entrypoint, *(config.get("Cmd") or ())]
-    named = [word for word in command[:1] if re.fullmatch(r"(.*/)?python(3[.\d]*)?", word)]
-    if named:
+    programs = ["python", "python3"]
+    if command and re.fullmatch(r"(.*/)?python(3[.\d]*)?", command[0]):
+        programs.insert(0, command[0])
         entrypoint = []
+    if python:
+        programs = [python]
     return [
         UserImage(connection, image["Id"], name, program, user, variables, entrypoint)
-        for program in dict.fromkeys([python] if python else [*named, "python", "python3"])
+        for program in dict.fromkeys(programs)
     ]
 
 

@@ -36,7 +36,8 @@ def find_interpreter(given: str | None) -> Interpreter:
         names = ["python", "python3"]
     else:
         names = [os.path.expanduser(given)]
-        names += [os.path.join(names[0], "bin", name) for name in ("python", "python3") if given]
+        if given:
+            names += [os.path.join(names[0], "bin", name) for name in ("python", "python3")]
     found = next(filter(None, map(shutil.which, names)), None)
     if found is None:
         raise InputError(
