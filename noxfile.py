@@ -1,6 +1,7 @@
 # /// script
 # requires-python = ">=3.11"
 # dependencies = [
+#   "auditwheel>=6.8",
 #   "backports.zstd>=1; python_version < '3.14'",
 #   "braceexpand>=0.1.7",
 #   "click>=8.2",

@@ -14,8 +14,6 @@ import sys
 import sysconfig
 from pathlib import Path
 
-# What manylinux promises, as far as Pillow and its codecs use it.
-SYSTEM = re.compile(r"(lib(c|m|dl|rt|pthread|z|gcc_s|stdc\+\+)|ld-linux[\w-]*)\.so\.\d+")
 GUARD = "\nfrom . import _cpu_check  # Raises on a CPU that cannot run this build.\n"
 
 
@@ -24,7 +22,10 @@ def call(*command: object) -> str:
 
 
 def bundle_libraries(root: Path, libs: Path) -> None:
-    """Copy the libraries that are linked to, and forget the toolchain's folders."""
+    """Copy the libraries that are linked to, and forget the toolchain's folders.
+
+    The host checks with auditwheel that every system has the libraries that are not in `libs`.
+    """
     pending = sorted(root.glob("PIL/*.so"))
     for module in pending:
         call("patchelf", "--force-rpath", "--set-rpath", "$ORIGIN/../pillow.libs", module)
@@ -33,9 +34,7 @@ def bundle_libraries(root: Path, libs: Path) -> None:
         user = pending.pop()
         for soname in call("patchelf", "--print-needed", user).split():
             copy = root / "pillow.libs" / soname
-            if not SYSTEM.fullmatch(soname) and not copy.exists():
-                if not (libs / soname).exists():
-                    sys.exit(f"{user.name} needs {soname}, which a user's system may not have.")
+            if (libs / soname).exists() and not copy.exists():
                 pending.append(Path(shutil.copyfile(libs / soname, copy)))
 
 

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 
 from harness.engines.build.engine import Engine
+from harness.engines.build.manylinux import check_manylinux
 from harness.engines.build.pillow import compilation_key, compile_pillow, unpack_conda
 from harness.engines.build.running import run_build
 from harness.engines.target import Launch, Mount
@@ -59,7 +60,9 @@ def portable_wheel(cell_files: CellFiles, engine: Engine) -> Path:
             command += [platform.wheel_platforms[0], pillow.simd, level.cpu_flag if level else ""]
             log = cache.log(f"export-{key}")
             run_build(toolchain, Launch(command, mounts), log, "packing the wheel")
-            shutil.move(next(work.glob("packed/*.whl")), result)
+            packed = next(work.glob("packed/*.whl"))
+            check_manylinux(packed)
+            shutil.move(packed, result)
 
     return next(cache.entry("export", key, make).glob("*.whl"))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import os
 import re
 import shutil
@@ -15,8 +16,10 @@ from PIL import Image
 from servers import wheel as make_wheel
 
 from harness.analysis.document.commands import commands
+from harness.engines.build.manylinux import check_manylinux
 from harness.engines.docker.export import Export
 from harness.engines.local.build import LocalEngine
+from harness.errors import BuildError
 from harness.experiment.builder import planned_cell
 from harness.experiment.torchdata import recipe_of
 from harness.matrix.cells import Cell
@@ -118,6 +121,26 @@ def test_the_wheel_has_its_licences_and_needs_no_newer_glibc_than_its_tag(export
     assert not [name for name in bundled if projects.get(name, name).encode() not in licences]
     assert b"libjpeg-turbo licenses" in licences
     assert max(map(int, re.findall(rb"GLIBC_2\.(\d+)", code))) <= 28
+
+
+def test_auditwheel_agrees_with_the_wheels_tag(exported):
+    show = ["auditwheel", "show", "--json", "--disable-isa-ext-check", exported[1]]
+    report = json.loads(subprocess.check_output([sys.executable, "-m", *show]))
+    assert report["external_libs"] == {}
+    assert int(re.fullmatch(r"manylinux_2_(\d+)_x86_64", report["overall_tag"])[1]) <= 28
+
+
+def test_a_wheel_that_lacks_one_of_its_libraries_is_refused(exported, tmp_path):
+    broken = tmp_path / exported[1].name
+    with zipfile.ZipFile(exported[1]) as whole, zipfile.ZipFile(broken, "w") as copy:
+        for name in whole.namelist():
+            content = whole.read(name)
+            if name.endswith("/RECORD"):
+                content = re.sub(rb"pillow.libs/libtiff.*\n", b"", content)
+            if not name.startswith("pillow.libs/libtiff"):
+                copy.writestr(name, content)
+    with pytest.raises(BuildError, match=r"needs libtiff\S+, which a user's system may not have"):
+        check_manylinux(broken)
 
 
 @pytest.mark.docker
