@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness.environment.files.index_options import USUAL_INDEXES, Indexes
@@ -126,29 +125,3 @@ class Environment:
         ]
         new = replace(self, lines=(*kept, *moved), changed=self.changed.union(versions))
         return replace(new, name=name or f"{self.name}.{new.digest[:8]}")
-
-
-def read_requirements(
-    path: Path, name: str = "", instead: Mapping[Path, bytes] | None = None, start: Path = Path()
-) -> Environment:
-    """Read a requirements file, and those that it names. This needs no network.
-
-    `instead` has the content of files that are not written yet, by their resolved path. `start`
-    is the folder in which pip would run.
-    """
-    from harness.environment.files.requirements_file import Reader  # Slow to import.
-
-    reader = Reader(path, instead or {}, start)
-    notes = reader.left_out
-    if not notes and not reader.lines:
-        notes = (f"{path} names no package.",)
-    environment = Environment(
-        name or path.name,
-        tuple(reader.lines),
-        notes,
-        reader.indexes,
-        addresses=tuple(reader.addresses),
-        refused=reader.refused,
-        sources=tuple(reader.sources),
-    )
-    return environment.with_projects(reader.projects)

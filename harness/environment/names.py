@@ -4,5 +4,6 @@ PILLOW, FORK = "pillow", "pillow-simd"
 PILLOWS = (PILLOW, FORK)
 TORCHES = ("torch", "torchvision")
 JPEGS = ("libjpeg-turbo", "ijg")
+CHOSEN_BY_AXES = (*PILLOWS, *TORCHES, *JPEGS)
 # A cell always gets these from an index, whatever address a requirements file gives for them.
-FROM_AN_INDEX = ("numpy", *PILLOWS, *TORCHES, *JPEGS)
+FROM_AN_INDEX = ("numpy", *CHOSEN_BY_AXES)

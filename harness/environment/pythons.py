@@ -9,7 +9,8 @@ from harness.environment import floating
 from harness.environment.model import Environment
 from harness.errors import InputError
 
-_OLDEST_MINOR, _USUAL_MINOR = 8, 11
+USUAL_PYTHON = "3.11"
+_OLDEST_MINOR = 8
 PYTHONS = tuple(f"3.{minor}" for minor in range(_OLDEST_MINOR, 15))
 _HEADER = re.compile(r"(?m)^#.*(?:with [Pp]ython |--python(?:-version)?[= ])(3\.\d+)")
 # A line that applies to it is a backport, which a newer Python does not need.
@@ -17,8 +18,7 @@ _ANCIENT = "2.0"
 
 
 class PythonChoice(NamedTuple):
-    # These fit equally well. The nearest to 3.11 comes first.
-    pythons: list[str]
+    python: str
     # Where the choice comes from, for the user.
     origin: str
 
@@ -35,70 +35,80 @@ def parse_python(text: str) -> str:
     return text
 
 
-def choose_pythons(
+def choose_python(
     files: Sequence[Environment] = (),
     obstacles: Callable[[str], Sequence[int]] | None = None,
     known: Sequence[str] = PYTHONS,
+    is_solvable: Callable[[str], bool] | None = None,
 ) -> PythonChoice:
     """Take the Python that the first file or its folder names, if the files apply to it.
 
-    Otherwise take those that the files are written for and that have the fewest `obstacles`.
+    Otherwise take one that the files are written for and that has the fewest `obstacles`. Of
+    several, take the nearest to 3.11 that `is_solvable`.
     """
     stated = _stated(files[0]) if files else None
-    if stated and not any(why_not_for(pins, stated.pythons[0]) for pins in files):
+    if stated and not any(why_not_for(file, stated.python) for file in files):
         return stated
-    possible = [python for python in known if not any(why_not_for(p, python) for p in files)]
+    possible = [python for python in known if not any(why_not_for(f, python) for f in files)]
     if not possible:
-        names = " and ".join(pins.name for pins in files)
+        names = " and ".join(file.name for file in files)
         raise InputError(
             f"No Python from {known[0]} to {known[-1]} fits {names}.",
             "Check the markers of the lines, and the project's `requires-python`.",
         )
-    meant = [python for python in possible if all(_is_meant_for(pins, python) for pins in files)]
+    meant = [python for python in possible if all(_is_meant_for(file, python) for file in files)]
     counts = {python: tuple(obstacles(python)) if obstacles else () for python in meant or possible}
     best = [python for python in counts if counts[python] == min(counts.values())]
-    best.sort(key=lambda python: (abs(_minor(python) - _USUAL_MINOR), -_minor(python)))
-    return PythonChoice(best, "the markers and the wheels of its packages")
+    best.sort(key=lambda python: (distance(python, USUAL_PYTHON), -_minor(python)))
+    chosen = best[0]
+    if is_solvable and len(best) > 1:
+        chosen = next(filter(is_solvable, best), chosen)
+    return PythonChoice(chosen, "the markers and the wheels of its packages")
 
 
-def why_not_for(pins: Environment, python: str) -> str | None:
+def distance(one: str, other: str) -> int:
+    """Count the minor versions from one Python to another."""
+    return abs(_minor(one) - _minor(other))
+
+
+def why_not_for(file: Environment, python: str) -> str | None:
     """Say why the file is not for this Python. A file that fits no Python rules none out."""
-    for project in pins.projects:
+    for project in file.projects:
         if not project.allows(python):
             return f"{project.file} asks for Python {project.pythons}"
-    return why_no_line_applies(pins, python)
+    return why_no_line_applies(file, python)
 
 
-def why_no_line_applies(pins: Environment, python: str) -> str | None:
-    if _asked(pins, python):
+def why_no_line_applies(file: Environment, python: str) -> str | None:
+    if _asked(file, python):
         return None
-    others = [other for other in PYTHONS if _asked(pins, other)]
+    others = [other for other in PYTHONS if _asked(file, other)]
     if not others:
         return None
-    return f"no line of {pins.name} applies to Python {python}; it is for {', '.join(others)}"
+    return f"no line of {file.name} applies to Python {python}; it is for {', '.join(others)}"
 
 
-def _is_meant_for(pins: Environment, python: str) -> bool:
+def _is_meant_for(file: Environment, python: str) -> bool:
     """Tell whether most lines apply. A file whose lines have markers may have a few without."""
-    own = [line for line in pins.lines if line.requirement.marker and not line.of_project]
+    own = [line for line in file.lines if line.requirement.marker and not line.of_project]
     if not own:
         return True
     backports = {line.name for line in own if line.applies(_ANCIENT)}
-    backports -= _asked(pins, PYTHONS[-1])
-    most = max(len(_asked(pins, other) - backports) for other in PYTHONS)
-    return not most or 2 * len(_asked(pins, python) - backports) > most
+    backports -= _asked(file, PYTHONS[-1])
+    most = max(len(_asked(file, other) - backports) for other in PYTHONS)
+    return not most or 2 * len(_asked(file, python) - backports) > most
 
 
-def _asked(pins: Environment, python: str) -> set[str]:
-    lines = pins.for_python(python)
+def _asked(file: Environment, python: str) -> set[str]:
+    lines = file.for_python(python)
     return {line.name for line in lines if not line.is_constraint and not line.of_project}
 
 
-def _stated(pins: Environment) -> PythonChoice | None:
+def _stated(file: Environment) -> PythonChoice | None:
     """Return the Python that the header of pip-compile or uv names, or else `.python-version`."""
-    if not pins.sources:
+    if not file.sources:
         return None
-    source = pins.sources[0]
+    source = file.sources[0]
     named = [(_HEADER.search(source.text[:2000]), f"the header of {source.path.name}")]
     for folder in (source.path.parent, Path()):
         path = folder / ".python-version"
@@ -106,7 +116,7 @@ def _stated(pins: Environment) -> PythonChoice | None:
         named.append((re.search(r"(?m)^[^#\n]*?(?<![\d.])(3\.\d+)", text), path.name))
     for found, origin in named:
         if found and _minor(found[1]) >= _OLDEST_MINOR:
-            return PythonChoice([parse_python(found[1])], origin)
+            return PythonChoice(parse_python(found[1]), origin)
     return None
 
 

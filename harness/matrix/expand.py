@@ -9,8 +9,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.environment.floating import spread
-from harness.environment.model import Environment, read_requirements
-from harness.environment.pythons import choose_pythons
+from harness.environment.model import Environment
+from harness.environment.pythons import choose_python
+from harness.environment.readers import read_requirements
 from harness.errors import suggest
 from harness.matrix.axes import AXES, IMAGE, REQUIREMENTS, axes_of, axis_named, parse_package_name
 from harness.matrix.cells import Cell, Variables, fits_image
@@ -167,7 +168,7 @@ class Grid:
         values |= {axis: self._read_value(axis, node) for axis, node in nodes.items()}
         if pins and "python" not in values:
             with located(entry.where):
-                values["python"] = choose_pythons([pins]).pythons[:1]
+                values["python"] = [choose_python([pins]).python]
         for cell in self._combine(values, entry, pins):
             yield self._image(image, interpreter, cell) if image else cell
 

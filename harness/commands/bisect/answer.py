@@ -16,7 +16,7 @@ from harness.commands.searches.results import FORMAT, BisectResult
 from harness.commands.searches.text import findings
 from harness.commands.searches.why import Compared, Explainer
 from harness.environment.names import JPEGS, TORCHES
-from harness.environment.pythons import choose_pythons
+from harness.environment.pythons import choose_python
 from harness.errors import Error, InputError, NoSuchVersionError
 from harness.experiment.builder import CellBuilder
 from harness.matrix.axes import FROM_PYPI, LATEST, NONE
@@ -156,7 +156,7 @@ class _Question:
             raise InputError("--good and --bad are the same commit.", "Name two different ones.")
         if origin.obstacle or not repository:
             found = search.only_the_range(origin, repository, refs)
-            return self._result(found, given.python or choose_pythons().pythons[0], 0, 0)
+            return self._result(found, given.python or choose_python().python, 0, 0)
         base, lock = base_cell(request, builder)
         python = base.axes.get("python") or self._python(repository, commits)
         resolver = self._resolver.with_indexes(base.file.indexes) if base.file else self._resolver
@@ -203,7 +203,7 @@ class _Question:
         known = (self._release(origins.version_of(tag) or "") for tag in tags if tag)
         versions = [version for version in known if version]
         if not versions:
-            return choose_pythons().pythons[0]
+            return choose_python().python
         # Pillow-SIMD has no wheels, but was made for the Pythons of the Pillow that it follows.
         package = "pillow" if self._package == "pillow-simd" else self._package
         if package != self._package:
@@ -212,7 +212,7 @@ class _Question:
         def lacking(python: str) -> list[int]:
             return [sum(bool(self._index.why_not(package, v, python)) for v in versions)]
 
-        return choose_pythons((), lacking, self._index.pythons()).pythons[0]
+        return choose_python((), lacking, self._index.pythons()).python
 
     def _template(self, base: BaseCell, python: str) -> Setup:
         """Return what all commits share. A torchvision that the user chose brings its torch."""

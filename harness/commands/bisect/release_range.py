@@ -12,7 +12,7 @@ from harness.commands.bisect.dates import Dates
 from harness.environment.floating import is_range
 from harness.environment.model import Environment
 from harness.environment.names import JPEGS, PILLOWS, TORCHES
-from harness.environment.pythons import choose_pythons
+from harness.environment.pythons import choose_python, distance
 from harness.environment.versions import version_key
 from harness.errors import InputError
 from harness.matrix.axes import (
@@ -51,10 +51,6 @@ def by_name(requirements: Iterable[str]) -> dict[str, str]:
     return {Requirement(text).name: text for text in requirements}
 
 
-def _minor(python: str) -> int:
-    return int(python.split(".")[1])
-
-
 @dataclass
 class BaseCell:
     """What all setups of a search share. An axis that is left out takes its default."""
@@ -76,7 +72,7 @@ class BaseCell:
     def torch_ending(self) -> str:
         """Choose PyPI's wheels, which users install, unless the cell has conda-forge's build."""
         torch = self.axes.get("torch", NONE)
-        return FROM_PYPI * (torch == NONE or torch.endswith(FROM_PYPI))
+        return FROM_PYPI if torch == NONE or torch.endswith(FROM_PYPI) else ""
 
     def add(self, text: str, package: str) -> None:
         """Apply one --with, in a search over `package`."""
@@ -94,7 +90,7 @@ class BaseCell:
             self.torchvision = _torch_version(text).removesuffix(FROM_PYPI)
         elif name == "torch":
             torch = _torch_version(text)
-            self.axes["torch"] = torch + self.torch_ending * (not torch.endswith(FROM_PYPI))
+            self.axes["torch"] = torch if torch.endswith(FROM_PYPI) else torch + self.torch_ending
         elif axis:
             self.axes[axis] = AXES[axis].parse(text)
         else:
@@ -178,7 +174,7 @@ class ReleaseRange:
             index.named(name, version)  # It raises for a release that does not exist.
         # The Python that fits the most releases, and another for each release that it does not fit.
         self.python = (
-            base.axes.get("python") or choose_pythons((), self._obstacles, self._pythons).pythons[0]
+            base.axes.get("python") or choose_python((), self._obstacles, self._pythons).python
         )
         self.other_pythons = {} if "python" in base.axes else self._cover_the_rest()
 
@@ -294,7 +290,7 @@ class ReleaseRange:
         found: dict[str, str] = {}
         left = [version for version in self.versions if self._why_not_on(version, self.python)]
         others = list(filter(self._fits_other_packages, self._pythons)) if left else []
-        others.sort(key=lambda python: abs(_minor(python) - _minor(self.python)))
+        others.sort(key=lambda python: distance(python, self.python))
         while others:
             fits = {p: [v for v in left if not self._why_not_on(v, p)] for p in others}
             best = max(others, key=lambda python: len(fits[python]))

@@ -3,20 +3,19 @@
 import json
 import os
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Mapping
-from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from harness.commands.init import environment
 from harness.commands.init.starter import refuse_existing, write_starter
-from harness.environment.model import Environment, read_requirements
+from harness.environment import installed
+from harness.environment.model import Environment
 from harness.environment.names import FORK, PILLOW
-from harness.environment.pythons import choose_pythons
+from harness.environment.pythons import choose_python, parse_python
+from harness.environment.readers import read_requirements, read_requirements_text
 from harness.environment.versions import is_prerelease, version_key
 from harness.errors import Error, InputError
-from harness.matrix.axes import AXES, FROM_PYPI, LATEST
+from harness.matrix.axes import FROM_PYPI, LATEST
 from harness.matrix.file_values import file_values
 from harness.packages.cache import Cache
 from harness.packages.indexes.pypi import PyPI
@@ -66,35 +65,28 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
     if not source.exists():
         raise InputError(f"There is nothing at {source}.", "Name a requirements file or a venv.")
     file, frozen = source, {}
-    if interpreter := environment.interpreter_of(source):
-        found, file = environment.freeze(interpreter), matrix.with_suffix(".requirements.txt")
+    if interpreter := installed.interpreter_of(source):
+        found, file = installed.freeze(interpreter), matrix.with_suffix(".requirements.txt")
         if file.exists():
             raise InputError(f"{file} already exists.", f"Remove it, or use --from {file}.")
         frozen[file] = found.text
-        pins = _read_text(found.text, file.name)
-        python, origin = AXES["python"].parse(found.python), str(source)
+        environment = read_requirements_text(found.text, file.name)
+        python, origin = parse_python(found.python), str(source)
     else:
-        pins = read_requirements(file)
-        (python, *_), origin = choose_pythons([pins])
+        environment = read_requirements(file)
+        python, origin = choose_python([environment])  # In case the indexes cannot be asked.
     try:
         resolver = Resolver(Cache.default())
-        index = resolver.pypi.with_file(pins.indexes)
         if not frozen:
-            python, origin = python_for(resolver, [pins])
-        versions, notes = file_versions(resolver, pins, python)
-        # Where the file has no pin, `latest` would be the file's own choice, and no other cell.
-        asked = file_values(pins, python)
-        behind = {
-            name: newest if LATEST in asked.get(name, "") else LATEST
-            for name, version in versions.items()
-            if (newest := _newer(name, version, python, index))
-        }
+            python, origin = python_for(resolver, [environment])
+        versions, notes = file_versions(resolver, environment, python)
+        behind = _behind(environment, versions, python, resolver.pypi)
     except Error as error:
         # The matrix is still a start, and `lock` gives this error again.
         failure = f"The packages could not be solved: {error.cause} {error.next_step}"
-        notes = [*pins.left_out, failure.strip()]
-        versions = dict.fromkeys((line.name for line in pins.for_python(python)), "")
-        behind = dict.fromkeys(pins.versions(python), LATEST)
+        notes = [*environment.left_out, failure.strip()]
+        versions = dict.fromkeys((line.name for line in environment.for_python(python)), "")
+        behind = dict.fromkeys(environment.versions(python), LATEST)
     notes.append(f"The cells have Python {python}, from {origin}. Change it if yours differs.")
     name = _quoted(os.path.relpath(file, matrix.parent))
     text = _MATRIX.format(
@@ -105,17 +97,22 @@ def write_own_starter(matrix: Path, source: Path) -> Started:
         file=name,
         suites="transforms, multiscale" if "torch" in versions else "transforms",
         all_suites=", ".join(BUILT_IN_SUITES),
-        python_path=", ".join(map(_quoted, _own_folders(pins, matrix.parent))),
+        python_path=", ".join(map(_quoted, _own_folders(environment, matrix.parent))),
     )
     return Started(write_starter(matrix, text, frozen), notes)
 
 
-def _read_text(text: str, name: str) -> Environment:
-    """Read requirements that are not written yet, so that an error leaves no file behind."""
-    with tempfile.TemporaryDirectory() as folder:
-        Path(folder, name).write_text(text, "utf-8")
-        pins = read_requirements(Path(folder, name))
-    return replace(pins, left_out=tuple(n.replace(folder + os.sep, "") for n in pins.left_out))
+def _behind(
+    environment: Environment, versions: Mapping[str, str], python: str, pypi: PyPI
+) -> dict[str, str]:
+    """Return, for each package that has a newer release, the value that asks for it."""
+    index, asked = pypi.with_file(environment.indexes), file_values(environment, python)
+    behind = {}
+    for name, version in versions.items():
+        if newest := _newer(name, version, python, index):
+            # Where the file has no pin, `latest` would be the file's own choice, and no other cell.
+            behind[name] = newest if LATEST in asked.get(name, "") else LATEST
+    return behind
 
 
 def _newer(name: str, version: str, python: str, index: PyPI) -> str | None:
@@ -128,21 +125,21 @@ def _newer(name: str, version: str, python: str, index: PyPI) -> str | None:
     return next((v for v in final if index.find(name, v, python, kind)), None)
 
 
-def _cells(installed: Collection[str], behind: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+def _cells(names: Collection[str], behind: Mapping[str, str]) -> Iterator[tuple[str, str]]:
     """Yield the reason for each cell, and what it changes."""
     yield "Yours, with every pin.", ""
-    if FORK in installed or PILLOW in behind:
+    if FORK in names or PILLOW in behind:
         yield "With the newest Pillow.", f", pillow: {PILLOW}=={behind.get(PILLOW, LATEST)}"
-    if cell_platform().simd_levels and (FORK not in installed or FORK in behind):
+    if cell_platform().simd_levels and (FORK not in names or FORK in behind):
         why = "With the newest Pillow-SIMD, compiled against libjpeg-turbo."
         yield why, f", pillow: {FORK}=={LATEST}"
     if "torch" in behind:
         yield "With the newest torch and torchvision.", f", torch: {behind['torch']}{FROM_PYPI}"
 
 
-def _own_folders(pins: Environment, base: Path) -> list[str]:
+def _own_folders(environment: Environment, base: Path) -> list[str]:
     """List where the packages of the file's `-e` lines are imported from."""
-    folders = (project.folder for project in pins.projects)
+    folders = (project.folder for project in environment.projects)
     found = (path / "src" if (path / "src").is_dir() else path for path in folders)
     return list(dict.fromkeys(os.path.relpath(path, base) for path in found))
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.environment.model import read_requirements
+from harness.environment.readers import read_requirements
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
@@ -66,7 +66,7 @@ def _of_requirements(matrix: Matrix | None, path: Path) -> TuningCells:
     same = (c for c in known if c.pins and c.pins.lines == pins.lines and {*c.own} == {"python"})
     cell = next(same, None)
     if cell is None:
-        python, _ = python_for(Resolver(Cache.default()), [pins])
+        python = python_for(Resolver(Cache.default()), [pins]).python
         cell = Cell.of_pins(pins, {"python": python})
     if matrix is None:
         return TuningCells(Matrix(Path("matrix.yaml"), (_unpinned(cell),)), False, None, how_to_add)

@@ -10,9 +10,10 @@ from harness.commands.upgrade.environments import EnvironmentRange
 from harness.commands.upgrade.gate import UpgradeGate, gate_of
 from harness.commands.upgrade.options import UpgradeOptions
 from harness.commands.upgrade.results import Culprit, UpgradeAnswer, write_failure
-from harness.commands.upgrade.writing import Writer
-from harness.environment.model import Environment, read_requirements
+from harness.commands.upgrade.writer import Writer
+from harness.environment.model import Environment
 from harness.environment.pythons import why_not_for
+from harness.environment.readers import read_requirements
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
 from harness.experiment.run import add_events
@@ -93,7 +94,7 @@ def _resolve(
             f"{new.sources[0].path} names no package, so the upgrade would remove them all.",
             "Check the command that wrote it.",
         )
-    python = normalize("python", python or python_for(resolver, files)[0])
+    python = normalize("python", python or python_for(resolver, files).python)
     for file in files:
         if reason := why_not_for(file, python):
             raise InputError(

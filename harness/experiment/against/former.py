@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 
 from harness import words
 from harness.analysis.successors import successors
-from harness.environment.model import Environment, read_requirements
+from harness.environment.model import Environment
+from harness.environment.readers import read_requirements
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.against.cases import Pairing, edited_cases, shared_code
 from harness.experiment.against.copy import ProjectCopy

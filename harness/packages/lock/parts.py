@@ -14,7 +14,9 @@ from harness.packages.files import File
 from harness.packages.lock.solve_options import SolveOptions
 
 _KEY = (
-    r"(?s)(\w+)(?: python=(\S+))?(?: torch=(\S+))?(?: torchvision=(\S+))?"
+    r"(?s)(\w+)(?: python=(\S+))?(?: torch=(\S+))?"
+    # `torchvision==0.15` is a requirement, and `torchvision===0.15.*` is a range of the stack.
+    r"(?: torchvision=(?!=[^=])(\S+))?"
     r"(?: terms=(\w[\w-]*:\S+))?(?: (.+))?"
 )
 # Spaces separate the requirements of a key, but a marker has spaces too.

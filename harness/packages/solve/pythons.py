@@ -7,7 +7,7 @@ from contextlib import suppress
 from harness.environment.files.lines import Line
 from harness.environment.model import Environment
 from harness.environment.names import FORK
-from harness.environment.pythons import choose_pythons
+from harness.environment.pythons import PythonChoice, choose_python
 from harness.environment.versions import release_of
 from harness.errors import ImpossibleError
 from harness.packages.indexes.pypi import PyPI
@@ -15,8 +15,8 @@ from harness.packages.solve.resolver import Resolver
 from harness.packages.solve.user_files import file_versions
 
 
-def python_for(resolver: Resolver, files: Sequence[Environment]) -> tuple[str, str]:
-    """Return a Python with wheels for the most lines, and where that choice comes from.
+def python_for(resolver: Resolver, files: Sequence[Environment]) -> PythonChoice:
+    """Choose the Python with wheels for the most lines.
 
     The first file must be solvable on it too, since only that shows a dependency without a wheel.
     """
@@ -30,14 +30,13 @@ def python_for(resolver: Resolver, files: Sequence[Environment]) -> tuple[str, s
             count += sum(not _has_wheel(line, python, index) for line in lines)
         return [count]
 
-    pythons, origin = choose_pythons(files, without_wheel)
-    if len(pythons) == 1:
-        return pythons[0], origin
-    for python in pythons:
+    def is_solvable(python: str) -> bool:
         with suppress(ImpossibleError):
             file_versions(resolver, files[0], python)
-            return python, origin
-    return pythons[0], origin
+            return True
+        return False
+
+    return choose_python(files, without_wheel, is_solvable=is_solvable)
 
 
 def _has_wheel(line: Line, python: str, pypi: PyPI) -> bool:

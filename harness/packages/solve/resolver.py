@@ -93,8 +93,8 @@ class Resolver:
             with self._asked_by("packages", text):
                 self.pypi.check_exists(text)
 
-    def choose_python(self, version: str, parts: Sequence[Part]) -> str:
-        """Choose the newest Python for which all the parts exist, or else most of them."""
+    def floating_python(self, version: str, parts: Sequence[Part]) -> str:
+        """Resolve `latest` or a range to the newest Python that has all parts, or else most."""
         with self._asked_by("python", version):
             minors = candidates("Python", version, self.conda.pythons(), pre=False)
         lacking = []

@@ -64,7 +64,8 @@ def _add(
                     raise ImpossibleError(lock.impossible[part.stack])
                 if is_floating(python := part.python) and python not in pythons:
                     alike = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
-                    pythons[python] = lock.python(python) or resolver.choose_python(python, alike)
+                    held = lock.python(python)
+                    pythons[python] = held or resolver.floating_python(python, alike)
                 exact = replace(part, python=pythons.get(python, python))
                 stack, preferred = lock.parts.get(part.stack, ()), preferences.by_part.get(part, ())
                 files, notes = _resolve(resolver, exact, stack, preferred)

@@ -14,7 +14,7 @@ import trustme
 from catalog import Catalog
 from servers import Files, Index, open_index, serving, unique, wheel
 
-from harness.environment.model import read_requirements
+from harness.environment.readers import read_requirements
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache

@@ -11,7 +11,8 @@ from servers import unique, wheel
 from support import row
 from uv import find_uv_bin
 
-from harness.environment.model import Environment, read_requirements
+from harness.environment.model import Environment
+from harness.environment.readers import read_requirements
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
 from harness.packages.files import PYPI, File

@@ -10,8 +10,8 @@ from uv import find_uv_bin
 
 from harness.commands.tune.environment import choose_environment
 from harness.commands.upgrade.environments import EnvironmentRange
-from harness.commands.upgrade.writing import Writer
-from harness.environment.model import read_requirements
+from harness.commands.upgrade.writer import Writer
+from harness.environment.readers import read_requirements
 from harness.errors import InputError
 from harness.packages.cache import Cache
 from harness.packages.solve.refusals import compare_files

@@ -2,8 +2,8 @@
 
 import pytest
 
-from harness.environment.model import read_requirements
-from harness.environment.pythons import choose_pythons
+from harness.environment.pythons import choose_python
+from harness.environment.readers import read_requirements
 from harness.errors import InputError
 from harness.matrix.load import load
 
@@ -53,7 +53,10 @@ def test_a_python_to_which_no_line_applies_gives_no_cell(project):
 
 def test_obstacles_decide_only_among_the_pythons_that_every_file_is_for(project):
     files = [read_requirements(project.write(*file)) for file in (("a", "six"), ("b", POETRY))]
-    assert choose_pythons(files, lambda python: [python == "3.12"]).pythons == ["3.13", "3.14"]
+    asked = []
+    choice = choose_python(files, lambda python: [python == "3.12"], is_solvable=asked.append)
+    assert (choice.python, asked) == ("3.13", ["3.13", "3.14"])
+    assert choose_python(files, is_solvable=lambda python: python == "3.14").python == "3.14"
     files[0] = read_requirements(project.write("a", marked("python_version < '3.10'")))
     with pytest.raises(InputError, match="No Python"):
-        choose_pythons(files)
+        choose_python(files)

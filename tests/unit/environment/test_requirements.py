@@ -4,7 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from harness.environment.model import Environment, read_requirements
+from harness.environment.model import Environment
+from harness.environment.readers import read_requirements
 from harness.errors import InputError
 from harness.matrix.cells import Cell
 from harness.matrix.load import load

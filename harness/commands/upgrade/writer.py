@@ -7,8 +7,9 @@ from pathlib import Path
 
 from harness import words
 from harness.commands.upgrade.environments import EnvironmentRange
-from harness.commands.upgrade.rewriting import Rewriter
-from harness.environment.model import Environment, read_requirements
+from harness.commands.upgrade.rewriter import Rewriter
+from harness.environment.model import Environment
+from harness.environment.readers import read_requirements
 from harness.environment.versions import release_of, version_key
 from harness.errors import InputError
 from harness.packages.cache import write_atomically
@@ -81,9 +82,10 @@ class Writer:
 
     def _refuse_if_changed(self) -> None:
         changed = [path for path, data in self._before.items() if _content(path) != data]
-        for file in () if changed else self._files:
-            if read_requirements(file.sources[0].path).projects != file.projects:
-                changed += [each.file or each.folder for each in file.projects]
+        if not changed:
+            for file in self._files:
+                if read_requirements(file.sources[0].path).projects != file.projects:
+                    changed += [each.file or each.folder for each in file.projects]
         if changed:
             raise InputError(
                 f"{changed[0]} changed during the upgrade, so {self.target} was not written.",

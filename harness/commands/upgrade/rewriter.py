@@ -205,7 +205,8 @@ class Rewriter:
         text = f" \\{indent}".join([code, *hashes]) + comment
         if name not in self.reasons:
             return text
-        return f"{text}{indent if hashes else '  '}{HELD}{' '.join(self.reasons[name].split())}"
+        gap = indent if hashes else "  "
+        return text + gap + HELD + " ".join(self.reasons[name].split())
 
 
 def _allows(line: Line, version: str) -> bool:

@@ -9,9 +9,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.commands.upgrade.rewriting import Rewriter
-from harness.commands.upgrade.writing import Writer
-from harness.environment.model import read_requirements
+from harness.commands.upgrade.rewriter import Rewriter
+from harness.commands.upgrade.writer import Writer
+from harness.environment.readers import read_requirements
 from harness.errors import InputError
 
 

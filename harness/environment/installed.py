@@ -1,4 +1,4 @@
-"""Find out what the user's environment holds, from a requirements file or from a venv."""
+"""List what a venv or a conda environment has installed, as `pip freeze` would."""
 
 import json
 import os
@@ -10,8 +10,8 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from harness.environment.files.lines import Line
+from harness.environment.names import CHOSEN_BY_AXES
 from harness.errors import InputError
-from harness.matrix.axes import axis_of_package
 from harness.redaction import HIDDEN, redact, remember_addresses
 
 _SECONDS = 60
@@ -52,7 +52,7 @@ def freeze(interpreter: Path) -> Frozen:
     for line in _output([find_uv_bin(), "pip", "freeze", *options]).splitlines():
         name, from_folder, _ = line.partition(" @ file://")
         # conda's packages claim to come from a folder on the machine that built them.
-        if from_folder and (is_conda or axis_of_package(name)):
+        if from_folder and (is_conda or name in CHOSEN_BY_AXES):
             lines.append(f"{name}=={releases[name]}")
         elif "://" in line and "file://" not in line:
             remember_addresses(line)
