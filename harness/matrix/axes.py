@@ -14,7 +14,7 @@ from packaging.version import InvalidVersion, Version
 from harness.environment import floating
 from harness.environment.floating import LATEST as LATEST
 from harness.environment.names import JPEGS, PILLOWS, TORCHES
-from harness.environment.pythons import parse_python
+from harness.environment.pythons import USUAL_PYTHON, parse_python
 from harness.errors import InputError, suggest
 from harness.matrix import sources
 from harness.platforms import cell_platform
@@ -114,7 +114,7 @@ class Axis:
         """Return the PyPI requirement for a value of an axis that has `pypi`."""
         if value.startswith(LATEST):
             return self.pypi
-        return self.pypi + (value if floating.is_range(value) else f"=={value}")
+        return self.pypi + floating.specifier(value)
 
 
 def split(value: str) -> tuple[str, str]:
@@ -137,8 +137,7 @@ def _word(axis: Axis, text: str) -> str:
 
 def _release(axis: Axis, text: str) -> str:
     text = re.sub(rf"^(py)?{re.escape(axis.name)}\s*(==\s*|(?=[<>!~]))", "", text.lower())
-    version = NONE if text in (NONE, "null", "~") else _version(axis, axis.name, text)
-    return version
+    return NONE if text in (NONE, "null", "~") else _version(axis, axis.name, text)
 
 
 def _package_release(axis: Axis, text: str) -> str:
@@ -177,11 +176,13 @@ def _pillow(axis: Axis, text: str) -> str:
 
 
 def _package(axis: Axis, text: str) -> str:
-    text, names = text.lower(), (*axis.packages, *[BUNDLED] * ("ijg" in axis.packages))
+    text = text.lower()
+    names = (*axis.packages, BUNDLED) if axis.packages == JPEGS else axis.packages
     if re.match(rf"\d|{LATEST}|[<>]|[~!=]=", text):
         # A version alone belongs to the first package, unless it is written as only IJG does.
         is_ijg = "ijg" in names and re.fullmatch(_IJG_VERSION, text.lstrip("<>~!= "))
-        text = ("ijg" if is_ijg else names[0]) + "==" * text[0].isalnum() + text
+        package = "ijg" if is_ijg else names[0]
+        text = f"{package}=={text}" if text[0].isalnum() else package + text
     _, name, operator, version, _ = re.split(r"(?s)^([a-z_-]*)\s*([=<>!~@]*)\s*(.*)", text)
     name = _ALIASES.get(name, name.replace("_", "-"))
     if name not in names:
@@ -193,7 +194,7 @@ def _package(axis: Axis, text: str) -> str:
     if operator not in ("==", ">=", "<=", ">", "<", "!=", "~="):
         raise InputError(f"'{text}' is neither a release nor a range.", _how_to_write(axis, name))
     version = _version(axis, name, version if operator == "==" else operator + version)
-    return name + (version if floating.is_range(version) else f"=={version}")
+    return name + floating.specifier(version)
 
 
 def _version(axis: Axis, name: str, text: str) -> str:
@@ -231,7 +232,7 @@ _RECORDS = (
         Form.VERSION,
         examples=("3.11", LATEST),
         parser=lambda _, text: parse_python(text),
-        default=lambda _: "3.11",
+        default=lambda _: USUAL_PYTHON,
         prefix="py",
         title="Python",
     ),
@@ -305,7 +306,9 @@ def package_axis(name: str) -> Axis:
 
 def axis_named(key: str) -> Axis:
     """Return the axis behind a key of a cell's axes."""
-    return AXES[key] if key in AXES else _FILE if key == REQUIREMENTS else package_axis(key)
+    if key in AXES:
+        return AXES[key]
+    return _FILE if key == REQUIREMENTS else package_axis(key)
 
 
 def axes_of(*cells: AxisValues) -> dict[str, Axis]:
@@ -321,7 +324,8 @@ def parse_package_name(text: str) -> str:
         raise InputError(
             f"'{text}' is not the name of a package.", "Write it as in  numpy: [1.26.4, latest]"
         )
-    if axis := axis_of_package(name) or (name in (*AXES, IMAGE, REQUIREMENTS) and name):
+    axis = name if name in (*AXES, IMAGE, REQUIREMENTS) else axis_of_package(name)
+    if axis:
         raise InputError(
             f"{name} cannot be varied as a package.", f"Choose it with the key `{axis}`."
         )
