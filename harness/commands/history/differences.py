@@ -66,7 +66,8 @@ def _headline(document: CompareDocument, changed: list[str]) -> str:
     if not any(row["verdict"] or row["output_changed"] is not None for row in results):
         return "No time and no output could be compared."
     if missed := sum(bool(row["not_compared"]) for row in results):
-        return f"{missed} of {len(results)} results could not be compared in full. The rest agree."
+        share = f"{missed} of {len(results)} results"
+        return f"{share} could not be compared in full. No change was found in the rest."
     if document["removed"] or document["added"]:
         return "No change was found in the cells and cases that both runs have."
     return "No change was found."

@@ -105,7 +105,7 @@ def cause(change: ChangePoint) -> str:
 def blocks(document: HistoryDocument) -> list[Block]:
     content: list[Block] = [Paragraph(coverage(document))]
     if len(document["changes"]) > MOST_LINES:
-        content.append(Paragraph(f"These are the last {MOST_LINES}."))
+        content.append(Paragraph(f"The last {MOST_LINES} change points follow."))
     lines = [
         f"{change['created'][:10]}  {change['case']} in {change['cell']}\n"
         f"{what(change)}; {cause(change)}"

@@ -86,7 +86,7 @@ def explain_findings(result: ExplainResult) -> list[str]:
         Outcome.NO_CHANGE: "The two cells do not differ.",
         Outcome.INCONCLUSIVE: "Inconclusive: no axis can be named.",
     }[result["outcome"]]
-    cleared = f" Cleared: {', '.join(result['cleared'])}." if result["cleared"] else ""
+    cleared = f" Not the cause: {', '.join(result['cleared'])}." if result["cleared"] else ""
     return [headline + cleared]
 
 

@@ -114,7 +114,7 @@ def _settings(tuning: Tuning) -> Iterator[Block]:
     failed = (row for row in tuning["tried"] if row["reason"])
     for reason, rows in group_by(failed, lambda row: words.clip(str(row["reason"]), 160)).items():
         names = [settings.name(row) if row in own else row["cell"] for row in rows]
-        remarks.append(f"Not with {words.some(names)}: {reason}")
+        remarks.append(f"Could not run with {words.some(names)}: {reason}")
     if unlisted := [row for row in others[MOST_CELLS:] if row["per_second"]]:
         remarks.append(f"The report has {words.count(len(unlisted), 'slower cell')}.")
     yield plain_items(remarks)
@@ -147,7 +147,7 @@ def _notes(document: Document, tuning: Tuning) -> Section:
     cell = next(cell for cell in document["cells"] if cell["id"] == tuning["given"]["cell"])
     cores = words.count(document["machine"].get("cores", 0), "core")
     warnings = [each["message"] for each in document["warnings"] if each["kind"] in _WARNINGS]
-    facts = f"On {cores} with no training step, and {phrases.loaded(cell['loaded'])}."
+    facts = f"Measured on {cores}, without a training step, with {phrases.loaded(cell['loaded'])}."
     return Section("Notes", [plain_items([*tuning["notes"], *warnings, facts])])
 
 
@@ -158,7 +158,7 @@ def _changes(tuning: Tuning) -> Section:
     if tuning["changes"]:
         title = "Changes to make"
     elif tuning["undecided"]:
-        title = "No change is proved yet"
+        title = "No setting has proved faster yet"
     else:
         title = "No setting was found to be faster."
     return Section(title, [Items(items)])

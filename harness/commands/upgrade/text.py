@@ -118,7 +118,7 @@ def _items(document: Document, answer: UpgradeAnswer, gate: Gate) -> Iterator[It
         yield Item("Regression", answer["refusal"])
     else:
         yield from _some("Regression", _regressions(gate["regressions"]))
-    yield from _some("Behind it", _regressions(answer["hidden"]))
+    yield from _some("Hidden by it", _regressions(answer["hidden"]))
     yield from _some("Cause", sentences(answer["culprits"]))
     held = [
         f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"
@@ -126,7 +126,7 @@ def _items(document: Document, answer: UpgradeAnswer, gate: Gate) -> Iterator[It
     ]
     if answer["passing"] is not None and gate["regressions"]:
         what = ", ".join(held) or "every package"
-        yield Item("Hold back", f"{what}. The set that is left passes as a whole.")
+        yield Item("Hold back", f"{what}. The set of the other upgrades passes, tested together.")
     if answer["written"]:
         yield Item("Written", _written(answer))
     elif failure := answer["write_error"]:

@@ -186,7 +186,7 @@ def _why_none(document: Document) -> str:
         return "something failed in every cell that was timed"
     if unknown := [row for row in best["ranking"] if row["output_changed"] is None]:
         return f"the output of {unknown[0]['case']} was {phrases.difference(unknown[0])}"
-    return "no cell that is free of failures has pixels within the tolerance"
+    return "every cell either has a failure, or changes the pixels beyond the tolerance"
 
 
 def _cell(document: Document) -> CellRow:
@@ -213,7 +213,9 @@ def _action(step: StepRow) -> str:
     code = "use this code" if code and recipes.is_recipe(step["case"]) else code
     packages = " and ".join(step["packages"])
     if code and not step["axes"]:
-        return f"Install {packages or 'nothing'}, and {code}"
+        if packages:
+            return f"Install {packages}, and {code}"
+        return f"{_sentence(code)}, with no new package"
     install = f"{_install(step)} and {packages}" if packages else _install(step)
     return _sentence(", and ".join(filter(None, (install, code))))
 
@@ -252,7 +254,8 @@ def _result(document: Document, best: Recommendation) -> str:
     if best["outcome"] == Advice.UNDECIDED:
         return f"{text} That may be noise: for a verdict, run to the end without --quick."
     if best["outcome"] == Advice.SWITCH and best["verdict"] != Verdict.FASTER:
-        return f"{text} No gain is claimed: it replaces a baseline that did not run every case."
+        why = "It is advised because the baseline did not run every case."
+        return f"{text} No gain is claimed. {why}"
     return text
 
 
@@ -296,7 +299,7 @@ def _ties(best: Recommendation) -> Iterator[Item]:
     if names := [_name(tie, best) for tie in best["ties"] if tie["verdict"] == Verdict.SAME]:
         yield Item("Ties", f"{words.some(names, MOST_TIES)}.")
     if names := [f"{_name(tie, best)} {phrases.bound(tie)}" for tie in unclear]:
-        text = f"{words.some(names, MOST_INCONCLUSIVE)}. A larger --budget may tell."
+        text = f"{words.some(names, MOST_INCONCLUSIVE)}. A larger --budget may give a verdict."
         yield Item("Inconclusive", text)
 
 
@@ -317,7 +320,9 @@ def _elsewhere(document: Document, best: Recommendation) -> Iterator[Item]:
     gains = [r for r in document["other_recommendations"] if r["verdict"] == Verdict.FASTER]
     others = [row for row in gains if row["cell"] not in (best["cell"], row["against"])]
     if better := [row["against_case"] or "" for row in others]:
-        yield Item("Elsewhere", f"Another cell is the fastest for {words.some(better)}: see below.")
+        yield Item(
+            "Other cases", f"Another cell is the fastest for {words.some(better)}: see below."
+        )
     failed = {row["cell"] for row in document["results"] if row["status"] == Status.FAILED}
     names = [c["id"] for c in document["cells"] if c["status"] != Status.OK or c["id"] in failed]
     if names:

@@ -40,7 +40,7 @@ _CAUSES = {
     UncheckedCause.UNTIMED: "a script has no run() to time",
     UncheckedCause.NO_VERDICT: "there are too few rounds",
     UncheckedCause.UNDECIDED: "a comparison is undecided",
-    UncheckedCause.NO_PEAK: "a peak is unknown",
+    UncheckedCause.NO_PEAK: "a peak of memory is unknown",
     UncheckedCause.NO_OUTPUT: "no case has an output",
     UncheckedCause.OPAQUE: "an output cannot be compared",
     UncheckedCause.NOT_REPEATABLE: "an output is not repeatable",
@@ -64,7 +64,8 @@ def headline(document: Document) -> str | None:
         text = f"{subject} {_REGRESSIONS[first['kind']]}{where}{more}"
         return f"The gate failed: {text}. {causes}".rstrip()
     if unchecked := _failing(gate["unchecked"]):
-        return f"The gate failed: not all was checked, as {_CAUSES[unchecked[0]['cause']]}."
+        cause = _CAUSES[unchecked[0]["cause"]]
+        return f"The gate failed: not everything was checked, because {cause}."
     if against := document["against"]:
         return f"The gate passed: no regression against {_ref(against)}."
     if upgrade := document["upgrade"]:

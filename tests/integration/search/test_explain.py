@@ -45,7 +45,7 @@ def test_it_finds_what_differs_and_the_axes_behind_it(project, body, on, axes, c
 def test_the_failing_cell_may_come_first(project):
     prepare(project, "assert new, 'too old'")
     text = project.run("explain", *CELLS).stdout
-    assert text.startswith("The difference in the error comes from: pillow. Cleared: env.")
+    assert text.startswith("The difference in the error comes from: pillow. Not the cause: env.")
     assert "AssertionError: too old" in text
 
 

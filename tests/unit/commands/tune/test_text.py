@@ -61,7 +61,7 @@ def test_the_screen_has_the_gain_the_steps_the_settings_and_the_change(tmp_path)
     assert re.search(r"prefetch 8 \(best\)\s+200 +1200 MiB +256 MiB +other draws\n", text)
     assert re.search(r"\n16 workers +180 +1200 MiB +256 MiB\n +in fork\n", text)
     assert "Tried once (other draws): 150 with 2 workers.\n" in text
-    assert "Not with 4 workers: /dev/shm is full\n" in text
+    assert "Could not run with 4 workers: /dev/shm is full\n" in text
     assert text.endswith("\n      num_workers=16\n")
 
 
