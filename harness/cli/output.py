@@ -33,7 +33,10 @@ def say(message: str) -> None:
 
 
 def print_text(*lines: str) -> None:
-    print(_safe("\n".join(lines)))
+    """Print an answer that is only a few statements, each on one line."""
+    from harness.report.layout.blocks import Paragraph
+
+    print_blocks([Paragraph(line, one_line=True) for line in lines], colour=False)
 
 
 def print_json(document: Mapping[str, object]) -> None:

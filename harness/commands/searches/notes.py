@@ -120,6 +120,4 @@ def sentences(notes: Iterable[Note]) -> list[str]:
 
 def first_line(reason: str | None) -> str:
     """Shorten a reason to one line with no full stop, to quote it inside a sentence."""
-    line = (reason or "").partition("\n")[0]
-    # After a failed build, these words lead to the lines that were just cut off.
-    return line.removesuffix(" Its last lines:").rstrip(".")
+    return (reason or "").partition("\n")[0].rstrip(".")

@@ -24,7 +24,7 @@ def failed_build(what: str, log: Path) -> BuildError:
     # With compilers in parallel, the message that matters may be far from the end.
     first_error = [line for line in lines[:-TAIL_LINES] if " error: " in line][:1]
     tail = "\n".join(f"  {line[:300]}" for line in first_error + lines[-TAIL_LINES:])
-    return tool_error(f"{what}. Its last lines:\n", tail, f"The whole log is at {log}")
+    return tool_error(f"{what}.\nIts last lines:\n", tail, f"The whole log is at {log}")
 
 
 def _run_logged(target: Target, launch: Launch, log: Path) -> int | None:
