@@ -156,6 +156,7 @@ def benchmarks(session: nox.Session) -> None:
     install(session, "benchmarks")
     for name in session.posargs or (
         "targets",
+        "release",
         "decisions",
         "bisecting",
         "bisecting_torchvision",

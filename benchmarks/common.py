@@ -1,8 +1,10 @@
 """Timing a command, and printing figures beside their targets."""
 
+import io
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -56,6 +58,14 @@ def empty_cache(name: str) -> Iterator[Path]:
             yield work
         finally:
             timed([*IMGMATRIX, "prune"], work)
+
+
+def source_at(commit: str, folder: Path) -> Path:
+    """Write the files of one of this repository's commits into the folder, and return it."""
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True, check=True)
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
+        tar.extractall(folder, filter="data")
+    return folder
 
 
 def corpus(lock: Path, *names: str) -> Mapping[str, Path]:

@@ -1,15 +1,11 @@
 """The verdicts, the error and the time of the same runs, in turn with an earlier release."""
 
-import io
 import json
-import subprocess
-import tarfile
-from pathlib import Path
 from statistics import fmean
 
 from benchmarks.calibration.rates import Result, rms
 from benchmarks.calibration.setting import WORKLOADS, Setting, true_ratio
-from benchmarks.common import IMGMATRIX, ROOT, Scorecard, timed
+from benchmarks.common import IMGMATRIX, ROOT, Scorecard, source_at, timed
 
 RELEASE = "5e353ca"
 # The baseline, four cells that do the same work, one that does 5% more and one 10% more.
@@ -18,7 +14,7 @@ RUN = ("run", "--json", "--threshold=3%", "--budget=120s")
 
 
 def against_release(card: Scorecard, setting: Setting, runs: int) -> None:
-    sources = {"now": ROOT, RELEASE: _release_source(setting.folder / RELEASE)}
+    sources = {"now": ROOT, RELEASE: source_at(RELEASE, setting.folder / RELEASE)}
     found: dict[str, list[Result]] = {name: [] for name in sources}
     seconds: dict[str, list[float]] = {name: [] for name in sources}
     for number in range(runs):
@@ -41,10 +37,3 @@ def against_release(card: Scorecard, setting: Setting, runs: int) -> None:
     errors = {name: rms([r["ratio"] / true_ratio(r) for r in found[name]]) for name in sources}
     card.check("RMS error of the ratio", errors["now"], "%", most=errors[RELEASE])
     card.check("mean time of a run", fmean(seconds["now"]), "s", most=fmean(seconds[RELEASE]))
-
-
-def _release_source(folder: Path) -> Path:
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True, check=True)
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as tar:
-        tar.extractall(folder, filter="data")
-    return folder
