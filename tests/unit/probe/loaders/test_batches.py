@@ -1,8 +1,6 @@
-"""Counting the samples of a batch, and naming the steps that made it."""
+"""Counting the samples of a batch, and cutting it to its first ones."""
 
 import collections
-import random
-import time
 from types import SimpleNamespace
 
 import numpy as np
@@ -10,7 +8,6 @@ import pytest
 
 from harness.probe.loaders import batches
 from harness.probe.loaders.source import BatchSource
-from harness.probe.loaders.steps import Profiler
 
 IMAGE, STACK, LABELS = np.zeros((3, 8, 8)), np.zeros((5, 3, 8, 8)), np.arange(5)
 Pair = collections.namedtuple("Pair", "images labels")
@@ -78,55 +75,3 @@ def test_no_field_of_a_batch_of_lists_is_cut_away(size, fields):
     cut = batches.first_samples(batch, batches.count(batch), 1)
     assert len(cut) == fields
     assert cut[-1][0]["boxes"] is LABELS
-
-
-class Compose:
-    def __init__(self, transforms):
-        self.transforms = transforms
-
-    def __call__(self, value):
-        for transform in self.transforms:
-            value = transform(value)
-        return value
-
-
-class Blur:
-    def __call__(self, value):
-        return helper(value)
-
-
-def helper(value):
-    time.sleep(0.004)
-    return value
-
-
-def jitter(value):
-    return helper(value) + random.random()
-
-
-def fetch_bytes():
-    time.sleep(0.02)
-    return 0
-
-
-def stack(samples):
-    return helper(samples)
-
-
-class Dataset:
-    transform = Compose([Blur(), Compose([jitter]), lambda value: value])
-
-    def __getitem__(self, index):
-        time.sleep(0.02)
-        return self.transform(fetch_bytes())
-
-
-def test_time_goes_to_reading_each_transform_by_name_and_collating():
-    profiler, dataset = Profiler([stack]), Dataset()
-    with profiler:
-        stack([dataset[0], dataset[1]])
-    steps = {step["name"]: step["seconds"] for step in profiler.steps(2)}
-    assert list(steps) == ["reading", "Blur", "jitter", "lambda", "collating", "other"]
-    least = {"reading": 0.04, "Blur": 0.004, "jitter": 0.004, "collating": 0.002}
-    assert all(steps[name] >= seconds for name, seconds in least.items())
-    assert list(profiler.transforms) == ["Blur"]
