@@ -8,6 +8,7 @@ of the scan, which consists of whole blocks. No library tells the position in bi
 from __future__ import annotations
 
 import itertools
+import math
 import re
 from collections import defaultdict
 from typing import Iterator, List, NamedTuple, Tuple
@@ -106,13 +107,14 @@ def _parse_scan(
     names, choices, (first, last, bits) = header[1:-3:2], header[2:-3:2], header[-3:]
     # A scan of one component has one block in each unit.
     across, down = factors[names[0]] if len(names) == 1 else (1, 1)
-    units = -(-width * across // widest) * -(-height * down // tallest)
+    units = math.ceil(width * across / widest) * math.ceil(height * down / tallest)
     refines = bits >= 16
-    blocks = [
-        ([] if first or refines else tables[choice >> 4], tables[16 + choice % 16] if last else [])
-        for name, choice in zip(names, choices)
-        for _ in range(factors[name][0] * factors[name][1] if len(names) > 1 else 1)
-    ]
+    blocks = []
+    for name, choice in zip(names, choices):
+        dc = [] if first or refines else tables[choice >> 4]
+        ac = tables[16 + choice % 16] if last else []
+        count = factors[name][0] * factors[name][1] if len(names) > 1 else 1
+        blocks.extend(itertools.repeat((dc, ac), count))
     return _Scan(blocks, units, first, last, refines, histories[names[0]])
 
 
@@ -131,7 +133,7 @@ def _has_stray_bytes(data: bytes, units: range, scan: _Scan, is_last: bool) -> b
     reader = _Reader(data, scan)
     for unit in units:
         reader.read_unit(unit)
-    used = -(-reader.at // 8)
+    used = math.ceil(reader.at / 8)
     if used == len(data):
         return False
     if not reader.is_padded() or reader.empty_blocks:
@@ -190,16 +192,21 @@ class _Reader:
                 break
             # A refinement has a bit for each earlier coefficient that it passes.
             while refines and (zeros or nonzero >> place & 1):
-                known = nonzero >> place & 1
-                self.at, zeros, place = self.at + known, zeros - 1 + known, place + 1
+                if nonzero >> place & 1:
+                    self.at += 1
+                else:
+                    zeros -= 1
+                place += 1
             self._skip(size)
             if place + zeros > last:
                 raise _Invalid
-            nonzero |= bool(size) << (place + zeros)
+            if size:
+                nonzero |= 1 << (place + zeros)
             place += zeros + 1
         if self.empty_blocks:
             self.empty_blocks -= 1
-            self._skip(bin(nonzero % (2 << last) >> place).count("1") if refines else 0)
+            remaining = nonzero % (2 << last) >> place
+            self._skip(bin(remaining).count("1") if refines else 0)
         return nonzero
 
     def _peek(self) -> int:

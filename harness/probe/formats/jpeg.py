@@ -13,6 +13,7 @@ from ..protocol.decoding import JpegState
 from .huffman import SEQUENTIAL, SOS, Segment, judge, lacks_scans
 
 _SOI, _EOI = b"\xff\xd8", b"\xff\xd9"
+_LONGEST_RESTART_INTERVAL = b"\xff\xdd\0\4\xff\xff"
 _MARKER = re.compile(rb"\xff[^\0\1\xd0-\xd8\xff]")
 # The frame headers of lossless and arithmetic coding.
 _UNCOMMON = re.compile(rb"\xff[\xc3\xc9-\xcb]\0")
@@ -34,7 +35,9 @@ def _careful(data: bytes, size: tuple[int, int]) -> bytes:
     libjpeg-turbo then leaves its fast path, which passes invalid codes with no warning.
     """
     blocks = (size[0] // 8 + 4) * (size[1] // 8 + 4)
-    return _SOI + b"\xff\xdd\0\4\xff\xff" + data[len(_SOI) :] if blocks < 0xFFFF else data
+    if blocks >= 0xFFFF:
+        return data
+    return _SOI + _LONGEST_RESTART_INTERVAL + data[len(_SOI) :]
 
 
 def examine(data: bytes, size: tuple[int, int]) -> tuple[JpegState, str]:
@@ -44,8 +47,8 @@ def examine(data: bytes, size: tuple[int, int]) -> tuple[JpegState, str]:
         return "sound", ""
     if _CERTAIN.search(first):
         return "damaged", first
-    segments = list(_segments(data))
-    warning = _first_warning(_join(segments))
+    segments = list(read_segments(data))
+    warning = _first_warning(join_segments(segments))
     if _LEFT_OVER in first and lacks_scans(segments):
         return "damaged", first
     if not warning or (_LEFT_OVER in warning and _has_only_filler(segments)):
@@ -56,6 +59,8 @@ def examine(data: bytes, size: tuple[int, int]) -> tuple[JpegState, str]:
     if _LEFT_OVER in warning:
         return "stray-bytes" if state in ("sound", "stray-bytes") else "damaged", warning
     # simplejpeg refuses a few sound files, such as those with rare subsampling.
+    if state == "sound":
+        return state, ""
     return state, warning if state == "unchecked" else "its Huffman codes do not fit its blocks"
 
 
@@ -71,15 +76,17 @@ def _first_warning(data: bytes, reduced: bool = False) -> str:
     return ""
 
 
-def _segments(data: bytes) -> Iterator[Segment]:
+def read_segments(data: bytes) -> Iterator[Segment]:
     """Yield the segments that decide the pixels, up to the end marker."""
-    found, sequential, scanned = _MARKER.search(data, len(_SOI)), False, False
+    found = _MARKER.search(data, len(_SOI))
+    sequential = scanned = False
     while found and found[0] != _EOI:
         marker, start = found[0][1], found.end()
         end = start + max(2, int.from_bytes(data[start : start + 2], "big"))
         found = _MARKER.search(data, end)
         body, rest = data[start + 2 : end], data[end : found.start() if found else None]
-        sequential, scanned = sequential or marker in SEQUENTIAL, scanned or marker == SOS
+        sequential |= marker in SEQUENTIAL
+        scanned |= marker == SOS
         if marker == SOS and sequential:
             body = body[:-3] + b"\0\x3f\0"  # Some cameras leave zeros here, and libjpeg warns.
         if scanned:
@@ -89,7 +96,7 @@ def _segments(data: bytes) -> Iterator[Segment]:
             yield Segment(marker, body, b"")
 
 
-def _join(segments: list[Segment]) -> bytes:
+def join_segments(segments: list[Segment]) -> bytes:
     parts = (
         bytes([0xFF, marker]) + (len(body) + 2).to_bytes(2, "big") + body + rest
         for marker, body, rest in segments
@@ -105,4 +112,4 @@ def _has_only_filler(segments: list[Segment]) -> bool:
         return False
     # The last real byte may equal the filler.
     shorter = (last._replace(rest=last.rest[: len(rest) + kept]) for kept in (0, 1, 2))
-    return any(not _first_warning(_join([*others, each])) for each in shorter)
+    return any(not _first_warning(join_segments([*others, each])) for each in shorter)
