@@ -25,7 +25,9 @@ def _fields(value: Any) -> list[Any] | None:
         return list(value)
     if _shape(value) is not None or is_image(value) or callable(value):
         return None
-    return [part for name, part in getattr(value, "__dict__", {}).items() if name[0] != "_"] or None
+    attributes = getattr(value, "__dict__", {})
+    public = [part for name, part in attributes.items() if not name.startswith("_")]
+    return public or None
 
 
 def leaves(value: Any, depth: int = 6) -> Iterator[Any]:
@@ -43,20 +45,23 @@ def _form(value: Any) -> object:
     return "image" if is_image(value) else (type(value), len(_shape(value) or ()))
 
 
+def _are_alike(parts: Any) -> bool:
+    forms = list(map(_form, parts))
+    return forms.count(forms[0]) == len(forms)
+
+
 def count(batch: Any) -> int | None:
     """Return the number of samples, from the first field that has a length."""
     if (shape := _shape(batch)) is not None:
         return shape[0] if shape else None
     fields = _fields(batch) or []
     if isinstance(batch, (list, tuple)) and fields and not hasattr(batch, "_fields"):
-        forms = list(map(_form, fields))
-        alike = forms.count(forms[0]) == len(forms)
         first = fields[0]
         # Two or three stacks are the fields of one batch, as in [images, masks]. So are the tuples
         # that tuple(zip(*samples)) gives.
         is_zipped = type(batch) is type(first) is tuple and count(first) == len(first)
         is_stack = (is_zipped and len(first) > _MOST_FIELDS) or len(_shape(first) or ()) >= 4
-        if alike and not (len(fields) <= _MOST_FIELDS and is_stack):
+        if _are_alike(fields) and not (len(fields) <= _MOST_FIELDS and is_stack):
             return len(fields)
     stacks = [field for field in fields if len(_shape(field) or ()) >= 4]
     return next(filter(None, map(count, stacks + fields)), None)
@@ -107,5 +112,8 @@ def first_samples(batch: Any, size: int, kept: int) -> Any:
     if len(batch) == size and not is_stack and values_in(batch) > 16 * size:
         # Its parts may be fields, as in (images, targets) of two samples. None of them may go.
         is_square = all(isinstance(part, (list, tuple)) and len(part) == size for part in batch)
-        return list(batch if size <= _MOST_FIELDS or is_square else batch[:kept])
+        has_unlike_stacks = not _are_alike(batch) and count(batch[0]) == size
+        if size <= _MOST_FIELDS or is_square or has_unlike_stacks:
+            return list(batch)
+        return list(batch[:kept])
     return [first_samples(part, size, kept) for part in batch]
