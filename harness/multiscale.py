@@ -15,6 +15,7 @@ from __future__ import annotations
 import contextlib
 import copy
 import itertools
+import math
 import operator
 import random
 import sys
@@ -284,7 +285,8 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
             steps = cycles * len(self.img_sizes) * (self.multiscale_step or 1)
             return (steps + sum(rest) + len(short)) * self._ranks
         if self._fills:
-            return -(-len(self.sampler) // max(self._counts().values())) * self._ranks
+            steps = math.ceil(len(self.sampler) / max(self._counts().values()))
+            return steps * self._ranks
         return int(super().__len__())
 
     def __iter__(self) -> Iterator[list[list[Any]]]:
@@ -357,13 +359,16 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
     def _batches(self, place: _Place) -> Iterator[list[list[Any]]]:
         epoch, done = place.epoch, place.fetched
         indices = iter(_with_order(self.sampler, self._seed_of_order(), epoch))
-        sizes, counts, take = self._sizes(epoch), self._counts(), itertools.islice
+        sizes, counts = self._sizes(epoch), self._counts()
         if self._fills:
-            indices, sizes = itertools.cycle(indices), take(sizes, len(self) // self._ranks)
-        passed = sum(counts[size] for size in take(sizes, done))
-        next(take(indices, passed, passed), None)
+            indices = itertools.cycle(indices)
+            sizes = itertools.islice(sizes, len(self) // self._ranks)
+        # A resumed epoch skips the sizes and the indices of the steps that are done.
+        passed = sum(counts[size] for size in itertools.islice(sizes, done))
+        next(itertools.islice(indices, passed, passed), None)
         for size in sizes:
-            batch: list[list[Any]] = [[index, size] for index in take(indices, counts[size])]
+            own_indices = itertools.islice(indices, counts[size])
+            batch: list[list[Any]] = [[index, size] for index in own_indices]
             if not batch or (self.drop_last and len(batch) < counts[size]):
                 return
             if type(batch[0][0]) is not int:
@@ -420,8 +425,9 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
                 rest[place], left = turns + 1, left - count
         # A step that is filled repeats samples, so it is the shortest that holds the rest.
         last = min(count for count in counts if count > left) if self._fills else max(counts)
-        short = left and (self._fills or not self.drop_last)
-        return cycles, rest, [self.img_sizes[counts.index(last)]] if short else []
+        has_short_batch = left > 0 and (self._fills or not self.drop_last)
+        short = [self.img_sizes[counts.index(last)]] if has_short_batch else []
+        return cycles, rest, short
 
     def _sizes(self, epoch: int) -> Iterator[Size]:
         cycle, step = list(self.img_sizes), self.multiscale_step
@@ -430,7 +436,8 @@ class BatchSampler(data.BatchSampler):  # type: ignore[misc]
             return
         generator = random.Random(f"{self.seed}/{epoch}")
         cycles, rest, short = self._plan_epoch() if self._batches_vary else (None, [], [])
-        for _ in itertools.count() if cycles is None else range(cycles):
+        numbers = itertools.count() if cycles is None else range(cycles)
+        for _ in numbers:
             generator.shuffle(cycle)
             yield from [size for size in cycle for _ in range(step)]
         runs = list(zip(self.img_sizes, rest))

@@ -85,8 +85,14 @@ class Drawer:
 def _round_robin(sources: Iterable[Iterator[T]]) -> Iterator[T]:
     """Yield one item from each source in turn. Open a source only when it is needed."""
     waiting: deque[Iterator[T]] = deque()
-    again = iter(lambda: waiting.popleft() if waiting else None, None)
-    for source in itertools.chain(sources, again):
+
+    def in_turn() -> Iterator[Iterator[T]]:
+        yield from sources
+        while waiting:
+            yield waiting.popleft()
+
+    for source in in_turn():
+        # A source that has ended gives no item, and so is not queued again.
         for item in itertools.islice(source, 1):
             yield item
             waiting.append(source)
@@ -117,7 +123,8 @@ def _places_in_shard(shard: str, window: int, unread: Unread) -> list[ImageLocat
                 unread.add(name, 0)
             own = samples.setdefault(key, {})
             if not archive.is_zip and (len(with_image) > window or len(own) > 2 * WINDOW):
-                with_image -= {key} if len(with_image) > window else set()
+                if len(with_image) > window:
+                    with_image.discard(key)
                 break
             own.setdefault(field, name)
     return [

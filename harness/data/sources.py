@@ -141,7 +141,8 @@ def _stream(name: str, source: str, folder: Path) -> Stream:
 def _named_apart(streams: Sequence[Stream]) -> list[Stream]:
     """Drop repeats, and number the streams that differ only in what their names hide."""
     distinct = {stream.source: stream for stream in streams}.values()
-    totals, seen, named = Counter(distinct), Counter[str](), []
+    totals, seen = Counter(distinct), Counter[str]()
+    named = []
     for stream in distinct:
         seen[stream] += 1
         name = f"{stream} #{seen[stream]}" if totals[stream] > 1 else stream
@@ -198,7 +199,8 @@ def _expand(text: str, base: Path, others: list[str]) -> Iterator[str]:
             paths = list(map(placed, sorted(found)))
             # Skip other files beside the data, such as img2dataset's tables.
             known = [p for p in paths if is_shard(p) or is_image(p) or os.path.isdir(p)]
-            others += sorted(set(paths) - set(known)) if known else []
+            if known:
+                others += sorted(set(paths) - set(known))
             yield from known or paths or [placed(name)]
 
 

@@ -31,7 +31,8 @@ class Unread:
         ending = ending_of(name)
         is_known = ending in self.counts or len(self.counts) < _MOST_EXTENSIONS
         self.counts[ending if is_known else OTHERS] += 1
-        self.size += 0 if ending in ANNOTATIONS else size
+        if ending not in ANNOTATIONS:
+            self.size += size
 
     def update(self, other: "Unread") -> None:
         self.counts += other.counts

@@ -46,7 +46,8 @@ def redact_path(path: str, host: str | None) -> str:
     """Hide the parts that may be tokens. `host` is None if it may be any host."""
     parts, shown = path.split("/"), []
     for number, part in enumerate(parts):
-        start, is_last = tuple(parts[: number + 1]), number == len(parts) - 1
+        start = tuple(parts[: number + 1])
+        is_last = number == len(parts) - 1
         before = parts[number - 1] if number else ""
         name, _, ref = part.partition("@")
         is_commit = before in _BEFORE_COMMIT and _COMMITS.fullmatch(part)
@@ -64,7 +65,7 @@ def redact_path(path: str, host: str | None) -> str:
 
 
 def remember_path(address: str) -> None:
-    """Hide from now each part of this path that indexes do not usually have."""
+    """From now on, hide each part of this path that indexes do not usually have."""
     scheme, _, host, path, _ = _split(address)
     if scheme.startswith(("git", "file")):
         return

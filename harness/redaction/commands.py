@@ -1,5 +1,6 @@
 """Show a `pipe:` command, and what it replied, without its secrets."""
 
+import itertools
 import os
 import re
 import shlex
@@ -17,7 +18,9 @@ _HARMLESS_WORD = re.compile(r"-[A-Za-z]{0,4}|--[a-z-]+|s3|cp|cat|get|storage|[<>
 def redact_command(command: str) -> str:
     """Return only the programs, options, addresses and shards of a command that reads a shard."""
     words = _shell_words(command)
-    return " ".join(map(_redact_word, words, [";", *words]))
+    # The first word is a program, as a word after `;` is.
+    pairs = itertools.pairwise([";", *words])
+    return " ".join(_redact_word(word, before) for before, word in pairs)
 
 
 def redact_reply(message: str, command: str) -> str:

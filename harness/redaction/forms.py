@@ -44,14 +44,14 @@ def is_secret_variable(name: str, value: str) -> bool:
     if _SWITCH.fullmatch(value):
         return False
     if _SURE_NAME.search(name):
-        is_named_so = True
+        has_secret_name = True
     elif _PLAIN_VALUE.fullmatch(value):
-        is_named_so = bool(_ENDS_AS_SECRET.search(name)) and not _LOOKUP_KEY.search(name)
+        has_secret_name = bool(_ENDS_AS_SECRET.search(name)) and not _LOOKUP_KEY.search(name)
     else:
-        is_named_so = bool(_LIKELY_NAME.search(name))
+        has_secret_name = bool(_LIKELY_NAME.search(name))
     # SSH_AUTH_SOCK and its like name a file, which is no secret itself.
-    is_file = is_named_so and os.path.isabs(value) and os.path.exists(value)
-    return is_named_so and not is_file and not name.endswith("CACHE_KEY")
+    is_file = has_secret_name and os.path.isabs(value) and os.path.exists(value)
+    return has_secret_name and not is_file and not name.endswith("CACHE_KEY")
 
 
 def secrets_within(value: str) -> list[str]:

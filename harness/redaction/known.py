@@ -24,7 +24,7 @@ secrets: set[str] = set()
 
 
 def remember_addresses(text: str) -> None:
-    """Hide from now what may be a secret in the addresses of an index, a proxy or a package.
+    """From now on, hide what may be a secret in the addresses of an index, a proxy or a package.
 
     A token in a path can look like a word, so only the usual parts of such a path are shown.
     """
@@ -34,7 +34,7 @@ def remember_addresses(text: str) -> None:
 
 
 def remember_variables(variables: Mapping[str, object]) -> None:
-    """Hide from now the secrets among the variables that a user gave a cell."""
+    """From now on, hide the secrets among the variables that a user gave a cell."""
     for name, value in variables.items():
         if isinstance(value, str):
             remember_variable(name, value)
@@ -47,7 +47,10 @@ def remember_variables(variables: Mapping[str, object]) -> None:
 
 
 def remember_variable(name: str, value: str) -> None:
-    """Go only by the name and by passwords. A shell has many hashes and ids that are no secrets."""
+    """Remember a variable that has a secret's name, and the password of any address in it.
+
+    The form of the value does not count, since a shell has many hashes and ids that are no secrets.
+    """
     if is_secret_variable(name, value):
         _remember(value)
     if re.search("INDEX|FIND_LINKS|ENDPOINT|CHANNEL", name):

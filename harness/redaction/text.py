@@ -54,7 +54,9 @@ def redact_variables(variables: Mapping[str, T]) -> dict[str, T | str]:
 def holds_secret(text: str) -> bool:
     """Tell whether the text has an address with a password or a token."""
     addresses = ADDRESS.findall(text)
-    return any(hide_known(redact_address(each, False), False) != each for each in addresses)
+    return any(
+        hide_known(redact_address(each, strict=False), is_prose=False) != each for each in addresses
+    )
 
 
 class RedactingStream:
@@ -73,7 +75,10 @@ class RedactingStream:
 
 @lru_cache(maxsize=1 << 14)
 def redact_name(word: str, known: int) -> str:
-    """A large run repeats its ids a million times. `known` changes with what is remembered."""
+    """Redact an id or a name. It is cached, because a large run repeats its ids a million times.
+
+    `known` is the number of remembered secrets, so that a new one makes the cached answers stale.
+    """
     return _redact(word, is_prose=False)
 
 

@@ -70,7 +70,9 @@ class CaseTraits:
 def parse_case_id(case_id: str) -> CaseTraits:
     """Parse a stored id. A later release may have written it, so an unknown suite is no error."""
     name, *parts = case_id.split("/")
-    variant = parts[-1 if name == LOADER else 0] if parts else name
+    variant = name
+    if parts:
+        variant = parts[-1] if name == LOADER else parts[0]
     if (suite := SUITES.get(name)) is None:
         return CaseTraits(name, tuple(parts), variant)
     threads = next((int(part[1:]) for part in parts[1:] if re.fullmatch(r"[tw]\d+", part)), 1)

@@ -89,8 +89,11 @@ def _named_folders(nodes: list[ast.AST], source: Path, roots: list[Path]) -> lis
             for path in (base / text, base / text.strip("./").replace(".", "/")):
                 is_module = path.suffix == ".py" or os.path.isfile(f"{path}.py")
                 folder = path.parent if is_module and not os.path.isdir(path) else path
-                if os.path.isdir(folder) and (folder := folder.resolve()) not in found:
-                    found += [folder] * any(map(folder.is_relative_to, roots))
+                if not os.path.isdir(folder):
+                    continue
+                folder = folder.resolve()
+                if folder not in found and any(map(folder.is_relative_to, roots)):
+                    found.append(folder)
     return list(dict.fromkeys(found))
 
 

@@ -1,4 +1,4 @@
-"""The user's word that the output of a case, or a part of it, is an image."""
+"""The outputs of cases, or parts of them, that the user has declared to be images."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

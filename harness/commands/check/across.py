@@ -69,7 +69,9 @@ def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
         seen.update(name for name in having if "." in name)
     for shard in shards:
         odd = {n for n, fields in enumerate(shard.field_sets) if comparable.get(fields) != expected}
-        for key, index in zip(shard.keys(), shard.field_set_of, strict=True) if odd else ():
+        if not odd:
+            continue
+        for key, index in zip(shard.keys(), shard.field_set_of, strict=True):
             if index in odd:
                 names = comparable[shard.field_sets[index]]
                 for name in sorted(expected - names):
@@ -130,7 +132,9 @@ class _RepeatFinder:
 
     def add(self, shard: ShardSummary, places: Sequence[int]) -> Iterator[DataFinding]:
         """`places` are the positions of its keys that occur more than once in the data."""
-        keys, series, earlier = shard.keys(), _series(shard), {}
+        keys, series = shard.keys(), _series(shard)
+        # For each repeated key, the earlier shard that has it.
+        earlier: dict[str, ShardSummary] = {}
         for key in map(keys.__getitem__, places):
             firsts = [self._first.setdefault((where, key), shard) for where in (series, None)]
             if others := [other for other in firsts if other is not shard]:

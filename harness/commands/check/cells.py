@@ -1,5 +1,6 @@
 """Build and prove the cells in which `check --cells` decodes."""
 
+import math
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -40,8 +41,11 @@ class Cells:
 
     def checkers(self, on_host: Callable[[], Checker], stack: ExitStack) -> list[Checker]:
         """Make enough checkers to fill the cores. Each has a process in every cell."""
-        cores, each, limit = len(host.cpus()), max(1, len(self.runtimes)), host.memory_limit()
-        count = max(1, min(-(-cores // each), host.memory_bytes() // (each * _PROCESS_BYTES)))
+        cores, limit = len(host.cpus()), host.memory_limit()
+        processes_each = max(1, len(self.runtimes))
+        fill_the_cores = math.ceil(cores / processes_each)
+        fit_in_memory = host.memory_bytes() // (processes_each * _PROCESS_BYTES)
+        count = max(1, min(fill_the_cores, fit_in_memory))
         pool = ThreadPoolExecutor(cores)
         stack.callback(pool.shutdown, wait=False, cancel_futures=True)
 

@@ -71,7 +71,8 @@ def _disagreements(
         start = f"against {against}, {DECODERS[name].title} in"
         return [f"{start} {words.some(own)} {text}" for text, own in groups.items()]
 
-    comparer, between, within = PixelComparer(fetch), [], []
+    comparer = PixelComparer(fetch)
+    between, within = [], []
     for name in DECODERS:
         if having := [cell for cell, decoder in results if decoder == name]:
             between += describe(having[0], name, dict.fromkeys(having, (having[0], name)))
@@ -95,7 +96,7 @@ def _difference(
         return "gives other pixels, and one of the two failed when it was repeated"
     size = f"by up to {words.levels(found.max)} levels"
     if found.note:
-        return f"differs{f' {size}' if found.max else ''}: {found.note}"
+        return f"differs {size}: {found.note}" if found.max else f"differs: {found.note}"
     return f"differs {size}" if found.beyond(tolerance) else ""
 
 

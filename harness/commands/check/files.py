@@ -35,7 +35,10 @@ class FileList:
         if not patterns and not data:
             raise InputError("There is nothing to check.", "Name shards or a folder of images.")
         others: list[str] = []
-        paths = sources.expand(*((data.paths, data.base) if data else (patterns, Path())), others)
+        if data:
+            paths = sources.expand(data.paths, data.base, others)
+        else:
+            paths = sources.expand(patterns, Path(), others)
         self.shards: list[str] = []
         self.findings: list[DataFinding] = []
         # The files that are neither images nor shards. Those that describe a shard count apart.
@@ -54,7 +57,8 @@ class FileList:
                 self._images.append((os.path.dirname(path) or ".", os.path.basename(path)))
             else:
                 self.shards.append(path)
-        self._add_unread(os.path.dirname(others[0]) or "." if others else "", others)
+        if others:
+            self._add_unread(os.path.dirname(others[0]) or ".", others)
         if not self.shards and not self._images and all(f.kind in NOTES for f in self.findings):
             rest = f" Not read: {describe(self.unread.counts)}." if self.unread.counts else ""
             raise InputError(
@@ -62,10 +66,14 @@ class FileList:
                 f"Images end in {', '.join(sources.IMAGE_FORMATS)}; "
                 "shards in .tar, .tar.gz, .tar.zst or .zip.",
             )
-        self.part = part and CheckedShare(index=index, count=self.parts, data=self._digest())
+        self.part: CheckedShare | None = None
+        if part:
+            self.part = CheckedShare(index=index, count=self.parts, data=self._digest())
         self.shards = list(dict.fromkeys(self.shards))[self._first :: self.parts]
-        if self._first:
-            self.findings, self.unread, self.sidecars = [], Unread(), Unread()
+        if index > 1:
+            # The first part reports these for all parts.
+            self.findings = []
+            self.unread, self.sidecars = Unread(), Unread()
 
     def images(self) -> Iterator[tuple[str, str]]:
         everything = ((root, key) for root, keys in self._images for key in keys.split("\0"))

@@ -38,7 +38,8 @@ def merge_reports(files: Sequence[Path]) -> CheckReport:
     files = sorted(reports, key=lambda file: reports[file]["part"]["index"])
     parts = [reports[file] for file in files]
     shards_by_part = [_shards(file, reports[file]) for file in files]
-    findings, counts, unread = Findings(), Counter[str](), Counter[str]()
+    findings = Findings()
+    counts, unread = Counter[str](), Counter[str]()
     of_cells: set[DataFinding] = set()
     for report, shards in zip(parts, shards_by_part, strict=True):
         counts.update(report["counts"])

@@ -20,10 +20,10 @@ from harness.engines import host
 from harness.packages.cache import Cache
 from harness.packages.download import Downloads
 from harness.progress import Progress
+from harness.stored_formats import CHECK_REPORT
 
 if TYPE_CHECKING:
     from harness.commands.check.cells import Cells
-from harness.stored_formats import CHECK_REPORT
 
 # Smaller shards are read before more processes could start.
 PARALLEL_BYTES = 32 << 20
@@ -32,13 +32,16 @@ _ANNOTATIONS_EACH = 5
 
 
 def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progress) -> CheckReport:
-    findings, samples, summaries = Findings(), 0, []
-    findings.add([*files.findings, *(cells.findings if cells else ())])
+    findings = Findings()
+    findings.add(files.findings)
+    if cells:
+        findings.add(cells.findings)
+    samples, summaries = 0, []
     with ExitStack() as stack:
         add = None
         if decode:
             add = stack.enter_context(CheckerPool(_checkers(cells, stack, progress), findings)).add
-        for summary in _read_shards(files.shards, add, stack, progress) if files.shards else ():
+        for summary in _read_shards(files.shards, add, stack, progress):
             findings.add(summary.findings)
             summary.findings = []
             summaries.append(summary)
@@ -46,7 +49,8 @@ def check(files: FileList, decode: bool, cells: "Cells | None", progress: Progre
             with progress.task(f"Checking {words.count(count, 'image')}", count) as advance:
                 for root, key in files.images():
                     findings.add(check_file(root, key, add))
-                    samples += not is_from_macos(key)
+                    if not is_from_macos(key):
+                        samples += 1
                     advance(1)
     findings.add(across.compare_shards(summaries))
     samples += sum(summary.samples for summary in summaries)
@@ -110,6 +114,8 @@ def _read_shards(
     progress: Progress,
 ) -> Iterator[ShardSummary]:
     """Read the shards in order. If nothing is decoded, use all cores to read them."""
+    if not shards:
+        return
     sizes = list(map(file_size, shards))
     ready, left = None, 0
     is_long = sum(sizes) > PARALLEL_BYTES or any(isinstance(shard, Stream) for shard in shards)

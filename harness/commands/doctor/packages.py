@@ -27,8 +27,10 @@ def check_packages(env: Inspection) -> Iterator[DoctorFinding]:
 
 
 def _shared_folders(env: Inspection) -> Iterator[Problem]:
+    if not env.installation:
+        return
     groups: dict[frozenset[str], SharedFolder] = {}
-    for shared in env.installation["shared_folders"] if env.installation else ():
+    for shared in env.installation["shared_folders"]:
         names = frozenset(owner["name"] for owner in shared["owners"])
         # conda lists one build of OpenCV under several names. Pillow has a check of its own.
         by_conda = all(owner["installer"] == "conda" for owner in shared["owners"])
@@ -77,7 +79,7 @@ def _for_numpy_1(env: Inspection) -> Iterator[Problem]:
     upgrade = f"Upgrade {' and '.join(owners)} to a release" if owners else "Build it again"
     yield Problem(
         "numpy-mismatch",
-        f"{what} {'were' if culprits[1:] else 'was'} built for NumPy 1, and NumPy is "
+        f"{what} {'were' if len(culprits) > 1 else 'was'} built for NumPy 1, and NumPy is "
         f"{env.main.proof['numpy']}.{seen[0]}",
         Fix(f"{upgrade} for NumPy 2, or go back:", [f"{env.pip} install 'numpy<2'"]),
         next((failure.details for failure in failed.values()), None),

@@ -92,7 +92,9 @@ def _series_published_with(torch: Version) -> str | None:
 
 def _broken_pin(env: Inspection, torch: str) -> str | None:
     declared = env.survey["declared"].get(TORCHVISION)
-    for text in (declared["requires"] or ()) if declared else ():
+    if not declared:
+        return None
+    for text in declared["requires"] or ():
         try:
             requirement = Requirement(text)
         except InvalidRequirement:

@@ -30,7 +30,8 @@ from harness.probe.protocol.messages import Request
 from harness.probe.protocol.proof import PROVE, Proof
 
 FORK = "pillow-simd"
-PILLOW, NUMPY, TORCH, TORCHVISION = LIBRARIES = ("PIL.Image", "numpy", "torch", "torchvision")
+PILLOW, NUMPY, TORCH, TORCHVISION = "PIL.Image", "numpy", "torch", "torchvision"
+LIBRARIES = (PILLOW, NUMPY, TORCH, TORCHVISION)
 # Like torch, these bring their own libjpeg and are often imported before Pillow.
 _ALSO_TRIED = ("cv2",)
 
@@ -152,7 +153,8 @@ def _run(worker: Worker, trial: ImportTrial, timeout: float) -> bool:
         try:
             if step is PROVE:
                 left_out = [name for name in LIBRARIES if name not in trial.passed]
-                left_out += [] if trial.decoded else [DECODE.name]
+                if not trial.decoded:
+                    left_out.append(DECODE.name)
                 trial.proof = worker.ask("trial", PROVE, left_out, timeout)
             elif step is DECODE:
                 trial.decoded = worker.ask("trial", DECODE, None, timeout)
@@ -160,7 +162,7 @@ def _run(worker: Worker, trial: ImportTrial, timeout: float) -> bool:
                 worker.ask("trial", step, None, timeout)
             elif not worker.ask("trial", LOAD, step, timeout):
                 trial.absent.add(step)
-                if step == trial.order[0] != PILLOW:
+                if step == trial.order[0] and step != PILLOW:
                     break  # Without its first module, this order shows nothing new.
                 continue
             trial.passed.add(step)

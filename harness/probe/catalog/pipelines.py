@@ -75,18 +75,29 @@ def _v2_uint8(size: list[int]) -> list[Stage]:
     return [Stage("resize", v2.Resize(size, antialias=True)), to_float, _normalize(v2)]
 
 
-_WITH_PIL = """from PIL import Image
+def _pil_code(first: str, second: str) -> str:
+    return f"""from PIL import Image
 from torchvision import transforms as T
-transform = T.Compose([{},
-    {}, T.Normalize(mean, std)])
+transform = T.Compose([{first},
+    {second}, T.Normalize(mean, std)])
 tensor = transform(Image.open(path).convert("RGB"))"""
-_WITH_TORCHVISION = """import torch
+
+
+def _torchvision_code(imports: str, first: str, second: str, scripted: bool = False) -> str:
+    steps = f"{first},\n    {second}, T.Normalize(mean, std)"
+    if scripted:
+        transform = f"torch.jit.script(torch.nn.Sequential(\n    {steps}))"
+    else:
+        transform = f"T.Compose([{steps}])"
+    return f"""import torch
 from torchvision import io
-{}
-transform = {}{},
-    {}, T.Normalize(mean, std){}
+{imports}
+transform = {transform}
 tensor = transform(io.read_image(path, io.ImageReadMode.RGB))"""
-_V1, _V2 = "from torchvision import transforms as T", "from torchvision.transforms import v2 as T"
+
+
+_V1 = "from torchvision import transforms as T"
+_V2 = "from torchvision.transforms import v2 as T"
 _FLOAT_FIRST = "T.ConvertImageDtype(torch.float)", "T.Resize(size, antialias=False)"
 _RESIZE_FIRST = "T.Resize(size, antialias=True)", "T.ToDtype(torch.float, scale=True)"
 
@@ -96,33 +107,31 @@ PIPELINES = {
         PIL,
         _pil,
         "PIL.Image.open, Resize, ToTensor, Normalize",
-        _WITH_PIL.format("T.Resize(size)", "T.ToTensor()"),
+        _pil_code("T.Resize(size)", "T.ToTensor()"),
     ),
     "pil-tensor": TransformPipeline(
         PIL,
         _pil_tensor,
         "PIL.Image.open, ToTensor, Resize(antialias=False), Normalize",
-        _WITH_PIL.format("T.ToTensor()", "T.Resize(size, antialias=False)"),
+        _pil_code("T.ToTensor()", "T.Resize(size, antialias=False)"),
     ),
     "read-image": TransformPipeline(
         TORCHVISION,
         _tensor,
         "read_image, ConvertImageDtype, Resize(antialias=False), Normalize",
-        _WITH_TORCHVISION.format(_V1, "T.Compose([", *_FLOAT_FIRST, "])"),
+        _torchvision_code(_V1, *_FLOAT_FIRST),
     ),
     "read-image-jit": TransformPipeline(
         TORCHVISION,
         _scripted,
         "read_image, then under torch.jit.script: "
         "ConvertImageDtype, Resize(antialias=False), Normalize",
-        _WITH_TORCHVISION.format(
-            _V1, "torch.jit.script(torch.nn.Sequential(\n    ", *_FLOAT_FIRST, "))"
-        ),
+        _torchvision_code(_V1, *_FLOAT_FIRST, scripted=True),
     ),
     "v2-uint8": TransformPipeline(
         TORCHVISION,
         _v2_uint8,
         "read_image, v2.Resize(antialias=True) on uint8, v2.ToDtype, v2.Normalize",
-        _WITH_TORCHVISION.format(_V2, "T.Compose([", *_RESIZE_FIRST, "])"),
+        _torchvision_code(_V2, *_RESIZE_FIRST),
     ),
 }

@@ -38,8 +38,11 @@ def behaviours(load: Load, reference: Load) -> dict[str, Behaviour]:
 
 
 def _behaviour(own: Any, other: Any, limit: float) -> Behaviour:
-    if own is None or other is None:
-        return "same" if own is other else "raises" if own is None else "accepts"
+    """Compare two results. None stands for an exception."""
+    if own is None:
+        return "same" if other is None else "raises"
+    if other is None:
+        return "accepts"
     return "same" if own.shape == other.shape and abs(own - other).max() <= limit else "differs"
 
 

@@ -152,7 +152,10 @@ def _has_stray_bytes(data: bytes, units: range, scan: _Scan, is_last: bool) -> b
 
 class _Reader:
     def __init__(self, data: bytes, scan: _Scan) -> None:
-        self._data, self._size, self._scan = data + b"\xff" * 3, 8 * len(data), scan
+        # The padding lets `_peek` look beyond the end.
+        self._data = data + b"\xff\xff\xff"
+        self._size = 8 * len(data)
+        self._scan = scan
         self.at = 0
         # How many blocks, from this one on, have no more new coefficients.
         self.empty_blocks = 0

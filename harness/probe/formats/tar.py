@@ -83,7 +83,7 @@ def scan(path: str, wanted: Callable[[str], bool]) -> Iterator[TarEntry]:
 def read(file: io.BufferedReader[Any], wanted: Callable[[str], bool]) -> Iterator[TarEntry]:
     """Do as `scan` does, for an open file or a stream. Raise its OSErrors."""
     packed = compression(file.peek(BLOCK))
-    streams = packed and Decompressed(file, packed)
+    streams = Decompressed(file, packed) if packed else None
     if streams:
         reader = _Reader(io.BufferedReader(streams, _CHUNK >> 4), None)
     else:

@@ -178,9 +178,12 @@ class BatchSource:
 
 def _wraps_a_loader(made: Any) -> bool:
     """Know a WebLoader, which is a dataset by its class and has a DataLoader inside."""
-    fields = getattr(made, "__dict__", {}).values()
-    inside = (part for f in fields for part in (f[:8] if isinstance(f, (list, tuple)) else [f]))
-    return any(is_a(part, "torch", "DataLoader") for part in inside)
+    for field in getattr(made, "__dict__", {}).values():
+        # A long list holds samples, so its beginning is enough.
+        parts = field[:8] if isinstance(field, (list, tuple)) else [field]
+        if any(is_a(part, "torch", "DataLoader") for part in parts):
+            return True
+    return False
 
 
 class _InOrder:

@@ -178,13 +178,18 @@ class Profiler:
         whole = f"{frame.f_globals.get('__name__')}.{code.co_name}"
         collates = code in self._collators or "collat" in code.co_name
         is_users = not code.co_filename.startswith(_INSTALLED)
-        step = COLLATING if collates else None if is_users else self._step_of(whole)
+        step: str | None = None
+        if collates:
+            step = COLLATING
+        elif not is_users:
+            step = self._step_of(whole)
         self._codes[code] = _Code(code.co_name, step, is_users, bool(_PLUMBING.match(whole)))
         return self._codes[code]
 
     def _step_of(self, name: str) -> str | None:
         if _DECODES.match(name):
-            self.decoders[name.partition(".")[0] or "cv2"] = None  # OpenCV's have no module.
+            package = name.partition(".")[0] or "cv2"  # OpenCV's functions have no module.
+            self.decoders[package] = None
             return DECODING
         return READING if _READS.match(name) else None
 

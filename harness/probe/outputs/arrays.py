@@ -39,9 +39,11 @@ def kind_of(value: Any) -> Literal["image", "exact"] | None:
 def from_image(image: Any) -> Array:
     """Read a PIL image without NumPy."""
     mode = image.mode
-    if mode in ("P", "PA", "1"):
-        clear = mode == "PA" or "transparency" in image.info
-        image = image.convert("L" if mode == "1" else "RGBA" if clear else "RGB")
+    if mode == "1":
+        image = image.convert("L")
+    elif mode in ("P", "PA"):
+        has_alpha = mode == "PA" or "transparency" in image.info
+        image = image.convert("RGBA" if has_alpha else "RGB")
     shape = (image.height, image.width, len(image.getbands()))
     dtype = "uint8" if mode == "RGB" else mode
     return Array(shape, _PIL_TYPES.get(mode, "|u1"), dtype, image.tobytes())
@@ -82,7 +84,10 @@ def to_numpy(value: Any) -> tuple[Any, str]:
         return array, str(array.dtype)
     dtype = str(value.dtype).rpartition(".")[2]
     value = value.detach().cpu()
-    value = value.to_dense() if sparse else value.dequantize() if value.is_quantized else value
+    if sparse:
+        value = value.to_dense()
+    elif value.is_quantized:
+        value = value.dequantize()
     if value.is_complex():
         value = value.cdouble().resolve_conj()
     elif value.is_floating_point() and dtype not in ("float16", "float32", "float64"):

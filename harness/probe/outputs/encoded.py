@@ -52,9 +52,11 @@ def _image(stream: io.BytesIO) -> Any:
         return None
     frames, durations = [], []
     for frame in import_module("PIL.ImageSequence").Iterator(image):
-        clear = frame.mode in ("L", "RGB") and "transparency" in frame.info
-        # Before 10.3, Pillow widens a PNG's 16 bits to 32.
-        mode = "I;16" if (image.format, frame.mode) == ("PNG", "I") else frame.mode + "A" * clear
+        mode = frame.mode
+        if (image.format, mode) == ("PNG", "I"):
+            mode = "I;16"  # Before 10.3, Pillow widens a PNG's 16 bits to 32.
+        elif mode in ("L", "RGB") and "transparency" in frame.info:
+            mode += "A"
         frames.append(frame.copy() if mode == frame.mode else frame.convert(mode))
         durations.append(frame.info.get("duration") or 0)
     orientation = image.getexif().get(metadata.ORIENTATION, 1)

@@ -106,7 +106,9 @@ def computed(value: Any) -> dict[str, Any]:
     """Return the public properties and class attributes that the script itself defines."""
     found = {}
     for base in type(value).__mro__:
-        for name in vars(base) if base.__module__ == SCRIPT_MODULE else ():
+        if base.__module__ != SCRIPT_MODULE:
+            continue
+        for name in vars(base):
             try:
                 if not name.startswith("_") and not callable(member := getattr(value, name)):
                     found[name] = member

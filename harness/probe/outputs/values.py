@@ -347,11 +347,16 @@ class Describer:
             if self.out_of_time or self._items > lazy.MOST_ITEMS:
                 self.opaque.add(ENDLESS)
                 break
-            outermost = late and not self._in_late_item
-            self._in_late_item |= outermost
-            text = ", " * bool(index) + self._text(item, place.within(value, f"[{index}]"))
-            self._in_late_item &= not outermost
-            parts.append(_OPEN + text + _CLOSE if outermost else text)
+            begins_late_item = late and not self._in_late_item
+            if begins_late_item:
+                self._in_late_item = True
+            text = self._text(item, place.within(value, f"[{index}]"))
+            if index > 0:
+                text = f", {text}"
+            if begins_late_item:
+                self._in_late_item = False
+                text = _OPEN + text + _CLOSE
+            parts.append(text)
         return "[" + "".join(parts) + "]"
 
     def _object(self, value: Any, place: ValueLocation) -> str:

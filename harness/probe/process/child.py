@@ -63,7 +63,9 @@ class Child:
         os.dup2(prints, 1)
         os.dup2(prints, 2)
         os.chdir(self._scratch)
-        arguments = [str(requests), str(replies), "checkup" * how["checkup"]]
+        arguments = [str(requests), str(replies)]
+        if how["checkup"]:
+            arguments.append("checkup")
         if how["fresh"]:
             os.set_inheritable(requests, True)
             os.set_inheritable(replies, True)

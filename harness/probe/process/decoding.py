@@ -140,8 +140,9 @@ def main(*folders: str) -> None:
     sys.path[:] = [*folders[:1], *sys.path, *folders[1:]]
     warnings.simplefilter("ignore")
     streams = wire.take_standard_streams()
-    for module in ("PIL.Image", "simplejpeg") if folders else ("PIL.Image",):
-        importlib.import_module(module)
+    importlib.import_module("PIL.Image")
+    if folders:
+        importlib.import_module("simplejpeg")
     server = wire.Server()
     server.on(LIST_DECODERS, _list_decoders)
     server.on(DESCRIBE, lambda images: _each(describe, images))

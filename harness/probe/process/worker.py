@@ -39,11 +39,11 @@ def main(imports: str, *preload: str) -> None:
     children: dict[str, Child] = {}
     handover = Handover(children, streams[0])
 
-    # By loader. None if it cannot have one.
-    kept: dict[str, Child | None] = {}
+    # The template of each loader. None if it cannot have one.
+    by_loader: dict[str, Child | None] = {}
 
     def start(how: Fork, template: Child | None = None) -> Child:
-        others = filter(None, (*children.values(), *kept.values()))
+        others = filter(None, (*children.values(), *by_loader.values()))
         open_here = [*streams, *(d for child in others for d in child.descriptors)]
         return Child(how, streams[0], open_here + handover.descriptors, template)
 
@@ -53,12 +53,12 @@ def main(imports: str, *preload: str) -> None:
     def copy(how: ForkRequest) -> None:
         fresh = Fork(child=how["child"], checkup=False, fresh=True)
         key = str([how["case"]["folder"], *map(how["case"]["params"].get, ("path", "name"))])
-        if key not in kept:
-            kept[key] = _make_template(lambda: start(fresh), how)
+        if key not in by_loader:
+            by_loader[key] = _make_template(lambda: start(fresh), how)
         try:
-            children[how["child"]] = start(fresh, kept[key])
+            children[how["child"]] = start(fresh, by_loader[key])
         except Failure:  # The template has died.
-            kept[key] = None
+            by_loader[key] = None
             fork(fresh)
 
     def end_children(_: None = None) -> None:
@@ -77,7 +77,7 @@ def main(imports: str, *preload: str) -> None:
             server.serve(*streams)
     finally:
         end_children()
-        for template in filter(None, kept.values()):
+        for template in filter(None, by_loader.values()):
             template.kill()
     os._exit(0)  # An ordinary exit takes a second to unload torch.
 

@@ -27,10 +27,8 @@ def foreign_modules(packages: list[str]) -> dict[str, str]:
 def _replaced(own: metadata.Distribution) -> str | None:
     for file in own.files or ():
         module = file.parts[0].partition(".")[0]
-        is_entry = file.parts[1:] == ("__init__.py",) or (len(file.parts), file.suffix) == (
-            1,
-            ".py",
-        )
+        is_module = len(file.parts) == 1 and file.suffix == ".py"
+        is_entry = is_module or file.parts[1:] == ("__init__.py",)
         is_native = len(file.parts) <= 2 and file.suffix == ".so"
         path = os.path.realpath(str(file.locate()))
         if module in _NOT_THEIRS or not (is_entry or is_native) or not os.path.isfile(path):
@@ -48,12 +46,15 @@ def _replaced(own: metadata.Distribution) -> str | None:
 def _stray(module: str) -> str | None:
     """Return the file of a module that no distribution has installed."""
     origin = _origin(module)
-    for _, each in installed() if origin else ():
-        inside = os.path.relpath(origin or "", os.path.realpath(str(each.locate_file(""))))
+    if origin is None:
+        return None
+    for _, each in installed():
+        inside = os.path.relpath(origin, os.path.realpath(str(each.locate_file(""))))
         if f"{inside}," in (each.read_text("RECORD") or ""):
             return None
-    is_standard = origin and origin.startswith(os.path.dirname(os.path.realpath(os.__file__)))
-    return None if is_standard and "site-packages" not in str(origin) else origin
+    standard_library = os.path.dirname(os.path.realpath(os.__file__))
+    is_standard = origin.startswith(standard_library) and "site-packages" not in origin
+    return None if is_standard else origin
 
 
 def _origin(module: str) -> str | None:

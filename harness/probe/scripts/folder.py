@@ -31,7 +31,10 @@ class WorkingFolder:
     def reset(self) -> None:
         os.chdir(self._root)
         for entry in list(os.scandir()):
-            (shutil.rmtree if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+            if entry.is_dir(follow_symlinks=False):
+                shutil.rmtree(entry.path)
+            else:
+                os.unlink(entry.path)
         self._fill()
 
     def written(self) -> dict[str, str]:
@@ -102,7 +105,9 @@ class WorkingFolder:
 
 
 def _open_paths() -> Iterator[str]:
-    for name in os.listdir(_DESCRIPTORS) if os.path.isdir(_DESCRIPTORS) else ():
+    if not os.path.isdir(_DESCRIPTORS):
+        return
+    for name in os.listdir(_DESCRIPTORS):
         with contextlib.suppress(OSError):
             yield os.readlink(f"{_DESCRIPTORS}/{name}")
 

@@ -12,7 +12,7 @@ import tempfile
 import time
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Iterator, TypedDict
+from typing import Any, Iterator, Literal, TypedDict
 
 from ..loaders import batches, hooks, seeding
 from ..loaders.clock import QuietClock
@@ -161,11 +161,16 @@ class UserLoader(Workload):
         splits = os.path.exists(str(WATCH.asked_path)) or any(
             is_a(each.dataset, "torch", "IterDataPipe") for each in WATCH.loaders
         )
-        queued = min(workers * (prefetch or 0) + BATCHES_IN_USE, self._source.length() or 1 << 30)
+        queued = workers * (prefetch or 0) + BATCHES_IN_USE
+        if length := self._source.length():
+            queued = min(queued, length)
+        style: Literal["indexed", "stream"] | None = None
+        if loader is not None:
+            style = "stream" if is_stream else "indexed"
         in_main = usage.resident_bytes(exact=False)
         return {
             "kind": self._source.kind,
-            "style": None if loader is None else "stream" if is_stream else "indexed",
+            "style": style,
             "workers": workers,
             "prefetch": prefetch,
             "batch_size": size,
@@ -186,7 +191,8 @@ class UserLoader(Workload):
         sizes = self._endless_sizes()
         next(sizes)
         profiler = Profiler([loader.collate_fn for loader in WATCH.loaders])
-        meter, samples, deadline = Meter(), 0, time.perf_counter() + PROFILE_SECONDS
+        meter, samples = Meter(), 0
+        deadline = time.perf_counter() + PROFILE_SECONDS
         with meter, profiler:
             while not samples or time.perf_counter() < deadline:
                 samples += next(sizes)
@@ -244,7 +250,8 @@ class UserLoader(Workload):
         block = meter.block(max(1, samples), {})
         block.update({"wall": seconds, "cpu": meter.cpu * seconds / elapsed, "summed": True})
         # Settings are compared with each other, so they must all be on the wall clock.
-        block["serial"] &= not used_workers and not self._params.get("searched")
+        if used_workers or self._params.get("searched"):
+            block["serial"] = False
         return block
 
 

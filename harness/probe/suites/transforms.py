@@ -39,4 +39,6 @@ def make(params: TransformsParams, folder: str) -> Workload:
     stages = [Stage("decode", file_reader(decoder))]
     if pipeline or decoder.needs_torch:
         require("torch").set_num_threads(params.get("threads", 1))
-    return Pipeline(paths, stages + (pipeline.stages([params["size"]] * 2) if pipeline else []))
+    if pipeline:
+        stages += pipeline.stages([params["size"], params["size"]])
+    return Pipeline(paths, stages)

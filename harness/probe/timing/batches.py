@@ -56,7 +56,9 @@ class Batches(Workload):
         length = max(TIMED_ITEMS, 8 * batches * self._batch_size)
         self._batches = iter(self.loader(length, lay_out_now_and_then))
         next(self._batches)
-        start, skipped = time.perf_counter(), (-DROPPED_BLOCKS * batches - 1) % cycle or cycle
+        # Skip so many that the first block that counts begins a cycle, and at least one to time.
+        skipped = (-DROPPED_BLOCKS * batches - 1) % cycle or cycle
+        start = time.perf_counter()
         for _ in range(skipped):
             next(self._batches)
         self._counted = self._begun.value
