@@ -164,7 +164,9 @@ class Lockstep(ExitStack):
         self._handover = self.enter_context(HandoverPipes(cells, scratch))
         self._pool = self.enter_context(WorkerPool(self._cell_failed))
         cases = list(self._cases.values())
-        preload = list(dict.fromkeys(module for case in cases for module in _preload(case)))
+        preload = list(
+            dict.fromkeys(module for case in cases for module in case.preload_for_rounds)
+        )
         runtimes = [replace(r, proved=bool(stored_proof(r, self._cache))) for r in runtimes]
         mounts = [*self._runner.inputs.mounts(cases), self._handover.mount]
         self._pool.start(runtimes, preload, mounts, self._prepare)
@@ -192,12 +194,3 @@ class Lockstep(ExitStack):
         for case in dict.fromkeys(case for _, case in pairs):
             for (cell, _), other in list(choose_shared(self._run, case)):
                 self._recorder.record(self._runner.event(cell, case) | {"timed_in": other})
-
-
-def _preload(case: Case) -> tuple[str, ...]:
-    """Add the modules that each fork would otherwise import on first use."""
-    if not case.preload:
-        return ()
-    pillow = (f"PIL.{name}ImagePlugin" for name in ("Bmp", "Gif", "Ppm", "Png"))
-    loader = (f"multiprocessing.{name}" for name in ("synchronize", "sharedctypes", "popen_fork"))
-    return *case.preload, *pillow, *loader, f"..suites.{case.suite}", "..timing.executed"

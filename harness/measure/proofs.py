@@ -13,6 +13,7 @@ from harness.results.events import CellOutcome
 from harness.shipped import PACKAGE
 
 _SOURCES = (
+    "probe/proof/cuda.py",
     "probe/proof/libraries.py",
     "probe/proof/origins.py",
     "probe/formats/elf.py",

@@ -89,6 +89,16 @@ class Case:
         return () if self.script else ("PIL.Image", "PIL.JpegImagePlugin", *torch, *self.imports)
 
     @property
+    def preload_for_rounds(self) -> tuple[str, ...]:
+        """Add the modules that each round's process would otherwise import on first use."""
+        if not self.preload:
+            return ()
+        pillow = [f"PIL.{name}ImagePlugin" for name in ("Bmp", "Gif", "Ppm", "Png")]
+        loader = [f"multiprocessing.{n}" for n in ("synchronize", "sharedctypes", "popen_fork")]
+        # These two are relative to the worker, which is in probe/process/.
+        return *self.preload, *pillow, *loader, f"..suites.{self.suite}", "..timing.executed"
+
+    @property
     def fingerprint(self) -> str:
         """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
         if self.loader:

@@ -1,14 +1,16 @@
 """What follows from the tables of suites, decoders and pipelines."""
 
 import importlib
+import importlib.util
 
 import pytest
 
 from harness.errors import InputError
 from harness.probe.catalog.pipelines import PIPELINES
+from harness.probe.process import worker
 from harness.probe.protocol.failures import Failure
 from harness.probe.suites import shards, transforms
-from harness.suites import DEFAULT_SUITES, SUITES, Data, make_cases, parse_case_id
+from harness.suites import BUILT_IN_SUITES, DEFAULT_SUITES, SUITES, Data, make_cases, parse_case_id
 
 CASES = {case.id: case for case in make_cases(DEFAULT_SUITES, (), None, 2)}
 
@@ -16,6 +18,17 @@ CASES = {case.id: case for case in make_cases(DEFAULT_SUITES, (), None, 2)}
 @pytest.mark.parametrize("name", SUITES)
 def test_each_suite_has_its_workload_in_the_probe(name):
     assert callable(importlib.import_module(f"harness.probe.suites.{name}").make)
+
+
+@pytest.mark.parametrize("name", BUILT_IN_SUITES)
+def test_each_module_that_a_worker_preloads_exists(name):
+    """A worker passes over an import that fails, so a wrong name would only make rounds slow."""
+    cases = make_cases({name: {}}, (), None, 2)
+    modules = {module for case in cases for module in case.preload_for_rounds}
+    of_cells = {"torch", "torchvision", *(module for case in cases for module in case.imports)}
+    ours = {module for module in modules if module.partition(".")[0] not in of_cells}
+    assert {f"..suites.{name}", "..timing.executed", "PIL.PngImagePlugin"} <= ours
+    assert [each for each in ours if not importlib.util.find_spec(each, worker.__package__)] == []
 
 
 def test_an_id_gives_the_traits_that_reports_need():
