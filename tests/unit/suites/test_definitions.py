@@ -86,7 +86,7 @@ def test_an_option_refuses_what_its_schema_excludes():
 
 
 def test_an_unknown_decoder_is_an_error(tmp_path):
-    with pytest.raises(Failure, match="opencv"):
-        transforms.make({"name": "decode-opencv"}, str(tmp_path))
-    with pytest.raises(Failure, match="opencv"):
-        shards.make({"reader": "stream", "decoder": "opencv"}, str(tmp_path))
+    with pytest.raises(Failure, match="vips"):
+        transforms.make({"name": "decode-vips"}, str(tmp_path))
+    with pytest.raises(Failure, match="vips"):
+        shards.make({"reader": "stream", "decoder": "vips"}, str(tmp_path))
