@@ -41,41 +41,39 @@ class ExplainTask:
         return cls(given, matrix, [one_cell(matrix, g) for g in globs], given.cases(matrix), on)
 
 
-def explain(request: ExplainTask, builder: CellBuilder) -> ExplainResult:
-    first, second = request.cells
-    for cell in request.cells:
+def explain(task: ExplainTask, builder: CellBuilder) -> ExplainResult:
+    first, second = task.cells
+    for cell in task.cells:
         options.require_built(cell)
     if first == second:
         raise InputError(f"Both cells are {first.id}.", "Name two different cells.")
-    if request.on == SearchKind.TIME:
-        request = replace(request, cases=options.only_timed(request.cases))
+    if task.on == SearchKind.TIME:
+        task = replace(task, cases=options.only_timed(task.cases))
     key = {
-        "explain": [(cell.id, cell.variables) for cell in request.cells],
-        "files": [cell.pins.digest for cell in request.cells if cell.pins],
-        "requirements": request.matrix.requirements,
-        "cases": list(map(options.identity, request.cases)),
+        "explain": [(cell.id, cell.variables) for cell in task.cells],
+        "files": [cell.pins.digest for cell in task.cells if cell.pins],
+        "requirements": task.matrix.requirements,
+        "cases": list(map(options.identity, task.cases)),
     }
-    limits, lock = request.given.limits(request.matrix), starting_lock(request.matrix)
-    ends = [Setup(cell.id, cell, request.matrix.requirements) for cell in request.cells]
+    limits, lock = task.given.limits(task.matrix), starting_lock(task.matrix)
+    ends = [Setup(cell.id, cell, task.matrix.requirements) for cell in task.cells]
     with open_trials(
         builder, Resolver(builder.cache), key, limits, lock, Anchor(ends=ends)
     ) as trials:
-        return search_axes(request, trials)
+        return search_axes(task, trials)
 
 
-def search_axes(request: ExplainTask, trials: TrialRunner) -> ExplainResult:
-    first, second = (Setup(cell.id, cell, request.matrix.requirements) for cell in request.cells)
+def search_axes(task: ExplainTask, trials: TrialRunner) -> ExplainResult:
+    first, second = (Setup(cell.id, cell, task.matrix.requirements) for cell in task.cells)
     for setup in (first, second):
         if reason := trials.why_unbuildable(setup):
             error = Error if setup.name in trials.built else InputError
             raise error(f"{setup.name} cannot be built: {reason}", "Choose another cell.")
-    search = AxisSearch(
-        JUDGES[request.on or SearchKind.ERROR](trials, request.cases[0]), (first, second)
-    )
-    outcome = search.find_difference(request.cases, request.on) or search.find_axes()
+    search = AxisSearch(JUDGES[task.on or SearchKind.ERROR](trials, task.cases[0]), (first, second))
+    outcome = search.find_difference(task.cases, task.on) or search.find_axes()
     judge = search.judge
     found = outcome in (Outcome.FOUND, Outcome.RANGE)
-    command = _command(request, judge, found)
+    command = _command(task, judge, found)
     result: ExplainResult = {
         **search_result(search, outcome, search.changes, sentences(search.notes), command),
         "axes": search.blamed,
@@ -86,22 +84,22 @@ def search_axes(request: ExplainTask, trials: TrialRunner) -> ExplainResult:
             for setup in search.tried.values()
         ],
     }
-    if request.given.why:
+    if task.given.why:
         steps = [Compared(c, c, pair) for c, pair in zip(search.changes, search.steps, strict=True)]
         explainer = Explainer(judge, result)
         explainer.explain(steps)
-        explainer.write_page(request.given.file.parent, explain_findings(result))
+        explainer.write_page(task.given.file.parent, explain_findings(result))
     return result
 
 
-def _command(request: ExplainTask, judge: Judge, found: bool) -> str:
+def _command(task: ExplainTask, judge: Judge, found: bool) -> str:
     """Return the command that repeats the search, with only the case that showed a difference."""
-    given = request.given
-    words = ["imgmatrix", "explain", *(cell.id for cell in request.cells)]
-    words += given.arguments(request.matrix)
-    if found or request.on:
+    given = task.given
+    words = ["imgmatrix", "explain", *(cell.id for cell in task.cells)]
+    words += given.arguments(task.matrix)
+    if found or task.on:
         words += ["--on", judge.kind]
-    if not given.script and (found or len(request.cases) == 1):
+    if not given.script and (found or len(task.cases) == 1):
         words += ["--case", judge.case.id]
     if given.why:
         words.append("--why")

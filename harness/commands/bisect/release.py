@@ -89,39 +89,39 @@ class BisectTask:
         return shlex.join([*words, *options.limit_arguments(given.limits(self.matrix))])
 
 
-def base_cell(request: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock]:
+def base_cell(task: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock]:
     """Return what all setups of the search share, and the lock to start from."""
-    given, package = request.given, package_name(request.given.package)
-    lock = starting_lock(request.matrix if request.cell else None, request.lock)
-    base = BaseCell(requirements=by_name(request.case.requirements))
-    if request.matrix and request.cell:
-        options.require_built(request.cell)
-        requirements = request.matrix.requirements
-        base = BaseCell.of(pin(request.cell, requirements, lock, builder), requirements)
+    given, package = task.given, package_name(task.given.package)
+    lock = starting_lock(task.matrix if task.cell else None, task.lock)
+    base = BaseCell(requirements=by_name(task.case.requirements))
+    if task.matrix and task.cell:
+        options.require_built(task.cell)
+        requirements = task.matrix.requirements
+        base = BaseCell.of(pin(task.cell, requirements, lock, builder), requirements)
     if given.python:
         base.axes["python"] = normalize("python", given.python)
     for text in given.extra:
         base.add(text, package)
-    if base.lacks_torch(package) and options.needs_torch(request.case):
+    if base.lacks_torch(package) and options.needs_torch(task.case):
         base.axes["torch"] = LATEST + FROM_PYPI
     return base, lock
 
 
-def matrix_files(request: BisectTask, lock: Lock) -> Sequence[File]:
+def matrix_files(task: BisectTask, lock: Lock) -> Sequence[File]:
     """Return the locked packages of the matrix's cell, if the search starts from one."""
-    if request.matrix and request.cell:
-        return locked_files(request.cell, request.matrix.requirements, lock)
+    if task.matrix and task.cell:
+        return locked_files(task.cell, task.matrix.requirements, lock)
     return ()
 
 
 def bisect(
-    request: BisectTask, builder: CellBuilder, post_process: PostProcess | None = None
+    task: BisectTask, builder: CellBuilder, post_process: PostProcess | None = None
 ) -> BisectResult:
-    given, package = request.given, package_name(request.given.package)
+    given, package = task.given, package_name(task.given.package)
     if given.on == SearchKind.TIME:
-        options.only_timed([request.case])
+        options.only_timed([task.case])
     resolver = Resolver(builder.cache)
-    base, lock = base_cell(request, builder)
+    base, lock = base_cell(task, builder)
     if base.file:
         resolver = resolver.with_indexes(base.file.indexes)
     with builder.progress.task(f"Listing the releases of {package}"):
@@ -133,24 +133,22 @@ def bisect(
     )
     key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
     key |= {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
-    key |= {"on": given.on, "case": options.identity(request.case)}
+    key |= {"on": given.on, "case": options.identity(task.case)}
     # The older end comes first, because newer releases can use its dependencies.
     oldest_first = setups[::-1] if releases.backwards else setups
-    anchor = Anchor(matrix_files(request, lock), [*oldest_first[:1], *oldest_first[-1:]], setups)
-    with open_trials(builder, resolver, key, given.limits(request.matrix), lock, anchor) as trials:
-        result = search_releases(
-            request, releases, setups, trials, post_process, Dates(resolver.pypi)
-        )
+    anchor = Anchor(matrix_files(task, lock), [*oldest_first[:1], *oldest_first[-1:]], setups)
+    with open_trials(builder, resolver, key, given.limits(task.matrix), lock, anchor) as trials:
+        result = search_releases(task, releases, setups, trials, post_process, Dates(resolver.pypi))
     # A script may import torch where `needs_torch` cannot see it, such as in a function.
     if base.lacks_torch(package) and trials.all_lack(TORCHES):
         builder.progress.say("The case needs torch, so the search starts again with it.")
         given = replace(given, extra=(*given.extra, "torch"))
-        return bisect(replace(request, given=given), builder, post_process)
+        return bisect(replace(task, given=given), builder, post_process)
     return result
 
 
 def search_releases(
-    request: BisectTask,
+    task: BisectTask,
     releases: ReleaseRange,
     setups: list[Setup],
     trials: TrialRunner,
@@ -158,7 +156,7 @@ def search_releases(
     dates: Dates | None = None,
 ) -> BisectResult:
     """Search the releases, and describe each change that is found."""
-    search = _ReleaseSearch(request, releases, trials)
+    search = _ReleaseSearch(task, releases, trials)
     search.run(setups, dates)
     result = search.result()
     if post_process:
@@ -173,11 +171,11 @@ class _ReleaseSearch:
     _ordered: OrderedSearch
     _outcome: SearchOutcome
 
-    def __init__(self, request: BisectTask, releases: ReleaseRange, trials: TrialRunner) -> None:
-        self._request = request
+    def __init__(self, task: BisectTask, releases: ReleaseRange, trials: TrialRunner) -> None:
+        self._task = task
         self._releases = releases
         self._trials = trials
-        self._errors = ErrorJudge(trials, request.case)
+        self._errors = ErrorJudge(trials, task.case)
         self._date_check = DateCheck(self._errors, ())
         self._has_old_dependencies = False
         self._notes: list[str] = []
@@ -194,11 +192,11 @@ class _ReleaseSearch:
         return self._ordered.pairs
 
     def run(self, setups: list[Setup], dates: Dates | None) -> None:
-        releases, given = self._releases, self._request.given
+        releases, given = self._releases, self._task.given
         dated = releases.by_date(dates) if dates else None
         check = self._date_check = DateCheck(self._errors, dated.setups() if dated else ())
         ends = [setups[0], setups[-1]] if len(setups) > 1 else setups[:]
-        self._trials.run(ends[::-1] if releases.backwards else ends, [self._request.case])
+        self._trials.run(ends[::-1] if releases.backwards else ends, [self._task.case])
         sought = ends[1:] if given.on == SearchKind.ERROR else []
         obstacle = check.obstacle(ends, sought)
         if not obstacle:
@@ -234,12 +232,12 @@ class _ReleaseSearch:
         self._notes.insert(0, note)
 
     def _search(self, setups: list[Setup]) -> None:
-        request = self._request
-        judge = JUDGES[request.given.on](self._trials, request.case)
-        self._ordered = OrderedSearch(judge, self._releases.published, request.deadline)
+        task = self._task
+        judge = JUDGES[task.given.on](self._trials, task.case)
+        self._ordered = OrderedSearch(judge, self._releases.published, task.deadline)
         self._notes = []
         self._drop_unbuildable_ends(setups)
-        if request.given.every:
+        if task.given.every:
             self._outcome = self._ordered.try_all(setups)
         else:
             self._outcome = self._ordered.bisect(setups)
@@ -252,7 +250,7 @@ class _ReleaseSearch:
         return [
             setup
             for name, setup in search.tried.items()
-            if (self._request.given.every or name in inside) and errors.fails(setup)
+            if (self._task.given.every or name in inside) and errors.fails(setup)
             if all(errors.differ(setup, end) for end in sought)
         ]
 
@@ -299,10 +297,10 @@ class _ReleaseSearch:
     def _command(self) -> str:
         """Return the command that repeats the search. It names the Python if one fits all."""
         releases = self._releases
-        given = replace(self._request.given, good=releases.good, bad=releases.bad)
+        given = replace(self._task.given, good=releases.good, bad=releases.bad)
         if not (given.python or releases.other_pythons or self._has_old_dependencies):
             given = replace(given, python=releases.python)
-        return replace(self._request, given=given).command
+        return replace(self._task, given=given).command
 
     def _change(self, pair: SetupPair) -> Change:
         """Describe a change from old to new, and name what else moved if that is its cause."""
@@ -317,7 +315,7 @@ class _ReleaseSearch:
             pair, versions = (dated, bad), (bad.name, bad.name)
         if all(map(judge.fails, pair)):
             return change  # A search would name what causes the other error.
-        found, notes = find_cause(judge, pair, versions, releases, self._request.deadline)
+        found, notes = find_cause(judge, pair, versions, releases, self._task.deadline)
         self._notes += notes
         if found:
             step = found.step

@@ -36,9 +36,10 @@ _INTERVAL = 4
 
 @dataclass(frozen=True)
 class Compared:
-    """A change of the answer, and the closest two setups that show it, with their own figures."""
+    """A change in a result, and the closest two setups that show it."""
 
     change: Change
+    # The change between those two. It is `change` itself, unless they are commits of a release.
     figures: Change
     pair: SetupPair
 
@@ -56,7 +57,8 @@ class Explainer:
     def explain(self, steps: Sequence[Compared]) -> None:
         kind, notes = self._judge.kind, self._result["notes"]
         if kind not in (SearchKind.TIME, SearchKind.OUTPUT):
-            notes += ["--why looks only into changes in time and output."] * bool(steps)
+            if steps:
+                notes.append("--why looks only into changes in time and output.")
             return
         for step in steps:
             step.change["compared"] = [step.figures["before"], step.figures["after"]]
@@ -70,7 +72,8 @@ class Explainer:
                 notes.append(f"The case could not be profiled: {first_line(str(error))}.")
 
     def _find_functions(self, step: Compared) -> None:
-        figures, before = step.figures, self._judge.tried(step.pair[0]).get("seconds")
+        figures = step.figures
+        before = self._judge.tried(step.pair[0]).get("seconds")
         if not before or "ratio" not in figures:
             raise Error("the two sides were not timed against each other")
         error = math.log((figures["ratio_high"] or 1) / (figures["ratio_low"] or 1)) / _INTERVAL
@@ -152,7 +155,7 @@ class Explainer:
         try:
             folder = store.new_folder(project / "results", datetime.now(UTC).isoformat())
             for position, files in self._images.items():
-                number = f"-{position + 1}" * (len(result["changes"]) > 1)
+                number = f"-{position + 1}" if len(result["changes"]) > 1 else ""
                 before, after = (folder / f"{side}{number}.png" for side in ("before", "after"))
                 write_together({before: files[0], after: files[1]})
                 result["changes"][position]["images"] = {"before": str(before), "after": str(after)}
