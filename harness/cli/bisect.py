@@ -53,12 +53,12 @@ def bisect(shared: Shared, on: str, cell: str | None, **given: Any) -> None:
 
     PACKAGE is pillow, pillow-simd, libjpeg-turbo, ijg, torch, torchvision or any other on PyPI.
     """
-    from harness.commands.bisect import release as search
     from harness.commands.bisect.answer import bisect_and_explain
+    from harness.commands.bisect.task import BisectOptions, BisectTask
     from harness.results.answer import AnswerKind
     from harness.search.results import SearchKind
 
     named = shared.file != Shared.file
-    options = search.BisectOptions(shared.file, named, shared.engine, on=SearchKind(on), **given)
-    request = search.BisectTask.of(options, cell)
-    searching.search_and_show(shared, AnswerKind.BISECT, partial(bisect_and_explain, request))
+    options = BisectOptions(shared.file, named, shared.engine, on=SearchKind(on), **given)
+    task = BisectTask.of(options, cell)
+    searching.search_and_show(shared, AnswerKind.BISECT, partial(bisect_and_explain, task))

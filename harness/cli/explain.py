@@ -26,5 +26,5 @@ def explain(shared: Shared, cells: tuple[str, str], on: str | None, **given: Any
     from harness.search.results import SearchKind
 
     options = Options(shared.file, shared.file != Shared.file, shared.engine, **given)
-    request = search.ExplainTask.of(options, cells, SearchKind(on) if on else None)
-    searching.search_and_show(shared, AnswerKind.EXPLAIN, partial(search.explain, request))
+    task = search.ExplainTask.of(options, cells, SearchKind(on) if on else None)
+    searching.search_and_show(shared, AnswerKind.EXPLAIN, partial(search.explain, task))

@@ -1,21 +1,28 @@
-"""Take `bisect` as far as it was asked to go: to the release, to the commit, and to the cause."""
+"""Answer `bisect`: find the release, and then the commit and the cause if they are asked for."""
 
 import difflib
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, replace
+from dataclasses import replace
 from functools import cached_property
 
 from harness.commands.bisect import commits as search
+from harness.commands.bisect.base_cell import BaseCell, package_name
 from harness.commands.bisect.commits import Found, Origin
-from harness.commands.bisect.release import BisectTask, base_cell, bisect, matrix_files
-from harness.commands.bisect.release_range import BaseCell, package_name
+from harness.commands.bisect.release import bisect
+from harness.commands.bisect.task import (
+    BisectTask,
+    matrix_files,
+    retry_with_torch,
+    search_key,
+    starting_point,
+)
 from harness.commands.searches import options
 from harness.commands.searches.notes import first_line
 from harness.commands.searches.results import FORMAT, BisectResult
 from harness.commands.searches.text import findings
 from harness.commands.searches.why import Compared, Explainer
-from harness.environment.names import JPEGS, TORCHES
+from harness.environment.names import JPEGS
 from harness.environment.pythons import choose_python
 from harness.errors import Error, InputError, NoSuchVersionError
 from harness.experiment.builder import CellBuilder
@@ -31,18 +38,19 @@ from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair, open_trials
 
 
-def bisect_and_explain(
-    request: BisectTask, builder: CellBuilder, page: bool = True
-) -> BisectResult:
+def bisect_and_explain(task: BisectTask, builder: CellBuilder, page: bool = True) -> BisectResult:
     """Answer `bisect`. Without `page`, --why writes no files."""
-    return _Question(request, builder, page).answer()
+    return _Bisection(task, builder, page).answer()
 
 
-class _Question:
-    def __init__(self, request: BisectTask, builder: CellBuilder, page: bool) -> None:
-        self._request, self._builder, self._page = request, builder, page
-        self._package = package_name(request.given.package)
-        self._wants_commit = request.given.commits or request.given.repo is not None
+class _Bisection:
+    """One `bisect`: first the releases, then the commits and --why, if they were asked for."""
+
+    def __init__(self, task: BisectTask, builder: CellBuilder, page: bool) -> None:
+        self._task, self._builder, self._page = task, builder, page
+        self._package = package_name(task.given.package)
+        self._wants_commit = task.given.commits or task.given.repo is not None
+        # Why the commits of this package are not built, if they are not.
         self._obstacle: str | None = None
         self._origin: Origin | None = None
         self._repository: Repository | None = None
@@ -56,17 +64,17 @@ class _Question:
         return Releases(self._resolver)
 
     def answer(self) -> BisectResult:
-        given, builder = self._request.given, self._builder
+        given, builder = self._task.given, self._builder
         if not self._wants_commit:
-            return bisect(self._request, builder, self._post_process)
+            return bisect(self._task, builder, self._post_process)
         if given.on == SearchKind.TIME:
-            options.only_timed([self._request.case])
+            options.only_timed([self._task.case])
         address = None if given.repo is None else check_address(given.repo)
         self._obstacle = search.why_not_built(self._package, self._resolver.pypi)
         if self._obstacle:
             builder.progress.say(f"{self._obstacle} The answer gives their range.")
         if address is None:
-            return bisect(self._request, builder, self._post_process)
+            return bisect(self._task, builder, self._post_process)
         self._open(address, given.repo or address)
         ends = given.good.strip(), given.bad.strip()
         if not all(map(self._release, ends)):
@@ -75,10 +83,10 @@ class _Question:
 
     def _releases_or_tags(self, ends: tuple[str, str]) -> BisectResult:
         """Search the releases. If they show nothing, search their tags, as a fork's may differ."""
-        repository = None if self._obstacle or self._request.given.every else self._repository
+        repository = None if self._obstacle or self._task.given.every else self._repository
         has_tags = repository is not None and all(self._find_ref(repository, end) for end in ends)
         try:
-            result = bisect(self._request, self._builder, self._post_process)
+            result = bisect(self._task, self._builder, self._post_process)
         except Error as error:
             if not has_tags:
                 raise
@@ -109,15 +117,16 @@ class _Question:
             if self._wants_commit and not change.get("cause"):
                 found = self._after_releases(judge, change, pair)
                 result.setdefault("commits", []).append(found.result)
-                closer = found.result["change"]
-                change["commit"] = closer["commit"] if closer else None
-                step = Compared(change, closer, found.pair) if closer and found.pair else step
+                of_commits = found.result["change"]
+                change["commit"] = of_commits["commit"] if of_commits else None
+                if of_commits and found.pair:
+                    step = Compared(change, of_commits, found.pair)
             steps.append(step)
         self._explain(result, judge, steps)
 
     def _after_releases(self, judge: Judge, change: Change, pair: SetupPair) -> Found:
         """Search the commits of a change. If that fails, the release is still the answer."""
-        versions, address = (change["before"], change["after"]), None
+        versions = change["before"], change["after"]
         try:
             if not self._origin and (address := self._address(judge, pair[1])):
                 self._open(check_address(address), address)
@@ -136,15 +145,15 @@ class _Question:
         return origins.address_in(origins.metadata_of(file)) if file else None
 
     def _explain(self, result: BisectResult, judge: Judge, steps: Sequence[Compared]) -> None:
-        if self._request.given.why:
+        if self._task.given.why:
             explainer = Explainer(judge, result)
             explainer.explain(steps)
             if self._page:
-                explainer.write_page(self._request.given.file.parent, findings(result))
+                explainer.write_page(self._task.given.file.parent, findings(result))
 
     def _between_refs(self, ends: tuple[str, str]) -> BisectResult:
-        request, builder, package = self._request, self._builder, self._package
-        origin, repository, given = self._origin, self._repository, self._request.given
+        task, builder, package = self._task, self._builder, self._package
+        origin, repository, given = self._origin, self._repository, self._task.given
         assert origin
         if given.every:
             raise InputError("--all tries releases, and an end is a git ref.", "Leave --all out.")
@@ -157,15 +166,14 @@ class _Question:
         if origin.obstacle or not repository:
             found = search.only_the_range(origin, repository, refs)
             return self._result(found, given.python or choose_python().python, 0, 0)
-        base, lock = base_cell(request, builder)
+        base, lock = starting_point(task, builder)
         python = base.axes.get("python") or self._python(repository, commits)
         resolver = self._resolver.with_indexes(base.file.indexes) if base.file else self._resolver
-        anchor, limits = Anchor(matrix_files(request, lock)), given.limits(request.matrix)
-        key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
-        key |= {"commits": package, "ends": commits, "python": python}
-        key |= {"on": given.on, "case": options.identity(request.case)}
+        anchor = Anchor(matrix_files(task, lock))
+        limits = given.limits(task.matrix)
+        key = search_key(task, base, commits=package, ends=commits, python=python)
         with open_trials(builder, resolver, key, limits, lock, anchor) as trials:
-            judge = JUDGES[given.on](trials, request.case)
+            judge = JUDGES[given.on](trials, task.case)
             found = search.between_refs(
                 origin, repository, judge, self._template(base, python), refs
             )
@@ -174,9 +182,8 @@ class _Question:
                 self._explain(
                     result, judge, [Compared(c, c, found.pair) for c in result["changes"]]
                 )
-        if base.lacks_torch(package) and trials.all_lack(TORCHES):
-            builder.progress.say("The case needs torch, so the search starts again with it.")
-            self._request = replace(request, given=replace(given, extra=(*given.extra, "torch")))
+        if again := retry_with_torch(task, base, trials):
+            self._task = again
             return self._between_refs(ends)
         return result
 
@@ -184,7 +191,9 @@ class _Question:
         """Return the ref that an end names: itself, or the tag of that release."""
         if text != LATEST and repository.commit(text):
             return text
-        version = self._release(text) or (text[:1].isdigit() and origins.version_of(text))
+        version = self._release(text)
+        if not version and text[:1].isdigit():
+            version = origins.version_of(text)
         tag = origins.tag_of(self._package, version, repository.tags) if version else None
         return tag or (text if repository.commit(text) else None)
 
@@ -222,18 +231,18 @@ class _Question:
         return Setup("", base.cell(values, base.torchvision), tuple(base.requirements.values()))
 
     def _result(self, found: Found, python: str, environments: int, resumed: int) -> BisectResult:
-        request, commits = self._request, found.result
+        task, commits = self._task, found.result
         return {
             "format": FORMAT,
             "outcome": commits["outcome"],
             "changes": [commits["change"].copy()] if commits["change"] else [],
-            "on": request.given.on,
-            "case": request.case.id,
+            "on": task.given.on,
+            "case": task.case.id,
             "engine": self._builder.engine.name,
             "environments": environments,
             "resumed": resumed,
             "notes": [],
-            "command": replace(request, given=replace(request.given, python=python)).command,
+            "command": replace(task, given=replace(task.given, python=python)).command,
             "package": self._package,
             "good": commits["good"],
             "bad": commits["bad"],

@@ -9,8 +9,8 @@ from harness.analysis.document.types import Regression
 from harness.analysis.gate.regressions import find_regressions, gated_document
 from harness.analysis.run import RunAnalysis
 from harness.commands.bisect.answer import bisect_and_explain
-from harness.commands.bisect.release import BisectOptions, BisectTask
-from harness.commands.bisect.release_range import by_name
+from harness.commands.bisect.base_cell import by_name
+from harness.commands.bisect.task import BisectOptions, BisectTask
 from harness.commands.run.start import ChosenRun
 from harness.commands.searches.results import Attempt, BisectResult, StoredAttempt
 from harness.commands.searches.text import findings, why_findings

@@ -1,117 +1,37 @@
 """Find the release that changed a case's error, output, time or memory."""
 
-import math
-import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 
+from harness.commands.bisect.base_cell import package_name
 from harness.commands.bisect.dates import DateCheck, Dates
 from harness.commands.bisect.dependencies import find_cause
-from harness.commands.bisect.release_range import BaseCell, ReleaseRange, by_name, package_name
+from harness.commands.bisect.release_range import ReleaseRange
+from harness.commands.bisect.task import (
+    BisectTask,
+    matrix_files,
+    retry_with_torch,
+    search_key,
+    starting_point,
+)
 from harness.commands.searches import options
 from harness.commands.searches.notes import first_line, sentences
-from harness.commands.searches.options import Options
 from harness.commands.searches.results import BisectResult, TriedRelease, search_result
-from harness.environment.names import TORCHES
 from harness.environment.versions import version_key
 from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
-from harness.matrix.axes import FROM_PYPI, LATEST, normalize
-from harness.matrix.cells import Cell
-from harness.matrix.load import load
-from harness.matrix.model import Matrix
-from harness.matrix.selection import one_cell
-from harness.packages.files import File
-from harness.packages.lock.file import Lock
 from harness.packages.releases import Releases
 from harness.packages.solve.resolver import Resolver
 from harness.results.kinds import SearchOutcome, Status
 from harness.search.judges import JUDGES, ErrorJudge, Judge
-from harness.search.locks import Anchor, locked_files, pin, starting_lock
+from harness.search.locks import Anchor
 from harness.search.ordered import OrderedSearch
 from harness.search.results import Change, SearchKind
 from harness.search.sets import SetChange
 from harness.search.trials import Setup, SetupPair, TrialRunner, open_trials
-from harness.suites import Case
-
-
-@dataclass(frozen=True, kw_only=True)
-class BisectOptions(Options):
-    package: str
-    good: str
-    bad: str
-    on: SearchKind = SearchKind.ERROR
-    python: str | None = None
-    # The requirements of --with.
-    extra: Sequence[str] = ()
-    every: bool = False
-    commits: bool = False
-    repo: str | None = None
-
 
 # Adds to a result while its trials are open. It gets the setups of each change, the older first.
 PostProcess = Callable[[BisectResult, Judge, Sequence[SetupPair]], None]
-
-
-@dataclass(frozen=True)
-class BisectTask:
-    given: BisectOptions
-    case: Case
-    matrix: Matrix | None = None
-    # The cell of that matrix to start from, and its lock if that is not the matrix's own.
-    cell: Cell | None = None
-    lock: Lock | None = None
-    deadline: float = math.inf
-
-    @classmethod
-    def of(cls, given: BisectOptions, glob: str | None) -> "BisectTask":
-        matrix = load(given.file) if glob else None
-        cell = one_cell(matrix, glob) if matrix and glob else None
-        return cls(given, *given.one_case(matrix), cell)
-
-    @property
-    def command(self) -> str:
-        given = self.given
-        words = ["imgmatrix", "bisect", package_name(given.package), "--good", given.good]
-        words += ["--bad", given.bad, "--on", given.on, *given.arguments(self.matrix)]
-        if given.case:
-            words += ["--case", self.case.id]
-        if self.cell:
-            words += ["--cell", self.cell.id]
-        if given.python:
-            words += ["--python", given.python]
-        for text in given.extra:
-            words += ["--with", text]
-        if given.repo:
-            words += ["--repo", given.repo]
-        flags = {"--commits": given.commits, "--why": given.why, "--all": given.every}
-        words += [flag for flag, is_given in flags.items() if is_given]
-        return shlex.join([*words, *options.limit_arguments(given.limits(self.matrix))])
-
-
-def base_cell(task: BisectTask, builder: CellBuilder) -> tuple[BaseCell, Lock]:
-    """Return what all setups of the search share, and the lock to start from."""
-    given, package = task.given, package_name(task.given.package)
-    lock = starting_lock(task.matrix if task.cell else None, task.lock)
-    base = BaseCell(requirements=by_name(task.case.requirements))
-    if task.matrix and task.cell:
-        options.require_built(task.cell)
-        requirements = task.matrix.requirements
-        base = BaseCell.of(pin(task.cell, requirements, lock, builder), requirements)
-    if given.python:
-        base.axes["python"] = normalize("python", given.python)
-    for text in given.extra:
-        base.add(text, package)
-    if base.lacks_torch(package) and options.needs_torch(task.case):
-        base.axes["torch"] = LATEST + FROM_PYPI
-    return base, lock
-
-
-def matrix_files(task: BisectTask, lock: Lock) -> Sequence[File]:
-    """Return the locked packages of the matrix's cell, if the search starts from one."""
-    if task.matrix and task.cell:
-        return locked_files(task.cell, task.matrix.requirements, lock)
-    return ()
 
 
 def bisect(
@@ -121,7 +41,7 @@ def bisect(
     if given.on == SearchKind.TIME:
         options.only_timed([task.case])
     resolver = Resolver(builder.cache)
-    base, lock = base_cell(task, builder)
+    base, lock = starting_point(task, builder)
     if base.file:
         resolver = resolver.with_indexes(base.file.indexes)
     with builder.progress.task(f"Listing the releases of {package}"):
@@ -131,19 +51,16 @@ def bisect(
         f"{package} {releases.good} to {releases.bad}: {len(releases.versions)} releases, "
         f"on Python {releases.python}."
     )
-    key = asdict(replace(base, file=None)) | {"file": base.file.digest if base.file else None}
-    key |= {"bisect": package, "ends": [releases.good, releases.bad], "python": releases.python}
-    key |= {"on": given.on, "case": options.identity(task.case)}
+    key = search_key(
+        task, base, bisect=package, ends=[releases.good, releases.bad], python=releases.python
+    )
     # The older end comes first, because newer releases can use its dependencies.
     oldest_first = setups[::-1] if releases.backwards else setups
     anchor = Anchor(matrix_files(task, lock), [*oldest_first[:1], *oldest_first[-1:]], setups)
     with open_trials(builder, resolver, key, given.limits(task.matrix), lock, anchor) as trials:
         result = search_releases(task, releases, setups, trials, post_process, Dates(resolver.pypi))
-    # A script may import torch where `needs_torch` cannot see it, such as in a function.
-    if base.lacks_torch(package) and trials.all_lack(TORCHES):
-        builder.progress.say("The case needs torch, so the search starts again with it.")
-        given = replace(given, extra=(*given.extra, "torch"))
-        return bisect(replace(task, given=given), builder, post_process)
+    if again := retry_with_torch(task, base, trials):
+        return bisect(again, builder, post_process)
     return result
 
 

@@ -1,16 +1,14 @@
 """Make a setup for each release in a range. The setups differ only in that one package."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date, timedelta
 
-from packaging.requirements import InvalidRequirement, Requirement
+from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name
 
+from harness.commands.bisect.base_cell import BaseCell
 from harness.commands.bisect.dates import Dates
-from harness.environment.floating import is_range
-from harness.environment.model import Environment
 from harness.environment.names import JPEGS, PILLOWS, TORCHES
 from harness.environment.pythons import choose_python, distance
 from harness.environment.versions import version_key
@@ -21,117 +19,14 @@ from harness.matrix.axes import (
     FROM_PYPI,
     LATEST,
     NONE,
-    AxisValues,
-    axis_named,
     axis_of_package,
     split,
 )
-from harness.matrix.cells import Cell, Variables
-from harness.matrix.load import parse_requirement
-from harness.matrix.sources import location
 from harness.packages.releases import Releases
 from harness.search.trials import Setup
 
 # Other packages get wheels for a new Python months after NumPy does.
 _WAIT_FOR_WHEELS = timedelta(days=270)
-
-
-def package_name(text: str) -> str:
-    try:
-        name = canonicalize_name(text.strip(), validate=True)
-    except ValueError:
-        raise InputError(
-            f"'{text}' is not the name of a package.",
-            "Give the name alone, as in pillow, and its versions with --good and --bad.",
-        ) from None
-    return {"pytorch": "torch", "pil": "pillow"}.get(name, name)
-
-
-def by_name(requirements: Iterable[str]) -> dict[str, str]:
-    return {Requirement(text).name: text for text in requirements}
-
-
-@dataclass
-class BaseCell:
-    """What all setups of a search share. An axis that is left out takes its default."""
-
-    axes: dict[str, str] = field(default_factory=dict)
-    variables: Variables = field(default_factory=dict)
-    requirements: dict[str, str] = field(default_factory=dict)
-    torchvision: str = ""
-    base_image: str = ""
-    # The lines of the user's requirements file, if the cell has one.
-    file: Environment | None = None
-
-    @classmethod
-    def of(cls, cell: Cell, requirements: Iterable[str]) -> "BaseCell":
-        own = by_name(requirements)
-        return cls(cell.chosen, cell.variables, own, base_image=cell.base_image, file=cell.pins)
-
-    @property
-    def torch_ending(self) -> str:
-        """Choose PyPI's wheels, which users install, unless the cell has conda-forge's build."""
-        torch = self.axes.get("torch", NONE)
-        return FROM_PYPI if torch == NONE or torch.endswith(FROM_PYPI) else ""
-
-    def add(self, text: str, package: str) -> None:
-        """Apply one --with, in a search over `package`."""
-        try:
-            name = package_name(Requirement(text).name)
-        except InvalidRequirement:
-            name = text.partition("==")[0].strip()  # For pip, IJG's 9e is not a version.
-        axis = axis_of_package(name)
-        if name == package or (axis and axis == axis_of_package(package)):
-            raise InputError(
-                f"--with {text} pins what the search over {package} must change.",
-                "Leave it out.",
-            )
-        if name == "torchvision":
-            self.torchvision = _torch_version(text).removesuffix(FROM_PYPI)
-        elif name == "torch":
-            torch = _torch_version(text)
-            self.axes["torch"] = torch if torch.endswith(FROM_PYPI) else torch + self.torch_ending
-        elif axis:
-            self.axes[axis] = AXES[axis].parse(text)
-        else:
-            self.requirements[name] = parse_requirement(text)
-            self.axes.pop(name, None)
-            # Only an axis wins over a requirements file.
-            if self.file and (limits := str(Requirement(text).specifier)):
-                self.axes[name] = axis_named(name).parse(name + limits)
-
-    def lacks_torch(self, package: str) -> bool:
-        has_torch = self.axes.get("torch", NONE) != NONE or self.torchvision
-        return not has_torch and package not in TORCHES
-
-    def pins(self, package: str) -> list[tuple[str, str]]:
-        """List the releases on the axes that come from the usual indexes, except `package`."""
-        pins = [("torchvision", self.torchvision)] if self.torchvision else []
-        for key, value in self.axes.items():
-            axis = axis_named(key)
-            name, version = axis.split(value.removesuffix(FROM_PYPI))
-            name = name or axis.pypi or key
-            usual = value != axis.unset and not location(value) and not is_range(version)
-            if usual and axis_of_package(name) == key != axis_of_package(package):
-                pins.append((name, version))
-        return pins
-
-    def cell(self, values: AxisValues, torchvision: str = "") -> Cell:
-        if self.file:
-            start = Cell.of_pins(self.file, self.axes, self.variables, self.base_image)
-        else:
-            start = Cell.of(self.axes, self.variables, self.base_image)
-        cell = start.with_values(values)
-        if torchvision and cell.pins and "torch" not in cell.own:
-            return cell.with_pins({"torchvision": torchvision})  # The file supplies the two.
-        return replace(cell, torchvision=torchvision)
-
-
-def _torch_version(text: str) -> str:
-    _, pinned, version = text.partition("==")
-    if not pinned and not text.strip().isalpha():
-        raise InputError(f"'{text}' does not name one release.", "Pin it, as in torch==2.6.0.")
-    return AXES["torch"].parse(version or LATEST)
 
 
 class ReleaseRange:
@@ -185,7 +80,7 @@ class ReleaseRange:
         return ReleaseRange(self.index, self.package, self._base, self.good, self.bad, dates, day)
 
     def at_newer_end(self, dates: Dates) -> "ReleaseRange | None":
-        """Return the range with one set of dependencies: that of the day when it was complete."""
+        """Return the range in which all releases get the dependencies of the newer end's date."""
         days = [dates.day(self.package, end, self.python_of(end)) for end in (self.good, self.bad)]
         known = [day for day in days if day]
         return self.by_date(dates, max(known)) if len(known) == 2 else None
@@ -211,10 +106,14 @@ class ReleaseRange:
         return [self._setup(version) for version in versions if not self.why_unavailable(version)]
 
     def _setup(self, version: str) -> Setup:
-        base, package, python = self._base, self.package, self.python_of(version)
-        values, torchvision, requirements = {"python": python}, "", dict(base.requirements)
+        base, package = self._base, self.package
+        python = self.python_of(version)
+        values = {"python": python}
+        torchvision = ""
+        requirements = dict(base.requirements)
         day = self._day_of(version, python)
-        values |= self._axes_of_the_day(python, day) if day else {}
+        if day:
+            values |= self._axes_of_the_day(python, day)
         if package in TORCHES:
             values["torch"], torchvision = self._torches(package, version, python)
         elif axis := axis_of_package(package):
@@ -253,7 +152,8 @@ class ReleaseRange:
     def _axes_of_the_day(self, python: str, day: str) -> dict[str, str]:
         """Choose the Pillow and the torch of that day, where the user did not choose them."""
         assert self._dates
-        values, axes = {}, self._base.axes
+        axes = self._base.axes
+        values = {}
         if "pillow" not in axes and (pillow := self._dates.newest("pillow", python, day)):
             values["pillow"] = f"pillow=={pillow}"
         floats = axes.get("torch") == LATEST + FROM_PYPI
@@ -302,14 +202,18 @@ class ReleaseRange:
     def _obstacles(self, python: str) -> tuple[int, ...]:
         """Prefer a Python that fits the other packages, then one that fits the most releases."""
         usable = [version for version in self.versions if not self._why_not_on(version, python)]
-        pinned = [version for name, version in self._pins if name in PILLOWS]
-        compiled = (usable if self.package in PILLOWS else pinned) if self._compiles_pillow else []
+        if not self._compiles_pillow:
+            compiled = []
+        elif self.package in PILLOWS:
+            compiled = usable
+        else:
+            compiled = [version for name, version in self._pins if name in PILLOWS]
         # An sdist names no newest Python, but Pillow's wheels show which ones it was made for.
         made_for = sum(
             not self.index.why_not("pillow", version_key(version)[0].base_version, python)
             for version in compiled
         )
-        ends = (self.good in usable) + (self.bad in usable)
+        ends = len({self.good, self.bad}.intersection(usable))
         return not self._fits_other_packages(python), -len(usable), -ends, -made_for
 
     def _fits_other_packages(self, python: str) -> bool:

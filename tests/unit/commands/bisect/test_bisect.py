@@ -6,8 +6,10 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes, returns
 
-from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
-from harness.commands.bisect.release_range import BaseCell, ReleaseRange
+from harness.commands.bisect.base_cell import BaseCell
+from harness.commands.bisect.release import search_releases
+from harness.commands.bisect.release_range import ReleaseRange
+from harness.commands.bisect.task import BisectOptions, BisectTask
 from harness.commands.searches.text import bisect_blocks, findings
 from harness.environment.model import Environment
 from harness.errors import Error, InputError

@@ -8,9 +8,11 @@ from pathlib import Path
 import pytest
 from unit.search.fakes import CASE, FakeIndex, FakeTrialRunner, fails, passes
 
+from harness.commands.bisect.base_cell import BaseCell
 from harness.commands.bisect.regressions import search_each, upgrades
-from harness.commands.bisect.release import BisectOptions, BisectTask, search_releases
-from harness.commands.bisect.release_range import BaseCell, ReleaseRange
+from harness.commands.bisect.release import search_releases
+from harness.commands.bisect.release_range import ReleaseRange
+from harness.commands.bisect.task import BisectOptions, BisectTask
 from harness.errors import Error
 from harness.results.plan import PlannedCell
 
