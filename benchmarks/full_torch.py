@@ -51,16 +51,18 @@ def main() -> None:
         (work / "matrix.yaml").write_text(MATRIX)
         locked = lock_matrix(load(work / "matrix.yaml"), builder.cache, builder.progress)
         for cell in locked.matrix.cells:
-            recipe, prefix = locked.recipe(cell), work / f"{work.name}-{cell.env}"
-            assert isinstance(recipe, CellFiles)
-            wheels = [file for file in (*recipe.stack, recipe.pillow_file) if file.source == PYPI]
+            cell_files, prefix = locked.files(cell), work / f"{work.name}-{cell.env}"
+            assert isinstance(cell_files, CellFiles)
+            wheels = [
+                file for file in (*cell_files.stack, cell_files.pillow_file) if file.source == PYPI
+            ]
             install(
                 prefix, [file for file in wheels if cell.env == "full" or not is_gpu_only(file)]
             )
             if cell.env == "small":
                 write_stand_ins(prefix)
             runtime = Runtime(cell.id, Prefix(prefix), cell.environment)
-            built.append(BuildResult(cell, recipe, runtime))
+            built.append(BuildResult(cell, cell_files, runtime))
         cells = ChosenCells.of_built(built, locked.lock)
         cases = RunOptions(quick=True).select_cases(locked.matrix)
         measure = MeasureOptions(budget=90, measure_all=True)

@@ -61,11 +61,11 @@ def lock(
 
     locked = write_lock(shared.matrix(), cells, upgrade, pre, file, output.progress())
     path, baseline = file or locked.matrix.lock_path, locked.matrix.baseline
-    planned = {cell: planned_cell(cell, locked.recipe(cell)) for cell in locked.matrix.cells}
+    planned = {cell: planned_cell(cell, locked.files(cell)) for cell in locked.matrix.cells}
     moved = {
         cell.id: cell_moves(planned_cell(cell, former), now)
         for cell, now in planned.items()
-        if (former := locked.former_recipe(cell))
+        if (former := locked.former_files(cell))
     }
     files = {each for part in locked.lock.parts.values() for each in part}
     if shared.json:

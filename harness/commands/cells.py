@@ -97,8 +97,8 @@ def export_cell(
     builder = CellBuilder(engine, progress)
     locked = lock_matrix(matrix, builder.cache, progress)
     locked.save()
-    recipe = locked.recipe(one_cell(locked.matrix, cell.id))
-    assert isinstance(recipe, CellFiles)
-    builder.use_indexes_of(recipe)
-    export.write(recipe, builder.engine)
+    cell_files = locked.files(one_cell(locked.matrix, cell.id))
+    assert isinstance(cell_files, CellFiles)
+    builder.use_indexes_of(cell_files)
+    export.write(cell_files, builder.engine)
     return cell.id, export.folder

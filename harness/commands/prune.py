@@ -9,7 +9,7 @@ from pathlib import Path
 from harness.engines.build.engine import Engine
 from harness.engines.choose import choose_engine
 from harness.engines.docker.connection import engine_installed
-from harness.experiment.torchdata import recipe_of
+from harness.experiment.torchdata import files_of
 from harness.matrix.model import Matrix
 from harness.packages.cache import MANIFEST, Cache
 from harness.packages.download import Downloads
@@ -64,9 +64,9 @@ def _needed(matrix: Matrix, engines: list[Engine]) -> set[str]:
     names = {file.sha256 for files in lock.parts.values() for file in files}
     for cell in matrix.cells:
         if all(part in lock.parts for part in parts_of(cell, matrix.requirements).values()):
-            recipe = recipe_of(cell, matrix.requirements, lock)
-            if isinstance(recipe, CellFiles):
-                names.update(*(engine.cache_keys(recipe) for engine in engines))
+            cell_files = files_of(cell, matrix.requirements, lock)
+            if isinstance(cell_files, CellFiles):
+                names.update(*(engine.cache_keys(cell_files) for engine in engines))
     return names
 
 

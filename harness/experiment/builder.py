@@ -5,7 +5,6 @@ import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import compress
 from pathlib import Path
 
 from harness.data.corpus import Corpus
@@ -16,14 +15,14 @@ from harness.engines import host
 from harness.engines.choose import choose_engine
 from harness.engines.target import Target
 from harness.errors import BuildError, Error
-from harness.experiment.torchdata import recipe_of
+from harness.experiment.torchdata import files_of
 from harness.experiment.user_images import find_images
 from harness.matrix.cells import FORMER, Cell
 from harness.measure.worker import Runtime
 from harness.packages.cache import Cache, digest
 from harness.packages.download import Downloads
 from harness.packages.files import PYPI, File
-from harness.packages.lock.cell_files import AnyRecipe, CellFiles, Compilation
+from harness.packages.lock.cell_files import AnyCellFiles, CellFiles, Compilation
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import CORPUS
 from harness.progress import Progress
@@ -40,32 +39,34 @@ LEAST_DISK = 300 << 20
 @dataclass(frozen=True)
 class BuildResult:
     cell: Cell
-    recipe: AnyRecipe
+    files: AnyCellFiles
     runtime: Runtime | None = None
     status: Status = Status.OK
     reason: str | None = None
 
     @property
     def planned(self) -> PlannedCell:
-        return planned_cell(self.cell, self.recipe)
+        return planned_cell(self.cell, self.files)
 
 
-def planned_cell(cell: Cell, recipe: AnyRecipe) -> PlannedCell:
-    pinned = recipe.pinned(cell).id
+def planned_cell(cell: Cell, cell_files: AnyCellFiles) -> PlannedCell:
+    pinned = cell_files.pinned(cell).id
     return PlannedCell(
         cell.id,
-        recipe.axes(cell),
+        cell_files.axes(cell),
         cell.environment,
-        recipe.versions,
-        recipe.releases,
+        cell_files.versions,
+        cell_files.releases,
         pinned,
-        list(recipe.notes),
+        list(cell_files.notes),
     )
 
 
 def _weight(file: File) -> float:
     """Return the size that the disk is planned by. torch's wheel unpacks to less than others."""
-    return file.size * (0.6 if (file.source, file.name) == (PYPI, "pytorch") else 1)
+    if file.source == PYPI and file.name == "pytorch":
+        return 0.6 * file.size
+    return file.size
 
 
 class CellBuilder:
@@ -115,60 +116,68 @@ class CellBuilder:
     def build(
         self, cells: Sequence[Cell], requirements: Sequence[str], lock: Lock
     ) -> list[BuildResult]:
-        return self.build_recipes({cell: recipe_of(cell, requirements, lock) for cell in cells})
+        return self.build_cells({cell: files_of(cell, requirements, lock) for cell in cells})
 
-    def build_recipes(self, recipes: Mapping[Cell, AnyRecipe]) -> list[BuildResult]:
-        images = find_images(recipes, self.engine)
-        runnable = [
-            recipe
-            for cell, recipe in recipes.items()
-            if isinstance(recipe, CellFiles) and not host.why_cpu_cannot_run(cell.simd)
-        ]
-        for recipe in runnable:
-            self.use_indexes_of(recipe)
-        missing = [self.engine.missing_files(recipe) for recipe in runnable]
-        files = {file for own in missing for file in own}
+    def build_cells(self, files_by_cell: Mapping[Cell, AnyCellFiles]) -> list[BuildResult]:
+        images = find_images(files_by_cell, self.engine)
+        self._download_and_compile(
+            [
+                cell_files
+                for cell, cell_files in files_by_cell.items()
+                if isinstance(cell_files, CellFiles) and not host.why_cpu_cannot_run(cell.simd)
+            ]
+        )
+        return [self._build(cell, own, images.get(cell)) for cell, own in files_by_cell.items()]
+
+    def _download_and_compile(self, runnable: list[CellFiles]) -> None:
+        """Prepare all cells at once. A cell's own build repeats a failed download's error."""
+        for cell_files in runnable:
+            self.use_indexes_of(cell_files)
+        missing = [self.engine.missing_files(cell_files) for cell_files in runnable]
+        downloads = {file for own in missing for file in own}
+        total = sum(map(_weight, downloads))
         largest = max((sum(map(_weight, own)) for own in missing), default=0)
-        self._require_disk(KEPT_BYTES * sum(map(_weight, files)) + TEMPORARY_BYTES * largest)
-        # Each cell that needs a failed download gets the same error again below.
+        self._require_disk(KEPT_BYTES * total + TEMPORARY_BYTES * largest)
         with contextlib.suppress(Error):
-            self.downloads.fetch(files)
-        if files and any(isinstance(recipe.pillow, Compilation) for recipe in runnable):
+            self.downloads.fetch(downloads)
+        if downloads and any(isinstance(own.pillow, Compilation) for own in runnable):
             # A stack's build mostly waits for the disk, so Pillows are compiled meanwhile.
             threading.Thread(target=self.engine.build_stacks, args=[runnable], daemon=True).start()
-            for recipe in compress(runnable, missing):
-                with contextlib.suppress(BuildError):
-                    self.engine.compile(recipe)
-        return [self._build(cell, recipe, images.get(cell)) for cell, recipe in recipes.items()]
+            for cell_files, own_missing in zip(runnable, missing, strict=True):
+                if own_missing:
+                    with contextlib.suppress(BuildError):
+                        self.engine.compile(cell_files)
 
-    def use_indexes_of(self, recipe: CellFiles) -> None:
+    def use_indexes_of(self, cell_files: CellFiles) -> None:
         """Download from the indexes that the requirements name, and only what they allow."""
-        own = recipe.indexes
-        for file in (*recipe.solved, recipe.pillow_file):
+        own = cell_files.indexes
+        for file in (*cell_files.solved, cell_files.pillow_file):
             if file.source == PYPI:
-                own.check_hash(file.name, file.version, recipe.python, file.filename, file.sha256)
-        self.downloads.check_origin(own, recipe.solved)
-        self.downloads.use_indexes(own, recipe.pypi_files)
+                own.check_hash(
+                    file.name, file.version, cell_files.python, file.filename, file.sha256
+                )
+        self.downloads.check_origin(own, cell_files.solved)
+        self.downloads.use_indexes(own, cell_files.pypi_files)
 
     def _build(
-        self, cell: Cell, recipe: AnyRecipe, image: Callable[[], Target] | None
+        self, cell: Cell, cell_files: AnyCellFiles, image: Callable[[], Target] | None
     ) -> BuildResult:
         if reason := host.why_cpu_cannot_run(cell.simd):
-            return BuildResult(cell, recipe, status=Status.SKIPPED, reason=reason)
+            return BuildResult(cell, cell_files, status=Status.SKIPPED, reason=reason)
         try:
-            if isinstance(recipe, CellFiles):
-                target, expected = self.engine.build(recipe), recipe.expected
+            if isinstance(cell_files, CellFiles):
+                target, expected = self.engine.build(cell_files), cell_files.expected
             elif image:
                 target, expected = image(), {}
             else:
-                return BuildResult(cell, recipe, None, Status.SKIPPED, "an image needs Docker")
+                return BuildResult(cell, cell_files, None, Status.SKIPPED, "an image needs Docker")
         except host.DiskFullError as error:
             next_step = "Free some space; `imgmatrix prune` frees ours."
             raise Error(f"The disk is full: {error}", next_step) from None
         except BuildError as error:
             self.progress.say(f"{cell.id} failed to build: {error}")
-            return BuildResult(cell, recipe, status=Status.FAILED, reason=str(error))
-        return BuildResult(cell, recipe, Runtime(cell.id, target, cell.environment, expected))
+            return BuildResult(cell, cell_files, status=Status.FAILED, reason=str(error))
+        return BuildResult(cell, cell_files, Runtime(cell.id, target, cell.environment, expected))
 
     def _require_disk(self, for_layers: float) -> None:
         needed = int(LEAST_DISK + for_layers)

@@ -7,13 +7,13 @@ from pathlib import Path
 from harness.environment.floating import is_floating
 from harness.errors import InputError
 from harness.experiment.model.lock import lock_model
-from harness.experiment.torchdata import lock_torchdata, recipe_of
+from harness.experiment.torchdata import files_of, lock_torchdata
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.packages.cache import Cache, digest, write_atomically
 from harness.packages.git import checkouts
-from harness.packages.lock.cell_files import AnyRecipe, CellFiles
+from harness.packages.lock.cell_files import AnyCellFiles, CellFiles
 from harness.packages.lock.file import Lock, read_lock
 from harness.packages.lock.parts import Part, needed_parts, parts_of
 from harness.packages.update import missing_parts, preferences, upgrades
@@ -33,22 +33,22 @@ class Locked:
     # Why `latest` is not the newest release, in the cells that were locked just now.
     held_back: Mapping[Cell, Sequence[str]] = field(default_factory=dict)
 
-    def recipe(self, cell: Cell) -> AnyRecipe:
-        return recipe_of(cell, self.matrix.requirements, self.lock)
+    def files(self, cell: Cell) -> AnyCellFiles:
+        return files_of(cell, self.matrix.requirements, self.lock)
 
-    def former_recipe(self, cell: Cell) -> AnyRecipe | None:
-        """Return the recipe before the upgrade, if the cell existed and has changed."""
+    def former_files(self, cell: Cell) -> AnyCellFiles | None:
+        """Return the cell's files before the upgrade, if the cell existed and has changed."""
         if self.former is None or self.former.why_impossible(cell, self.matrix.requirements):
             return None
-        recipe = recipe_of(cell, self.matrix.requirements, self.former)
-        return None if recipe == self.recipe(cell) else recipe
+        cell_files = files_of(cell, self.matrix.requirements, self.former)
+        return None if cell_files == self.files(cell) else cell_files
 
-    def former_selves(self, cells: Sequence[Cell]) -> dict[Cell, AnyRecipe]:
+    def former_selves(self, cells: Sequence[Cell]) -> dict[Cell, AnyCellFiles]:
         """Return the former self of each cell that the upgrade changes, with its files."""
         return {
             replace(cell, former=True): files
             for cell in cells
-            if (files := self.former_recipe(cell))
+            if (files := self.former_files(cell))
         }
 
     def save(self, path: Path | None = None) -> None:
@@ -168,7 +168,7 @@ def _narrowed(matrix: Matrix, lock: Lock, progress: Progress) -> Matrix:
     for cell, reason in narrowed.impossible.items():
         if cell not in matrix.impossible:
             progress.say(f"{cell.id} is left out: {reason}.")
-    recipes = (recipe_of(cell, matrix.requirements, lock) for cell in narrowed.cells)
-    for note in dict.fromkeys(note for recipe in recipes for note in recipe.notes):
+    all_files = (files_of(cell, matrix.requirements, lock) for cell in narrowed.cells)
+    for note in dict.fromkeys(note for cell_files in all_files for note in cell_files.notes):
         progress.say(f"note: {note}")
     return narrowed

@@ -10,7 +10,7 @@ from harness.matrix.accept import Accepted
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.measure.options import MeasureOptions
-from harness.packages.lock.cell_files import AnyRecipe
+from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import Lock
 from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.results.plan import Against, Shard
@@ -28,7 +28,7 @@ TryCase = Callable[[Case], Run]
 class ChosenCells:
     """The cells of an experiment, and their former selves, each with what it installs."""
 
-    files: Mapping[Cell, AnyRecipe]
+    files: Mapping[Cell, AnyCellFiles]
     lock: Lock
     # The id of the baseline. The default is the first cell.
     baseline: str | None = None
@@ -42,7 +42,7 @@ class ChosenCells:
 
     @classmethod
     def of_built(cls, built: Sequence[BuildResult], lock: Lock) -> Self:
-        return cls({item.cell: item.recipe for item in built}, lock, built=built)
+        return cls({item.cell: item.files for item in built}, lock, built=built)
 
 
 class PlanDetails(TypedDict, total=False):

@@ -53,7 +53,7 @@ def add_events(run: Run, events: Iterable[Event]) -> Run:
 def _build(cells: ChosenCells, builder: CellBuilder) -> list[BuildResult]:
     results = {item.cell: item for item in cells.built}
     if unbuilt := {cell: files for cell, files in cells.files.items() if cell not in results}:
-        results |= {item.cell: item for item in builder.build_recipes(unbuilt)}
+        results |= {item.cell: item for item in builder.build_cells(unbuilt)}
     built = [results[cell] for cell in cells.files]
     if cells.at_ref:
         built = cells.at_ref.as_pip_installs(built, builder.cache)

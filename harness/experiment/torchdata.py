@@ -9,7 +9,7 @@ from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
-from harness.packages.lock.cell_files import AnyRecipe, CellFiles, UserImageRecipe
+from harness.packages.lock.cell_files import AnyCellFiles, CellFiles, UserImageFiles
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import parts_of
 from harness.packages.update import missing_parts
@@ -59,9 +59,9 @@ def with_torchdata(cell: Cell, requirements: Sequence[str], lock: Lock) -> Seque
     return wanted if locked else requirements
 
 
-def recipe_of(cell: Cell, requirements: Sequence[str], lock: Lock) -> AnyRecipe:
+def files_of(cell: Cell, requirements: Sequence[str], lock: Lock) -> AnyCellFiles:
     if cell.image:
-        return UserImageRecipe(cell.image)
+        return UserImageFiles(cell.image)
     return CellFiles.of(cell, with_torchdata(cell, requirements, lock), lock)
 
 

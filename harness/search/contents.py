@@ -54,15 +54,15 @@ def moved(trials: TrialRunner, before: Setup, after: Setup, package: str) -> lis
 
 def _contents(trials: TrialRunner, setup: Setup) -> Contents:
     proof = loaded(trials.proofs[setup.name])
-    recipe = trials.built[setup.name].recipe
-    locked = {"torch" if n == "pytorch" else n: v for n, v in recipe.versions.items()}
+    cell_files = trials.built[setup.name].files
+    locked = {"torch" if n == "pytorch" else n: v for n, v in cell_files.versions.items()}
     versions: dict[str, str | None] = {n: locked.get(n) for n in ("torch", "torchvision", "numpy")}
     versions |= {title: proof[key] for key, title in _LOADED.items()}
     versions |= locked
     found = Contents(versions)
-    if not isinstance(recipe, CellFiles):
+    if not isinstance(cell_files, CellFiles):
         return found
-    for wheel in (recipe.pillow, *recipe.packages):
+    for wheel in (cell_files.pillow, *cell_files.packages):
         if isinstance(wheel, File) and is_wheel(wheel):
             platform = wheel.filename.removesuffix(".whl").rpartition("-")[2]
             if platform != "any":
@@ -71,7 +71,7 @@ def _contents(trials: TrialRunner, setup: Setup) -> Contents:
             with zipfile.ZipFile(trials.builder.downloads.get(wheel)) as archive:
                 for library in filter(None, map(_BUNDLED.search, archive.namelist())):
                     # The proof has the real version of Pillow's libjpeg; the file has the ABI's.
-                    if library[1] != "libjpeg" or wheel is not recipe.pillow:
+                    if library[1] != "libjpeg" or wheel is not cell_files.pillow:
                         version = library[3] or library[2].strip(".-") or "present"
                         found.add_from_wheel(wheel.name, f"{library[1]}.so", version)
     return found

@@ -120,8 +120,8 @@ def locked_files(cell: Cell, requirements: Sequence[str], lock: Lock) -> Sequenc
     """Return the packages that the lock holds for a cell, if it has the cell."""
     if not all(part in lock.parts for part in parts_of(cell, requirements).values()):
         return ()
-    recipe = CellFiles.of(cell, requirements, lock)
-    return (*recipe.stack, *recipe.packages)
+    cell_files = CellFiles.of(cell, requirements, lock)
+    return (*cell_files.stack, *cell_files.packages)
 
 
 def pin(cell: Cell, requirements: Sequence[str], lock: Lock, builder: CellBuilder) -> Cell:

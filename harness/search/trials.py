@@ -16,7 +16,7 @@ from harness.errors import InputError
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.run import run_experiment
-from harness.experiment.torchdata import recipe_of
+from harness.experiment.torchdata import files_of
 from harness.matrix.cells import Cell
 from harness.measure.options import MeasureOptions
 from harness.packages.cache import digest
@@ -49,7 +49,7 @@ class Setup:
     exact: bool = False
     # The files to keep in place of those of the search's anchor.
     keeps: tuple[File, ...] = field(default=(), compare=False)
-    # Changes the locked recipe before it is built.
+    # Changes the locked files before they are built.
     amend: Callable[[CellFiles], CellFiles] | None = field(default=None, compare=False)
 
 
@@ -167,10 +167,10 @@ class TrialRunner:
         self._search.save_lock()
         if reason := lock.why_impossible(cell, setup.requirements):
             return reason
-        recipe = recipe_of(cell, setup.requirements, lock)
-        if isinstance(recipe, CellFiles) and setup.amend:
-            recipe = setup.amend(recipe)
-        (built,) = self.builder.build_recipes({cell: recipe})
+        cell_files = files_of(cell, setup.requirements, lock)
+        if isinstance(cell_files, CellFiles) and setup.amend:
+            cell_files = setup.amend(cell_files)
+        (built,) = self.builder.build_cells({cell: cell_files})
         self.built[setup.name] = built
         return built.reason
 

@@ -109,18 +109,22 @@ class Mixes:
         return () if name in (self._package, PYTHON) else self._index.yanked(name)
 
     def _pins(self, setup: Setup, version: str) -> PinnedVersions:
-        recipe = self._trials.built[setup.name].recipe
+        cell_files = self._trials.built[setup.name].files
         pins = {self._package: version}
-        if not isinstance(recipe, CellFiles):
+        if not isinstance(cell_files, CellFiles):
             return pins
-        versions = recipe.versions
-        names = {"numpy", recipe.pillow_file.name, *(file.name for file in recipe.packages)}
+        versions = cell_files.versions
+        names = {"numpy", cell_files.pillow_file.name, *(file.name for file in cell_files.packages)}
         found = {name: versions[name] for name in names if name in versions}
         # torch and torchvision never run apart, so one name stands for both.
         if "pytorch" in versions and self._package not in TORCHES:
             found["torch"] = versions["pytorch"]
-        return {PYTHON: recipe.python, **found, **pins}
+        return {PYTHON: cell_files.python, **found, **pins}
 
     def _packages(self, side: int) -> set[str]:
-        recipe = self._trials.built[self._pair[side].name].recipe
-        return {file.name for file in recipe.packages} if isinstance(recipe, CellFiles) else set()
+        cell_files = self._trials.built[self._pair[side].name].files
+        return (
+            {file.name for file in cell_files.packages}
+            if isinstance(cell_files, CellFiles)
+            else set()
+        )

@@ -64,7 +64,7 @@ def export_wheel(
     folder = folder or matrix.path.parent / "export" / cell.id
     builder = CellBuilder(engine, progress)
     (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
-    cell_files = built.recipe
+    cell_files = built.files
     if built.runtime is None or not isinstance(cell_files, CellFiles):
         raise BuildError(f"{cell.id} cannot run here, so no wheel can be proved: {built.reason}")
     wheel = portable_wheel(cell_files, builder.engine)

@@ -36,5 +36,5 @@ def accept_warnings(locked: Locked) -> list[str]:
     if not matrix.accept:
         return []
     cells = [cell.id for cell in (*matrix.cells, *matrix.impossible)]
-    cells += [planned_cell(cell, locked.recipe(cell)).pinned for cell in matrix.cells]
+    cells += [planned_cell(cell, locked.files(cell)).pinned for cell in matrix.cells]
     return list(unmatched(matrix.accept, cells, [case.id for case in cases_of(matrix)]))

@@ -18,7 +18,7 @@ from harness.experiment.options import ChosenCells
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
-from harness.packages.lock.cell_files import AnyRecipe
+from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import read_lock
 from harness.packages.lock.parts import needed_parts
 from harness.redaction import redact_variables
@@ -122,7 +122,7 @@ def restore(
     files, cases = _cell_files(run, locked), _cases(run, matrix)
     moved = [cell for cell in files if cell.id in plan.moved]
     if at_ref and former_lock:
-        files |= at_ref.recipes(moved, former_lock)
+        files |= at_ref.former_files(moved, former_lock)
         cases = at_ref.cases(cases, planned_cores(plan))
     else:
         files |= locked.former_selves(moved)
@@ -169,7 +169,7 @@ def _data(run: Run, builder: CellBuilder, given: Data | None) -> Data | None:
     return data
 
 
-def _cell_files(run: Run, locked: Locked) -> dict[Cell, AnyRecipe]:
+def _cell_files(run: Run, locked: Locked) -> dict[Cell, AnyCellFiles]:
     matrix, files = locked.matrix, {}
     by_id = {cell.id: cell for cell in matrix.cells}
     for planned in run.plan.cells:
@@ -179,7 +179,7 @@ def _cell_files(run: Run, locked: Locked) -> dict[Cell, AnyRecipe]:
         parts = needed_parts([cell], matrix.requirements)
         if not all(part in locked.lock.parts for part in parts):
             raise _matrix_changed(run, matrix, "the same packages and suites")
-        files[cell] = locked.recipe(cell)
+        files[cell] = locked.files(cell)
     return files
 
 

@@ -93,7 +93,7 @@ def _new_run(
     left_out = omissions.left_out(written, locked, given.cells)
     if at_ref:
         former_lock = at_ref.lock(locked, builder.cache, progress)
-        cases, formers = at_ref.cases(cases), at_ref.recipes(judged, former_lock)
+        cases, formers = at_ref.cases(cases), at_ref.former_files(judged, former_lock)
         against = at_ref.record(matrix, cases, former_lock)
         # Refuse requirements that cannot be judged before the run is stored.
         at_ref.file_changes(measured, builder.cache)
@@ -106,7 +106,7 @@ def _new_run(
         formers, against = locked.former_selves(judged), None
 
     cells = ChosenCells(
-        {cell: locked.recipe(cell) for cell in measured} | formers,
+        {cell: locked.files(cell) for cell in measured} | formers,
         locked.lock,
         baseline=matrix.baseline.id,
         notes=locked.held_back,
@@ -145,7 +145,7 @@ def _select_cells(locked: Locked, given: RunOptions) -> tuple[list[Cell], list[C
     matrix = locked.matrix
     wanted = select_cells(matrix, given.cells)
     # An upgrade moves every cell that shares a part of the lock, so all of those are measured.
-    cells = [cell for cell in matrix.cells if cell in wanted or locked.former_recipe(cell)]
+    cells = [cell for cell in matrix.cells if cell in wanted or locked.former_files(cell)]
     if given.shard is None:
         return cells, cells, None
     index, count = given.shard

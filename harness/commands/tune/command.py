@@ -66,7 +66,7 @@ def _compare(
     """Time the finalists in the first cell, and the leading setting in every cell."""
     matrix = replace(locked.matrix, named_baseline=first.cell)
     others = [cell for cell in select_cells(matrix, options.cells) if cell != first.cell]
-    files = {cell: locked.recipe(cell) for cell in (first.cell, *others)}
+    files = {cell: locked.files(cell) for cell in (first.cell, *others)}
     cases = [setting_case(options, matrix, each) for each in (AS_WRITTEN, *search.finalists())]
     cases += recipes.cases_like(search.profile, matrix.data, builder)
     lead = setting_case(options, matrix, search.lead()).id

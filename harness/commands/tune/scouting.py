@@ -40,7 +40,7 @@ def scout(
     matrix = locked.matrix
     errors = []
     for cell in _with_other_modules([matrix.baseline, *select_cells(matrix, options.cells)]):
-        (built,) = builder.build_recipes({cell: locked.recipe(cell)})
+        (built,) = builder.build_cells({cell: locked.files(cell)})
         if built.runtime is None:
             raise Error(f"{cell.id} cannot run: {built.reason}")
         run, search = _search_in(built, options, locked, builder)

@@ -14,7 +14,7 @@ from harness.experiment.builder import BuildResult
 from harness.experiment.options import ChosenCells, ExperimentOptions, upgrade_kinds
 from harness.experiment.run import run_experiment
 from harness.measure.options import MeasureOptions
-from harness.packages.lock.cell_files import AnyRecipe
+from harness.packages.lock.cell_files import AnyCellFiles
 from harness.results import store
 from harness.results.kinds import ChangeKind, Status
 from harness.results.run import Run
@@ -79,7 +79,7 @@ class UpgradeGate:
             refused.append(BuildResult(cell, files[cell], status=Status.FAILED, reason=refusal))
         return ChosenCells(files, self.trials.lock, built=refused)
 
-    def _build(self, pins: PinnedVersions, must_build: bool = False) -> AnyRecipe:
+    def _build(self, pins: PinnedVersions, must_build: bool = False) -> AnyCellFiles:
         """Build a set. If that fails, it is a regression, unless the set cannot even be locked."""
         setup = self.between.setup(pins)
         reason, built = self.trials.why_unbuildable(setup), self.trials.built.get(setup.name)
@@ -89,7 +89,7 @@ class UpgradeGate:
             raise InputError(cause, next_step)
         if reason and must_build:
             raise Error(cause, next_step)
-        return built.recipe
+        return built.files
 
 
 def _absent_kinds(run: Run) -> set[ChangeKind]:

@@ -19,13 +19,13 @@ from harness.experiment.against.revision import Revision
 from harness.experiment.builder import BuildResult
 from harness.experiment.cases import cases_of
 from harness.experiment.locks import Locked, complete_lock
-from harness.experiment.torchdata import recipe_of
+from harness.experiment.torchdata import files_of
 from harness.matrix import sources
 from harness.matrix.cells import Cell
 from harness.matrix.load import USER_CODE_KEYS, load
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
-from harness.packages.lock.cell_files import AnyRecipe
+from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import Lock, read_lock
 from harness.progress import Progress
 from harness.results.kinds import Status
@@ -76,10 +76,10 @@ class Former:
                 found.append(replace(old, former=True, former_of=cell.id, variables=variables))
         return found
 
-    def recipes(self, cells: Sequence[Cell], lock: Lock) -> dict[Cell, AnyRecipe]:
-        """Return the recipe of each former self that can be installed."""
+    def former_files(self, cells: Sequence[Cell], lock: Lock) -> dict[Cell, AnyCellFiles]:
+        """Return each former self that can be installed, with its files."""
         return {
-            former: recipe_of(self.cells[former.former_of], self.matrix.requirements, lock)
+            former: files_of(self.cells[former.former_of], self.matrix.requirements, lock)
             for former in self.former_selves(cells)
             if not self.why_impossible(former.former_of, lock)
         }
@@ -142,7 +142,7 @@ class Former:
     def record(self, today: Matrix, cases: Sequence[Case], lock: Lock) -> Against:
         """Say what was added, edited, renamed and removed since the ref."""
         kept = {*(case.id for case in cases_of(today)), *self.renamed.values()}
-        compared = {cell.former_of for cell in self.recipes(today.cells, lock)}
+        compared = {cell.former_of for cell in self.former_files(today.cells, lock)}
         paired = {cell.id for cell in self.cells.values()}
         at_ref = cases_of(replace(self.matrix, data=today.data))
         notes = list(self.notes)
@@ -168,7 +168,7 @@ def _with_change(item: BuildResult, change: "FileChange | None") -> BuildResult:
         return item
     reason = change.refusal
     # A cell takes these from the index, so both sides would have the same.
-    replaced = sorted(change.addresses & item.recipe.versions.keys())
+    replaced = sorted(change.addresses & item.files.versions.keys())
     if replaced and not reason:
         reason = (
             f"The address of {words.some(replaced)} has changed, and no cell installs from one."

@@ -110,12 +110,14 @@ class CellFiles:
             pillow = Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, cell.simd)
         packages, axes = files.get("packages", ()), tuple(cell.requirements)
         absent = tuple(name for name, value in cell.packages.items() if value == NONE)
-        recipe = cls(files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent)
-        recipe = recipe.with_needs(lock, cell.as_of)
+        cell_files = cls(
+            files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent
+        )
+        cell_files = cell_files.with_needs(lock, cell.as_of)
         if not cell.pins:
-            return replace(recipe, notes=notes)
-        pinned = cell.pins.versions(recipe.versions["python"])
-        if gpu := [name for name in pinned if for_gpu(name) and not _is_in(name, recipe)]:
+            return replace(cell_files, notes=notes)
+        pinned = cell.pins.versions(cell_files.versions["python"])
+        if gpu := [name for name in pinned if for_gpu(name) and not _is_in(name, cell_files)]:
             notes += (
                 f"With another torch, the {len(gpu)} pins for the GPU are left out."
                 if "torch" in cell.own
@@ -126,7 +128,9 @@ class CellFiles:
         solved = tuple(
             f for part in parts.values() if part.options.environment for f in lock.parts[part]
         )
-        return replace(recipe, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved)
+        return replace(
+            cell_files, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved
+        )
 
     def with_needs(self, lock: Lock, as_of: str = "") -> "CellFiles":
         parts = {file: need_of(file, self.python, as_of) for file in self.packages}
@@ -223,7 +227,7 @@ class CellFiles:
 
 
 @dataclass(frozen=True)
-class UserImageRecipe:
+class UserImageFiles:
     """A user's image. Nothing is locked, and its proof may find anything."""
 
     image: str
@@ -245,7 +249,7 @@ class UserImageRecipe:
         return cell
 
 
-AnyRecipe = CellFiles | UserImageRecipe
+AnyCellFiles = CellFiles | UserImageFiles
 
 
 def for_gpu(name: str) -> bool:
@@ -257,8 +261,8 @@ def for_gpu(name: str) -> bool:
     )
 
 
-def _is_in(name: str, recipe: CellFiles) -> bool:
-    return any(file.name == name and not is_gpu_only(file) for file in recipe.stack)
+def _is_in(name: str, cell_files: CellFiles) -> bool:
+    return any(file.name == name and not is_gpu_only(file) for file in cell_files.stack)
 
 
 def _by_role(stack: Files, solved: Files) -> dict[str, Files]:

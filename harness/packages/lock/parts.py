@@ -90,7 +90,7 @@ def need_of(file: File, python: str, as_of: str = "") -> Part:
 
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
-    """Return the cell's parts, by their role in its recipe. A user's image has none."""
+    """Return the cell's parts, by their role in it. A user's image has none."""
     if cell.image:
         return {}
     options = SolveOptions.of(cell)

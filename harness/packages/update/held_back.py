@@ -13,7 +13,7 @@ from harness.packages.solve.resolver import Resolver
 
 
 def held_back(
-    cell: Cell, recipe: CellFiles, chosen: Collection[str], indexes: Resolver
+    cell: Cell, cell_files: CellFiles, chosen: Collection[str], indexes: Resolver
 ) -> list[str]:
     """Return a note for each `latest` that is behind.
 
@@ -23,8 +23,10 @@ def held_back(
     # A note is no reason to fail, as where a job has its lock and cannot reach an index.
     with suppress(Error):
         if cell.python == LATEST and "python" in chosen:
-            notes.append(_python_note(recipe.python, indexes.conda.pythons()[-1]))
-        notes += [_note(cell, recipe, n, indexes) for role, n in _latest(cell) if role in chosen]
+            notes.append(_python_note(cell_files.python, indexes.conda.pythons()[-1]))
+        notes += [
+            _note(cell, cell_files, n, indexes) for role, n in _latest(cell) if role in chosen
+        ]
     return [note for note in notes if note]
 
 
@@ -47,12 +49,12 @@ def _latest(cell: Cell) -> Iterator[tuple[str, str]]:
     yield from (("packages", name) for name, value in cell.packages.items() if value == LATEST)
 
 
-def _note(cell: Cell, recipe: CellFiles, name: str, indexes: Resolver) -> str | None:
-    locked = recipe.versions.get("pytorch" if name == "torch" else name)
+def _note(cell: Cell, cell_files: CellFiles, name: str, indexes: Resolver) -> str | None:
+    locked = cell_files.versions.get("pytorch" if name == "torch" else name)
     final = [v for v in indexes.pypi.versions(name) if not is_prerelease(name, v)]
     if not locked or not final or version_key(locked) >= version_key(newest := final[-1]):
         return None
-    python, start = recipe.python, f"{name}: latest is {locked}, not {newest}"
+    python, start = cell_files.python, f"{name}: latest is {locked}, not {newest}"
     kind = "sdist" if name == split(cell.pillow)[0] and cell.jpeg != BUNDLED else "wheel"
     fits_python = indexes.pypi.find(name, newest, python, kind)
     if name == "torch" and not cell.torch.endswith(FROM_PYPI):

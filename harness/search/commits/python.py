@@ -44,19 +44,19 @@ class PythonSources(Sources):
         # Cells that are measured together need different ids.
         cell = _without(self._template.cell, package).with_values({"env": f"commit{name}"})
         keeps = self._kept_files(commit)
-        bare, source = self._recipe(cell, others, keeps), self._pack(commit, key)
+        bare, source = self._cell_files(cell, others, keeps), self._pack(commit, key)
 
-        def with_source(recipe: CellFiles) -> CellFiles:
-            packages = (*(file for file in recipe.packages if file.name != package), source)
-            return replace(recipe, packages=packages).with_needs(trials.lock)
+        def with_source(cell_files: CellFiles) -> CellFiles:
+            packages = (*(file for file in cell_files.packages if file.name != package), source)
+            return replace(cell_files, packages=packages).with_needs(trials.lock)
 
         # The build requirements are locked for any source that a part of packages holds.
         stack = parts_of(cell, ())["stack"]
         part = replace(stack, kind=PartKind.PACKAGES, requirements=(f"{package}==0+{key}",))
         trials.lock.parts[part] = (source,)
         self._lock([part], keeps)
-        recipe = with_source(bare)
-        wheel = trials.builder.engine.built_wheel(recipe, recipe.builds[-1])
+        cell_files = with_source(bare)
+        wheel = trials.builder.engine.built_wheel(cell_files, cell_files.builds[-1])
         if canonicalize_name(built := wheel.name.partition("-")[0]) != package:
             raise BuildError(f"the repository holds the package {built}, not {package}")
         # A folder such as examples/ counts after all if the wheel has it.
@@ -64,7 +64,7 @@ class PythonSources(Sources):
             shipped = {f":(exclude){file.partition('/')[0]}/" for file in archive.namelist()}
         self.paths = tuple(path for path in self.paths if path not in shipped)
         requirements = (*others, *_dependencies(wheel, package, extras, bare))
-        self._recipe(cell, requirements, keeps)
+        self._cell_files(cell, requirements, keeps)
         return replace(
             self._template, name=name, cell=cell, requirements=requirements, amend=with_source
         )
@@ -93,7 +93,9 @@ class PythonSources(Sources):
         files = checkouts.files_in(folder)
         return checkouts.pack(self._package, version, folder, files, checkouts.FOLDER, cache)
 
-    def _recipe(self, cell: Cell, requirements: Sequence[str], keeps: Sequence[File]) -> CellFiles:
+    def _cell_files(
+        self, cell: Cell, requirements: Sequence[str], keeps: Sequence[File]
+    ) -> CellFiles:
         self._lock(needed_parts([cell], requirements), keeps)
         return CellFiles.of(cell, requirements, self._trials.lock)
 

@@ -38,9 +38,9 @@ class Sources(ABC):
         self._trials, self._template = trials, template
         self._scratch = tempfile.TemporaryDirectory(dir=trials.builder.cache.folder("scratch"))
         released = trials.built.get(template.name)
-        if released and isinstance(released.recipe, CellFiles):
+        if released and isinstance(released.files, CellFiles):
             # Keep the dependencies that the release was tested with.
-            keeps = (*released.recipe.stack, *released.recipe.packages)
+            keeps = (*released.files.stack, *released.files.packages)
             self._template = replace(template, keeps=keeps)
         self._keys: dict[str, str] = {}
         self._setups: dict[str, Setup] = {}

@@ -16,10 +16,10 @@ _COMPILER = re.compile(rb"GCC: \([^)\0]*\) (\d[\d.]*)|clang version (\d[\d.]*)")
 
 def release_file(trials: TrialRunner, setup: Setup, package: str) -> Path | None:
     """Return the wheel or the sdist of the package that a setup has."""
-    recipe = trials.built[setup.name].recipe
-    if not isinstance(recipe, CellFiles):
+    cell_files = trials.built[setup.name].files
+    if not isinstance(cell_files, CellFiles):
         return None
-    files: tuple[File, ...] = (recipe.pillow_file, *recipe.packages, *recipe.stack)
+    files: tuple[File, ...] = (cell_files.pillow_file, *cell_files.packages, *cell_files.stack)
     own = (f for f in files if f.name == package and not f.filename.endswith((".conda", ".bz2")))
     return next(map(trials.builder.downloads.get, own), None)
 

@@ -21,7 +21,7 @@ from harness.engines.docker.export import Export
 from harness.engines.local.build import LocalEngine
 from harness.errors import BuildError
 from harness.experiment.builder import planned_cell
-from harness.experiment.torchdata import recipe_of
+from harness.experiment.torchdata import files_of
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.packages.cache import Cache, write_atomically
@@ -90,9 +90,9 @@ def test_the_wheel_counts_as_pillow_and_is_the_cells(exported):
 def test_the_advice_names_the_file_that_is_exported(exported):
     project, wheel = exported
     matrix = load(project.folder / "matrix.yaml")
-    recipe = recipe_of(matrix.baseline, matrix.requirements, read_lock(matrix.lock_path))
+    cell_files = files_of(matrix.baseline, matrix.requirements, read_lock(matrix.lock_path))
     plain = PlannedCell("plain", Cell.of({"pillow": "pillow==13.0.0"}).axes)
-    advice = commands(plain, planned_cell(matrix.baseline, recipe))
+    advice = commands(plain, planned_cell(matrix.baseline, cell_files))
     assert f"pip install --force-reinstall wheel/{wheel.name}" in advice
 
 
@@ -197,8 +197,8 @@ def test_an_image_export_has_nvidias_libraries_and_no_stand_in(project):
         cached_wheel("nvidia_cublas", "nvidia-cublas", cublas, "nvidia/lib/libcublas.so.13"),
         cached_wheel("torch", "pytorch", library("libtorch.so", cublas), "torch/lib/libtorch.so"),
     )
-    recipe = CellFiles(plain.base, (*plain.stack, *wheels), plain.pillow, ())
-    Export(cell, None, folder / "out").write(recipe, LocalEngine(downloads, Progress()))
+    cell_files = CellFiles(plain.base, (*plain.stack, *wheels), plain.pillow, ())
+    Export(cell, None, folder / "out").write(cell_files, LocalEngine(downloads, Progress()))
     with tarfile.open(folder / "out/stack.tar") as tar:
         (found,) = [member for member in tar if "libcublas" in member.name]
         assert tar.extractfile(found).read() == cublas.read_bytes()

@@ -77,7 +77,7 @@ def test_a_run_whose_build_is_interrupted_can_be_resumed(cells, cases, options, 
     def interrupt(builder, files):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(CellBuilder, "build_recipes", interrupt)
+    monkeypatch.setattr(CellBuilder, "build_cells", interrupt)
     stored = []
     new = replace(options, folder=None, results=options.folder, on_stored=stored.append)
     with pytest.raises(KeyboardInterrupt):

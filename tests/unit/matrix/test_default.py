@@ -2,7 +2,7 @@
 
 from support import ROOT
 
-from harness.experiment.torchdata import recipe_of
+from harness.experiment.torchdata import files_of
 from harness.matrix.load import load
 from harness.packages.lock.file import read_lock
 from harness.suites import Tier
@@ -28,7 +28,7 @@ def test_every_run_has_recipes_beside_the_three_suites():
 def test_its_lock_gives_every_cell_every_backend():
     lock = read_lock(DEFAULT.lock_path)
     for cell in DEFAULT.cells:
-        versions = recipe_of(cell, DEFAULT.requirements, lock).versions
+        versions = files_of(cell, DEFAULT.requirements, lock).versions
         assert {"torchcodec", "opencv-python-headless", "simplejpeg"} <= versions.keys()
 
 
