@@ -8,28 +8,30 @@ from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING
 
 from harness import words
-from harness.analysis.successors import successors
 from harness.environment.model import Environment
-from harness.environment.readers import read_requirements
 from harness.errors import ImpossibleError, InputError
 from harness.experiment.against.cases import Pairing, edited_cases, shared_code
 from harness.experiment.against.copy import ProjectCopy
+from harness.experiment.against.matrix import (
+    errors_naming_ref,
+    paired_cells,
+    read_matrix,
+    relocated,
+)
 from harness.experiment.against.renames import earlier_file, renamed_cases
 from harness.experiment.against.revision import Revision
 from harness.experiment.builder import BuildResult
 from harness.experiment.cases import cases_of
 from harness.experiment.locks import Locked, complete_lock
 from harness.experiment.torchdata import files_of
-from harness.matrix import sources
 from harness.matrix.cells import Cell
-from harness.matrix.load import USER_CODE_KEYS, load
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
 from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import Lock, read_lock
 from harness.progress import Progress
 from harness.results.kinds import Status
-from harness.results.plan import Against, PlannedCell
+from harness.results.plan import Against
 from harness.suites import Case
 
 if TYPE_CHECKING:
@@ -55,8 +57,8 @@ class Former:
     )
 
     def lock(self, today: Locked, cache: Cache, progress: Progress) -> Lock:
-        """Complete the ref's lock. What it lacks is as in today's, so that it does not differ."""
-        with _at(self.copy):
+        """Complete the ref's lock. What it lacks comes from today's, so that both sides agree."""
+        with errors_naming_ref(self.copy):
             own = read_lock(self.matrix.lock_path)
             start = today.lock.only(part for part in today.lock.parts if not own.knows(part))
             stored = Lock(start.parts | own.parts, own.impossible, start.notes | own.notes)
@@ -100,7 +102,7 @@ class Former:
         return found
 
     def installable(self, matrix: Matrix, cache: Cache) -> Matrix:
-        """Give the ref's file to each cell whose own pip would refuse.
+        """If pip would refuse a cell's requirements file, give the cell that of the ref.
 
         Nothing of the refused file is installed then, and `as_pip_installs` fails the cell.
         """
@@ -119,7 +121,7 @@ class Former:
         )
 
     def as_pip_installs(self, built: Sequence[BuildResult], cache: Cache) -> list[BuildResult]:
-        """Undo what a cell does to make the best of an edit that pip would take literally."""
+        """Fail each cell whose file pip would refuse, and hide the packages that it dropped."""
         changes = self.file_changes((item.cell for item in built), cache)
         results = []
         for item in built:
@@ -186,13 +188,13 @@ def former_at(revision: Revision, today: Matrix, cache: Cache) -> Iterator[Forme
         copy = ProjectCopy(revision, Path(scratch).resolve(), cache)
         earlier = earlier_file(today.path, copy)
         path = copy.of(earlier.parent) / earlier.name
-        written, notes = _read_matrix(path, today, copy)
+        written, notes = read_matrix(path, today, copy)
         suites = {name: today.suites.get(name, own) for name, own in written.suites.items()}
-        with _at(copy):
-            matrix = replace(_relocated(written, copy), path=path, suites=suites)
+        with errors_naming_ref(copy):
+            matrix = replace(relocated(written, copy), path=path, suites=suites)
         renamed = renamed_cases(cases_of(matrix), cases_of(today), copy)
         copy.redirect_files(but=(path, matrix.lock_path))
-        cells, refused = _pairs(matrix, today), {}
+        cells, refused = paired_cells(matrix, today), {}
         for cell in (cell for cell in today.cells if cell.id in cells):
             if cause := _why_refused(cells[cell.id], cell, cache):
                 # Nothing of that file is installed, and `as_pip_installs` fails the former self.
@@ -222,95 +224,3 @@ def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
     except InputError as error:
         return error.cause
     return None
-
-
-def _read_matrix(path: Path, today: Matrix, copy: ProjectCopy) -> tuple[Matrix, list[str]]:
-    """Return the ref's matrix and notes on it. What cannot be read of it is as in today's."""
-    if not path.is_file() or copy.is_in_working_tree(path):
-        return today, []
-    try:
-        written = load(path)
-    except InputError as error:
-        because = f"because at {copy.revision.ref}: {error.cause.replace(f'{copy.tree}/', '')}"
-        with suppress(InputError):
-            cells = load(path, without=USER_CODE_KEYS)
-            code = {key: getattr(today, key) for key in ("scripts", "loaders", "python_path")}
-            return replace(cells, **code), [f"Both sides have today's list of cases, {because}"]
-        return today, [f"Both sides have today's matrix, {because}"]
-    notes = []
-    if today.threshold > written.threshold:
-        limits = f"{100 * today.threshold:g}%, and was {100 * written.threshold:g}%"
-        notes.append(f"The threshold is {limits} at {copy.revision.ref}.")
-    if today.tolerance > written.tolerance:
-        limits = f"{today.tolerance:g}, and was {written.tolerance:g}"
-        notes.append(f"The tolerance is {limits} at {copy.revision.ref}.")
-    return written, notes
-
-
-@contextmanager
-def _at(copy: ProjectCopy) -> Iterator[None]:
-    """Name the ref in an error, and not the folder of its copy."""
-    try:
-        yield
-    except InputError as error:
-        cause = error.cause.replace(f"{copy.tree}/", "")
-        step = "Choose another ref, or measure the working tree alone."
-        raise InputError(f"At {copy.revision.ref}: {cause}", step) from None
-
-
-def _relocated(matrix: Matrix, copy: ProjectCopy) -> Matrix:
-    """Make a matrix name the copy's files, and drop what the ref lacks.
-
-    Even the ref's own matrix needs this, as an absolute path would lead to the working tree.
-    """
-
-    def script(path: Path) -> Path | None:
-        path = earlier_file(path, copy)
-        file = copy.of(path)
-        if not file.is_file() or copy.is_in_working_tree(file):
-            return None
-        # A link keeps its own name, because that is in the case's id.
-        return file if file.name == path.name else copy.of(path.parent) / path.name
-
-    def cells() -> Iterator[Cell]:
-        for cell in matrix.cells:
-            if not cell.pins:
-                yield cell
-                continue
-            file = matrix.path.parent / Path(cell.pins.name).expanduser()
-            if (file := copy.of(earlier_file(file, copy))).exists():
-                yield cell.on_pins(_requirements(file, cell.pins.name, copy))
-
-    places = {place for cell in matrix.cells if (place := sources.folder_of(cell.pillow))}
-    return replace(
-        matrix,
-        cells=tuple(cells()),
-        moved_checkouts={place: copy.of(matrix.checkout(place)) for place in places},
-        named_baseline=None,
-        scripts=tuple(filter(None, map(script, matrix.scripts))),
-        loaders=tuple(
-            replace(own, path=path) for own in matrix.loaders if (path := script(own.path))
-        ),
-        python_path=tuple(path for path in map(copy.of, matrix.python_path) if path.is_dir()),
-    )
-
-
-def _requirements(file: Path, name: str, copy: ProjectCopy) -> Environment:
-    """Read the ref's requirements, also those that it includes by an absolute path."""
-    edited = (path for path in copy.changed if path.suffix in (".txt", ".in"))
-    instead = {path: copy.of(path).read_bytes() for path in edited if copy.of(path).is_file()}
-    return read_requirements(file, name, instead, start=copy.of(Path.cwd()))
-
-
-def _pairs(former: Matrix, today: Matrix) -> dict[str, Cell]:
-    """Match cells by id, then by an edited version, and then the rest if they are as many."""
-    old = {cell.id: cell for cell in former.cells}
-    before, after = ([PlannedCell(c.id, c.axes) for c in m.cells] for m in (former, today))
-    pairs = {name: old[earlier] for name, earlier in successors(before, after).items()}
-    removed = [cell for cell in former.cells if cell not in pairs.values()]
-    added = [cell for cell in today.cells if cell.id not in pairs]
-    if len(removed) == len(added):
-        for cell in added:
-            common = [len(cell.axes.items() & other.axes.items()) for other in removed]
-            pairs[cell.id] = removed.pop(common.index(max(common)))
-    return pairs
