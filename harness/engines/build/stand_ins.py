@@ -7,7 +7,8 @@ stand-in must define is read from torch's own libraries, so no release needs an 
 import re
 from pathlib import Path
 
-from harness.engines.build.shared_objects import Linkage, failing_library, read_linkage
+from harness.engines.build.shared_objects import failing_library
+from harness.probe.formats.elf import Linkage, read_linkage
 from harness.probe.protocol.proof import STAND_IN
 
 # It is part of a stack's key. Raise it when the same wheels would get other stand-ins.
