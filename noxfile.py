@@ -151,6 +151,13 @@ def lint(session: nox.Session) -> None:
 
 
 @nox.session(default=False, reuse_venv=True)
+def docs(session: nox.Session) -> None:
+    """Write the generated pages of docs/reference/."""
+    session.install("--editable", ".")
+    session.run("python", "-m", "tools.reference")
+
+
+@nox.session(default=False, reuse_venv=True)
 def benchmarks(session: nox.Session) -> None:
     """Measure imgmatrix against its own targets: all the benchmarks, or those named after --."""
     install(session, "benchmarks")

@@ -3,6 +3,7 @@
 import shlex
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -10,6 +11,9 @@ from harness.cli import options, output
 from harness.cli.options import Shared, cell_option, flag, shared_options
 from harness.errors import InputError
 from harness.words import count
+
+if TYPE_CHECKING:
+    from harness.commands import documents
 
 
 @click.command("list")
@@ -29,14 +33,13 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
     for note in dict.fromkeys(note for cell in chosen if cell.pins for note in cell.pins.left_out):
         output.say(f"note: {note}")
     if shared.json:
-        return output.print_json(
-            {
-                "baseline": baseline and baseline.id,
-                "cells": [{"id": cell.id, "axes": cell.axes} for cell in chosen],
-                "impossible": [{"id": c.id, "axes": c.axes, "reason": r} for c, r in impossible],
-                "cases": [{"id": case.id, "tier": case.tier.name.lower()} for case in cases],
-            }
-        )
+        document: documents.ListDocument = {
+            "baseline": baseline.id if baseline else None,
+            "cells": [{"id": cell.id, "axes": cell.axes} for cell in chosen],
+            "impossible": [{"id": c.id, "axes": c.axes, "reason": r} for c, r in impossible],
+            "cases": [{"id": case.id, "tier": case.tier.name.lower()} for case in cases],
+        }
+        return output.print_json(document)
     if show_cases:
         blocks = listing.case_blocks(cases)
     else:
@@ -69,13 +72,17 @@ def lock(
     }
     files = {each for part in locked.lock.parts.values() for each in part}
     if shared.json:
-        summary = {"lock": str(path), "files": len(files), "baseline": baseline.id}
-        rows = [
-            {"id": c.id, "axes": c.axes, "releases": c.releases, "notes": c.notes}
-            for c in planned.values()
-        ]
-        changes = [{"cell": cell, "packages": packages} for cell, packages in moved.items()]
-        return output.print_json({**summary, "cells": rows, "moved": changes})
+        document: documents.LockDocument = {
+            "lock": str(path),
+            "files": len(files),
+            "baseline": baseline.id,
+            "cells": [
+                {"id": c.id, "axes": c.axes, "releases": c.releases, "notes": c.notes}
+                for c in planned.values()
+            ],
+            "moved": [{"cell": cell, "packages": packages} for cell, packages in moved.items()],
+        }
+        return output.print_json(document)
     if upgrade:
         lines = [f"{cell}: {in_words(to, 12)}" for cell, to in moved.items()] or ["Nothing moved."]
     else:
@@ -93,7 +100,8 @@ def build(shared: Shared, cells: tuple[str, ...]) -> int:
     from harness.report.run.tables import built_cells
 
     engine, rows, failed = build_and_prove(shared.matrix(), cells, shared.engine, output.progress())
-    output.print_answer({"engine": engine, "cells": rows}, [built_cells(rows)], shared.json)
+    document: documents.BuildDocument = {"engine": engine, "cells": rows}
+    output.print_answer(document, [built_cells(rows)], shared.json)
     return int(failed)
 
 
@@ -129,7 +137,8 @@ def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Pat
         return output.print_blocks(wheel_blocks(exported))
     cell, path = export_cell(shared.matrix(), cell, base, folder, shared.engine, output.progress())
     if shared.json:
-        return output.print_json({"cell": cell, "folder": str(path)})
+        document: documents.ExportDocument = {"cell": cell, "folder": str(path)}
+        return output.print_json(document)
     output.print_text(f"Build it with: docker build -t my-stack {shlex.quote(str(path))}")
 
 

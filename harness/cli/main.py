@@ -12,7 +12,7 @@ import signal
 import sys
 import traceback
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import TYPE_CHECKING, NoReturn
 
 import click
 
@@ -32,6 +32,9 @@ from harness.cli import (
 )
 from harness.cli.options import Shared, shared_options
 from harness.errors import Error, InputError
+
+if TYPE_CHECKING:
+    from harness.commands.documents import ErrorDocument
 
 INTERRUPTED = 130
 
@@ -98,7 +101,8 @@ def dispatch(arguments: Sequence[str]) -> int:
         )
     output.say(f"error: {error}")
     if "--json" in arguments:
-        output.print_json({"error": {"message": str(error)}})
+        document: ErrorDocument = {"error": {"message": str(error)}}
+        output.print_json(document)
     return error.exit_status
 
 

@@ -1,12 +1,15 @@
 """The commands that set up a project: `init`, `schema` and `ci`."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness.cli import options, output
 from harness.cli.options import Shared, shared_options
+
+if TYPE_CHECKING:
+    from harness.commands import documents
 
 
 @click.command()
@@ -35,8 +38,12 @@ def init(shared: Shared, source: Path | None) -> None:
         output.say(f"Wrote {path}" if is_new else f"Kept your {path}")
     output.say("Next: `imgmatrix list` shows the cells, and `imgmatrix run` compares them.")
     if shared.json:
-        written, kept = ([str(p) for p in files if files[p] is new] for new in (True, False))
-        output.print_json({"written": written, "kept": kept, "notes": notes})
+        document: documents.InitDocument = {
+            "written": [str(path) for path, is_new in files.items() if is_new],
+            "kept": [str(path) for path, is_new in files.items() if not is_new],
+            "notes": notes,
+        }
+        output.print_json(document)
 
 
 @click.command()
@@ -81,6 +88,11 @@ def ci(shared: Shared, **given: Any) -> None:
     for line in (*(f"Wrote {path}" for path in written), *setup.notes(workflow)):
         output.say(line)
     if shared.json:
-        output.print_json({"written": written, "shards": workflow.shards, "workflow": text})
+        document: documents.CiDocument = {
+            "written": written,
+            "shards": workflow.shards,
+            "workflow": text,
+        }
+        output.print_json(document)
     elif setup.file == Path("-"):
         click.echo(text.encode(), nl=False)

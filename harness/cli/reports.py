@@ -1,6 +1,7 @@
 """The commands that read stored runs: `report`, `share`, `compare` and `history`."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +9,9 @@ from harness.cli import options, output
 from harness.cli.options import PATH, Shared, shared_options
 from harness.errors import InputError
 from harness.report import formats
+
+if TYPE_CHECKING:
+    from harness.commands.documents import ShareDocument
 
 
 @click.command()
@@ -80,7 +84,8 @@ def share(shared: Shared, source: Path, folder: Path) -> None:
     what = "without its pixels" if left_out else "whole, as it read none of your data"
     output.say(f"The run is in {folder}, {what}.")
     if shared.json:
-        output.print_json({"folder": str(folder), "pixels": not left_out})
+        document: ShareDocument = {"folder": str(folder), "pixels": not left_out}
+        output.print_json(document)
 
 
 @click.command()

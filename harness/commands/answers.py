@@ -18,13 +18,15 @@ from harness.results.answer import Answer, AnswerKind, read_answer, write_answer
 
 if TYPE_CHECKING:
     from harness.commands.searches.results import SearchResult
+    from harness.commands.tune.types import TuneKeys
 
 
 def answer_json(answer: Answer, document: Document | None) -> Mapping[str, object]:
     """Return what --json prints. `document` describes the command's run; a search has none."""
     match answer.kind:
         case AnswerKind.TUNE:
-            return {**published(_required(document)), "tuning": answer.content}
+            added: TuneKeys = {"tuning": answer.content}
+            return {**published(_required(document)), **added}
         case AnswerKind.UPGRADE:
             from harness.commands.upgrade.results import published_keys
 

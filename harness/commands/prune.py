@@ -24,8 +24,11 @@ _SHARED = ("base", "corpus", "host-pillow", "proofs", "ccache")
 
 @dataclass
 class Pruned:
+    #: The images that were removed, or with `--dry-run` would be.
     images: list[str] = field(default_factory=list)
+    #: The images that could not be removed, each with the reason.
     kept_images: dict[str, str] = field(default_factory=dict)
+    #: The size of what was removed from the cache.
     cache_bytes: int = 0
 
 

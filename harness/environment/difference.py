@@ -7,11 +7,13 @@ from typing import NotRequired, Protocol, TypedDict
 class Move(TypedDict):
     """One thing that differs: a package, a loaded library, or a fact about a wheel."""
 
+    #: The name of the package, library or fact.
     name: str
-    # None means that the environment does not have it.
+    #: Its earlier version. It is null if the environment does not have it.
     before: str | None
+    #: Its later version, or null.
     after: str | None
-    # Only between two locked cells. True for a dependency, False for what the user chose.
+    #: Only between two locked cells: true for a dependency, false for what the user chose.
     underneath: NotRequired[bool]
 
 

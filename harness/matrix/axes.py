@@ -228,7 +228,8 @@ def _default_jpeg(values: AxisValues) -> str:
 _RECORDS = (
     Axis(
         "python",
-        "The version of Python, 3.8 or newer.",
+        "The version of Python, 3.8 or newer. The default is 3.11, or what fits a requirements "
+        "file.",
         Form.VERSION,
         examples=("3.11", LATEST),
         parser=lambda _, text: parse_python(text),
@@ -238,7 +239,8 @@ _RECORDS = (
     ),
     Axis(
         "torch",
-        "The version of torch, or none. torchvision and NumPy follow it.",
+        "The version of torch: conda-forge's CPU build, or with +pypi the wheel from PyPI. "
+        "torchvision and NumPy follow it. The default is none.",
         Form.VERSION,
         examples=("2.13.0", "2.13.0+pypi", LATEST, NONE),
         packages=TORCHES,
@@ -247,7 +249,8 @@ _RECORDS = (
     ),
     Axis(
         "pillow",
-        "A release of Pillow or Pillow-SIMD, a checkout, or a git ref.",
+        "A release of Pillow or Pillow-SIMD, a checkout, or a git ref. "
+        "The default is the newest Pillow.",
         Form.PACKAGE,
         examples=("pillow==12.1.1", "pillow-simd==12.1.1.post0", "pillow @ ../Pillow"),
         packages=PILLOWS,
@@ -258,7 +261,8 @@ _RECORDS = (
     ),
     Axis(
         "jpeg",
-        "The libjpeg that Pillow is compiled against, or bundled for Pillow's own wheel.",
+        "The libjpeg that Pillow is compiled against, or bundled for Pillow's own wheel. "
+        "The default is bundled, or the newest libjpeg-turbo if Pillow must be compiled.",
         Form.PACKAGE,
         examples=("libjpeg-turbo==3.2.0", "ijg==9e", BUNDLED),
         packages=JPEGS,
@@ -281,7 +285,8 @@ _RECORDS = (
     ),
     Axis(
         "simd",
-        "The instruction set that Pillow-SIMD is compiled for. Plain Pillow ignores it.",
+        "The instruction set that Pillow-SIMD is compiled for. Plain Pillow ignores it. "
+        f"The default is {next(iter(cell_platform().simd_levels), NONE)}.",
         examples=tuple(cell_platform().simd_levels),
         parser=_simd,
         default=lambda _: next(iter(cell_platform().simd_levels), NONE),
@@ -290,7 +295,13 @@ _RECORDS = (
         prefix="",
         title="SIMD",
     ),
-    Axis("env", "A named set of environment variables.", unset="default", prefix=""),
+    Axis(
+        "env",
+        "A named set of environment variables. null unsets a variable. "
+        "The default is one empty set, named default.",
+        unset="default",
+        prefix="",
+    ),
 )
 AXES = ByName("axis", {axis.name: axis for axis in _RECORDS})
 

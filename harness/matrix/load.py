@@ -19,28 +19,36 @@ from harness.suites.options import one_of, whole_number
 
 KEYS = {
     "axes": "The values of each axis. Each combination of them is a cell.",
-    "include": "More cells. An axis that is left out has its first value.",
+    "include": "More cells. An axis that is left out has its first value, or else its default.",
     "exclude": "Drop each combination that matches all keys of an entry.",
-    "baseline": "The one cell that the others are compared with.",
+    "baseline": "The one cell that the others are compared with. The default is the first cell.",
     "packages": "More PyPI requirements, for every cell.",
-    "suites": "The suites to run, and their options.",
+    "suites": "The suites to run: a list, or a mapping from each suite to its options. "
+    f"The default is {', '.join(DEFAULT_SUITES)}.",
     "scripts": "Your own Python files. A top-level run() is timed, and its result is compared. "
     "An inner list is a family: ways to make the same thing, each compared with the first.",
     "loaders": "Your own data loaders, each as FILE:NAME.",
     "python_path": "More folders that scripts and loaders import from.",
     "model": "A model that judges differences in pixels: timm/NAME, or FILE:NAME.",
-    "threshold": "A smaller change in time counts as the same, as in 5%.",
-    "tolerance": "A pixel that differs by up to this many 0-255 levels counts as the same.",
+    "threshold": "A smaller change in time counts as the same. Write 5% or 0.05, the default.",
+    "tolerance": "A pixel that differs by up to this many 0-255 levels counts as the same. "
+    "The default is 2.",
     "image_outputs": "Scripts and loaders whose output is an image and gets the tolerance, though "
     "it is not a colour picture of 8 bits. Each is CASE or CASE:PART.",
     "accept": "Known changes that pass `run --fail-on`.",
-    "data": "Your own images: a folder, tar shards, or a list of these.",
+    "data": "Your own images: a folder, tar shards, or a list of these. "
+    "The default is the built-in corpus.",
     "base_image": "A Docker image of your own to build the cells on.",
 }
 USER_CODE_KEYS = ("scripts", "loaders", "python_path", "model", "image_outputs")
 DATA_OPTIONS = (
-    whole_number("samples", 1, 1000, "How many images to sample."),
-    whole_number("seed", 0, 10**9 - 1, "The seed of the sample."),
+    whole_number(
+        "samples",
+        1,
+        1000,
+        "How many images to sample. The default is 24, or fewer if they are large.",
+    ),
+    whole_number("seed", 0, 10**9 - 1, "The seed of the sample. The default is 0."),
 )
 
 

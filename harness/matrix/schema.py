@@ -38,7 +38,15 @@ def json_schema() -> Schema:
         for name, s in BUILT_IN_SUITES.items()
     }
     data = _mapping({"path": _list(_VALUE), **{o.name: _option(o) for o in DATA_OPTIONS}})
-    accept = {"cell": _VALUE, "case": _VALUE, "kinds": _list(_choice(KINDS)), "reason": _VALUE}
+    accept: dict[str, Schema] = {
+        "cell": {**_VALUE, "description": "A glob of cell ids. The default is every cell."},
+        "case": {**_VALUE, "description": "A glob of case ids, or a suite. The default is all."},
+        "kinds": {
+            **_list(_choice(KINDS)),
+            "description": f"Any of {', '.join(KINDS)}. The default is everything but a failure.",
+        },
+        "reason": {**_VALUE, "description": "Why it is accepted. The report shows this."},
+    }
     shapes = {
         "axes": _mapping(axes),
         "include": _list(_mapping({**cell, "env": {"anyOf": [_VALUE, envs]}})),

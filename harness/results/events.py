@@ -109,20 +109,30 @@ class EndEvent(TypedDict):
 
 
 class ReleasePair(TypedDict):
+    #: The release before the change.
     before: str
+    #: The release that made it.
     after: str
 
 
 class Bisection(TypedDict):
-    """The keys of a search's answer that reports read. Its other keys are stored too."""
+    """The keys of a search's answer that reports read. It has the other keys of `bisect` too."""
 
+    #: The kind of the regression that was searched for.
     kind: ChangeKind
+    #: The cell that has it.
     cell: str
+    #: The case that has it.
     case: str
+    #: The package that was searched.
     package: str
+    #: How the search ended.
     outcome: SearchOutcome
+    #: The changes that it found.
     changes: ReadOnly[Sequence[ReleasePair]]
+    #: The answer, as a sentence for people.
     summary: str
+    #: The command that repeats the search.
     command: str
 
 

@@ -12,16 +12,27 @@ from harness.results.kinds import ChangeKind
 
 
 class Machine(TypedDict, total=False):
+    #: A hash that tells machines apart.
     id: str
+    #: The name of the CPU.
     cpu: str
+    #: The CPU's model number, which virtual machines do not hide.
     cpu_id: str
+    #: The number of cores that imgmatrix may use.
     cores: int
+    #: Whether the CPU has AVX2.
     avx2: bool
+    #: The machine's memory.
     memory_bytes: int | None
+    #: The release of Linux.
     kernel: str
+    #: Whether it is a virtual machine.
     virtual: bool
+    #: Whether the CPU is emulated.
     emulated: bool
+    #: A cgroup's limit on CPU time, in cores.
     cpu_quota: float | None
+    #: The CPU's frequency governor.
     governor: str | None
 
 
@@ -37,17 +48,26 @@ class Effort(TypedDict, total=False):
 class SampleRow(TypedDict, total=False):
     """One image of the user's data: with `sha256` if it was used, or else with `reason`."""
 
+    #: The shard or the folder.
     shard: str
+    #: The sample's key, or its path in the folder.
     key: str
+    #: The hash of the image.
     sha256: str
+    #: Why it was left out.
     reason: str
 
 
 class DataUsed(TypedDict):
+    #: The data, as you named it.
     paths: list[str]
+    #: The seed of the sample.
     seed: int
+    #: A hash of the whole sample.
     digest: str
+    #: The images that were used.
     samples: list[SampleRow]
+    #: The images that were drawn and could not be used.
     left_out: list[SampleRow]
 
 
@@ -94,15 +114,23 @@ class Shard:
 class Against(TypedDict):
     """The git ref that the former selves come from, and the ids of what differs from it."""
 
+    #: The ref, as you named it.
     ref: str
+    #: Its commit.
     commit: str
+    #: The cells that the ref does not have.
     new_cells: list[str]
+    #: The cases that the ref does not have.
     new_cases: list[str]
+    #: The cases whose code or options differ from the ref's.
     edited_cases: list[str]
-    # The id at the ref, by today's id.
+    #: A renamed case's id at the ref, by today's id.
     renamed_cases: dict[str, str]
+    #: The cells that only the ref has.
     removed_cells: list[str]
+    #: The cases that only the ref has.
     removed_cases: list[str]
+    #: Sentences for people.
     notes: list[str]
 
 

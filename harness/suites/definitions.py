@@ -150,9 +150,21 @@ _RECORDS = {
         "Decode, resize and normalize one image at a time.",
         _transforms,
         (
-            source_and_target("sizes", 8, 4096, "The sides of source and target, as in 500to224."),
-            whole_number("threads", 1, 1024, "The number of threads for torch."),
-            one_of("image", "image", ("photos", "random"), "Photographs, or random noise."),
+            source_and_target(
+                "sizes",
+                8,
+                4096,
+                "The sides of source and target. The default is 500to224 and 64to224.",
+            ),
+            whole_number(
+                "threads",
+                1,
+                1024,
+                "The number of threads for torch. The default is 1 and 6, at most the cores.",
+            ),
+            one_of(
+                "image", "image", ("photos", "random"), "Photographs, the default, or random noise."
+            ),
         ),
         requirements=_DECODER_REQUIREMENTS,
         by_default=True,
@@ -162,8 +174,15 @@ _RECORDS = {
         "Load multi-scale batches with a DataLoader.",
         _multiscale,
         (
-            whole_number("workers", 0, 64, "The number of DataLoader processes."),
-            whole_number("batch_size", 1, 256, "The number of images in a batch."),
+            whole_number(
+                "workers",
+                0,
+                64,
+                "The number of DataLoader processes. The default is 0 and 4, at most the cores.",
+            ),
+            whole_number(
+                "batch_size", 1, 256, "The number of images in a batch. The default is 4."
+            ),
         ),
         by_default=True,
         rate_unit="images/s",
@@ -171,7 +190,14 @@ _RECORDS = {
     "shards": Suite(
         "Read and decode WebDataset shards.",
         _shards,
-        (one_of("readers", "reader", _READERS, "The libraries that read the tar files."),),
+        (
+            one_of(
+                "readers",
+                "reader",
+                _READERS,
+                "The libraries that read the tar files. The default is all of them.",
+            ),
+        ),
         data_folder=DATA_SHARDS,
         requirements=("webdataset", *_DECODER_REQUIREMENTS),
         needs_torchdata=True,
@@ -182,8 +208,19 @@ _RECORDS = {
         "Load an image as training and evaluation do, with each library.",
         recipe_cases,
         (
-            whole_number("workers", 0, 64, "The number of DataLoader processes. 0 is no loader."),
-            one_of("sources", "source", list(SOURCES), "The size of the built-in images."),
+            whole_number(
+                "workers",
+                0,
+                64,
+                "The number of DataLoader processes. 0 is no loader. "
+                "The default is 0, and for train also 4, at most the cores.",
+            ),
+            one_of(
+                "sources",
+                "source",
+                list(SOURCES),
+                "The size of the built-in images. The default is 500x375.",
+            ),
         ),
         requirements=tuple(package.requirement for package in recipe_packages()),
         rate_unit="images/s",

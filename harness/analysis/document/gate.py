@@ -7,12 +7,18 @@ from harness.results.kinds import ChangeKind
 
 
 class Regression(TypedDict):
+    #: The kind of regression.
     kind: ChangeKind
+    #: The cell's id.
     cell: str
+    #: The cell that it is compared with.
     against: str
+    #: The case's id. It is null if the finding is about the whole cell.
     case: str | None
+    #: A sentence for people.
     message: str
-    accepted: str | None  # The reason that `accept` gives, which may be empty.
+    #: The reason that `accept` gives, which may be empty. It is null if nothing accepts it.
+    accepted: str | None
 
 
 class UncheckedCause(StrEnum):
@@ -43,26 +49,39 @@ FAILURES = (UncheckedCause.FAILED, UncheckedCause.LEFT_OUT)
 class Unchecked(Regression):
     """A comparison that was asked for and not made. It fails the gate as a regression does."""
 
+    #: Why the comparison could not be made.
     cause: UncheckedCause
+    #: What to do about it.
     next_step: str
 
 
 class Counts(TypedDict):
     """Numbers of comparisons. A kind that the gate was not asked for has none."""
 
+    #: The comparisons of time.
     times: int
+    #: The comparisons of output.
     outputs: int
+    #: The comparisons of memory.
     peaks: int
+    #: The comparisons of status.
     statuses: int
 
 
 class Gate(TypedDict):
+    #: The kinds that the gate was asked for.
     fail_on: list[ChangeKind]
+    #: The verdict. The exit status is 1 exactly if it is false.
     passed: bool
+    #: The regressions, also the accepted ones.
     regressions: list[Regression]
+    #: The comparisons that could not be made, and were not passed over.
     unchecked: list[Unchecked]
+    #: How many comparisons were made.
     compared: Counts
+    #: How many were not.
     not_compared: Counts
-    # How many `inconclusive` times passed, and the largest ratio in their intervals.
+    #: How many times passed with the verdict `inconclusive`.
     inconclusive: int
+    #: The largest `ratio_high` among those.
     bound: float | None

@@ -19,18 +19,26 @@ class OutputState(StrEnum):
 
 
 class DifferenceFields(TypedDict):
+    """How one output differs from another."""
+
+    #: The largest difference of a value, in 0-255 levels.
     max_abs_diff: float | None
+    #: The mean difference, in levels.
     mean_abs_diff: float | None
+    #: The share of the values that differ.
     differing_share: float | None
+    #: The peak signal-to-noise ratio in decibels. It is null if no value differs.
     psnr: float | None
+    #: Whether the output changed beyond the tolerance. It is null if it was not compared.
     output_changed: bool | None
-    # What changed, or why nothing was compared.
+    #: A change that levels cannot express, or why nothing was compared.
     output_note: str | None
-    # None if a side has no result, as after a failure.
+    #: Whether the outputs were compared. It is null if a side has no result, as after a failure.
     output_state: OutputState | None
-    # The scale that was taken for a script's values that differ and are not bytes, in words.
+    #: For a script's values that differ and are not bytes: the scale that was taken, in words.
     output_scale: str | None
 
 
 class OutputFields(DifferenceFields):
+    #: The stage that made the difference.
     first_changed_stage: str | None

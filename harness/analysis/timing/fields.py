@@ -7,11 +7,20 @@ from harness.results.kinds import Basis, Verdict
 
 
 class RatioFields(TypedDict):
+    """How one time compares with another."""
+
+    #: This time divided by the other.
     ratio: float | None
+    #: The lower end of the ratio's plain 95% interval.
     ratio_low: float | None
+    #: Its upper end.
     ratio_high: float | None
+    #: It is null after one round.
     verdict: Verdict | None
+    #: For `inconclusive`: the change that the run would have detected four times in five, as a
+    #: share.
     detectable: float | None
+    #: With `same-code`, both sides ran identical code, so only one was timed.
     basis: Basis | None
 
 

@@ -6,13 +6,24 @@ import re
 import zlib
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from operator import eq
 
 from harness.commands.check.findings import DataFinding
 from harness.commands.check.shard import IMAGE, ShardSummary, generic_name
+from harness.stored_formats import adapter
 from harness.words import some
 
 Fields = frozenset[str]
+
+
+@dataclass(frozen=True)
+class _PackedShard:
+    shard: str
+    keys: list[str]
+    field_sets: list[list[str]]
+    field_set_of: list[int]
+    checksums: list[int]
 
 
 def compare_shards(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
@@ -22,22 +33,23 @@ def compare_shards(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
 
 def pack(shard: ShardSummary) -> str:
     """Return what `compare_shards` needs of a shard, as text for the JSON of a part."""
-    stored = {
-        "shard": shard.shard,
-        "keys": shard.keys(),
-        "field_sets": [sorted(fields) for fields in shard.field_sets],
-        "field_set_of": shard.field_set_of.tolist(),
-        "checksums": shard.checksums.tolist(),
-    }
-    return base64.b64encode(zlib.compress(json.dumps(stored).encode())).decode()
+    stored = _PackedShard(
+        shard=shard.shard,
+        keys=shard.keys(),
+        field_sets=[sorted(fields) for fields in shard.field_sets],
+        field_set_of=shard.field_set_of.tolist(),
+        checksums=shard.checksums.tolist(),
+    )
+    return base64.b64encode(zlib.compress(json.dumps(vars(stored)).encode())).decode()
 
 
 def unpack(text: str) -> ShardSummary:
-    stored = json.loads(zlib.decompress(base64.b64decode(text)))
-    shard = ShardSummary(stored["shard"], field_sets=list(map(frozenset, stored["field_sets"])))
-    shard.set_keys(stored["keys"])
-    shard.field_set_of.extend(stored["field_set_of"])
-    shard.checksums.extend(stored["checksums"])
+    plain = json.loads(zlib.decompress(base64.b64decode(text)))
+    stored: _PackedShard = adapter(_PackedShard).validate_python(plain)
+    shard = ShardSummary(stored.shard, field_sets=list(map(frozenset, stored.field_sets)))
+    shard.set_keys(stored.keys)
+    shard.field_set_of.extend(stored.field_set_of)
+    shard.checksums.extend(stored.checksums)
     return shard
 
 

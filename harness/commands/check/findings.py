@@ -106,33 +106,49 @@ class DataFinding(NamedTuple):
 
 
 class FindingRow(TypedDict):
+    #: The shard or the folder. It is null for a finding about a cell.
     shard: str | None
+    #: The sample's key, or its path in the folder. It is null if the whole shard is affected.
     key: str | None
+    #: A fixed word for the kind of finding.
     kind: str
+    #: A sentence for people.
     message: str
+    #: How to fix it.
     cure: str
 
 
 class CheckedShare(TypedDict):
+    #: This part's number, from 1.
     index: int
+    #: The number of parts.
     count: int
-    # A hash of the names of all the data, which the parts of one check share.
+    #: A hash of the names of all the data, which the parts of one check share.
     data: str
 
 
 class CheckReport(TypedDict):
+    #: The format of this document: 1.
     format: int
+    #: The number of samples that were checked.
     samples: int
+    #: The number of shards that were checked.
     shards: int
+    #: Whether the images were decoded.
     decoded: bool
+    #: The findings that fail the command. At most 100,000 of one kind are listed.
     problems: list[FindingRow]
+    #: The other findings. At most 1,000 of one kind are listed.
     notes: list[FindingRow]
+    #: The total for each kind, also of those that are not listed.
     counts: dict[str, int]
-    # The files and members that were not read, by extension.
+    #: The number of files and members that were not read, by extension.
     unread: dict[str, int]
+    #: With `--cells`: the ids of the cells that decoded.
     cells: NotRequired[list[str]]
+    #: With `--shard`: which part this is.
     part: NotRequired[CheckedShare]
-    # In a part: the keys and fields of each shard, which `merge` compares with the other parts.
+    #: With `--shard`: the keys and fields of each shard, packed for `merge`.
     shard_keys: NotRequired[list[str]]
 
 

@@ -32,22 +32,29 @@ _OF_PILLOW = ("pillow", "simd", "jpeg", "jpeg_headers")
 
 @dataclass(frozen=True)
 class ExportedWheel:
+    #: The cell's id.
     cell: str
+    #: The folder that was written to.
     folder: str
+    #: The path of the wheel.
     wheel: str
+    #: Its size.
     bytes: int
+    #: The Python that it needs.
     python: str
-    # Whether it was compiled for the cell, or is the release's own wheel.
+    #: Whether it was compiled for the cell, or is the release's own wheel.
     compiled: bool
-    # The instructions that the CPU must have.
+    #: The instructions that the CPU must have.
     simd: str | None
+    #: The libjpeg that it loads.
     jpeg: str | None
-    # The samples whose pixels were compared with the cell's, and found equal.
+    #: The samples whose pixels were compared with the cell's, and found equal.
     same_pixels: list[str]
-    # What the newest wheel of Pillow that imgmatrix pins reads, and this one does not.
+    #: The formats that `compared_with` reads, and this wheel does not.
     lacks: list[str]
+    #: The release of Pillow whose own wheel it was compared with.
     compared_with: str
-    # The variables that the cell is measured with, which no wheel can carry.
+    #: The variables that the cell is measured with, which no wheel can carry.
     environment: dict[str, str]
 
 

@@ -40,42 +40,68 @@ class SeriesKey(NamedTuple):
 class CellMove(Move):
     """A move as `history` gives it: with the cell, which may be the reference cell."""
 
+    #: The cell in which it moved.
     cell: str
 
 
 class ChangePoint(TypedDict):
+    #: What changed.
     kind: ChangeKind
+    #: The cell's id.
     cell: str
+    #: The cell that it was compared with.
     against: str
+    #: The case's id.
     case: str
+    #: The folder of the first run that has the change.
     run: str
+    #: When that run began.
     created: str
+    #: The positions of the run before the change and of the run with it, from 0.
     nights: list[int]
+    #: For a change in time: the time after it, divided by the time before it.
     factor: float | None
+    #: What showed it: the ratio to `against`, the cell's own time, or that run's upgrade.
     measure: Literal["ratio", "time", "upgrade"] | None
+    #: The packages that moved between those two runs.
     moved: list[CellMove]
-    # The size of a change in the output or in memory, where it is known.
+    #: For a change in output: its size in levels, where it is known.
     max_abs_diff: float | None
+    #: For a change in memory: what each call keeps, where it is known.
     growth_bytes: int | None
 
 
 class SeriesCounts(TypedDict):
+    #: The series of times.
     times: int
+    #: The series of outputs.
     outputs: int
+    #: The series of statuses.
     statuses: int
 
 
 class HistoryDocument(TypedDict):
+    #: The format of this document: 1.
     format: int
+    #: The number of runs.
     runs: int
+    #: When the first of them began.
     first: str
+    #: When the last began.
     last: str
+    #: The smallest change in time that counts, as a share.
     threshold: float
+    #: The kinds of CPU that measured them.
     cpus: list[str]
+    #: The number of series of times. A series follows one case in one cell.
     series: int
+    #: How many series could be compared between runs.
     compared: SeriesCounts
+    #: How many could not.
     not_compared: SeriesCounts
+    #: The change points.
     changes: list[ChangePoint]
+    #: The path of the page.
     html: NotRequired[str]
 
 

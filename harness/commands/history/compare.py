@@ -29,42 +29,70 @@ MOST_DRIFT = 1.5
 
 
 class CaseSide(StatusFields):
+    """A case in one of the two runs."""
+
+    #: Its time, divided by that of the cell `against`.
     ratio: float | None
+    #: Its time for one image or call. It is null if the runs are from different machines.
     seconds: float | None
+    #: The median of `peaks`.
     peak_bytes: int | None
+    #: The median of `growths`.
     growth_bytes: int | None
-    # The readings of each process. The two above are their medians.
+    #: The peak memory in each process that it was read in.
     peaks: list[int]
+    #: The memory that each call keeps, in each such process.
     growths: list[int]
 
 
 class ComparedCase(Comparison):
+    """A case in one cell. Its `ratio` is the change of its ratio between the runs."""
+
+    #: The cell's id in the second run.
     cell: str
+    #: The cell that both runs' ratios are taken against.
     against: str | None
+    #: The case's id.
     case: str
+    #: The first run.
     before: CaseSide
+    #: The second run.
     after: CaseSide
+    #: The kinds of change that were found.
     changes: list[ChangeKind]
-    # Why a time, an output or the whole case was not compared.
+    #: Why a time, an output or the whole case was not compared.
     not_compared: list[str]
 
 
 class ComparedCell(TypedDict):
+    #: The cell's id in the second run.
     id: str
+    #: Its id in the first run, which differs if its versions were edited.
     id_before: str
+    #: The packages that moved.
     packages: list[Move]
+    #: Its status in the first run.
     before: StatusFields
+    #: Its status in the second run.
     after: StatusFields
 
 
 class CompareDocument(TypedDict):
+    #: The format of this document: 1.
     format: int
+    #: The folders of the two runs.
     runs: list[str]
+    #: Whether one machine measured both.
     same_machine: bool
+    #: The cells that both runs have.
     cells: list[ComparedCell]
+    #: The cases that both runs have, in those cells.
     results: list[ComparedCase]
+    #: The cells and cases that only the first run has.
     removed: list[str]
+    #: The cells and cases that only the second run has.
     added: list[str]
+    #: The cases whose code or options differ between the runs.
     edited: list[str]
 
 

@@ -20,8 +20,10 @@ class Setting(NamedTuple):
 
 
 class LoaderStep(TypedDict):
+    #: The step's name.
     name: str
-    seconds: float  # For one sample.
+    #: Its time for one sample.
+    seconds: float
 
 
 class LoaderProfile(TypedDict):

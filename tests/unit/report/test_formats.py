@@ -131,7 +131,7 @@ def test_the_manual_names_every_key(tmp_path):
             return set(value).union(*map(keys, inner))
         return set().union(*map(keys, value)) if isinstance(value, list) else set()
 
-    named = set(re.findall(r"`(\w+)`", (ROOT / "docs" / "reports.md").read_text()))
+    named = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference/json.md").read_text()))
     found = [document(typical(tmp_path / "a").finish()), document(hostile(tmp_path / "b"))]
     assert keys(found) - named == set()
 

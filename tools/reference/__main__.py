@@ -1,0 +1,4 @@
+from tools.reference import FOLDER, pages
+
+for name, text in pages().items():
+    (FOLDER / name).write_text(text, encoding="utf-8")
