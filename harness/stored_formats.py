@@ -8,11 +8,11 @@ first call, and a summary of format 1 has no outputs. Comparing them gives the s
 """
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from harness.errors import DamagedFileError, NewerFormatError
 from harness.probe.protocol.failures import Failure, FailureKind
@@ -54,7 +54,8 @@ class StoredFormat:
 
     def read_as(self, path: Path, kind: type[T]) -> T:
         """Return the migrated file as a dataclass or a TypedDict, checked by pydantic."""
-        return self.read(path, adapter(kind).validate_python)
+        checker: TypeAdapter[T] = adapter(cast(Hashable, kind))
+        return self.read(path, checker.validate_python)
 
     def _check_number(self, path: Path, number: int) -> None:
         if number > self.number:
@@ -126,6 +127,8 @@ SEARCH = StoredFormat(2, "Start the search again.", oldest=2)
 CHECK_REPORT = StoredFormat(
     1, "Run that part again, as in `imgmatrix check DATA --shard I/N --json > parts/I.json`."
 )
+# The number of the other documents that commands print. None of them has changed a key yet.
+PRINTED_FORMAT = 1
 
 _KINDS_BY_REASON = {
     "hung: ": FailureKind.HUNG,

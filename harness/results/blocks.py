@@ -31,7 +31,7 @@ class BlockSeries:
         self.parts = 1
         # For a case with one input, the time of a call in each block: see `BlockTimes.own`.
         self.own = array("d")
-        # The time of slow calls that the columns leave out: see `BlockEvent.slow_seconds`.
+        # The time of slow calls that the columns leave out: see `BlockTimes.slow_seconds`.
         self.slow_seconds = 0.0
         # How many blocks ran on one thread and never waited.
         self.serial = 0

@@ -58,9 +58,6 @@ class BlockEvent(BlockTimes):
     turn: int
     # The number of turns that one pass over the inputs takes. It is 1 if left out.
     parts: NotRequired[int]
-    # Never stored. A migrated block has it in the place of `own`: the time of its slow calls, which
-    # `wall` and `cpu` leave out.
-    slow_seconds: NotRequired[float]
 
 
 class RoundEvent(TypedDict):

@@ -28,9 +28,9 @@ from harness.results.events import BisectEvent, Bisection, CellOutcome
 from harness.results.kinds import Status, Verdict
 from harness.results.plan import DataRecord, DataUsed, PlannedCell
 from harness.results.run import ResultKey, Run
+from harness.stored_formats import PRINTED_FORMAT
 from harness.suites import parse_case_id
 
-FORMAT = 1
 _LOADED = (
     *("python", "distribution", "pillow", "simd", "jpeg", "jpeg_headers", "jpeg_file"),
     *("torch", "torchvision", "torchvision_jpeg", "numpy", "openmp", "blas", "decode_error"),
@@ -47,7 +47,7 @@ def describe(analysis: RunAnalysis) -> Document:
         results += [_result(analysis, (c.id, case.id), against, analysis.timed) for c in plan.cells]
     lead, others = recommendations(analysis)
     return {
-        "format": FORMAT,
+        "format": PRINTED_FORMAT,
         "run": str(run.folder),
         "created": plan.created,
         "complete": run.finished,

@@ -19,7 +19,7 @@ from harness.commands.bisect.task import (
 )
 from harness.commands.searches import options
 from harness.commands.searches.notes import first_line
-from harness.commands.searches.results import FORMAT, BisectResult
+from harness.commands.searches.results import BisectResult
 from harness.commands.searches.text import findings
 from harness.commands.searches.why import Compared, Explainer
 from harness.environment.names import JPEGS
@@ -36,6 +36,7 @@ from harness.search.judges import JUDGES, Judge
 from harness.search.locks import Anchor
 from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair, open_trials
+from harness.stored_formats import PRINTED_FORMAT
 
 
 def bisect_and_explain(task: BisectTask, builder: CellBuilder, page: bool = True) -> BisectResult:
@@ -233,7 +234,7 @@ class _Bisection:
     def _result(self, found: Found, python: str, environments: int, resumed: int) -> BisectResult:
         task, commits = self._task, found.result
         return {
-            "format": FORMAT,
+            "format": PRINTED_FORMAT,
             "outcome": commits["outcome"],
             "changes": [commits["change"].copy()] if commits["change"] else [],
             "on": task.given.on,

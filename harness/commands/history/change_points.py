@@ -17,9 +17,8 @@ from harness.commands.history.summaries import Night
 from harness.environment.difference import Move, cell_moves
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.results.summary import NightlyResult
-from harness.stored_formats import same_work
+from harness.stored_formats import PRINTED_FORMAT, same_work
 
-FORMAT = 1
 # A machine's own speed varies this much between nights, which a single run cannot measure.
 TIME_ERROR = 0.1
 # The ratio of identical code is exactly 1, but a step needs a weight for each night.
@@ -170,7 +169,7 @@ class History:
 
     def document(self) -> HistoryDocument:
         return {
-            "format": FORMAT,
+            "format": PRINTED_FORMAT,
             "runs": len(self.nights),
             "first": self.nights[0].created,
             "last": self.nights[-1].created,

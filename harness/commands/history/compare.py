@@ -21,9 +21,8 @@ from harness.environment.difference import Move, cell_moves
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.results.run import Memory, Outcome, ResultKey, Run
-from harness.stored_formats import same_work
+from harness.stored_formats import PRINTED_FORMAT, same_work
 
-FORMAT = 1
 # One machine's speed drifts between two runs, but rarely by this factor.
 MOST_DRIFT = 1.5
 
@@ -150,7 +149,7 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
     added_cells = [cell.id for cell in second.plan.cells if cell.id not in earlier]
     added_cases = [case for case in second.fingerprints if case not in cases]
     return {
-        "format": FORMAT,
+        "format": PRINTED_FORMAT,
         "runs": [str(first.folder), str(second.folder)],
         "same_machine": same_machine,
         "cells": [

@@ -6,8 +6,7 @@ from harness.environment.difference import Move
 from harness.results.kinds import ChangeKind, SearchOutcome
 from harness.search.base import Search
 from harness.search.results import Change, Commit, SearchKind, Tried
-
-FORMAT = 1
+from harness.stored_formats import PRINTED_FORMAT
 
 
 class TriedRelease(Tried):
@@ -135,7 +134,7 @@ def search_result(
     """Return the keys that the results of `bisect` and `explain` share."""
     judge = search.judge
     return {
-        "format": FORMAT,
+        "format": PRINTED_FORMAT,
         "outcome": outcome,
         "changes": changes,
         "on": judge.kind,

@@ -56,6 +56,9 @@ class BlockTimes(_Block, total=False):
     summed: bool
     # For a case with one input: the wall time, less that in which other processes had the CPU.
     own: float
+    # Only from the migration of an older run, in the place of `own`: the time of the slow calls,
+    # which `wall` and `cpu` then leave out.
+    slow_seconds: float
 
 
 WARM: Request[Warm, Warmed] = Request("warm")
