@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
-from harness.engines import libjpeg
+from harness.engines.build import libjpeg
 from harness.errors import BuildError
 from harness.packages.cache import digest
 from harness.packages.files import File
