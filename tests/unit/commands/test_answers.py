@@ -111,3 +111,17 @@ def test_a_search_is_the_default_only_where_there_is_no_run(project):
 def test_what_needs_a_run_refuses_a_search(project, arguments, error):
     store_search(project, "search")
     assert error in project.run(*arguments, status=2).stderr
+
+
+@pytest.mark.parametrize("name", ["markdown", "html"])
+def test_the_pages_of_a_run_open_with_the_answer(project, upgraded, name):
+    text = project.run("report", "--format", name).stdout
+    assert text.index("The disk is full.") < text.index("The gate passed")
+
+
+@pytest.mark.parametrize("name", ["markdown", "html"])
+def test_a_search_has_pages_in_which_its_text_stays_text(project, name):
+    store_search(project, "search", notes=["It printed <b>."])
+    text = project.run("report", "results/search", "--format", name).stdout
+    assert "The two cells do not differ." in text
+    assert "It printed &lt;b&gt;." in text
