@@ -1,7 +1,7 @@
 """Put the result of `bisect` or `explain` into blocks, which can be pasted into a bug report."""
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from harness import words
 from harness.analysis.document import phrases
@@ -162,6 +162,10 @@ def _is_random(row: Tried) -> bool:
 
 def _growth(row: Tried) -> Side:
     return Side(growth_bytes=row.get("growth_bytes"))
+
+
+def page_opening(headlines: Sequence[str], command: str) -> Section:
+    return answer(headlines[0], *map(Paragraph, headlines[1:]), Code([command]))
 
 
 def _opening(headlines: list[str], how: str, result: SearchResult) -> Section:

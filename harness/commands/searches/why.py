@@ -12,6 +12,7 @@ from harness.analysis.outputs.compare import compare_outputs, output_fields
 from harness.analysis.timing import profiles
 from harness.commands.searches.notes import first_line
 from harness.commands.searches.results import SearchResult
+from harness.commands.searches.text import page_opening
 from harness.errors import Error, ImpossibleError
 from harness.measure.profiles import take_profile
 from harness.packages.cache import write_atomically, write_together
@@ -165,7 +166,7 @@ class Explainer:
             }
             values = {
                 "result": redact_json(result),
-                "headlines": redact_json(headlines),
+                "opening": page_opening(redact_json(headlines), redact_json(result["command"])),
                 "whole": whole,
                 "drawn": self._drawn,
             }

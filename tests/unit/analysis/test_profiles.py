@@ -5,6 +5,7 @@ import random
 import pytest
 
 from harness.analysis.timing import profiles
+from harness.commands.searches.text import page_opening
 from harness.probe.timing import sampling
 from harness.probe.timing.sampling import Frame, summarize
 from harness.report import flame, page
@@ -111,7 +112,7 @@ def test_the_flame_graphs_share_a_scale_and_keep_names_as_text():
 
     change = {"why": moved, "flame": boxes, "compared": ["a", "b"]}
     result = {"case": "job", "command": "imgmatrix", "changes": [change]}
-    values = {"result": result, "headlines": ["<b>"], "whole": {}, "drawn": {}}
+    values = {"result": result, "opening": page_opening(["<b>"], "x"), "whole": {}, "drawn": {}}
     text = page.fill("harness.commands.searches", "search.html", **values)
     assert "&lt;new&gt;</i>" in text
     assert "<new>" not in text
