@@ -1,4 +1,4 @@
 """Search an ordered list, a set of pins, the axes of two cells, or commits, for a change.
 
-A search returns an outcome and `Note` records. The commands own the options and the wording.
+A search returns an outcome and `SearchNote` records. The commands own the options and the wording.
 """

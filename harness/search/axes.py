@@ -13,7 +13,7 @@ from harness.results.kinds import Status
 from harness.search.algorithms import NEAR, Axes, blame
 from harness.search.base import Search
 from harness.search.judges import JUDGES, Judge, can_be_timed, time_differs
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 from harness.search.results import Change, SearchKind
 from harness.search.trials import Setup, SetupPair
 from harness.suites import Case
@@ -24,8 +24,8 @@ class Control:
     """One more cell to try, with a note for each of its two possible results."""
 
     cell: Cell
-    like_first: Note
-    like_second: Note
+    like_first: SearchNote
+    like_second: SearchNote
 
 
 class CellsBetween:
@@ -62,8 +62,8 @@ class CellsBetween:
             library, headers = (v.replace("==", " ") for v in (second.jpeg, second.jpeg_headers))
             yield Control(
                 second.with_values({"jpeg_headers": second.jpeg}),
-                like_first=Note(NoteKind.HEADERS_ARE_CAUSE, library=library, headers=headers),
-                like_second=Note(NoteKind.LIBRARY_IS_CAUSE, library=library),
+                like_first=SearchNote(NoteKind.HEADERS_ARE_CAUSE, library=library, headers=headers),
+                like_second=SearchNote(NoteKind.LIBRARY_IS_CAUSE, library=library),
             )
 
     def _plain_pillow(self) -> Iterator[Control]:
@@ -75,8 +75,8 @@ class CellsBetween:
             return
         release = Version(version).base_version
         plain = fork.with_values({"pillow": f"pillow=={release}"})
-        fork_is_cause = Note(NoteKind.FORK_IS_CAUSE, release=release, fork=version)
-        release_is_cause = Note(NoteKind.RELEASE_IS_CAUSE, release=release, fork=version)
+        fork_is_cause = SearchNote(NoteKind.FORK_IS_CAUSE, release=release, fork=version)
+        release_is_cause = SearchNote(NoteKind.RELEASE_IS_CAUSE, release=release, fork=version)
         if fork_is_second:
             yield Control(plain, like_first=fork_is_cause, like_second=release_is_cause)
         else:
@@ -119,7 +119,7 @@ class AxisSearch(Search):
                 if differ is None and not undecided:
                     undecided = judge
         if not compared:
-            return self.inconclusive(Note(NoteKind.NO_CASE_TO_COMPARE))
+            return self.inconclusive(SearchNote(NoteKind.NO_CASE_TO_COMPARE))
         if undecided:
             self.judge = undecided
             return self.inconclusive(undecided.why_undecided(*self._ends))
@@ -128,7 +128,9 @@ class AxisSearch(Search):
             reason := self.judge.why_unconfirmed(*self._ends)
         ):
             return self.inconclusive(reason)
-        self.notes.append(Note(NoteKind.COMPARED_BY, names=[judge.kind for judge in compared]))
+        self.notes.append(
+            SearchNote(NoteKind.COMPARED_BY, names=[judge.kind for judge in compared])
+        )
         return Outcome.NO_CHANGE
 
     def _most_changed(self, judges: list[Judge]) -> tuple[list[Judge], bool]:
@@ -162,11 +164,11 @@ class AxisSearch(Search):
         ]
         self.cleared = between.others(found.axes)
         if not found.exact:
-            self.notes.append(Note(NoteKind.AXES_NOT_SEPARABLE))
+            self.notes.append(SearchNote(NoteKind.AXES_NOT_SEPARABLE))
             return Outcome.RANGE
         if len(found.axes) > 1:
             kind = NoteKind.EACH_AXIS_ALONE if found.separately else NoteKind.ALL_AXES_TOGETHER
-            self.notes.append(Note(kind))
+            self.notes.append(SearchNote(kind))
         self._run_controls(found.axes, *steps[0])
         return Outcome.FOUND
 

@@ -2,7 +2,7 @@
 
 from harness.results.kinds import SearchOutcome
 from harness.search.judges import Judge
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 from harness.search.results import SearchKind
 from harness.search.trials import Setup, SetupPair
 
@@ -11,18 +11,18 @@ class Search:
     def __init__(self, judge: Judge) -> None:
         self.judge = judge
         self.tried: dict[str, Setup] = {}
-        self.notes: list[Note] = []
+        self.notes: list[SearchNote] = []
 
     def add(self, setup: Setup) -> Setup:
         """Count the setup as tried, and return it."""
         return self.tried.setdefault(setup.name, setup)
 
-    def inconclusive(self, note: Note) -> SearchOutcome:
+    def inconclusive(self, note: SearchNote) -> SearchOutcome:
         self.notes.append(note)
         return SearchOutcome.INCONCLUSIVE
 
-    def why_no_change(self, pair: SetupPair) -> Note | None:
+    def why_no_change(self, pair: SetupPair) -> SearchNote | None:
         """Check the pair at which the search ended. Say why it shows no real change."""
         if self.judge.kind != SearchKind.TIME and not self.judge.differ(*pair):
-            return Note(NoteKind.PAIR_COUNTS_AS_SAME, first=pair[0].name, second=pair[1].name)
+            return SearchNote(NoteKind.PAIR_COUNTS_AS_SAME, first=pair[0].name, second=pair[1].name)
         return self.judge.why_unconfirmed(*pair)

@@ -16,7 +16,7 @@ from harness.probe.formats.script_source import may_define_run
 from harness.probe.protocol.failures import FailureKind
 from harness.results.kinds import ChangeKind, Status, Verdict
 from harness.search import contents, signatures
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 from harness.search.results import Change, ChangeSize, Measured, SearchKind, Tried
 from harness.search.trials import Setup, Trial, TrialRunner
 from harness.suites import Case
@@ -48,9 +48,9 @@ class Judge(ABC):
     def fails(self, setup: Setup) -> bool:
         return self.trial(setup).status == Status.FAILED
 
-    def why_untestable(self, setup: Setup) -> Note | None:
+    def why_untestable(self, setup: Setup) -> SearchNote | None:
         if reason := self.trial(setup).reason:
-            return Note(NoteKind.NO_RESULT, setup=setup.name, reason=reason)
+            return SearchNote(NoteKind.NO_RESULT, setup=setup.name, reason=reason)
         return None
 
     def differ(self, first: Setup, second: Setup) -> bool | None:
@@ -63,9 +63,9 @@ class Judge(ABC):
             return None
         return self.differ(first, second) and self._is_loss(first, second)
 
-    def why_undecided(self, first: Setup, second: Setup) -> Note:
+    def why_undecided(self, first: Setup, second: Setup) -> SearchNote:
         """Say why `differ` returned None."""
-        return Note(NoteKind.NO_TIME_VERDICT, first=first.name, second=second.name)
+        return SearchNote(NoteKind.NO_TIME_VERDICT, first=first.name, second=second.name)
 
     def has_nothing(self, first: Setup, second: Setup) -> bool:
         """Return whether the case has nothing of this kind, as a run() with no result."""
@@ -79,7 +79,7 @@ class Judge(ABC):
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
         """Return 0 if the middle is like the start, 1 if like the end, and None if unknown."""
 
-    def why_unconfirmed(self, first: Setup, second: Setup) -> Note | None:
+    def why_unconfirmed(self, first: Setup, second: Setup) -> SearchNote | None:
         """Measure both again, and say what did not repeat."""
         pair = (first, second)
         hung = any(self.trial(setup).failure == FailureKind.HUNG for setup in pair)
@@ -90,13 +90,15 @@ class Judge(ABC):
         for setup, again in zip(pair, repeats, strict=True):
             trial = self.trial(setup)
             if odd := sum(t.status != trial.status or self._differ(trial, t) for t in again):
-                return Note(NoteKind.FLAKY, setup=setup.name, odd=odd, times=times)
+                return SearchNote(NoteKind.FLAKY, setup=setup.name, odd=odd, times=times)
         across = itertools.starmap(self._differ, itertools.product(*repeats))
         if self.differ(*pair) and not all(across):
-            return Note(NoteKind.DIFFERENCE_NOT_REPEATED, first=first.name, second=second.name)
+            return SearchNote(
+                NoteKind.DIFFERENCE_NOT_REPEATED, first=first.name, second=second.name
+            )
         return None
 
-    def notes(self, first: Setup, second: Setup) -> list[Note]:
+    def notes(self, first: Setup, second: Setup) -> list[SearchNote]:
         """Describe the comparison of the two ends, if it has a figure."""
         return []
 
@@ -132,7 +134,7 @@ class Judge(ABC):
 class ErrorJudge(Judge):
     kind = SearchKind.ERROR
 
-    def why_untestable(self, setup: Setup) -> Note | None:
+    def why_untestable(self, setup: Setup) -> SearchNote | None:
         return None if self.fails(setup) else super().why_untestable(setup)
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
@@ -157,9 +159,11 @@ class OutputJudge(Judge):
         trials = self.trial(first), self.trial(second)
         return self._differ(*trials) or self._compare(*trials)["output_changed"]
 
-    def why_undecided(self, first: Setup, second: Setup) -> Note:
+    def why_undecided(self, first: Setup, second: Setup) -> SearchNote:
         why = self._compare(self.trial(first), self.trial(second))["output_note"]
-        return Note(NoteKind.OUTPUTS_NOT_COMPARED, first=first.name, second=second.name, why=why)
+        return SearchNote(
+            NoteKind.OUTPUTS_NOT_COMPARED, first=first.name, second=second.name, why=why
+        )
 
     def has_nothing(self, first: Setup, second: Setup) -> bool:
         found = self._compare(self.trial(first), self.trial(second))
@@ -202,10 +206,10 @@ class OutputJudge(Judge):
 class MemoryJudge(Judge):
     kind = SearchKind.MEMORY
 
-    def why_untestable(self, setup: Setup) -> Note | None:
+    def why_untestable(self, setup: Setup) -> SearchNote | None:
         note = super().why_untestable(setup)
         if not note and self.trial(setup).peak_bytes is None:
-            return Note(NoteKind.NO_PEAK_MEMORY, setup=setup.name)
+            return SearchNote(NoteKind.NO_PEAK_MEMORY, setup=setup.name)
         return note
 
     def position(self, start: Setup, middle: Setup, end: Setup) -> float | None:
@@ -253,7 +257,7 @@ class TimeJudge(Judge):
         timing = self._time(start, middle, threshold=threshold)
         return timing.estimate.log_ratio / gap if timing and timing.estimate else None
 
-    def why_unconfirmed(self, first: Setup, second: Setup) -> Note | None:
+    def why_unconfirmed(self, first: Setup, second: Setup) -> SearchNote | None:
         """Time a change again, in new processes. The verdict `same` needs no second timing."""
         earlier = self._timings.get((first.name, second.name))
         if earlier and earlier.verdict.word == Verdict.SAME:
@@ -261,18 +265,18 @@ class TimeJudge(Judge):
         slower = self._seconds[second.name] > self._seconds[first.name]
         timing = self._time(first, second, again=True)
         if not timing:
-            return Note(NoteKind.SECOND_TIMING_FAILED, first=first.name, second=second.name)
+            return SearchNote(NoteKind.SECOND_TIMING_FAILED, first=first.name, second=second.name)
         verdict = timing.verdict.word
         if verdict == (Verdict.SLOWER if slower else Verdict.FASTER):
             return None
-        return Note(
+        return SearchNote(
             NoteKind.TIME_NOT_REPEATED, first=first.name, second=second.name, verdict=verdict
         )
 
-    def notes(self, first: Setup, second: Setup) -> list[Note]:
+    def notes(self, first: Setup, second: Setup) -> list[SearchNote]:
         if not (size := self._size(first, second)):
-            return [Note(NoteKind.NOT_TIMED, first=first.name, second=second.name)]
-        note = Note(
+            return [SearchNote(NoteKind.NOT_TIMED, first=first.name, second=second.name)]
+        note = SearchNote(
             NoteKind.TIME_RATIO,
             first=first.name,
             second=second.name,

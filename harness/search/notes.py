@@ -55,7 +55,7 @@ class NoteKind(Enum):
     MERGE_IS_CAUSE = auto()
 
 
-class Note:
+class SearchNote:
     """A kind of note with its facts, such as the names of the setups that it is about."""
 
     def __init__(self, kind: NoteKind, **facts: object) -> None:
@@ -63,4 +63,4 @@ class Note:
         self.facts = facts
 
     def __repr__(self) -> str:
-        return f"Note({self.kind.name}, {self.facts})"
+        return f"SearchNote({self.kind.name}, {self.facts})"

@@ -9,7 +9,7 @@ from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.algorithms import narrow
 from harness.search.base import Search
 from harness.search.judges import Judge
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 from harness.search.results import SearchKind
 from harness.search.trials import Setup, SetupPair
 
@@ -50,16 +50,16 @@ class OrderedSearch(Search):
         if not differ:
             outcome = self._confirm_no_change((good, bad))
             if outcome == Outcome.NO_CHANGE and len(setups) > 2:
-                self.notes.append(Note(NoteKind.ENDS_AGREE))
+                self.notes.append(SearchNote(NoteKind.ENDS_AGREE))
             return outcome
         if judge.kind == SearchKind.ERROR and not judge.fails(bad):
-            self.notes.append(Note(NoteKind.GOOD_END_FAILS, good=good.name, bad=bad.name))
+            self.notes.append(SearchNote(NoteKind.GOOD_END_FAILS, good=good.name, bad=bad.name))
             if not self.ends_tested:
                 # This error is not the one that the user saw at the bad end.
                 return Outcome.INCONCLUSIVE
         pair = narrow(setups, self._position)
         if self._is_late() and abs(setups.index(pair[0]) - setups.index(pair[1])) > 1:
-            self.notes.append(Note(NoteKind.BUDGET_SPENT))
+            self.notes.append(SearchNote(NoteKind.BUDGET_SPENT))
             return self._found([pair])
         if reason := self.why_no_change(pair):
             return self.inconclusive(reason)
@@ -87,7 +87,7 @@ class OrderedSearch(Search):
         if unsure:
             note = judge.why_undecided(*unsure[0])
             other_pairs = [(first.name, second.name) for first, second in unsure[1:]]
-            self.notes.append(Note(note.kind, **note.facts, other_pairs=other_pairs))
+            self.notes.append(SearchNote(note.kind, **note.facts, other_pairs=other_pairs))
         if pairs:
             return self._found(pairs)
         if usable[0] != setups[0] or usable[-1] != setups[-1]:
@@ -95,9 +95,9 @@ class OrderedSearch(Search):
         if unsure:
             return Outcome.INCONCLUSIVE
         if len(usable) > 2 and judge.neighbours_differ(usable[0], usable[-1]):
-            return self.inconclusive(Note(NoteKind.EACH_STEP_COUNTS_AS_SAME))
+            return self.inconclusive(SearchNote(NoteKind.EACH_STEP_COUNTS_AS_SAME))
         if untested := [setup.name for setup in setups[1:-1] if setup not in usable]:
-            self.notes.append(Note(NoteKind.SOME_UNTESTED, names=untested))
+            self.notes.append(SearchNote(NoteKind.SOME_UNTESTED, names=untested))
         return self._confirm_no_change((usable[0], usable[1]))
 
     def _run(self, setups: Sequence[Setup]) -> None:
@@ -118,18 +118,18 @@ class OrderedSearch(Search):
         if reason := self.judge.why_unconfirmed(*pair):
             return self.inconclusive(reason)
         if all(map(self.judge.fails, self.tried.values())):
-            self.notes.append(Note(NoteKind.FAILS_EVERYWHERE))
+            self.notes.append(SearchNote(NoteKind.FAILS_EVERYWHERE))
             self._note_missing_module(pair[0])
         if self.ends_tested:
             return Outcome.NO_CHANGE
-        return self.inconclusive(Note(NoteKind.END_UNTESTED))
+        return self.inconclusive(SearchNote(NoteKind.END_UNTESTED))
 
     def _nothing_to_compare(self, setups: Sequence[Setup]) -> Outcome:
         for setup in setups:
             if note := self.judge.why_untestable(setup):
                 self.notes.append(note)
         if any(map(self.judge.fails, setups)):
-            self.notes.append(Note(NoteKind.ENDS_MUST_PASS))
+            self.notes.append(SearchNote(NoteKind.ENDS_MUST_PASS))
             self._note_missing_module(setups[0])
         return Outcome.INCONCLUSIVE
 
@@ -137,15 +137,17 @@ class OrderedSearch(Search):
         judge = self.judge
         before, after = pair
         if judge.kind == SearchKind.OUTPUT and judge.differ(after, bad):
-            self.notes.append(Note(NoteKind.OUTPUT_CHANGES_AGAIN, end=bad.name, after=after.name))
+            self.notes.append(
+                SearchNote(NoteKind.OUTPUT_CHANGES_AGAIN, end=bad.name, after=after.name)
+            )
         if all(map(judge.fails, pair)):
             reason = judge.trial(before).reason
-            self.notes.append(Note(NoteKind.EARLIER_ERROR, setup=before.name, reason=reason))
+            self.notes.append(SearchNote(NoteKind.EARLIER_ERROR, setup=before.name, reason=reason))
         tried = [name for name in self.between(pair) if name in self.tried]
         if others := [name for name in tried if judge.fails(self.tried[name])]:
-            self.notes.append(Note(NoteKind.HIDDEN_BY_ANOTHER_ERROR, names=others))
+            self.notes.append(SearchNote(NoteKind.HIDDEN_BY_ANOTHER_ERROR, names=others))
 
     def _note_missing_module(self, setup: Setup) -> None:
         module = self.judge.trial(setup).missing_module
         if module and "." not in module:
-            self.notes.append(Note(NoteKind.MISSING_MODULE, module=module))
+            self.notes.append(SearchNote(NoteKind.MISSING_MODULE, module=module))

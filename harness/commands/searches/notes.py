@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from harness.analysis.document import phrases
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 
 _BRANCH = "{first} is on a branch that left the history of {second} at {base}"
 
@@ -99,7 +99,7 @@ SENTENCES = {
 }
 
 
-def sentence(note: Note) -> str:
+def sentence(note: SearchNote) -> str:
     facts: dict[str, Any] = dict(note.facts)
     if "reason" in facts:
         facts["reason"] = first_line(facts["reason"])
@@ -114,7 +114,7 @@ def sentence(note: Note) -> str:
     return text
 
 
-def sentences(notes: Iterable[Note]) -> list[str]:
+def sentences(notes: Iterable[SearchNote]) -> list[str]:
     return [sentence(note) for note in notes]
 
 

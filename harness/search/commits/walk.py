@@ -8,7 +8,7 @@ from harness.results.kinds import SearchOutcome as Outcome
 from harness.search.base import Search
 from harness.search.commits.sources import Sources, short
 from harness.search.judges import Judge
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 from harness.search.results import SearchKind
 from harness.search.trials import Setup
 
@@ -42,22 +42,22 @@ class CommitWalk(Search):
         """Find the commit between two that the judge has seen to differ."""
         base = self._repository.merge_base(first, second)
         if base is None:
-            return self.inconclusive(Note(NoteKind.NO_COMMON_COMMIT))
+            return self.inconclusive(SearchNote(NoteKind.NO_COMMON_COMMIT))
         if base in (first, second):
             return self._walk(base, second if base == first else first)
         # The first end is on a branch. What the base is like tells which side has the change.
         commits = {"first": short(first), "second": short(second), "base": short(base)}
         position = self._position(first, base, second)
         if position is None:
-            self.notes.append(Note(NoteKind.BASE_UNTESTED, **commits))
+            self.notes.append(SearchNote(NoteKind.BASE_UNTESTED, **commits))
             return self._walk(first, second)
         if position < 0.5:
-            self.notes.append(Note(NoteKind.BASE_LIKE_FIRST, **commits))
+            self.notes.append(SearchNote(NoteKind.BASE_LIKE_FIRST, **commits))
             return self._walk(base, second, like_start=first)
         if position == 0.5:
-            self.notes.append(Note(NoteKind.BASE_LIKE_NEITHER, **commits))
+            self.notes.append(SearchNote(NoteKind.BASE_LIKE_NEITHER, **commits))
             return self._walk_past_backports(base, first, second)
-        self.notes.append(Note(NoteKind.BASE_LIKE_SECOND, **commits))
+        self.notes.append(SearchNote(NoteKind.BASE_LIKE_SECOND, **commits))
         return self._walk(base, first)
 
     def _walk_past_backports(self, base: str, branch: str, end: str) -> Outcome:
@@ -73,9 +73,9 @@ class CommitWalk(Search):
                 return outcome
             self.pair, self.suspects = None, []
             del self.notes[count:]  # They are about a commit that is not the answer.
-            self.notes.append(Note(NoteKind.BACKPORTED, commit=short(start)))
+            self.notes.append(SearchNote(NoteKind.BACKPORTED, commit=short(start)))
             if not self.judge.differ(self.setup(start), self.setup(end)):
-                note = Note(NoteKind.CAUSE_ON_BRANCH, base=short(base), branch=short(branch))
+                note = SearchNote(NoteKind.CAUSE_ON_BRANCH, base=short(base), branch=short(branch))
                 return self.inconclusive(note)
 
     def _walk(self, start: str, end: str, like_start: str | None = None) -> Outcome:
@@ -114,7 +114,9 @@ class CommitWalk(Search):
         parents = self._repository.parents(high)
         if len(self.suspects) == 1 and parents:
             if verdict := has_change(parents[0]):
-                return self.inconclusive(Note(NoteKind.CHANGE_COMES_AND_GOES, commit=short(high)))
+                return self.inconclusive(
+                    SearchNote(NoteKind.CHANGE_COMES_AND_GOES, commit=short(high))
+                )
             if verdict is not None:
                 low = parents[0]
         return self._confirm(low, high, end)
@@ -126,12 +128,14 @@ class CommitWalk(Search):
             return self.inconclusive(reason)
         self.pair = before, after
         if self.judge.kind == SearchKind.OUTPUT and self.judge.differ(pair[1], self.setup(end)):
-            note = Note(NoteKind.LATER_COMMIT_CHANGES_OUTPUT, end=short(end), after=short(after))
+            note = SearchNote(
+                NoteKind.LATER_COMMIT_CHANGES_OUTPUT, end=short(end), after=short(after)
+            )
             self.notes.append(note)
         if len(self.suspects) > 1:
             return Outcome.RANGE
         if len(self._repository.parents(after)) > 1:
-            self.notes.append(Note(NoteKind.MERGE_IS_CAUSE))
+            self.notes.append(SearchNote(NoteKind.MERGE_IS_CAUSE))
         return Outcome.FOUND
 
     def _next(self, ruled_out: Sequence[str], high: str, skipped: set[str]) -> str | None:

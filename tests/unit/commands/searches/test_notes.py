@@ -6,14 +6,14 @@ from string import Formatter
 
 import harness.search
 from harness.commands.searches.notes import SENTENCES, sentence
-from harness.search.notes import Note, NoteKind
+from harness.search.notes import NoteKind, SearchNote
 
 
 def notes_in_the_source():
-    """Yield the kind and the names of the facts of each `Note(NoteKind.X, name=...)`."""
+    """Yield the kind and the names of the facts of each `SearchNote(NoteKind.X, name=...)`."""
     for file in Path(harness.search.__file__).parent.rglob("*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
-            if not isinstance(node, ast.Call) or ast.unparse(node.func) != "Note":
+            if not isinstance(node, ast.Call) or ast.unparse(node.func) != "SearchNote":
                 continue
             owner, _, kind = ast.unparse(node.args[0]).partition(".")
             facts = {keyword.arg for keyword in node.keywords}
@@ -34,11 +34,11 @@ def test_each_note_has_the_facts_that_its_sentence_names():
 
 
 def test_a_reason_is_cut_to_its_first_line_and_its_braces_stay():
-    note = Note(NoteKind.NO_RESULT, setup="1.0", reason="KeyError: {a}.\nmore")
+    note = SearchNote(NoteKind.NO_RESULT, setup="1.0", reason="KeyError: {a}.\nmore")
     assert sentence(note) == "1.0 gave nothing to compare: KeyError: {a}"
 
 
 def test_other_undecided_pairs_are_named_in_the_same_note():
     pairs = [("b", "c"), ("c", "d")]
-    note = Note(NoteKind.NO_TIME_VERDICT, first="a", second="b", other_pairs=pairs)
+    note = SearchNote(NoteKind.NO_TIME_VERDICT, first="a", second="b", other_pairs=pairs)
     assert sentence(note).endswith("Raise --budget. The same holds for b and c; c and d.")
