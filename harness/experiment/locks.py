@@ -11,16 +11,13 @@ from harness.experiment.torchdata import files_of, lock_torchdata
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
-from harness.packages.cache import Cache, digest, write_atomically
+from harness.packages.cache import Cache, write_atomically
 from harness.packages.git import checkouts
 from harness.packages.lock.cell_files import AnyCellFiles, CellFiles
 from harness.packages.lock.file import Lock, read_lock
 from harness.packages.lock.parts import Part, needed_parts, parts_of
 from harness.packages.update import missing_parts, preferences, upgrades
 from harness.progress import Progress
-from harness.results import store
-from harness.results.run import Run
-from harness.stored_formats import lock_texts
 
 
 @dataclass(frozen=True)
@@ -94,23 +91,6 @@ def upgrade_to(matrix: Matrix, path: Path, cache: Cache, progress: Progress) -> 
     former = _completed(matrix, cache, progress, pre=False, before_upgrade=True)
     locked = Locked(_narrowed(matrix, lock, progress), lock, former)
     return _with_held_back(locked, lock.parts, cache, progress)
-
-
-def lock_digest(path: Path) -> str:
-    return digest(read_lock(path).text())
-
-
-def finish_upgrade(run: Run, passed: bool, path: Path) -> str:
-    """Replace the lock file with the run's if the gate passed. Return what was done."""
-    new = read_lock(run.folder / store.LOCK)
-    if not passed:
-        return f"The gate failed, so {path} stays as it was."
-    if new == read_lock(path):
-        return f"{path} is up to date."
-    if run.plan.replaces not in map(digest, lock_texts(read_lock(path).text())):
-        return f"{path} is not the lock that the run began with, so it stays as it is."
-    write_atomically(path, new.text().encode())
-    return f"The gate passed, so {path} has moved."
 
 
 def _completed(

@@ -7,8 +7,8 @@ import pytest
 from support import ROOT
 
 from harness import stored_formats
+from harness.commands.run.finish import finish_upgrade
 from harness.errors import DamagedFileError
-from harness.experiment.locks import finish_upgrade
 from harness.packages.cache import digest
 from harness.packages.lock.file import read_lock
 from harness.results import store

@@ -7,13 +7,14 @@ from pathlib import Path
 
 from harness.commands.finish import check_free
 from harness.commands.run import edits, omissions, resume
+from harness.commands.run.finish import lock_digest
 from harness.commands.run.options import RunOptions
 from harness.engines import host
 from harness.experiment.against.former import former_at
 from harness.experiment.against.revision import Revision
 from harness.experiment.builder import CellBuilder
 from harness.experiment.inputs import inputs_of
-from harness.experiment.locks import Locked, lock_digest, lock_matrix, upgrade_matrix, upgrade_to
+from harness.experiment.locks import Locked, lock_matrix, upgrade_matrix, upgrade_to
 from harness.experiment.options import ChosenCells, ExperimentOptions, PlanDetails
 from harness.matrix import sharding
 from harness.matrix.cells import Cell

@@ -12,9 +12,8 @@ from unit.stored import finished
 from harness.analysis.gate import memory
 from harness.analysis.gate.times import TimeOutcome, judge_time, undecided_times
 from harness.analysis.run import RunAnalysis
-from harness.commands.run.finish import finish_run
+from harness.commands.run.finish import finish_run, lock_digest
 from harness.errors import InputError
-from harness.experiment.locks import lock_digest
 from harness.matrix.accept import Accepted
 from harness.matrix.load import load
 from harness.progress import Progress

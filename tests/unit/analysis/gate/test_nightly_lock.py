@@ -6,8 +6,7 @@ import shutil
 import pytest
 from support import ROOT
 
-from harness.commands.run.finish import finish_run
-from harness.experiment.locks import lock_digest
+from harness.commands.run.finish import finish_run, lock_digest
 from harness.progress import Progress
 from harness.results import store
 
