@@ -85,7 +85,7 @@ def test_bisect(breaks, catalog):
 
 @pytest.mark.network
 def test_run_with_bisect(breaks, catalog):
-    axes = "axes: {pillow: pillow==13.0.0, {app}: ['1.0', '3.0']}".replace("{app}", catalog["app"])
-    breaks.matrix(f"{axes}\nsuites: []\nscripts: [job.py]")
+    axes = "axes: {pillow: pillow==13.0.0, packages: {NAME: ['1.0', '3.0']}}"
+    breaks.matrix(axes.replace("NAME", catalog["app"]) + "\nsuites: []\nscripts: [job.py]")
     found = printed_again(breaks, "run", "--quick", "--bisect", status=1, env=catalog.settings)
     assert [row["changes"][0]["after"] for row in found["bisections"]] == ["3.0"]
