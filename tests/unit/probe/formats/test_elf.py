@@ -137,8 +137,7 @@ def test_a_damaged_library_gives_its_needs_or_an_error_that_callers_expect(data,
     damaged = bytearray(data)
     # The headers of the sections are at the end, and have 64 bytes each.
     in_headers = st.builds(lambda n, at: -64 * n + at, st.integers(1, 7), st.sampled_from([4, 40]))
-    in_their_offset = st.integers(0x28, 0x2F)
-    places = st.integers(0, len(data) - 1) | in_headers | in_their_offset
+    places = st.integers(0, len(data) - 1) | in_headers
     for place in more.draw(st.lists(places, max_size=4)):
         damaged[place] = more.draw(st.integers(0, 255))
     try:
@@ -146,6 +145,13 @@ def test_a_damaged_library_gives_its_needs_or_an_error_that_callers_expect(data,
     except (ValueError, struct.error):
         return
     assert all(isinstance(name, str) for name in needed)
+
+
+def test_sections_far_beyond_the_end_are_damage():
+    data = bytearray(elf_file([], 62))
+    struct.pack_into("<Q", data, 0x28, 1 << 63)
+    with pytest.raises(ValueError, match="damaged"):
+        Library("damaged", bytes(data))
 
 
 @pytest.mark.parametrize(

@@ -96,9 +96,11 @@ def test_filler_before_the_end_is_no_damage(data, byte, count):
 
 @given(jpegs(), st.data())
 def test_a_scan_that_ends_early_is_damage(data, more):
-    cut = data[: more.draw(st.sampled_from(last_scan(data)))] + END
-    assert judged(cut) == "damaged"
-    assert describe(cut)["jpeg"][0] == "damaged"
+    places = last_scan(data)
+    for end in (more.draw(st.sampled_from(places)), places[-1]):
+        cut = data[:end] + END
+        assert judged(cut) == "damaged"
+        assert describe(cut)["jpeg"][0] == "damaged"
 
 
 @given(jpegs())
