@@ -20,6 +20,7 @@ __all__ = ["Stream", "StreamError", "is_stream", "open_stream", "shown"]
 MISSING, PIPE_FAILED, DOWNLOAD_FAILED = "missing-shard", "pipe-failed", "download-failed"
 _BUFFER_BYTES = 1 << 18
 _PIPE_BYTES = 1 << 20
+_ERROR_BYTES = 1 << 16
 
 
 class Stream(str):
@@ -88,9 +89,10 @@ def _run(source: str, folder: Path) -> Iterator[Callable[[memoryview], int]]:
         def read_into(buffer: memoryview) -> int:
             count = output.readinto(buffer)
             if not count and (status := process.wait()):
-                how = describe_exit(status)
-                said = redact_reply(_last_line(errors), command)[:300]
-                raise StreamError(PIPE_FAILED, f"the command {how}{said and ': '}{said}")
+                message = f"the command {describe_exit(status)}"
+                if said := redact_reply(_last_line(errors), command)[:300]:
+                    message += f": {said}"
+                raise StreamError(PIPE_FAILED, message)
             return count
 
         with process:
@@ -99,8 +101,11 @@ def _run(source: str, folder: Path) -> Iterator[Callable[[memoryview], int]]:
 
 def _last_line(file: IO[bytes]) -> str:
     """Return the last line of a file, or nothing if it is so long that its start is not read."""
-    start = file.seek(max(0, file.seek(0, os.SEEK_END) - (1 << 16)))
-    lines = file.read().decode(errors="replace").strip().splitlines()[bool(start) :]
+    size = file.seek(0, os.SEEK_END)
+    start = file.seek(max(0, size - _ERROR_BYTES))
+    lines = file.read().decode(errors="replace").strip().splitlines()
+    if start > 0:
+        lines = lines[1:]  # The first may be only the end of a line.
     return lines[-1] if lines else ""
 
 

@@ -83,7 +83,10 @@ def read_shard(shard: str, decode: Callable[[Encoded], None] | None = None) -> S
             summary.report(None, "missing-shard", "the shard does not exist")
         return summary
     with open_archive(shard) as archive:
-        (_read_folder if archive.is_folder else _read_samples)(archive, summary, decode)
+        if archive.is_folder:
+            _read_folder(archive, summary, decode)
+        else:
+            _read_samples(archive, summary, decode)
     summary.unread.update(summary.loose)
     if archive.is_folder and summary.unread.counts:
         summary.report(None, "unread-files", f"not read: {describe(summary.unread.counts)}")
@@ -119,7 +122,8 @@ def _read_folder(
     """Check a zip of files as a folder is checked: each image is a sample."""
     for entry in archive.entries(lambda name: bool(decode) and is_image(name)):
         if isinstance(entry, tar.TarFault):
-            summary.samples += is_image(entry.name or "")
+            if is_image(entry.name or ""):
+                summary.samples += 1
             summary.report(entry.name, entry.kind, entry.message)
         elif not is_image(entry.name):
             summary.loose.add(entry.name, entry.size)
@@ -143,7 +147,8 @@ def _check_member(
         summary.unread.add(member.name, member.size)
         return
     summary.checked_bytes += member.size
-    summary.images += ending in IMAGE_FORMATS
+    if ending in IMAGE_FORMATS:
+        summary.images += 1
     if problem := _check_content(name, member):
         summary.report(key, *problem)
     elif decode and member.data and ending in IMAGE_FORMATS:

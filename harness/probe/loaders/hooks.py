@@ -117,11 +117,15 @@ def _apply(loader: Any) -> None:
 
 def _count(loader: Any, indices: Any, batch: Any) -> int:
     if loader.batch_sampler is None:
-        return 1 if batches.is_one_sample(batch) else batches.count(batch) or 1
+        if batches.is_one_sample(batch):
+            return 1
+        return batches.count(batch) or 1
     # The last batches of a stream have fewer samples than it was asked for.
     if is_stream(loader) and not batches.is_stacked(batch, len(indices)):
         return min(len(indices), batches.count(batch) or len(indices))
-    return len(indices) if hasattr(indices, "__len__") else batches.count(batch) or 1
+    if hasattr(indices, "__len__"):
+        return len(indices)
+    return batches.count(batch) or 1
 
 
 def install(module: Any) -> None:

@@ -51,8 +51,10 @@ def extend_path(folders: Sequence[str]) -> None:
     """Import from these folders first, also in the interpreters that this one starts."""
     if folders:
         sys.path[:0] = folders
-        known = os.environ.get("PYTHONPATH")
-        os.environ["PYTHONPATH"] = os.pathsep.join([*folders, *([known] if known else [])])
+        entries = list(folders)
+        if known := os.environ.get("PYTHONPATH"):
+            entries.append(known)
+        os.environ["PYTHONPATH"] = os.pathsep.join(entries)
 
 
 def make(params: ScriptParams, folder: str) -> Workload:
@@ -102,7 +104,9 @@ def _record(
     elif not _same(output, call(stage, number)):
         stage["later"].append({**output, "call": number})
     stage["opaque"] = sorted({*stage["opaque"], *describer.opaque})
-    stage["empty"] &= not files and text == ("" if isinstance(said, Printed) else "None")
+    text_of_nothing = "" if isinstance(said, Printed) else "None"
+    if files or text != text_of_nothing:
+        stage["empty"] = False
     if ENDLESS in describer.opaque:
         stage["endless"] = True
 
