@@ -13,8 +13,8 @@ from pathlib import Path
 from types import ModuleType
 
 
-class Backend(ModuleType):
-    def __getattr__(self, name: str) -> "Backend":
+class FakeBackend(ModuleType):
+    def __getattr__(self, name: str) -> "FakeBackend":
         """Return the backend itself for any object in it that a project may name."""
         if name.startswith("__") and name != "__legacy__":
             raise AttributeError(name)
@@ -55,7 +55,7 @@ class Finder(Loader):
         return ModuleSpec(name, self, is_package=True)
 
     def create_module(self, spec: ModuleSpec) -> ModuleType:
-        return Backend(spec.name)
+        return FakeBackend(spec.name)
 
     def exec_module(self, module: ModuleType) -> None:
         """Run nothing."""

@@ -109,7 +109,7 @@ def _parse_scan(
     across, down = factors[names[0]] if len(names) == 1 else (1, 1)
     units = math.ceil(width * across / widest) * math.ceil(height * down / tallest)
     refines = bits >= 16
-    blocks = []
+    blocks: list[tuple[_Table, _Table]] = []
     for name, choice in zip(names, choices):
         dc = [] if first or refines else tables[choice >> 4]
         ac = tables[16 + choice % 16] if last else []

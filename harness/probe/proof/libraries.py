@@ -156,7 +156,8 @@ def _libjpeg(user: Library) -> tuple[str | None, str, bool]:
     """Return the name of the libjpeg that a library calls, its file, and whether it has SIMD."""
     # A library that needs none from outside has either linked one in, or none at all.
     path = user.supplier("jpeg_CreateDecompress") or user.path
-    data = user.data if path == user.path else Library(path).data
+    library = user if path == user.path else Library(path)
+    data = bytes(library.data)
     return jpeg_label(data), path, b"JSIMD_FORCE" in data
 
 
