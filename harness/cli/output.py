@@ -75,12 +75,11 @@ def print_command_answer(answer: "Answer", document: "Document | None", as_json:
 def store_and_print(answer: "Answer", report: "Report", as_json: bool) -> None:
     """End a command that has made a run. `report` prints the same again."""
     from harness.commands.finish import PAGE
-    from harness.results.answer import write_answer
+    from harness.commands.report import store_with_run
 
-    folder = report.analysis.run.folder
-    write_answer(folder, answer)
+    store_with_run(answer, report)
     print_command_answer(answer, report.document, as_json)
-    print_page_path(folder / PAGE, as_json)
+    print_page_path(report.analysis.run.folder / PAGE, as_json)
 
 
 def print_run(document: "Document", as_json: bool) -> None:

@@ -8,13 +8,13 @@ from pathlib import Path
 from harness.analysis.document.build import published
 from harness.analysis.document.types import Document
 from harness.commands.answers import answer_blocks, answer_json, stored_answer
-from harness.commands.finish import Report, read_report
+from harness.commands.finish import PAGE, Report, read_report, write_report
 from harness.errors import InputError
 from harness.matrix.model import results_beside
 from harness.report import formats
 from harness.report.layout.blocks import Block
 from harness.report.run import text
-from harness.results.answer import Answer, find_search, holds_answer
+from harness.results.answer import Answer, find_search, holds_answer, write_answer
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,13 @@ class StoredReport:
                 "Use the format terminal, markdown, html or json.",
             )
         return formats.render_blocks(name, self._answer_blocks)
+
+
+def store_with_run(answer: Answer, report: Report) -> None:
+    """Store the answer in the run's folder, and put it at the top of the run's page."""
+    folder = report.analysis.run.folder
+    write_answer(folder, answer)
+    write_report(folder / PAGE, StoredReport(report, answer).render(formats.HTML))
 
 
 def read_stored(

@@ -7,10 +7,11 @@ from typing import cast
 from harness.analysis.gate.regressions import gated_document
 from harness.analysis.outputs import stored as differences
 from harness.analysis.run import RunAnalysis
+from harness.commands.answers import stored_answer
 from harness.commands.finish import check_free, write_files
+from harness.commands.report import store_with_run
 from harness.errors import InputError
 from harness.results import store
-from harness.results.answer import copy_answer
 from harness.results.events import Event
 from harness.results.plan import Plan
 from harness.suites import parse_case_id
@@ -36,9 +37,11 @@ def share(source: Path, folder: Path) -> bool:
         shutil.copytree(run.folder / "outputs", folder / "outputs")
     (folder / store.EVENTS).write_bytes(b"".join(map(store.event_line, events)))
     store.write_plan(folder, run.plan, store.read_locks(run.folder))
-    copy_answer(run.folder, folder)  # It holds names and figures, and no value of an output.
     if run.finished:
-        write_files(store.read(folder))
+        report = write_files(store.read(folder))
+        # A run's answer holds names and figures, and no value of an output.
+        if answer := stored_answer(run.folder, report.document):
+            store_with_run(answer, report)
     return is_private
 
 

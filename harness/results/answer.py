@@ -65,10 +65,6 @@ def read_answer(folder: Path, parse: Callable[[Answer], T]) -> T | None:
         raise DamagedFileError(cause, stored_formats.ANSWER.if_damaged) from None
 
 
-def copy_answer(source: Path, target: Path) -> None:
-    read_answer(source, lambda answer: write_answer(target, answer))
-
-
 def find_search(path: Path) -> Path | None:
     """Return the search at `path` or, in a folder of results that has no run, the latest one."""
     folder = path.parent if path.name == ANSWER else path

@@ -86,6 +86,14 @@ def test_the_answer_is_not_overwritten(project, upgraded):
     assert "would be lost" in project.run("report", "-o", upgraded / ANSWER, status=2).stderr
 
 
+def test_a_shared_copy_has_the_answer_also_on_its_page(project, upgraded):
+    project.run("share", upgraded, "-o", "copy")
+    assert project.json("report", "copy")["notes"] == project.json("report")["notes"]
+    page = (project.folder / "copy/report.html").read_text()
+    assert "The disk is full." in page
+    assert project.run("report", "copy", "--format", "html").stdout == page
+
+
 def test_a_run_with_an_answer_is_no_part_to_merge(project, upgraded):
     assert "is a whole run" in project.run("merge", upgraded, status=2).stderr
 
