@@ -14,7 +14,7 @@ from harness.commands.searches.results import (
     ExplainResult,
     SearchResult,
 )
-from harness.environment.difference import Move
+from harness.environment.difference import Move, describe_move
 from harness.report import flame
 from harness.report.layout.blocks import (
     Block,
@@ -125,9 +125,7 @@ def _effect(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> str:
 def _headline(package: str, on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> str:
     what = _effect(on, change, tried)
     if causes := change.get("cause"):
-        moves = (
-            f"{c['package']} {c['before'] or 'none'} -> {c['after'] or 'none'}" for c in causes
-        )
+        moves = (describe_move(c["package"], c["before"], c["after"]) for c in causes)
         return (
             f"{' with '.join(moves)} {what}. "
             f"It came with {package} {change['after']}, which is not the cause."
@@ -274,8 +272,6 @@ def _outputs(change: Change, before: str, after: str) -> Iterator[Block]:
 def _moved(moved: list[Move], title: str = "What else changed in the environment:") -> Block:
     if not moved:
         return Paragraph("Nothing else changed in the environment.")
-    moves = [
-        f"{row['name']} {row['before'] or 'none'} -> {row['after'] or 'none'}" for row in moved
-    ]
+    moves = [describe_move(row["name"], row["before"], row["after"]) for row in moved]
     separator = "\n" if len(moves) <= MOST_LINES else "; "
     return Section(title, [Paragraph(separator.join(moves))], SectionKind.SUMMARY)
