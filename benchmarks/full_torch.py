@@ -61,7 +61,7 @@ def main() -> None:
             )
             if cell.env == "small":
                 write_stand_ins(prefix)
-            runtime = Runtime(cell.id, Prefix(prefix), cell.environment)
+            runtime = Runtime(cell.id, Prefix(prefix), cell.process_variables)
             built.append(BuildResult(cell, cell_files, runtime))
         cells = ChosenCells.of_built(built, locked.lock)
         cases = RunOptions(quick=True).select_cases(locked.matrix)

@@ -34,7 +34,7 @@ def planned_cells(count: int) -> list[PlannedCell]:
     ):
         axes = {"torch": f"2.{torch}.0", "pillow": f"pillow==9.{pillow}.0", "env": f"e{env}"}
         cell, releases = Cell.of(axes), {"pillow": f"9.{pillow}.0", "torch": axes["torch"]}
-        cells.append(PlannedCell(cell.id, cell.axes, cell.environment, packages, releases))
+        cells.append(PlannedCell(cell.id, cell.axes, cell.process_variables, packages, releases))
     return cells
 
 

@@ -37,7 +37,7 @@ class Maker:
         cell = Cell.of({"pillow": "pillow==12.1.1", **({} if axes else {"env": name}), **axes})
         distribution, _, version = cell.pillow.partition("==")
         releases = {distribution: version}
-        self.cells.append(PlannedCell(name, cell.axes, cell.environment, releases, releases))
+        self.cells.append(PlannedCell(name, cell.axes, cell.process_variables, releases, releases))
         proof = {
             "python": "3.11.9",
             "distribution": distribution,

@@ -30,7 +30,9 @@ def list_cells(shared: Shared, cells: tuple[str, ...], show_cases: bool) -> None
     chosen = select_cells(matrix, cells) if cells else matrix.cells
     baseline = matrix.named_baseline or next(iter(matrix.cells), None)
     cases, impossible = matrix.cases(len(cpus())), matrix.impossible.items()
-    for note in dict.fromkeys(note for cell in chosen if cell.pins for note in cell.pins.left_out):
+    for note in dict.fromkeys(
+        note for cell in chosen if cell.user_environment for note in cell.user_environment.left_out
+    ):
         output.say(f"note: {note}")
     if shared.json:
         document: documents.ListDocument = {

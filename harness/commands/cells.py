@@ -77,7 +77,7 @@ def open_shell(
     if built.runtime is None:
         raise BuildError(f"{cell.id} cannot be opened: {built.reason}")
     shell = ["sh"] if cell.image else ["bash", "--norc"]
-    launch = Launch(command or shell, [Mount("here", Path.cwd())], cell.environment)
+    launch = Launch(command or shell, [Mount("here", Path.cwd())], cell.process_variables)
     return built.runtime.target.shell(launch)
 
 

@@ -51,7 +51,7 @@ def explain(task: ExplainTask, builder: CellBuilder) -> ExplainResult:
         task = replace(task, cases=options.only_timed(task.cases))
     key = {
         "explain": [(cell.id, cell.variables) for cell in task.cells],
-        "files": [cell.pins.digest for cell in task.cells if cell.pins],
+        "files": [cell.user_environment.digest for cell in task.cells if cell.user_environment],
         "requirements": task.matrix.requirements,
         "cases": list(map(options.identity, task.cases)),
     }

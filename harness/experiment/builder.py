@@ -54,7 +54,7 @@ def planned_cell(cell: Cell, cell_files: AnyCellFiles) -> PlannedCell:
     return PlannedCell(
         cell.id,
         cell_files.axes(cell),
-        cell.environment,
+        cell.process_variables,
         cell_files.versions,
         cell_files.releases,
         pinned,
@@ -177,7 +177,9 @@ class CellBuilder:
         except BuildError as error:
             self.progress.say(f"{cell.id} failed to build: {error}")
             return BuildResult(cell, cell_files, status=Status.FAILED, reason=str(error))
-        return BuildResult(cell, cell_files, Runtime(cell.id, target, cell.environment, expected))
+        return BuildResult(
+            cell, cell_files, Runtime(cell.id, target, cell.process_variables, expected)
+        )
 
     def _require_disk(self, for_layers: float) -> None:
         needed = int(LEAST_DISK + for_layers)

@@ -70,7 +70,7 @@ class Cell:
     image: str = ""
     interpreter: str = ""
     # The user's requirements. A value that differs from theirs replaces it.
-    pins: Environment | None = None
+    user_environment: Environment | None = None
     # A date, as in 2024-06-20. Packages that are not pinned are solved as they were then.
     as_of: str = ""
     # The packages that the cell's matrix varies. Each is a key of `axes`, even if not chosen here.
@@ -87,9 +87,9 @@ class Cell:
         return cls(tuple(with_defaults(axes).items()), variables or {}, base_image=base_image)
 
     @classmethod
-    def of_pins(
+    def of_environment(
         cls,
-        pins: Environment,
+        environment: Environment,
         axes: AxisValues | None = None,
         variables: Variables | None = None,
         base_image: str = "",
@@ -97,22 +97,25 @@ class Cell:
         """Make the cell that has the user's requirements, and these values in place of theirs."""
         given = dict(axes or {})
         python = with_defaults(given)["python"]
-        pinned = pins.versions(python)
+        pinned = environment.versions(python)
         values = {k: value for k, value in given.items() if k in AXES or pinned.get(k) != value}
         return replace(
-            cls.of({**file_values(pins, python), **values}, variables, base_image), pins=pins
+            cls.of({**file_values(environment, python), **values}, variables, base_image),
+            user_environment=environment,
         )
 
     def with_pins(self, versions: Mapping[str, str | None], name: str = "") -> "Cell":
         """Return this cell with other releases among its requirements. None removes a package."""
-        assert self.pins
-        return self.on_pins(self.pins.with_versions(versions, name))
+        assert self.user_environment
+        return self.with_environment(self.user_environment.with_versions(versions, name))
 
-    def on_pins(self, pins: Environment | None, values: AxisValues | None = None) -> "Cell":
+    def with_environment(
+        self, environment: Environment | None, values: AxisValues | None = None
+    ) -> "Cell":
         """Return this cell with other requirements. Its own choices stay, or become `values`."""
         given = {**self.own, **(values or {})}
-        new = Cell.of_pins(pins, given) if pins else Cell.of(given)
-        return replace(self, values=new.values, pins=pins)
+        new = Cell.of_environment(environment, given) if environment else Cell.of(given)
+        return replace(self, values=new.values, user_environment=environment)
 
     def without(self, packages: Collection[str]) -> "Cell":
         """Return this cell, in which no case can import these packages that every cell has."""
@@ -131,16 +134,17 @@ class Cell:
     ) -> "Cell":
         """Return this cell with other values. Axes that were not chosen take their new default."""
         return replace(
-            self.on_pins(self.pins, values),
+            self.with_environment(self.user_environment, values),
             variables=self.variables if variables is None else variables,
             torchvision=self.torchvision if torchvision is None else torchvision,
         )
 
     @cached_property
     def axes(self) -> dict[str, str]:
-        pinned = self.pins.versions(self._values["python"]) if self.pins else {}
+        file = self.user_environment
+        pinned = file.versions(self._values["python"]) if file else {}
         unset = {name: AS_IS if self.image else pinned.get(name, DEFAULT) for name in self.varied}
-        user = {IMAGE: self.image, REQUIREMENTS: self.pins.name if self.pins else ""}
+        user = {IMAGE: self.image, REQUIREMENTS: file.name if file else ""}
         found = self._values | (unset | self._values)
         return found | {key: value for key, value in user.items() if value}
 
@@ -155,10 +159,10 @@ class Cell:
 
     @cached_property
     def own(self) -> dict[str, str]:
-        """Return the values that the cell chooses itself, and does not have from its `pins`."""
-        if not self.pins:
+        """Return the values that the cell chooses itself, and not the user's file."""
+        if not self.user_environment:
             return self.chosen
-        theirs = with_defaults(file_values(self.pins, self.python))
+        theirs = with_defaults(file_values(self.user_environment, self.python))
         chosen = {**self.chosen, "torch": self.torch}
         # The libjpeg and the SIMD level follow another Pillow, even where they are the same.
         same = theirs if self.pillow == theirs["pillow"] else {"torch": theirs["torch"]}
@@ -176,13 +180,14 @@ class Cell:
         words = list(filter(None, map(sources.plain, image)))
         axes = axes_of(shown)
         order = list(axes)
+        is_users_own = bool(self.image or self.user_environment)
         for axis in sorted(
             axes.values(), key=lambda a: order.index(AXES[a.leader].name if a.leader else a.name)
         ):
-            if axis.name in shown or (axis.always_in_id and not self.image and not self.pins):
+            if axis.name in shown or (axis.always_in_id and not is_users_own):
                 words.append(axis.word(shown.get(axis.name, axis.unset)))
-            if axis.name == "python" and self.pins:
-                words.append(sources.plain(self.pins.name))
+            if axis.name == "python" and self.user_environment:
+                words.append(sources.plain(self.user_environment.name))
             if axis.name == "torch" and self.torchvision:
                 words.append(f"vision{self.torchvision}")
         words += [f"asof{self.as_of}"] if self.as_of else []
@@ -205,7 +210,7 @@ class Cell:
         return {axis.name: axis.requirement(value) for axis, value in chosen if axis.pypi}
 
     @property
-    def environment(self) -> dict[str, str | None]:
+    def process_variables(self) -> dict[str, str | None]:
         """Return the variables of the cell's processes. None unsets a variable."""
         own = {axis.variable: value for axis, value in self._set_by_axes() if axis.variable}
         return {**PINNED_MALLOC, **self.variables, **own}
@@ -224,7 +229,8 @@ class Cell:
         name, version = split(self.pillow)
         if self.image:
             return None
-        if self.pins and (reason := why_no_line_applies(self.pins, self.python)):
+        file = self.user_environment
+        if file and (reason := why_no_line_applies(file, self.python)):
             return reason
         if self.packages.get("numpy") == NONE:
             return "every cell has NumPy, because its outputs are read with it"

@@ -139,7 +139,7 @@ class Grid:
         return replace(cell, varied=tuple(sorted(self._packages))) if self._packages else cell
 
     def _combine(
-        self, values: dict[str, list[str]], node: Node, pins: Environment | None = None
+        self, values: dict[str, list[str]], node: Node, file: Environment | None = None
     ) -> Iterator[Cell]:
         self._combinations += math.prod(map(len, values.values()))
         if self._combinations > MAX_COMBINATIONS:
@@ -149,11 +149,11 @@ class Grid:
                 "Give the axes fewer values, and name the cells that you want under `include`.",
             )
         rows = itertools.product(*values.values())
-        return (self._cell(dict(zip(values, row, strict=True)), pins) for row in rows)
+        return (self._cell(dict(zip(values, row, strict=True)), file) for row in rows)
 
-    def _cell(self, axes: dict[str, str], pins: Environment | None = None) -> Cell:
+    def _cell(self, axes: dict[str, str], file: Environment | None = None) -> Cell:
         rest = axes, self._envs.get(axes.get("env", "default")), self._base_image
-        return Cell.of_pins(pins, *rest) if pins else Cell.of(*rest)
+        return Cell.of_environment(file, *rest) if file else Cell.of(*rest)
 
     def _included(self, entry: Node) -> Iterator[Cell]:
         nodes = self._entries(entry, "an `include` entry")
@@ -162,14 +162,14 @@ class Grid:
             values["env"] = self._read_envs(env) if env.is_mapping else [self._env_name(env)]
         image = nodes.pop("image", None)
         interpreter = _pop_interpreter(nodes) if image else ""
-        pins = self._file(nodes.pop(REQUIREMENTS)) if REQUIREMENTS in nodes else None
-        if pins:
+        file = self._file(nodes.pop(REQUIREMENTS)) if REQUIREMENTS in nodes else None
+        if file:
             values = {k: own for k, own in values.items() if k == "python" or fits_image(k)}
         values |= {axis: self._read_value(axis, node) for axis, node in nodes.items()}
-        if pins and "python" not in values:
+        if file and "python" not in values:
             with located(entry.where):
-                values["python"] = [choose_python([pins]).python]
-        for cell in self._combine(values, entry, pins):
+                values["python"] = [choose_python([file]).python]
+        for cell in self._combine(values, entry, file):
             yield self._image(image, interpreter, cell) if image else cell
 
     def _file(self, node: Node) -> Environment:

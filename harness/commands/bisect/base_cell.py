@@ -54,7 +54,9 @@ class BaseCell:
     @classmethod
     def of(cls, cell: Cell, requirements: Iterable[str]) -> "BaseCell":
         own = by_name(requirements)
-        return cls(cell.chosen, cell.variables, own, base_image=cell.base_image, file=cell.pins)
+        return cls(
+            cell.chosen, cell.variables, own, base_image=cell.base_image, file=cell.user_environment
+        )
 
     @property
     def torch_ending(self) -> str:
@@ -107,11 +109,11 @@ class BaseCell:
 
     def cell(self, values: AxisValues, torchvision: str = "") -> Cell:
         if self.file:
-            start = Cell.of_pins(self.file, self.axes, self.variables, self.base_image)
+            start = Cell.of_environment(self.file, self.axes, self.variables, self.base_image)
         else:
             start = Cell.of(self.axes, self.variables, self.base_image)
         cell = start.with_values(values)
-        if torchvision and cell.pins and "torch" not in cell.own:
+        if torchvision and cell.user_environment and "torch" not in cell.own:
             return cell.with_pins({"torchvision": torchvision})  # The file supplies the two.
         return replace(cell, torchvision=torchvision)
 

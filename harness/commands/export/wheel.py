@@ -98,7 +98,9 @@ def export_wheel(
         same_pixels=sorted(in_cell["pixels"]),
         lacks=lacking(own, in_venv),
         compared_with=f"Pillow {own['proof']['pillow']}",
-        environment={k: v for k, v in redact_variables(cell.environment).items() if v is not None},
+        environment={
+            k: v for k, v in redact_variables(cell.process_variables).items() if v is not None
+        },
     )
 
 

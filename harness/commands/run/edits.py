@@ -15,12 +15,14 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
     """Hash each part of a matrix file that decides a result. Comments and layout do not."""
     data = matrix.data
     parts = {
-        "cells": [(cell.id, sorted(cell.environment.items())) for cell in matrix.cells],
+        "cells": [(cell.id, sorted(cell.process_variables.items())) for cell in matrix.cells],
         "impossible cells": sorted(cell.id for cell in matrix.impossible),
         "baseline": matrix.baseline.id,
         "base_image": sorted({cell.base_image for cell in matrix.cells}),
         "packages": sorted(matrix.requirements),
-        "requirements files": sorted({c.pins.digest for c in matrix.cells if c.pins}),
+        "requirements files": sorted(
+            {c.user_environment.digest for c in matrix.cells if c.user_environment}
+        ),
         "cases": sorted(case.id for case in matrix.cases(cores)),
         "data": data and (data.paths, data.samples, data.seed),
         "model": _model(matrix),

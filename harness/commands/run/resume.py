@@ -174,7 +174,7 @@ def _cell_files(run: Run, locked: Locked) -> dict[Cell, AnyCellFiles]:
     by_id = {cell.id: cell for cell in matrix.cells}
     for planned in run.plan.cells:
         cell = by_id.get(planned.id)
-        if cell is None or redact_variables(cell.environment) != planned.variables:
+        if cell is None or redact_variables(cell.process_variables) != planned.variables:
             raise _matrix_changed(run, matrix, f"the cell {planned.id}")
         parts = needed_parts([cell], matrix.requirements)
         if not all(part in locked.lock.parts for part in parts):

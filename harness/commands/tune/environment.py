@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.environment.model import Environment
 from harness.environment.readers import read_requirements
 from harness.matrix.cells import PINNED_MALLOC, Cell
 from harness.matrix.load import load
@@ -60,18 +61,22 @@ def choose_environment(matrix: Matrix | None, requirements: Path | None, file: P
 
 
 def _of_requirements(matrix: Matrix | None, path: Path) -> TuningCells:
-    pins, how_to_add = read_requirements(path), f"Add its package to {path}."
+    environment, how_to_add = read_requirements(path), f"Add its package to {path}."
     # A cell of the matrix that is the file as it is also knows the user's Python.
     known = matrix.cells if matrix else ()
-    same = (c for c in known if c.pins and c.pins.lines == pins.lines and {*c.own} == {"python"})
-    cell = next(same, None)
+    cell = next((cell for cell in known if _is_the_file_as_it_is(cell, environment)), None)
     if cell is None:
-        python = python_for(Resolver(Cache.default()), [pins]).python
-        cell = Cell.of_pins(pins, {"python": python})
+        python = python_for(Resolver(Cache.default()), [environment]).python
+        cell = Cell.of_environment(environment, {"python": python})
     if matrix is None:
         return TuningCells(Matrix(Path("matrix.yaml"), (_unpinned(cell),)), False, None, how_to_add)
     cells = tuple(dict.fromkeys((cell, *matrix.cells)))
     return TuningCells(replace(matrix, cells=cells, named_baseline=cell), False, None, how_to_add)
+
+
+def _is_the_file_as_it_is(cell: Cell, file: Environment) -> bool:
+    own = cell.user_environment
+    return own is not None and own.lines == file.lines and cell.own.keys() == {"python"}
 
 
 def _unpinned(cell: Cell) -> Cell:

@@ -81,7 +81,7 @@ class EnvironmentRange:
         pins = {**pins, **self.gpu_pins(pins)}
         lines = (f"{package}=={version}" for package, version in pins.items())
         exact = replace(Environment.of(name, lines, source.indexes), solved=False)
-        cell = Cell.of_pins(exact, {"python": self.python})
+        cell = Cell.of_environment(exact, {"python": self.python})
         return cell.without(dropped_packages(self.whole.before, pins))
 
     def solve(self, step: SetChange, moves: Moves) -> PinnedVersions | None:

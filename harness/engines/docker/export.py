@@ -30,7 +30,9 @@ class Export:
         self.folder = folder
         self._cell = cell
         self._base = None if base == "scratch" else base
-        self._variables = [_env_line(k, v) for k, v in cell.environment.items() if v is not None]
+        self._variables = [
+            _env_line(k, v) for k, v in cell.process_variables.items() if v is not None
+        ]
         for name in _FILES:
             if (folder / name).exists():
                 raise InputError(f"{folder / name} already exists.", "Give -o a new folder.")
@@ -76,7 +78,7 @@ class Export:
             "ADD cell.tar /",
             f"ENV PATH=/opt/cell/bin:/opt/stack/bin:{'$PATH' if self._base else '/bin'}",
         ]
-        if any(self._cell.environment[name] for name in PINNED_MALLOC):
+        if any(self._cell.process_variables[name] for name in PINNED_MALLOC):
             lines.append(
                 "# The cell was measured with these. MALLOC_* keep freed memory for reuse."
             )

@@ -91,11 +91,11 @@ class Former:
         found, today = {}, {cell.id: cell for cell in self.today.cells}
         for cell in cells:
             old, new = self.cells.get(cell.id), today.get(cell.id)
-            if old and new and old.pins and new.pins and not cell.former:
+            if old and new and old.user_environment and new.user_environment and not cell.former:
                 from harness.packages.solve.refusals import compare_files  # Slow to import.
                 from harness.packages.solve.resolver import Resolver
 
-                files = (old.pins, new.pins, cell.python)
+                files = (old.user_environment, new.user_environment, cell.python)
                 if files not in self._compared:
                     self._compared[files] = compare_files(Resolver(cache), *files)
                 found[cell] = self._compared[files]
@@ -177,7 +177,7 @@ def _with_change(item: BuildResult, change: "FileChange | None") -> BuildResult:
         )
     if reason:
         return replace(item, runtime=None, status=Status.FAILED, reason=reason)
-    variables = item.cell.without(change.dropped).environment
+    variables = item.cell.without(change.dropped).process_variables
     return replace(item, runtime=replace(item.runtime, variables=variables))
 
 
@@ -206,11 +206,11 @@ def former_at(revision: Revision, today: Matrix, cache: Cache) -> Iterator[Forme
 
 def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
     """Say why pip refuses the ref's requirements, if the change may have mended them."""
-    if not (old.pins and new.pins):
+    if not (old.user_environment and new.user_environment):
         return None
     before, after = (
         (pins.indexes, {(line.bare, line.sha256) for line in pins.lines})
-        for pins in (old.pins, new.pins)
+        for pins in (old.user_environment, new.user_environment)
     )
     if before == after:
         return None
@@ -218,7 +218,7 @@ def _why_refused(old: Cell, new: Cell, cache: Cache) -> str | None:
     from harness.packages.solve.user_files import require_installable  # Slow to import.
 
     try:
-        require_installable(Resolver(cache), old.pins, old.python)
+        require_installable(Resolver(cache), old.user_environment, old.python)
     except ImpossibleError:
         return None  # Locking leaves that former self out.
     except InputError as error:

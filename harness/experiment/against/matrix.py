@@ -68,13 +68,13 @@ def relocated(matrix: Matrix, copy: ProjectCopy) -> Matrix:
 
     def cells() -> Iterator[Cell]:
         for cell in matrix.cells:
-            if not cell.pins:
+            if not cell.user_environment:
                 yield cell
                 continue
-            file = matrix.path.parent / Path(cell.pins.name).expanduser()
+            file = matrix.path.parent / Path(cell.user_environment.name).expanduser()
             file = copy.of(earlier_file(file, copy))
             if file.exists():
-                yield cell.on_pins(_requirements(file, cell.pins.name, copy))
+                yield cell.with_environment(_requirements(file, cell.user_environment.name, copy))
 
     places = {place for cell in matrix.cells if (place := sources.folder_of(cell.pillow))}
     return replace(

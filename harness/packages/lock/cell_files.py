@@ -88,7 +88,7 @@ class CellFiles:
     # The axes that asked for a package to be absent.
     absent_axes: tuple[str, ...] = ()
     # The packages that the user's requirements pin.
-    pins: tuple[str, ...] = field(default=(), compare=False)
+    pinned_packages: tuple[str, ...] = field(default=(), compare=False)
     # A sentence for each thing that the cell asked for and does not have.
     notes: tuple[str, ...] = field(default=(), compare=False)
     indexes: Indexes = field(default=Indexes(), compare=False)
@@ -102,7 +102,7 @@ class CellFiles:
         parts = parts_of(cell, requirements)
         files = {role: lock.parts[part] for role, part in parts.items()}
         notes = lock.notes.get(parts["packages"], ()) if "packages" in parts else ()
-        if cell.pins:
+        if cell.user_environment:
             files |= _by_role(files["stack"], files["packages"])
         pillow: File | Compilation = files["pillow"][0]
         if "toolchain" in files:
@@ -114,9 +114,9 @@ class CellFiles:
             files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent
         )
         cell_files = cell_files.with_needs(lock, cell.as_of)
-        if not cell.pins:
+        if not cell.user_environment:
             return replace(cell_files, notes=notes)
-        pinned = cell.pins.versions(cell_files.versions["python"])
+        pinned = cell.user_environment.versions(cell_files.versions["python"])
         if gpu := [name for name in pinned if for_gpu(name) and not _is_in(name, cell_files)]:
             notes += (
                 f"With another torch, the {len(gpu)} pins for the GPU are left out."
@@ -124,12 +124,16 @@ class CellFiles:
                 else f"Cells have no GPU, so they do without these pins: {', '.join(gpu)}.",
             )
         names = tuple(f.name for f in packages if f.name in pinned and f.name not in axes)
-        notes = (*cell.pins.left_out, *notes)
+        notes = (*cell.user_environment.left_out, *notes)
         solved = tuple(
             f for part in parts.values() if part.options.environment for f in lock.parts[part]
         )
         return replace(
-            cell_files, pins=names, notes=notes, indexes=cell.pins.indexes, solved=solved
+            cell_files,
+            pinned_packages=names,
+            notes=notes,
+            indexes=cell.user_environment.indexes,
+            solved=solved,
         )
 
     def with_needs(self, lock: Lock, as_of: str = "") -> "CellFiles":
@@ -212,7 +216,7 @@ class CellFiles:
         """Return what the proof must find. A wheel may have any libjpeg and SIMD of its own."""
         versions = self.versions
         expected = {
-            **{PINNED + name: versions[name] for name in self.pins},
+            **{PINNED + name: versions[name] for name in self.pinned_packages},
             "python": self.versions["python"],
             "distribution": self.pillow_file.name,
             "pillow": self.pillow_file.version,

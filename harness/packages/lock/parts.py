@@ -102,7 +102,9 @@ def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
             parts["pillow"] = Part(PartKind.WHEEL, cell.python, requirements=(cell.pillow,))
     else:
         origin = (
-            SolveOptions(environment=cell.pins) if _compiles_files_fork(cell) else SolveOptions()
+            SolveOptions(environment=cell.user_environment)
+            if _compiles_files_fork(cell)
+            else SolveOptions()
         )
         parts["pillow"] = Part(
             PartKind.SDIST, cell.python, requirements=(cell.pillow,), options=origin
@@ -124,7 +126,9 @@ def needed_parts(cells: Iterable[Cell], requirements: Sequence[str]) -> list[Par
 
 def _compiles_files_fork(cell: Cell) -> bool:
     """A file's Pillow-SIMD comes from the file's indexes, as its other lines do."""
-    return bool(cell.pins) and "pillow" not in cell.own and split(cell.pillow)[0] == FORK
+    return (
+        bool(cell.user_environment) and "pillow" not in cell.own and split(cell.pillow)[0] == FORK
+    )
 
 
 def _with_axes(requirements: Sequence[str], cell: Cell) -> tuple[str, ...]:

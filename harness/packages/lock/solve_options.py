@@ -28,7 +28,7 @@ class SolveOptions:
     @classmethod
     def of(cls, cell: Cell) -> "SolveOptions":
         axes = tuple(sorted((name, floating.word(v)) for name, v in cell.packages.items()))
-        if not cell.pins:
+        if not cell.user_environment:
             return cls(axes, cell.as_of)
         is_wheel = split(cell.pillow)[0] == PILLOW and cell.jpeg == BUNDLED
         supplies = []
@@ -36,8 +36,15 @@ class SolveOptions:
             supplies.append("pillow")
         if "torch" not in cell.own:
             supplies.append("torch")
-        name = sources.plain(cell.pins.name) or "file"
-        return cls(axes, cell.as_of, name, cell.pins.digest, tuple(supplies), cell.pins)
+        name = sources.plain(cell.user_environment.name) or "file"
+        return cls(
+            axes,
+            cell.as_of,
+            name,
+            cell.user_environment.digest,
+            tuple(supplies),
+            cell.user_environment,
+        )
 
     @classmethod
     def parse(cls, text: str) -> "SolveOptions":

@@ -1,4 +1,4 @@
-"""Answer uv in the place of every build backend, from the metadata that an sdist already holds.
+"""A fake PEP 517 backend. It reads PKG-INFO, so no setup.py runs.
 
 It is loaded at the start of the empty environment in which uv would run an sdist's own code to
 learn its dependencies. So no setup.py runs on the host, where it would have the network.

@@ -113,7 +113,7 @@ class PythonSources(Sources):
 def _without(cell: Cell, package: str) -> Cell:
     """Remove the package from the cell's axes and from its requirements file."""
     cell = replace(cell, values=tuple(v for v in cell.values if v[0] != package), varied=())
-    return cell.with_pins({package: None}) if cell.pins else cell
+    return cell.with_pins({package: None}) if cell.user_environment else cell
 
 
 def _dependencies(wheel: Path, package: str, extras: set[str], bare: CellFiles) -> Iterator[str]:

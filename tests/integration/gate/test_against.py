@@ -201,8 +201,8 @@ def test_all_code_and_pins_come_from_the_ref_even_by_absolute_paths(project, for
         assert cases[1].loader.path == cases[1].script
         (folder,) = cases[0].python_path
         assert {path.name: path.read_text() for path in folder.iterdir()} == {"lib.py": "# then"}
-        (cell,) = (cell for cell in old.cells.values() if cell.pins)
-        assert cell.pins.versions("3.11") == {"six": "1.15.0"}
+        (cell,) = (cell for cell in old.cells.values() if cell.user_environment)
+        assert cell.user_environment.versions("3.11") == {"six": "1.15.0"}
     assert not folder.exists()
     assert (project.folder / "src/lib.py").exists()
 

@@ -124,7 +124,7 @@ def given(world, tmp_path, monkeypatch):
 
 
 def solved(world, file):
-    part = parts_of(Cell.of_pins(read_requirements(file)), ())["packages"]
+    part = parts_of(Cell.of_environment(read_requirements(file)), ())["packages"]
     stack = [File("conda", "python", "3.11.9", "", "", 0)]
     return solve_packages(Resolver(world.cache), part, stack).files
 
@@ -266,7 +266,7 @@ def test_a_locked_file_is_downloaded_without_an_index_that_is_down(world, given,
 
 
 def test_pillow_simd_is_compiled_from_the_source_in_the_files_index(world, given):
-    cell = Cell.of_pins(read_requirements(given("-i {private}\npillow-simd")))
+    cell = Cell.of_environment(read_requirements(given("-i {private}\npillow-simd")))
     lock, part = Lock(), parts_of(cell, ())["pillow"]
     missing_parts.complete(lock, [part], world.cache, Progress())
     assert [file.version for file in lock.parts[part]] == ["8.0"]

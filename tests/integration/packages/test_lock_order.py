@@ -25,7 +25,7 @@ PLAIN = Cell.of({})
 OLD = Setup("old", PLAIN, ("app==1.0", "strict"))
 NEW = Setup("new", PLAIN, ("app==2.0", "relaxed"))
 AXIS = Setup("axis", Cell.of({"app": "latest"}))
-FILE = Setup("file", Cell.of_pins(Environment.of("r.txt", ["app==2.0", "pillow==1.0"])))
+FILE = Setup("file", Cell.of_environment(Environment.of("r.txt", ["app==2.0", "pillow==1.0"])))
 SETUPS = (OLD, NEW, AXIS, FILE)
 ORDERS = [SETUPS, SETUPS[::-1], (AXIS, OLD, FILE, NEW)]
 

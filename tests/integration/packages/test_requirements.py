@@ -120,7 +120,7 @@ def test_a_pin_that_needs_another_torch_is_named(project, index, monkeypatch, to
         index.publish(name, version)
     index.publish(audio := unique("audio"), "1.0", requires=["torch==1.0.0"])
     file = project.write("r.txt", f"-i {index.origin}/simple\ntorch==1.0.0\n{audio}==1.0")
-    cell = Cell.of_pins(read_requirements(file), {"torch": f"{torch}+pypi"})
+    cell = Cell.of_environment(read_requirements(file), {"torch": f"{torch}+pypi"})
     below = {"python": "3.11.9", "pytorch": torch, "numpy": "1.26.4"}
     stack = [File(PYPI, name, version, "", "", 0) for name, version in below.items()]
     part = parts_of(cell, ())["packages"]
@@ -246,7 +246,7 @@ def test_init_from_a_venv_freezes_it(project, tool):
 
 @pytest.mark.slow
 def test_dependencies_as_of_a_date_and_pins_that_were_moved(project):
-    cell = Cell.of_pins(Environment.of("r", ["requests==2.32.3", "pillow==13.0.0"]))
+    cell = Cell.of_environment(Environment.of("r", ["requests==2.32.3", "pillow==13.0.0"]))
     dated, broken = replace(cell, as_of="2023-01-01"), cell.with_pins({"idna": "2.0"})
     project.matrix("")
     lock, parts = (

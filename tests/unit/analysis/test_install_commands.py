@@ -21,7 +21,7 @@ OVER_FORK = [EXPORT, f"pip install --dry-run {SIMD} && {REMOVE} && pip install {
 
 def planned(variables=None, **axes):
     cell = Cell.of({"pillow": "pillow==13.0.0", **axes}, variables)
-    return PlannedCell("CELL", cell.axes, cell.environment, releases=RELEASES)
+    return PlannedCell("CELL", cell.axes, cell.process_variables, releases=RELEASES)
 
 
 def typed(before, after):

@@ -82,7 +82,7 @@ def test_markers_are_those_of_the_cell(pins):
     ],
 )
 def test_torch_and_pillow_become_axes_but_not_the_id(pins, text, torch, pillow):
-    cell = Cell.of_pins(pins(text))
+    cell = Cell.of_environment(pins(text))
     assert (cell.torch, cell.pillow, cell.id) == (torch, pillow, "py3.11-requirements.txt")
 
 
@@ -182,7 +182,7 @@ def test_passwords_are_used_and_never_shown(pins, monkeypatch):
     monkeypatch.setenv("TOKEN", "secret")
     found = pins("-i https://me:${TOKEN}@index.test/\nx @ https://me:secret@a.test/x.zip?t=secret")
     assert found.indexes.url == "https://me:secret@index.test/"
-    assert "secret" not in repr(found) + str(parts_of(Cell.of_pins(found), ())["packages"])
+    assert "secret" not in repr(found) + str(parts_of(Cell.of_environment(found), ())["packages"])
 
 
 @pytest.mark.parametrize(
@@ -232,16 +232,19 @@ def test_a_file_takes_only_python_and_env_from_the_axes(read):
 
 
 def test_changed_pins_give_another_cell_and_keep_their_extras(pins):
-    cell = Cell.of_pins(pins(PLAIN))
+    cell = Cell.of_environment(pins(PLAIN))
     moved = cell.with_pins({"pillow": "12.1.1", "requests": ">=2.32", "numpy": None})
     assert moved.pillow == "pillow==12.1.1"
-    assert [line.text for line in moved.pins.lines] == ["pillow==12.1.1", "requests[socks]>=2.32"]
+    assert [line.text for line in moved.user_environment.lines] == [
+        "pillow==12.1.1",
+        "requests[socks]>=2.32",
+    ]
     assert len({cell.id, moved.id, replace(cell, as_of="2024-06-20").id}) == 3
 
 
 def test_explain_can_move_the_file_apart_from_its_pillow():
-    old = Cell.of_pins(Environment.of("old", ["pillow==11.1.0", "six==1.15.0"]))
-    new = Cell.of_pins(Environment.of("new", ["pillow==12.1.1", "six==1.16.0"]))
+    old = Cell.of_environment(Environment.of("old", ["pillow==11.1.0", "six==1.15.0"]))
+    new = Cell.of_environment(Environment.of("new", ["pillow==12.1.1", "six==1.16.0"]))
     between = CellsBetween(old, new)
     assert between.axes == ["pillow", "requirements"]
     assert between.cell({"requirements"}).id == "py3.11-new-pillow11.1.0"
@@ -249,7 +252,7 @@ def test_explain_can_move_the_file_apart_from_its_pillow():
 
 
 def test_the_files_torch_goes_into_the_stack_and_its_gpu_pins_are_listed():
-    cell = Cell.of_pins(Environment.of("r", ["timm==1", "nvidia-cublas-cu12==1"]))
+    cell = Cell.of_environment(Environment.of("r", ["timm==1", "nvidia-cublas-cu12==1"]))
     parts = parts_of(cell, ())
     solved = ("timm", "torch", "torchvision", "nvidia-cublas-cu12", "pillow")
     names = {"base": (), "stack": ("python",), "packages": solved}

@@ -71,10 +71,10 @@ def test_envs_differ_by_name_and_null_unsets(read):
     a, b, free = read(
         "axes: {env: {a: {X: 010}, b: {X: 010}, free: {MALLOC_TRIM_THRESHOLD_: null}}}"
     ).cells
-    assert a.environment == b.environment
-    assert a.environment["X"] == "010"
-    assert a.environment["MALLOC_TRIM_THRESHOLD_"] == str(2**30)
-    assert free.environment["MALLOC_TRIM_THRESHOLD_"] is None
+    assert a.process_variables == b.process_variables
+    assert a.process_variables["X"] == "010"
+    assert a.process_variables["MALLOC_TRIM_THRESHOLD_"] == str(2**30)
+    assert free.process_variables["MALLOC_TRIM_THRESHOLD_"] is None
 
 
 def test_merges_and_scalars_for_lists(read):

@@ -58,7 +58,7 @@ def cells(draw):
     for name, text in draw(st.dictionaries(NAMES, VERSIONS | st.just("none"), max_size=2)).items():
         values[name] = package_axis(name).parse(text)
     file = draw(st.none() | FILES)
-    cell = Cell.of_pins(file, values) if file else Cell.of(values)
+    cell = Cell.of_environment(file, values) if file else Cell.of(values)
     torchvision = draw(st.just("") | VERSIONS.map(AXES["torch"].parse))
     return replace(cell, as_of=draw(DATES), torchvision=torchvision)
 

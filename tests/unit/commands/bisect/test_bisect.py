@@ -206,23 +206,23 @@ def test_torch_comes_from_pypi_unless_the_cell_has_conda_forges(torch, package, 
 
 def test_a_cell_keeps_its_requirements_file_and_its_package_axes():
     pins = Environment.of("ours", ["demo==5.0", "other==1.0"])
-    base = BaseCell.of(Cell.of_pins(pins, {"numpy": "1.26.4"}), ())
+    base = BaseCell.of(Cell.of_environment(pins, {"numpy": "1.26.4"}), ())
     cell = ReleaseRange(FakeIndex(), "demo", base, "1.0", "2.0").setups()[-1].cell
-    assert (cell.pins, cell.packages) == (pins, {"demo": "2.0", "numpy": "1.26.4"})
+    assert (cell.user_environment, cell.packages) == (pins, {"demo": "2.0", "numpy": "1.26.4"})
 
 
 @pytest.mark.parametrize(("given", "value"), [("other==2024.1", "2024.1"), ("other[a]<2", "<2")])
 def test_with_wins_over_the_requirements_file(given, value):
-    base = BaseCell.of(Cell.of_pins(Environment.of("ours", ["demo==5.0", "other==3.0"])), ())
+    base = BaseCell.of(Cell.of_environment(Environment.of("ours", ["demo==5.0", "other==3.0"])), ())
     base.add(given, "demo")
     assert base.cell({}).packages == {"other": value}
 
 
 def test_a_search_changes_the_torchvision_that_the_requirements_file_supplies():
     pins = Environment.of("ours", ["torch==2.16.0", "torchvision==0.29.2"])
-    base = BaseCell.of(Cell.of_pins(pins), ())
+    base = BaseCell.of(Cell.of_environment(pins), ())
     same = base.cell({"torch": "2.16.0+pypi"}, "0.29.0")
-    assert same.pins.versions("3.11") == {"torch": "2.16.0", "torchvision": "0.29.0"}
+    assert same.user_environment.versions("3.11") == {"torch": "2.16.0", "torchvision": "0.29.0"}
     other = base.cell({"torch": "latest+pypi"}, "0.17.0")
     assert (other.own["torch"], other.torchvision) == ("latest+pypi", "0.17.0")
 

@@ -51,7 +51,7 @@ def test_the_default_cell_gets_known_packages_and_guesses_no_other_name(tmp_path
     matrix = choose_environment(None, None, tmp_path / "data.py").matrix
     assert matrix.packages == ("opencv-python-headless", "pyyaml")
     assert matrix.cells == (matrix.baseline,)
-    assert not any(matrix.baseline.environment.values())
+    assert not any(matrix.baseline.process_variables.values())
 
 
 @pytest.mark.parametrize(
