@@ -65,7 +65,9 @@ class QuietClock:
             return 0.0
         # Threads that work side by side also wait side by side.
         side_by_side = min(len(self._cpus), sum(runnable) / max(runnable))
-        return max(0.0, min(sum(queued), used_by_others)) / side_by_side
+        lost = max(0.0, min(sum(queued), used_by_others)) / side_by_side
+        # More threads than CPUs can wait at once. The work is held up no longer than one is.
+        return min(lost, max(queued))
 
     def _unused_by_others(self, processes: list[int]) -> float:
         return usage.idle_seconds(self._cpus) + usage.of_processes(processes, ended=True)["cpu"]

@@ -40,6 +40,7 @@ def reading_after_a_second(monkeypatch, threads, others, throttles=0):
         pytest.param([(0.2, 0.1)] * 2, 1.5, 0.9, id="workers wait for storage"),
         pytest.param([(0.01, 0.02), (0.02, 0.1)], 1.9, 1.0, id="a reader waits for a download"),
         pytest.param([(0.02, 0.2), (0.6, 0.4)], 1.3, 0.6, id="a reader waits for a worker"),
+        pytest.param([(0.01, 0.4)] * 4, 1.9, 0.6, id="four workers wait for storage under load"),
     ],
 )
 def test_it_counts_the_time_of_a_quiet_machine(monkeypatch, threads, others, expected):
