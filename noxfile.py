@@ -135,7 +135,7 @@ def slow(session: nox.Session) -> None:
 
 @nox.session(default=False, reuse_venv=True)
 def fuzz(session: nox.Session) -> None:
-    """Feed the tar reader damaged shards, and the matrix parser damaged files."""
+    """Run the property tests of the parsers with many more examples, and no fixed seed."""
     install(session, "test")
     session.run("pytest", "-m", "fuzz", "--hypothesis-profile=fuzz", *session.posargs)
 
