@@ -120,8 +120,10 @@ def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
 
 
 def needed_parts(cells: Iterable[Cell], requirements: Sequence[str]) -> list[Part]:
+    """List the parts. One that several files share is listed for each, as their indexes differ."""
     parts = [part for cell in cells for part in parts_of(cell, requirements).values()]
-    return list(dict.fromkeys([*parts, CORPUS]))
+    distinct = dict.fromkeys((part, part.options.environment) for part in (*parts, CORPUS))
+    return [part for part, _ in distinct]
 
 
 def _compiles_files_fork(cell: Cell) -> bool:

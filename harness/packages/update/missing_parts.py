@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from harness.environment.floating import is_floating
 from harness.environment.model import Environment
-from harness.errors import ImpossibleError
+from harness.errors import ImpossibleError, InputError
 from harness.matrix.model import Origins
 from harness.packages.cache import Cache
 from harness.packages.files import File
@@ -55,6 +55,16 @@ def _add(
     progress: Progress,
 ) -> None:
     pythons: dict[str, str] = {}
+
+    def exact(part: Part) -> Part:
+        """A floating Python is chosen once, for all the parts that have it."""
+        python = part.python
+        if is_floating(python) and python not in pythons:
+            alike = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
+            held = lock.python(python)
+            pythons[python] = held or resolver.floating_python(python, list(dict.fromkeys(alike)))
+        return replace(part, python=pythons.get(python, python))
+
     # Packages come last, because they are solved for their stack.
     ordered = sorted(missing, key=lambda part: part.kind is PartKind.PACKAGES)
     with progress.task("Resolving versions", len(missing)) as advance:
@@ -62,19 +72,39 @@ def _add(
             try:
                 if part.kind is PartKind.PACKAGES and part.stack in lock.impossible:
                     raise ImpossibleError(lock.impossible[part.stack])
-                if is_floating(python := part.python) and python not in pythons:
-                    alike = [p for p in missing if p.python == python and p.kind in _DECIDE_PYTHON]
-                    held = lock.python(python)
-                    pythons[python] = held or resolver.floating_python(python, alike)
-                exact = replace(part, python=pythons.get(python, python))
                 stack, preferred = lock.parts.get(part.stack, ()), preferences.by_part.get(part, ())
-                files, notes = _resolve(resolver, exact, stack, preferred)
+                files, notes = _resolve(resolver, exact(part), stack, preferred)
+            except ImpossibleError as error:
+                _check_agreement(lock, part, None)
+                lock.impossible[part] = error.cause
+            else:
+                _check_agreement(lock, part, files)
                 lock.parts[part] = tuple(files)
                 if notes:
                     lock.notes[part] = tuple(notes)
-            except ImpossibleError as error:
-                lock.impossible[part] = error.cause
             advance(1)
+
+
+def _check_agreement(lock: Lock, part: Part, files: Sequence[File] | None) -> None:
+    """Raise if the indexes of another cell have just given this part other files, or none.
+
+    A key names no index, so a lock cannot hold both, and one cell would run the other's code.
+    """
+    if not lock.knows(part):
+        return
+    locked = lock.parts.get(part)
+    if locked is None and files is None:
+        return
+    if locked is None or files is None or _hashes(locked) != _hashes(files):
+        raise InputError(
+            f"Two cells ask for {' '.join(part.requirements)}, and their indexes give different "
+            "files. A lock can hold only one of them.",
+            "Pin a release that is the same file in both, or put the cells in two matrix files.",
+        )
+
+
+def _hashes(files: Sequence[File]) -> set[str]:
+    return {file.sha256 for file in files}
 
 
 def _resolve(

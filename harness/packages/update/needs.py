@@ -36,6 +36,16 @@ _NEED_LIBRARIES = ("opencv-python", "opencv-contrib-python")
 _LARGE = ("torch", "pytorch", "torchvision")
 
 
+def _precedence(part: Part) -> tuple[bool, str]:
+    """Order the parts. The first that has a source gives its indexes for the build tools.
+
+    Files with their own indexes lead, so that no public namesake replaces a private tool.
+    """
+    file = part.options.environment
+    has_own_indexes = file is not None and file.indexes.has_sources
+    return not has_own_indexes, str(part)
+
+
 class NeedFinder:
     def __init__(
         self, lock: Lock, cache: Cache, progress: Progress, preferences: Preferences
@@ -46,7 +56,7 @@ class NeedFinder:
     def complete(self, parts: Sequence[Part], new: Sequence[Part]) -> None:
         """Add what the files of these parts need. A source that cannot be built rules one out."""
         lock = self._lock
-        for part in parts:
+        for part in sorted(parts, key=_precedence):
             if part.kind is PartKind.PACKAGES and part in lock.parts and part.stack in lock.parts:
                 try:
                     self._complete(part, part in new)

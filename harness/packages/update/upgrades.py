@@ -62,7 +62,7 @@ def upgrade(
     resolver, preferences = Resolver(cache, pre, lines), Preferences.of(former, held)
     # Extra packages come second, because they are solved for their stack.
     for extra in (False, True):
-        chosen = [part for part in held if (part.kind is PartKind.PACKAGES) == extra]
+        chosen = [p for p in parts if p in held and (p.kind is PartKind.PACKAGES) == extra]
         missing_parts.complete(lock, chosen, cache, progress, preferences, resolver)
         for part in chosen:
             if part in lock.parts and _is_unchanged(part, former, lock):
