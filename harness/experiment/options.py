@@ -13,7 +13,7 @@ from harness.measure.options import MeasureOptions
 from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import Lock
 from harness.results.kinds import REGRESSIONS, ChangeKind
-from harness.results.plan import Against, Shard
+from harness.results.plan import Against, Plan, Shard
 from harness.results.run import ResultKey, Run
 from harness.suites import Case
 
@@ -66,8 +66,8 @@ class ExperimentOptions:
     # Where the run is stored. Without it, the run gets a new folder in `results`.
     folder: Path | None = None
     results: Path = Path("results")
-    # Continue the run in `folder`. It keeps its own limits, gate and details.
-    resume: bool = False
+    # The plan of the run in `folder`, to continue that run. It keeps its limits, gate and details.
+    resume: Plan | None = None
     # Called with the run's folder as soon as the run could be resumed.
     on_stored: Callable[[Path], None] | None = None
 

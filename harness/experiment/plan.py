@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from harness import __version__
 from harness.data.whole import locate
+from harness.errors import InputError
 from harness.experiment.builder import planned_cell
 from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.resume import record_resume
@@ -26,6 +27,12 @@ def open_recorder(
     if options.resume:
         assert options.folder
         with Recorder.reopen(options.folder) as recorder:
+            # The cells and the cases were restored before the folder was locked.
+            if recorder.run.plan.created != options.resume.created:
+                raise InputError(
+                    f"Another imgmatrix has begun a new run in {options.folder}.",
+                    "Repeat the command to resume that run, or give -o another folder.",
+                )
             record_resume(recorder, cases, options.builder)
             yield recorder
     else:

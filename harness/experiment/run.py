@@ -36,9 +36,13 @@ def run_experiment(cells: ChosenCells, cases: Sequence[Case], options: Experimen
         record_images(recorder, built, progress)
         if run.finished:
             progress.say(f"The run in {run.folder} is complete: nothing is left to measure.")
-        else:
-            _record_unmeasured(recorder, built, options)
-            _measure(recorder, cells, built, cases, options)
+            return run
+        if cells.at_ref:
+            cache = options.builder.cache
+            built = cells.at_ref.as_pip_installs(built, cache)
+            built = [hide_edits(item, cells.at_ref.copy, cache) for item in built]
+        _record_unmeasured(recorder, built, options)
+        _measure(recorder, cells, built, cases, options)
     return run
 
 
@@ -54,11 +58,7 @@ def _build(cells: ChosenCells, builder: CellBuilder) -> list[BuildResult]:
     results = {item.cell: item for item in cells.built}
     if unbuilt := {cell: files for cell, files in cells.files.items() if cell not in results}:
         results |= {item.cell: item for item in builder.build_cells(unbuilt)}
-    built = [results[cell] for cell in cells.files]
-    if cells.at_ref:
-        built = cells.at_ref.as_pip_installs(built, builder.cache)
-        built = [hide_edits(item, cells.at_ref.copy, builder.cache) for item in built]
-    return built
+    return [results[cell] for cell in cells.files]
 
 
 def _record_unmeasured(

@@ -44,6 +44,8 @@ class Recorder:
     def begin(cls, folder: Path, plan: Plan, locks: Mapping[str, str]) -> Self:
         recorder, plan = cls(folder), redact_json(plan)
         try:
+            # Another process may have stored a run here since the command checked the folder.
+            store.check_free(folder)
             # An earlier start may have failed here. Its plan must not outlive its locks.
             for name in (store.PLAN, store.FORMER_LOCK):
                 (folder / name).unlink(missing_ok=True)

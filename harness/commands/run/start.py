@@ -64,7 +64,7 @@ def _stored_run(
     options = ExperimentOptions(
         builder,
         folder,
-        resume=True,
+        resume=plan,
         measure=given.measure_options(plan.effort),
         recommends=True,
         model_of=matrix,

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from support import ROOT
 
-from harness.errors import BuildError
+from harness.errors import BuildError, InputError
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.run import add_events, run_experiment
@@ -17,6 +17,7 @@ from harness.packages.lock.file import read_lock
 from harness.progress import Progress
 from harness.results import store
 from harness.results.kinds import ChangeKind, Status
+from harness.results.recorder import Recorder
 from harness.suites import script_case
 
 
@@ -86,7 +87,7 @@ def test_a_run_whose_build_is_interrupted_can_be_resumed(cells, cases, options, 
     assert folder.parent == new.results
     plan = store.read_plan(folder)
 
-    run = run_experiment(cells, cases, replace(options, folder=folder, resume=True))
+    run = run_experiment(cells, cases, replace(options, folder=folder, resume=plan))
     assert (run.plan, run.finished) == (plan, True)
 
 
@@ -101,3 +102,28 @@ def test_each_later_event_is_stored_as_it_comes(cells, cases, options):
     with pytest.raises(BuildError):
         add_events(run, search())
     assert store.read(run.folder).bisections == [event]
+
+
+def test_a_new_run_does_not_join_one_that_was_stored_meanwhile(cells, cases, options):
+    first = run_experiment(cells, cases, options)
+    with pytest.raises(InputError, match="already holds a run"):
+        run_experiment(cells, cases, options)
+    assert store.read_plan(options.folder) == first.plan
+
+
+def test_a_resume_does_not_continue_a_run_that_replaced_its_own(cells, cases, options):
+    other = run_experiment(cells, cases, options)
+    events = (other.folder / store.EVENTS).read_bytes()
+    checked = replace(other.plan, created="2026-01-01T00:00:00+00:00")
+    with pytest.raises(InputError, match="has begun a new run"):
+        run_experiment(cells, cases, replace(options, resume=checked))
+    assert (other.folder / store.EVENTS).read_bytes() == events
+
+
+def test_nothing_is_added_to_a_run_that_another_process_writes(cells, cases, options):
+    run = run_experiment(cells, cases, options)
+    with Recorder.reopen(run.folder):
+        with pytest.raises(InputError, match="Another imgmatrix is writing"):
+            run_experiment(cells, cases, replace(options, resume=run.plan))
+        with pytest.raises(InputError, match="Another imgmatrix is writing"):
+            add_events(run, [{"event": "end"}])
