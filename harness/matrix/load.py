@@ -5,6 +5,7 @@ from collections.abc import Collection
 from functools import partial
 from pathlib import Path
 
+from harness.environment.files.lines import Line
 from harness.errors import InputError
 from harness.matrix import user_code
 from harness.matrix.accept import read_accepted
@@ -114,6 +115,8 @@ def parse_requirement(text: str) -> str:
         raise InputError(
             f"'{text}' is not a requirement.", "Write it as for pip, as in numpy==1.26.4."
         ) from None
+    if not Line.of(text).has_valid_marker:
+        raise InputError(f"The marker of '{text}' cannot be evaluated.", "Correct it.")
     requirement.name = canonicalize_name(requirement.name)
     if requirement.url:
         raise InputError(

@@ -67,9 +67,21 @@ class Line:
         """Tell whether an edit of the requirements file can give the line another release."""
         return not self.of_project and not self.from_address
 
-    def applies(self, python: str) -> bool:
+    @property
+    def has_valid_marker(self) -> bool:
+        """Tell whether the marker, if any, can be evaluated. `python_version ~= "3"` cannot."""
+        from packaging.markers import UndefinedComparison, UndefinedEnvironmentName
+
+        try:
+            self.applies(LATEST)
+        except (UndefinedComparison, UndefinedEnvironmentName, KeyError):
+            return False
+        return True
+
+    def applies(self, python: str, extra: str = "") -> bool:
+        """Evaluate the marker for a cell. `extra` is for a line of a package's metadata."""
         marker = self.requirement.marker
-        return marker is None or marker.evaluate(_marker_values(python))
+        return marker is None or marker.evaluate({**_marker_values(python), "extra": extra})
 
     def at(self, version: str) -> "Line":
         """Return the line with another release, a range or `latest`. Its extras stay."""
@@ -115,5 +127,4 @@ def _marker_values(python: str) -> dict[str, str]:
         "platform_machine": cell_platform().machine,
         "platform_release": "0",
         "platform_version": "",
-        "extra": "",
     }

@@ -8,7 +8,6 @@ from pathlib import Path
 from urllib.parse import unquote
 
 import pip_requirements_parser as pip
-from packaging.markers import UndefinedComparison
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
@@ -152,11 +151,10 @@ class Reader:
         if entry.link or entry.is_editable or not entry.name or entry.req.url:
             return self._address(entry, given or editables[0], text, place)
         line = Line.of(str(entry.req) + (f"; {entry.marker}" if entry.marker else ""))
-        try:
-            line.applies("3.11")
-            Version(line.version or "0")
-        except UndefinedComparison:
+        if not line.has_valid_marker:
             return self._invalid(text, place.where)
+        try:
+            Version(line.version or "0")
         except InvalidVersion:
             self.refused[line.name] = f"{place.where}no index can have `{line.bare}`"
             return self._leave_out(place.where, text, "no index can have such a version")

@@ -11,6 +11,7 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from harness.environment.files.lines import Line
 from harness.errors import BuildError
 
 # A project that names no backend is older than the removal of pkg_resources, which many import.
@@ -52,6 +53,9 @@ def read_build_system(source: Path) -> BuildSystem:
         names = {canonicalize_name(Requirement(text).name) for text in requires}
     except (tomllib.TOMLDecodeError, UnicodeError, InvalidRequirement, configparser.Error) as error:
         raise BuildError(f"its build requirements cannot be read: {error}") from None
+    for text in requires:
+        if not Line.of(text).has_valid_marker:
+            raise BuildError(f"its build requirements cannot be read: bad marker in '{text}'")
     suffixes = {path.suffix for path in source.rglob("*")}
     needs_cxx = bool(suffixes & _CXX_SUFFIXES)
     needs_c = needs_cxx or bool(suffixes & _C_SUFFIXES or names & _WRITE_C)

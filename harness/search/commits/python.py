@@ -11,6 +11,7 @@ from packaging.metadata import parse_email
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
+from harness.environment.files.lines import Line
 from harness.environment.versions import version_key
 from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell
@@ -119,19 +120,16 @@ def _without(cell: Cell, package: str) -> Cell:
 def _dependencies(wheel: Path, package: str, extras: set[str], bare: CellFiles) -> Iterator[str]:
     """Yield what the wheel requires on this Python, except what the stack already satisfies."""
     python, stack = bare.versions["python"], {file.name: file.version for file in bare.stack}
-    values = {"python_version": bare.python, "python_full_version": python}
-    values |= {"sys_platform": "linux", "platform_system": "Linux"}
     for text in parse_email(origins.metadata_of(wheel))[0].get("requires_dist", []):
         try:
-            wanted = Requirement(text)
+            line = Line.of(text)
         except InvalidRequirement:
             raise BuildError(f"its requirement {text!r} cannot be read") from None
-        marker, wanted.marker = wanted.marker, None
-        if marker and not any(marker.evaluate({**values, "extra": e}) for e in ("", *extras)):
+        if not any(line.applies(python, extra) for extra in ("", *extras)):
             continue
+        wanted = line.requirement
         if wanted.url:
             raise BuildError(f"it takes {wanted.name} from an address, which cannot be locked")
-        wanted.name = canonicalize_name(wanted.name)
         satisfied = wanted.name in stack and wanted.specifier.contains(stack[wanted.name], True)
         if wanted.name != package and not satisfied:
-            yield str(wanted)
+            yield line.bare

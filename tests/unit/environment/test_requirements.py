@@ -190,6 +190,7 @@ def test_passwords_are_used_and_never_shown(pins, monkeypatch):
     [
         ("six\nnumpy=1.26.4", "requirements.txt:2: 'numpy=1.26.4' is not a requirement"),
         ("six; python_version ~= '3'", "requirements.txt:1: .* is not a requirement"),
+        ("six; 'x' in extras", "requirements.txt:1: .* is not a requirement"),
         ("numpy=1.26.4=py311_0", "conda's format"),
         ("-r missing.txt", "requirements.txt:1: there is no requirements file at .*missing.txt"),
     ],

@@ -133,6 +133,7 @@ def test_impossible_combinations_are_left_out_with_reasons(read):
         ("scripts: [missing.py]", 1, "no script"),
         ("packages: [Pillow_SIMD]", 1, "axis `pillow`"),
         ("packages: ['--index-url x']", 1, "not a requirement"),
+        ("packages: [six; os_name ~= 'posix']", 1, "cannot be evaluated"),
         ("exclude: [{}]", 1, "matches every cell"),
         ("axes: {torch: [2.1.2, 2.6.0]}\nbaseline: {pillow: pillow}", 2, "differ in torch"),
         ("axes: {torch: [2.1.2, 2.6.0]}\nbaseline: {torch: 2.6.1}", 2, "Did you mean '2.6.0'"),

@@ -64,6 +64,7 @@ def test_only_a_source_with_c_gets_a_compiler(tmp_path, name, compilers):
         {"README": ""},
         {"pyproject.toml": "[oops"},
         {"pyproject.toml": "build-system.requires=['>']"},
+        {"pyproject.toml": "build-system.requires=['six; os_name ~= \"posix\"']"},
     ],
 )
 def test_a_source_that_cannot_be_built_is_refused(tmp_path, files):
