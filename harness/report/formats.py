@@ -46,7 +46,7 @@ def render(
     if name == TERMINAL:
         return render_blocks(name, [*answer, *text.for_terminal(document, is_whole=True)])
     if name == MARKDOWN:
-        return render_blocks(name, [*answer, *text.whole(document)])
+        return render_blocks(name, [*answer, *text.for_markdown(document)])
     if name == HTML:
         return page.render(analysis, document, answer)
     if name == JSON:

@@ -86,6 +86,16 @@ def brief_difference(row: OutputFields) -> str:
     return ", ".join(filter(None, (_up_to(row), _scale(row))))
 
 
+def origin(row: OutputFields) -> str:
+    """Say briefly why an output counts as changed, and on what scale it was compared."""
+    cause = None
+    if row["output_changed"] and row["output_note"]:
+        cause = row["output_note"]
+    elif row["output_changed"] and row["first_changed_stage"]:
+        cause = f"from {row['first_changed_stage']}"
+    return ", ".join(filter(None, (cause, _scale(row))))
+
+
 def largest(row: OutputFields) -> str:
     """Return the largest difference, with a star if the output counts as changed."""
     if row["output_state"] not in (None, OutputState.COMPARED):

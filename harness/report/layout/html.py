@@ -49,6 +49,10 @@ def escape(text: str) -> str:
     return html.escape(words.printable(text))
 
 
+def _with_line_breaks(text: str) -> str:
+    return escape(text).replace("\n", "<br>")
+
+
 def _is_summary(block: Block) -> bool:
     return isinstance(block, Section) and block.kind == SectionKind.SUMMARY
 
@@ -63,7 +67,7 @@ def _classes(tone: Tone, *names: str) -> str:
 def _block(block: Block) -> str:
     match block:
         case Paragraph():
-            return f"<p{_classes(block.tone)}>{escape(block.text)}</p>"
+            return f"<p{_classes(block.tone)}>{_with_line_breaks(block.text)}</p>"
         case Code():
             return _code(block.lines)
         case Items():
@@ -78,7 +82,7 @@ def _block(block: Block) -> str:
 
 
 def _section(section: Section) -> str:
-    title, body = escape(section.title), render(section.blocks)
+    title, body = _with_line_breaks(section.title), render(section.blocks)
     anchor = f' id="{escape(section.anchor)}"' if section.anchor else ""
     if section.kind == SectionKind.FOLDED:
         return f'<details{anchor} class="rest"><summary>{title}</summary>\n{body}\n</details>'

@@ -1,6 +1,7 @@
 """Render blocks for a terminal: 80 columns for a screen, and 100 for the rest."""
 
 import re
+import shlex
 import sys
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -164,8 +165,7 @@ def _item_code(code: Sequence[str], indent: int, width: int) -> list[StyledLine]
     lines = []
     for line in _split(code):
         if _columns(line) > width:
-            # A wheel's name is long. Continue the command before it, in the shell's way.
-            lines += _BEFORE_WHEEL.sub(" \\\\\n  ", line).split("\n")
+            lines += _BEFORE_WHEEL.sub(_continuation, line).split("\n")
         else:
             lines.append(line)
     # Code that is too wide starts further left, if it then fits.
@@ -173,6 +173,16 @@ def _item_code(code: Sequence[str], indent: int, width: int) -> list[StyledLine]
     if 0 <= spare < indent:
         indent = spare
     return [[Span(" " * indent + line)] for line in lines]
+
+
+def _continuation(space: re.Match[str]) -> str:
+    """Continue a command before a wheel's long name, unless that is in quotes or a comment."""
+    before = space.string[: space.start()]
+    try:
+        shlex.split(before)
+    except ValueError:
+        return " "
+    return " " if "#" in before else " \\\n  "
 
 
 def _value_text(value: Value) -> str:

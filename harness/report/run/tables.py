@@ -1,6 +1,6 @@
 """Make the tables of a run's report. A function returns None if its table would be empty."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from harness import words
@@ -14,6 +14,7 @@ from harness.analysis.document.types import (
     Recommendation,
     ResultRow,
 )
+from harness.analysis.outputs.fields import OutputFields
 from harness.report.layout.blocks import (
     BarPlot,
     Block,
@@ -32,7 +33,6 @@ from harness.report.run.values import COMPARED_COLUMNS, EMPTY, compared, compari
 from harness.results.kinds import Advice, Status, Verdict
 from harness.suites import parse_case_id
 
-MOST_EFFECTS = 12
 LEGEND = (
     "A ratio is the time divided by the baseline's, with its 95% interval: below 1 is faster. "
     "'within ±8%' is an inconclusive comparison, with the bound that its interval gives. "
@@ -41,7 +41,11 @@ LEGEND = (
     "'MiB' is the peak memory that the case adds. 'faults' are page faults per image or call."
 )
 
+# Gives the text of the column `difference`. Each format has its own room for it.
+Describe = Callable[[OutputFields], str]
+
 _CASE, _CELL, _TIME = Column("case"), Column("cell"), Column("time", ColumnKind.NUMBER)
+_DIFFERENCE = Column("difference", ColumnKind.NOTE)
 _RESULT_COLUMNS = (
     _CASE,
     Column("cell", ColumnKind.GROUP),
@@ -51,7 +55,7 @@ _RESULT_COLUMNS = (
     Column("faults", ColumnKind.NUMBER),
     Column("rate", ColumnKind.NOTE),
     Column("notes", ColumnKind.NOTE),
-    Column("difference", ColumnKind.NOTE),
+    _DIFFERENCE,
 )
 _LIBRARIES = (
     *("python", "distribution", "pillow", "simd", "jpeg", "jpeg_headers"),
@@ -64,18 +68,19 @@ def _explained(text: str) -> Paragraph:
     return Paragraph(text, Tone.QUIET)
 
 
-def upgrades(document: Document) -> Section | None:
+def upgrades(document: Document, describe: Describe, worst_first: bool = False) -> Section | None:
     if not (results := upgrade_rows(document)):
         return None
-    rows = [_result(row, row["against"]) for row in _cell_by_cell(results)]
+    results = sorted(results, key=_priority) if worst_first else _cell_by_cell(results)
+    rows = [_result(row, row["against"], describe) for row in results]
     title = "Each upgraded cell, against its previous versions"
     return Section(title, [Table(_RESULT_COLUMNS, rows)], anchor="moved")
 
 
-def results_of_working_cells(document: Document) -> Section | None:
+def results_of_working_cells(document: Document, describe: Describe) -> Section | None:
     working = {cell["id"] for cell in document["cells"] if cell["status"] == Status.OK}
     rows = [
-        _result(row, document["baseline"])
+        _result(row, document["baseline"], describe)
         for row in _cell_by_cell(document["results"])
         if row["status"] == Status.OK or row["cell"] in working
     ]
@@ -84,7 +89,7 @@ def results_of_working_cells(document: Document) -> Section | None:
 
 def all_results(document: Document) -> Section:
     baseline = document["baseline"]
-    return _results([_result(row, baseline, every_difference=True) for row in document["results"]])
+    return _results([_result(row, baseline, phrases.difference) for row in document["results"]])
 
 
 def _results(rows: list[TableRow]) -> Section:
@@ -96,16 +101,13 @@ def _cell_by_cell(rows: list[ResultRow]) -> list[ResultRow]:
     return [row for own in selection.by_cell(rows).values() for row in own]
 
 
-def _result(row: ResultRow, baseline: str, every_difference: bool = False) -> TableRow:
+def _result(row: ResultRow, baseline: str, describe: Describe) -> TableRow:
     names = Value(row["case"]), Value(row["cell"])
     notes = note(phrases.notes(row, baseline))
     if row["status"] != Status.OK:
         status = values.status(row["status"])
         figures = [EMPTY, EMPTY, status, EMPTY, EMPTY, EMPTY, EMPTY, notes, EMPTY]
         return comparison_row(row, [*names, *figures], _priority(row))
-    difference = EMPTY
-    if every_difference or row["output_changed"] is not False or _has_scaled_difference(row):
-        difference = note(phrases.difference(row))
     figures = [
         values.time(row["seconds"]),
         *compared(row),
@@ -113,11 +115,7 @@ def _result(row: ResultRow, baseline: str, every_difference: bool = False) -> Ta
         Value(words.amount(row["page_faults"]), row["page_faults"]),
         note(phrases.rate(row), row["per_second"]),
     ]
-    return comparison_row(row, [*names, *figures, notes, difference], _priority(row))
-
-
-def _has_scaled_difference(row: ResultRow) -> bool:
-    return bool(row["max_abs_diff"] and row["output_scale"])
+    return comparison_row(row, [*names, *figures, notes, note(describe(row))], _priority(row))
 
 
 def _priority(row: ResultRow) -> float:
@@ -175,18 +173,20 @@ def _other_choices(
     rows = []
     for best in choices:
         names = Value(best["against_case"] or ""), Value(advice.brief(document, best))
-        rows.append(comparison_row(best, [*names, *compared(best)]))
-    table = Table((Column("instead of"), Column("best", ColumnKind.NOTE), *COMPARED_COLUMNS), rows)
+        rows.append(comparison_row(best, [*names, *compared(best), note(phrases.origin(best))]))
+    columns = Column("instead of"), Column("best", ColumnKind.NOTE)
+    table = Table((*columns, *COMPARED_COLUMNS, _DIFFERENCE), rows)
     return Section("The best choice for the other cases", [table, *ending], anchor="others")
 
 
-def main_effects(document: Document) -> Section | None:
+def main_effects(document: Document, most: int | None = None) -> Section | None:
     effects = list(selection.main_effects(document).items())
     if not effects:
         return None
-    blocks: list[Block] = [_effects_table(dict(effects[:MOST_EFFECTS]))]
-    if left_out := effects[MOST_EFFECTS:]:
-        blocks.append(Paragraph(f"{len(left_out)} more are in the HTML and JSON reports."))
+    shown = dict(effects[:most])
+    blocks: list[Block] = [_effects_table(shown)]
+    if left_out := len(effects) - len(shown):
+        blocks.append(Paragraph(f"{left_out} more are in the HTML and JSON reports."))
     return _effects(blocks)
 
 
@@ -205,13 +205,12 @@ def _effects_table(effects: Mapping[str, list[EffectRow]]) -> Table:
     rows = []
     for title, own in effects.items():
         for row in own:
-            names, pairs = (
-                (Value(title), Value(row["case"])),
-                Value(str(row["pairs"]), row["pairs"]),
-            )
-            rows.append(comparison_row(row, [*names, pairs, *compared(row)]))
+            names = Value(title), Value(row["case"])
+            pairs = Value(str(row["pairs"]), row["pairs"])
+            origin = note(phrases.origin(row))
+            rows.append(comparison_row(row, [*names, pairs, *compared(row), origin]))
     columns = Column("change", ColumnKind.GROUP), _CASE, Column("pairs", ColumnKind.NUMBER)
-    return Table((*columns, *COMPARED_COLUMNS), rows)
+    return Table((*columns, *COMPARED_COLUMNS, _DIFFERENCE), rows)
 
 
 def pipelines_of_one_cell(document: Document) -> Section | None:
@@ -228,7 +227,7 @@ def pipelines_of_one_cell(document: Document) -> Section | None:
             difference = note(phrases.difference(row)) if differs else EMPTY
             names = Value(family), Value(row["case"])
             rows.append(comparison_row(row, [*names, *compared(row), stages, difference]))
-    notes = Column("stages", ColumnKind.NOTE), Column("difference", ColumnKind.NOTE)
+    notes = Column("stages", ColumnKind.NOTE), _DIFFERENCE
     table = Table((Column("family", ColumnKind.GROUP), _CASE, *COMPARED_COLUMNS, *notes), rows)
     where = advice.cell_name(document, cell)
     explanation = _explained(f"In {where}, against the first pipeline of each family.")

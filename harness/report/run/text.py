@@ -1,7 +1,9 @@
 """Put the report of a run into blocks: the one screen that opens every format, and the rest."""
 
 from harness import words
+from harness.analysis.document import phrases
 from harness.analysis.document.types import Document
+from harness.analysis.outputs.fields import OutputFields
 from harness.report.layout import screen
 from harness.report.layout.blocks import (
     Block,
@@ -16,6 +18,7 @@ from harness.report.layout.screen import FittedPart, ScreenPart
 from harness.report.run import advice, findings, gate_summary, model, tables
 from harness.results.kinds import Advice
 
+MOST_EFFECTS = 12
 _GATE, _ADVICE = "gate", "answer"
 _TO_THE_REST = "`imgmatrix report --all` prints the rest."
 
@@ -23,9 +26,17 @@ _TO_THE_REST = "`imgmatrix report --all` prints the rest."
 def for_terminal(document: Document, is_whole: bool = False) -> list[Block]:
     if not is_whole:
         return [screen.screen(_fitted(document), _facts_and_hint(document))]
+    sections = (
+        tables.upgrades(document, _difference_if_any),
+        tables.other_changes(document),
+        tables.main_effects(document, MOST_EFFECTS),
+        tables.pipelines_of_one_cell(document),
+        tables.cells(document),
+        tables.results_of_working_cells(document, _difference_if_any),
+    )
     # The start of a whole report scrolls out of view, so it ends with the answer again.
     last_line = gate_summary.headline(document) or advice.one_line(document)
-    return [*whole(document), Paragraph(last_line, Tone.STRONG)]
+    return [*opening(document), *filter(None, sections), Paragraph(last_line, Tone.STRONG)]
 
 
 def opening(document: Document) -> list[Block]:
@@ -44,17 +55,21 @@ def opening(document: Document) -> list[Block]:
     return blocks
 
 
-def whole(document: Document) -> list[Block]:
-    """Give the whole report, for the terminal and for Markdown."""
+def for_markdown(document: Document) -> list[Block]:
+    """Give the whole report with short rows, since a comment has room for only so many bytes."""
     sections = (
-        tables.upgrades(document),
-        tables.other_changes(document),
+        tables.upgrades(document, phrases.origin, worst_first=True),
+        tables.other_choices(document),
         tables.main_effects(document),
         tables.pipelines_of_one_cell(document),
         tables.cells(document),
-        tables.results_of_working_cells(document),
+        tables.results_of_working_cells(document, phrases.origin),
     )
     return [*opening(document), *filter(None, sections)]
+
+
+def _difference_if_any(row: OutputFields) -> str:
+    return "" if row["output_changed"] is False else phrases.difference(row)
 
 
 def _facts(document: Document) -> str:

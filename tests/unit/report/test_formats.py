@@ -15,6 +15,7 @@ from harness.analysis.gate.regressions import gated_document
 from harness.analysis.run import RunAnalysis
 from harness.cli.main import dispatch
 from harness.report import formats
+from harness.results import store
 
 SHOWN = words.printable(HOSTILE)
 
@@ -85,6 +86,29 @@ def test_markdown_keeps_text_as_text(tmp_path):
     assert "<strong>y" not in page
     assert "@z" not in page
     assert "<td>=SUM(A1) &lt;script&gt;window.injected=1&lt;/script&gt;|x|<br># **y**" in page
+
+
+def test_markdown_has_every_effect_and_the_stage_that_changed_its_pixels(tmp_path):
+    maker = Maker(tmp_path, rounds=3, turns=1).cell("base").time("base", PIL, 1)
+    for number in range(15):
+        maker.cell(f"c{number}").time(f"c{number}", PIL, 2, resize=9)
+    run = maker.finish()
+    effects = [line for line in render("markdown", run).splitlines() if line.startswith("| env: ")]
+    assert len(effects) == 15
+    assert all(line.endswith("| 9\\* | from resize |") for line in effects)
+    assert "3 more are in the HTML" in render("terminal", run)
+
+
+def test_markdown_names_the_scale_in_effects_and_results():
+    lines = render("markdown", store.read(ROOT / "tests/released/format-2/run")).splitlines()
+    scaled = [line for line in lines if line.endswith("scale: no image |")]
+    assert any(line.startswith("| env: b against a | script/changed") for line in scaled)
+    assert any(line.startswith("| script/changed | py3.11") for line in scaled)
+
+
+def test_markdown_has_a_row_for_a_case_that_keeps_the_baseline(tmp_path):
+    text = render("markdown", typical(tmp_path).finish())
+    assert "| shards/stream-pil | keep the baseline | 1.00 | same | 0 |" in text
 
 
 def test_markdown_of_a_huge_run_fits_a_comment_and_keeps_the_worst(tmp_path):

@@ -24,6 +24,7 @@ from harness.report.layout.blocks import (
     text_row,
 )
 
+WHEEL = f"{'x' * 100}.whl"
 COLUMNS = [
     Column("case"),
     Column("cell", ColumnKind.GROUP),
@@ -85,6 +86,26 @@ def test_the_terminal_wraps_all_but_code(word):
     assert max(map(cell_len, terminal.render(blocks).splitlines())) <= 100
     assert max(map(cell_len, terminal.render([Screen(blocks)]).splitlines())) <= 80
     assert terminal.render([Code([long])]) == f"{long}\n"
+
+
+def shown_code(line):
+    return [each.strip() for each in terminal.render([Items([Item("", "", [line])])]).splitlines()]
+
+
+def test_a_long_command_is_continued_before_a_wheel():
+    lines = shown_code(f"pip install 'numpy<2' {WHEEL}")
+    assert lines[1:] == ["pip install 'numpy<2' \\", WHEEL]
+
+
+@pytest.mark.parametrize("line", ["pip install 'pillow @ ./{}'", 'cp "my wheels/{}" .', "# Use {}"])
+def test_a_command_is_not_continued_in_quotes_or_in_a_comment(line):
+    assert shown_code(line.format(WHEEL))[1:] == [line.format(WHEEL)]
+
+
+def test_html_keeps_the_lines_of_a_title_and_a_paragraph():
+    text = html.render([answer("One.\nTwo.", Paragraph("a 1 -> 2\nb 3 -> 4"))])
+    assert "<h1>One.<br>Two.</h1>" in text
+    assert "<p>a 1 -&gt; 2<br>b 3 -&gt; 4</p>" in text
 
 
 def test_a_row_for_grep_stays_on_one_line():
