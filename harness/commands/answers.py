@@ -3,6 +3,7 @@
 A command's modules are imported only for its own answers, so that `report` starts quickly.
 """
 
+import json
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +15,7 @@ from harness.packages.cache import write_atomically
 from harness.report.layout import terminal
 from harness.report.layout.blocks import Block
 from harness.results import store
-from harness.results.answer import Answer, AnswerKind, read_answer, write_answer
+from harness.results.answer import ANSWER, Answer, AnswerKind, read_answer, write_answer
 
 if TYPE_CHECKING:
     from harness.commands.searches.results import SearchResult
@@ -65,8 +66,12 @@ def stored_answer(folder: Path, document: Document | None) -> Answer | None:
     """Read the folder's answer. One that cannot be shown is reported as damaged."""
 
     def check(answer: Answer) -> Answer:
-        answer_json(answer, document)
-        terminal.render(answer_blocks(answer, document))
+        try:
+            json.dumps(answer.content, allow_nan=False)
+            answer_json(answer, document)
+            terminal.render(answer_blocks(answer, document))
+        except (ArithmeticError, AssertionError, IndexError, StopIteration) as error:
+            raise ValueError("its values do not fit together") from error
         return answer
 
     return read_answer(folder, check)
@@ -78,6 +83,7 @@ def store_search(kind: AnswerKind, result: "SearchResult", results: Path) -> Pat
         folder = Path(result["report"]).parent
     else:
         folder = store.new_folder(results, datetime.now(UTC).isoformat())
-        write_atomically(folder / ".gitignore", b"*\n")  # So that `git status` stays as it was.
+    # The answer may hold what a script printed, so it must not be committed by accident.
+    write_atomically(folder / ".gitignore", f"/.gitignore\n/{ANSWER}\n".encode())
     write_answer(folder, Answer(kind, result))
     return folder

@@ -11,6 +11,7 @@ from harness.commands.answers import answer_blocks, answer_json, stored_answer
 from harness.commands.finish import PAGE, Report, read_report, write_report
 from harness.errors import InputError
 from harness.matrix.model import results_beside
+from harness.redaction import redact_json
 from harness.report import formats
 from harness.report.layout.blocks import Block
 from harness.report.run import text
@@ -61,7 +62,8 @@ def store_with_run(answer: Answer, report: Report) -> None:
     """Store the answer in the run's folder, and put it at the top of the run's page."""
     folder = report.analysis.run.folder
     write_answer(folder, answer)
-    write_report(folder / PAGE, StoredReport(report, answer).render(formats.HTML))
+    shown = Answer(answer.kind, redact_json(answer.content))
+    write_report(folder / PAGE, StoredReport(report, shown).render(formats.HTML))
 
 
 def read_stored(

@@ -12,6 +12,7 @@ from harness.commands.finish import check_free, write_files
 from harness.commands.report import store_with_run
 from harness.errors import InputError
 from harness.results import store
+from harness.results.answer import holds_answer
 from harness.results.events import Event
 from harness.results.plan import Plan
 from harness.suites import parse_case_id
@@ -25,6 +26,10 @@ def share(source: Path, folder: Path) -> bool:
         raise InputError(f"{folder} already holds outputs.", "Give -o a new folder.")
     events: list[Event] = []
     store.read_events(run.folder, events.append)
+    # A damaged answer must stop the copy before anything is written.
+    answer = None
+    if run.finished and holds_answer(run.folder):
+        answer = stored_answer(run.folder, gated_document(RunAnalysis(run)))
     folder.mkdir(parents=True, exist_ok=True)
     is_private = _may_read_own_data(run.plan)
     if is_private:
@@ -40,7 +45,7 @@ def share(source: Path, folder: Path) -> bool:
     if run.finished:
         report = write_files(store.read(folder))
         # A run's answer holds names and figures, and no value of an output.
-        if answer := stored_answer(run.folder, report.document):
+        if answer:
             store_with_run(answer, report)
     return is_private
 

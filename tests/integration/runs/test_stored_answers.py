@@ -1,9 +1,13 @@
 """`report` repeats what each command printed, as text and as JSON."""
 
 import json
+import subprocess
 
 import pytest
 from catalog import catalog as catalog
+
+from harness.commands import answers
+from harness.results.answer import ANSWER, AnswerKind
 
 pytestmark = pytest.mark.engine
 
@@ -89,3 +93,15 @@ def test_run_with_bisect(breaks, catalog):
     breaks.matrix(axes.replace("NAME", catalog["app"]) + "\nsuites: []\nscripts: [job.py]")
     found = printed_again(breaks, "run", "--quick", "--bisect", status=1, env=catalog.settings)
     assert [row["changes"][0]["after"] for row in found["bisections"]] == ["3.0"]
+
+
+def test_git_sees_the_page_of_a_search_but_never_its_answer(tmp_path):
+    subprocess.run(["git", "init", "-q", tmp_path], check=True)
+    page = tmp_path / "results/why/report.html"
+    page.parent.mkdir(parents=True)
+    page.touch()
+    for result in ({}, {"report": str(page)}):
+        folder = answers.store_search(AnswerKind.EXPLAIN, result, tmp_path / "results")
+        assert (folder / ANSWER).exists()
+    status = subprocess.check_output(["git", "status", "--short", "-uall"], cwd=tmp_path, text=True)
+    assert status == "?? results/why/report.html\n"

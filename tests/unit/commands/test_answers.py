@@ -6,6 +6,8 @@ from dataclasses import replace
 import pytest
 from synthetic import typical
 
+from harness.commands.finish import write_files
+from harness.commands.report import store_with_run
 from harness.results import store
 from harness.results.answer import ANSWER, Answer, AnswerKind, write_answer
 
@@ -58,6 +60,11 @@ def test_the_answer_is_stored_without_its_secrets(project, upgraded):
     ]
 
 
+def test_the_page_has_the_answer_without_its_secrets(upgraded):
+    store_with_run(Answer(AnswerKind.UPGRADE, UPGRADED), write_files(store.read(upgraded)))
+    assert "It read https://***@index.invalid" in (upgraded / "report.html").read_text()
+
+
 def test_the_whole_report_follows_the_answer(project, upgraded):
     answer, whole = project.run("report").stdout, project.run("report", "--all").stdout
     assert "The disk is full." in answer
@@ -75,6 +82,40 @@ def test_another_threshold_shows_the_run_alone(project, upgraded):
 def test_a_damaged_answer_is_named(project, upgraded):
     write_answer(upgraded, Answer(AnswerKind.UPGRADE, {"notes": []}))
     assert f"{ANSWER} is damaged" in project.run("report", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"environments": float("nan")},
+        {"outcome": "unheard-of"},
+        {"tried": [{"id": "a", "status": "ok", "seconds": "soon"}]},
+    ],
+)
+def test_a_damaged_search_is_named(project, keys):
+    store_search(project, "search", **keys)
+    assert f"{ANSWER} is damaged" in project.run("report", "--json", status=2).stderr
+
+
+def test_an_answer_that_does_not_fit_its_run_is_named(project):
+    run = typical(project.folder / "results/run").finish()
+    write_answer(run.folder, Answer(AnswerKind.UPGRADE, UPGRADED))
+    assert f"{ANSWER} is damaged" in project.run("report", status=2).stderr
+
+
+def test_nothing_is_shared_of_a_run_with_a_damaged_answer(project, upgraded):
+    (upgraded / ANSWER).write_text("{")
+    assert f"{ANSWER} is damaged" in project.run("share", upgraded, "-o", "copy", status=2).stderr
+    assert not (project.folder / "copy").exists()
+
+
+def test_a_search_disturbs_no_command_that_reads_runs(project):
+    typical(project.folder / "results/run").finish()
+    commands = [["history"], ["compare", "results", "results"], ["report"]]
+    before = [project.json(*command) for command in commands]
+    store_search(project, "2030-01-01T000000")
+    (project.folder / "results/2030-01-01T000000" / ANSWER).write_text("{")
+    assert [project.json(*command) for command in commands] == before
 
 
 def test_the_answer_of_an_unknown_command_leaves_the_run_readable(project, upgraded):
