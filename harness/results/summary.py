@@ -90,7 +90,9 @@ def read_summary(folder: Path) -> Summary | None:
 def _interned(stored: stored_formats.Json) -> stored_formats.Json:
     """Keep one copy of each id in the rows, because a year of runs repeats them a million times."""
     for row in stored["results"] + stored["upgrade"]:
-        row[:] = [intern(value) if isinstance(value, str) else value for value in row]
+        # A later release may add columns.
+        cell, against, case, *figures, output = row[: len(NightlyResult._fields)]
+        row[:] = intern(cell), intern(against), intern(case), *figures, output and intern(output)
     return stored
 
 
