@@ -20,9 +20,14 @@ def one_cell(matrix: Matrix, glob: str) -> Cell:
     if others:
         raise InputError(
             f"'{glob}' matches {len(others) + 1} cells, and one is needed.",
-            "Choose among:\n" + "\n".join(f"  {cell.id}" for cell in (first, *others[:19])),
+            choose_among([cell.id for cell in (first, *others)]),
         )
     return first
+
+
+def choose_among(ids: Sequence[str]) -> str:
+    """Return the next step for a glob that matches several ids, where one is needed."""
+    return "\n  ".join(["Choose among:", *ids[:20]])
 
 
 def select_cases(cases: Sequence[Case], globs: Sequence[str], tier: Tier) -> list[Case]:

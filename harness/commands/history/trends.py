@@ -16,6 +16,8 @@ from harness.environment.difference import in_words
 from harness.report.layout.blocks import (
     Block,
     Column,
+    Item,
+    Items,
     Paragraph,
     Section,
     Table,
@@ -23,7 +25,6 @@ from harness.report.layout.blocks import (
     Tone,
     Value,
     answer,
-    plain_items,
 )
 from harness.report.page import fill
 from harness.report.run.values import SYMBOLS
@@ -106,12 +107,13 @@ def blocks(document: HistoryDocument) -> list[Block]:
     content: list[Block] = [Paragraph(coverage(document))]
     if len(document["changes"]) > MOST_LINES:
         content.append(Paragraph(f"The last {MOST_LINES} change points follow."))
-    lines = [
-        f"{change['created'][:10]}  {change['case']} in {change['cell']}\n"
-        f"{what(change)}; {cause(change)}"
-        for change in document["changes"][-MOST_LINES:]
-    ]
-    return [answer(headline(document), *content, plain_items(lines))]
+    items = [_item(change) for change in document["changes"][-MOST_LINES:]]
+    return [answer(headline(document), *content, Items(items))]
+
+
+def _item(change: ChangePoint) -> Item:
+    place = f"{change['case']} in {change['cell']}"
+    return Item(change["created"][:10], f"{place}\n{what(change)}; {cause(change)}")
 
 
 def _page_opening(document: HistoryDocument) -> list[Block]:

@@ -14,7 +14,7 @@ from harness.experiment.inputs import inputs_hash
 from harness.matrix.cells import Cell
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
-from harness.matrix.selection import select_cases
+from harness.matrix.selection import choose_among, select_cases
 from harness.packages.cache import digest
 from harness.search.judges import can_be_timed
 from harness.search.limits import Limits
@@ -96,7 +96,7 @@ class Options:
         if others:
             raise InputError(
                 f"'{self.case}' matches {len(others) + 1} cases, and one is needed.",
-                "Choose among:\n" + "\n".join(f"  {case.id}" for case in (first, *others[:19])),
+                choose_among([case.id for case in (first, *others)]),
             )
         return first, matrix
 
