@@ -36,7 +36,7 @@ def _of_run(run: Run, results: Sequence[ResultRow]) -> Warnings:
             cases = _cases(rows)
             yield "against", f"The baseline did not run {cases}. There, {cell} stands in for it."
     yield from _of_outputs(working)
-    if left_out := run.plan.data and run.plan.data["left_out"]:
+    if run.plan.data and (left_out := run.plan.data["left_out"]):
         named = words.some([f"{row['key']} ({row['reason']})" for row in left_out], 2)
         yield "data", f"Left out of the sample: {named}. `imgmatrix check` finds all such images."
     notes = [(note, cell.id) for cell in run.plan.cells for note in cell.notes]

@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple, NotRequired, TypedDict
 from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.times import gated_verdict
 from harness.analysis.outputs.fields import OutputState
-from harness.analysis.timing.steps import WINDOWS, StepCandidates, find_steps
+from harness.analysis.timing.steps import SHORTEST_WINDOW, StepCandidates, find_steps
 from harness.commands.history.outputs import NightlyOutputs
 from harness.commands.history.summaries import Night
 from harness.environment.difference import Move, cell_moves
@@ -207,7 +207,7 @@ class History:
             sum(sum(segment.moved) for segment in segments),
         )
         for key, series, points, moved in segments:
-            self._mark_compared("times", (key.cell, key.case), len(points) >= 2 * WINDOWS[0])
+            self._mark_compared("times", (key.cell, key.case), len(points) >= 2 * SHORTEST_WINDOW)
             values = [math.log(series.value(reading) or 1) for _, reading in points]
             errors = [_error(reading) if series.is_ratio else TIME_ERROR for _, reading in points]
             for step in find_steps(values, errors, moved, self.threshold, candidates):
