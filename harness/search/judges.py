@@ -61,7 +61,8 @@ class Judge(ABC):
         """Return whether the second is a regression from the first, or None if that is unknown."""
         if self.fails(first) or self.why_untestable(first) or self.why_untestable(second):
             return None
-        return self.differ(first, second) and self._is_loss(first, second)
+        differ = self.differ(first, second)
+        return self._is_loss(first, second) if differ else differ
 
     def why_undecided(self, first: Setup, second: Setup) -> SearchNote:
         """Say why `differ` returned None."""
@@ -350,7 +351,7 @@ def _changes(first: Trial, second: Trial, output_changed: bool | None = None) ->
 
 
 def _signature(trial: Trial) -> tuple[str, str]:
-    return signatures.signature(trial.reason or "", trial.details)
+    return signatures.signature(trial.failure, trial.reason or "", trial.details)
 
 
 def _side(trial: Trial) -> Side:

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.probe.protocol.failures import Failure
+from harness.probe.protocol.failures import Failure, FailureKind
 
 # The parts of a message that may differ between two occurrences of one error.
 _INCIDENTAL = (
@@ -19,11 +19,26 @@ _OURS = "/harness/probe/"
 _IMPORT_ERRORS = ("ImportError", "ModuleNotFoundError")
 
 
-def signature(reason: str, details: str | None) -> tuple[str, str]:
-    """Return the type of an error, and its message without the parts that may differ."""
-    kind, _, message = reason.partition(": ")
+def signature(kind: FailureKind | None, reason: str, details: str | None) -> tuple[str, str]:
+    """Return a value that is equal for two occurrences of one error.
+
+    `kind` is None if the case never ran, because its cell did not build or start.
+    """
+    if kind in (FailureKind.HUNG, FailureKind.OUT_OF_MEMORY):
+        return kind, ""
+    if kind == FailureKind.CRASHED:
+        return kind, reason  # It names the signal, and nothing that varies.
+    return _without_incidental_parts(reason, details)
+
+
+def _without_incidental_parts(reason: str, details: str | None) -> tuple[str, str]:
+    """Split `HEAD: MESSAGE`. Keep the head as it is, and take what may differ out of the message.
+
+    The head is an exception's type or an exit status. A run stores neither apart from the reason.
+    """
+    head, _, message = reason.partition(": ")
     if module := Failure(reason).module:
-        return kind, module
+        return head, module
     for pattern in _INCIDENTAL:
         message = re.sub(pattern, "#", message).removesuffix("#")
     if not re.search(r"\w", message):
@@ -31,7 +46,7 @@ def signature(reason: str, details: str | None) -> tuple[str, str]:
         frames = _FRAME.findall(details or "")
         own = [f for f in frames if "/lib/python" not in f[0] and _OURS not in f[0]]
         message = own[-1][1] if own else ""
-    return kind, message
+    return head, message
 
 
 def is_from_library(reason: str, details: str | None) -> bool:

@@ -146,12 +146,13 @@ class TrialRunner:
         verb = "Confirming" if again else "Timing"
         run = self._measure(verb, pair, cases, effort, threshold, again)
         self._keep(run, pair, cases)
-        return {
-            case: _as_gated(timing, run.plan.threshold)
-            for (cell, case), timing in timings(run).items()
-            if cell == pair[1].cell.id != timing.against
-            and (timing.estimate or timing.verdict.word)
-        }
+        found = {}
+        for (cell, case), timing in timings(run).items():
+            # Where the first setup fails, the second is only timed against itself.
+            is_comparison = cell == pair[1].cell.id and cell != timing.against
+            if is_comparison and (timing.estimate or timing.verdict.word):
+                found[case] = _as_gated(timing, run.plan.threshold)
+        return found
 
     def all_lack(self, modules: Collection[str]) -> bool:
         """Return whether every trial failed because one of these modules is missing."""
@@ -187,7 +188,7 @@ class TrialRunner:
         again: bool = False,
     ) -> Run:
         built = [self.built[setup.name] for setup in setups]
-        images = [item.runtime and (item.cell.id, item.runtime.target.id) for item in built]
+        images = [(b.cell.id, b.runtime.target.id) if b.runtime else None for b in built]
         work = [(case.id, self.builder.fingerprint(case)) for case in cases]
         name = digest(verb, images, work, asdict(effort), threshold)
         run = None if again else self._search.finished_run(name)

@@ -29,7 +29,7 @@ class CommitWalk(Search):
     def visit(self, commit: str) -> Setup | None:
         if commit not in self.visited:
             setup = self._sources.setup(commit)
-            self.visited[commit] = setup and self.add(setup)
+            self.visited[commit] = self.add(setup) if setup else None
         return self.visited[commit]
 
     def setup(self, commit: str) -> Setup:

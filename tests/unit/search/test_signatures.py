@@ -1,8 +1,15 @@
 """Which errors count as the same error."""
 
+from signal import SIGABRT, SIGKILL, SIGSEGV
+
 import pytest
 
+from harness.probe.protocol.failures import Failure, FailureKind, from_exit, from_script
 from harness.search import signatures
+
+
+def signature(failure):
+    return signatures.signature(failure.kind, failure.reason, failure.details)
 
 
 @pytest.mark.parametrize(
@@ -20,7 +27,7 @@ from harness.search import signatures
     ],
 )
 def test_versions_paths_and_addresses_do_not_make_another_error(one, other):
-    assert signatures.signature(one, None) == signatures.signature(other, None)
+    assert signature(Failure(one)) == signature(Failure(other))
 
 
 @pytest.mark.parametrize(
@@ -31,18 +38,36 @@ def test_versions_paths_and_addresses_do_not_make_another_error(one, other):
         ("ImportError: No module named 'h5py'", "ImportError: No module named 'cv2'"),
         ("ImportError: No module named 'part_1'", "ImportError: No module named 'part_2'"),
         ("TypeError: cannot take uint8", "TypeError: cannot take float32"),
-        ("exited with status 1", "exited with status 2"),
-        ("crashed: killed by SIGSEGV", "crashed: killed by SIGABRT"),
     ],
 )
 def test_other_types_and_messages_are_other_errors(one, other):
-    assert signatures.signature(one, None) != signatures.signature(other, None)
+    assert signature(Failure(one)) != signature(Failure(other))
+
+
+def test_each_status_and_each_signal_is_another_error():
+    ends = [from_exit(code, False, "") for code in (1, 2, -SIGSEGV, -SIGABRT, -SIGKILL)]
+    ends += [from_exit(-SIGKILL, True, ""), Failure("no answer", kind=FailureKind.HUNG)]
+    assert len(set(map(signature, ends))) == len(ends)
+
+
+@pytest.mark.parametrize("kind", [FailureKind.HUNG, FailureKind.OUT_OF_MEMORY])
+def test_a_hang_or_a_lack_of_memory_is_one_error_however_it_is_worded(kind):
+    assert signature(Failure("one way", kind=kind)) == signature(Failure("another", kind=kind))
+
+
+def test_an_exit_is_known_by_its_status_and_the_last_message_of_the_script():
+    def exits(status, message):
+        return signature(from_script(status, False, message, ""))
+
+    assert exits(1, "cannot read /a/1.jpg") == exits(1, "cannot read /b/2.jpg")
+    assert exits(1, "cannot read /a/1.jpg") != exits(2, "cannot read /a/1.jpg")
+    assert exits(1, "cannot read /a/1.jpg") != exits(1, "cannot write /a/1.jpg")
 
 
 def test_bare_assertions_are_told_apart_by_their_line():
     def at(line):
         details = f'  File "./job.py", line {line}, in <module>\n    assert x\nAssertionError'
-        return signatures.signature("AssertionError", details)
+        return signature(Failure("AssertionError", details))
 
     assert at(3) == at(3) != at(4)
 
