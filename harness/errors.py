@@ -40,10 +40,12 @@ class ImpossibleError(InputError):
 class ConflictError(ImpossibleError):
     """The solver found that the requirements exclude each other."""
 
-    def __init__(self, cause: str, reason: str) -> None:
+    def __init__(self, cause: str, reason: str, lacks_wheel: bool) -> None:
         super().__init__(cause)
         # The solver's own explanation.
         self.reason = reason
+        # Whether that says that some release has no fitting wheel.
+        self.lacks_wheel = lacks_wheel
 
 
 class MissingReleaseError(InputError):

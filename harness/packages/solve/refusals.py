@@ -106,7 +106,7 @@ def unsolvable(
                 text = f"{line.where}{missing.cause} {missing.next_step}"
                 faults[InstallFault("missing", (line.name,))] = text
     # Where uv misses only a wheel, pip may compile the release.
-    if not faults and isinstance(error, ConflictError) and "wheel" not in error.reason:
+    if not faults and isinstance(error, ConflictError) and not error.lacks_wheel:
         faults[InstallFault("conflict", tuple(sorted(named)))] = f"{file.name}: {error.reason}"
     return FileChange(faults, frozenset(), frozenset()) if faults else None
 

@@ -118,13 +118,23 @@ class UvCommand:
     def _error(self, stderr: str) -> Error:
         message = " ".join(re.sub("[×╰─▶│]", "", redact(stderr)).split())  # noqa: RUF001
         if "No solution found" in message:
-            if not self.source.formats.only_binary:
-                message = re.sub(_NO_BUILD, _OTHER_PYTHON, message)
-            reason = re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", message)
-            return ConflictError(f"the packages do not fit Python {self.python}: {message}", reason)
+            return self._conflict(message)
         if "Failed to build" in message:
             return ImpossibleError(f"the metadata of a source cannot be read: {message}")
         return unreachable("the packages' metadata", message)
+
+    def _conflict(self, message: str) -> ConflictError:
+        lacks_wheel = "wheel" in _explanation(message)
+        if not self.source.formats.only_binary and re.search(_NO_BUILD, message):
+            lacks_wheel = True
+            message = re.sub(_NO_BUILD, _OTHER_PYTHON, message)
+        cause = f"the packages do not fit Python {self.python}: {message}"
+        return ConflictError(cause, _explanation(message), lacks_wheel)
+
+
+def _explanation(message: str) -> str:
+    """Return uv's message without its heading."""
+    return re.sub(r"^.*?resolving dependencies:?( cause:)? ", "", message)
 
 
 def _variables(source: PipSource) -> dict[str, str]:
