@@ -53,4 +53,4 @@ def print_report(shared: Shared, report: "CheckReport") -> int:
         output.print_json(report)
     else:
         output.print_blocks(terminal.blocks(report))
-    return int(bool(report["problems"]))
+    return 1 if report["problems"] else 0

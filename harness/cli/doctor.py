@@ -46,4 +46,4 @@ def doctor(
 
     report = diagnose(python, image, imports, timeout, output.progress())
     output.print_answer(report.as_json(), blocks(report), shared.json)
-    return int(bool(report.problems))
+    return 1 if report.problems else 0

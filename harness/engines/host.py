@@ -103,7 +103,10 @@ def memory_limit() -> int:
     if not text:
         return int(0.8 * memory_bytes("MemTotal"))
     found = re.fullmatch(r"(\d+(?:\.\d+)?) ?([mg])i?b?", text.lower(), re.ASCII)
-    size = int(float(found[1]) * 2 ** (20 if found[2] == "m" else 30)) if found else 0
+    size = 0
+    if found:
+        unit = 1 << 20 if found[2] == "m" else 1 << 30
+        size = int(float(found[1]) * unit)
     if size < _LEAST_MEMORY:
         raise InputError(
             f"IMGMATRIX_MEMORY is {text!r}, in which no cell can run.",

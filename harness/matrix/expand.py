@@ -40,7 +40,8 @@ class Grid:
         self._packages: dict[str, dict[str, str]] = {}
         self._combinations = 0
         self._has_axes = axes is not None
-        for axis, node in self._entries(axes, "axes").items() if axes else ():
+        entries = self._entries(axes, "axes") if axes else {}
+        for axis, node in entries.items():
             if axis == IMAGE:
                 raise node.error(
                     "image is no axis, because an image cannot be combined with others.",
@@ -123,7 +124,8 @@ class Grid:
                 f"packages in {what} must be a mapping from names to versions.",
                 "Write it as in  packages: {numpy: 1.26.4}",
             )
-        for text, value in listed.mapping(f"packages in {what}").items() if listed else ():
+        versions = listed.mapping(f"packages in {what}") if listed else {}
+        for text, value in versions.items():
             with located(value.where):
                 name = parse_package_name(text)
             if name in entries:

@@ -105,7 +105,8 @@ class Node:
         own: dict[str, Node] = {}
         merged: list[Node] = []
         spellings = {_plain(key): key for key in keys or ()}
-        for raw_key, raw_value in self.raw.value if self.is_mapping else []:
+        raw_items = self.raw.value if self.is_mapping else []
+        for raw_key, raw_value in raw_items:
             key, value = Node(raw_key, self.file), Node(raw_value, self.file)
             if raw_key.tag == _MERGE:
                 merged += value.items()

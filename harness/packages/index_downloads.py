@@ -10,6 +10,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from harness import words
 from harness.environment.files.index_options import Indexes
 from harness.errors import BuildError, Error, RefusedError
 from harness.packages.cache import Cache, digest, file_sha256
@@ -121,7 +122,7 @@ class IndexDownloads:
     def _download_all(self, files: list[File]) -> None:
         _ = self._indexes  # The threads share them, and a bad setting is raised once.
         total = sum(file.size for file in files)
-        title = f"Downloading {len(files)} file{'s' * (len(files) > 1)}, {total / 1e6:.0f} MB"
+        title = f"Downloading {words.count(len(files), 'file')}, {total / 1e6:.0f} MB"
 
         def download(file: File) -> None:
             try:

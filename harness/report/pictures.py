@@ -47,7 +47,7 @@ def figures(analysis: RunAnalysis, document: Document) -> tuple[list[Figure], in
         key = worst[0]["sha256"], worst[1]["sha256"]
         if key not in shown and key not in left_out and len(shown) < MOST_FIGURES:
             both = analysis.pixels.both(*worst)
-            if drawn := both and draw(*both):
+            if both and (drawn := draw(*both)):
                 shown[key] = Figure(row, reference, *drawn)
         if key not in shown:
             left_out.add(key)

@@ -172,13 +172,13 @@ def _job(run: Run) -> dict[str, object]:
     variables = [cell.variables for cell in plan.cells if cell.id == plan.baseline]
     return {
         "the number of shards": _count(plan),
-        "the cells": plan.shard and plan.shard.cells,
+        "the cells": plan.shard.cells if plan.shard else None,
         "the baseline": (plan.baseline, variables),
         "the lock": store.read_locks(run.folder),
         "the threshold": plan.threshold,
         "the tolerance": plan.tolerance,
         "the gate": (plan.gate, plan.accept, plan.upgrade),
-        "the commit of --against": plan.against and plan.against["commit"],
+        "the commit of --against": plan.against["commit"] if plan.against else None,
         "the engine": plan.engine,
     }
 

@@ -100,7 +100,8 @@ class AxisSearch(Search):
         self._trials.run(self._ends, cases)
         compared: list[Judge] = []
         undecided: Judge | None = None
-        for kind in [on] if on else [SearchKind.ERROR, SearchKind.OUTPUT, SearchKind.TIME]:
+        kinds = [on] if on else [SearchKind.ERROR, SearchKind.OUTPUT, SearchKind.TIME]
+        for kind in kinds:
             usable = filter(can_be_timed, cases) if kind == SearchKind.TIME else cases
             judges = [JUDGES[kind](self._trials, case) for case in usable]
             judges = [judge for judge in judges if not any(map(judge.why_untestable, self._ends))]

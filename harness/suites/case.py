@@ -103,7 +103,8 @@ class Case:
         """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
         if self.loader:
             code = fingerprints.of_script(self.loader.path, self.python_path)
-            return fingerprints.of_value([code, self.source and self.source.paths])
+            paths = self.source.paths if self.source else None
+            return fingerprints.of_value([code, paths])
         if self.script:
             return fingerprints.of_script(self.script, self.python_path)
         return fingerprints.of_value([self.params, self.images])

@@ -35,7 +35,7 @@ class Distances:
         self.rank = {cell: n for n, cell in enumerate(sorted(self._values, key=distance))}
 
     def one_axis_back(self, cell: str) -> list[str]:
-        """Return the cells that undo one of this cell's moves. The matrix may lack some."""
+        """Return the cells that undo one of this cell's changes. The matrix may lack some."""
         values = self._values[cell]
         found = []
         for axis in self._moved[cell]:
@@ -45,7 +45,7 @@ class Distances:
         return found
 
     def leads_to(self, cell: str, goal: str) -> bool:
-        """Tell whether `goal` keeps each move of `cell`."""
+        """Tell whether `goal` has each change that `cell` has."""
         return all(self._values[cell][n] == self._values[goal][n] for n in self._moved[cell])
 
     def _choices(self, axes: Mapping[str, str]) -> tuple[tuple[str, ...], ...]:

@@ -31,7 +31,7 @@ _NOTHING: Recommendation = {
 
 
 def recommendations(analysis: RunAnalysis) -> tuple[Recommendation, list[Recommendation]]:
-    """Return the one that opens the report, and the others. Only the first keeps its ranking."""
+    """Return the leading recommendation and the others. Only the first keeps its ranking."""
     found = [_recommendation(analysis, choice) for choice in choices(analysis)]
     lead, *others = found or [_NOTHING.copy()]
     for other in others:

@@ -206,7 +206,10 @@ def _status_gap(run: Run, row: ResultRow) -> Gap | None:
 
 
 def _may_skip(run: Run, row: ResultRow) -> bool:
-    """Tell whether the reference skips the case too, and no other cell is left without one."""
+    """Tell whether a skipped case leaves no gap in the gate.
+
+    The reference must skip it too. And no cell may run it alone, with nothing to be compared with.
+    """
     reference = row["against"] if run.plan.upgrade else run.plan.baseline
     if run.case_status(reference, row["case"]).status != Status.SKIPPED:
         return False

@@ -19,7 +19,7 @@ class Undecided(NamedTuple):
 
 
 def undecided(analysis: RunAnalysis, recommends: bool) -> tuple[list[Undecided], list[Undecided]]:
-    """Return what the gate or the recommendation rests on, and then all the other comparisons."""
+    """Return the open comparisons that the gate or the advice needs, and then the others."""
     first = _of_cells(analysis, analysis.upgrade_timed)
     rest = _of_cells(analysis, analysis.timed)
     if recommends:

@@ -231,7 +231,7 @@ def _add_up(
 def _scales(
     arrays: Sequence[ArrayInfo], sides: Sequence[NDArray[np.float64]], declared: bool, seen: Seen
 ) -> list[Scale | None]:
-    """Return the scale of each side. Two of a kind share one, so that a change of scale shows."""
+    """Return the scale of each side. Like types share one, so that a change of scale shows."""
     own, other = (np.dtype(array["kept_as"]) for array in arrays)
     if not all(map(images.can_be_image, arrays)):
         return [None, None]

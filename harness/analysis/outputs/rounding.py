@@ -37,7 +37,10 @@ def same_but_for_rounding(own: ArrayLike, other: ArrayLike, dtype: str) -> bool:
 
 
 def _allowed(sizes: NDArray[np.float64], dtype: str) -> NDArray[np.float64]:
-    """Return the rounding of each value. One near 0 keeps the error of those that it came from."""
+    """Return how much rounding may change each value.
+
+    A value near 0 may be the difference of larger values, so it is allowed a typical value's error.
+    """
     return MOST_STEPS * _STEPS[dtype] * np.maximum(sizes, _typical(sizes))
 
 

@@ -54,7 +54,7 @@ def _opaque(*stages: StageOutput) -> Unknown | None:
 
 
 def _without(unsteady: Set[str], output: CallOutput, other: CallOutput) -> CallOutput:
-    """Leave out the parts that do not repeat, and those that are there only by chance."""
+    """Leave out the parts that do not repeat. If there are any, also those that `other` lacks."""
     if not unsteady:
         return output
     places = {array["place"] for array in other["arrays"]} - unsteady

@@ -79,7 +79,10 @@ def _variants(axis: str) -> list[Axis]:
 
 
 def _held(axes: Mapping[str, str], axis: str, known: Mapping[str, Axis]) -> tuple[str, ...]:
-    """Return the values that must be equal. One that equals its leader's moves with the leader."""
+    """Return the values of the other axes, which two matched cells must share.
+
+    An axis that only copies its leader, as the JPEG headers copy the library, counts as blank.
+    """
     free = {axis, *(variant.name for variant in _variants(axis))}
     return tuple(
         "" if axes.get(name) == axes.get(other.leader) else axes.get(name, "")

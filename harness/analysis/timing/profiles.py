@@ -78,7 +78,10 @@ def joined(first: StackProfile, second: StackProfile) -> StackProfile:
 def sides(
     profiles: tuple[StackProfile, StackProfile], seconds: tuple[float, float]
 ) -> tuple[ProfileSide, ProfileSide]:
-    """Give each profile its time. A library that is stripped on either side is one function."""
+    """Pair each profile with the time of one call.
+
+    If a library has no symbols on either side, all its functions count as one on both sides.
+    """
     stripped = {library for profile in profiles for library in profile["stripped"]}
 
     def side(profile: StackProfile, time: float) -> ProfileSide:

@@ -213,7 +213,11 @@ def estimate(samples: Mapping[K, RoundRatios]) -> dict[K, Estimate]:
 
 
 def _summarize(sample: RoundRatios) -> _Summary:
-    """Average the rounds. Drop the outer ones, unless memory layout cannot explain one of them."""
+    """Average the rounds.
+
+    A process may be fast or slow by its memory layout alone, so the most extreme rounds may be
+    dropped. If any round is further from the mean than layout can explain, all are kept.
+    """
     values = sample.log_ratios
     cut = 1 + (len(values) - ROUNDS_TO_TRIM) // 4
     if sample.trims and cut:

@@ -31,7 +31,7 @@ def _slow_share(series: BlockSeries, clock: str) -> float:
 
 
 def recur(shares: Mapping[int, float], fewest_rounds: int = 2) -> bool:
-    """Tell whether slow calls matter in several rounds, and so are not one burst."""
+    """Tell whether slow calls add much time in several rounds, and so are not one burst."""
     affected = sum(share > LEAST_SHARE for share in shares.values())
     return affected > 0 and affected >= max(min(fewest_rounds, len(shares)), len(shares) / 3)
 

@@ -81,7 +81,8 @@ def _noise(values: LogRatios, errors: Sequence[float | None]) -> LogRatios:
     usual_gap = float(np.median(np.abs(np.diff(values))))
     scatter = _MAD_TO_SIGMA * usual_gap / math.sqrt(2)
     least = max(scatter, float(np.median(own)))
-    return np.maximum(own, least)
+    noise: LogRatios = np.maximum(own, least)
+    return noise
 
 
 def _without_spikes(values: LogRatios, noise: LogRatios, moved: Sequence[bool]) -> LogRatios:

@@ -74,7 +74,7 @@ class ReleaseRange:
         self.other_pythons = {} if "python" in base.axes else self._cover_the_rest()
 
     def by_date(self, dates: Dates, day: str | None = None) -> "ReleaseRange | None":
-        """Return the range with the dependencies of its time. Pillow and libjpeg have none."""
+        """Return the range with dated dependencies, or None if there are none to choose."""
         if self.package in (*PILLOWS, *JPEGS) or self._base.file:
             return None
         return ReleaseRange(self.index, self.package, self._base, self.good, self.bad, dates, day)
@@ -186,7 +186,7 @@ class ReleaseRange:
         return None
 
     def _cover_the_rest(self) -> dict[str, str]:
-        """Give the releases that the main Python does not fit to as few others as possible."""
+        """Choose a Python for each release that the main one does not fit, using few Pythons."""
         found: dict[str, str] = {}
         left = [version for version in self.versions if self._why_not_on(version, self.python)]
         others = list(filter(self._fits_other_packages, self._pythons)) if left else []

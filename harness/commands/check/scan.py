@@ -135,5 +135,8 @@ def _read_shards(
     with progress.task(title, sum(sizes) or None) as advance:
         for shard, size in zip(shards, sizes, strict=True):
             left = size
-            yield next(ready) if ready else read_shard(shard, on_image if decode else None)
+            if ready:
+                yield next(ready)
+            else:
+                yield read_shard(shard, on_image if decode else None)
             advance(left)

@@ -75,7 +75,7 @@ def _reinstall(env: Inspection, module: str) -> Fix:
     first = f"First try without {' and '.join(variables)}. " if variables else ""
     if declared := env.survey["declared"].get(name):
         name += f"=={declared['version']}"
-    elif owner := env.installation and env.installation["owners"].get(top):
+    elif env.installation and (owner := env.installation["owners"].get(top)):
         name = f"{owner['name']}=={owner['version']}"
     elif module not in LIBRARIES:
         # On PyPI, the name of the user's own module belongs to a stranger.

@@ -24,7 +24,7 @@ def matrix_hashes(matrix: Matrix, cores: int) -> dict[str, str]:
             {c.user_environment.digest for c in matrix.cells if c.user_environment}
         ),
         "cases": sorted(case.id for case in matrix.cases(cores)),
-        "data": data and (data.paths, data.samples, data.seed),
+        "data": (data.paths, data.samples, data.seed) if data else None,
         "model": _model(matrix),
         "threshold": matrix.threshold,
         "tolerance": float(matrix.tolerance),

@@ -140,7 +140,8 @@ def _items(document: Document, answer: UpgradeAnswer, gate: Gate) -> Iterator[It
     yield Item("Compared", gate_summary.coverage(gate))
     if not gate["regressions"]:
         yield from (Item("Changed", item.text) for item in findings.upgrades(document))
-    for moved in document["upgrade"]["moved"] if document["upgrade"] else ():
+    moved_cells = document["upgrade"]["moved"] if document["upgrade"] else []
+    for moved in moved_cells:
         # A cell still has the Pillow and the NumPy that NEW dropped, but no case can import them.
         rows = [row for row in moved["packages"] if row["name"] not in answer["dropped"]]
         if rows:

@@ -42,7 +42,7 @@ class Layer:
     def key(self) -> str:
         """Return a hash of everything that the layer is built from."""
         hashes = sorted(file.sha256 for file in (*self.files, *self.base))
-        parent = self.parent and self.parent.key
+        parent = self.parent.key if self.parent else None
         return digest(layers.LAYOUT, self.engine_input, hashes, parent, self.own_input)
 
 

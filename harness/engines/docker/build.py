@@ -153,7 +153,8 @@ class DockerEngine(Engine):
                     use_config_proxy=False,
                 ):
                     out.write(redact(event.get("stream") or event.get("error") or ""))
-                    failed |= "error" in event
+                    if "error" in event:
+                        failed = True
             except DOCKER_ERRORS as error:
                 out.write(f"\n{redact(explain(error))}\n")
                 failed = True

@@ -94,7 +94,8 @@ def connect(alternative: str) -> Connection:
 
     problems, denied = [], False
     try:
-        for address in [None] if _is_named() else _addresses():
+        addresses = [None] if _is_named() else _addresses()
+        for address in addresses:
             try:
                 if address:
                     api = docker.APIClient(address, **_CLIENT)  # type: ignore[arg-type]

@@ -167,7 +167,8 @@ def _requires_dist(values: Mapping[str, Any]) -> tuple[str, ...]:
     for key, texts in (values.get("extras_require") or {}).items():
         extra, _, condition = key.partition(":")
         for line in map(Line.of, _listed(texts)):
-            tests = (line.requirement.marker, condition, extra and f'extra == "{extra}"')
+            extra_test = f'extra == "{extra}"' if extra else None
+            tests = (line.requirement.marker, condition, extra_test)
             found.append(f"{line.bare} ; " + " and ".join(f"({test})" for test in tests if test))
     return tuple(found)
 

@@ -116,7 +116,8 @@ class Reader:
                 self._leave_out(where, stray, "an option counts only on a line of its own")
             return
         for name, value in options.items():
-            for each in value if isinstance(value, list) else [value]:
+            values = value if isinstance(value, list) else [value]
+            for each in values:
                 if name in INCLUDES and "://" not in each:
                     self._read(path.parent / each, is_constraint or name == "constraints", where)
                 else:
@@ -165,7 +166,8 @@ class Reader:
         # pip starts from the working folder, so `-e .` in requirements/dev.txt means the one above.
         starts = place.file.parent, self._start
         name, marker = str(canonicalize_name(entry.name or "")), str(entry.marker or "")
-        location = (entry.req and entry.req.url) or re.split(r"\s+;|;\s", given)[0].strip()
+        url = entry.req.url if entry.req else None
+        location = url or re.split(r"\s+;|;\s", given)[0].strip()
         reason = "a lock holds only releases from an index"
         if name in FROM_AN_INDEX:
             reason = f"the cell gets {name} from the index instead"

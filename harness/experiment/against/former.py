@@ -74,7 +74,10 @@ class Former:
         found = []
         for cell in cells:
             if old := self.cells.get(cell.id):
-                variables = {k: v and self.copy.redirected(v) for k, v in old.variables.items()}
+                variables = {
+                    name: self.copy.redirected(value) if value else value
+                    for name, value in old.variables.items()
+                }
                 found.append(replace(old, former=True, former_of=cell.id, variables=variables))
         return found
 
@@ -117,7 +120,7 @@ class Former:
         return replace(
             matrix,
             cells=tuple(instead.get(cell, cell) for cell in matrix.cells),
-            named_baseline=baseline and instead.get(baseline, baseline),
+            named_baseline=instead.get(baseline, baseline) if baseline else None,
         )
 
     def as_pip_installs(self, built: Sequence[BuildResult], cache: Cache) -> list[BuildResult]:

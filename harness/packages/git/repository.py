@@ -128,7 +128,9 @@ class Repository:
 
     def commit(self, ref: str) -> str | None:
         """Return the full hash of a ref. A branch may be one that only `origin` has."""
-        for name in (ref, f"origin/{ref}") if ref.isprintable() and ref[:1] not in "-^" else ():
+        if not ref or not ref.isprintable() or ref.startswith(("-", "^")):
+            return None
+        for name in (ref, f"origin/{ref}"):
             with suppress(GitError):
                 found = self._git("rev-parse", "--verify", "--quiet", name)
                 return self._git("rev-parse", "--verify", "--quiet", f"{found}^{{commit}}")
@@ -187,7 +189,9 @@ class Repository:
     def entries(self, commit: str, paths: Sequence[str] = ()) -> list[TreeEntry]:
         """List the files and submodules that match these pathspecs, and those they link to."""
         found = self._matching(commit, paths)
-        for entry in found if paths else ():  # The list grows as it is read.
+        if not paths:
+            return found
+        for entry in found:  # The list grows as it is read.
             if entry.mode == LINK:
                 text = os.fsdecode(run_git(self.folder, *_IN_PLACE, "cat-file", "-p", entry.blob))
                 target = posixpath.normpath(posixpath.join(posixpath.dirname(entry.path), text))

@@ -167,12 +167,15 @@ def _main_index(of_pip: str | None, of_uv: str | None) -> str | None:
 
 
 def _client_cert(path: str | None) -> str | None:
-    if path and not os.path.isfile(path := os.path.expanduser(path)):
+    if not path:
+        return path
+    path = os.path.expanduser(path)
+    if not os.path.isfile(path):
         raise RefusedError(
             f"The client certificate {path} does not exist.",
             "Correct pip's `client-cert`, or SSL_CLIENT_CERT.",
         )
-    return path and os.path.abspath(path)
+    return os.path.abspath(path)
 
 
 def _existing(links: Iterable[str]) -> tuple[str, ...]:

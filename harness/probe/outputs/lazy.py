@@ -120,7 +120,11 @@ def computed(value: Any) -> dict[str, Any]:
 def has_native_state(value: Any) -> bool:
     """Tell whether an object is larger than its attributes explain, as pickle does."""
     kind = type(value)
-    pointers = len(_slots(kind)) + (kind.__dictoffset__ > 0) + (kind.__weakrefoffset__ > 0)
+    pointers = len(_slots(kind))
+    if kind.__dictoffset__ > 0:
+        pointers += 1
+    if kind.__weakrefoffset__ > 0:
+        pointers += 1
     return kind.__basicsize__ > object.__basicsize__ + pointers * struct.calcsize("P")
 
 

@@ -71,7 +71,9 @@ class Loader(Batches):
 
     def inspect(self, outputs: Outputs) -> Inspected:
         # One batch of each size, the last of them short.
-        length = len(SIZES) * self._batch_size - (self._batch_size > 1)
+        length = len(SIZES) * self._batch_size
+        if self._batch_size > 1:
+            length -= 1
         loader = self.loader(length)
         peak, peaks = Peak(), []
         seen, sizes = [], []

@@ -145,8 +145,10 @@ def _named(frame: Frame) -> tuple[str, str] | None:
     if file.startswith(OWN_FILES) or _STANDARD.search(file) or _SYSTEM.search(file):
         return None
     if file.endswith(".py") or file.startswith("<"):
+        if _INLINE.search(name):
+            return None
         _, installed, module = file.rpartition("-packages/")
-        return None if _INLINE.search(name) else (name, module if installed else basename(file))
+        return name, module if installed else basename(file)
     library = library_name(file if _SHARED_OBJECT.search(file) else _compiled_from(basename(file)))
     return (library if name.startswith("0x") else _COMPILER_SUFFIX.sub("", name)), library
 

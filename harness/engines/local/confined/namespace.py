@@ -65,7 +65,8 @@ def _unshare(flags: int) -> None:
 
 
 def _mount(source: str | None, path: str, flags: int, kind: bytes | None = None) -> None:
-    kernel.call("mount", source and os.fsencode(source), os.fsencode(path), kind, flags, None)
+    encoded_source = None if source is None else os.fsencode(source)
+    kernel.call("mount", encoded_source, os.fsencode(path), kind, flags, None)
 
 
 def _make_read_only(path: str, options: list[str]) -> None:
