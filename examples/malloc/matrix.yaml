@@ -2,7 +2,7 @@
 #
 #   imgmatrix run -f examples/malloc/matrix.yaml --case 'transforms/*/500to224/t1'
 #
-# docs/method.md has the figures.
+# docs/figures.md has the figures.
 axes:
   torch: [2.13.0]
   pillow: [pillow==13.0.0]

@@ -1,4 +1,4 @@
-"""The array jobs of docs/slurm.md, as they are written, on a real cluster of one node."""
+"""The array jobs of docs/reference/runs.md, as they are written, on a real cluster of one node."""
 
 import json
 import os
@@ -22,7 +22,8 @@ pytestmark = [
         os.getuid() != 0 or not shutil.which("slurmctld"), reason="needs root, and slurm-wlm"
     ),
 ]
-RUN_JOB, CHECK_JOB = re.findall(r"(?s)```sh\n(.*?)```", (ROOT / "docs/slurm.md").read_text())
+PAGE = ROOT / "docs/reference/runs.md"
+RUN_JOB, CHECK_JOB = re.findall(r"(?s)```sh\n(.*?)```", PAGE.read_text())
 CONFIG = """
 ClusterName=test
 SlurmctldHost=localhost(127.0.0.1)
