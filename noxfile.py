@@ -152,8 +152,10 @@ def lint(session: nox.Session) -> None:
 
 @nox.session(default=False, reuse_venv=True)
 def docs(session: nox.Session) -> None:
-    """Write the generated pages of docs/reference/."""
+    """Write the generated pages of docs/reference/, and the schema of the matrix."""
     session.install("--editable", ".")
+    with open("matrix.schema.json", "w") as schema:
+        session.run("python", "-m", "harness", "schema", stdout=schema, stderr=None)
     session.run("python", "-m", "tools.reference")
 
 

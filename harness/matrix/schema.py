@@ -1,9 +1,8 @@
 """Describe matrix.yaml as a JSON schema, for editors. Only the parser checks values fully.
 
-Update the published copy with `python -m harness.matrix.schema > matrix.schema.json`.
+Update the published copy with `nox -s docs`.
 """
 
-import json
 import re
 from collections.abc import Iterable, Mapping
 
@@ -103,7 +102,3 @@ def _any_case(names: Iterable[str]) -> str:
     text = "|".join(name.replace(".", r"\.") for name in names)
     text = re.sub(r"(?<=\w)[-_](?=\w)", "[-_]", text)
     return re.sub("[a-z]", lambda letter: f"[{letter[0]}{letter[0].upper()}]", text)
-
-
-if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=2))

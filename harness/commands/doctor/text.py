@@ -41,7 +41,8 @@ def _problem(problem: Problem) -> Section:
     content: list[Block] = [
         Paragraph(problem.message),
         Code([f"  | {line}" for line in details], Tone.QUIET),
-        Items([Item("", f"Fix: {problem.fix.advice}", problem.fix.commands)]),
+        Paragraph(f"Fix: {problem.fix.advice}"),
+        Code([f"  {command}" for command in problem.fix.commands]),
     ]
     return Section(problem.kind, content, tone=Tone.FAILED)
 

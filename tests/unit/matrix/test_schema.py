@@ -22,7 +22,7 @@ def problems(text):
 def test_the_published_schema_is_valid_and_current():
     Draft7Validator.check_schema(PUBLISHED)
     current = json.loads(json.dumps(json_schema()))
-    assert current == PUBLISHED, "Run: python -m harness.matrix.schema > matrix.schema.json"
+    assert current == PUBLISHED, "Run: nox -s docs"
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: str(path.relative_to(ROOT)))
