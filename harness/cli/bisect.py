@@ -52,6 +52,9 @@ def bisect(shared: Shared, on: str, cell: str | None, **given: Any) -> None:
     The change may be in the error, the output, the time or the peak memory of a script or a case.
 
     PACKAGE is pillow, pillow-simd, libjpeg-turbo, ijg, torch, torchvision or any other on PyPI.
+
+    VERSION may be `latest`. No matrix is needed. If there is one, a case gets its `data`, and a
+    script gets its `python_path` and `image_outputs`.
     """
     from harness.commands.bisect.answer import bisect_and_explain
     from harness.commands.bisect.task import BisectOptions, BisectTask

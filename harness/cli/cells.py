@@ -121,7 +121,12 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 @click.command()
 @shared_options
 @click.argument("cell")
-@click.option("--base", metavar="IMAGE", help="Build on IMAGE. It must have glibc 2.28 or newer.")
+@click.option(
+    "--base",
+    metavar="IMAGE",
+    help="Build on IMAGE. It must have glibc 2.28 or newer. "
+    "The default is the matrix's `base_image`, or else scratch.",
+)
 @flag("--wheel", help="Write only the cell's Pillow, with its libjpeg, as a wheel for pip.")
 @options.output_folder(help="Write to DIR. The default is export/CELL beside the matrix.")
 def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Path | None) -> None:

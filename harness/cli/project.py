@@ -49,7 +49,10 @@ def init(shared: Shared, source: Path | None) -> None:
 @click.command()
 @shared_options
 def schema(shared: Shared) -> None:
-    """Print the JSON schema of the matrix file, for editors."""
+    """Print the JSON schema of the matrix file, for editors.
+
+    After you upgrade imgmatrix, run `imgmatrix schema > matrix.schema.json` beside your matrix.
+    """
     from harness.matrix.schema import json_schema
 
     output.print_json(json_schema())
@@ -58,7 +61,12 @@ def schema(shared: Shared) -> None:
 @click.command()
 @shared_options
 @click.argument("service", type=click.Choice(["github", "gitlab"], case_sensitive=False))
-@click.option("--install", metavar="SPEC", help="Install imgmatrix with `pip install SPEC`.")
+@click.option(
+    "--install",
+    metavar="SPEC",
+    help="Install imgmatrix with `pip install SPEC`. "
+    "The default is the commit on the git host that you installed it from.",
+)
 @click.option(
     "--shards",
     type=click.IntRange(1),

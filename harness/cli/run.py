@@ -31,7 +31,11 @@ if TYPE_CHECKING:
     metavar="PATH",
     help="Measure on your own images: a folder, shards, an address or pipe:COMMAND. Repeatable.",
 )
-@flag("--quick", help="Run a few cases for one round. This gives ratios, but no verdicts.")
+@flag(
+    "--quick",
+    help="Run a few cases for one round. This gives ratios, but no verdicts. "
+    "A gate on `slower` still gets three rounds.",
+)
 @flag("--full", help="Run every case.")
 @click.option(
     "--budget",
@@ -57,14 +61,24 @@ if TYPE_CHECKING:
     help="Compare the working tree with this git ref, and fail on a regression.",
 )
 @options.pre_option
-@flag("--bisect", help="Find the first bad release of each regression.")
+@flag(
+    "--bisect",
+    help="Find the first bad release of each regression. The rounds then get half of --budget, "
+    "and the searches get the rest. Without --budget, the searches get ten minutes.",
+)
 @click.option(
     "--shard", type=options.shard, metavar="I/N", help="Run part I of N. `merge` joins the parts."
 )
-@flag("--resume", help="Finish the latest run, or the one that -o names.")
+@flag(
+    "--resume",
+    help="Finish the latest run, or the one that -o names. --budget and --timeout may change.",
+)
 @options.run_folder_option
 def run(shared: Shared, **given: Any) -> int:
-    """Measure the cells and print a report. Missing cells are locked and built first."""
+    """Measure the cells and print a report. Missing cells are locked and built first.
+
+    The baseline is always measured, even if --cell does not match it.
+    """
     from harness.commands.run.options import RunOptions
     from harness.commands.run.start import choose_run
     from harness.experiment.run import run_experiment

@@ -27,7 +27,7 @@ budget_option = click.option(
     "--budget",
     type=options.duration,
     metavar="TIME",
-    help="Limit each comparison of times, as in 90s.",
+    help="Limit each comparison of times, as in 90s. The default is about 45s.",
 )
 
 

@@ -21,9 +21,11 @@ from harness.suites.options import one_of, whole_number
 KEYS = {
     "axes": "The values of each axis. Each combination of them is a cell.",
     "include": "More cells. An axis that is left out has its first value, or else its default.",
-    "exclude": "Drop each combination that matches all keys of an entry.",
+    "exclude": "Drop each combination that matches all keys of an entry. "
+    "Here and in baseline, a name without a version, such as pillow-simd, matches every version.",
     "baseline": "The one cell that the others are compared with. The default is the first cell.",
-    "packages": "More PyPI requirements, for every cell.",
+    "packages": "More PyPI requirements, for every cell. "
+    "They cannot change Pillow, torch or torchvision, because the axes choose those.",
     "suites": "The suites to run: a list, or a mapping from each suite to its options. "
     f"The default is {', '.join(DEFAULT_SUITES)}.",
     "scripts": "Your own Python files. A top-level run() is timed, and its result is compared. "
@@ -36,10 +38,12 @@ KEYS = {
     "The default is 2.",
     "image_outputs": "Scripts and loaders whose output is an image and gets the tolerance, though "
     "it is not a colour picture of 8 bits. Each is CASE or CASE:PART.",
-    "accept": "Known changes that pass `run --fail-on`.",
+    "accept": "Known changes that pass `run --fail-on`. "
+    "Each entry must name a cell, a case or both.",
     "data": "Your own images: a folder, tar shards, or a list of these. "
     "The default is the built-in corpus.",
-    "base_image": "A Docker image of your own to build the cells on.",
+    "base_image": "A Docker image of your own to build the cells on. "
+    "It needs the Docker engine and glibc 2.28 or newer. Python still comes from the lock.",
 }
 USER_CODE_KEYS = ("scripts", "loaders", "python_path", "model", "image_outputs")
 DATA_OPTIONS = (
@@ -47,7 +51,7 @@ DATA_OPTIONS = (
         "samples",
         1,
         1000,
-        "How many images to sample. The default is 24, or fewer if they are large.",
+        "How many images to sample. The default is 24, or as few as 3 if they reach 16 megapixels.",
     ),
     whole_number("seed", 0, 10**9 - 1, "The seed of the sample. The default is 0."),
 )

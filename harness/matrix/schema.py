@@ -17,18 +17,34 @@ Schema = Mapping[str, object]
 
 # The parser reads every value as text, so YAML may give it any type.
 _VALUE: Schema = {"type": ["string", "number", "boolean", "null"]}
+_PACKAGES_HELP = (
+    "The version of any PyPI package. "
+    "It replaces what the top-level packages or a suite asks for. "
+    "With none, the package is absent even if another requires it. "
+    "With default, it is installed only if something else asks for it."
+)
+_IMAGE_HELP = (
+    "A Docker image of your own, as it is. "
+    "Docker must have it already. Nothing is installed in it, and its entry point is not run. "
+    "The entry may also have env, and python with the path of the interpreter."
+)
+_REQUIREMENTS_HELP = (
+    "A requirements file of your own. "
+    "From the top-level axes, the cell takes only python and env. "
+    "A matrix with such a cell and no axes has only the cells of include."
+)
 
 
 def json_schema() -> Schema:
     values = {n: {**_VALUE, "description": a.help, "examples": a.examples} for n, a in AXES.items()}
     variables = {"type": ["object", "null"], "additionalProperties": _VALUE}
     envs = {**variables, "additionalProperties": variables, "description": AXES["env"].help}
-    packages = {"type": ["object", "null"], "description": "The version of any PyPI package."}
+    packages = {"type": ["object", "null"], "description": _PACKAGES_HELP}
     cell: dict[str, Schema] = {
         **values,
         "packages": {**packages, "additionalProperties": _VALUE},
-        "image": {**_VALUE, "description": "A Docker image of your own, as it is."},
-        "requirements": {**_VALUE, "description": "A requirements file of your own."},
+        "image": {**_VALUE, "description": _IMAGE_HELP},
+        "requirements": {**_VALUE, "description": _REQUIREMENTS_HELP},
     }
     axes = {name: _list(value) for name, value in values.items()}
     axes |= {"env": envs, "packages": {**packages, "additionalProperties": _list(_VALUE)}}

@@ -18,6 +18,7 @@ def page() -> Iterator[str]:
     yield "# The matrix file"
     yield "Every key is optional. Paths are relative to the file. One value may stand for a list."
     yield _key_table(keys)
+    yield "A top-level key that starts with `x-`, `.` or `_` is ignored, so it can hold anchors."
 
     yield "## Axes"
     rows = [(f"`{axis.name}`", axis.help, code_list(axis.examples)) for axis in AXES.values()]

@@ -1,4 +1,10 @@
-"""Find out which libraries this interpreter really loads, from the loaded files themselves."""
+"""Find out which libraries this interpreter really loads, from the loaded files themselves.
+
+- The owner of `PIL` is the distribution whose RECORD has the hash of the loaded `_imaging`.
+- A libjpeg is the file to which the dynamic linker bound `jpeg_CreateDecompress`.
+- SSE4 and AVX2 are read from the machine code of the resize functions.
+- OpenMP and BLAS are found among the libraries that are mapped into memory.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""A workload that times a built-in DataLoader, a few batches in each block."""
+"""A workload that times a built-in DataLoader, a few batches in each block.
+
+It keeps one iterator, because a new one would mostly measure the start of its workers. Work spills
+from one block into the next, so the blocks of a round are summed.
+"""
 
 from __future__ import annotations
 
