@@ -47,7 +47,8 @@ def test_a_cell_that_waits_is_frozen(project):
     assert len(events(project.folder / "out", "block")) == 12
 
     project.write("first.py", COUNTS_ITS_THAWS.replace("LAST_BLOCK", "6"))
-    reasons = [result["reason"] for result in project.json("run", "--quick")["results"]]
+    run = project.json("run", "--quick", status=1)
+    reasons = [result["reason"] for result in run["results"]]
     assert reasons == ["AssertionError: frozen before each of 6 blocks"] * 2
 
 
