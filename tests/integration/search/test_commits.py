@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from PIL import Image
+from servers import unique
 from support import ROOT, own_cache
 
 from benchmarks.histories import History, append, planted, sdist, substitute
@@ -218,6 +219,8 @@ def test_it_finds_each_plant_in_compiled_code(project, kind, subject):
 def test_pillow_simd_has_its_instructions_and_a_commit_compiles_only_its_own_file(project):
     fork = replace(PILLOW, name="pillow-simd", files=lambda: sdist("pillow-simd", "12.1.1.post0"))
     history = History(fork.files())
+    # With the images of an earlier run of this test, nothing would be compiled.
+    history.commit("Add a mark", append("src/libImaging/Offset.c", f"int {unique('mark')};\n"))
     history.commit("Invert to 250", fork.plants["Invert to 250"].edit)
     history.commit("Add a note", append("src/libImaging/Offset.c", "int note;\n"))
     hashes, env = prepare(project, fork, history), own_cache(project.folder)
