@@ -226,7 +226,8 @@ def test_a_pull_request_is_judged_in_a_shallow_clone(project, service, monkeypat
     commit(library := project.folder / "library")
     runner = Runner(project, {"GITHUB_STEP_SUMMARY": str(summary := project.write("summary", ""))})
     project.folder = runner.repository
-    project.write("work.py", "import lib\ndef run():\n    return lib.VALUE")
+    picture = "Image.new('L', (8, 8), lib.VALUE)"
+    project.write("work.py", f"import lib\nfrom PIL import Image\ndef run():\n    return {picture}")
     project.write("reads.py", "print(int(open('a.bin').read()) + int(open('sub/value').read()))")
     project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []\nscripts: [work.py, reads.py]")
     project.write("lib.py", "VALUE = 1")
