@@ -59,8 +59,6 @@ def main() -> NoReturn:
     # A CI service cancels a job with SIGTERM, which must clean up as Ctrl-C does.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    # A large report makes millions of objects but few cycles, so collect less often.
-    gc.set_threshold(100_000)
     status = Error.exit_status
     # Registered first, so that it runs after every other exit handler.
     atexit.register(lambda: _leave_early(status))
@@ -70,7 +68,10 @@ def main() -> NoReturn:
 
 
 def _leave_early(status: int) -> None:
-    """Skip Python's shutdown, during which a thread of rattler can abort the process."""
+    """Shorten Python's shutdown, or skip it."""
+    # Its last collection would walk every object, which is a tenth of the time of `list`.
+    gc.freeze()
+    # A thread of rattler can abort the process during the shutdown.
     if "rattler" in sys.modules:
         with contextlib.suppress(OSError, ValueError):
             sys.stdout.flush()

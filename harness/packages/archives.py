@@ -1,4 +1,4 @@
-"""Tell wheels from sources, and unpack sources."""
+"""Unpack the archive of a source."""
 
 import shutil
 import tarfile
@@ -7,11 +7,6 @@ from collections.abc import Collection
 from pathlib import Path
 
 from harness.errors import BuildError
-from harness.packages.files import File
-
-
-def is_wheel(file: File) -> bool:
-    return file.filename.endswith(".whl")
 
 
 def _is_relative_link(member: tarfile.TarInfo) -> bool:

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from harness.analysis.document.build import loaded
 from harness.environment.difference import Move, moves
 from harness.environment.names import JPEGS
-from harness.packages.archives import is_wheel
-from harness.packages.files import File
+from harness.packages.files import File, is_wheel
 from harness.packages.lock.cell_files import CellFiles
 from harness.platforms import cell_platform
 from harness.search.trials import Setup, TrialRunner

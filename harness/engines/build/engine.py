@@ -12,11 +12,10 @@ from harness.engines.build import layers, sources, stand_ins, system
 from harness.engines.build.pillow import compilation_key, compile_pillow
 from harness.engines.target import Target
 from harness.errors import Error
-from harness.packages.archives import is_wheel
 from harness.packages.cache import digest
 from harness.packages.cuda import is_gpu_only
 from harness.packages.download import Downloads
-from harness.packages.files import File
+from harness.packages.files import File, is_wheel
 from harness.packages.lock.cell_files import CellFiles, Compilation, SourceBuild
 from harness.packages.lock.file import minor_version
 from harness.progress import Progress

@@ -9,9 +9,8 @@ from harness.environment.floating import is_floating
 from harness.matrix.axes import FROM_PYPI, NONE, PINNED, axis_named
 from harness.matrix.cells import Cell
 from harness.matrix.sources import location
-from harness.packages.archives import is_wheel
 from harness.packages.cuda import is_gpu_only
-from harness.packages.files import PYPI, File
+from harness.packages.files import PYPI, File, is_wheel
 from harness.packages.lock.file import Lock, minor_version
 from harness.packages.lock.parts import need_of, parts_of
 

@@ -9,8 +9,7 @@ from harness.environment.files.lines import Line
 from harness.environment.names import FORK
 from harness.matrix.axes import BUNDLED, LATEST, NONE, split
 from harness.matrix.cells import Cell
-from harness.packages.archives import is_wheel
-from harness.packages.files import File
+from harness.packages.files import File, is_wheel
 from harness.packages.lock.solve_options import SolveOptions
 
 _KEY = (

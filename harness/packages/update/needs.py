@@ -15,9 +15,9 @@ from harness.environment.files.lines import Line
 from harness.environment.model import Environment
 from harness.errors import BuildError, ImpossibleError
 from harness.packages import system_libraries
-from harness.packages.archives import is_wheel, unpack_source
+from harness.packages.archives import unpack_source
 from harness.packages.cache import Cache
-from harness.packages.files import File, pypi_releases
+from harness.packages.files import File, is_wheel, pypi_releases
 from harness.packages.index_downloads import IndexDownloads
 from harness.packages.lock.cell_files import for_gpu
 from harness.packages.lock.file import Lock, minor_version
