@@ -1,7 +1,7 @@
 """`list`, an idle `build` and the default run of HEAD, in turn with the latest release.
 
-It takes about half an hour once the default cells are built. A number after the command sets how
-many default runs each side makes.
+It takes about half an hour once the default cells are built. `python -m benchmarks.release N` makes
+N default runs on each side, and 0 leaves them out.
 """
 
 import sys
