@@ -9,9 +9,10 @@ from harness.experiment.builder import BuildResult, CellBuilder
 from harness.matrix.accept import Accepted
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.measure.options import MeasureOptions
+from harness.measure.options import AuditOptions, MeasureOptions
 from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import Lock
+from harness.results.events import AuditEvent
 from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.results.plan import Against, Plan, Shard
 from harness.results.run import ResultKey, Run
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 # Measures a setting of a loader briefly in every cell, and returns the run so far.
 TryCase = Callable[[Case], Run]
+# Audits a setting of a loader in the cell of this id, and returns the event that it has stored.
+AuditCase = Callable[[str, Case, AuditOptions], AuditEvent]
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,11 @@ class ExperimentOptions:
     skipped: Mapping[ResultKey, str] = field(default_factory=dict)
     # Takes the place of the rounds, and chooses each case from the results so far.
     # Such a run only explores: its cells are not proved, and it never counts as finished.
-    explore: Callable[[TryCase], None] | None = None
+    explore: Callable[[TryCase, AuditCase], None] | None = None
+    # Called after the rounds, while the cells still run. It chooses the audits from the results.
+    audits: Callable[[Run, AuditCase], None] | None = None
+    # Without rounds, the cases run only in their audits.
+    rounds: bool = True
 
 
 def upgrade_kinds(fail_on: Sequence[ChangeKind]) -> list[ChangeKind]:

@@ -86,9 +86,13 @@ def _measure(
     runtimes = [item.runtime for item in built if item.runtime]
     with Lockstep(runtimes, cases, folders, recorder, options.measure, builder.cache) as lockstep:
         if options.explore:
-            options.explore(_case_trier(lockstep, recorder, [runtime.id for runtime in runtimes]))
+            try_case = _case_trier(lockstep, recorder, [runtime.id for runtime in runtimes])
+            options.explore(try_case, lockstep.audit)
             return
-        run_rounds(lockstep, recorder, options.measure, builder.progress, options.recommends)
+        if options.rounds:
+            run_rounds(lockstep, recorder, options.measure, builder.progress, options.recommends)
+        if options.audits:
+            options.audits(recorder.run, lockstep.audit)
         # One process says little about a loader's memory, and `compare` may judge it later.
         loaders = []
         if options.recommends and not options.measure.quick:

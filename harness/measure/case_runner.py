@@ -8,9 +8,10 @@ from typing import TypeVar
 
 from harness.matrix.cells import FORMER
 from harness.measure.inputs import Inputs
-from harness.measure.options import MeasureOptions
+from harness.measure.options import AuditOptions, MeasureOptions
 from harness.measure.shared_code import record_code
 from harness.measure.worker import Runtime, Worker
+from harness.probe.protocol.audit import AUDIT, AuditRequest
 from harness.probe.protocol.calls import FEWEST_CALLS, all_arrays, differing_parts
 from harness.probe.protocol.cases import (
     BLOB,
@@ -24,7 +25,7 @@ from harness.probe.protocol.cases import (
 )
 from harness.probe.protocol.failures import Failure, Skip
 from harness.probe.protocol.messages import Request
-from harness.results.events import CaseEvent
+from harness.results.events import AuditEvent, CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
 from harness.results.run import Outcome
@@ -34,6 +35,9 @@ from harness.suites.loaders import AS_WRITTEN, setting_name
 
 A = TypeVar("A")
 R = TypeVar("R")
+
+# An audit of every sample takes as long as it takes. The probe itself notices a loader that hangs.
+FULL_AUDIT_SECONDS = 30 * 24 * 3600
 
 
 class CaseRunner:
@@ -68,13 +72,36 @@ class CaseRunner:
     def attempt(self, cell: str, case: str, result: Callable[[], R]) -> R | None:
         try:
             return result()
-        except Skip as skip:
-            event = self.event(cell, case, Status.SKIPPED, str(skip))
-        except Failure as failure:
-            event = self.event(cell, case, Status.FAILED, failure.reason)
-            event |= {"details": failure.details, "kind": failure.kind, "module": failure.module}
-        self._recorder.record(event)
+        except (Skip, Failure) as problem:
+            self._recorder.record(self._ended(cell, case, problem))
         return None
+
+    def _ended(self, cell: str, case: str, problem: Skip | Failure) -> CaseEvent:
+        if isinstance(problem, Skip):
+            return self.event(cell, case, Status.SKIPPED, str(problem))
+        event = self.event(cell, case, Status.FAILED, problem.reason)
+        return event | {"details": problem.details, "kind": problem.kind, "module": problem.module}
+
+    def audit(self, worker: Worker, case: Case, options: AuditOptions) -> None:
+        """Audit a loader in a copy of its template, and record the result."""
+        cell = worker.runtime.id
+        event = AuditEvent(event="audit", cell=cell, case=case.id)
+        limit: float = FULL_AUDIT_SECONDS
+        if options.seconds is not None:
+            # Starting ranks and workers takes time beside the reading.
+            limit = 4 * options.seconds + 3 * self.timeout
+        try:
+            request = AuditRequest(
+                case=self.fork(worker, case),
+                ranks=options.ranks,
+                seconds=options.seconds,
+                replays=list(options.replays),
+            )
+            event["found"] = worker.ask(case.id, AUDIT, request, limit)
+        except (Skip, Failure) as problem:
+            event["failure"] = self._ended(cell, case.id, problem)
+        self._recorder.record(event)
+        worker.end_children()
 
     def inspect(self, worker: Worker, cases: Sequence[Case]) -> None:
         """Record each case's outputs, its peak memory and the code that it executes."""

@@ -11,13 +11,14 @@ from harness.measure.case_runner import CaseRunner
 from harness.measure.family import FamilyTimer
 from harness.measure.groups import split_into_groups
 from harness.measure.handover import HandoverPipes
-from harness.measure.options import MeasureOptions
+from harness.measure.options import AuditOptions, MeasureOptions
 from harness.measure.pool import WorkerPool
 from harness.measure.proofs import prove, stored_proof
 from harness.measure.shared_code import choose_shared
 from harness.measure.worker import Runtime, Worker
 from harness.packages.cache import Cache
 from harness.progress import Advance
+from harness.results.events import AuditEvent
 from harness.results.kinds import ChangeKind, Status
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey
@@ -120,6 +121,22 @@ class Lockstep(ExitStack):
 
         for wanted in self._in_groups(pairs):
             self._pool.ask_each(dict.fromkeys(cell for cell, _ in wanted), read)
+
+    def audit(self, cell: str, case: Case, options: AuditOptions) -> AuditEvent:
+        """Audit a loader that is among the cases, in any setting. Return the stored event."""
+        is_new = case.id not in self._cases
+        if is_new:
+            self.add_setting(case)
+        self._run.audits.pop((cell, case.id), None)
+        for _ in self._in_groups([(cell, case.id)]):
+            self._pool.ask(cell, lambda worker: self._runner.audit(worker, case, options))
+        if is_new:
+            del self._cases[case.id]
+        if (cell, case.id) not in self._run.audits:
+            failure = CaseRunner.event(cell, case.id, *self._run.cell_status(cell))
+            event = AuditEvent(event="audit", cell=cell, case=case.id, failure=failure)
+            self._recorder.record(event)
+        return self._run.audits[cell, case.id]
 
     def _families(self, pairs: Collection[ResultKey]) -> list[list[Case]]:
         names = {case for _, case in pairs}

@@ -1,7 +1,9 @@
 """The options that say how much is measured, and for how long."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from harness.probe.protocol.audit import Replay
 from harness.results.plan import Effort
 
 
@@ -28,3 +30,14 @@ class MeasureOptions:
             "timeout": self.timeout,
             "measure_all": self.measure_all,
         }
+
+
+@dataclass(frozen=True)
+class AuditOptions:
+    """How a loader is audited. Its case has the number of workers."""
+
+    ranks: int = 1
+    # The time for reading samples. None reads them all.
+    seconds: float | None = 30
+    # Errors that were seen before. They are tried first.
+    replays: Sequence[Replay] = ()

@@ -5,6 +5,7 @@ from typing import Literal, NotRequired, TypedDict
 
 from typing_extensions import ReadOnly
 
+from harness.probe.protocol.audit import Audited
 from harness.probe.protocol.cases import Inspected
 from harness.probe.protocol.failures import FailureKind
 from harness.probe.protocol.outputs import StageOutput
@@ -47,6 +48,17 @@ class CaseEvent(Inspected, FurtherReadings):
     code: NotRequired[str | None]  # Equal for identical code, variables and output.
     timed_in: NotRequired[str]  # A cell with the same `code`, which is timed in its place.
     model: NotRequired[ModelResult]  # What the matrix's model made of its output.
+
+
+class AuditEvent(TypedDict):
+    """The audit of a loader. It has either `found` or `failure`."""
+
+    event: Literal["audit"]
+    cell: str
+    case: str
+    found: NotRequired[Audited]
+    # Why there is no result, as when the loader cannot be made. The case keeps its own status.
+    failure: NotRequired[CaseEvent]
 
 
 class BlockEvent(BlockTimes):
@@ -137,5 +149,5 @@ class BisectEvent(Bisection):
     event: Literal["bisect"]
 
 
-_Measured = CellEvent | CaseEvent | BlockEvent | RoundEvent | BesideEvent
+_Measured = CellEvent | CaseEvent | AuditEvent | BlockEvent | RoundEvent | BesideEvent
 Event = _Measured | MachineEvent | ImageEvent | ResumeEvent | EndEvent | BisectEvent

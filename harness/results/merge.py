@@ -92,6 +92,7 @@ def _events(parts: Sequence[Run]) -> Iterator[Event]:
     """Yield the merged events. A shared cell keeps any failure, or else the first part's result."""
     outcomes = [event for part in parts[::-1] for event in part.outcomes]
     yield from sorted(outcomes, key=lambda event: _RANKS[event["status"]])
+    yield from (audit for part in parts[::-1] for audit in part.audits.values())
     first, *others = parts
     for part in others:
         yield from _shared_times(part, first)

@@ -12,6 +12,7 @@ from harness.errors import DamagedFileError
 from harness.probe.protocol.outputs import StageOutput
 from harness.results.blocks import Blocks, BlockSeries
 from harness.results.events import (
+    AuditEvent,
     BesideEvent,
     BisectEvent,
     CaseEvent,
@@ -57,6 +58,8 @@ class Run:
         self.plan = plan
         self.cells: dict[str, CellEvent] = {}
         self.cases: dict[ResultKey, CaseEvent] = {}
+        # The latest audit of each loader.
+        self.audits: dict[ResultKey, AuditEvent] = {}
         self.stages_beside: dict[tuple[ResultKey, str], list[StageOutput]] = {}
         self._beside: dict[tuple[ResultKey, str], BesideEvent] = {}
         self.blocks: dict[ResultKey, Blocks] = defaultdict(dict)
@@ -85,6 +88,8 @@ class Run:
         elif event["event"] == "case":
             pair = event["cell"], event["case"]
             self.cases[pair] = self.cases.get(pair, event) | event
+        elif event["event"] == "audit":
+            self.audits[event["cell"], event["case"]] = event
         elif event["event"] == "beside":
             pair = event["cell"], event["case"]
             self.stages_beside |= {(pair, cell): event["stages"] for cell in event["cells"]}
@@ -134,6 +139,7 @@ class Run:
         edited.update(event.get("edited", ()))
         self.fingerprints |= now
         self.cells = {cell: e for cell, e in self.cells.items() if e["status"] != Status.FAILED}
+        self.audits = {pair: audit for pair, audit in self.audits.items() if "found" in audit}
         for pair, found in list(self.cases.items()):
             if found["status"] == Status.FAILED:
                 self._failures.setdefault(pair, found)
@@ -153,7 +159,8 @@ class Run:
         return [case for case, now in inputs.items() if self.inputs.get(case, now) != now]
 
     def _forget(self, is_stale: Callable[[ResultKey], bool], failures: bool) -> None:
-        for pair in filter(is_stale, {*self.cases, *self.blocks, *self._failures}):
+        for pair in filter(is_stale, {*self.cases, *self.blocks, *self.audits, *self._failures}):
+            self.audits.pop(pair, None)
             self.cases.pop(pair, None)
             self.blocks.pop(pair, None)
             if failures:

@@ -16,7 +16,7 @@ from harness.engines import host
 from harness.errors import Error
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.locks import Locked
-from harness.experiment.options import ChosenCells, ExperimentOptions, TryCase
+from harness.experiment.options import AuditCase, ChosenCells, ExperimentOptions, TryCase
 from harness.experiment.run import run_experiment
 from harness.matrix.axes import NONE
 from harness.matrix.cells import Cell
@@ -74,7 +74,7 @@ def _search_in(
         case = brief_case(options, locked.matrix, setting)
         return _trial(try_case(case), case.id, setting)
 
-    def explore(try_case: TryCase) -> None:
+    def explore(try_case: TryCase, audit: AuditCase) -> None:
         nonlocal search
         with builder.progress.task("Measuring the loader as it is written"):
             given = attempt(try_case, AS_WRITTEN)

@@ -1,0 +1,1 @@
+"""Compare audits, and put their evidence into words."""
