@@ -41,10 +41,11 @@ def import_file(path: str) -> tuple[types.ModuleType, int]:
 
 
 def _folder_with_our_sampler() -> str:
-    """Make `harness.multiscale` importable, as it is where imgmatrix is installed."""
+    """Make the public modules of `harness` importable, as they are where imgmatrix is installed."""
     folder, ours = Path(tempfile.mkdtemp()), Path(__file__).resolve().parents[2]
     (folder / "harness").mkdir()
-    (folder / "harness/multiscale.py").symlink_to(ours / "multiscale.py")
+    for name in ("fast_images.py", "multiscale.py"):
+        (folder / "harness" / name).symlink_to(ours / name)
     return str(folder)
 
 
