@@ -124,6 +124,12 @@ pre_option = flag("--pre", help="Let floating versions take pre-releases.")
 cell_option = click.option(
     "--cell", "cells", multiple=True, metavar="GLOB", help="Use only matching cells. Repeatable."
 )
+python_option = click.option(
+    "--python",
+    metavar="VERSION|PATH",
+    help="A version to build a cell with, or a venv, a conda environment or a Python of yours, "
+    "which is used as it is.",
+)
 fail_on_option = click.option(
     "--fail-on",
     multiple=True,

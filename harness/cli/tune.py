@@ -22,6 +22,7 @@ from harness.cli.searching import image_output_option
     metavar="FILE",
     help="Run the loader with the packages of this requirements file.",
 )
+@options.python_option
 @options.cell_option
 @click.option(
     "--budget",

@@ -59,8 +59,7 @@ def build_and_prove(
     matrix: Matrix, globs: Sequence[str], engine: str | None, progress: Progress
 ) -> tuple[str, list[CellRow], bool]:
     """Prepare all that a run needs. Return the engine's name, the cells, and whether one failed."""
-    select_cells(matrix, globs)  # Refuse a bad glob before any work.
-    builder = CellBuilder(engine, progress)
+    builder = CellBuilder(engine, progress, select_cells(matrix, globs))
     _, lock, built = build_matrix(matrix, globs, builder)
     builder.folders(cases_of(matrix), lock)
     outcomes = prove_all(built, builder.cache, progress)
@@ -72,7 +71,8 @@ def open_shell(
     matrix: Matrix, glob: str, command: Sequence[str], engine: str | None, progress: Progress
 ) -> int:
     """Run the command in a cell, or a shell if there is no command. Return its exit status."""
-    cell, builder = one_cell(matrix, glob), CellBuilder(engine, progress)
+    cell = one_cell(matrix, glob)
+    builder = CellBuilder(engine, progress, [cell])
     (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
     if built.runtime is None:
         raise BuildError(f"{cell.id} cannot be opened: {built.reason}")

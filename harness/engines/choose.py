@@ -16,8 +16,15 @@ from harness.progress import Progress
 
 
 def choose_engine(
-    name: str | None, downloads: Downloads, progress: Progress, runs_cells: bool = True
+    name: str | None,
+    downloads: Downloads,
+    progress: Progress,
+    runs_cells: bool = True,
+    only_existing: bool = False,
 ) -> Engine:
+    """With `only_existing`, every cell is an environment of the user's, so any Linux will do."""
+    if only_existing and name in ("local", None) and platform.system() == "Linux":
+        return LocalEngine(downloads, progress)
     host.require_platform()
     if name == "docker" or (name is None and engine_installed()):
         from harness.engines.docker.build import DockerEngine

@@ -16,7 +16,7 @@ from harness.engines.choose import choose_engine
 from harness.engines.target import Target
 from harness.errors import BuildError, Error
 from harness.experiment.torchdata import files_of
-from harness.experiment.user_images import find_images
+from harness.experiment.user_cells import ExistingEnvironments, find_images
 from harness.matrix.cells import FORMER, Cell
 from harness.measure.worker import Runtime
 from harness.packages.cache import Cache, digest
@@ -70,13 +70,18 @@ def _weight(file: File) -> float:
 
 
 class CellBuilder:
-    def __init__(self, engine: str | None, progress: Progress) -> None:
-        """Check the machine and the engine. Call this before anything is downloaded."""
+    def __init__(self, engine: str | None, progress: Progress, cells: Sequence[Cell] = ()) -> None:
+        """Check the machine and the engine. Call this before anything is downloaded.
+
+        If all `cells` are existing environments, it needs no Docker.
+        """
         self.progress = progress
         self.cache = Cache.default(progress.say)
         host.memory_limit()
         self.downloads = Downloads(self.cache, progress)
-        self.engine = choose_engine(engine, self.downloads, progress)
+        only_existing = bool(cells) and all(cell.existing for cell in cells)
+        self.engine = choose_engine(engine, self.downloads, progress, only_existing=only_existing)
+        self._existing = ExistingEnvironments(self.engine)
         self._require_disk(0)
         self._samples: dict[Data, DataSample] = {}
         self._scratch: list[tempfile.TemporaryDirectory[str]] = []
@@ -164,9 +169,12 @@ class CellBuilder:
     ) -> BuildResult:
         if reason := host.why_cpu_cannot_run(cell.simd):
             return BuildResult(cell, cell_files, status=Status.SKIPPED, reason=reason)
+        target: Target
         try:
             if isinstance(cell_files, CellFiles):
                 target, expected = self.engine.build(cell_files), cell_files.expected
+            elif cell.existing:
+                target, expected = self._existing.target(cell.existing, cell_files.overlay)
             elif image:
                 target, expected = image(), {}
             else:

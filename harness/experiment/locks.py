@@ -15,9 +15,10 @@ from harness.packages.cache import Cache, write_atomically
 from harness.packages.git import checkouts
 from harness.packages.lock.cell_files import AnyCellFiles, CellFiles
 from harness.packages.lock.file import Lock, read_lock
-from harness.packages.lock.parts import Part, needed_parts, parts_of
+from harness.packages.lock.parts import CORPUS, Part, needed_parts, parts_of
 from harness.packages.update import missing_parts, preferences, upgrades
 from harness.progress import Progress
+from harness.shipped import shipped
 
 
 @dataclass(frozen=True)
@@ -110,12 +111,21 @@ def complete_lock(
     """Return the lock of a matrix: what it needs of `stored`, and what that lacks."""
     parts = needed_parts(matrix.cells, matrix.requirements)
     lock = upgrades.inherit(stored, parts, before_upgrade)
+    if not _has_parts(matrix) and CORPUS not in lock.parts:
+        # Then nothing else needs an index, and the machine may have no network.
+        lock.parts[CORPUS] = read_lock(shipped("matrix.lock")).parts[CORPUS]
     checkouts.pin_folders(matrix, lock, cache)
     kept = preferences.after_an_edit(stored, parts)
     missing_parts.complete(lock, parts, cache, progress, kept, origins=matrix.origins, pre=pre)
     lock_torchdata(matrix, lock, stored, cache, progress)
     lock_model(matrix, lock, stored, cache, progress)
     return lock
+
+
+def _has_parts(matrix: Matrix) -> bool:
+    """Tell whether the matrix has more to lock than the corpus. Existing environments have not."""
+    is_existing = (cell.existing and not cell.existing.overlay for cell in matrix.cells)
+    return not all(is_existing) or bool(matrix.model)
 
 
 def _with_held_back(

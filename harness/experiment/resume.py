@@ -55,15 +55,16 @@ def _resume_event(run: Run, now: dict[str, str]) -> ResumeEvent:
 
 
 def record_images(recorder: Recorder, built: Sequence[BuildResult], progress: Progress) -> None:
-    """Record which of the user's images each cell runs on. No lock pins those."""
+    """Record the user's image or environment that each cell runs on. No lock pins those."""
     run = recorder.run
     for item in built:
         runtime = item.runtime
-        if runtime is None or not (item.cell.image or item.cell.base_image):
+        if runtime is None or not (item.cell.taken_as_is or item.cell.base_image):
             continue
         if run.images.get(runtime.id) == runtime.target.id:
             continue
         if runtime.id in run.cells:
-            progress.say(f"{runtime.id} has a new image, so it starts again.")
+            change = "has changed" if item.cell.existing else "has a new image"
+            progress.say(f"{runtime.id} {change}, so it starts again.")
         recorder.raise_format()
         recorder.record({"event": "image", "cell": runtime.id, "id": runtime.target.id})

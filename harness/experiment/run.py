@@ -30,8 +30,8 @@ def run_experiment(cells: ChosenCells, cases: Sequence[Case], options: Experimen
         run = recorder.run
         if options.on_stored:
             options.on_stored(run.folder)
-        # A finished run starts again if one of the user's images has changed.
-        has_images = any(cell.image or cell.base_image for cell in cells.files)
+        # A finished run starts again if one of the user's images or environments has changed.
+        has_images = any(cell.taken_as_is or cell.base_image for cell in cells.files)
         built = _build(cells, options.builder) if has_images or not run.finished else []
         record_images(recorder, built, progress)
         if run.finished:

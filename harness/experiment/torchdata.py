@@ -9,7 +9,7 @@ from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.packages.cache import Cache
-from harness.packages.lock.cell_files import AnyCellFiles, CellFiles, UserImageFiles
+from harness.packages.lock.cell_files import AnyCellFiles, AsIsFiles, CellFiles
 from harness.packages.lock.file import Lock
 from harness.packages.lock.parts import parts_of
 from harness.packages.update import missing_parts
@@ -60,14 +60,14 @@ def with_torchdata(cell: Cell, requirements: Sequence[str], lock: Lock) -> Seque
 
 
 def files_of(cell: Cell, requirements: Sequence[str], lock: Lock) -> AnyCellFiles:
-    if cell.image:
-        return UserImageFiles(cell.image)
+    if cell.taken_as_is:
+        return AsIsFiles.of(cell, lock)
     return CellFiles.of(cell, with_torchdata(cell, requirements, lock), lock)
 
 
 def _wanted(cell: Cell, requirements: Sequence[str], lock: Lock) -> tuple[str, ...]:
     """Add TorchData to the requirements. Return nothing if none fits, or the user chose one."""
-    if cell.image or any(Requirement(text).name == "torchdata" for text in requirements):
+    if cell.taken_as_is or any(Requirement(text).name == "torchdata" for text in requirements):
         return ()
     stack = lock.parts.get(parts_of(cell, ())["stack"], ())
     torch = Version(next((file.version for file in stack if file.name == "pytorch"), "0"))

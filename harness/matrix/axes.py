@@ -26,8 +26,8 @@ NONE = "none"
 FROM_PYPI = "+pypi"
 # The value of a package that a cell does not choose. It may still come as a dependency.
 DEFAULT = "default"
-# The keys of a cell that is the user's own: a Docker image, or a requirements file.
-IMAGE, REQUIREMENTS = "image", "requirements"
+# The keys of a cell that is the user's own: a Docker image, a requirements file, or a venv.
+IMAGE, REQUIREMENTS, ENVIRONMENT = "image", "requirements", "environment"
 # Among what a proof must find, this stands before a package that such a file pins.
 PINNED = "pinned "
 
@@ -306,7 +306,10 @@ _RECORDS = (
 AXES = ByName("axis", {axis.name: axis for axis in _RECORDS})
 
 
-_FILE = Axis(REQUIREMENTS, "A requirements file of your own.", unset="")
+_USERS_OWN = {
+    REQUIREMENTS: Axis(REQUIREMENTS, "A requirements file of your own.", unset=""),
+    ENVIRONMENT: Axis(ENVIRONMENT, "An environment that is already there.", unset=""),
+}
 
 
 @cache
@@ -319,7 +322,7 @@ def axis_named(key: str) -> Axis:
     """Return the axis behind a key of a cell's axes."""
     if key in AXES:
         return AXES[key]
-    return _FILE if key == REQUIREMENTS else package_axis(key)
+    return _USERS_OWN.get(key) or package_axis(key)
 
 
 def axes_of(*cells: AxisValues) -> dict[str, Axis]:
@@ -335,7 +338,7 @@ def parse_package_name(text: str) -> str:
         raise InputError(
             f"'{text}' is not the name of a package.", "Write it as in  numpy: [1.26.4, latest]"
         )
-    axis = name if name in (*AXES, IMAGE, REQUIREMENTS) else axis_of_package(name)
+    axis = name if name in (*AXES, IMAGE, *_USERS_OWN) else axis_of_package(name)
     if axis:
         raise InputError(
             f"{name} cannot be varied as a package.", f"Choose it with the key `{axis}`."

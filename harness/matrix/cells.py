@@ -7,6 +7,7 @@ from functools import cached_property
 from packaging.version import Version
 
 from harness.environment import floating
+from harness.environment.existing import short_name
 from harness.environment.model import Environment
 from harness.environment.pythons import why_no_line_applies
 from harness.matrix import sources
@@ -14,6 +15,7 @@ from harness.matrix.axes import (
     AXES,
     BUNDLED,
     DEFAULT,
+    ENVIRONMENT,
     IMAGE,
     NONE,
     REQUIREMENTS,
@@ -33,8 +35,10 @@ Variables = Mapping[str, str | None]
 # Otherwise glibc chooses these thresholds by chance, and a pipeline's time varies up to twofold.
 PINNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 FORMER = "@former"
-# The value of a user's image on each axis that installs something.
+# The value of a user's image or existing environment on each axis that installs something.
 AS_IS = "as-is"
+# The axes that can be laid over an existing environment.
+OVERLAY_AXES = ("pillow", "simd", "jpeg", "jpeg_headers")
 # The oldest Python for each release and those after it, so that `list` needs no network.
 # `lock` finds whatever else cannot be installed, and stores that in the lock.
 _OLDEST_PYTHON = {
@@ -54,6 +58,20 @@ class _Value:
 
 
 @dataclass(frozen=True)
+class Existing:
+    """A venv, a conda environment or a Python that is already there."""
+
+    # As the user wrote it.
+    name: str
+    # Where it is on this machine.
+    place: str = field(compare=False)
+    # The cell whose Pillow is laid over it.
+    overlay: "Cell | None" = None
+    # Whether it runs a training command, which gets the variables and the rights of its shell.
+    of_command: bool = False
+
+
+@dataclass(frozen=True)
 class Cell:
     values: tuple[tuple[str, str], ...]
     # The variables of its `env`.
@@ -69,6 +87,8 @@ class Cell:
     # The user's image that is the whole cell, and its interpreter if that had to be named.
     image: str = ""
     interpreter: str = ""
+    # The user's environment that is the whole cell.
+    existing: Existing | None = None
     # The user's requirements. A value that differs from theirs replaces it.
     user_environment: Environment | None = None
     # A date, as in 2024-06-20. Packages that are not pinned are solved as they were then.
@@ -126,8 +146,22 @@ class Cell:
 
     def as_image(self, image: str, interpreter: str) -> "Cell":
         """Return the user's image, run with this cell's variables."""
-        values = tuple((name, self.axes[name] if fits_image(name) else AS_IS) for name in AXES)
-        return Cell(values, self.variables, image=image, interpreter=interpreter)
+        return Cell(self._kept_as_is(), self.variables, image=image, interpreter=interpreter)
+
+    def as_existing(self, environment: Existing) -> "Cell":
+        """Return the user's environment, run with this cell's variables."""
+        values = dict(self._kept_as_is())
+        if environment.overlay:
+            values |= {name: environment.overlay.axes[name] for name in OVERLAY_AXES}
+        return Cell(tuple(values.items()), self.variables, existing=environment)
+
+    def _kept_as_is(self) -> tuple[tuple[str, str], ...]:
+        return tuple((name, self.axes[name] if fits_image(name) else AS_IS) for name in AXES)
+
+    @property
+    def taken_as_is(self) -> bool:
+        """Tell whether the user has made the cell, so that no lock says what it holds."""
+        return bool(self.image or self.existing)
 
     def with_values(
         self, values: AxisValues, variables: Variables | None = None, torchvision: str | None = None
@@ -143,8 +177,11 @@ class Cell:
     def axes(self) -> dict[str, str]:
         file = self.user_environment
         pinned = file.versions(self._values["python"]) if file else {}
-        unset = {name: AS_IS if self.image else pinned.get(name, DEFAULT) for name in self.varied}
+        unset = {
+            name: AS_IS if self.taken_as_is else pinned.get(name, DEFAULT) for name in self.varied
+        }
         user = {IMAGE: self.image, REQUIREMENTS: file.name if file else ""}
+        user[ENVIRONMENT] = self.existing.name if self.existing else ""
         found = self._values | (unset | self._values)
         return found | {key: value for key, value in user.items() if value}
 
@@ -170,17 +207,19 @@ class Cell:
 
     def _set_by_axes(self) -> list[tuple[Axis, str]]:
         chosen = ((axis_named(name), value) for name, value in self.own.items())
-        return [(axis, value) for axis, value in chosen if not self.image or fits_image(axis.name)]
+        return [(axis, value) for axis, value in chosen if value != AS_IS or fits_image(axis.name)]
 
     @cached_property
     def id(self) -> str:
         """Build the id from this cell alone, so that no other edit of the matrix changes it."""
         shown = {axis.name: value for axis, value in self._set_by_axes()}
-        image = ("image", self.image, self.interpreter) if self.image else ()
-        words = list(filter(None, map(sources.plain, image)))
+        own = [IMAGE, self.image, self.interpreter] if self.image else []
+        if self.existing:
+            own = [ENVIRONMENT, short_name(self.existing.name)]
+        words = list(filter(None, map(sources.plain, own)))
         axes = axes_of(shown)
         order = list(axes)
-        is_users_own = bool(self.image or self.user_environment)
+        is_users_own = self.taken_as_is or bool(self.user_environment)
         for axis in sorted(
             axes.values(), key=lambda a: order.index(AXES[a.leader].name if a.leader else a.name)
         ):
@@ -213,7 +252,8 @@ class Cell:
     def process_variables(self) -> dict[str, str | None]:
         """Return the variables of the cell's processes. None unsets a variable."""
         own = {axis.variable: value for axis, value in self._set_by_axes() if axis.variable}
-        return {**PINNED_MALLOC, **self.variables, **own}
+        malloc = {} if self.existing else PINNED_MALLOC
+        return {**malloc, **self.variables, **own}
 
     def matches(self, pattern: AxisValues) -> bool:
         return all(value in self.names(axis) for axis, value in pattern.items())
@@ -221,13 +261,15 @@ class Cell:
     def names(self, key: str) -> set[str]:
         """Return the patterns that match this cell on one axis. A package needs no version."""
         value = self.axes.get(key, "")
-        if key in (IMAGE, REQUIREMENTS) or (key in self.axes and key not in AXES):
+        if key in (IMAGE, REQUIREMENTS, ENVIRONMENT) or (key in self.axes and key not in AXES):
             return {value}
         return {value, AXES[key].split(value)[0] or value}
 
     def why_impossible(self) -> str | None:
         name, version = split(self.pillow)
-        if self.image:
+        if self.existing and self.existing.overlay:
+            return self.existing.overlay.why_impossible()
+        if self.taken_as_is:
             return None
         file = self.user_environment
         if file and (reason := why_no_line_applies(file, self.python)):
@@ -256,6 +298,11 @@ class Cell:
             if release >= Version(first) and Version(self.python) < Version(oldest):
                 return f"{name} {version} needs Python {oldest} or newer"
         return None
+
+
+def is_taken_as_is(axes: AxisValues) -> bool:
+    """Tell from a stored cell's axes whether it is a user's image or an existing environment."""
+    return IMAGE in axes or ENVIRONMENT in axes
 
 
 def fits_image(axis: str) -> bool:

@@ -55,7 +55,8 @@ def _stored_run(
     run, matrix = store.read(folder), given.applied_to(written)
     plan = run.plan
     resume.check_options(given, plan, matrix, folder)
-    builder, at_ref = CellBuilder(plan.engine, progress), None
+    planned = [cell for cell in matrix.cells if cell.id in {own.id for own in plan.cells}]
+    builder, at_ref = CellBuilder(plan.engine, progress, planned), None
     if plan.against:
         revision = Revision.find(written.path.parent, plan.against["commit"])
         at_ref = cleanup.enter_context(former_at(revision, matrix, builder.cache))
@@ -78,9 +79,12 @@ def _new_run(
     matrix = given.applied_to(written)
     # Refuse a bad folder, glob, ref or data set before anything is locked.
     check_free(given.folder)
-    select_cells(matrix, given.cells)
+    chosen = select_cells(matrix, given.cells)
     revision = None if given.against is None else Revision.find(matrix.path.parent, given.against)
-    cases, builder = given.select_cases(matrix), CellBuilder(given.engine, progress)
+    cases, builder = (
+        given.select_cases(matrix),
+        CellBuilder(given.engine, progress, matrix.cells if given.is_upgrade else chosen),
+    )
     for data in {case.data for case in cases if case.data}:
         builder.sample(data)
 

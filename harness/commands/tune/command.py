@@ -4,10 +4,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from harness.commands.finish import Report, check_free, finish
+from harness.commands.loader_cells import choose_cells
 from harness.commands.tune import recipes
 from harness.commands.tune.advice import describe
 from harness.commands.tune.cases import setting_case
-from harness.commands.tune.environment import choose_environment
 from harness.commands.tune.failures import run_error
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.scouting import scout
@@ -33,13 +33,15 @@ def tune(
     own_matrix: Matrix | None, options: TuneOptions, progress: Progress
 ) -> tuple[Report, Tuning]:
     check_free(options.folder)
-    environment = choose_environment(own_matrix, options.requirements, options.loader.path)
+    environment = choose_cells(
+        own_matrix, options.loader.path, options.requirements, options.python
+    )
     matrix = with_data(environment.matrix, options.data)
     # Refuse a bad glob or bad data before anything is locked.
-    select_cells(matrix, options.cells)
+    chosen = select_cells(matrix, options.cells)
     if matrix.data:
         locate(matrix.data)
-    builder = CellBuilder(options.engine, progress)
+    builder = CellBuilder(options.engine, progress, chosen)
     locked = lock_matrix(matrix, builder.cache, progress)
     if environment.keeps_lock:
         locked.save()

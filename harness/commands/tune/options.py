@@ -14,6 +14,7 @@ class TuneOptions:
     engine: str | None = None
     data: tuple[str, ...] = ()
     requirements: Path | None = None
+    python: str | None = None
     cells: Sequence[str] = ()
     budget: float | None = None
     timeout: float = MeasureOptions.timeout

@@ -59,7 +59,7 @@ def _with_other_modules(cells: Sequence[Cell]) -> list[Cell]:
 
     def packages(cell: Cell) -> object:
         chosen = frozenset(name for name, value in cell.packages.items() if value != NONE)
-        return cell.torch == NONE, cell.image, cell.user_environment, chosen
+        return cell.torch == NONE, cell.image, cell.existing, cell.user_environment, chosen
 
     return [alike[0] for alike in group_by(cells, packages).values()]
 

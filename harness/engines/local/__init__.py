@@ -1,1 +1,1 @@
-"""Cells as plain processes, without containers. Building: build. Running: run, interpreter."""
+"""Cells as plain processes, without containers. Building: build. Running: the others."""

@@ -1,13 +1,13 @@
 """Run a user's own Python on this machine, as it would run from their shell."""
 
 import os
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
 from harness.engines.local.run import LocalProcess, Prefix
 from harness.engines.process import Process
 from harness.engines.target import Launch, user_overrides
+from harness.environment.existing import find_program
 from harness.errors import InputError
 
 
@@ -28,23 +28,14 @@ class Interpreter(Prefix):
 
 
 def find_interpreter(given: str | None) -> Interpreter:
-    """Find Python from a path, a name on PATH or the folder of an environment.
-
-    Symlinks are not resolved: Python finds its virtual environment from the place of the link.
-    """
-    if given is None:
-        names = ["python", "python3"]
-    else:
-        names = [os.path.expanduser(given)]
-        if given:
-            names += [os.path.join(names[0], "bin", name) for name in ("python", "python3")]
-    found = next(filter(None, map(shutil.which, names)), None)
-    if found is None:
+    """Find Python from a path, a name on PATH or the folder of an environment."""
+    names = ["python", "python3"] if given is None else [os.path.expanduser(given)]
+    path = next(filter(None, map(find_program, names)), None)
+    if path is None:
         raise InputError(
             "There is no python on PATH."
             if given is None
             else f"'{given}' is neither a program nor the folder of an environment.",
             "Name the interpreter that you train with, as in --python .venv/bin/python.",
         )
-    path = Path(found).absolute()
     return Interpreter(path.parent, path.name)

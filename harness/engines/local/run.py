@@ -14,6 +14,7 @@ from typing import IO
 
 from harness.engines.host import tool_error
 from harness.engines.local.confined.start import confinement_of, supervised
+from harness.engines.local.confined.supervisor import Confinement
 from harness.engines.process import Process
 from harness.engines.target import CELL_VARIABLES, Launch, Mount
 from harness.errors import InputError
@@ -99,9 +100,7 @@ class ConfinedProcess(LocalProcess):
     def _start(
         self, command: Sequence[str], variables: Mapping[str, str], folder: Path
     ) -> "subprocess.Popen[bytes]":
-        cell = self._cell
-        confinement = confinement_of(self._launch, str(folder), cell.has_stand_ins, cell.replaced)
-        return supervised(command, variables, confinement)
+        return supervised(command, variables, self._cell.confinement(self._launch, str(folder)))
 
 
 def _start_reader(
@@ -142,6 +141,9 @@ class Prefix:
 
     def start(self, launch: Launch) -> Process:
         return ConfinedProcess(self, launch, self._environment(launch))
+
+    def confinement(self, launch: Launch, scratch: str) -> Confinement:
+        return confinement_of(launch, scratch, self.has_stand_ins, self.replaced)
 
     def shell(self, launch: Launch) -> int:
         try:

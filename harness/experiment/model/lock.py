@@ -16,7 +16,7 @@ from harness.progress import Progress
 def environment(matrix: Matrix, lock: Lock) -> tuple[Cell, Sequence[str]]:
     """Return the model's cell and its requirements. The cell is the baseline, if that has torch."""
     matrix = lock.narrow(matrix)
-    fitting = (c for c in (matrix.baseline, *matrix.cells) if not c.image and c.torch != NONE)
+    fitting = (c for c in (matrix.baseline, *matrix.cells) if not c.taken_as_is and c.torch != NONE)
     cell = next(fitting, None) or Cell.of({"torch": LATEST + FROM_PYPI})
     from_hub = isinstance(matrix.model, str)
     return cell, (*matrix.packages, "timm") if from_hub else matrix.requirements

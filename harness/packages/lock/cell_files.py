@@ -1,7 +1,7 @@
 """Collect the locked files that one cell is built from."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from harness.environment.files.index_options import Indexes
@@ -103,10 +103,7 @@ class CellFiles:
         notes = lock.notes.get(parts["packages"], ()) if "packages" in parts else ()
         if cell.user_environment:
             files |= _by_role(files["stack"], files["packages"])
-        pillow: File | Compilation = files["pillow"][0]
-        if "toolchain" in files:
-            jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]
-            pillow = Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, cell.simd)
+        pillow = _pillow_of(files, cell.simd)
         packages, axes = files.get("packages", ()), tuple(cell.requirements)
         absent = tuple(name for name, value in cell.packages.items() if value == NONE)
         cell_files = cls(
@@ -191,7 +188,7 @@ class CellFiles:
         values = {name: value for name, value in values.items() if is_floating(cell.axes[name])}
         if not location(cell.pillow) and "pillow" in cell.own:
             values["pillow"] = f"{self.pillow_file.name}=={self.pillow_file.version}"
-        jpegs = {name: label.replace(" ", "==") for name, label in self._jpegs.items()}
+        jpegs = {name: label.replace(" ", "==") for name, label in self.jpegs.items()}
         return cell.with_values(values | jpegs)
 
     def axes(self, cell: Cell) -> dict[str, str]:
@@ -200,7 +197,7 @@ class CellFiles:
         return cell.axes | ({"torch": torch + FROM_PYPI} if torch and cell.torch == NONE else {})
 
     @property
-    def _jpegs(self) -> dict[str, str]:
+    def jpegs(self) -> dict[str, str]:
         if isinstance(self.pillow, File):
             return {}
         library, headers = map(jpeg_label, (self.pillow.jpeg, self.pillow.headers))
@@ -222,7 +219,7 @@ class CellFiles:
             "torch": self.versions.get("pytorch"),
             **{name: versions[axis_named(name).pypi] for name in self.pypi_axes},
             **dict.fromkeys(self.absent_axes),
-            **self._jpegs,
+            **self.jpegs,
         }
         if isinstance(self.pillow, File):
             return {**expected, "jpeg_bundled": "yes"}
@@ -230,16 +227,26 @@ class CellFiles:
 
 
 @dataclass(frozen=True)
-class UserImageFiles:
-    """A user's image. Nothing is locked, and its proof may find anything."""
+class AsIsFiles:
+    """A user's image or existing environment. Only a Pillow that is laid over it is locked."""
 
-    image: str
+    # A cell that has nothing but that Pillow.
+    overlay: CellFiles | None = None
+
+    @classmethod
+    def of(cls, cell: Cell, lock: Lock) -> "AsIsFiles":
+        files = {role: lock.parts[part] for role, part in parts_of(cell, ()).items()}
+        if not files:
+            return cls()
+        return cls(CellFiles(files["base"], (), _pillow_of(files, cell.simd), ()))
 
     @property
     def versions(self) -> dict[str, str]:
-        return {}
+        return self.overlay.versions if self.overlay else {}
 
-    releases = versions
+    @property
+    def releases(self) -> dict[str, str]:
+        return self.overlay.releases if self.overlay else {}
 
     def axes(self, cell: Cell) -> dict[str, str]:
         return cell.axes
@@ -252,7 +259,14 @@ class UserImageFiles:
         return cell
 
 
-AnyCellFiles = CellFiles | UserImageFiles
+AnyCellFiles = CellFiles | AsIsFiles
+
+
+def _pillow_of(files: Mapping[str, Files], simd: str) -> File | Compilation:
+    if "toolchain" not in files:
+        return files["pillow"][0]
+    jpeg, headers = files["jpeg"][0], files["jpeg_headers"][0]
+    return Compilation(files["pillow"][0], files["toolchain"], jpeg, headers, simd)
 
 
 def for_gpu(name: str) -> bool:

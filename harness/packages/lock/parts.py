@@ -90,7 +90,10 @@ def need_of(file: File, python: str, as_of: str = "") -> Part:
 
 def parts_of(cell: Cell, requirements: Sequence[str]) -> dict[str, Part]:
     """Return the cell's parts, by their role in it. A user's image has none."""
-    if cell.image:
+    if cell.existing and cell.existing.overlay:
+        whole = parts_of(cell.existing.overlay, ())
+        return {role: part for role, part in whole.items() if role != "stack"}
+    if cell.taken_as_is:
         return {}
     options = SolveOptions.of(cell)
     torch = NONE if "torch" in options.supplies else cell.torch

@@ -56,6 +56,17 @@ class WheelReading(TypedDict):
     pixels: dict[str, str]
 
 
+class Contents(TypedDict):
+    """What an existing environment holds. It is never stored, as its variables may be secret."""
+
+    prefix: str
+    variables: dict[str, str]
+    # It changes when a package is installed or removed, or a module is edited.
+    digest: str
+    has_bytecode: bool
+
+
+CONTENTS: Request[None, Contents] = Request("contents")
 # The argument names what must not be tried: modules, or `decode`.
 PROVE: Request[list[str], Proof] = Request("prove")
 # The argument names packages. The result becomes the proof's `foreign`.

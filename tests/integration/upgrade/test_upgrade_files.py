@@ -8,7 +8,7 @@ import pytest
 from servers import open_index, unique
 from uv import find_uv_bin
 
-from harness.commands.tune.environment import choose_environment
+from harness.commands.loader_cells import choose_cells
 from harness.commands.upgrade.environments import EnvironmentRange
 from harness.commands.upgrade.writer import Writer
 from harness.environment.readers import read_requirements
@@ -203,6 +203,6 @@ def test_init_and_tune_choose_the_same_python(project, index, read, python):
     name, tag = unique("only"), "cp" + python.replace(".", "")
     index.publish(name, "1.0", tag=f"{tag}-{tag}-manylinux2014_x86_64")
     read(f"--index-url {index.origin}/simple\n{name}==1.0", "r.txt")
-    (cell,) = choose_environment(None, Path("r.txt"), Path("loader.py")).matrix.cells
+    (cell,) = choose_cells(None, Path("loader.py"), Path("r.txt")).matrix.cells
     project.run("init", "--from", "r.txt", env={"no_proxy": "127.0.0.1"})
     assert project.json("list")["baseline"] == cell.id == f"py{python}-r.txt"

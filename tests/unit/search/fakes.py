@@ -11,7 +11,7 @@ from harness.analysis.timing.timings import Timing
 from harness.analysis.timing.verdicts import decide
 from harness.experiment.builder import BuildResult
 from harness.matrix.cells import Cell
-from harness.packages.lock.cell_files import UserImageFiles
+from harness.packages.lock.cell_files import AsIsFiles
 from harness.probe.protocol.failures import Failure, FailureKind
 from harness.progress import Progress
 from harness.results.kinds import Status
@@ -69,7 +69,7 @@ class FakeTrialRunner(TrialRunner):
 
     def _build(self, setup):
         status, reason = (Status.OK, None) if self._builds(setup) else (Status.FAILED, "no build")
-        self.built[setup.name] = BuildResult(setup.cell, UserImageFiles(""), None, status, reason)
+        self.built[setup.name] = BuildResult(setup.cell, AsIsFiles(), None, status, reason)
         self.proofs[setup.name] = {}
         return reason
 

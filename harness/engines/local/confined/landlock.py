@@ -31,7 +31,7 @@ def restrict(writable: list[str], hide_gpu: bool, offline: bool, unreadable: set
     files = [path for name in devices if not os.path.islink(path := f"/dev/{name}")]
     rights = dict.fromkeys(["/proc", *files], to_write) | dict.fromkeys(writable, to_change)
     to_read = _READ if unreadable else 0
-    for path in _all_but(unreadable):
+    for path in all_but(unreadable):
         rights[path] = rights.get(path, 0) | to_read
     refused = struct.pack("QQ", to_change | to_read, _TCP if offline and known >= 4 else 0)
     ruleset = kernel.call("syscall", _CREATE_RULESET, refused, len(refused), 0)
@@ -44,7 +44,7 @@ def restrict(writable: list[str], hide_gpu: bool, offline: bool, unreadable: set
     os.close(ruleset)
 
 
-def _all_but(paths: set[str]) -> list[str]:
+def all_but(paths: set[str]) -> list[str]:
     """List what lies beside these paths and beside each folder above them. Rules can only allow."""
     above = set()
     for path in paths:

@@ -22,6 +22,7 @@ _MOST_MOUNTS = 1000
 
 def enter(
     writable: list[str],
+    protected: list[str],
     hide_gpu: bool,
     offline: bool,
     replaced: dict[str, str],
@@ -45,6 +46,10 @@ def enter(
         _mount(path, path, _BIND | _RECURSIVE)
         # These flags have the same numbers for `statvfs` as for `mount`.
         _mount(None, path, _REMOUNT | _BIND | (os.statvfs(path).f_flag & sum(_KEPT.values())))
+    for path in protected:
+        _mount(path, path, _BIND | _RECURSIVE)
+        kept = os.statvfs(path).f_flag & sum(_KEPT.values())
+        _mount(None, path, _REMOUNT | _BIND | _READ_ONLY | kept)
     for name in filter(kernel.is_gpu, os.listdir("/dev") if hide_gpu else ()):
         if not os.path.isdir(f"/dev/{name}"):
             _mount(os.devnull, f"/dev/{name}", _BIND)

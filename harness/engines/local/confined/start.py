@@ -10,10 +10,11 @@ from functools import cache
 from pathlib import Path
 from typing import IO, Any, cast
 
-from harness.engines.local.confined import kernel
+from harness.engines.local.confined import kernel, landlock
 from harness.engines.local.confined.supervisor import (
     LANDLOCK,
     NAMESPACE,
+    NO_MECHANISM,
     Confinement,
     SupervisedProgram,
 )
@@ -59,9 +60,17 @@ def supervised(
 
 
 def confinement_of(
-    launch: Launch, scratch: str, hide_gpu: bool, replaced: Mapping[Path, Path]
+    launch: Launch,
+    scratch: str,
+    hide_gpu: bool,
+    replaced: Mapping[Path, Path],
+    caches: Sequence[Path] = (),
+    prefix: Path | None = None,
 ) -> Confinement:
-    """Let the program write in `scratch` and in its writable mounts, as a container may."""
+    """Let the program write in `scratch` and in its writable mounts, as a container may.
+
+    It may also write in `caches`, but not in its other mounts or its `prefix` if they lie there.
+    """
     chosen = mechanism()
     writable = [Path(scratch)]
     for mount in launch.mounts:
@@ -74,13 +83,49 @@ def confinement_of(
                 "Landlock must leave /dev/shm writable for the workers of a DataLoader.",
                 "Move it out of /dev/shm, or use --engine docker.",
             )
+    read_only = [prefix, *(mount.path for mount in launch.mounts if mount.path not in writable)]
+    opened, protected = _open_caches(caches, [path for path in read_only if path], chosen)
     return Confinement(
         mechanism=chosen,
-        writable=[os.path.realpath(path) for path in writable],
+        writable=[os.path.realpath(path) for path in writable] + opened,
+        protected=protected,
         hide_gpu=hide_gpu,
         offline=launch.offline,
         replaced={str(path): str(other) for path, other in replaced.items()},
     )
+
+
+def _open_caches(
+    caches: Sequence[Path], read_only: Sequence[Path], chosen: str
+) -> tuple[list[str], list[str]]:
+    """Return the real paths to make writable, and those inside them that must stay read-only."""
+    folders = list(dict.fromkeys(map(os.path.realpath, caches)))
+    opened, protected = [], []
+    for folder in folders:
+        inside = {p for p in map(os.path.realpath, read_only) if kernel.is_inside(p, folder)}
+        if chosen == LANDLOCK and inside:
+            # Its rules can only allow, so each entry beside those paths gets one.
+            beside = filter(os.path.isdir, landlock.all_but(inside))
+            opened += [path for path in beside if kernel.is_inside(path, folder)]
+        else:
+            opened.append(folder)
+            protected += sorted(inside)
+    return opened, protected
+
+
+def unconfined(scratch: str) -> Confinement:
+    """Let the program do all that the user may. It still leaves no process behind."""
+    return Confinement(
+        mechanism=NO_MECHANISM, writable=[scratch], hide_gpu=False, offline=False, replaced={}
+    )
+
+
+@cache
+def has_mechanism() -> bool:
+    try:
+        return bool(mechanism())
+    except Error:
+        return False
 
 
 @cache

@@ -11,11 +11,11 @@ import select
 import signal
 import sys
 import time
-from typing import NoReturn, TypedDict
+from typing import NoReturn, NotRequired, TypedDict
 
 from harness.engines.local.confined import attributes, kernel, landlock, namespace
 
-NAMESPACE, LANDLOCK = "a mount namespace", "Landlock"
+NAMESPACE, LANDLOCK, NO_MECHANISM = "a mount namespace", "Landlock", "none"
 CANNOT_START = 126
 # A cell's program ends by itself when its input closes.
 _GRACE_SECONDS = 2
@@ -25,6 +25,8 @@ class Confinement(TypedDict):
     mechanism: str
     # Real paths. The first is the working folder, which is deleted at the end.
     writable: list[str]
+    # Real paths inside `writable` that stay read-only.
+    protected: NotRequired[list[str]]
     hide_gpu: bool
     offline: bool
     # A namespace shows another path in the place of each. Landlock only keeps it from being read.
@@ -43,7 +45,7 @@ def main(descriptor: str, *command: str) -> NoReturn:
     confinement, listener = job["confinement"], None
     if sys.platform == "linux":
         kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
-    if confinement:
+    if confinement and confinement["mechanism"] != NO_MECHANISM:
         kernel.prctl(kernel.SET_NO_NEW_PRIVILEGES, 1)
         if confinement["mechanism"] == LANDLOCK:
             listener = attributes.listen()
@@ -101,10 +103,11 @@ def _confine(confinement: Confinement) -> None:
         score.write(b"1000")
     if confinement["mechanism"] == LANDLOCK:
         landlock.restrict(_with_shared_memory(writable), hide_gpu, offline, set(replaced))
-    else:
+    elif confinement["mechanism"] == NAMESPACE:
+        protected = confinement.get("protected", [])
         # Only Landlock can protect what is mounted later.
         has_landlock = landlock.version() >= landlock.ALLOWS_MOVES
-        namespace.enter(writable, hide_gpu, offline, replaced, follows_mounts=has_landlock)
+        namespace.enter(writable, protected, hide_gpu, offline, replaced, has_landlock)
         if has_landlock:
             landlock.restrict(
                 [*writable, *namespace.TEMPORARY], hide_gpu, offline=False, unreadable=set()

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.commands.tune.environment import choose_environment
+from harness.commands.loader_cells import choose_cells
 from harness.commands.tune.failures import loader_error
 from harness.data.whole import locate
 from harness.errors import InputError
@@ -48,7 +48,7 @@ def test_the_default_cell_gets_known_packages_and_guesses_no_other_name(tmp_path
     (tmp_path / "data.py").write_text("import helper, timm, unheard_of\ndef f():\n  import cv2.x")
     (tmp_path / "helper.py").write_text("from yaml import safe_load")
     (tmp_path / "timm.py").write_text("")
-    matrix = choose_environment(None, None, tmp_path / "data.py").matrix
+    matrix = choose_cells(None, tmp_path / "data.py").matrix
     assert matrix.packages == ("opencv-python-headless", "pyyaml")
     assert matrix.cells == (matrix.baseline,)
     assert not any(matrix.baseline.process_variables.values())
