@@ -8,6 +8,7 @@ import os
 
 from harness.redaction import addresses, known, text
 from harness.redaction.addresses import redact_address
+from harness.redaction.arguments import redact_arguments
 from harness.redaction.commands import redact_command, redact_reply
 from harness.redaction.forms import HIDDEN, SCHEME, SHARD
 from harness.redaction.known import remember_addresses, remember_variables
@@ -27,6 +28,7 @@ __all__ = [
     "holds_secret",
     "redact",
     "redact_address",
+    "redact_arguments",
     "redact_command",
     "redact_json",
     "redact_reply",

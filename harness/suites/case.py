@@ -7,7 +7,8 @@ from pathlib import Path
 
 from harness.probe.protocol.loaders import Setting
 from harness.suites import fingerprints
-from harness.suites.references import Reference
+from harness.suites.sources import LoaderSource
+from harness.suites.training.command import TrainingCommand
 
 # The folders of a sample of the user's data, which holds the same images in two forms.
 DATA_IMAGES, DATA_SHARDS = "images", "shards"
@@ -68,8 +69,8 @@ class Case:
     python_path: tuple[Path, ...] = ()
     # The parts of its output that the user has declared images. "" is the whole of it.
     image_parts: tuple[str, ...] = ()
-    # The user's function in `script`, how it is run, and the data that it reads whole.
-    loader: Reference | None = None
+    # The user's function or command, how its loader is run, and the data that it reads whole.
+    loader: LoaderSource | None = None
     setting: Setting = field(default_factory=Setting)
     source: Data | None = None
     # Against a git ref: what a cell's former self runs in its place, or that the ref lacks it.
@@ -103,6 +104,8 @@ class Case:
         """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
         if self.loader:
             code = fingerprints.of_script(self.loader.path, self.python_path)
+            if isinstance(self.loader, TrainingCommand):
+                return fingerprints.of_value([code, str(self.loader), self.loader.choice])
             paths = self.source.paths if self.source else None
             return fingerprints.of_value([code, paths])
         if self.script:

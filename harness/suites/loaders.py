@@ -2,7 +2,8 @@
 
 from harness.probe.protocol.loaders import Setting
 from harness.suites.case import Case, Data
-from harness.suites.references import Reference
+from harness.suites.sources import LoaderSource
+from harness.suites.training.command import TrainingCommand
 
 LOADER = "loader"
 AS_WRITTEN = Setting()
@@ -18,9 +19,13 @@ def setting_name(setting: Setting) -> str:
     return "-".join(parts) or "as-written"
 
 
-def loader_case(loader: Reference, data: Data | None, setting: Setting = AS_WRITTEN) -> Case:
+def loader_case(loader: LoaderSource, data: Data | None, setting: Setting = AS_WRITTEN) -> Case:
     family = f"{LOADER}/{loader.name}"
-    params = {"path": str(loader.path), "name": loader.name, "setting": list(setting)}
+    params: dict[str, object] = {"path": str(loader.path), "name": loader.name}
+    params["setting"] = list(setting)
+    if isinstance(loader, TrainingCommand):
+        params["command"] = loader.spec
+        data = None  # The command names its own.
     return Case(
         f"{family}/{setting_name(setting)}",
         LOADER,

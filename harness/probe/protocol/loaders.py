@@ -19,6 +19,57 @@ class Setting(NamedTuple):
     prefetch: int | None = None
 
 
+class CommandSpec(TypedDict):
+    """How to start a training command. See `TrainingCommand` for the fields."""
+
+    launcher: list[str]
+    arguments: list[str]
+    variables: dict[str, str | None]
+    folder: str
+    choice: str | None
+    steps: int
+    ranks: int
+
+
+class CodeLine(TypedDict):
+    # A real path, as the cell sees it.
+    file: str
+    line: int
+    function: str
+    # Whether it is the user's source, and not Python's or an installed package's.
+    own: bool
+
+
+class SeenLoader(TypedDict):
+    # From 1, in the order in which the DataLoaders were made. `--loader` takes it.
+    number: int
+    # The calls that made it. The innermost is first, and is the call of DataLoader itself.
+    stack: list[CodeLine]
+    # The class of its dataset, and the number of samples if that is known.
+    dataset: str
+    samples: int | None
+
+
+class MeasuredSteps(TypedDict):
+    # How many steps were timed, after the warm-up. It may be fewer than were asked for.
+    count: int
+    # The mean time from one batch to the request for the next, and the mean wait for that one.
+    step_seconds: float
+    wait_seconds: float
+
+
+class LoaderOrigin(TypedDict):
+    # The file that ran as the script, or that has the function.
+    entry: str
+    # The DataLoader that is measured. None if a function's result has none.
+    taken: SeenLoader | None
+    others: list[SeenLoader]
+    # The number of ranks that a command started. It is 1 for a function.
+    ranks: int
+    # What `--steps` measured.
+    steps: MeasuredSteps | None
+
+
 class LoaderStep(TypedDict):
     #: The step's name.
     name: str
@@ -56,3 +107,4 @@ class _Facts(TypedDict):
 
 class LoaderFacts(_Facts, total=False):
     profile: LoaderProfile
+    origin: LoaderOrigin

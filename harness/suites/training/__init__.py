@@ -1,0 +1,1 @@
+"""A training command as the source of a loader: what it runs, and with which Python."""
