@@ -84,11 +84,11 @@ def shared_options(command: Command) -> Command:
 
 
 def duration(text: str) -> float:
-    """Parse `90`, `90s`, `10m`, `1h` or `1m30s` into seconds."""
+    """Parse `90`, `90s`, `40ms`, `10m`, `1h` or `1m30s` into seconds."""
     number = r"(\d+(?:\.\d+)?)"
-    pattern = rf"(?:{number}h)?(?:{number}m(?:in)?)?(?:{number}s?)?"
+    pattern = rf"(?:{number}h)?(?:{number}m(?:in|(?!s)))?(?:{number}(?:s|$))?(?:{number}ms)?"
     found = re.fullmatch(pattern, text.lower().replace(" ", ""), re.ASCII)
-    parts = zip(found.groups("0"), (3600, 60, 1), strict=True) if found else ()
+    parts = zip(found.groups("0"), (3600, 60, 1, 0.001), strict=True) if found else ()
     seconds = sum(float(amount) * unit for amount, unit in parts)
     if not 0 < seconds < 1e7:
         raise InputError(f"'{text}' is not a length of time.", "Write it as in 90s or 10m.")

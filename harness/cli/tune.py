@@ -1,50 +1,105 @@
-"""The command `tune`."""
+"""The commands that take the user's own loader."""
 
+import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from harness.cli import options, output
-from harness.cli.options import Shared, shared_options
+from harness.cli.options import Command, Shared, shared_options
 from harness.cli.searching import image_output_option
+from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from harness.matrix.model import Matrix
+    from harness.suites.references import Reference
+
+
+def loader_options(command: Command) -> Command:
+    """Add what names a loader, its data, its environment and its ranks."""
+    for decorate in (
+        click.option(
+            "--ranks",
+            type=click.IntRange(min=1),
+            metavar="N",
+            help="The ranks on one node, which is one for each GPU.",
+        ),
+        options.python_option,
+        click.option(
+            "--requirements",
+            type=click.Path(path_type=Path, exists=True, dir_okay=False),
+            metavar="FILE",
+            help="Run the loader with the packages of this requirements file.",
+        ),
+        click.option(
+            "--data",
+            multiple=True,
+            metavar="PATH",
+            help="Call NAME with this path: a folder, or shards.",
+        ),
+        click.argument("loader", nargs=-1, required=True, metavar="FILE:NAME | -- COMMAND"),
+    ):
+        command = decorate(command)
+    return command
+
+
+def parse_loader(words: Sequence[str]) -> "Reference":
+    from harness.suites.references import parse_reference
+
+    return parse_reference(" ".join(words))
+
+
+def own_matrix(shared: Shared) -> "Matrix | None":
+    has_matrix = shared.file.exists() or shared.file != Shared.file
+    return shared.matrix() if has_matrix else None
+
+
+def _step_time(text: str) -> float:
+    # People think of a step in milliseconds, and a bare number would be read as seconds.
+    if re.fullmatch(r"[\d.\s]+", text):
+        raise InputError(f"--step-time {text} has no unit.", "Write it as in 40ms or 0.5s.")
+    return options.duration(text)
 
 
 @click.command()
 @shared_options
-@click.argument("loader", metavar="FILE:NAME")
+@loader_options
 @click.option(
-    "--data", multiple=True, metavar="PATH", help="Call NAME with this path: a folder, or shards."
+    "--step-time",
+    type=_step_time,
+    metavar="TIME",
+    help="The time of one training step without its data, as in 40ms.",
 )
 @click.option(
-    "--requirements",
-    type=click.Path(path_type=Path, exists=True, dir_okay=False),
-    metavar="FILE",
-    help="Run the loader with the packages of this requirements file.",
+    "--steps",
+    type=click.IntRange(min=1),
+    metavar="N",
+    help="Let COMMAND train for N steps, to measure the time of a step.",
 )
-@options.python_option
 @options.cell_option
 @click.option(
     "--budget",
     type=options.duration,
     metavar="TIME",
-    help="Compare the best settings for about this long, as in 90s. Three rounds always run.",
+    help="Measure for about this long, as in 3m. The audits and three rounds always run.",
 )
 @image_output_option
 @options.timeout_option
 @options.run_folder_option
-def tune(shared: Shared, loader: str, **given: Any) -> None:
-    """Measure your own loader, and find faster settings.
+def tune(shared: Shared, loader: Sequence[str], **given: Any) -> None:
+    """Measure your own loader, and find the changes that make it faster.
 
-    NAME is a function in FILE that returns a DataLoader, a dataset or any iterable of batches.
+    COMMAND is your training command, as in `-- python train.py`. Or NAME is a function in FILE
+    that returns a DataLoader, a dataset or any iterable of batches.
     """
     from harness.commands.tune import command
     from harness.commands.tune.options import TuneOptions
     from harness.results.answer import Answer, AnswerKind
-    from harness.suites.references import parse_reference
 
-    chosen = TuneOptions(parse_reference(loader), shared.engine, **given)
-    has_matrix = shared.file.exists() or shared.file != Shared.file
-    matrix = shared.matrix() if has_matrix else None
-    report, found = command.tune(matrix, chosen, output.progress())
+    if given["steps"] and given["step_time"]:
+        raise InputError("--steps measures the time that --step-time gives.", "Give one of them.")
+    chosen = TuneOptions(parse_loader(loader), shared.engine, **given)
+    report, found = command.tune(own_matrix(shared), chosen, output.progress())
     output.store_and_print(Answer(AnswerKind.TUNE, found), report, shared.json)

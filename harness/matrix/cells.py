@@ -29,11 +29,10 @@ from harness.matrix.axes import (
 from harness.matrix.file_values import file_values
 from harness.platforms import cell_platform
 from harness.probe.catalog.libraries import ABSENT_VARIABLE, SUPPLIED
+from harness.probe.protocol.loaders import PINNED_MALLOC as PINNED_MALLOC
 
 Variables = Mapping[str, str | None]
 
-# Otherwise glibc chooses these thresholds by chance, and a pipeline's time varies up to twofold.
-PINNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 FORMER = "@former"
 # The value of a user's image or existing environment on each axis that installs something.
 AS_IS = "as-is"

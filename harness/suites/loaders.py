@@ -15,7 +15,12 @@ KEPT_VALUES = 6_000_000
 
 def setting_name(setting: Setting) -> str:
     """Return the last part of a case's id, as in `workers4-threads1`."""
-    parts = (f"{name}{value}" for name, value in setting._asdict().items() if value is not None)
+    parts = []
+    for name, value in setting._asdict().items():
+        if value is True:
+            parts.append(name)
+        elif value is not None:
+            parts.append(f"{name}{value}")
     return "-".join(parts) or "as-written"
 
 

@@ -10,7 +10,7 @@ from harness.analysis.document.commands import changed_axes, commands
 from harness.analysis.timing.contrasts import Contrast
 from harness.analysis.timing.fields import contrast_fields
 from harness.commands.finish import Report
-from harness.commands.tune import recipes, settings
+from harness.commands.tune import settings
 from harness.commands.tune.search import MOST_WORKERS, SettingSearch, SettingTrial
 from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
 from harness.matrix.cells import PINNED_MALLOC
@@ -26,8 +26,6 @@ def describe(report: Report, loader: Reference, search: SettingSearch, note: str
     advisor = _Advisor(report, loader, search)
     given, best = advisor.given, advisor.best()
     notes = list(advisor.notes(best))
-    if no_recipe := recipes.why_none(report, search.profile):
-        notes.append(no_recipe)
     if note:
         notes.append(note)
     return {
@@ -39,7 +37,7 @@ def describe(report: Report, loader: Reference, search: SettingSearch, note: str
         "steps": search.profile["steps"],
         "waiting": search.profile["waiting"],
         "tried": list(map(advisor.row, advisor.tried())),
-        "changes": [*advisor.changes(best), *recipes.changes(report, search.profile)],
+        "changes": list(advisor.changes(best)),
         "undecided": advisor.undecided(best),
         "notes": notes,
     }

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from harness.commands.finish import Report, check_free, finish
 from harness.commands.loader_cells import choose_cells
-from harness.commands.tune import recipes
 from harness.commands.tune.advice import describe
 from harness.commands.tune.cases import setting_case
 from harness.commands.tune.failures import run_error
@@ -53,7 +52,6 @@ def tune(
         raise run_error(options.loader, run, environment.how_to_add)
 
     report = finish(run, progress)
-    recipes.write_code(report)
     return report, describe(report, options.loader, search, environment.note)
 
 
@@ -70,7 +68,6 @@ def _compare(
     others = [cell for cell in select_cells(matrix, options.cells) if cell != first.cell]
     files = {cell: locked.files(cell) for cell in (first.cell, *others)}
     cases = [setting_case(options, matrix, each) for each in (AS_WRITTEN, *search.finalists())]
-    cases += recipes.cases_like(search.profile, matrix.data, builder)
     lead = setting_case(options, matrix, search.lead()).id
     skipped = {
         (cell.id, case.id): NOT_TRIED for cell in others for case in cases if case.id != lead

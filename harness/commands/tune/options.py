@@ -15,6 +15,11 @@ class TuneOptions:
     data: tuple[str, ...] = ()
     requirements: Path | None = None
     python: str | None = None
+    # The ranks on one node. With None, there are as many as the command starts.
+    ranks: int | None = None
+    # The seconds of a training step, or the number of real steps over which to measure that.
+    step_time: float | None = None
+    steps: int | None = None
     cells: Sequence[str] = ()
     budget: float | None = None
     timeout: float = MeasureOptions.timeout

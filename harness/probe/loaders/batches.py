@@ -50,8 +50,24 @@ def _are_alike(parts: Any) -> bool:
     return forms.count(forms[0]) == len(forms)
 
 
+def _are_tables(parts: Any) -> bool:
+    """Tell whether these arrays have a row for each sample, as (features, targets) have."""
+    shapes = [_shape(part) or () for part in parts]
+    if len({shape[:1] for shape in shapes}) > 1 or not shapes[0]:
+        return False
+    if any(len(s) == 3 and (s[0] in _CHANNELS or s[2] in _CHANNELS) for s in shapes):
+        return False  # They are images.
+    return len(set(shapes)) > 1 or (isinstance(parts, tuple) and len(parts) > 1)
+
+
 def count(batch: Any) -> int | None:
     """Return the number of samples, from the first field that has a length."""
+    if isinstance(batch, (list, tuple)) and 0 < len(batch) <= _MOST_FIELDS and _are_tables(batch):
+        return _length(batch[0])
+    return _length(batch)
+
+
+def _length(batch: Any) -> int | None:
     if (shape := _shape(batch)) is not None:
         return shape[0] if shape else None
     fields = _fields(batch) or []
@@ -59,12 +75,12 @@ def count(batch: Any) -> int | None:
         first = fields[0]
         # Two or three stacks are the fields of one batch, as in [images, masks]. So are the tuples
         # that tuple(zip(*samples)) gives.
-        is_zipped = type(batch) is type(first) is tuple and count(first) == len(first)
+        is_zipped = type(batch) is type(first) is tuple and _length(first) == len(first)
         is_stack = (is_zipped and len(first) > _MOST_FIELDS) or len(_shape(first) or ()) >= 4
         if _are_alike(fields) and not (len(fields) <= _MOST_FIELDS and is_stack):
             return len(fields)
     stacks = [field for field in fields if len(_shape(field) or ()) >= 4]
-    return next(filter(None, map(count, stacks + fields)), None)
+    return next(filter(None, map(_length, stacks + fields)), None)
 
 
 def is_stacked(batch: Any, size: int) -> bool:

@@ -7,16 +7,21 @@ timm's PrefetchLoader or in a generator.
 from __future__ import annotations
 
 import collections
+import contextlib
+import ctypes
+import functools
 import os
 import sys
 import weakref
 from typing import Any, Callable, NamedTuple
 
-from ..protocol.loaders import Setting
+from ..protocol.loaders import PINNED_MALLOC, Setting
 from . import batches
 from .threads import set_threads
 
 USUAL_PREFETCH = 2
+# The number by which mallopt knows what each variable sets.
+_MALLOC_OPTIONS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
 
 
 class Watch:
@@ -63,6 +68,14 @@ class Watch:
 WATCH = Watch()
 
 
+def pin_malloc() -> None:
+    """Do what the variables of PINNED_MALLOC do at a start, here and in every worker."""
+    os.environ.update(PINNED_MALLOC)
+    with contextlib.suppress(AttributeError):  # Only glibc has mallopt.
+        for name, option in _MALLOC_OPTIONS.items():
+            ctypes.CDLL(None).mallopt(option, int(PINNED_MALLOC[name]))
+
+
 def _end_workers(iterator: Any) -> None:
     """End them at once. torch itself would wait for the batches that they have begun."""
     if iterator._worker_pids_set:  # Otherwise it takes their end for a crash.
@@ -105,6 +118,8 @@ def _apply(loader: Any) -> None:
     fields, setting = vars(loader), WATCH.setting
     if setting.workers is not None:
         fields["num_workers"] = setting.workers
+    if setting.persistent is not None:
+        fields["persistent_workers"] = setting.persistent
     if not loader.num_workers:
         fields.update(persistent_workers=False, timeout=0)
         return
@@ -128,21 +143,37 @@ def _count(loader: Any, indices: Any, batch: Any) -> int:
     return batches.count(batch) or 1
 
 
-def install(module: Any) -> None:
-    """Add the hooks to torch.utils.data.dataloader."""
-    loaders, iterators = module.DataLoader, module._BaseDataLoaderIter
-    start, next_index, next_batch = loaders.__iter__, iterators._next_index, iterators.__next__
-    in_worker = module._utils.worker.get_worker_info
+def _hook_start(kind: Any, module: Any) -> None:
+    """Hook the `__iter__` of DataLoader, or of a subclass that has its own."""
+    start = vars(kind).get("__iter__")
+    if start is None:
+        return
 
+    @functools.wraps(start)
     def hooked_start(loader: Any) -> Any:
-        if in_worker():
+        # A subclass may only stand in for a DataLoader that it holds.
+        if module._utils.worker.get_worker_info() or "_iterator" not in vars(loader):
             return start(loader)
         _apply(loader)
         if loader._iterator is not None:
             _asked(loader._iterator).clear()
         iterator = start(loader)
-        WATCH.started[iterator] = loader
+        if isinstance(iterator, module._BaseDataLoaderIter):
+            WATCH.started[iterator] = loader
         return iterator
+
+    kind.__iter__ = hooked_start
+
+
+def install(module: Any) -> None:
+    """Add the hooks to torch.utils.data.dataloader."""
+    loaders, iterators = module.DataLoader, module._BaseDataLoaderIter
+    next_index, next_batch = iterators._next_index, iterators.__next__
+
+    def hooked_subclass(kind: Any, **options: Any) -> None:
+        # StatefulDataLoader, for one, never calls torch's `__iter__`.
+        super(loaders, kind).__init_subclass__(**options)
+        _hook_start(kind, module)
 
     def hooked_index(iterator: Any) -> Any:
         indices = next_index(iterator)
@@ -159,7 +190,9 @@ def install(module: Any) -> None:
                 WATCH.last = batch
         return batch
 
-    loaders.__iter__ = hooked_start
+    for kind in (loaders, *loaders.__subclasses__()):
+        _hook_start(kind, module)
+    loaders.__init_subclass__ = classmethod(hooked_subclass)
     iterators._next_index, iterators.__next__ = hooked_index, hooked_batch
 
 

@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple, TypedDict
 READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other"
 # A bare dataset is read in batches of this size.
 DATASET_BATCH = 32
+# Otherwise glibc chooses these thresholds by chance, and a pipeline's time varies up to twofold.
+PINNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
 
 class Setting(NamedTuple):
@@ -17,6 +19,10 @@ class Setting(NamedTuple):
     # For torch, OpenCV, OpenMP and OpenBLAS, in each process that loads samples.
     threads: int | None = None
     prefetch: int | None = None
+    # Whether the workers live on from one epoch to the next.
+    persistent: bool | None = None
+    # Whether glibc's malloc has the thresholds of PINNED_MALLOC.
+    malloc: bool | None = None
 
 
 class CommandSpec(TypedDict):

@@ -53,7 +53,7 @@ class LoaderParams(TypedDict, total=False):
     python_path: list[str]
     # The path of the user's data, as the cell sees it.
     data: str | list[str]
-    setting: list[int | None]
+    setting: list[Any]
     # How long a block reads at the steady pace, and how many values the output may have.
     span: float
     kept_values: int
@@ -96,6 +96,8 @@ def prepare(params: LoaderParams, folder: str, call: bool) -> ImportedLoader:
 
 def make(params: LoaderParams, folder: str) -> Workload:
     WATCH.setting = setting = Setting(*params.get("setting", ()))
+    if setting.malloc:
+        hooks.pin_malloc()
     loaded = prepare(params, folder, call=True)
     if setting.threads and not setting.workers:
         set_threads(setting.threads)

@@ -19,7 +19,7 @@ def searched(rate, cores, given=0, waiting=0.0, memory=100 * GB, **others):
     """`rate` gets the workers, the threads and the prefetch. With 0, the setting fails."""
 
     def attempt(setting):
-        found = rate(*setting)
+        found = rate(*setting[:3])
         return (
             SettingTrial(found, facts(setting.workers))
             if found

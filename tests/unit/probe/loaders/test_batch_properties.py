@@ -107,3 +107,8 @@ def test_one_sample_is_told_from_a_stack_of_them(kinds, size, holder):
     samples = make_samples(["colour", *kinds], size)
     assert batches.is_one_sample(holder(samples[0]))
     assert not batches.is_one_sample(stacked(samples, holder))
+
+
+@pytest.mark.parametrize(("holder", "width"), [(tuple, 10), (list, 10), (tuple, 784)])
+def test_features_and_targets_are_one_batch(holder, width):
+    assert batches.count(holder([np.zeros((64, 784)), np.zeros((64, width))])) == 64
