@@ -49,7 +49,7 @@ def build_matrix(
     matrix: Matrix, globs: Sequence[str], builder: CellBuilder, keep_baseline: bool = True
 ) -> BuiltMatrix:
     locked = lock_matrix(matrix, builder.cache, builder.progress)
-    locked.save()
+    locked.save_if_needed()
     cells = select_cells(locked.matrix, globs, keep_baseline)
     built = builder.build(cells, matrix.requirements, locked.lock)
     return BuiltMatrix(locked.matrix, locked.lock, built)
@@ -76,7 +76,7 @@ def open_shell(
     (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
     if built.runtime is None:
         raise BuildError(f"{cell.id} cannot be opened: {built.reason}")
-    shell = ["sh"] if cell.image else ["bash", "--norc"]
+    shell = ["sh"] if cell.taken_as_is else ["bash", "--norc"]
     launch = Launch(command or shell, [Mount("here", Path.cwd())], cell.process_variables)
     return built.runtime.target.shell(launch)
 

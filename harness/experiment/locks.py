@@ -49,6 +49,11 @@ class Locked:
             if (files := self.former_files(cell))
         }
 
+    def save_if_needed(self) -> None:
+        """Save it, unless the matrix has only existing environments, which need no lock."""
+        if _has_parts(self.matrix):
+            self.save()
+
     def save(self, path: Path | None = None) -> None:
         path = path or self.matrix.lock_path
         if self.lock != read_lock(path):

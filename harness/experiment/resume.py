@@ -4,17 +4,22 @@ from collections.abc import Sequence
 
 from harness import words
 from harness.engines import host
+from harness.engines.local.existing import ExistingEnvironment
+from harness.environment.names import FORK
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.cases import planned_cores
 from harness.experiment.inputs import inputs_of
 from harness.measure import machine
+from harness.packages.lock.cell_files import AnyCellFiles
 from harness.progress import Progress
 from harness.results import store
-from harness.results.events import ResumeEvent
+from harness.results.events import ImageEvent, ResumeEvent
 from harness.results.recorder import Recorder
 from harness.results.run import Run
 from harness.stored_formats import same_work
 from harness.suites import Case
+
+_CHOSEN = ("pillow", FORK, "torch", "torchvision", "python", "numpy")
 
 
 def record_resume(recorder: Recorder, cases: Sequence[Case], builder: CellBuilder) -> None:
@@ -67,4 +72,18 @@ def record_images(recorder: Recorder, built: Sequence[BuildResult], progress: Pr
             change = "has changed" if item.cell.existing else "has a new image"
             progress.say(f"{runtime.id} {change}, so it starts again.")
         recorder.raise_format()
-        recorder.record({"event": "image", "cell": runtime.id, "id": runtime.target.id})
+        event = ImageEvent(event="image", cell=runtime.id, id=runtime.target.id)
+        if isinstance(runtime.target, ExistingEnvironment):
+            event["packages"], event["releases"] = _versions(runtime.target, item.files)
+        recorder.record(event)
+
+
+def _versions(
+    environment: ExistingEnvironment, files: AnyCellFiles
+) -> tuple[dict[str, str], dict[str, str]]:
+    """Return all that is installed, and the part of it that the axes of a built cell choose."""
+    packages = {"python": environment.contents["python"], **environment.contents["installed"]}
+    if files.versions:
+        packages = {name: own for name, own in packages.items() if name not in ("pillow", FORK)}
+    releases = {name: packages[name] for name in _CHOSEN if name in packages}
+    return packages | files.versions, files.releases | releases

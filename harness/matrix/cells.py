@@ -154,6 +154,12 @@ class Cell:
             values |= {name: environment.overlay.axes[name] for name in OVERLAY_AXES}
         return Cell(tuple(values.items()), self.variables, existing=environment)
 
+    def with_overlay(self, overlay: "Cell") -> "Cell":
+        """Return this existing environment with the Pillow of another cell laid over it."""
+        assert self.existing
+        cell = self.as_existing(replace(self.existing, overlay=overlay))
+        return replace(cell, varied=self.varied)
+
     def _kept_as_is(self) -> tuple[tuple[str, str], ...]:
         return tuple((name, self.axes[name] if fits_image(name) else AS_IS) for name in AXES)
 

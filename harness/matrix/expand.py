@@ -8,26 +8,42 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from harness.environment.existing import locate, python_version
 from harness.environment.floating import spread
 from harness.environment.model import Environment
 from harness.environment.pythons import choose_python
 from harness.environment.readers import read_requirements
-from harness.errors import suggest
-from harness.matrix.axes import AXES, IMAGE, REQUIREMENTS, axes_of, axis_named, parse_package_name
-from harness.matrix.cells import Cell, Variables, fits_image
+from harness.errors import InputError, suggest
+from harness.matrix.axes import (
+    AXES,
+    ENVIRONMENT,
+    IMAGE,
+    REQUIREMENTS,
+    axes_of,
+    axis_named,
+    parse_package_name,
+)
+from harness.matrix.cells import OVERLAY_AXES, Cell, Existing, Variables, fits_image
 from harness.matrix.nodes import Node, located
 from harness.matrix.sources import image_name, plain
 from harness.redaction import remember_variables
 
 MAX_COMBINATIONS = 20_000
 _PACKAGES = "packages"
-_KEYS = (*AXES, _PACKAGES, IMAGE, REQUIREMENTS)
+_KEYS = (*AXES, _PACKAGES, IMAGE, REQUIREMENTS, ENVIRONMENT)
 
 
 class Grid:
     """The axes of one matrix file."""
 
-    def __init__(self, axes: Node | None, base_image: str = "", folder: Path = Path()) -> None:
+    def __init__(
+        self,
+        axes: Node | None,
+        base_image: str = "",
+        folder: Path = Path(),
+        environments: Path | None = None,
+    ) -> None:
+        """Paths start at `folder`. Those of existing environments may start at `environments`."""
         self.origins: dict[tuple[str, str], str] = {}
         self.warnings: list[str] = []
         self._base_image = base_image
@@ -35,6 +51,8 @@ class Grid:
         self._envs: dict[str, Variables] = {}
         self._images: dict[str, Cell] = {}
         self._folder = folder
+        self._environments_folder = environments or folder
+        self._existing: dict[str, Cell] = {}
         self._files: dict[str, Environment] = {}
         # Each package that is varied, and the first spelling of each of its releases.
         self._packages: dict[str, dict[str, str]] = {}
@@ -46,6 +64,11 @@ class Grid:
                 raise node.error(
                     "image is no axis, because an image cannot be combined with others.",
                     "Write  include: [{image: NAME}]",
+                )
+            if axis == ENVIRONMENT:
+                raise node.error(
+                    "environment is no axis, because it is taken as it is.",
+                    "Write  include: [{environment: .venv}]. For variables, the axis is `env`.",
                 )
             if axis == REQUIREMENTS:
                 raise node.error(
@@ -60,7 +83,8 @@ class Grid:
     def cells(self, include: list[Node], exclude: list[Node]) -> list[Cell]:
         included = [cell for entry in include for cell in self._included(entry)]
         # A matrix of the user's own environments alone needs no default cell beside them.
-        product = self._product if self._has_axes or not self._files else iter(())
+        has_own = self._files or self._existing
+        product = self._product if self._has_axes or not has_own else iter(())
         # Grouped by their axes, so that thousands of entries cost no more than a few.
         patterns: dict[tuple[str, ...], set[tuple[str, ...]]] = {}
         entries = []
@@ -98,6 +122,8 @@ class Grid:
             # The name of a file means the file as it is, and not the variants of it.
             free = {*pattern, "python", "env"}
             matching = [cell for cell in matching if free.issuperset(cell.own)] or matching
+        if ENVIRONMENT in pattern and not pattern.keys() & {*OVERLAY_AXES}:
+            matching = [c for c in matching if c.existing and not c.existing.overlay] or matching
         if len(matching) == 1:
             return matching[0]
         if matching:
@@ -162,6 +188,9 @@ class Grid:
         values = {axis: own[:1] for axis, own in self._values.items()}
         if env := nodes.pop("env", None):
             values["env"] = self._read_envs(env) if env.is_mapping else [self._env_name(env)]
+        if ENVIRONMENT in nodes:
+            yield from self._included_existing(entry, nodes, values)
+            return
         image = nodes.pop("image", None)
         interpreter = _pop_interpreter(nodes) if image else ""
         file = self._file(nodes.pop(REQUIREMENTS)) if REQUIREMENTS in nodes else None
@@ -173,6 +202,29 @@ class Grid:
                 values["python"] = [choose_python([file]).python]
         for cell in self._combine(values, entry, file):
             yield self._image(image, interpreter, cell) if image else cell
+
+    def _included_existing(
+        self, entry: Node, nodes: dict[str, Node], first_values: dict[str, list[str]]
+    ) -> Iterator[Cell]:
+        node = nodes.pop(ENVIRONMENT)
+        _check_beside_environment(node, nodes)
+        name = node.parse(ENVIRONMENT, _environment_name)
+        environment = Existing(name, locate(name, self._environments_folder))
+        values = {axis: own for axis, own in first_values.items() if fits_image(axis)}
+        values |= {axis: self._read_value(axis, own) for axis, own in nodes.items()}
+        if "pillow" in nodes:
+            with located(node.where):
+                values["python"] = [python_version(environment.place)]
+        for plain_cell in self._combine(values, entry):
+            cell = plain_cell.as_existing(environment)
+            if "pillow" in nodes:
+                cell = cell.with_overlay(replace(plain_cell, base_image=""))
+            if self._existing.setdefault(cell.id, cell) != cell:
+                raise node.error(
+                    f"two environments would have the id {cell.id}.",
+                    "Make a link to one of them under another name, and write that.",
+                )
+            yield cell
 
     def _file(self, node: Node) -> Environment:
         if node.is_null:
@@ -197,6 +249,7 @@ class Grid:
         parsers: dict[str, Callable[[str], str]] = {
             IMAGE: image_name,
             REQUIREMENTS: posixpath.normpath,
+            ENVIRONMENT: _environment_name,
         }
         pattern = {
             key: self._env_name(node)
@@ -255,6 +308,24 @@ class Grid:
                     f"the env '{name}' is already defined, with other variables.", "Rename one."
                 )
         return list(entries)
+
+
+def _environment_name(text: str) -> str:
+    if not text.strip() or not text.isprintable():
+        raise InputError("this environment has no path.", "Write it as in  environment: .venv")
+    return posixpath.normpath(text.strip())
+
+
+def _check_beside_environment(environment: Node, nodes: dict[str, Node]) -> None:
+    if environment.is_null:
+        raise environment.error("environment names nothing.", "Name one, as in .venv.")
+    for axis, node in nodes.items():
+        is_overlay = axis in OVERLAY_AXES and "pillow" in nodes
+        if not is_overlay and (axis == IMAGE or not fits_image(axis)):
+            raise node.error(
+                f"an environment is taken as it is, so its {axis} cannot be chosen.",
+                "Beside `environment`, give only `env`, or a `pillow` to lay over it.",
+            )
 
 
 def _pop_interpreter(nodes: dict[str, Node]) -> str:

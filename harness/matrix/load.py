@@ -57,8 +57,11 @@ DATA_OPTIONS = (
 )
 
 
-def load(path: Path, without: Collection[str] = ()) -> Matrix:
-    """Read a matrix, except for the keys in `without`."""
+def load(path: Path, without: Collection[str] = (), environments: Path | None = None) -> Matrix:
+    """Read a matrix, except for the keys in `without`.
+
+    The copy of a git ref has no venv, so `environments` names the folder that those are found from.
+    """
     top = read(path).mapping(TOP, KEYS)
     top = {key: node for key, node in top.items() if not node.is_null and key not in without}
 
@@ -66,7 +69,7 @@ def load(path: Path, without: Collection[str] = ()) -> Matrix:
         return top[key].items() if key in top else []
 
     base_image = top["base_image"].parse("base_image", image_name) if items("base_image") else ""
-    grid = Grid(top.get("axes"), base_image, path.parent)
+    grid = Grid(top.get("axes"), base_image, path.parent, environments)
     cells = grid.cells(items("include"), items("exclude"))
     packages = {node.parse("a package", parse_requirement): node for node in items("packages")}
     numbers = {"threshold": parse_threshold, "tolerance": parse_tolerance}

@@ -33,6 +33,12 @@ _REQUIREMENTS_HELP = (
     "From the top-level axes, the cell takes only python and env. "
     "A matrix with such a cell and no axes has only the cells of include."
 )
+_ENVIRONMENT_HELP = (
+    "A venv, a conda environment or a Python of your own, as it is. "
+    "Nothing is downloaded, built or changed. "
+    "The entry may also have env, and a pillow that is laid over it for the measurement. "
+    "A matrix with such a cell and no axes has only the cells of include."
+)
 
 
 def json_schema() -> Schema:
@@ -45,6 +51,7 @@ def json_schema() -> Schema:
         "packages": {**packages, "additionalProperties": _VALUE},
         "image": {**_VALUE, "description": _IMAGE_HELP},
         "requirements": {**_VALUE, "description": _REQUIREMENTS_HELP},
+        "environment": {**_VALUE, "description": _ENVIRONMENT_HELP},
     }
     axes = {name: _list(value) for name, value in values.items()}
     axes |= {"env": envs, "packages": {**packages, "additionalProperties": _list(_VALUE)}}

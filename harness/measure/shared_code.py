@@ -4,6 +4,7 @@ import contextlib
 import json
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from harness.engines.local.existing import ExistingEnvironment
 from harness.measure.worker import START_SECONDS, Runtime, Worker
 from harness.packages.cache import Cache, digest, file_sha256, write_atomically
 from harness.probe.protocol.cases import IDENTIFY, CodeFile, Executed, Identify
@@ -57,10 +58,11 @@ def _identify(
 def may_share(runtime: Runtime, case: Case, executed: Executed) -> bool:
     """Tell whether a trace is enough to show that two cells run the same code.
 
-    The user's own code may have a rare branch that the trace missed. The user's own image may
-    have variables or settings that we do not know.
+    The user's own code may have a rare branch that the trace missed. The user's own image or
+    environment may have variables or settings that we do not know.
     """
-    return executed["complete"] and case.script is None and bool(runtime.expected)
+    is_known = bool(runtime.expected) and not isinstance(runtime.target, ExistingEnvironment)
+    return executed["complete"] and case.script is None and is_known
 
 
 def code_digest(run: Run, runtime: Runtime, case: str, files: Mapping[str, CodeFile]) -> str | None:

@@ -1,6 +1,8 @@
 """Download files from their indexes, in parallel, with retries and a check of the hash."""
 
+import contextlib
 import hashlib
+import queue
 import threading
 import time
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from harness import words
-from harness.environment.files.index_options import Indexes
+from harness.environment.files.index_options import Indexes, is_web_address
 from harness.errors import BuildError, Error, RefusedError
 from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.files import PYPI, File
@@ -95,6 +97,32 @@ class IndexDownloads:
         for file in wanted:
             if file in self._failed:
                 raise self._failed[file]
+
+    def require_indexes(self, seconds: float) -> None:
+        """Raise unless both indexes answer within this time. Any status counts as an answer."""
+        import requests
+
+        pypi, conda = self._indexes
+        answers: queue.SimpleQueue[bool] = queue.SimpleQueue()
+
+        def ask() -> None:
+            try:
+                for index in filter(is_web_address, pypi.pages.source.indexes[:1]):
+                    pypi.pages.session.head(f"{index.rstrip('/')}/pillow/")
+                conda.session.head(conda.index_url)
+                answers.put(True)
+            except requests.RequestException:
+                answers.put(False)
+
+        # A look-up of a name has no time limit, so the thread may outlive this call.
+        threading.Thread(target=ask, daemon=True).start()
+        with contextlib.suppress(queue.Empty):
+            if answers.get(timeout=seconds):
+                return
+        raise Error(
+            "PyPI and conda-forge cannot both be reached from here.",
+            "Check the network, and the mirrors in your pip and conda settings.",
+        )
 
     def _intact(self, file: File) -> bool:
         path = self.path(file)

@@ -98,11 +98,14 @@ class MachineEvent(TypedDict):
 
 
 class ImageEvent(TypedDict):
-    """The content of a cell that rests on a user's image, whose tag may be rebuilt."""
+    """The content of a cell that rests on a user's image or environment, which may change."""
 
     event: Literal["image"]
     cell: str
     id: str
+    # What an existing environment holds. These stand in for those of the planned cell.
+    packages: NotRequired[dict[str, str]]
+    releases: NotRequired[dict[str, str]]
 
 
 class ResumeEvent(TypedDict):

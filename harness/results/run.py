@@ -127,6 +127,12 @@ class Run:
         """Forget a cell's proof and results, unless they are known to come from this image."""
         cell, known = event["cell"], self.images.get(event["cell"])
         self.images[cell] = event["id"]
+        for planned in (*self.plan.cells, *self.plan.formers):
+            if planned.id == cell and "packages" in event:
+                planned.packages.clear()
+                planned.packages.update(event["packages"])
+                planned.releases.clear()
+                planned.releases.update(event["releases"])
         if known != event["id"]:
             if self.cells.pop(cell, None):
                 self.finished = False

@@ -5,7 +5,7 @@ The rank uses no timings, so it is the same in every run.
 
 from collections.abc import Mapping
 
-from harness.matrix.axes import AXES, REQUIREMENTS, axes_of
+from harness.matrix.axes import AXES, ENVIRONMENT, REQUIREMENTS, axes_of
 from harness.results.run import Run
 
 _LOADED = ("distribution", "pillow", "simd", "jpeg", "torch", "python")
@@ -17,7 +17,7 @@ class Distances:
         cheapest, *rest = (name for name in reversed(AXES) if not AXES[name].leader)
         used = axes_of(*(cell.axes for cell in run.plan.cells))
         packages = [name for name, axis in used.items() if axis.pypi and name not in AXES]
-        self._axes = [cheapest, *packages, *rest, REQUIREMENTS, "image"]
+        self._axes = [cheapest, *packages, *rest, REQUIREMENTS, ENVIRONMENT, "image"]
         self._values = {cell.id: self._choices(cell.axes) for cell in run.plan.cells}
         self._cells = {values: cell for cell, values in self._values.items()}
         self._origin = self._values[origin]

@@ -4,8 +4,17 @@ import shlex
 from collections.abc import Iterator, Mapping
 
 from harness.environment.names import FORK
-from harness.matrix.axes import AXES, BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, axes_of, split
-from harness.matrix.cells import fits_image
+from harness.matrix.axes import (
+    AXES,
+    BUNDLED,
+    ENVIRONMENT,
+    FROM_PYPI,
+    NONE,
+    REQUIREMENTS,
+    axes_of,
+    split,
+)
+from harness.matrix.cells import AS_IS, fits_image, is_taken_as_is
 from harness.packages.wheel_names import wheel_filename, wheel_version
 from harness.redaction import HIDDEN
 from harness.results.plan import PlannedCell
@@ -34,7 +43,9 @@ def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
     }
     if "image" in moved:
         return [*_variables(before, after), shlex.join(["docker", "pull", after.axes["image"]])]
-    if moved and ("image" in before.axes or "python" in moved):
+    if ENVIRONMENT in after.axes and moved:
+        return [*_in_environment(before, after), *_variables(before, after)]
+    if moved and (is_taken_as_is(before.axes) or "python" in moved):
         dockerfile = ["# This writes a Dockerfile.", shlex.join(["imgmatrix", "export", after.id])]
         if wheel := export_wheel(after.id, after.axes):
             return [*dockerfile, "# This writes its Pillow alone, as a wheel.", *wheel]
@@ -53,6 +64,15 @@ def commands(before: PlannedCell, after: PlannedCell) -> list[str]:
     if overwritten or moved & {"pillow", "simd", "jpeg", "jpeg_headers"}:
         lines += _pillow(before, after)
     return [*lines, *_variables(before, after)]
+
+
+def _in_environment(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
+    name = shlex.quote(after.axes[ENVIRONMENT])
+    if after.axes["pillow"] == AS_IS:
+        yield f"# Train in {name}, as it is."
+        return
+    yield f"# Activate {name} first."
+    yield from _pillow(before, after)
 
 
 def _torch(cell: PlannedCell) -> Iterator[str]:
@@ -96,7 +116,7 @@ def _exported_wheel(cell: PlannedCell) -> str | None:
 
 def export_wheel(cell: str, axes: Mapping[str, str]) -> list[str]:
     """Return the line that writes a cell's Pillow as a wheel, if it is a compiled one."""
-    if "image" in axes or axes["jpeg"] == BUNDLED:
+    if axes["jpeg"] in (AS_IS, BUNDLED):
         return []
     return [shlex.join(["imgmatrix", "export", cell, "--wheel", "-o", _WHEEL_FOLDER])]
 

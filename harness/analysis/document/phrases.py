@@ -12,6 +12,7 @@ from harness.analysis.document.types import (
 )
 from harness.analysis.outputs.fields import NO_IMAGE
 from harness.matrix.axes import BUNDLED, Form, axis_named
+from harness.matrix.cells import AS_IS
 from harness.results.kinds import Basis, Verdict
 from harness.suites import parse_case_id
 from harness.words import amount, decibels, levels, listed, percent, share, significant
@@ -129,6 +130,8 @@ def values(axes: Mapping[str, str]) -> str:
     named: dict[str, str] = {}
     for name, value in axes.items():
         axis = axis_named(name)
+        if value == AS_IS:
+            continue
         if axis.leader and axis.form is Form.WORD and axis.leader in axes:
             if value != axis.unset and axis.leader in named:
                 named[axis.leader] += f" ({value})"

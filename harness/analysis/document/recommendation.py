@@ -7,6 +7,7 @@ from harness.analysis.outputs.compare import output_fields
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import Contrast
 from harness.analysis.timing.fields import contrast_fields
+from harness.matrix.cells import is_taken_as_is
 from harness.probe.catalog.recipes import LoaderRecipe
 from harness.results.kinds import Advice
 from harness.results.run import ResultKey
@@ -53,8 +54,8 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         before = cells[analysis.run.plan.baseline if cell == choice.reference[0] else cell]
         pipeline = parse_case_id(step.after[1]).pipeline if step.after[1] != case else None
         packages = []
-        # A user's image already has whatever the recipe imported in it.
-        if isinstance(pipeline, LoaderRecipe) and "image" not in after.axes:
+        # A user's image or environment already has whatever the recipe imported in it.
+        if isinstance(pipeline, LoaderRecipe) and not is_taken_as_is(after.axes):
             packages = pipeline.packages(after.releases)
         return {
             **entry(step.after, step.gain),

@@ -7,6 +7,7 @@ from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import OutputState, ResultRow, WarningRow
 from harness.analysis.outputs.scales import ASSUMED
 from harness.analysis.timing.verdicts import FIRST_LOOK
+from harness.matrix.axes import ENVIRONMENT
 from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.suites import parse_case_id
@@ -44,7 +45,7 @@ def _of_run(run: Run, results: Sequence[ResultRow]) -> Warnings:
         is_of_one_cell = len(own) == 1 and len(run.plan.cells) > 1
         _, cell = own[0]
         yield "not-honoured", f"{cell}: {note}" if is_of_one_cell else note
-    if run.plan.engine == "local":
+    if run.plan.engine == "local" and any(ENVIRONMENT not in c.axes for c in run.plan.cells):
         yield "local-engine", "The local engine ran the cells: as processes, not in containers."
 
 

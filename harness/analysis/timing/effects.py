@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness.analysis.timing.contrasts import Contrast, Contrasts
 from harness.matrix.axes import AXES, Axis, Form, axes_of
+from harness.matrix.cells import is_taken_as_is
 from harness.results.kinds import Status
 from harness.results.plan import PlannedCell
 from harness.results.run import ResultKey, Run
@@ -47,7 +48,7 @@ def matched_cells(
     cells: Sequence[PlannedCell], baseline: str
 ) -> dict[AxisChange, list[tuple[str, str]]]:
     """Pair each value of an axis with the baseline's, or else with the first that there is."""
-    built = (cell for cell in cells if "image" not in cell.axes)
+    built = (cell for cell in cells if not is_taken_as_is(cell.axes))
     ordered = sorted(built, key=lambda cell: cell.id != baseline)
     changes: dict[AxisChange, list[tuple[str, str]]] = defaultdict(list)
     known = axes_of(*(cell.axes for cell in ordered))

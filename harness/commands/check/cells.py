@@ -15,6 +15,7 @@ from harness.engines import host
 from harness.experiment.builder import CellBuilder
 from harness.experiment.proofs import prove_all
 from harness.matrix.model import Matrix
+from harness.matrix.selection import select_cells
 from harness.progress import Progress
 from harness.results.kinds import Status
 
@@ -26,7 +27,7 @@ class Cells:
     def __init__(
         self, matrix: Matrix, globs: Sequence[str], engine: str | None, progress: Progress
     ) -> None:
-        builder = CellBuilder(engine, progress)
+        builder = CellBuilder(engine, progress, select_cells(matrix, globs))
         job = build_matrix(matrix, globs, builder)
         outcomes = prove_all(job.built, builder.cache, progress)
         built = sorted(job.built, key=lambda item: item.cell != job.matrix.baseline)

@@ -50,7 +50,7 @@ def _stack_gb(torch: str) -> float:
 
 def _disk_gb(cells: Sequence[Cell]) -> float:
     """Estimate the disk for these cells. An upgrade needs two copies of a floating stack."""
-    cells = [cell for cell in cells if not cell.image]
+    cells = [cell for cell in cells if not cell.taken_as_is]
     stacks = {(cell.python, cell.torch) for cell in cells}
     toolchains = {cell.python for cell in cells if cell.jpeg != BUNDLED}
     sizes = []

@@ -105,6 +105,8 @@ class CiOptions:
             yield f"No axis of {matrix.path} floats. To watch Pillow, add pillow==latest."
         if images := {name for cell in cells for name in (cell.image, cell.base_image) if name}:
             yield f"Add a step to the measuring job that pulls {', '.join(sorted(images))}."
+        if existing := sorted({cell.existing.name for cell in cells if cell.existing}):
+            yield f"Add a step to the measuring job that creates {', '.join(existing)}."
         if self.service == "gitlab":
             if (file := self._target()).name.endswith(_GITLAB_INCLUDE) and file != gitlab.PIPELINE:
                 yield f"Add this to your .gitlab-ci.yml:  include: {{local: {file}}}"

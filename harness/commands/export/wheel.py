@@ -9,6 +9,7 @@ from pathlib import Path
 
 from harness.commands.cells import build_matrix
 from harness.data.pillow import host_pillow
+from harness.engines.build.overlay import expected_of
 from harness.engines.build.portable import portable_wheel
 from harness.engines.build.running import run_build
 from harness.engines.local.interpreter import Interpreter
@@ -21,13 +22,12 @@ from harness.matrix.selection import one_cell
 from harness.measure.expectations import judge
 from harness.measure.worker import Runtime
 from harness.packages.cache import write_atomically
-from harness.packages.lock.cell_files import CellFiles, Compilation
+from harness.packages.lock.cell_files import AsIsFiles, CellFiles, Compilation
+from harness.packages.lock.file import minor_version
 from harness.probe.protocol.proof import WheelReading
 from harness.progress import Progress
 from harness.redaction import redact_variables
 from harness.shipped import PACKAGE
-
-_OF_PILLOW = ("pillow", "simd", "jpeg", "jpeg_headers")
 
 
 @dataclass(frozen=True)
@@ -68,11 +68,16 @@ def export_wheel(
             f"`imgmatrix doctor --image {cell.image}` shows its Pillow and libjpeg. "
             "Add a cell with those `pillow` and `jpeg` values, and export that.",
         )
+    if cell.existing and not cell.existing.overlay:
+        raise InputError(
+            f"{cell.id} is your own environment, so imgmatrix has no source of its Pillow.",
+            "Add a cell that has a `pillow` beside its `environment`, and export that.",
+        )
     folder = folder or matrix.path.parent / "export" / cell.id
-    builder = CellBuilder(engine, progress)
+    builder = CellBuilder(engine, progress, [cell])
     (built,) = build_matrix(matrix, [cell.id], builder, keep_baseline=False).built
-    cell_files = built.files
-    if built.runtime is None or not isinstance(cell_files, CellFiles):
+    cell_files = built.files.overlay if isinstance(built.files, AsIsFiles) else built.files
+    if built.runtime is None or cell_files is None:
         raise BuildError(f"{cell.id} cannot run here, so no wheel can be proved: {built.reason}")
     wheel = portable_wheel(cell_files, builder.engine)
     with progress.task("Proving the wheel in a plain virtual environment"):
@@ -91,7 +96,7 @@ def export_wheel(
         folder=str(folder),
         wheel=str(path),
         bytes=len(data),
-        python=cell_files.python,
+        python=minor_version(in_venv["proof"]["python"]),
         compiled=isinstance(cell_files.pillow, Compilation),
         simd=None if simd == NONE else simd,
         jpeg=in_venv["proof"].get("jpeg"),
@@ -106,9 +111,7 @@ def export_wheel(
 
 def fault_of(cell_files: CellFiles, in_cell: WheelReading, in_venv: WheelReading) -> str | None:
     """Return why the installed wheel is not the cell's Pillow, or does not work."""
-    expected = {key: value for key, value in cell_files.expected.items() if key in _OF_PILLOW}
-    expected |= {"distribution": "pillow", "jpeg_bundled": "yes"}
-    if reason := judge(expected, in_venv["proof"])[1]:
+    if reason := judge(expected_of(cell_files), in_venv["proof"])[1]:
         return reason
     if error := in_venv["proof"].get("decode_error"):
         return f"it cannot decode JPEG ({error})"

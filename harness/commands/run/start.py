@@ -171,5 +171,5 @@ def _lock(matrix: Matrix, given: RunOptions, builder: CellBuilder) -> Locked:
         return upgrade_matrix(matrix, cache, progress, given.pre, given.cells)
     locked = lock_matrix(matrix, cache, progress, given.pre)
     if given.against is None:
-        locked.save()
+        locked.save_if_needed()
     return locked

@@ -126,6 +126,12 @@ def require_script(script: Path) -> Path:
 
 
 def require_built(cell: Cell) -> None:
+    if cell.existing:
+        raise InputError(
+            f"{cell.id} is your own environment, so a search cannot change its packages.",
+            "Write them with `pip freeze > requirements.txt`, and use the cell "
+            "{requirements: requirements.txt}.",
+        )
     if cell.image:
         raise InputError(
             f"{cell.id} is your own image, so a search cannot change its packages.",

@@ -18,7 +18,7 @@ from harness.engines.build.pillow import compilation_key, compile_pillow, unpack
 from harness.engines.build.running import run_build
 from harness.engines.target import Launch, Mount
 from harness.errors import BuildError
-from harness.packages.cache import digest, file_sha256
+from harness.packages.cache import Cache, digest, file_sha256
 from harness.packages.download import Downloads
 from harness.packages.files import File
 from harness.packages.lock.cell_files import CellFiles, Compilation, jpeg_label, source_id
@@ -37,8 +37,7 @@ def portable_wheel(cell_files: CellFiles, engine: Engine) -> Path:
     pillow, downloads, cache = cell_files.pillow, engine.downloads, engine.cache
     if isinstance(pillow, File):
         return downloads.get(pillow)
-    inputs = [file_sha256(shipped("docker") / name) for name in _INPUTS]
-    key = digest(compilation_key(pillow), version_of(pillow), inputs)
+    key = _key(pillow)
 
     def make(result: Path) -> None:
         downloads.fetch([*_codecs(), pillow.source, pillow.jpeg, pillow.headers])
@@ -65,6 +64,17 @@ def portable_wheel(cell_files: CellFiles, engine: Engine) -> Path:
             shutil.move(packed, result)
 
     return next(cache.entry("export", key, make).glob("*.whl"))
+
+
+def has_portable_wheel(cell_files: CellFiles, cache: Cache) -> bool:
+    """Tell whether the cell's compiled Pillow has been built as a wheel."""
+    pillow = cell_files.pillow
+    return isinstance(pillow, Compilation) and cache.has("export", _key(pillow))
+
+
+def _key(pillow: Compilation) -> str:
+    inputs = [file_sha256(shipped("docker") / name) for name in _INPUTS]
+    return digest(compilation_key(pillow), version_of(pillow), inputs)
 
 
 def version_of(pillow: Compilation) -> str:

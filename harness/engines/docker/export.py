@@ -26,6 +26,12 @@ class Export:
         """Check the request before any work is done."""
         if cell.image:
             raise InputError(f"{cell.id} is your own image, {cell.image}.", "Use it as it is.")
+        if cell.existing:
+            raise InputError(
+                f"{cell.id} is your own environment, so imgmatrix cannot build it again.",
+                "Write its packages with `pip freeze > requirements.txt`, and export the cell "
+                "{requirements: requirements.txt}.",
+            )
         base = (cell.base_image or None) if base is None else image_name(base)
         self.folder = folder
         self._cell = cell

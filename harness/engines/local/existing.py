@@ -17,7 +17,7 @@ from harness.engines.probe import Probe, ProbeEndedError, start_probe
 from harness.engines.target import Launch, first_python, user_overrides
 from harness.errors import BuildError
 from harness.packages.cache import Cache, digest
-from harness.probe.protocol.proof import CONTENTS
+from harness.probe.protocol.proof import CONTENTS, Contents
 from harness.redaction.known import remember_variable
 
 _START_SECONDS = 300
@@ -31,6 +31,7 @@ class ExistingEnvironment(Prefix):
     program: Path
     digest: str
     variables: Mapping[str, str] = field(hash=False, repr=False)
+    contents: Contents = field(hash=False, repr=False)
     # Whether its programs may write wherever the user may, as a training command must.
     writes_files: bool = False
 
@@ -50,7 +51,7 @@ class ExistingEnvironment(Prefix):
 
     def confinement(self, launch: Launch, scratch: str) -> Confinement:
         """Let a case write only to caches. Hugging Face's libraries cannot even read without."""
-        if self.writes_files or not has_mechanism():
+        if self.writes_files or not (self.replaced or has_mechanism()):
             return unconfined(scratch)
         return confinement_of(launch, scratch, False, self.replaced, [*self._caches()], self.folder)
 
@@ -100,4 +101,5 @@ def open_environment(program: Path, cache: Cache, of_command: bool) -> ExistingE
         variables["PYTHONPYCACHEPREFIX"] = str(cache.folder("bytecode"))
         del variables["PYTHONDONTWRITEBYTECODE"]
     key = digest(contents["digest"], decisive)
-    return ExistingEnvironment(Path(contents["prefix"]), program, key, variables, of_command)
+    prefix = Path(contents["prefix"])
+    return ExistingEnvironment(prefix, program, key, variables, contents, of_command)

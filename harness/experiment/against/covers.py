@@ -26,6 +26,7 @@ def hide_edits(built: BuildResult, copy: ProjectCopy, cache: Cache) -> BuildResu
         return built
     # The cells and the probe may lie in the working tree, and git may not ignore them.
     needed = {cache.root.absolute(), cache.root.resolve(), PACKAGE, PACKAGE.resolve()}
+    needed.add(runtime.target.folder.resolve())
     target = replace(runtime.target, replaced=replacements(copy, needed))
     return replace(built, runtime=replace(runtime, target=target))
 

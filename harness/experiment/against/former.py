@@ -155,6 +155,11 @@ class Former:
             notes.append(
                 f"Both sides run today's {words.some(shared)}, which git does not track here."
             )
+        if existing := list(dict.fromkeys(c.existing.name for c in today.cells if c.existing)):
+            notes.append(
+                f"Both sides have the packages that are in {words.some(existing)} today, "
+                "so only your code is compared there."
+            )
         return Against(
             ref=self.copy.revision.ref,
             commit=self.copy.revision.commit,

@@ -23,11 +23,11 @@ def read_matrix(path: Path, today: Matrix, copy: ProjectCopy) -> tuple[Matrix, l
     if not path.is_file() or copy.is_in_working_tree(path):
         return today, []
     try:
-        written = load(path)
+        written = load(path, environments=today.path.parent)
     except InputError as error:
         because = f"because at {copy.revision.ref}: {error.cause.replace(f'{copy.tree}/', '')}"
         with suppress(InputError):
-            cells = load(path, without=USER_CODE_KEYS)
+            cells = load(path, USER_CODE_KEYS, today.path.parent)
             code = {key: getattr(today, key) for key in ("scripts", "loaders", "python_path")}
             return replace(cells, **code), [f"Both sides have today's list of cases, {because}"]
         return today, [f"Both sides have today's matrix, {because}"]

@@ -40,6 +40,10 @@ class Conda:
         self._subdirs = (rattler.Subdir(cell_platform().conda_subdir), rattler.Subdir("noarch"))
         self._url = next(iter(self._source.urls), self._channel.base_url).rstrip("/")
 
+    @property
+    def index_url(self) -> str:
+        return f"{self._url}/noarch/repodata.json"
+
     def url(self, file: File) -> str:
         return f"{self._url}/{file.source.partition('/')[2]}/{file.filename}"
 

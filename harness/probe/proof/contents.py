@@ -7,13 +7,16 @@ import hashlib
 import importlib.util
 import json
 import os
+import platform
+import re
 import sys
-from importlib import metadata
+from importlib import machinery
 from typing import Iterator
 from urllib.parse import unquote, urlsplit
 
 from ..protocol import wire
 from ..protocol.proof import CONTENTS, Contents
+from .libraries import installed
 
 _CODE = (".py", ".so", ".pth")
 # Below this many nested folders without code there is data, which may be millions of files.
@@ -34,17 +37,31 @@ def contents(_: None) -> Contents:
     for root in roots:
         for line in _code_files(root, seen):
             files.update(os.fsencode(line))
+    first = dict(reversed(installed()))
+    pillow = first.get("pillow")
     return {
         "prefix": sys.prefix,
+        "python": platform.python_version(),
+        "machine": platform.machine(),
+        "extension": machinery.EXTENSION_SUFFIXES[0],
         "variables": dict(os.environ),
         "digest": files.hexdigest(),
         "has_bytecode": all(map(_has_bytecode, ("numpy", "torch"))),
+        "installed": {name: str(first[name].version) for name in sorted(first)},
+        "pillow_site": str(pillow.locate_file("")) if pillow else "",
+        "pillow_installer": (pillow.read_text("INSTALLER") or "").strip() if pillow else "",
+        "pillow_requirements": [
+            (name, text)
+            for name, distribution in first.items()
+            for text in distribution.requires or ()
+            if re.match(r"(?i)pillow(?![\w.-])", text)
+        ],
     }
 
 
 def _editable_projects() -> Iterator[str]:
     """Yield their folders. Many are found by an import hook, and are not on the path."""
-    for distribution in metadata.distributions():
+    for _, distribution in installed():
         with contextlib.suppress(OSError, ValueError, KeyError):
             origin = json.loads(distribution.read_text("direct_url.json") or "{}")
             if origin["dir_info"]["editable"]:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+import os
 import subprocess
 import sys
 import venv
@@ -55,8 +56,10 @@ def _compare(folder: Path, wheel: str) -> None:
     venv.create(folder / "venv", symlinks=True, with_pip=True)
     python = str(folder / "venv/bin/python")
     install = ["-m", "pip", "--isolated", "install", "--no-index", "--no-compile", wheel]
+    # An existing environment has a Pillow on this path.
+    plain = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
     for arguments in (install, [sys.argv[0], "proof.wheel_check", "read", str(folder), "wheel"]):
-        if subprocess.call([python, *arguments], stdin=subprocess.DEVNULL):
+        if subprocess.call([python, *arguments], stdin=subprocess.DEVNULL, env=plain):
             sys.exit(1)
     _read(folder, "cell")
 

@@ -60,10 +60,21 @@ class Contents(TypedDict):
     """What an existing environment holds. It is never stored, as its variables may be secret."""
 
     prefix: str
+    python: str
+    # As `uname -m` prints it.
+    machine: str
+    # The ending of its compiled modules, which names the kind of Python and the C library.
+    extension: str
     variables: dict[str, str]
     # It changes when a package is installed or removed, or a module is edited.
     digest: str
     has_bytecode: bool
+    installed: dict[str, str]
+    # The folder that holds Pillow, and the tool that put it there.
+    pillow_site: str
+    pillow_installer: str
+    # Each package that requires Pillow, with that requirement.
+    pillow_requirements: list[tuple[str, str]]
 
 
 CONTENTS: Request[None, Contents] = Request("contents")

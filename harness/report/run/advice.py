@@ -13,8 +13,8 @@ from harness.analysis.document.types import (
     StepRow,
     Tie,
 )
-from harness.matrix.axes import BUNDLED, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
-from harness.matrix.cells import PINNED_MALLOC, fits_image
+from harness.matrix.axes import BUNDLED, ENVIRONMENT, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
+from harness.matrix.cells import AS_IS, PINNED_MALLOC, fits_image, is_taken_as_is
 from harness.matrix.sources import location
 from harness.report.layout.blocks import Item
 from harness.report.run import model, recipes
@@ -135,7 +135,7 @@ def more(document: Document) -> Iterator[Item]:
     yield Item("Stack", _stack(cell))
     if cell["variables"]:
         yield Item("Variables", " ".join(f"{k}={v}" for k, v in cell["variables"].items()))
-    if "image" not in cell["axes"]:
+    if not is_taken_as_is(cell["axes"]):
         yield Item("Dockerfile", f"imgmatrix export {cell['id']}")
     if wheel := export_wheel(cell["id"], cell["axes"]):
         yield Item("Wheel", wheel[0])
@@ -204,8 +204,9 @@ def _variant(case: str) -> str:
 
 
 def _install(step: StepRow) -> str:
-    verb = "use" if all(name == "image" or fits_image(name) for name in step["axes"]) else "install"
-    return f"{verb} {phrases.values(step['axes']) or step['cell']}"
+    axes = step["axes"]
+    verb = "use" if is_taken_as_is(axes) or all(map(fits_image, axes)) else "install"
+    return f"{verb} {phrases.values(axes) or step['cell']}"
 
 
 def _action(step: StepRow) -> str:
@@ -267,6 +268,10 @@ def _stack(cell: CellRow) -> str:
     packages = [value for axis, value in chosen.items() if axis.form is Form.PACKAGE]
     if "image" in axes:
         pillow = f"the image {axes['image']}, which has {pillow} with {jpeg}"
+    elif ENVIRONMENT in axes and axes["pillow"] == AS_IS:
+        pillow = f"the environment {axes[ENVIRONMENT]}, which has {pillow} with {jpeg}"
+    elif ENVIRONMENT in axes:
+        pillow = f"{axes['pillow']} with {jpeg}, over the environment {axes[ENVIRONMENT]}"
     elif BUNDLED in packages:
         pillow += f" from its wheel, which bundles {jpeg}"
     else:
