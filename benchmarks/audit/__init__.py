@@ -1,0 +1,1 @@
+"""`audit` and `tune` on loaders whose truth is known."""

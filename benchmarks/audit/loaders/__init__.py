@@ -1,0 +1,1 @@
+"""Loaders as users write them. cases.py says which are faulty."""
