@@ -25,7 +25,7 @@ from harness.packages.lock.cell_files import AsIsFiles
 from harness.packages.lock.file import Lock, minor_version, read_lock
 from harness.packages.lock.parts import parts_of
 from harness.platforms import cell_platform
-from harness.probe.protocol.proof import Contents
+from harness.probe.protocol.proof import EnvironmentContents
 from harness.progress import Progress
 from harness.shipped import shipped
 
@@ -62,7 +62,9 @@ def alternatives(first: BuildResult, lock: Lock, builder: CellBuilder) -> Altern
     return Alternatives([built], Lock(own.parts | lock.parts, lock.impossible, lock.notes))
 
 
-def _build_simd(base: Cell, contents: Contents, builder: CellBuilder) -> tuple[BuildResult, Lock]:
+def _build_simd(
+    base: Cell, contents: EnvironmentContents, builder: CellBuilder
+) -> tuple[BuildResult, Lock]:
     """Raise the reason if it cannot be built. Each check comes before the work that it spares."""
     _require_fitting_machine(contents)
     donor = _simd_cell(minor_version(contents["python"]))
@@ -93,7 +95,7 @@ def _build_simd(base: Cell, contents: Contents, builder: CellBuilder) -> tuple[B
     return built, lock
 
 
-def _require_fitting_machine(contents: Contents) -> None:
+def _require_fitting_machine(contents: EnvironmentContents) -> None:
     wanted, installed = cell_platform(), contents["installed"]
     if contents["machine"] != wanted.machine:
         raise ImpossibleError(f"it compiles only for {wanted.title}, not {contents['machine']}")
@@ -120,7 +122,7 @@ def _simd_cell(python: str) -> Cell:
     return cell.with_values({"pillow": f"{FORK}=={LATEST}"}) if cell.why_impossible() else cell
 
 
-def _require_accepted(version: str, contents: Contents) -> None:
+def _require_accepted(version: str, contents: EnvironmentContents) -> None:
     for name, text in contents["pillow_requirements"]:
         try:
             needed = Requirement(text)

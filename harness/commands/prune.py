@@ -6,9 +6,11 @@ import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from harness.engines import host
 from harness.engines.build.engine import Engine
 from harness.engines.choose import choose_engine
 from harness.engines.docker.connection import engine_installed
+from harness.engines.local.build import LocalEngine
 from harness.experiment.torchdata import files_of
 from harness.matrix.model import Matrix
 from harness.packages.cache import MANIFEST, Cache
@@ -19,7 +21,7 @@ from harness.packages.lock.parts import parts_of
 from harness.progress import Progress
 
 # These are small, and any matrix can use them.
-_SHARED = ("base", "corpus", "host-pillow", "proofs", "ccache")
+_SHARED = ("base", "corpus", "host-pillow", "proofs", "ccache", "overlay-locks")
 
 
 @dataclass
@@ -37,8 +39,9 @@ def prune(
 ) -> Pruned:
     cache = Cache.default()
     downloads = Downloads(cache, progress)
-    names = ["local", "docker"] if engine_name != "local" and engine_installed() else ["local"]
-    engines = [choose_engine(name, downloads, progress, runs_cells=False) for name in names]
+    engines: list[Engine] = [LocalEngine(downloads, progress)]
+    if engine_name != "local" and host.builds_cells() and engine_installed():
+        engines.append(choose_engine("docker", downloads, progress, runs_cells=False))
     if not dry_run:
         cache.lock_exclusively()
     needed = _needed(keep, engines) if keep else set()

@@ -23,7 +23,8 @@ def choose_engine(
     only_existing: bool = False,
 ) -> Engine:
     """With `only_existing`, every cell is an environment of the user's, so any Linux will do."""
-    if only_existing and name in ("local", None) and platform.system() == "Linux":
+    wants_docker = name == "docker" and host.builds_cells()
+    if only_existing and not wants_docker and platform.system() == "Linux":
         return LocalEngine(downloads, progress)
     host.require_platform()
     if name == "docker" or (name is None and engine_installed()):

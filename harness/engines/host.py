@@ -115,14 +115,25 @@ def memory_limit() -> int:
     return size
 
 
+def builds_cells() -> bool:
+    return (platform.system(), platform.machine()) == ("Linux", cell_platform().machine)
+
+
 def require_platform() -> None:
-    system, machine, wanted = platform.system(), platform.machine(), cell_platform()
-    if (system, machine) != ("Linux", wanted.machine):
-        raise Error(
-            f"Cells run on Linux on {wanted.title}, and this is {system} on {machine}.",
-            "Use such a machine, a virtual one or WSL 2. These commands work here: doctor, "
-            "check, init, list, lock, ci, report, compare, merge and history.",
+    if builds_cells():
+        return
+    system, machine = platform.system(), platform.machine()
+    step = "Use such a machine, a virtual one or WSL 2."
+    if system == "Linux":
+        step = (
+            "Use an environment that is already here: give tune or audit --python .venv, "
+            "or write  include: [{environment: .venv}]  in the matrix."
         )
+    raise Error(
+        f"Cells are built for Linux on {cell_platform().title}, and this is {system} on {machine}.",
+        f"{step} These commands work here: doctor, check, init, list, lock, ci, report, compare, "
+        "merge and history.",
+    )
 
 
 def require_disk(needed: int, folder: Path | None, how_to_move: str) -> None:

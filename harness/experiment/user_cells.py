@@ -10,9 +10,10 @@ from harness.engines.local.confined.start import has_mechanism
 from harness.engines.local.existing import ExistingEnvironment, open_environment
 from harness.engines.target import Target
 from harness.environment.existing import require_program
-from harness.errors import InputError
+from harness.errors import BuildError, InputError
 from harness.matrix.cells import Cell, Existing
 from harness.packages.lock.cell_files import CellFiles
+from harness.platforms import cell_platform
 
 
 class ExistingEnvironments:
@@ -35,10 +36,12 @@ class ExistingEnvironments:
                     f"This system cannot make files read-only, so in {existing.name} your code "
                     "can write to them, as it can from your shell."
                 )
+        opened = self._opened[place]
         if overlay is None:
-            return self._opened[place], {}
-        folder = install_overlay(overlay, engine)
-        return self._opened[place].with_overlay(folder), expected_of(overlay)
+            return opened, {} if opened.contents["has_pillow"] else {"pillow": None}
+        if opened.contents["machine"] != cell_platform().machine:
+            raise BuildError(f"a Pillow can be laid over it only on {cell_platform().title}")
+        return opened.with_overlay(install_overlay(overlay, engine)), expected_of(overlay)
 
 
 def find_images(cells: Collection[Cell], engine: Engine) -> dict[Cell, Callable[[], Target]]:

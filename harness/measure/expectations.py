@@ -12,7 +12,10 @@ _NO_AXES = ("distribution", "jpeg_bundled")
 
 def judge(expected: Mapping[str, str | None], proof: Proof) -> tuple[Status, str | None]:
     """Return a cell's status and reason. A cell that cannot decode is `ok`, but its cases fail."""
-    if errors := proof["errors"]:
+    errors = dict(proof["errors"])
+    if expected.get("pillow", "") is None:  # An existing environment may decode without it.
+        errors.pop("pillow", None)
+    if errors:
         reasons = (f"{name} does not load: {text}" for name, text in errors.items())
         return Status.FAILED, "; ".join(reasons)
     if differences := _differences(expected, proof):

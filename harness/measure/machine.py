@@ -8,32 +8,38 @@ from harness.engines import host
 from harness.packages.cache import digest
 from harness.results.plan import Machine
 
+_ARM_NAMES = ("CPU implementer", "CPU variant", "CPU part")
+
 
 def describe() -> Machine:
     cpu = host.cpu_info()
     flags = cpu.get("flags", "").split()
-    model = cpu.get("model name", platform.processor())
+    # An Arm CPU gives only the numbers of its maker and its design.
+    names = _ARM_NAMES if _ARM_NAMES[0] in cpu else ("vendor_id", "cpu family", "model")
+    cpu_id = "-".join(cpu.get(name, "") for name in names)
+    model = cpu.get("model name") or f"{platform.machine()} {cpu_id}"
     governor = host.read_text("/sys/devices/system/cpu/cpu0/cpufreq/scaling_governor")
     return {
         # A hash: it shows whether two runs had the same machine, without naming it.
         "id": digest(host.read_text("/etc/machine-id"), platform.node()),
         "cpu": model,
-        "cpu_id": "-".join(cpu.get(name, "") for name in ("vendor_id", "cpu family", "model")),
+        "cpu_id": cpu_id,
         "cores": len(host.cpus()),
         "avx2": "avx2" in flags,
         "memory_bytes": host.memory_bytes("MemTotal"),
         "kernel": platform.release(),
         "virtual": "hypervisor" in flags,
-        "emulated": is_emulated(cpu),
+        "emulated": is_emulated(cpu, platform.machine()),
         "cpu_quota": host.cpu_quota(),
         "governor": governor.strip() or None,
     }
 
 
-def is_emulated(cpu: dict[str, str]) -> bool:
-    """QEMU's translator and Rosetta name themselves, and user-mode QEMU shows the real Arm CPU."""
+def is_emulated(cpu: dict[str, str], machine: str = "x86_64") -> bool:
+    """QEMU's translator and Rosetta name themselves, and user-mode QEMU shows the real CPU."""
     names = cpu.get("model name", "") + cpu.get("vendor_id", "")
-    return "TCG" in names or "VirtualApple" in names or "CPU implementer" in cpu
+    is_other_cpu = ("vendor_id" if machine == "aarch64" else _ARM_NAMES[0]) in cpu
+    return "TCG" in names or "VirtualApple" in names or is_other_cpu
 
 
 def busy_share(seconds: float = 0.25) -> float:

@@ -1,7 +1,9 @@
 """A new CPU architecture needs one record in `platforms.py`, and nothing else."""
 
 import platform
+import re
 import runpy
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,6 +14,7 @@ from harness import platforms
 from harness.engines import host
 from harness.engines.build import layers
 from harness.engines.docker.build import DockerEngine
+from harness.engines.local.confined import attributes
 from harness.errors import Error
 from harness.matrix.cells import Cell
 from harness.packages.cache import Cache
@@ -129,3 +132,20 @@ def test_the_compile_script_agrees_with_the_table():
     script = runpy.run_path(str(ROOT / "docker/build_pillow.py"))
     assert script["TARGET"] == cell_platform().target_triple
     assert set(script["SIMD_FLAGS"]) == {*cell_platform().simd_levels, "none"}
+
+
+@pytest.mark.parametrize(
+    ("machine", "header"),
+    [("aarch64", "asm-generic/unistd.h"), ("x86_64", "x86_64-linux-gnu/asm/unistd_64.h")],
+)
+def test_the_confinement_has_the_kernels_numbers(machine, header):
+    path = Path("/usr/include", header)
+    if not path.exists():
+        pytest.skip(f"needs the kernel's headers, and there is no {path}")
+    found = re.findall(r"#define __NR(?:3264)?_(\w+) (\d+)", path.read_text())
+    numbers = {name: int(number) for name, number in found}
+    own = {name: number for number, name in attributes.calls_of(machine).items()}
+    assert attributes.SECCOMP[machine] == numbers["seccomp"]
+    # Older headers lack the newest calls.
+    known = {name: number for name, number in own.items() if number <= max(numbers.values())}
+    assert known == {name: numbers[name] for name in attributes.CALLS if name in numbers}

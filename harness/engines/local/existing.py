@@ -17,7 +17,7 @@ from harness.engines.probe import Probe, ProbeEndedError, start_probe
 from harness.engines.target import Launch, first_python, user_overrides
 from harness.errors import BuildError
 from harness.packages.cache import Cache, digest
-from harness.probe.protocol.proof import CONTENTS, Contents
+from harness.probe.protocol.proof import CONTENTS, EnvironmentContents
 from harness.redaction.known import remember_variable
 
 _START_SECONDS = 300
@@ -31,7 +31,7 @@ class ExistingEnvironment(Prefix):
     program: Path
     digest: str
     variables: Mapping[str, str] = field(hash=False, repr=False)
-    contents: Contents = field(hash=False, repr=False)
+    contents: EnvironmentContents = field(hash=False, repr=False)
     # Whether its programs may write wherever the user may, as a training command must.
     writes_files: bool = False
 

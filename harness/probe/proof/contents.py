@@ -15,7 +15,7 @@ from typing import Iterator
 from urllib.parse import unquote, urlsplit
 
 from ..protocol import wire
-from ..protocol.proof import CONTENTS, Contents
+from ..protocol.proof import CONTENTS, EnvironmentContents
 from .libraries import installed
 
 _CODE = (".py", ".so", ".pth")
@@ -30,7 +30,7 @@ def main() -> None:
         server.serve(*wire.take_standard_streams())
 
 
-def contents(_: None) -> Contents:
+def contents(_: None) -> EnvironmentContents:
     roots = list(dict.fromkeys(map(os.path.realpath, (*sys.path, *_editable_projects()))))
     files = hashlib.sha256(repr([sys.version, roots]).encode())
     seen = set(roots)
@@ -47,6 +47,7 @@ def contents(_: None) -> Contents:
         "variables": dict(os.environ),
         "digest": files.hexdigest(),
         "has_bytecode": all(map(_has_bytecode, ("numpy", "torch"))),
+        "has_pillow": bool(pillow or importlib.util.find_spec("PIL")),
         "installed": {name: str(first[name].version) for name in sorted(first)},
         "pillow_site": str(pillow.locate_file("")) if pillow else "",
         "pillow_installer": (pillow.read_text("INSTALLER") or "").strip() if pillow else "",

@@ -56,7 +56,7 @@ class WheelReading(TypedDict):
     pixels: dict[str, str]
 
 
-class Contents(TypedDict):
+class EnvironmentContents(TypedDict):
     """What an existing environment holds. It is never stored, as its variables may be secret."""
 
     prefix: str
@@ -69,6 +69,7 @@ class Contents(TypedDict):
     # It changes when a package is installed or removed, or a module is edited.
     digest: str
     has_bytecode: bool
+    has_pillow: bool
     installed: dict[str, str]
     # The folder that holds Pillow, and the tool that put it there.
     pillow_site: str
@@ -77,7 +78,7 @@ class Contents(TypedDict):
     pillow_requirements: list[tuple[str, str]]
 
 
-CONTENTS: Request[None, Contents] = Request("contents")
+CONTENTS: Request[None, EnvironmentContents] = Request("contents")
 # The argument names what must not be tried: modules, or `decode`.
 PROVE: Request[list[str], Proof] = Request("prove")
 # The argument names packages. The result becomes the proof's `foreign`.

@@ -24,3 +24,6 @@ def test_cells_that_do_not_fit_together_go_in_groups_with_the_baseline():
 def test_emulation_is_told_from_a_virtual_machine():
     assert is_emulated({"model name": "QEMU TCG CPU version 2.5+"})
     assert not is_emulated({"model name": "AMD EPYC", "flags": "hypervisor"})
+    assert is_emulated({"CPU implementer": "0x41"}, "x86_64")
+    assert not is_emulated({"CPU implementer": "0x41"}, "aarch64")
+    assert is_emulated({"vendor_id": "AuthenticAMD"}, "aarch64")

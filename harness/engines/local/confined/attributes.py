@@ -12,7 +12,7 @@ import struct
 
 from harness.engines.local.confined import kernel
 
-_SECCOMP, _SET_FILTER, _NEW_LISTENER = 317, 1, 8
+_SET_FILTER, _NEW_LISTENER = 1, 8
 _LOAD, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x15, 0x06
 _ALLOW, _ASK = 0x7FFF0000, 0x7FC00000
 _RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
@@ -20,31 +20,42 @@ _NOTICE = struct.Struct("=QII16x6Q")
 _CURRENT_FOLDER, _NO_FOLLOW = -100, 0x100
 _LONGEST_PATH = 4096
 
-# For each system call of x86-64, its arguments: a descriptor, a path, a link's path, flags, other.
-_CALLS = {
-    76: "p",  # truncate, which Landlock covers only from Linux 6.2.
-    90: "p",  # chmod
-    91: "d",  # fchmod
-    92: "p",  # chown
-    93: "d",  # fchown
-    94: "l",  # lchown
-    132: "p",  # utime
-    188: "p",  # setxattr
-    189: "l",  # lsetxattr
-    190: "d",  # fsetxattr
-    197: "p",  # removexattr
-    198: "l",  # lremovexattr
-    199: "d",  # fremovexattr
-    235: "p",  # utimes
-    260: "dp..f",  # fchownat
-    261: "dp",  # futimesat
-    268: "dp",  # fchmodat
-    280: "dp.f",  # utimensat
-    452: "dp.f",  # fchmodat2
-    463: "dpf",  # setxattrat
-    466: "dpf",  # removexattrat
-    469: "dp..f",  # file_setattr
+# Each system call has its number on x86-64 and on aarch64, which lacks the old ones. Then come its
+# arguments: a descriptor, a path, a link's path, flags, other.
+CALLS = {
+    "truncate": (76, 45, "p"),  # Landlock covers it only from Linux 6.2.
+    "chmod": (90, None, "p"),
+    "fchmod": (91, 52, "d"),
+    "chown": (92, None, "p"),
+    "fchown": (93, 55, "d"),
+    "lchown": (94, None, "l"),
+    "utime": (132, None, "p"),
+    "setxattr": (188, 5, "p"),
+    "lsetxattr": (189, 6, "l"),
+    "fsetxattr": (190, 7, "d"),
+    "removexattr": (197, 14, "p"),
+    "lremovexattr": (198, 15, "l"),
+    "fremovexattr": (199, 16, "d"),
+    "utimes": (235, None, "p"),
+    "fchownat": (260, 54, "dp..f"),
+    "futimesat": (261, None, "dp"),
+    "fchmodat": (268, 53, "dp"),
+    "utimensat": (280, 88, "dp.f"),
+    "fchmodat2": (452, 452, "dp.f"),
+    "setxattrat": (463, 463, "dpf"),
+    "removexattrat": (466, 466, "dpf"),
+    "file_setattr": (469, 469, "dp..f"),
 }
+SECCOMP = {"x86_64": 317, "aarch64": 277}
+
+
+def calls_of(machine: str) -> dict[int, str]:
+    """Return the name of each call by its number on this kind of CPU."""
+    found = {}
+    for name, (on_x86, on_arm, _) in CALLS.items():
+        if (number := {"x86_64": on_x86, "aarch64": on_arm}[machine]) is not None:
+            found[number] = name
+    return found
 
 
 def listen() -> int:
@@ -53,11 +64,13 @@ def listen() -> int:
     def step(code: int, value: int, jump: int = 0) -> bytes:
         return struct.pack("HBBI", code, jump, 0, value)
 
-    tests = (step(_JUMP_IF_EQUAL, call, len(_CALLS) - n) for n, call in enumerate(_CALLS))
+    machine = os.uname().machine
+    calls = calls_of(machine)
+    tests = (step(_JUMP_IF_EQUAL, call, len(calls) - n) for n, call in enumerate(calls))
     steps = [step(_LOAD, 0), *tests, step(_RETURN, _ALLOW), step(_RETURN, _ASK)]
     code = ctypes.create_string_buffer(b"".join(steps))
     program = struct.pack("HP", len(steps), ctypes.addressof(code))
-    return kernel.call("syscall", _SECCOMP, _SET_FILTER, _NEW_LISTENER, program)
+    return kernel.call("syscall", SECCOMP[machine], _SET_FILTER, _NEW_LISTENER, program)
 
 
 def answer(listener: int, writable: list[str]) -> None:
@@ -68,8 +81,9 @@ def answer(listener: int, writable: list[str]) -> None:
         fcntl.ioctl(listener, _RECEIVE, notice)
         ticket, thread, _, *values = _NOTICE.unpack(notice)
         (call,) = struct.unpack_from("i", notice, 16)
+        *_, arguments = CALLS[calls_of(os.uname().machine)[call]]
         try:
-            path = _path(thread, dict(zip(_CALLS[call], values, strict=False)))
+            path = _path(thread, dict(zip(arguments, values, strict=False)))
             # What has no path, as a pipe or a missing file, is left to the kernel.
             is_allowed = any(kernel.is_inside(path, folder) for folder in writable)
             error = 0 if is_allowed or not os.path.lexists(path) else errno.EACCES

@@ -43,8 +43,7 @@ def main(descriptor: str, *command: str) -> NoReturn:
     with open(int(descriptor), "rb") as file:
         job: SupervisedProgram = marshal.load(file)
     confinement, listener = job["confinement"], None
-    if sys.platform == "linux":
-        kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
+    has_orphans = _adopt_orphans()
     if confinement and confinement["mechanism"] != NO_MECHANISM:
         kernel.prctl(kernel.SET_NO_NEW_PRIVILEGES, 1)
         if confinement["mechanism"] == LANDLOCK:
@@ -52,16 +51,25 @@ def main(descriptor: str, *command: str) -> NoReturn:
     signals = _catch_signals()
     child = os.fork()
     if child == 0:
-        _become(command, job)
+        _become(command, job, has_orphans)
     try:
         status = _wait(child, signals, listener, confinement)
     finally:
-        _kill_all(child)
+        _kill_all(child, has_orphans)
         if confinement:
             import shutil  # Slow to import.
 
             shutil.rmtree(confinement["writable"][0], ignore_errors=True)
     os._exit(status)
+
+
+def _adopt_orphans() -> bool:
+    """Tell whether they become our children. Only Linux does that, and not under every emulator."""
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            kernel.prctl(kernel.SET_CHILD_SUBREAPER, 1)
+            return True
+    return False
 
 
 def _catch_signals() -> int:
@@ -76,11 +84,11 @@ def _catch_signals() -> int:
     return signals
 
 
-def _become(command: tuple[str, ...], job: SupervisedProgram) -> NoReturn:
+def _become(command: tuple[str, ...], job: SupervisedProgram, has_orphans: bool) -> NoReturn:
     try:
         confinement = job["confinement"]
-        # Only Linux gives us the orphans. Elsewhere they are found by their group.
-        if confinement or sys.platform != "linux":
+        # Orphans that we do not get are found by their group.
+        if confinement or not has_orphans:
             os.setsid()
         if confinement:
             _confine(confinement)
@@ -142,9 +150,9 @@ def _wait(child: int, signals: int, listener: int | None, confinement: Confineme
     return 128 + signal.SIGKILL
 
 
-def _kill_all(child: int) -> None:
+def _kill_all(child: int, has_orphans: bool) -> None:
     """Kill our children until there are none. Each one's own children then become ours."""
-    if sys.platform != "linux":
+    if not has_orphans:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(child, signal.SIGKILL)
         return
