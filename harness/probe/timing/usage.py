@@ -87,6 +87,11 @@ def private_bytes(pids: Iterable[int]) -> int:
     return 1024 * sum(max(0, r.get("Private_Dirty", 0) - r.get("Pss_Shmem", 0)) for r in rollups)
 
 
+def anonymous_bytes() -> int:
+    """Return this process's memory that belongs to no file, even if a fork shares it."""
+    return 1024 * _fields("/proc/self/smaps_rollup").get("Anonymous", 0)
+
+
 def oom_kills() -> int:
     """Count the processes killed for lack of memory. Docker's own flag misses a child's death."""
     names = ("memory.events", "memory/memory.oom_control")

@@ -1,0 +1,119 @@
+"""Find the Python container that grows, and tell whether it has a limit.
+
+A shuffle buffer or a cache that is still filling takes memory just as a leak does. But it lets go
+of its old items, or it knows its limit.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import gc
+import itertools
+import os
+import pickle
+import re
+from typing import Any, Iterator, NamedTuple
+
+_KINDS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
+# A container is known again by this many of its oldest items. A shorter one is left out.
+OLDEST_ITEMS = 4
+_NAME_OF_A_LIMIT = re.compile(r"max|limit|capacity|(cache|buf|buffer)_?(size|len)", re.IGNORECASE)
+
+
+class Holder(NamedTuple):
+    # As in "the list Photos.seen".
+    name: str
+    has_limit: bool
+
+
+def look(path: str, batches: int) -> Holder | None:
+    """Return the container that has grown most since the last look, which is stored at `path`.
+
+    A fork does the work, because looking at an object writes to its page.
+    """
+    if not (pid := os.fork()):
+        try:
+            _look_and_store(path, batches)
+        finally:
+            os._exit(0)
+    os.waitpid(pid, 0)
+    try:
+        with open(path, "rb") as stream:
+            holder: Holder | None = pickle.load(stream)
+    except (OSError, EOFError):
+        return None
+    return holder
+
+
+def _look_and_store(path: str, batches: int) -> None:
+    gc.disable()
+    gc.unfreeze()
+    containers = _containers()
+    now = {key: (len(each), _oldest(each)) for key, each in containers.items()}
+    holder = None
+    with contextlib.suppress(OSError, EOFError), open(path, "rb") as stream:
+        _, batches_before, before = (pickle.load(stream) for _ in range(3))
+        gains = {key: now[key][0] - before[key][0] for key in now.keys() & before.keys()}
+        least = max(2, (batches - batches_before) // 2)
+        growing = sorted((key for key in gains if gains[key] >= least), key=gains.__getitem__)
+        found = [
+            _describe(containers[key], lets_go=now[key][1] != before[key][1])
+            for key in reversed(growing[-8:])
+        ]
+        # One with a limit may be what takes the memory, so no other can be blamed yet.
+        holder = max(found, key=lambda each: each.has_limit, default=None)
+    with open(path, "wb") as stream:
+        for part in (holder, batches, now):
+            pickle.dump(part, stream)
+
+
+def _containers() -> dict[int, Any]:
+    tracked = gc.get_objects()
+    # The collector does not list a dict that holds only numbers, strings or arrays.
+    inside = (gc.get_referents(each) for each in tracked)
+    return {
+        id(each): each
+        for each in itertools.chain(tracked, itertools.chain.from_iterable(inside))
+        if type(each) in _KINDS and len(each) >= OLDEST_ITEMS
+    }
+
+
+def _oldest(container: Any) -> int:
+    if isinstance(container, set):
+        return 0  # It has no order.
+    return hash(tuple(map(id, itertools.islice(container, OLDEST_ITEMS))))
+
+
+def _describe(container: Any, lets_go: bool) -> Holder:
+    name = f"a {type(container).__name__}"
+    has_limit = lets_go or getattr(container, "maxlen", None) is not None
+    for owner in gc.get_referrers(container):
+        if type(owner).__name__ == "_lru_cache_wrapper":
+            name = f"the cache of {owner.__qualname__}()"
+            return Holder(name, owner.cache_info().maxsize is not None)
+        for prefix, fields in _fields_of(owner):
+            for key, value in fields.items():
+                if value is container and isinstance(key, str):
+                    name = f"the {type(container).__name__} {prefix}{key}"
+                    has_limit |= _is_below_a_limit(container, fields)
+    return Holder(name, has_limit)
+
+
+def _fields_of(owner: Any) -> Iterator[tuple[str, dict[Any, Any]]]:
+    """Yield the variables of a module or an object, with what to write before their names."""
+    if type(owner) is not dict:
+        with contextlib.suppress(AttributeError):
+            yield f"{type(owner).__name__}.", dict(object.__getattribute__(owner, "__dict__"))
+    elif "__name__" in owner:
+        yield f"{owner['__name__']}.", owner
+    else:
+        yield "", owner
+
+
+def _is_below_a_limit(container: Any, fields: dict[Any, Any]) -> bool:
+    """Know a cache that is written by hand, by a variable beside it such as `max_items`."""
+    return isinstance(container, dict) and any(
+        type(value) is int and value >= len(container) and _NAME_OF_A_LIMIT.search(str(key))
+        for key, value in fields.items()
+    )
