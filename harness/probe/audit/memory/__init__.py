@@ -5,7 +5,6 @@ It reads in a pass of its own, where the records of the other checks cannot look
 
 from __future__ import annotations
 
-import gc
 import tempfile
 import time
 from typing import NamedTuple
@@ -36,10 +35,6 @@ def find_growth(
     """Read from the start of an epoch, which has `epoch_samples` samples in this rank."""
     if seconds is None:
         seconds = float("inf") if epoch_samples else ENDLESS_SECONDS
-    # A full collection in a worker would copy the pages of every imported library, at any time.
-    gc.collect()
-    gc.freeze()
-    readings.trim_heap()
     with tempfile.TemporaryDirectory() as folder, readings.watching_workers(folder):
         memory_pass = _Pass(source, folder, epoch_samples, seconds)
         for _ in range(MOST_EPOCHS):

@@ -74,7 +74,7 @@ class MemoryReader:
         self._next_reading = self._batches + int(SPACING * self._batches)
         private = usage.private_bytes([os.getpid()])
         gc.collect()
-        trim_heap()
+        _trim_heap()
         held = usage.anonymous_bytes()
         if self._batches >= self._next_look:
             if held - self._held_at_look >= SUSPECT_BYTES:
@@ -100,7 +100,7 @@ def _read(path: str) -> list[MemoryReading]:
     return [row._replace(holder=row.holder and holders.Holder(*row.holder)) for row in rows]
 
 
-def trim_heap() -> None:
+def _trim_heap() -> None:
     with contextlib.suppress(AttributeError):  # Only glibc has it.
         ctypes.CDLL(None).malloc_trim(0)
 
@@ -131,6 +131,10 @@ def _writable_ranges() -> Iterator[tuple[int, int]]:
 @contextlib.contextmanager
 def watching_workers(folder: str) -> Iterator[None]:
     """Make the first worker of each DataLoader take readings, however it is started."""
+    # A full collection in a worker would copy the pages of every imported library, at any time.
+    gc.collect()
+    gc.freeze()
+    _trim_heap()
     processes: Any = multiprocessing.process.BaseProcess
     start = processes.start
 
