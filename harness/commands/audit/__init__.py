@@ -1,0 +1,1 @@
+"""The command `audit`: is a loader right?"""

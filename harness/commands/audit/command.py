@@ -1,0 +1,108 @@
+"""Run `audit`: an experiment with one cell and one loader, and no timing."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.analysis.audit.findings import describe_audit, describe_unchecked
+from harness.commands.audit.types import AuditDocument
+from harness.commands.finish import Report, check_free, finish
+from harness.commands.loader_cells import choose_cells
+from harness.commands.tune.failures import loader_error
+from harness.data.whole import locate
+from harness.errors import Error
+from harness.experiment.builder import CellBuilder
+from harness.experiment.cases import with_data
+from harness.experiment.locks import lock_matrix
+from harness.experiment.options import AuditCase, ChosenCells, ExperimentOptions
+from harness.experiment.run import run_experiment
+from harness.matrix.model import Matrix
+from harness.matrix.selection import select_cells
+from harness.measure.options import AuditOptions, MeasureOptions
+from harness.probe.protocol.audit import Replay
+from harness.probe.protocol.loaders import Setting
+from harness.progress import Progress
+from harness.results.run import Run
+from harness.suites import loader_case
+from harness.suites.sources import LoaderSource
+from harness.suites.training.command import TrainingCommand
+
+
+@dataclass(frozen=True)
+class AuditArguments:
+    """The options of `audit`, under the names of its flags. None leaves the loader as it is."""
+
+    loader: LoaderSource
+    engine: str | None = None
+    data: tuple[str, ...] = ()
+    requirements: Path | None = None
+    python: str | None = None
+    ranks: int | None = None
+    workers: int | None = None
+    budget: float | None = None
+    full: bool = False
+    replays: Sequence[Replay] = ()
+    cells: Sequence[str] = ()
+    timeout: float = MeasureOptions.timeout
+    folder: Path | None = None
+
+
+def audit(
+    own_matrix: Matrix | None, given: AuditArguments, progress: Progress
+) -> tuple[Report, AuditDocument]:
+    check_free(given.folder)
+    loader, python = given.loader, given.python
+    if isinstance(loader, TrainingCommand):
+        python = python or str(loader.python)
+        loader = replace(loader, ranks=given.ranks) if given.ranks else loader
+    is_command = isinstance(loader, TrainingCommand)
+    chosen = choose_cells(own_matrix, loader.path, given.requirements, python, is_command)
+    matrix = with_data(chosen.matrix, given.data)
+    cells = select_cells(matrix, given.cells)
+    cell = matrix.baseline if matrix.baseline in cells else cells[0]
+    if matrix.data:
+        locate(matrix.data)
+    builder = CellBuilder(given.engine, progress, [cell])
+    locked = lock_matrix(matrix, builder.cache, progress)
+    if chosen.keeps_lock:
+        locked.save()
+
+    case = locked.matrix.placed(loader_case(loader, matrix.data, Setting(workers=given.workers)))
+    seconds = None if given.full else given.budget or AuditOptions.seconds
+    how = AuditOptions(given.ranks or 1, seconds, given.replays)
+
+    def audit_once(run: Run, audit_case: AuditCase) -> None:
+        with progress.task("Auditing the loader"):
+            audit_case(cell.id, case, how)
+
+    options = ExperimentOptions(
+        builder,
+        given.folder,
+        own_matrix.results_path if own_matrix else Path("results"),
+        measure=MeasureOptions(timeout=given.timeout, timed=False),
+        audits=audit_once,
+        rounds=False,
+    )
+    run = run_experiment(ChosenCells({cell: locked.files(cell)}, locked.lock), [case], options)
+    status, reason = run.cell_status(cell.id)
+    if status != "ok":
+        raise Error(f"{cell.id} cannot run: {reason}")
+    event = run.audits[cell.id, case.id]
+    if "failure" in event:
+        raise loader_error(loader, event["failure"], chosen.how_to_add, run.plan.engine)
+
+    found = event["found"]
+    document = AuditDocument(
+        loader=str(loader) if is_command else f"{loader.path.name}:{loader.name}",
+        cell=cell.id,
+        findings=describe_audit(found),
+        samples=found["samples"],
+        epoch_samples=found["epoch_samples"],
+        complete=found["complete"],
+        workers=found["workers"],
+        ranks=found["ranks"],
+        epochs=found["epochs"],
+        unchecked=describe_unchecked(found),
+        notes=[chosen.note] if chosen.note else [],
+    )
+    return finish(run, progress), document
