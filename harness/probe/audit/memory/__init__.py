@@ -5,6 +5,7 @@ It reads in a pass of its own, where the records of the other checks cannot look
 
 from __future__ import annotations
 
+import gc
 import tempfile
 import time
 from typing import NamedTuple
@@ -35,6 +36,8 @@ def find_growth(
     """Read from the start of an epoch, which has `epoch_samples` samples in this rank."""
     if seconds is None:
         seconds = float("inf") if epoch_samples else ENDLESS_SECONDS
+    source.make()
+    gc.freeze()  # Each reading collects garbage, which is quick without the old objects.
     with tempfile.TemporaryDirectory() as folder, readings.watching_workers(folder):
         memory_pass = _Pass(source, folder, epoch_samples, seconds)
         for _ in range(MOST_EPOCHS):

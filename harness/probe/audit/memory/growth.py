@@ -30,7 +30,7 @@ def judge(
     readings: Sequence[MemoryReading], epoch_samples: int | None, workers: int
 ) -> GrowthVerdict:
     """`workers` is the number of processes that share the epoch, or 0 for the main process."""
-    if len(readings) < FEWEST_READINGS:
+    if len(readings) < 2:
         return GrowthVerdict([], is_decided=False, is_rising=False)
     last = readings[-1]
     own_samples = epoch_samples / max(1, workers) if epoch_samples else last.samples
@@ -64,7 +64,8 @@ def judge(
     if copied >= LEAST_COPIES:
         evidence.append(_evidence("copy-on-write", {**figures, "copied_bytes": round(copied)}, ""))
     may_leak = is_rising and not leaks and leaked >= LEAST_LEAK
-    return GrowthVerdict(evidence, not may_leak, is_rising or copied >= LEAST_COPIES)
+    is_decided = len(readings) >= FEWEST_READINGS and not may_leak
+    return GrowthVerdict(evidence, is_decided, is_rising or copied >= LEAST_COPIES)
 
 
 def _evidence(cause: str, figures: dict[str, int], detail: str) -> Evidence:

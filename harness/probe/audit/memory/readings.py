@@ -131,15 +131,14 @@ def _writable_ranges() -> Iterator[tuple[int, int]]:
 @contextlib.contextmanager
 def watching_workers(folder: str) -> Iterator[None]:
     """Make the first worker of each DataLoader take readings, however it is started."""
-    # A full collection in a worker would copy the pages of every imported library, at any time.
-    gc.collect()
-    gc.freeze()
-    _trim_heap()
     processes: Any = multiprocessing.process.BaseProcess
     start = processes.start
 
     def watched_start(process: Any) -> None:
         if getattr(process._target, "__name__", "") == "_worker_loop":
+            # A full collection would copy the pages of every imported library, at any time.
+            gc.freeze()
+            _trim_heap()
             process._target = _WatchedLoop(process._target, folder)
         start(process)
 
