@@ -14,6 +14,7 @@ from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.matrix.model import Matrix
+    from harness.probe.protocol.audit import Replay
     from harness.suites.references import Reference
 
 
@@ -103,3 +104,62 @@ def tune(shared: Shared, loader: Sequence[str], **given: Any) -> None:
     chosen = TuneOptions(parse_loader(loader), shared.engine, **given)
     report, found = command.tune(own_matrix(shared), chosen, output.progress())
     output.store_and_print(Answer(AnswerKind.TUNE, found), report, shared.json)
+
+
+def _replay(text: str) -> "Replay":
+    if not (found := re.fullmatch(r"(\d{1,18}):(\d{1,18})", text, re.ASCII)):
+        raise InputError(
+            f"--replay {text} names no sample.", "Write SAMPLE:SEED, as the finding has it."
+        )
+    return {"sample": int(found[1]), "seed": int(found[2])}
+
+
+@click.command()
+@shared_options
+@loader_options
+@click.option(
+    "--loader",
+    "choice",
+    metavar="NUMBER|FILE:LINE",
+    help="Take this loader of COMMAND. The default is its training loader.",
+)
+@click.option(
+    "--workers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Run it with N workers in each rank. The default is as it is written.",
+)
+@click.option(
+    "--budget",
+    type=options.duration,
+    metavar="TIME",
+    help="Read samples for about this long. The default is 30s.",
+)
+@options.flag("--full", help="Read every sample, however long that takes.")
+@click.option(
+    "--replay",
+    "replays",
+    type=_replay,
+    multiple=True,
+    metavar="SAMPLE:SEED",
+    help="First try this sample, which raised in an earlier audit. Repeatable.",
+)
+@options.cell_option
+@options.timeout_option
+@options.run_folder_option
+def audit(shared: Shared, loader: Sequence[str], choice: str | None, **given: Any) -> int:
+    """Check that your loader gives each sample once, with new random draws, and does not grow.
+
+    COMMAND is your training command, as in `-- python train.py`. Or NAME is a function in FILE
+    that returns a DataLoader, a dataset or any iterable of batches. Exits 1 if there is a finding.
+    """
+    from harness.commands.audit import command
+    from harness.results.answer import Answer, AnswerKind
+    from harness.suites.sources import parse_source
+
+    if given["full"] and given["budget"]:
+        raise InputError("--full reads every sample, so it has no --budget.", "Give one of them.")
+    chosen = command.AuditArguments(parse_source(loader, choice), shared.engine, **given)
+    report, found = command.audit(own_matrix(shared), chosen, output.progress())
+    output.store_and_print(Answer(AnswerKind.AUDIT, found), report, shared.json)
+    return int(bool(found["findings"]))

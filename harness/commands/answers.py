@@ -32,7 +32,7 @@ def answer_json(answer: Answer, document: Document | None) -> Mapping[str, objec
             from harness.commands.upgrade.results import published_keys
 
             return {**published(_required(document)), **published_keys(answer.content)}
-        case AnswerKind.BISECT | AnswerKind.EXPLAIN:
+        case AnswerKind.AUDIT | AnswerKind.BISECT | AnswerKind.EXPLAIN:
             return dict(answer.content)
 
 
@@ -42,6 +42,10 @@ def answer_blocks(answer: Answer, document: Document | None) -> list[Block]:
             from harness.commands.tune.text import blocks as tune_blocks
 
             return tune_blocks(_required(document), answer.content)
+        case AnswerKind.AUDIT:
+            from harness.commands.audit.text import blocks as audit_blocks
+
+            return audit_blocks(answer.content)
         case AnswerKind.UPGRADE:
             from harness.commands.upgrade.text import blocks as upgrade_blocks
 

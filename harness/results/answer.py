@@ -24,6 +24,7 @@ class AnswerKind(StrEnum):
     """The commands whose answer is more than the report of a run."""
 
     TUNE = "tune"
+    AUDIT = "audit"
     UPGRADE = "upgrade"
     BISECT = "bisect"
     EXPLAIN = "explain"

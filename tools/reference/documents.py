@@ -16,6 +16,7 @@ from harness.analysis.document.types import PublishedDocument
 from harness.analysis.outputs.fields import DifferenceFields, OutputFields
 from harness.analysis.timing.fields import RatioFields
 from harness.commands import documents
+from harness.commands.audit.types import AuditDocument
 from harness.commands.check.findings import CheckReport
 from harness.commands.doctor.findings import DoctorDocument
 from harness.commands.export.wheel import ExportedWheel
@@ -32,6 +33,7 @@ DOCUMENTS: dict[str, type] = {
     "run": PublishedDocument,
     "upgrade": UpgradeKeys,
     "tune": TuneKeys,
+    "audit": AuditDocument,
     "bisect": BisectResult,
     "explain": ExplainResult,
     "compare": CompareDocument,

@@ -21,3 +21,7 @@ def describe_evidence(evidence: Evidence, audited: Audited) -> LoaderFinding:
 
 def describe_audit(audited: Audited) -> list[LoaderFinding]:
     return [describe_evidence(evidence, audited) for evidence in audited["evidence"]]
+
+
+def describe_unchecked(audited: Audited) -> list[str]:
+    return list(audited["unchecked"])
