@@ -5,10 +5,12 @@
 
 Your transforms, their arguments and their random draws stay as they are. For a colour JPEG:
 
-- `crop` only remembers its box, and only that box is decoded.
+- `crop` decodes only its box. Several crops share one decode.
 - `resize` uses torch's AVX2 kernel. Its pixels are within 2 levels of Pillow's. This is the only
   step that changes pixels, and `install(exact=True)` turns it off.
-- After `install`, torchvision's `ToTensor` makes fewer copies.
+
+`install` also speeds up three steps of torchvision.transforms, with the same bits: `ToTensor`, a
+`Normalize` that follows it in a `Compose`, and the hue of `ColorJitter`.
 
 Everything else is done by PIL, with PIL's result or PIL's error.
 
@@ -24,7 +26,7 @@ import io
 import os
 import struct
 import sys
-from typing import TYPE_CHECKING, Any, Callable, Tuple
+from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Tuple
 
 import numpy as np
 import PIL
@@ -59,8 +61,8 @@ def open(fp: Any, mode: str = "r", formats: Any = None) -> Image.Image:
     image = _pil_open(fp, mode, formats)
     if type(image) is JpegImagePlugin.JpegImageFile and image.width * image.height >= _MIN_PIXELS:
         image.__class__ = FastJpegFile
-        if _installed:
-            _patch_torchvision()
+    if _installed:
+        _patch_torchvision()
     return image
 
 
@@ -93,48 +95,30 @@ _CORE = "_im" if isinstance(getattr(Image.Image, "im", None), property) else "im
 
 
 class FastImage(Image.Image):  # type: ignore[misc]
-    """A PIL image that gets its own pixels only when something asks for them.
+    """A PIL image that gets pixels of its own only when something asks for them.
 
-    Until then it is *deferred*: it is a box in a source that other images share, and it lacks the
-    attribute in which PIL keeps pixels. Any code that reads this attribute, in PIL or elsewhere,
-    reaches `__getattr__`, which fills it. From then on, it is an ordinary image.
+    Until then it has a `_source`, which its copies share. Any code that reads PIL's attribute for
+    the pixels reaches `_get_core`, which fills it. From then on, this is an ordinary image.
     """
 
     _plain_class = Image.Image
-    _source: _Source
-    _box: Box
+    _source: _Source | None = None
 
-    @property
-    def _deferred(self) -> bool:
-        return _CORE not in self.__dict__
+    def _get_core(self) -> Any:
+        source = self._source
+        if source is not None:
+            self._set_core(_as_core(source.read()).copy())
+        return self.__dict__[_CORE]
 
-    def _defer(self, source: _Source, box: Box) -> None:
-        self._source, self._box = source, box
-        self._size = (box[2] - box[0], box[3] - box[1])
-        del self.__dict__[_CORE]
+    def _set_core(self, core: Any) -> None:
+        self.__dict__[_CORE] = core
+        self._source = None
 
-    def __getattr__(self, name: str) -> Any:
-        if name != _CORE or "_source" not in self.__dict__:
-            return object.__getattribute__(self, name)
-        core = _as_image(self._pixels()).im.copy()
-        return self.__dict__.setdefault(_CORE, core)
-
-    def _pixels(self) -> Pixels:
-        """Return the pixels of this RGB image."""
-        if self._deferred:
-            return self._source.read(self._box)
-        pixels = _empty(self.size)
-        _as_image(pixels).im.paste(self.im, (0, 0, *self.size))
-        return pixels
-
-    def _derive(self, source: _Source, box: Box) -> FastImage:
-        """Make a deferred image with this one's `info`."""
+    def _with_source(self, source: _Source) -> FastImage:
+        """Make an RGB image that has this one's `info`."""
         image = self._new(_ONE_PIXEL)
-        image._defer(source, box)
+        image._source, image._size = source, source.size
         return image
-
-    def _with_pixels(self, pixels: Pixels) -> FastImage:
-        return self._derive(_Source(pixels), (0, 0, pixels.shape[1], pixels.shape[0]))
 
     def _new(self, im: Any) -> FastImage:
         image: FastImage = super()._new(im)
@@ -142,11 +126,12 @@ class FastImage(Image.Image):  # type: ignore[misc]
         return image
 
     def load(self) -> Any:
-        return _LazyPixelAccess(self) if self._deferred else super().load()
+        return _LazyPixelAccess(self) if self._source else super().load()
 
     def copy(self) -> Image.Image:
         self.load()
-        return self._derive(self._source, self._box) if self._deferred else super().copy()
+        source = self._source
+        return self._with_source(source) if source else super().copy()
 
     __copy__ = copy
 
@@ -155,35 +140,34 @@ class FastImage(Image.Image):  # type: ignore[misc]
             left, top, right, bottom = box
             if 0 <= left < right <= self.width and 0 <= top < bottom <= self.height:
                 self.load()
-                if self._deferred:
+                source = self._source
+                if source:
                     Image._decompression_bomb_check((right - left, bottom - top))
-                    x, y = self._box[:2]
-                    return self._derive(self._source, (x + left, y + top, x + right, y + bottom))
+                    return self._with_source(_Source(source.crop((left, top, right, bottom))))
         return super().crop(box)
 
     def resize(self, size: Any, *args: Any, **kwargs: Any) -> Image.Image:
         resample = _only_filter(args, kwargs)
         if self.mode == "RGB" and _torch_can_resize(self.size, size, resample):
-            self.load()
-            return self._with_pixels(resize_pixels(self._pixels(), size, resample))
+            return self._with_source(_Source(resize_pixels(_pixels_of(self), size, resample)))
         return super().resize(size, *args, **kwargs)
 
     def transpose(self, method: Any) -> Image.Image:
         self.load()
-        if self._deferred and isinstance(method, int) and method == Image.FLIP_LEFT_RIGHT:
-            words = np.ascontiguousarray(self._pixels()).view(np.uint32)
-            return self._with_pixels(words[:, ::-1].copy().view(np.uint8))
+        if self._source and isinstance(method, int) and method == Image.FLIP_LEFT_RIGHT:
+            flipped = _pixels_of(self).view(np.uint32)[:, ::-1].copy()
+            return self._with_source(_Source(flipped.view(np.uint8)))
         return super().transpose(method)
 
     def tobytes(self, *args: Any, **kwargs: Any) -> Any:
         self.load()
-        image = _as_image(self._pixels()) if self._deferred else super()
+        image = _as_image(_pixels_of(self)) if self._source else super()
         return image.tobytes(*args, **kwargs)
 
     def _plain(self) -> Image.Image:
         """Return an image of PIL's own class that shares this one's pixels."""
         self.load()
-        getattr(self, _CORE)
+        self._get_core()
         image = object.__new__(self._plain_class)
         vars(image).update(vars(self))
         return image
@@ -198,6 +182,9 @@ class FastImage(Image.Image):  # type: ignore[misc]
         return object.__new__, (self._plain_class,), self.__getstate__()
 
 
+setattr(FastImage, _CORE, property(FastImage._get_core, FastImage._set_core))
+
+
 class FastJpegFile(FastImage, JpegImagePlugin.JpegImageFile):  # type: ignore[misc]
     """A JPEG file whose `load` reads the file and checks it, but may decode it later."""
 
@@ -206,21 +193,20 @@ class FastJpegFile(FastImage, JpegImagePlugin.JpegImageFile):  # type: ignore[mi
     fp: Any
 
     def load(self) -> Any:
-        # `draft` sets decoderconfig.
+        # A file has a tile until it is loaded, and `draft` sets decoderconfig.
         if self.tile and self.mode == "RGB" and not self.decoderconfig:
             self._read()
         return super().load()
 
     def _read(self) -> None:
-        """Become a deferred image. On any trouble, leave the file for PIL to read or to refuse."""
-        if self.__dict__[_CORE] is not None:
+        """Give the image its source. On any trouble, leave the file for PIL to read or refuse."""
+        if self._get_core() is not None:  # PIL has tried already.
             return
         try:
             self.fp.seek(0)
-            source = _JpegSource(self.fp.read(), self.size)
+            self._source = _JpegSource(self.fp.read(), self.size)
         except (AttributeError, OSError, ValueError):
             return
-        self._defer(source, (0, 0, *self.size))
         # This is how PIL leaves a loaded file.
         self.tile = []
         self.readonly = 0
@@ -230,7 +216,7 @@ class FastJpegFile(FastImage, JpegImagePlugin.JpegImageFile):  # type: ignore[mi
 
 
 class _LazyPixelAccess:
-    """What `load` returns for a deferred image. Most callers never use it."""
+    """What `load` returns for an image that has a source. Most callers never use it."""
 
     def __init__(self, image: FastImage) -> None:
         self._image = image
@@ -253,12 +239,25 @@ def _empty(size: Size) -> Pixels:
     return np.empty((size[1], size[0], 4), np.uint8)
 
 
-def _as_image(pixels: Pixels) -> Image.Image:
-    """Wrap the pixels in a PIL image. They are copied only if their rows are not adjacent."""
+def _as_core(pixels: Pixels) -> Any:
+    """Let PIL's C code work on the array, with no copy."""
     height, width, _ = pixels.shape
-    layout = ("RGB", 4 * width, 1)
-    core = Image.core.map_buffer(np.ascontiguousarray(pixels), (width, height), "raw", 0, layout)
-    return Image.Image()._new(core)
+    return Image.core.map_buffer(pixels, (width, height), "raw", 0, ("RGB", 4 * width, 1))
+
+
+def _as_image(pixels: Pixels) -> Image.Image:
+    return Image.Image()._new(_as_core(pixels))
+
+
+def _pixels_of(image: Image.Image) -> Pixels:
+    """Return the pixels of any RGB image."""
+    image.load()
+    source = image._source if isinstance(image, FastImage) else None
+    if source:
+        return source.read()
+    pixels = _empty(image.size)
+    _as_core(pixels).paste(image.im, (0, 0, *image.size))
+    return pixels
 
 
 def _are_ints(values: Any, count: int) -> bool:
@@ -275,84 +274,67 @@ class _Source:
 
     def __init__(self, pixels: Pixels) -> None:
         self._pixels = pixels
+        self.size = (pixels.shape[1], pixels.shape[0])
 
-    def read(self, box: Box) -> Pixels:
+    def read(self) -> Pixels:
+        return self._pixels
+
+    def crop(self, box: Box) -> Pixels:
         left, top, right, bottom = box
-        return self._pixels[top:bottom, left:right]
+        return self.read()[top:bottom, left:right].copy()
 
 
 class _JpegSource(_Source):
-    """The bytes of a colour JPEG, which are decoded as far as they are read.
+    """A colour JPEG. If PIL would refuse it, ValueError is raised here, and never later."""
 
-    A file that PIL would refuse raises ValueError here, and never later in `read`.
-    """
-
-    # How much of the last image was read: 0.5 is half of it, and 2 is all of it twice. A loader
-    # treats its images alike, so this predicts whether to decode the next one whole.
-    last_share_read = 0.0
+    # Waiting to decode pays only if one crop is all that is read. A loader treats its images
+    # alike, so the last image tells. This changes the speed, and never the pixels.
+    last_had_one_crop = False
 
     def __init__(self, data: bytes, size: Size) -> None:
-        self._data, self._size = data, size
-        self._layout = _baseline_layout(data)
-        self._decoded: tuple[Box, Pixels] | None = None
-        self._share_read = 0.0
-        if _JpegSource.last_share_read > 0.95 or not self._cannot_fail():
-            self._decoded = self._decode((0, 0, *size))
+        self.size = size
+        self._was_read = False
+        self._waiting = _sound_baseline(data, size) if _JpegSource.last_had_one_crop else None
+        _JpegSource.last_had_one_crop = False
+        if self._waiting is None:
+            self._pixels = _pillow_decode(data, size)
 
-    def read(self, box: Box) -> Pixels:
+    def read(self) -> Pixels:
+        self._was_read, _JpegSource.last_had_one_crop = True, False
+        jpeg = self._waiting
+        if jpeg is not None:
+            self._pixels, self._waiting = _pillow_decode(jpeg.data, self.size), None
+        return self._pixels
+
+    def crop(self, box: Box) -> Pixels:
+        jpeg, is_first = self._waiting, not self._was_read
+        pixels = jpeg.decode(box) if jpeg and is_first else super().crop(box)
+        self._was_read, _JpegSource.last_had_one_crop = True, is_first
+        return pixels
+
+
+class _Baseline(NamedTuple):
+    """An ordinary JPEG, of which a part can be decoded."""
+
+    data: bytes
+    size: Size
+    # Where the header has the height and the width.
+    size_at: int
+
+    def decode(self, box: Box) -> Pixels:
+        # Colour is interpolated between neighbours, so the box needs a margin of 2 pixels.
         left, top, right, bottom = box
-        self._share_read += (right - left) * (bottom - top) / (self._size[0] * self._size[1])
-        _JpegSource.last_share_read = self._share_read
-        decoded = self._decoded
-        if decoded is None:
-            decoded = self._decoded = self._decode(box)
-        elif not _contains(decoded[0], box):
-            # More crops may follow this second one.
-            decoded = self._decoded = self._decode((0, 0, *self._size))
-        (x, y, _, _), pixels = decoded
-        return pixels[top - y : bottom - y, left - x : right - x]
-
-    def _cannot_fail(self) -> bool:
-        """Tell whether PIL is sure to decode the file, without decoding it.
-
-        libjpeg refuses a baseline file only for its header, for a marker among its pixel data, or
-        because it ends early. Other damage gives wrong pixels, which are the same here and in PIL.
-        """
-        if self._layout is None or max(self._size) > _LIBJPEG_MAX_SIDE:
-            return False
-        scan_at = self._layout[1]
-        scan = np.frombuffer(self._data, np.uint8, offset=scan_at)
-        after_ff = scan[1:][scan[:-1] == 0xFF].tobytes()
-        if not after_ff.lstrip(_NO_MARKER_OR_RESTART).startswith(_END_OF_IMAGE[1:]):
-            return False
-        # Let Pillow judge the header, as that of an image of one pixel.
-        _pillow_decode(self._with_size(self._data[:scan_at], (1, 1)) + _END_OF_IMAGE, (1, 1))
-        return True
-
-    def _with_size(self, data: bytes, size: Size) -> bytes:
-        """Write another size into the header."""
-        assert self._layout is not None
-        at = self._layout[0]
-        return b"".join([data[:at], struct.pack(">HH", size[1], size[0]), data[at + 4 :]])
-
-    def _decode(self, box: Box) -> tuple[Box, Pixels]:
-        """Decode at least the box. Return the box that was decoded, and its pixels."""
-        width, height = self._size
-        if self._layout is None:
-            return (0, 0, width, height), _pillow_decode(self._data, self._size)
-        # Colour is interpolated between neighbours, so the box needs a margin. libturbojpeg can
-        # start only at the left edge of a block.
-        left, top, right, bottom = box
+        width, height = self.size
         library = _find_turbojpeg()
         if library:
-            box = (max(left - 2, 0) // 16 * 16, top, min(right + 2, width), bottom)
-            pixels = library.decode(self._data, box)
+            start = max(left - 2, 0) // 16 * 16  # It must be the edge of a block.
+            pixels = library.decode(self.data, (start, top, min(right + 2, width), bottom))
             if pixels is not None:
-                return box, pixels
+                return pixels[:, left - start : right - start].copy()
         # Pillow cannot skip anything, but it stops early if the header says so.
         size = (width, min(bottom + 2, height))
-        data = self._data if size == self._size else self._with_size(self._data, size)
-        return (0, 0, *size), _pillow_decode(data, size)
+        pixels = _pillow_decode(_with_size(self.data, self.size_at, size), size)
+        return pixels[top:bottom, left:right].copy()
 
 
 _LIBJPEG_MAX_SIDE = 65500
@@ -363,6 +345,24 @@ _BASELINE_FRAME, _START_OF_SCAN = 0xC0, 0xDA
 _OTHER_SEGMENTS = {0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)}
 # The sampling factors of the three components in 4:4:4, 4:2:2 and 4:2:0.
 _USUAL_SAMPLING = {b"\x11\x11\x11", b"\x21\x11\x11", b"\x22\x11\x11"}
+
+
+def _sound_baseline(data: bytes, size: Size) -> _Baseline | None:
+    """Return the file if it is an ordinary JPEG that PIL is sure to decode.
+
+    libjpeg refuses such a file only for its header, for a marker among its pixel data, or because
+    it ends early. Other damage gives wrong pixels, which are the same here and in PIL.
+    """
+    layout = _baseline_layout(data)
+    if layout is None or max(size) > _LIBJPEG_MAX_SIDE:
+        return None
+    size_at, scan_at = layout
+    scan = np.frombuffer(data, np.uint8, offset=scan_at)
+    after_each_ff = scan[1:].take(np.flatnonzero(scan[:-1] == 0xFF)).tobytes()
+    if not after_each_ff.lstrip(_NO_MARKER_OR_RESTART).startswith(_END_OF_IMAGE[1:]):
+        return None
+    _check_header(_with_size(data[:scan_at], size_at, (1, 1)))
+    return _Baseline(data, size, size_at)
 
 
 def _baseline_layout(data: bytes) -> tuple[int, int] | None:
@@ -384,9 +384,14 @@ def _baseline_layout(data: bytes) -> tuple[int, int] | None:
     return None
 
 
-def _contains(outer: Box, inner: Box) -> bool:
-    starts_inside = outer[0] <= inner[0] and outer[1] <= inner[1]
-    return starts_inside and inner[2] <= outer[2] and inner[3] <= outer[3]
+@functools.lru_cache(maxsize=8)
+def _check_header(header_of_one_pixel: bytes) -> None:
+    """Raise ValueError if Pillow refuses the header. Files of one data set often share theirs."""
+    _pillow_decode(header_of_one_pixel + _END_OF_IMAGE, (1, 1))
+
+
+def _with_size(data: bytes, at: int, size: Size) -> bytes:
+    return b"".join([data[:at], struct.pack(">HH", size[1], size[0]), data[at + 4 :]])
 
 
 def _pillow_decode(data: bytes, size: Size) -> Pixels:
@@ -437,7 +442,7 @@ class _TurboJpeg:
     def decodes_as_pillow(self) -> bool:
         """Compare the two on one file. They differ if Pillow was built with IJG's libjpeg."""
         file = io.BytesIO()
-        _noise((32, 32)).save(file, "JPEG")
+        _as_image(_noise((32, 32))).save(file, "JPEG")
         ours = self.decode(file.getvalue(), (0, 0, 32, 32))
         pillows = _pillow_decode(file.getvalue(), (32, 32))
         return ours is not None and np.array_equal(ours[..., :3], pillows[..., :3])
@@ -460,9 +465,9 @@ def _find_turbojpeg() -> _TurboJpeg | None:
     return None
 
 
-def _noise(size: Size) -> Image.Image:
-    """Make a test image, with no draw from the generators that the user has seeded."""
-    return Image.frombytes("RGB", size, np.random.RandomState(0).bytes(3 * size[0] * size[1]))
+def _noise(size: Size) -> Pixels:
+    """Make test pixels, with no draw from the generators that the user has seeded."""
+    return np.random.RandomState(0).randint(256, size=(size[1], size[0], 4), dtype=np.uint8)
 
 
 # Resizing
@@ -473,9 +478,7 @@ _TORCH_FILTERS = {Image.BILINEAR: "bilinear", Image.BICUBIC: "bicubic"}
 def resize_pixels(pixels: Pixels, size: Size, resample: int) -> Pixels:
     """Resize with torch. This is the one step whose result may differ from Pillow's."""
     height, width, _ = pixels.shape
-    # torch's fast kernel wants adjacent rows. NumPy makes that copy, since torch would use its
-    # thread pool, which can hang after a fork.
-    batch = torch.from_numpy(np.ascontiguousarray(pixels)[None].transpose(0, 3, 1, 2))
+    batch = torch.from_numpy(pixels[None].transpose(0, 3, 1, 2))
     passes = [(size[1], size[0])]
     # Values are rounded and clipped between the two directions, so their order must be Pillow's.
     if height - size[1] > max(0, 2 * (width - size[0])) and _pillow_may_resize_height_first():
@@ -484,8 +487,7 @@ def resize_pixels(pixels: Pixels, size: Size, resample: int) -> Pixels:
         batch = torch.nn.functional.interpolate(
             batch, shape, mode=_TORCH_FILTERS[resample], antialias=True
         )
-    resized: Pixels = batch.numpy()[0].transpose(1, 2, 0)
-    return resized
+    return np.ascontiguousarray(batch.numpy()[0].transpose(1, 2, 0))
 
 
 def _only_filter(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
@@ -516,30 +518,137 @@ def _torch_is_fastest() -> bool:
 @functools.lru_cache(maxsize=None)
 def _pillow_may_resize_height_first() -> bool:
     """Pillow 13 does, where the height shrinks by more than twice as much as the width."""
-    image = _noise((10, 20))
+    image = _as_image(_noise((10, 20)))
     return bool(image.resize((8, 8)) == image.resize((10, 8)).resize((8, 8)))
 
 
-# torchvision
+# torchvision. NumPy does the arithmetic, with the same results.
+
+_CHANNEL_MASKS = np.array([0xFF, 0xFF00, 0xFF0000], np.int32)
+_CHANNEL_MAXIMA = _CHANNEL_MASKS.astype(np.float32).reshape(3, 1, 1)
 
 
 def _patch_torchvision() -> None:
-    """Replace torchvision's `to_tensor`, if the program has imported it."""
-    functional = sys.modules.get("torchvision.transforms.functional")
-    if hasattr(functional, "to_tensor") and not hasattr(functional.to_tensor, "replaces"):
-        functional.to_tensor = _faster_to_tensor(functional.to_tensor)
+    """Replace three functions of torchvision, once the program has imported it."""
+    transforms: Any = sys.modules.get("torchvision.transforms")
+    if not hasattr(transforms, "Compose") or hasattr(transforms, "has_fast_images"):
+        return
+    transforms.has_fast_images = True
+    functional = transforms.functional
+    functional.to_tensor = _faster_to_tensor(functional.to_tensor)
+    functional.F_pil.adjust_hue = _faster_adjust_hue(functional.F_pil.adjust_hue)
+    # Another library may have changed Compose already.
+    if transforms.Compose.__call__.__code__.co_filename == transforms.transforms.__file__:
+        transforms.Compose.__call__ = _faster_compose(transforms)
+
+
+def _is_rgb(image: object) -> bool:
+    return isinstance(image, Image.Image) and image.mode == "RGB" and 0 not in image.size
 
 
 def _faster_to_tensor(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def to_tensor(pic: Any) -> Any:
-        if not isinstance(pic, FastImage) or pic.mode != "RGB" or 0 in pic.size:
+        if not _is_rgb(pic) or torch.get_default_dtype() != torch.float32:
             return original(pic)
-        pic.load()
-        words = np.ascontiguousarray(pic._pixels()).view("<u4")[..., 0]
-        planes = np.empty((3, *words.shape), np.uint8)
-        planes[0], planes[1], planes[2] = words, words >> 8, words >> 16
-        return torch.from_numpy(planes).to(torch.get_default_dtype()).div_(255)
+        words = _pixels_of(pic).view("<i4")[..., 0]
+        planes = np.empty((3, *words.shape), np.float32)
+        for plane, mask in zip(planes, _CHANNEL_MASKS):
+            plane[...] = words & mask
+        planes /= _CHANNEL_MAXIMA
+        return torch.from_numpy(planes)
 
-    vars(to_tensor)["replaces"] = original
     return to_tensor
+
+
+def _faster_compose(transforms: Any) -> Callable[..., Any]:
+    """Normalize in place right after ToTensor, when nothing else can hold the tensor yet."""
+
+    def is_to_tensor(step: object) -> bool:
+        is_timms = type(step).__name__ == "MaybeToTensor" and isinstance(step, transforms.ToTensor)
+        return type(step) is transforms.ToTensor or is_timms
+
+    @functools.wraps(transforms.Compose.__call__)
+    def __call__(self: Any, img: Any) -> Any:
+        is_new = False
+        for step in self.transforms:
+            if is_new and type(step) is transforms.Normalize and _normalize_in_place(img, step):
+                is_new = False
+            else:
+                is_new = is_to_tensor(step) and _is_rgb(img)
+                img = step(img)
+        return img
+
+    return __call__
+
+
+def _normalize_in_place(tensor: Any, step: Any) -> bool:
+    """Do the work of a Normalize. Return False, with nothing done, if it is an unusual one."""
+    if tensor.dtype != torch.float32 or step._forward_hooks or step._forward_pre_hooks:
+        return False
+    try:
+        mean, std = np.asarray(step.mean), np.asarray(step.std)
+    except (RuntimeError, TypeError, ValueError):
+        return False
+    if mean.shape != (3,) or std.shape != (3,) or not std.all():
+        return False
+    planes = tensor.numpy()
+    planes -= mean.astype(np.float32)[:, None, None]
+    planes /= std.astype(np.float32)[:, None, None]
+    return True
+
+
+def _faster_adjust_hue(original: Callable[..., Any]) -> Callable[..., Any]:
+    """Go to HSV and back with tables, where Pillow makes several divisions for each pixel."""
+
+    @functools.lru_cache(maxsize=None)
+    def agrees() -> bool:
+        """All colours agree in the releases so far. This notices one that changes its rule."""
+        pixels = _noise((64, 64))
+        return bool(original(_as_image(pixels), 0.1) == _as_image(_turn_hue(pixels, 0.1)))
+
+    @functools.wraps(original)
+    def adjust_hue(img: Any, hue_factor: float) -> Any:
+        is_usual = _is_rgb(img) and type(hue_factor) is float and -0.5 <= hue_factor <= 0.5
+        if not is_usual or img.width * img.height < 64 * 64 or not agrees():
+            return original(img, hue_factor)
+        # Like the original, it keeps no `info`.
+        return FastImage()._with_source(_Source(_turn_hue(_pixels_of(img), hue_factor)))
+
+    return adjust_hue
+
+
+def _turn_hue(pixels: Pixels, turn: float) -> Pixels:
+    hues, saturations, shares = _hsv_tables()
+    words = pixels.view("<i4")[..., 0]
+    red, green, blue = words & 255, (words >> 8) & 255, (words >> 16) & 255
+    most = np.maximum(np.maximum(red, green), blue)
+    least = np.minimum(np.minimum(red, green), blue)
+    hue = hues.take((red - green + 255) * 511 + (green - blue + 255))
+    hue += np.uint8(int(turn * 255) % 256)
+    colour = saturations.take(most * 256 + least).astype(np.intp) * 256 + hue
+    value = most.astype(np.float32)
+    turned = np.full_like(pixels, 255)
+    for channel, share in enumerate(shares):
+        turned[..., channel] = np.rint(share.take(colour) * value)
+    return turned
+
+
+@functools.lru_cache(maxsize=None)
+def _hsv_tables() -> tuple[Any, Any, list[Any]]:
+    """Return the hue by (red - green, green - blue), the saturation by the largest and smallest
+    channel, and each channel's share of the largest by (saturation, hue).
+    """
+
+    def pillows_hsv(*channels: Any) -> Any:
+        return np.asarray(Image.fromarray(np.dstack(channels).astype(np.uint8)).convert("HSV"))
+
+    red_above, blue_below = np.indices((511, 511)) - 255
+    green = np.maximum(np.maximum(-red_above, blue_below), 0)
+    hues = pillows_hsv(green + red_above, green, green - blue_below)[..., 0].copy()
+    most, least = np.indices((256, 256))
+    saturations = pillows_hsv(most, least, least)[..., 1].copy()
+    saturation, hue = np.indices((256, 256)) / 255
+    sixths = [(start + 6 * hue) % 6 for start in (5, 3, 1)]
+    shares = [1 - saturation * np.minimum(k, 4 - k).clip(0, 1) for k in sixths]
+    return hues, saturations, [share.astype(np.float32) for share in shares]
