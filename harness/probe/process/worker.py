@@ -30,6 +30,9 @@ from . import dynamo, templates
 from .child import Child
 from .handover import Handover
 
+# Cases in which these parameters are equal can share a template.
+_OF_A_START = ("path", "name", "patched")
+
 
 def main(imports: str, *preload: str) -> None:
     """Import the modules in `preload`, and serve. With `imports` as "lean", leave out dynamo."""
@@ -52,7 +55,7 @@ def main(imports: str, *preload: str) -> None:
 
     def copy(how: ForkRequest) -> None:
         fresh = Fork(child=how["child"], checkup=False, fresh=True)
-        key = str([how["case"]["folder"], *map(how["case"]["params"].get, ("path", "name"))])
+        key = str([how["case"]["folder"], *map(how["case"]["params"].get, _OF_A_START)])
         if key not in by_loader:
             by_loader[key] = _make_template(lambda: start(fresh), how)
         try:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple, TypedDict
 
+from .patching import PatchedFacts, SourceFacts
+
 # The steps that have no name in the user's code.
 READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other"
 # A bare dataset is read in batches of this size.
@@ -114,3 +116,6 @@ class _Facts(TypedDict):
 class LoaderFacts(_Facts, total=False):
     profile: LoaderProfile
     origin: LoaderOrigin
+    # Only in `tune`. The second is only in a case that has the patch.
+    source: SourceFacts
+    patched: PatchedFacts

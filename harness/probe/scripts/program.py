@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import atexit
 import builtins
+import io
 import itertools
 import os
 import sys
@@ -24,7 +25,7 @@ class Program:
         self.path = path
         self._peak: Peak | None = None
         self._earlier_bytes = 0
-        with open(path, "rb") as stream:
+        with io.open_code(path) as stream:
             self._tree = ast.parse(stream.read(), path)
 
     @property

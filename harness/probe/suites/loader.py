@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import gc
 import hashlib
 import itertools
@@ -24,9 +25,12 @@ from ..loaders.threads import set_threads
 from ..outputs.arrays import is_a
 from ..outputs.stages import TEXT_CHARACTERS, Outputs
 from ..outputs.values import Describer, sha256
+from ..patching import resizes
+from ..patching import start as patching
 from ..protocol.calls import VALUE
 from ..protocol.cases import Inspected
 from ..protocol.loaders import LoaderFacts, LoaderProfile, Setting
+from ..protocol.patching import Patched
 from ..protocol.timing import BlockTimes, Warmed
 from ..scripts.folder import WorkingFolder
 from ..scripts.normalizing import Normalizations
@@ -60,6 +64,9 @@ class LoaderParams(TypedDict, total=False):
     # Whether it is one of the settings of `tune`, and whether to find where its time goes.
     searched: bool
     profile: bool
+    # The edit that installs fast_images, and whether to run its bit-identical variant.
+    patched: Patched
+    exact: bool
 
 
 @dataclass
@@ -81,6 +88,7 @@ def prepare(params: LoaderParams, folder: str, call: bool) -> ImportedLoader:
         working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
         extend_path(params.get("python_path", ()))
         seeding.seed_private_generators()
+        patching.before_start(params)
         module, peak_bytes = import_file(working.script)
         function = find_function(module, params["name"], params.get("data"))
         _loaded.append(ImportedLoader(module, BatchSource(params["name"], function), peak_bytes))
@@ -108,6 +116,8 @@ class UserLoader(Workload):
     def __init__(self, loaded: ImportedLoader, params: LoaderParams) -> None:
         self._module, self._source, self._params = loaded.module, loaded.source, params
         self._made_bytes = loaded.import_bytes + loaded.call_bytes
+        if "patched" in params:
+            self._fast_images = patching.choose_variant(params["exact"])
 
     def inspect(self, outputs: Outputs) -> Inspected:
         seeding.reseed(SEED)
@@ -118,6 +128,11 @@ class UserLoader(Workload):
         outputs.stage("batches")["normalizations"] = _normalizations(self._module).found
         if self._params.get("profile"):
             facts["profile"] = self._profile()
+        if "patched" in self._params:
+            WATCH.setting = Setting(workers=0)
+            with contextlib.closing(self._endless_sizes()) as sizes:
+                is_exact = self._params["exact"]
+                facts["patched"] = resizes.compare_resizes(self._fast_images, sizes, is_exact)
         return {"peak_bytes": peak_bytes, "loader": facts}
 
     def _first_batches(self, outputs: Outputs) -> tuple[LoaderFacts, int | None]:
@@ -145,6 +160,8 @@ class UserLoader(Workload):
                     break
             facts = self._facts(values, sizes[0], max(shared), in_workers)
             in_main = peak.read()
+            if self._params.get("searched"):
+                facts["source"] = patching.describe_source(WATCH.loaders, self._module)
         text = "\n".join(texts)
         stage = outputs.stage("batches")
         stage.update({"arrays": describer.arrays, "text_sha256": sha256(text), "files": {}})

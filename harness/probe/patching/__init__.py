@@ -1,0 +1,1 @@
+"""Find where the user's source makes a loader, and run that source with a patch."""

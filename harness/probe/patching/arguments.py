@@ -1,0 +1,129 @@
+"""Note, as each DataLoader is made, where the user can change its arguments."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import functools
+import sys
+import weakref
+from types import FrameType
+from typing import Any, Iterator, NamedTuple, cast
+
+from ..protocol.patching import PERSISTENT, PREFETCH, WORKERS, ArgumentSource
+from . import scopes
+from .trail import Step, Trail
+
+
+class MadeAt(NamedTuple):
+    arguments: dict[str, ArgumentSource]
+    # The global names of the user's modules that were running, from the outermost on.
+    modules: list[dict[str, Any]]
+
+
+MADE: weakref.WeakKeyDictionary[Any, MadeAt] = weakref.WeakKeyDictionary()
+
+
+def watch(module: Any) -> None:
+    """Hook the assignment of `num_workers`: not every subclass calls torch's `__init__`."""
+    assign = module.DataLoader.__setattr__
+    # A function that is called for each epoch is traced once.
+    by_stack: dict[object, MadeAt] = {}
+
+    @functools.wraps(assign)
+    def watched(loader: Any, name: str, value: Any) -> None:
+        assign(loader, name, value)
+        if name != WORKERS:
+            return
+        # Reading the user's code must never break it. A loader without notes is not edited.
+        with contextlib.suppress(Exception):
+            MADE.pop(loader, None)
+            frames = list(_outwards(sys._getframe(1)))
+            init = next(f for f in frames if f.f_code.co_name == "__init__" and _has(f, loader))
+            stack = tuple((frame.f_code, frame.f_lasti) for frame in frames)
+            if stack not in by_stack:
+                by_stack[stack] = _copied_from(init, loader) or _made_at(init)
+            MADE[loader] = by_stack[stack]
+
+    module.DataLoader.__setattr__ = watched
+
+
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _has(frame: FrameType, loader: Any) -> bool:
+    return frame.f_locals.get("self") is loader
+
+
+def _copied_from(init: FrameType, loader: Any) -> MadeAt | None:
+    """Find the loader that a library is making again, as Accelerate and Lightning do."""
+    for frame in _outwards(init):
+        code = frame.f_code
+        if scopes.is_users(code.co_filename):
+            break
+        for name in code.co_varnames[: code.co_argcount]:
+            for other, made in MADE.items():
+                if other.num_workers == loader.num_workers and frame.f_locals.get(name) is other:
+                    return made
+    return None
+
+
+def _made_at(init: FrameType) -> MadeAt:
+    trails = {}
+    for name in (WORKERS, PREFETCH, PERSISTENT):
+        with contextlib.suppress(OSError, SyntaxError):  # Some of the code has no source.
+            trails[name] = Trail(init, name)
+    workers = trails[WORKERS].steps if WORKERS in trails else []
+    arguments = {name: _source(name, trail, workers) for name, trail in trails.items()}
+    users = (f.f_globals for f in _outwards(init) if scopes.is_users(f.f_code.co_filename))
+    return MadeAt(arguments, list(users)[::-1])
+
+
+def _source(name: str, trail: Trail, workers: list[Step]) -> ArgumentSource:
+    value = None if trail.value is None else int(trail.value)
+    if trail.flags:
+        return cast(ArgumentSource, {"kind": "flag", "value": value, **trail.flags})
+    own = [step for step in trail.steps if scopes.is_users(step.scope.module.path)]
+    source: ArgumentSource = {"kind": "elsewhere", "value": value}
+    if not own:
+        return source
+    step = own[-1]
+    if trail.is_complete and step is trail.steps[-1]:
+        # The other two must stand beside the number of workers, since they depend on it.
+        step = next(filter(_feeds_others, own), step) if name == WORKERS else own[0]
+        source["kind"] = "written" if step.value else "missing"
+        source["keyword"] = step.keyword
+        source["shared"] = _is_called_twice(step)
+    module, span = step.scope.module, scopes.span(step.value or step.call)
+    source.update({"file": module.path, "sha256": module.sha256, "span": span})
+    beside = next((each for each in workers if each.scope.node is step.scope.node), None)
+    if name != WORKERS and not (beside and beside.keyword):
+        source["kind"] = "elsewhere"
+    elif beside and beside.value:
+        source["workers_span"] = scopes.span(beside.value)
+    return source
+
+
+def _feeds_others(step: Step) -> bool:
+    """Tell whether another call is given the same name, as a validation loader's often is."""
+    if not isinstance(step.value, (ast.Name, ast.Attribute)):
+        return False
+    is_global = isinstance(step.value, ast.Name) and step.value.id not in _local_names(step)
+    is_field = isinstance(step.value, ast.Attribute)
+    nodes = ast.walk(step.scope.module.tree if is_global or is_field else step.scope.node)
+    given = [n.value for n in nodes if isinstance(n, ast.keyword) and n.arg == step.keyword]
+    return any(each is not step.value and ast.dump(each) == ast.dump(step.value) for each in given)
+
+
+def _local_names(step: Step) -> tuple[str, ...]:
+    frame = step.scope.frame
+    return frame.f_code.co_varnames if frame and step.scope.function else ()
+
+
+def _is_called_twice(step: Step) -> bool:
+    name = getattr(step.scope.function, "name", None)
+    calls = (n.func for n in ast.walk(step.scope.module.tree) if isinstance(n, ast.Call))
+    return sum(isinstance(each, ast.Name) and each.id == name for each in calls) > 1

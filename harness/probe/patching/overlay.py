@@ -1,0 +1,104 @@
+"""Make Python read the patched copy of a file in place of the user's own.
+
+Only the text differs. The working folder, `__file__` and `sys.path` stay as they are, so the
+script finds its data and its packages as it always does, however it is installed or linked.
+
+A spawned worker runs this file alone, so it has no relative imports.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib.machinery
+import importlib.util
+import io
+import multiprocessing.spawn
+import os
+import sys
+from typing import Any
+
+# Set in a process that runs the bit-identical variant, so that its spawned workers do too.
+EXACT = "IMGMATRIX_EXACT_IMAGES"
+_FAST_IMAGES = os.path.abspath(os.path.join(__file__, "../../../fast_images.py"))
+
+
+class Overlay:
+    def __init__(self, file: str, text: bytes, module: str) -> None:
+        """`text` stands for `file`, and imgmatrix's fast_images.py for the new file `module`."""
+        self._file, self._text, self._module = os.path.realpath(file), text, module
+        self.was_read = False
+        # The new module, once the patched file has imported it.
+        self.fast_images: Any = None
+
+    def install(self) -> None:
+        open_code, get_code = io.open_code, importlib.machinery.SourceFileLoader.get_code
+        prepare = multiprocessing.spawn.get_preparation_data
+
+        def open_patched(path: str) -> Any:
+            return io.BytesIO(self._text) if self._reads(path) else open_code(path)
+
+        def get_patched(loader: Any, name: str) -> Any:
+            if self._reads(loader.path):
+                return compile(self._text, loader.path, "exec", dont_inherit=True)
+            return get_code(loader, name)
+
+        def prepare_patched(name: str) -> dict[str, Any]:
+            return {**prepare(name), "imgmatrix": self}
+
+        io.open_code = open_patched
+        importlib.machinery.SourceFileLoader.get_code = get_patched  # type: ignore[assignment,method-assign]
+        multiprocessing.spawn.get_preparation_data = prepare_patched
+        # It comes last, so that any module which would hide the new file does so here too.
+        sys.meta_path.append(self)
+
+    def replace_script(self) -> None:
+        """Also stand in where the file is the script, which Python reads with C's functions."""
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event == "cpython.run_file" and self._reads(arguments[0]):
+                names = vars(sys.modules["__main__"])
+                names["__file__"] = arguments[0]
+                exec(compile(self._text, arguments[0], "exec", dont_inherit=True), names)
+                raise SystemExit
+
+        vars(hook)["__cantrace__"] = True
+        sys.addaudithook(hook)
+
+    def _reads(self, path: str) -> bool:
+        is_patched = os.path.realpath(path) == self._file
+        self.was_read |= is_patched
+        return is_patched
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        folder, file = os.path.split(self._module)
+        if f"{name.rpartition('.')[2]}.py" != file:
+            return None
+        if os.path.realpath(folder) not in map(os.path.realpath, path or sys.path):
+            return None
+        return importlib.util.spec_from_file_location(name, self._module, loader=self)  # type: ignore[arg-type]
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        with open(_FAST_IMAGES, "rb") as stream:
+            exec(compile(stream.read(), _FAST_IMAGES, "exec", dont_inherit=True), vars(module))
+        if os.environ.get(EXACT):
+            module.install = functools.partial(module.install, exact=True)
+        self.fast_images = module
+
+    def __reduce__(self) -> Any:
+        """Install it in the spawned process that unpickles it, before that imports the script."""
+        given = {"GIVEN": (self._file, self._text, self._module)}
+        return exec, (_IN_SPAWNED, {"path": __file__, **given})
+
+
+# A fork server may have imported the script already, and then without the patch.
+_IN_SPAWNED = """
+import importlib.util, sys
+spec = importlib.util.spec_from_file_location("imgmatrix_overlay", path)
+overlay = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(overlay)
+overlay.Overlay(*GIVEN).install()
+vars(sys.modules["__main__"]).pop("__file__", None)
+"""
