@@ -1,5 +1,6 @@
 """Say what to type to turn the environment of one cell into that of another."""
 
+import re
 import shlex
 from collections.abc import Iterator, Mapping
 
@@ -72,7 +73,9 @@ def _in_environment(before: PlannedCell, after: PlannedCell) -> Iterator[str]:
         yield f"# Train in {name}, as it is."
         return
     yield f"# Activate {name} first."
-    yield from _pillow(before, after)
+    for line in _pillow(before, after):
+        # uv makes a venv without pip, and the pip on PATH would then be another environment's.
+        yield line if "pip" in after.packages else re.sub(r"(^|&& )pip ", r"\1uv pip ", line)
 
 
 def _torch(cell: PlannedCell) -> Iterator[str]:

@@ -92,7 +92,11 @@ def open_environment(program: Path, cache: Cache, of_command: bool) -> ExistingE
         ) from None
 
     # These include what a wrapper has set, such as the version that pyenv chose for this folder.
-    variables = {name: value for name, value in contents["variables"].items() if name != "TMPDIR"}
+    variables = dict(contents["variables"])
+    # That process had a scratch folder for these, which is gone.
+    variables.pop("TMPDIR", None)
+    if "HOME" not in given:
+        variables.pop("HOME", None)
     decisive = sorted(item for item in variables.items() if _DECISIVE.fullmatch(item[0]))
     # Otherwise a set has another order in each process, and outputs could not be compared.
     variables.setdefault("PYTHONHASHSEED", "0")
