@@ -56,8 +56,10 @@ class CaseRunner:
     def fork(self, worker: Worker, case: Case, fresh: bool = False) -> CaseSpec:
         """Start the process of a case, and return the description that its first request needs."""
         spec = self.inputs.describe(case, worker.runtime.target, worker.runtime.id)
-        if case.loader and not fresh:
-            worker.copy(case.id, spec, self.timeout)
+        # A command's start may write files or open a logger, so it is never started afresh.
+        if case.loader and (not fresh or "command" in case.params):
+            if worker.copy(case.id, spec, self.timeout):
+                self._recorder.record({"event": "command", "cell": worker.runtime.id})
         else:
             worker.fork(case.id, fresh=case.script is not None)
         return spec

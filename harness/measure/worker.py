@@ -9,7 +9,16 @@ from harness.engines.target import Mount, Target
 from harness.matrix.cells import Variables
 from harness.probe.protocol.cases import CaseSpec
 from harness.probe.protocol.messages import Call, Request
-from harness.probe.protocol.worker import COPY, END_CHILDREN, FORK, RELAY, Fork, ForkRequest, Relay
+from harness.probe.protocol.worker import (
+    COMMAND_SECONDS,
+    COPY,
+    END_CHILDREN,
+    FORK,
+    RELAY,
+    Fork,
+    ForkRequest,
+    Relay,
+)
 
 A = TypeVar("A")
 R = TypeVar("R")
@@ -50,9 +59,13 @@ class Worker:
         """Start a process under the name `child`. See `protocol.Fork` for the options."""
         self._probe.ask(FORK, Fork(child=child, fresh=fresh, checkup=checkup), START_SECONDS)
 
-    def copy(self, child: str, case: CaseSpec, timeout: float) -> None:
-        """Start a loader's process, if possible as a copy of one that has imported its file."""
-        self.send(COPY, ForkRequest(child=child, case=case, timeout=timeout), 2 * timeout)()
+    def copy(self, child: str, case: CaseSpec, timeout: float) -> bool:
+        """Start a loader's process, if possible as a copy of one that has imported its file.
+
+        Return whether a training command was started for it.
+        """
+        limit = COMMAND_SECONDS if "command" in case["params"] else 2 * timeout
+        return self.send(COPY, ForkRequest(child=child, case=case, timeout=timeout), limit)()
 
     def ask(self, child: str, request: Request[A, R], argument: A, timeout: float) -> R:
         """Return the child's result, or raise its `Failure` or `Skip`."""

@@ -116,6 +116,13 @@ class ResumeEvent(TypedDict):
     inspect: NotRequired[bool]  # Take every output again, since an older release took them.
 
 
+class CommandEvent(TypedDict):
+    """A training command was started in this cell."""
+
+    event: Literal["command"]
+    cell: str
+
+
 class EndEvent(TypedDict):
     event: Literal["end"]
 
@@ -153,4 +160,4 @@ class BisectEvent(Bisection):
 
 
 _Measured = CellEvent | CaseEvent | AuditEvent | BlockEvent | RoundEvent | BesideEvent
-Event = _Measured | MachineEvent | ImageEvent | ResumeEvent | EndEvent | BisectEvent
+Event = _Measured | MachineEvent | CommandEvent | ImageEvent | ResumeEvent | EndEvent | BisectEvent

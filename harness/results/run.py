@@ -60,6 +60,8 @@ class Run:
         self.cases: dict[ResultKey, CaseEvent] = {}
         # The latest audit of each loader.
         self.audits: dict[ResultKey, AuditEvent] = {}
+        # How often a training command was started.
+        self.command_starts = 0
         self.stages_beside: dict[tuple[ResultKey, str], list[StageOutput]] = {}
         self._beside: dict[tuple[ResultKey, str], BesideEvent] = {}
         self.blocks: dict[ResultKey, Blocks] = defaultdict(dict)
@@ -90,6 +92,8 @@ class Run:
             self.cases[pair] = self.cases.get(pair, event) | event
         elif event["event"] == "audit":
             self.audits[event["cell"], event["case"]] = event
+        elif event["event"] == "command":
+            self.command_starts += 1
         elif event["event"] == "beside":
             pair = event["cell"], event["case"]
             self.stages_beside |= {(pair, cell): event["stages"] for cell in event["cells"]}

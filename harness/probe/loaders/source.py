@@ -20,7 +20,7 @@ from ..protocol.failures import Failure
 from ..protocol.loaders import DATASET_BATCH
 from ..scripts.program import Program
 from ..timing.seeds import when_imported
-from . import batches, hooks
+from . import batches, hooks, origins
 from .hooks import WATCH
 from .threads import at_work
 
@@ -33,6 +33,7 @@ def import_file(path: str) -> tuple[types.ModuleType, int]:
     Return the module and the peak of its own code, in bytes.
     """
     when_imported("torch.utils.data.dataloader", hooks.install)
+    when_imported("torch.utils.data.dataloader", origins.install)
     name = os.path.splitext(os.path.basename(path))[0]
     name = "__loader__" if name in sys.modules or "." in name else name
     sys.path.append(_folder_with_our_sampler())

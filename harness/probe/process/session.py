@@ -8,7 +8,7 @@ import importlib
 import os
 import warnings
 import zlib
-from typing import cast
+from typing import TYPE_CHECKING, Callable, cast
 
 from ..outputs.stages import Outputs
 from ..protocol import wire
@@ -43,9 +43,13 @@ from ..scripts import imports
 from ..timing.workload import Workload
 from . import templates
 
+if TYPE_CHECKING:
+    from .commands import CommandTemplate
+
 
 class CaseSession:
     def __init__(self) -> None:
+        self._command: CommandTemplate | None = None
         self._silence = contextlib.ExitStack()
         self._silence.enter_context(warnings.catch_warnings())
         warnings.simplefilter("ignore")
@@ -81,12 +85,20 @@ class CaseSession:
         return {"peak_bytes": self._workload.highest_peak(calls)}
 
     def prepare(self, how: templates.Prepare) -> bool:
+        if "command" in how["case"]["params"]:
+            from .commands import CommandTemplate
+
+            self._command = CommandTemplate(how["case"]["params"], how["timeout"])
+            return True
         from ..suites import loader
 
         loader.prepare(
             cast("loader.LoaderParams", how["case"]["params"]), how["case"]["folder"], how["call"]
         )
         return templates.can_be_copied()
+
+    def split(self, pipes: list[int], serve: Callable[[int, int], object]) -> int:
+        return self._command.copy(pipes, main) if self._command else templates.copy(pipes, serve)
 
     def blob(self, sha256: str) -> bytes:
         data = self._outputs.blob(sha256)
@@ -150,7 +162,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
         main(own[0], own[1])
 
     server.on(templates.PREPARE, session.prepare)
-    server.on(templates.SPLIT, lambda pipes: templates.copy(pipes, serve_as_copy))
+    server.on(templates.SPLIT, lambda pipes: session.split(pipes, serve_as_copy))
     server.on(PROVE, session.prove)
     server.on(FOREIGN, session.foreign)
     server.on(INSPECT, session.inspect)

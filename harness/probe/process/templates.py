@@ -21,6 +21,8 @@ class Prepare(TypedDict):
     case: CaseSpec
     # Whether to call the user's function too.
     call: bool
+    # How long a training command may take to reach its loader.
+    timeout: float
 
 
 # To a template. The results are whether it can be copied, and the id of the copy.

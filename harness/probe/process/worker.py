@@ -17,6 +17,7 @@ from ..protocol import wire
 from ..protocol.failures import Failure, Skip
 from ..protocol.messages import Call
 from ..protocol.worker import (
+    COMMAND_SECONDS,
     COPY,
     END_CHILDREN,
     FORK,
@@ -25,13 +26,14 @@ from ..protocol.worker import (
     TAKE_TURNS,
     Fork,
     ForkRequest,
+    Relay,
 )
 from . import dynamo, templates
 from .child import Child
 from .handover import Handover
 
 # Cases in which these parameters are equal can share a template.
-_OF_A_START = ("path", "name", "patched")
+_OF_A_START = ("path", "name", "command", "patched")
 
 
 def main(imports: str, *preload: str) -> None:
@@ -44,6 +46,9 @@ def main(imports: str, *preload: str) -> None:
 
     # The template of each loader. None if it cannot have one.
     by_loader: dict[str, Child | None] = {}
+    # Why a command cannot be copied: by its key, and by the name of each child that was asked for.
+    failed_commands: dict[str, Failure] = {}
+    unborn: dict[str, Failure] = {}
 
     def start(how: Fork, template: Child | None = None) -> Child:
         others = filter(None, (*children.values(), *by_loader.values()))
@@ -53,25 +58,50 @@ def main(imports: str, *preload: str) -> None:
     def fork(how: Fork) -> None:
         children[how["child"]] = start(how)
 
-    def copy(how: ForkRequest) -> None:
+    def copy(how: ForkRequest) -> bool:
         fresh = Fork(child=how["child"], checkup=False, fresh=True)
         key = str([how["case"]["folder"], *map(how["case"]["params"].get, _OF_A_START)])
-        if key not in by_loader:
+        is_new = key not in by_loader
+        if "command" in how["case"]["params"]:
+            copy_command(how, fresh, key)
+            return is_new
+        if is_new:
             by_loader[key] = _make_template(lambda: start(fresh), how)
         try:
             children[how["child"]] = start(fresh, by_loader[key])
         except Failure:  # The template has died.
             by_loader[key] = None
             fork(fresh)
+        return False
+
+    def copy_command(how: ForkRequest, fresh: Fork, key: str) -> None:
+        """A command is never started twice. Its failure is the reply to each later request."""
+        try:
+            if key not in by_loader:
+                templates.adopt_orphans()
+                by_loader[key] = template = start(fresh)
+                template.call(_prepare(how, call=True), COMMAND_SECONDS)
+            if key not in failed_commands:
+                children[how["child"]] = start(fresh, by_loader[key])
+        except Failure as failure:
+            failed_commands[key] = failure
+        if key in failed_commands:
+            unborn[how["child"]] = failed_commands[key]
+
+    def relay(how: Relay) -> object:
+        if how["child"] in unborn:
+            raise unborn[how["child"]]
+        return children[how["child"]].call(how["call"], how["timeout"])
 
     def end_children(_: None = None) -> None:
+        unborn.clear()
         while children:
             children.popitem()[1].kill()
 
     server = wire.Server()
     server.on(FORK, fork)
     server.on(COPY, copy)
-    server.on(RELAY, lambda it: children[it["child"]].call(it["call"], it["timeout"]))
+    server.on(RELAY, relay)
     server.on(OPEN_PIPES, handover.open)
     server.on(TAKE_TURNS, handover.take_turns)
     server.on(END_CHILDREN, end_children)
@@ -92,10 +122,9 @@ def _make_template(start: Callable[[], Child], how: ForkRequest) -> Child | None
     """
     templates.adopt_orphans()
     for call in (True, False):
-        template, prepare = start(), templates.Prepare(case=how["case"], call=call)
-        request = Call(name=templates.PREPARE.name, argument=prepare)
+        template = start()
         try:
-            if template.call(request, how["timeout"]):
+            if template.call(_prepare(how, call), how["timeout"]):
                 return template
         except wire.HostGone:
             template.kill()
@@ -105,6 +134,11 @@ def _make_template(start: Callable[[], Child], how: ForkRequest) -> Child | None
             break
         template.kill()
     return None
+
+
+def _prepare(how: ForkRequest, call: bool) -> Call:
+    argument = templates.Prepare(case=how["case"], call=call, timeout=how["timeout"])
+    return Call(name=templates.PREPARE.name, argument=argument)
 
 
 def _import(names: tuple[str, ...]) -> None:

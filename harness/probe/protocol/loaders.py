@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from typing import Literal, NamedTuple, TypedDict
 
 from .patching import PatchedFacts, SourceFacts
@@ -56,6 +57,17 @@ class SeenLoader(TypedDict):
     # The class of its dataset, and the number of samples if that is known.
     dataset: str
     samples: int | None
+
+
+def place_of(seen: SeenLoader, folder: str) -> str:
+    """Return the user's line that made a loader, as FILE:LINE. The file is relative to `folder`."""
+    own = [call for call in seen["stack"] if call["own"]] or seen["stack"]
+    if not own:
+        return "an unknown line"
+    file, prefix = own[0]["file"], os.path.join(os.path.realpath(folder), "")
+    if file.startswith(prefix):
+        file = file[len(prefix) :]
+    return f"{file}:{own[0]['line']}"
 
 
 class MeasuredSteps(TypedDict):

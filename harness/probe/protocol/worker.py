@@ -7,6 +7,9 @@ from typing import Any, TypedDict
 from .cases import CaseSpec
 from .messages import Call, Reply, Request
 
+# The template of a training command limits its start by itself, so nothing else has to.
+COMMAND_SECONDS = 7 * 24 * 3600
+
 
 class Fork(TypedDict):
     child: str
@@ -45,7 +48,8 @@ class Schedule(TypedDict):
 
 FORK: Request[Fork, None] = Request("fork")
 # Starts a loader's process as a copy of a template, or else as a new interpreter.
-COPY: Request[ForkRequest, None] = Request("copy")
+# Its result is whether a training command had to be started for that.
+COPY: Request[ForkRequest, bool] = Request("copy")
 # Its result is that of the call.
 RELAY: Request[Relay, Any] = Request("relay")
 OPEN_PIPES: Request[Pipes, bool] = Request("open_pipes")

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Iterator, Literal, TypedDict
 
-from ..loaders import batches, hooks, seeding
+from ..loaders import batches, hooks, origins, seeding
 from ..loaders.clock import QuietClock
 from ..loaders.hooks import WATCH
 from ..loaders.rate import read_epoch
@@ -29,7 +29,7 @@ from ..patching import resizes
 from ..patching import start as patching
 from ..protocol.calls import VALUE
 from ..protocol.cases import Inspected
-from ..protocol.loaders import LoaderFacts, LoaderProfile, Setting
+from ..protocol.loaders import CommandSpec, LoaderFacts, LoaderProfile, Setting
 from ..protocol.patching import Patched
 from ..protocol.timing import BlockTimes, Warmed
 from ..scripts.folder import WorkingFolder
@@ -38,6 +38,7 @@ from ..timing import usage
 from ..timing.meter import Meter
 from ..timing.seeds import SEED
 from ..timing.workload import Workload
+from ..training.holding import HELD, HeldLoader
 from .script import extend_path
 
 # The output is the first samples of this many batches.
@@ -53,6 +54,8 @@ BATCHES_IN_USE = 2
 class LoaderParams(TypedDict, total=False):
     path: str
     name: str
+    # With this, the loader is that of a training command, and `path` is its script.
+    command: CommandSpec
     links: dict[str, str]
     python_path: list[str]
     # The path of the user's data, as the cell sees it.
@@ -76,6 +79,8 @@ class ImportedLoader:
     # The peak of the import, and the highest peak of a call of the function.
     import_bytes: int
     call_bytes: int = 0
+    # For a training command: what is known of its loader.
+    held: HeldLoader | None = None
 
 
 # A template leaves this to its copies.
@@ -83,7 +88,14 @@ _loaded: list[ImportedLoader] = []
 
 
 def prepare(params: LoaderParams, folder: str, call: bool) -> ImportedLoader:
-    """Import the user's file, and on request call its function."""
+    """Import the user's file, and on request call its function.
+
+    For a command, this process is a fork of the script, which has made its loader already.
+    """
+    if not _loaded and "command" in params:
+        (held,) = HELD
+        source = BatchSource(params["name"], lambda: held.batches)
+        _loaded.append(ImportedLoader(sys.modules["__main__"], source, 0, held=held))
     if not _loaded:
         working = WorkingFolder(folder, os.path.basename(params["path"]), params.get("links", {}))
         extend_path(params.get("python_path", ()))
@@ -116,6 +128,7 @@ class UserLoader(Workload):
     def __init__(self, loaded: ImportedLoader, params: LoaderParams) -> None:
         self._module, self._source, self._params = loaded.module, loaded.source, params
         self._made_bytes = loaded.import_bytes + loaded.call_bytes
+        self._held = loaded.held
         if "patched" in params:
             self._fast_images = patching.choose_variant(params["exact"])
 
@@ -187,6 +200,10 @@ class UserLoader(Workload):
         if loader is not None:
             style = "stream" if is_stream else "indexed"
         in_main = usage.resident_bytes(exact=False)
+        if self._held:
+            origin = self._held.origin
+        else:
+            origin = origins.of_function(str(self._module.__file__), loader)
         return {
             "kind": self._source.kind,
             "style": style,
@@ -199,6 +216,7 @@ class UserLoader(Workload):
             "values": values,
             "memory_bytes": None if in_main is None else in_main + in_workers,
             "shm_bytes": shared * queued if workers else 0,
+            "origin": origin,
         }
 
     def _profile(self) -> LoaderProfile:

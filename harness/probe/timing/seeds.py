@@ -15,11 +15,11 @@ _SEEDERS: dict[str, Callable[[int, Any], object]] = {
 }
 
 
-def seed_all() -> None:
+def seed_all(seed: int = SEED) -> None:
     """Seed each library now, or as soon as it is imported. A script's own seeds come later."""
-    random.seed(SEED)
+    random.seed(seed)
     for name in _SEEDERS:
-        when_imported(name, partial(_seed, name, SEED))
+        when_imported(name, partial(_seed, name, seed))
 
 
 def seed_loaded(seed: int) -> None:

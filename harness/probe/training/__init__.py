@@ -1,0 +1,5 @@
+"""Start a training command, and take over its training loader.
+
+`launching` starts the command as it is. Each Python that it starts runs `takeover`, which waits
+for the training loader's first batch. `holding` then keeps that state, and forks it on request.
+"""

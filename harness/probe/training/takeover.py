@@ -1,0 +1,302 @@
+"""Wait in each Python of a command for the training loader's first batch, and stop the script."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import itertools
+import os
+import sys
+import threading
+import time
+import weakref
+from typing import Any, Callable, Iterator, NoReturn
+
+from ..loaders import hooks, origins, seeding
+from ..outputs.arrays import is_a
+from ..patching import start as patching
+from ..protocol import failures
+from ..protocol.loaders import CommandSpec, LoaderOrigin
+from ..timing.seeds import SEED, seed_all, when_imported
+from . import choosing, epochs, holding
+from .mailbox import Mailbox
+from .saving import SaveGuard
+from .steps import StepTimer
+
+# It is set in the held ranks. A Python that they start is a DataLoader's worker.
+_TAKEN = "IMGMATRIX_LOADER_IS_TAKEN"
+POLL_SECONDS = 0.2
+
+
+def begin(folder: str) -> None:
+    """Set the hooks. This runs as `sitecustomize`, before any code of the command."""
+    mailbox = Mailbox(folder)
+    params = mailbox.read("params")
+    _import_own_sitecustomize(folder)
+    patching.before_start(params)
+    if _TAKEN in os.environ:
+        return
+    # Two starts must give the same batches, and two ranks must not. A spawned rank has no number.
+    if "--multiprocessing-fork" not in sys.argv:
+        seed = SEED + int(os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or 0)
+        seed_all(seed)
+        seeding.reseed(seed)
+        seeding.seed_private_generators()
+    sys.excepthook = functools.partial(_report_error, mailbox, sys.excepthook)
+    takeover = Takeover(mailbox, params["command"])
+    when_imported("torch.utils.data.dataloader", takeover.hook_loaders)
+    when_imported("torch.utils.data.distributed", lambda it: epochs.watch(it.DistributedSampler))
+    when_imported("torch.autograd", takeover.hook_backward)
+    when_imported("torch.optim.optimizer", takeover.hook_optimizers)
+
+
+def _import_own_sitecustomize(folder: str) -> None:
+    """Import the file that ours hides, if the environment has one."""
+    sys.path[:] = [entry for entry in sys.path if entry != folder]
+    ours = sys.modules.pop("sitecustomize")
+    try:
+        importlib.import_module("sitecustomize")
+    except Exception:  # Python too starts without it.
+        sys.modules["sitecustomize"] = ours
+
+
+def _report_error(mailbox: Mailbox, show: Callable[..., object], *error: Any) -> None:
+    show(*error)
+    if not mailbox.read("raised"):
+        line = failures.from_exception(error[1]).reason
+        mailbox.write("raised", {"line": line, "position": os.path.getsize(mailbox.path("output"))})
+
+
+class Takeover:
+    def __init__(self, mailbox: Mailbox, command: CommandSpec) -> None:
+        self._mailbox, self._choice, self._steps = mailbox, command["choice"], command["steps"]
+        self._guard = SaveGuard(os.stat(mailbox.path("params.json")).st_ctime)
+        # The DataLoader of each iterator, and the ids of the iterators that have given a batch.
+        self._loaders: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        self._begun: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._was_read: set[int] = set()
+        self._has_optimizer = False
+        # What would be held for each loader, and the loader that gave the latest batch.
+        self._candidates: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+        self._latest: Any = None
+        self._latest_has_ended = True
+        self._taken: Any = None
+        self._timer: StepTimer | None = None
+        self._stopping = threading.Event()
+
+    def hook_loaders(self, module: Any) -> None:
+        origins.install(module)
+        epochs.install(module)
+        hooks.install(module)
+        iterators = module._BaseDataLoaderIter
+        start, next_batch = iterators.__init__, iterators.__next__
+
+        def hooked_start(iterator: Any, loader: Any, *more: Any, **options: Any) -> None:
+            self._loaders[iterator] = loader
+            start(iterator, loader, *more, **options)
+
+        def hooked_batch(iterator: Any) -> Any:
+            if holding.HELD or module._utils.worker.get_worker_info():
+                return next_batch(iterator)
+            return self._next_batch(iterator, next_batch)
+
+        iterators.__init__, iterators.__next__ = hooked_start, hooked_batch
+
+    def hook_backward(self, module: Any) -> None:
+        module.backward = self._before(module.backward, is_step=False)
+
+    def hook_optimizers(self, module: Any) -> None:
+        start, hooked = module.Optimizer.__init__, set()
+
+        @functools.wraps(start)
+        def hooked_start(optimizer: Any, *arguments: Any, **keywords: Any) -> None:
+            start(optimizer, *arguments, **keywords)
+            self._has_optimizer = True
+            if (kind := type(optimizer)) not in hooked:
+                hooked.add(kind)
+                kind.step = self._before(kind.step, is_step=True)
+
+        module.Optimizer.__init__ = hooked_start
+
+    def _before(self, function: Callable[..., Any], is_step: bool) -> Callable[..., Any]:
+        @functools.wraps(function)
+        def hooked(*arguments: Any, **keywords: Any) -> Any:
+            if not holding.HELD and not sys.modules["torch"].utils.data.get_worker_info():
+                self._on_training(is_step)
+            return function(*arguments, **keywords)
+
+        return hooked
+
+    def _next_batch(self, iterator: Any, next_batch: Callable[[Any], Any]) -> Any:
+        loader = self._loaders[iterator]
+        if self._taken is None and loader in origins.RECORDS:
+            self._on_request(iterator, loader)
+        hooks.WATCH.forget()  # It would keep the script's iterators, and so their workers.
+        timer = self._timer if loader is self._taken else None
+        if timer:
+            timer.ask(iterator._num_yielded + 1)
+            self._mailbox.write("steps", len(timer.times) + 1)
+        if self._stopping.is_set() or (timer and timer.is_done):
+            self._stop()
+        try:
+            batch = next_batch(iterator)
+        except BaseException:
+            # The epoch has ended, or a sample has raised. An audit finds that sample again.
+            if timer or self._stopping.is_set():
+                self._stop()
+            self._latest_has_ended |= loader is self._latest
+            raise
+        if timer:
+            timer.give()
+        return batch
+
+    def _on_request(self, iterator: Any, loader: Any) -> None:
+        if self._latest is None or sys.modules["torch"].is_grad_enabled():
+            self._latest, self._latest_has_ended = loader, False
+        # A persistent iterator serves every epoch.
+        if iterator in self._begun and iterator._num_yielded:
+            return
+        self._begun.add(iterator)
+        seen = origins.RECORDS[loader]
+        self._candidates[loader] = _Reading(loader)
+        if self._choice and choosing.is_named(seen, self._choice):
+            self._take(loader)
+        elif choosing.surely_trains(loader, self._was_read, self._has_optimizer):
+            if not self._choice:
+                self._take(loader)
+            elif (named := self._named()) is not None:
+                self._take(named)
+        self._was_read.add(seen["number"])
+        self._mailbox.write("choices", choosing.list_choices())
+
+    def _on_training(self, is_step: bool) -> None:
+        if self._stopping.is_set():
+            self._stop()
+        # A backward pass outside any epoch only tries the model.
+        if self._taken is not None or (self._latest_has_ended and not is_step):
+            return
+        loader = self._named() if self._choice else self._latest
+        if loader is not None:
+            self._take(loader)
+            return
+        if self._choice:
+            reason = f"The command began to train before it made the loader {self._choice}."
+        else:
+            reason = "The command began to train, and had read no torch DataLoader."
+        advice = "Name a function that returns its batches, as FILE:NAME."
+        self._mailbox.write(
+            "refusal", f"{reason} {choosing.list_choices() if origins.SEEN else advice}"
+        )
+        _sleep_forever()
+
+    def _named(self) -> Any:
+        for loader, seen in list(origins.RECORDS.items()):
+            if self._choice and choosing.is_named(seen, self._choice):
+                return loader
+        return None
+
+    def _take(self, loader: Any) -> None:
+        """Stop the script now, or after its steps."""
+        reading = self._candidates.get(loader)
+        self._taken = loader
+        thread = threading.Thread(
+            target=self._hold, args=[reading or _Reading(loader)], daemon=True
+        )
+        thread.start()
+        if not self._steps or reading is None:
+            self._stop()
+        self._timer = StepTimer(self._steps, _length(loader))
+        self._guard.stop_at_a_save(self._stop)
+
+    def _stop(self) -> NoReturn:
+        self._stopping.set()
+        _sleep_forever()
+
+    def _hold(self, reading: _Reading) -> None:
+        # If one rank stops at a save, the others wait for it in a collective, and never get here.
+        while not self._stopping.wait(POLL_SECONDS):
+            if self._mailbox.read("stopped"):
+                self._stopping.set()
+        try:
+            if self._timer and not self._timer.is_done:
+                self._mailbox.write("stopped", True)
+            for iterator, loader in list(self._loaders.items()):
+                hooks.WATCH.started[iterator] = loader
+            hooks.WATCH.stop()
+            os.environ[_TAKEN] = "1"
+            holding.hold(self._held(reading))
+        except BaseException as error:
+            self._mailbox.write("refusal", f"Cannot take the loader: {failures.one_line(error)}")
+
+    def _held(self, reading: _Reading) -> holding.HeldLoader:
+        loader, seen = self._taken, origins.RECORDS[self._taken]
+        rank, ranks = (0, 1) if reading.serves_all_ranks else _rank_and_ranks()
+        main = getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
+        origin: LoaderOrigin = {
+            "entry": os.path.realpath(main),
+            "taken": seen,
+            "others": [other for other in origins.SEEN if other is not seen],
+            "ranks": ranks,
+            "steps": self._timer.result() if self._timer else None,
+        }
+        # Pinning needs the GPU, which a fork cannot use.
+        vars(loader).update(pin_memory=False, _iterator=None)
+        batches = loader if reading.pipeline is None else reading.pipeline
+        if any(is_a(field, "torch", "_BaseDataLoaderIter") for field in vars(loader).values()):
+            batches = _Restarted(loader)
+        return holding.HeldLoader(batches, origin, rank, reading.sets_epoch, self._mailbox)
+
+
+class _Reading:
+    """What the calls that ask for a loader's first batch tell about it."""
+
+    def __init__(self, loader: Any) -> None:
+        self.sets_epoch = epochs.knowledge(origins.RECORDS[loader])
+        # A dataset that reads the loader, as WebLoader does, decides what an epoch holds.
+        self.pipeline: Any = None
+        self.serves_all_ranks = False
+        for frame in origins.callers():
+            if frame.f_code.co_varnames[:1] == ("self",):
+                reader = frame.f_locals.get("self")
+                if is_a(reader, "torch", "IterableDataset"):
+                    self.pipeline = reader
+                # For a stream, Accelerate reads in one rank, and sends the others their share.
+                self.serves_all_ranks |= type(reader).__name__ == "DataLoaderDispatcher"
+
+
+class _Restarted:
+    """The epochs of a DataLoader that keeps one endless iterator, whose workers have ended."""
+
+    def __init__(self, loader: Any) -> None:
+        self.loader = loader
+
+    def __len__(self) -> int:
+        return len(self.loader)
+
+    def __iter__(self) -> Iterator[Any]:
+        endless = sys.modules["torch.utils.data"].DataLoader.__iter__(self.loader)
+        return itertools.islice(endless, len(self))
+
+
+def _rank_and_ranks() -> tuple[int, int]:
+    """Return this process's place among the ranks of this node."""
+    if "LOCAL_WORLD_SIZE" in os.environ and "LOCAL_RANK" in os.environ:
+        return int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
+    distributed = sys.modules["torch"].distributed
+    if distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return 0, 1
+
+
+def _length(loader: Any) -> int | None:
+    with contextlib.suppress(TypeError, NotImplementedError):
+        return len(loader)
+    return None
+
+
+def _sleep_forever() -> NoReturn:
+    """Wait to be killed. An exception would run the script's `finally`, which may save."""
+    while True:
+        with contextlib.suppress(BaseException):
+            time.sleep(3600)
