@@ -120,7 +120,7 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
 
 @click.command()
 @shared_options
-@click.argument("cell")
+@click.argument("cell", required=False)
 @click.option(
     "--base",
     metavar="IMAGE",
@@ -128,13 +128,36 @@ def shell(shared: Shared, cell: str, command: tuple[str, ...]) -> int:
     "The default is the matrix's `base_image`, or else scratch.",
 )
 @flag("--wheel", help="Write only the cell's Pillow, with its libjpeg, as a wheel for pip.")
-@options.output_folder(help="Write to DIR. The default is export/CELL beside the matrix.")
-def export(shared: Shared, cell: str, base: str | None, wheel: bool, folder: Path | None) -> None:
-    """Write CELL as a Dockerfile, or its Pillow as a wheel."""
+@flag("--fast-images", help="Write fast_images.py and its libturbojpeg. It takes no CELL.")
+@options.output_folder(
+    help="Write to DIR. The default is export/CELL beside the matrix, "
+    "or the current folder for --fast-images."
+)
+def export(
+    shared: Shared,
+    cell: str | None,
+    base: str | None,
+    wheel: bool,
+    fast_images: bool,
+    folder: Path | None,
+) -> None:
+    """Write CELL as a Dockerfile or its Pillow as a wheel, or write fast_images.py."""
     from harness.commands.cells import export_cell
+    from harness.commands.export.fast_images import export_fast_images, fast_images_blocks
     from harness.commands.export.text import wheel_blocks
     from harness.commands.export.wheel import export_wheel
 
+    if fast_images:
+        if cell or base or wheel:
+            raise InputError(
+                "fast_images.py is the same for every cell.", "Leave out CELL, --base and --wheel."
+            )
+        files = export_fast_images(folder or Path(), output.progress())
+        if shared.json:
+            return output.print_json(asdict(files))
+        return output.print_blocks(fast_images_blocks(files))
+    if cell is None:
+        raise click.MissingParameter(param_hint="'CELL'", param_type="argument")
     if wheel:
         if base is not None:
             raise InputError("A wheel has no base image.", "Leave out --base, or --wheel.")

@@ -19,6 +19,7 @@ from harness.commands import documents
 from harness.commands.audit.types import AuditDocument
 from harness.commands.check.findings import CheckReport
 from harness.commands.doctor.findings import DoctorDocument
+from harness.commands.export.fast_images import ExportedFastImages
 from harness.commands.export.wheel import ExportedWheel
 from harness.commands.history.change_points import HistoryDocument
 from harness.commands.history.compare import CompareDocument
@@ -45,6 +46,7 @@ DOCUMENTS: dict[str, type] = {
     "build": documents.BuildDocument,
     "export": documents.ExportDocument,
     "export --wheel": ExportedWheel,
+    "export --fast-images": ExportedFastImages,
     "share": documents.ShareDocument,
     "prune": Pruned,
     "init": documents.InitDocument,

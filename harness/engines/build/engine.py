@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from harness.engines.build import layers, sources, stand_ins, system
+from harness.engines.build.libjpeg import read_turbojpeg
 from harness.engines.build.pillow import compilation_key, compile_pillow
 from harness.engines.target import Target
 from harness.errors import Error
@@ -18,6 +19,7 @@ from harness.packages.download import Downloads
 from harness.packages.files import File, is_wheel
 from harness.packages.lock.cell_files import CellFiles, Compilation, SourceBuild
 from harness.packages.lock.file import minor_version
+from harness.packages.turbojpeg import LIBRARY_NAME
 from harness.progress import Progress
 
 
@@ -193,6 +195,8 @@ class Engine(ABC):
         if cell_files.systems:
             own_input += system.preloader_source()
         files = (*wheels, *(file for libraries in cell_files.systems for file in libraries.files))
+        if turbojpeg := cell_files.turbojpeg:
+            files += (turbojpeg,)
 
         def write(folder: Path, prefix: Path, stack_prefix: Path) -> None:
             paths = [self.built_wheel(cell_files, build) for build in cell_files.builds]
@@ -202,6 +206,9 @@ class Engine(ABC):
             if cell_files.systems:
                 site = folder / f"lib/python{cell_files.python}/site-packages"
                 system.write_system_libraries(cell_files.systems, self.downloads, site)
+            if turbojpeg:
+                library = read_turbojpeg(turbojpeg, self.downloads)
+                (folder / "lib" / LIBRARY_NAME).write_bytes(library)
 
         title = f"the cell of {title}{_torch_suffix(cell_files)}"
         stack = self.stack_layer(cell_files)

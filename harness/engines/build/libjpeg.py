@@ -1,12 +1,17 @@
-"""Compile libjpeg-turbo with CMake in a toolchain, on either engine."""
+"""Compile libjpeg-turbo with CMake in a toolchain, or take its library from conda's package."""
 
 import shutil
+import tempfile
 from pathlib import Path
 
+from harness.engines.build.pillow import unpack_conda
 from harness.engines.build.running import run_build
 from harness.engines.target import Launch, Mount, Target
 from harness.errors import BuildError
 from harness.packages.cache import Cache, file_sha256
+from harness.packages.download import Downloads
+from harness.packages.files import File
+from harness.packages.turbojpeg import LIBRARY_NAME
 from harness.platforms import cell_platform
 from harness.shipped import shipped
 
@@ -16,6 +21,12 @@ _HEADERS = ("jconfig.h", "jerror.h", "jmorecfg.h", "jpeglib.h")
 
 def script_key() -> str:
     return file_sha256(shipped("docker") / SCRIPT)
+
+
+def read_turbojpeg(package: File, downloads: Downloads) -> bytes:
+    """Return the libturbojpeg in a conda package. Its libjpeg must stay out of an environment."""
+    with tempfile.TemporaryDirectory(dir=downloads.cache.folder("scratch")) as folder:
+        return (unpack_conda(package, downloads, Path(folder)) / "lib" / LIBRARY_NAME).read_bytes()
 
 
 def compile_libjpeg(work: Path, toolchain: Target, cache: Cache, result: Path, name: str) -> None:

@@ -13,11 +13,15 @@ from harness.packages.cuda import is_gpu_only
 from harness.packages.files import PYPI, File, is_wheel
 from harness.packages.lock.file import Lock, minor_version
 from harness.packages.lock.parts import need_of, parts_of
+from harness.packages.turbojpeg import TURBOJPEG
+from harness.platforms import cell_platform
+from harness.probe.catalog.decoders import recipe_packages
 
 Files = tuple[File, ...]
 
 # These are large and come with torch, so they go into the stack, which cells share.
 _WITH_TORCH = ("torch", "torchvision", "sympy", "mpmath", "networkx")
+_RECIPE_PACKAGES = [package for package in recipe_packages() if package.optional]
 
 
 @dataclass(frozen=True)
@@ -95,6 +99,8 @@ class CellFiles:
     solved: Files = field(default=(), compare=False)
     # What the lock holds for the needs of `packages`, by file.
     needs: tuple[tuple[File, Files], ...] = ()
+    # The package with the libturbojpeg for fast_images. Only cells for the recipes have it.
+    turbojpeg: File | None = None
 
     @classmethod
     def of(cls, cell: Cell, requirements: Sequence[str], lock: Lock) -> "CellFiles":
@@ -110,6 +116,9 @@ class CellFiles:
             files["base"], files["stack"], pillow, packages, cell.base_image, axes, absent
         )
         cell_files = cell_files.with_needs(lock, cell.as_of)
+        has_recipes = any(package.requirement in requirements for package in _RECIPE_PACKAGES)
+        if has_recipes and "pytorch" in cell_files.versions:
+            cell_files = replace(cell_files, turbojpeg=TURBOJPEG[cell_platform().machine])
         if not cell.user_environment:
             return replace(cell_files, notes=notes)
         pinned = cell.user_environment.versions(cell_files.versions["python"])
