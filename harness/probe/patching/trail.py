@@ -48,6 +48,8 @@ class Trail:
             self.is_complete = node.value is None or node.value == self.value
         elif isinstance(node, ast.Name):
             self._follow_name(scope, node)
+        elif inner := _argument_of("int", node):
+            self._follow(Step(scope, inner))
         elif isinstance(node, ast.Attribute):
             self.flags = flags.flags_of(scope.evaluate(node.value), node.attr, self.value)
             if not self.flags:
@@ -134,6 +136,8 @@ class Trail:
         """Follow `**options`. Return False if it is certain that they never have the name."""
         if not isinstance(node, ast.Name):
             self.steps.append(Step(scope, node))
+            if owner := _argument_of("vars", node):
+                self.flags = flags.flags_of(scope.evaluate(owner), name, self.value)
             return True
         own = scope.function and scope.function.args.kwarg
         is_parameter = bool(own and own.arg == node.id)
@@ -182,6 +186,13 @@ def _entries(scope: Scope, node: ast.Name, key: str, is_parameter: bool) -> list
                     if scopes.key_of(target) == key:
                         found.append(each.value)
     return found
+
+
+def _argument_of(function: str, node: ast.AST) -> ast.expr | None:
+    """Return the x of `function(x)`, or None if the node is something else."""
+    if isinstance(node, ast.Call) and _is_name(node.func, function) and len(node.args) == 1:
+        return node.args[0]
+    return None
 
 
 def _is_name(node: ast.AST, name: str) -> bool:
