@@ -172,9 +172,13 @@ class CaseRunner:
     def _observe(
         self, worker: Worker, case: Case, *further: Request[None, Inspected], fresh: bool = False
     ) -> Inspected | None:
-        """Inspect the case in a new process. A script's run() also gets the further requests."""
+        """Inspect the case in a new process. The user's code also gets the further requests."""
         found = self.ask(worker, case.id, INSPECT, self.fork(worker, case, fresh))
-        if found and _defines_run(case, found):
+        if found and case.loader:
+            # `tune` tries many settings, and has their audits to tell what an epoch holds.
+            is_read_on = LATER_CALLS in further and not case.params.get("searched")
+            further = (LATER_CALLS,) if is_read_on else ()
+        if found and (case.loader or _defines_run(case, found)):
             for request in further:
                 if (more := self.ask(worker, case.id, request, None, FEWEST_CALLS - 1)) is None:
                     return None

@@ -34,11 +34,13 @@ class UncheckedCause(StrEnum):
     NO_VERDICT = "no-verdict"
     UNDECIDED = "undecided"
     NO_PEAK = "no-peak"
+    NOT_AUDITED = "not-audited"
     # These have the values of OutputState.
     NO_OUTPUT = "no-output"
     OPAQUE = "opaque"
     NOT_REPEATABLE = "not-repeatable"
     NOT_STORED = "not-stored"
+    RAISED = "raised"
     OLDER_FORMAT = "older-format"
 
 

@@ -38,6 +38,8 @@ _NEXT_STEPS = {
     UncheckedCause.OPAQUE: "Return images, arrays or plain values from run().",
     UncheckedCause.NOT_REPEATABLE: "Seed its random numbers, and return no times or addresses.",
     UncheckedCause.NOT_STORED: "Copy each run with its outputs/ folder, or start a new run.",
+    UncheckedCause.RAISED: "Run `imgmatrix audit` on the loader, to find the sample.",
+    UncheckedCause.NOT_AUDITED: "Run `imgmatrix audit` on the loader, and fix what stops it.",
     UncheckedCause.OLDER_FORMAT: "Start a new run.",
 }
 _FORMER_FAILED = "If the upgrade is the fix, take it with `imgmatrix lock --upgrade`."
@@ -236,6 +238,8 @@ def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> G
     if kind == ChangeKind.OUTPUT and row["output_changed"] is None:
         cause = UncheckedCause(row["output_state"] or UncheckedCause.NOT_STORED)
         message = row["output_note"] or "files are missing from the run's outputs"
+        if cause == UncheckedCause.RAISED:
+            return Gap(cause, message, row["cell"])
         return Gap(cause, message, expected=cause == UncheckedCause.NO_OUTPUT)
     if kind == ChangeKind.MEMORY:
         return _memory_gap(*memories(run, row))

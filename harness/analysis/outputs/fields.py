@@ -15,6 +15,7 @@ class OutputState(StrEnum):
     OPAQUE = "opaque"  # A part has a type that cannot be read, and the rest did not change.
     NOT_REPEATABLE = "not-repeatable"  # On both sides. On one side only, it is a change.
     NOT_STORED = "not-stored"  # The hashes differ, and the pixels are missing.
+    RAISED = "raised"  # A loader raised before the end of its epoch, on one side only.
     OLDER_FORMAT = "older-format"  # An older imgmatrix described one side in another way.
 
 

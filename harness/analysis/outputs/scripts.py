@@ -7,7 +7,7 @@ from harness import words
 from harness.analysis.outputs.fields import OutputState
 from harness.analysis.outputs.pixels import NOT_STORED, Difference, PixelComparer, Unknown
 from harness.analysis.outputs.rounding import same_but_for_rounding
-from harness.probe.protocol.calls import VALUE, paired
+from harness.probe.protocol.calls import LENGTH, VALUE, length_change, paired
 from harness.probe.protocol.outputs import CallOutput, Floats, StageOutput
 
 _NO_OUTPUT = Unknown(OutputState.NO_OUTPUT, "it has no output")
@@ -23,6 +23,9 @@ def compare_scripts(
         return _across_formats(pixels, own, other, types)
     repeats = own.get("repeatable", True)
     if repeats != other.get("repeatable", True):
+        # An older run saw only a loader's first batches, and those may repeat where others do not.
+        if ("epoch" in own) != ("epoch" in other) and ("epoch" in own) != repeats:
+            return Difference(unknown=_OLDER)
         return Difference(note=f"the output {'became' if repeats else 'stopped being'} repeatable")
     if own["empty"] and other["empty"]:
         return Difference(unknown=_NO_OUTPUT)
@@ -40,12 +43,27 @@ def compare_scripts(
         if not note and ours["text_sha256"] != theirs["text_sha256"]:
             note = "the value changed"
         if note and number > 1:
-            note = f"{note} in call {number}"
+            note = f"{note} in {'batch' if 'epoch' in own else 'call'} {number}"
         found.append(replace(one, note=note))
     worst = max(found, key=lambda each: each.max or 0)
     note = next((each.note for each in found if each.note), None)
-    unknown = unknown or next((each.unknown for each in found if each.unknown), None)
+    if LENGTH not in unsteady:
+        note = length_change(own, other) or note
+    unknown = (
+        unknown
+        or _unread(own, other)
+        or next((each.unknown for each in found if each.unknown), None)
+    )
     return replace(worst, note=note, unknown=unknown)
+
+
+def _unread(own: StageOutput, other: StageOutput) -> Unknown | None:
+    """An error on one side of a loader leaves the rest of the epoch with nothing to compare."""
+    errors = [stage["epoch"].get("error") for stage in (own, other) if "epoch" in stage]
+    if len(errors) == 2 and errors.count(None) == 1:
+        reason = f"one side raises before the epoch's end: {errors[0] or errors[1]}"
+        return Unknown(OutputState.RAISED, reason)
+    return None
 
 
 def _opaque(*stages: StageOutput) -> Unknown | None:

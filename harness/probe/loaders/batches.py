@@ -88,6 +88,11 @@ def is_stacked(batch: Any, size: int) -> bool:
     return {shape[0] for shape in map(_shape, leaves(batch)) if shape} == {size}
 
 
+def size_of(batch: Any, counted: int) -> int:
+    """Return the samples in a batch. A wrapper may have made other batches than were counted."""
+    return counted if is_stacked(batch, counted) else count(batch) or counted or 1
+
+
 def is_one_sample(item: Any) -> bool:
     """Tell whether an item of a dataset is one sample, and not a batch that it made itself."""
     fields = _fields(item) or [item]
@@ -116,12 +121,13 @@ def shared_bytes(batch: Any) -> int:
     return sum(tensor.numel() * tensor.element_size() for tensor in tensors)
 
 
-def first_samples(batch: Any, size: int, kept: int) -> Any:
+def first_samples(batch: Any, size: int, kept: int, from_end: bool = False) -> Any:
     """Cut a batch of `size` samples to `kept`. Labels are small, so they stay whole."""
+    part_kept = slice(-kept, None) if from_end else slice(kept)
     if (shape := _shape(batch)) is not None:
-        return batch[:kept] if len(shape) >= 3 and shape[0] == size > kept else batch
+        return batch[part_kept] if len(shape) >= 3 and shape[0] == size > kept else batch
     if isinstance(batch, Mapping):
-        return {key: first_samples(part, size, kept) for key, part in batch.items()}
+        return {key: first_samples(part, size, kept, from_end) for key, part in batch.items()}
     if not isinstance(batch, (list, tuple)):
         return batch
     is_stack = any(len(_shape(part) or ()) >= 4 for part in batch)
@@ -131,5 +137,5 @@ def first_samples(batch: Any, size: int, kept: int) -> Any:
         has_unlike_stacks = not _are_alike(batch) and count(batch[0]) == size
         if size <= _MOST_FIELDS or is_square or has_unlike_stacks:
             return list(batch)
-        return list(batch[:kept])
-    return [first_samples(part, size, kept) for part in batch]
+        return list(batch[part_kept])
+    return [first_samples(part, size, kept, from_end) for part in batch]

@@ -124,7 +124,7 @@ def _apply(loader: Any) -> None:
         fields.update(persistent_workers=False, timeout=0)
         return
     fields["prefetch_factor"] = setting.prefetch or loader.prefetch_factor or USUAL_PREFETCH
-    if setting.threads or WATCH.asked_path:
+    if setting.threads or WATCH.asked_path or isinstance(loader.worker_init_fn, _WorkerStart):
         own = loader.worker_init_fn
         own = own.own if isinstance(own, _WorkerStart) else own
         fields["worker_init_fn"] = _WorkerStart(own, setting.threads, WATCH.asked_path)

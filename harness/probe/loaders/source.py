@@ -124,6 +124,10 @@ class BatchSource:
             return len(self._made)
         return None
 
+    def class_with_sampler(self) -> type | None:
+        """Return the class that batches a dataset in a cell with no torch, if that is in use."""
+        return _InOrder if isinstance(self._made, _InOrder) else None
+
     @contextlib.contextmanager
     def epoch(self, keep_persistent: bool = False) -> Iterator[Iterator[tuple[Any, int]]]:
         """Yield an iterator of each batch with its number of samples. Then stop what it started."""
@@ -198,7 +202,12 @@ class _InOrder:
     def __len__(self) -> int:
         return len(self._starts)
 
-    def __iter__(self) -> Iterator[list[Any]]:
+    @property
+    def _index_sampler(self) -> Iterable[list[int]]:
+        """The indices of each batch, under DataLoader's name for them."""
         indices = range(len(self._dataset))
-        for start in self._starts:
-            yield [self._dataset[index] for index in indices[start : start + DATASET_BATCH]]
+        return (list(indices[start : start + DATASET_BATCH]) for start in self._starts)
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        for indices in self._index_sampler:
+            yield [self._dataset[index] for index in indices]

@@ -48,7 +48,23 @@ class CallOutput(_Arrays, total=False):
 
 
 class LaterCall(CallOutput):
-    call: int  # The first call is 1.
+    call: int  # The first call is 1. For a loader, it is the number of a batch in the epoch.
+
+
+class _EpochLength(TypedDict):
+    # Whether the batches between the kept ones were skipped. That changes the random draws.
+    skipping: bool
+    # Without an end, the numbers say only how far it was read.
+    ended: bool
+    samples: int
+    batches: int
+
+
+class EpochOutput(_EpochLength, total=False):
+    # What `len(loader)` gives.
+    len: int
+    # The exception that stopped the reading.
+    error: str
 
 
 class Normalization(TypedDict):
@@ -76,3 +92,5 @@ class StageOutput(_Stage, total=False):
     # Whether a second process gave the same output, and the names of the parts that differed.
     repeatable: bool
     unsteady: list[str]
+    # A loader's `later` are then batches from all over the epoch. Older runs have neither.
+    epoch: EpochOutput

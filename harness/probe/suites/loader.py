@@ -22,6 +22,7 @@ from ..loaders.rate import read_epoch
 from ..loaders.source import BatchSource, find_function, import_file
 from ..loaders.steps import Profiler
 from ..loaders.threads import set_threads
+from ..loaders.whole_epoch import MOST_CHOSEN, EpochReader, sampled_by
 from ..outputs.arrays import is_a
 from ..outputs.stages import TEXT_CHARACTERS, Outputs
 from ..outputs.values import Describer, sha256
@@ -30,6 +31,7 @@ from ..patching import start as patching
 from ..protocol.calls import VALUE
 from ..protocol.cases import Inspected
 from ..protocol.loaders import CommandSpec, LoaderFacts, LoaderProfile, Setting
+from ..protocol.outputs import LaterCall
 from ..protocol.patching import Patched
 from ..protocol.timing import BlockTimes, Warmed
 from ..scripts.folder import WorkingFolder
@@ -131,6 +133,7 @@ class UserLoader(Workload):
         self._held = loaded.held
         if "patched" in params:
             self._fast_images = patching.choose_variant(params["exact"])
+        self._sampled_by: type | None = None
 
     def inspect(self, outputs: Outputs) -> Inspected:
         seeding.reseed(SEED)
@@ -148,6 +151,30 @@ class UserLoader(Workload):
                 facts["patched"] = resizes.compare_resizes(self._fast_images, sizes, is_exact)
         return {"peak_bytes": peak_bytes, "loader": facts}
 
+    def inspect_later_calls(self, outputs: Outputs) -> Inspected:
+        """Add the epoch's length, and the last samples of batches from all over it."""
+        stage = outputs.stage("batches")
+
+        def describe(number: int, batch: Any, size: int) -> LaterCall:
+            describer = Describer(outputs.keep)
+            size = batches.size_of(batch, size)
+            kept = _fitting(batch, size, self._params["kept_values"] // (2 * MOST_CHOSEN))
+            text = describer.value(batches.first_samples(batch, size, kept, from_end=True))
+            stage["opaque"] = sorted({*stage["opaque"], *describer.opaque})
+            return {
+                "call": number,
+                "arrays": describer.arrays,
+                "text_sha256": sha256(text),
+                "files": {},
+                "floats": describer.take_floats(VALUE),
+            }
+
+        seeding.reseed(SEED)
+        reader = EpochReader(self._source, describe)
+        reader.read(self._sampled_by)
+        stage.update({"epoch": reader.epoch, "later": reader.kept})
+        return {}
+
     def _first_batches(self, outputs: Outputs) -> tuple[LoaderFacts, int | None]:
         """Keep the first batches. Hash them until each worker has given one, and a few more."""
         describer, peak = Describer(outputs.keep), usage.Peak()
@@ -155,10 +182,8 @@ class UserLoader(Workload):
         in_workers, shared = 0, set()
         with self._source.epoch() as epoch:
             for number, (batch, size) in enumerate(epoch, 1):
-                if not batches.is_stacked(batch, size):
-                    size = batches.count(batch) or size or 1
-                room = self._params["kept_values"] // KEPT_BATCHES
-                kept = max(1, room * size // max(1, batches.values_in(batch)))
+                size = batches.size_of(batch, size)
+                kept = _fitting(batch, size, self._params["kept_values"] // KEPT_BATCHES)
                 if number <= KEPT_BATCHES:
                     texts.append(describer.value(batches.first_samples(batch, size, kept)))
                 values.append(_hash(batches.first_samples(batch, size, HASHED_SAMPLES)))
@@ -175,6 +200,7 @@ class UserLoader(Workload):
             in_main = peak.read()
             if self._params.get("searched"):
                 facts["source"] = patching.describe_source(WATCH.loaders, self._module)
+            self._sampled_by = sampled_by(self._source)
         text = "\n".join(texts)
         stage = outputs.stage("batches")
         stage.update({"arrays": describer.arrays, "text_sha256": sha256(text), "files": {}})
@@ -290,6 +316,11 @@ class UserLoader(Workload):
         if used_workers or self._params.get("searched"):
             block["serial"] = False
         return block
+
+
+def _fitting(batch: Any, size: int, values: int) -> int:
+    """Return how many of a batch's samples have about this many values."""
+    return max(1, values * size // max(1, batches.values_in(batch)))
 
 
 def _reseed_at_random() -> None:

@@ -17,7 +17,7 @@ class Workload:
         raise NotImplementedError
 
     def inspect_later_calls(self, outputs: Outputs) -> Inspected:
-        """Add the outputs of further calls. Only a script's run() is asked."""
+        """Add the outputs of a script's further calls, or of the rest of a loader's epoch."""
         raise NotImplementedError
 
     def growth(self) -> int | None:

@@ -45,6 +45,8 @@ _CAUSES = {
     UncheckedCause.OPAQUE: "an output cannot be compared",
     UncheckedCause.NOT_REPEATABLE: "an output is not repeatable",
     UncheckedCause.NOT_STORED: "stored pixels are missing",
+    UncheckedCause.RAISED: "a loader raises before the end of its epoch",
+    UncheckedCause.NOT_AUDITED: "a loader could not be audited",
     UncheckedCause.OLDER_FORMAT: "an output is from an older imgmatrix",
 }
 
