@@ -14,6 +14,9 @@ from support import events
 from harness.commands.alternatives import alternatives, how_to_switch
 from harness.commands.loader_cells import choose_cells
 from harness.engines.local.activation import activated
+from harness.engines.local.confined import start
+from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE
+from harness.engines.target import Launch, Mount
 from harness.experiment.builder import CellBuilder
 from harness.experiment.proofs import prove_all
 from harness.packages.lock.cell_files import AsIsFiles
@@ -171,6 +174,21 @@ def opened(environment):
     builder = CellBuilder(None, Progress(), matrix.cells)
     (built,) = builder.build_cells({matrix.baseline: AsIsFiles()})
     return built, builder
+
+
+@pytest.mark.parametrize("mechanism", [NAMESPACE, LANDLOCK])
+def test_a_case_writes_in_a_cache_but_not_in_its_data_there(cell, project, monkeypatch, mechanism):
+    if problem := start.why_unusable(mechanism):
+        pytest.skip(f"this kernel does not allow {mechanism}: {problem}")
+    monkeypatch.setattr(start, "mechanism", lambda: mechanism)
+    monkeypatch.setenv("HF_HOME", str(project.folder / "hf"))
+    lock, label = project.write("hf/hub/lock", "old"), project.write("hf/data/label", "old")
+    built, _ = opened(cell(WHEEL))
+    for file in (lock, label):
+        arguments = ["-c", "import sys; open(sys.argv[1], 'w').write('new')", str(file)]
+        with built.runtime.target.start(Launch(arguments, [Mount("data", label.parent)])) as case:
+            case.wait(120)
+    assert (lock.read_text(), label.read_text()) == ("new", "old")
 
 
 def test_an_environment_without_pillow_is_a_cell_too(copy):
