@@ -12,6 +12,7 @@ from pathlib import Path
 
 from torch.utils.data import DataLoader
 
+from harness.probe.loaders import origins
 from harness.probe.patching import start
 
 
@@ -19,6 +20,7 @@ def observe(words):
     folder, script = words[0].split("/", 1)
     root = str(Path(folder).absolute())
     os.chdir(folder)
+    origins.install(sys.modules[DataLoader.__module__])
     start.before_start({"searched": True})
     sys.argv = [script, *words[1:]]
     sys.path[:0] = [root, str(Path("../site-packages").resolve())]

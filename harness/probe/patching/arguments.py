@@ -5,11 +5,10 @@ from __future__ import annotations
 import ast
 import contextlib
 import functools
-import sys
-import weakref
 from types import FrameType
-from typing import Any, Iterator, NamedTuple, cast
+from typing import Any, NamedTuple, cast
 
+from ..loaders import origins
 from ..protocol.patching import PERSISTENT, PREFETCH, WORKERS, ArgumentSource
 from . import scopes
 from .trail import Step, Trail
@@ -21,7 +20,13 @@ class MadeAt(NamedTuple):
     modules: list[dict[str, Any]]
 
 
-MADE: weakref.WeakKeyDictionary[Any, MadeAt] = weakref.WeakKeyDictionary()
+# By the loader's number. One that a library has rebuilt has the number of the original.
+_made: dict[int, MadeAt] = {}
+
+
+def made_at(loader: Any) -> MadeAt | None:
+    seen = origins.RECORDS.get(loader)
+    return _made.get(seen["number"]) if seen else None
 
 
 def watch(module: Any) -> None:
@@ -30,63 +35,44 @@ def watch(module: Any) -> None:
     # A function that is called for each epoch is traced once.
     by_stack: dict[object, MadeAt] = {}
 
+    def note(loader: Any) -> None:
+        number, frames = origins.RECORDS[loader]["number"], list(origins.callers())
+        if number in _made:
+            if _made[number].arguments[WORKERS]["value"] != loader.num_workers:
+                _made[number] = _made[number]._replace(arguments={})
+            return
+        stack = tuple((frame.f_code, frame.f_lasti) for frame in frames)
+        if stack not in by_stack:
+            init = next(frame for frame in frames if frame.f_code.co_name == "__init__")
+            own = (each.f_globals for each in frames if origins.is_own(each.f_code.co_filename))
+            by_stack[stack] = MadeAt(_sources(init), list(own)[::-1])
+        _made[number] = by_stack[stack]
+
     @functools.wraps(assign)
     def watched(loader: Any, name: str, value: Any) -> None:
         assign(loader, name, value)
-        if name != WORKERS:
-            return
-        # Reading the user's code must never break it. A loader without notes is not edited.
-        with contextlib.suppress(Exception):
-            MADE.pop(loader, None)
-            frames = list(_outwards(sys._getframe(1)))
-            init = next(f for f in frames if f.f_code.co_name == "__init__" and _has(f, loader))
-            stack = tuple((frame.f_code, frame.f_lasti) for frame in frames)
-            if stack not in by_stack:
-                by_stack[stack] = _copied_from(init, loader) or _made_at(init)
-            MADE[loader] = by_stack[stack]
+        if name == WORKERS:
+            # Reading the user's code must never break it. A loader without notes is not edited.
+            with contextlib.suppress(Exception):
+                note(loader)
 
     module.DataLoader.__setattr__ = watched
 
 
-def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame:
-        yield frame
-        frame = frame.f_back
-
-
-def _has(frame: FrameType, loader: Any) -> bool:
-    return frame.f_locals.get("self") is loader
-
-
-def _copied_from(init: FrameType, loader: Any) -> MadeAt | None:
-    """Find the loader that a library is making again, as Accelerate and Lightning do."""
-    for frame in _outwards(init):
-        code = frame.f_code
-        if scopes.is_users(code.co_filename):
-            break
-        for name in code.co_varnames[: code.co_argcount]:
-            for other, made in MADE.items():
-                if other.num_workers == loader.num_workers and frame.f_locals.get(name) is other:
-                    return made
-    return None
-
-
-def _made_at(init: FrameType) -> MadeAt:
+def _sources(init: FrameType) -> dict[str, ArgumentSource]:
     trails = {}
     for name in (WORKERS, PREFETCH, PERSISTENT):
         with contextlib.suppress(OSError, SyntaxError):  # Some of the code has no source.
             trails[name] = Trail(init, name)
     workers = trails[WORKERS].steps if WORKERS in trails else []
-    arguments = {name: _source(name, trail, workers) for name, trail in trails.items()}
-    users = (f.f_globals for f in _outwards(init) if scopes.is_users(f.f_code.co_filename))
-    return MadeAt(arguments, list(users)[::-1])
+    return {name: _source(name, trail, workers) for name, trail in trails.items()}
 
 
 def _source(name: str, trail: Trail, workers: list[Step]) -> ArgumentSource:
     value = None if trail.value is None else int(trail.value)
     if trail.flags:
         return cast(ArgumentSource, {"kind": "flag", "value": value, **trail.flags})
-    own = [step for step in trail.steps if scopes.is_users(step.scope.module.path)]
+    own = [step for step in trail.steps if origins.is_own(step.scope.module.path)]
     source: ArgumentSource = {"kind": "elsewhere", "value": value}
     if not own:
         return source

@@ -12,7 +12,6 @@ import functools
 import importlib.machinery
 import importlib.util
 import io
-import multiprocessing.spawn
 import os
 import sys
 from typing import Any
@@ -32,7 +31,6 @@ class Overlay:
 
     def install(self) -> None:
         open_code, get_code = io.open_code, importlib.machinery.SourceFileLoader.get_code
-        prepare = multiprocessing.spawn.get_preparation_data
 
         def open_patched(path: str) -> Any:
             return io.BytesIO(self._text) if self._reads(path) else open_code(path)
@@ -42,14 +40,17 @@ class Overlay:
                 return compile(self._text, loader.path, "exec", dont_inherit=True)
             return get_code(loader, name)
 
-        def prepare_patched(name: str) -> dict[str, Any]:
-            return {**prepare(name), "imgmatrix": self}
-
         io.open_code = open_patched
         importlib.machinery.SourceFileLoader.get_code = get_patched  # type: ignore[assignment,method-assign]
-        multiprocessing.spawn.get_preparation_data = prepare_patched
         # It comes last, so that any module which would hide the new file does so here too.
         sys.meta_path.append(self)
+
+    def pass_to_spawned(self) -> None:
+        """Send it to each spawned process, with the data from which that sets itself up."""
+        from multiprocessing import spawn
+
+        prepare = spawn.get_preparation_data
+        spawn.get_preparation_data = lambda name: {**prepare(name), "imgmatrix": self}
 
     def replace_script(self) -> None:
         """Also stand in where the file is the script, which Python reads with C's functions."""
@@ -61,8 +62,9 @@ class Overlay:
                 exec(compile(self._text, arguments[0], "exec", dont_inherit=True), names)
                 raise SystemExit
 
-        vars(hook)["__cantrace__"] = True
-        sys.addaudithook(hook)
+        if os.path.realpath(sys.argv[0]) == self._file:
+            vars(hook)["__cantrace__"] = True
+            sys.addaudithook(hook)
 
     def _reads(self, path: str) -> bool:
         is_patched = os.path.realpath(path) == self._file
@@ -93,12 +95,10 @@ class Overlay:
         return exec, (_IN_SPAWNED, {"path": __file__, **given})
 
 
-# A fork server may have imported the script already, and then without the patch.
 _IN_SPAWNED = """
-import importlib.util, sys
+import importlib.util
 spec = importlib.util.spec_from_file_location("imgmatrix_overlay", path)
 overlay = importlib.util.module_from_spec(spec)
 spec.loader.exec_module(overlay)
 overlay.Overlay(*GIVEN).install()
-vars(sys.modules["__main__"]).pop("__file__", None)
 """

@@ -52,5 +52,5 @@ def compare_resizes(fast_images: Any, sizes: Iterator[int], is_exact: bool) -> P
         "resizes": len(means),
         "max_abs_diff": max(largest),
         "mean_abs_diff": sum(means) / max(1, len(means)),
-        "turbojpeg": fast_images.turbojpeg_path(),
+        "turbojpeg": fast_images.turbojpeg_path() is not None,
     }

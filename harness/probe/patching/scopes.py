@@ -8,14 +8,12 @@ import hashlib
 import inspect
 import itertools
 import os
-import sysconfig
 from types import CodeType, FrameType
 from typing import Any, Iterator, NamedTuple, Union
 
 Function = Union[ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 UNKNOWN = object()
-_PROBE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 
 
 class Module(NamedTuple):
@@ -47,20 +45,6 @@ class Scope(NamedTuple):
             return UNKNOWN
         value = self.frame.f_globals.get(node.id, UNKNOWN)
         return self.frame.f_locals.get(node.id, value) if self.function else value
-
-
-def is_ours(path: str) -> bool:
-    return path.startswith(_PROBE + os.sep)
-
-
-def is_users(path: str) -> bool:
-    """Tell whether a file is source of the user's, and no part of Python or of a package."""
-    if not path.endswith(".py") or is_ours(path):
-        return False
-    real = os.path.realpath(path)
-    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(real.split(os.sep))
-    standard = os.path.realpath(sysconfig.get_path("stdlib"))
-    return not is_installed and not real.startswith(standard + os.sep)
 
 
 @functools.lru_cache(maxsize=None)

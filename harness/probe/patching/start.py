@@ -7,10 +7,11 @@ import os
 import sys
 from typing import Any, Mapping, Sequence
 
+from ..loaders.origins import is_own
 from ..protocol.failures import Failure
 from ..protocol.patching import Patched, SourceFacts
 from ..timing.seeds import when_imported
-from . import arguments, flags, scopes
+from . import arguments, flags
 from .overlay import EXACT, Overlay
 
 # The patch that this process runs, if any.
@@ -26,8 +27,11 @@ def before_start(params: Mapping[str, Any]) -> None:
     if params.get("patched"):
         _overlays.append(_overlay(params["patched"]))
         _overlays[0].install()
+        # Each Python of a command calls this function, and so do its spawned workers.
         if "command" in params:
             _overlays[0].replace_script()
+        else:
+            _overlays[0].pass_to_spawned()
     elif params.get("searched"):
         flags.watch()
         when_imported("torch.utils.data.dataloader", arguments.watch)
@@ -70,9 +74,9 @@ def _is_installed() -> bool:
 def describe_source(loaders: Sequence[Any], module: Any) -> SourceFacts:
     """Say where a patch would go. `module` is the script, or the file of FILE:NAME."""
     loader = max(loaders, key=lambda each: each.num_workers, default=None)
-    made = arguments.MADE.get(loader) if loader is not None else None
+    made = arguments.made_at(loader) if loader is not None else None
     running = [vars(module), *(made.modules if made else ())]
-    own = [names for names in running if scopes.is_users(names.get("__file__") or "")]
+    own = [names for names in running if names.get("__file__") and is_own(names["__file__"])]
     # A spawned worker does not import a package's __main__.py.
     own.sort(key=lambda names: os.path.basename(names["__file__"]) == "__main__.py")
     entry = own[0] if own else {}

@@ -10,6 +10,8 @@ import inspect
 from types import CodeType, FrameType
 from typing import Any, Iterator, NamedTuple
 
+from .. import OWN_FILES
+from ..loaders.origins import is_own
 from . import flags, scopes
 from .scopes import Scope
 
@@ -74,7 +76,7 @@ class Trail:
         """Follow `self.workers` into `__init__`, if nothing else in the file assigns it."""
         owner = scope.evaluate(node.value)
         code = getattr(type(owner).__init__, "__code__", None)
-        if code is None or not scopes.is_users(code.co_filename):
+        if code is None or not is_own(code.co_filename):
             return
         init = scopes.scope_of(code)
         field = ast.Attribute(ast.Name(_parameters(init)[0]), node.attr)
@@ -95,7 +97,7 @@ class Trail:
         if callee.frame is None:
             return
         frame = callee.frame.f_back
-        if frame is None or scopes.is_ours(frame.f_code.co_filename):
+        if frame is None or frame.f_code.co_filename.startswith(OWN_FILES):
             self._to_default(callee, name)
             return
         caller = scopes.scope_of(frame.f_code, frame)
@@ -120,7 +122,7 @@ class Trail:
             if keyword.arg is None and self._unpacks(caller, call, keyword.value, name):
                 return
         self._follow(Step(caller, None, call, name))
-        if not scopes.is_users(caller.module.path):
+        if not is_own(caller.module.path):
             self._to_default(callee, name)
 
     def _to_default(self, scope: Scope, name: str) -> None:
@@ -226,7 +228,7 @@ def _calls_of_class(kind: type, frame: FrameType | None) -> Iterator[tuple[Scope
     """Yield each call of a class in the user's functions that are running."""
     seen: set[CodeType] = set()
     while frame:
-        if scopes.is_users(frame.f_code.co_filename) and frame.f_code not in seen:
+        if is_own(frame.f_code.co_filename) and frame.f_code not in seen:
             seen.add(frame.f_code)
             scope = scopes.scope_of(frame.f_code, frame)
             for node in scopes.own_nodes(scope.node):

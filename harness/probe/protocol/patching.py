@@ -67,4 +67,4 @@ class PatchedFacts(TypedDict):
     resizes: int
     max_abs_diff: float
     mean_abs_diff: float
-    turbojpeg: str | None
+    turbojpeg: bool

@@ -11,9 +11,8 @@ from harness.analysis.run import RunAnalysis
 from harness.results.run import ResultKey
 
 GET_TURBOJPEG = (
-    "libturbojpeg 3 was not found. With it, fast_images decodes only what a crop needs. "
-    "Get it with `conda install -c conda-forge libjpeg-turbo`, or set FAST_IMAGES_TURBOJPEG to "
-    "its path."
+    "libturbojpeg was not found. With it, fast_images decodes only what a crop needs. To get it, "
+    "apply the patch, and run `imgmatrix export --fast-images` in the folder of fast_images.py."
 )
 
 
@@ -28,8 +27,8 @@ class PatchPixels(TypedDict):
     resize_mean_abs_diff: float
     #: How the first batches differ, under the same seeds.
     batches: DifferenceFields
-    #: The libturbojpeg that it used. It is null if none was found.
-    turbojpeg: str | None
+    #: Whether it found libturbojpeg.
+    turbojpeg: bool
 
 
 class PixelVerdict(NamedTuple):
@@ -78,7 +77,7 @@ def judge_pixels(analysis: RunAnalysis, patched: ResultKey, plain: ResultKey) ->
     pixels = f"Pixels: {in_batches}."
     if resizes.beyond(0):
         pixels = f"Pixels: {at_resize} at the resize, on {samples}. In the batches: {in_batches}."
-    library = f"It uses {found['turbojpeg']}." if found["turbojpeg"] else GET_TURBOJPEG
+    library = "libturbojpeg was found." if found["turbojpeg"] else GET_TURBOJPEG
     return PixelVerdict(True, True, [pixels, library], fields)
 
 

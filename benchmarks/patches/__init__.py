@@ -1,0 +1,1 @@
+"""Whether real training scripts get a patch that keeps its promise."""
