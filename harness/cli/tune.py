@@ -15,7 +15,6 @@ from harness.errors import InputError
 if TYPE_CHECKING:
     from harness.matrix.model import Matrix
     from harness.probe.protocol.audit import Replay
-    from harness.suites.references import Reference
 
 
 def loader_options(command: Command) -> Command:
@@ -28,6 +27,12 @@ def loader_options(command: Command) -> Command:
             help="The ranks on one node, which is one for each GPU.",
         ),
         options.python_option,
+        click.option(
+            "--loader",
+            "choice",
+            metavar="NUMBER|FILE:LINE",
+            help="Take this loader of COMMAND. The default is its training loader.",
+        ),
         click.option(
             "--requirements",
             type=click.Path(path_type=Path, exists=True, dir_okay=False),
@@ -44,12 +49,6 @@ def loader_options(command: Command) -> Command:
     ):
         command = decorate(command)
     return command
-
-
-def parse_loader(words: Sequence[str]) -> "Reference":
-    from harness.suites.references import parse_reference
-
-    return parse_reference(" ".join(words))
 
 
 def own_matrix(shared: Shared) -> "Matrix | None":
@@ -86,10 +85,13 @@ def _step_time(text: str) -> float:
     metavar="TIME",
     help="Measure for about this long, as in 3m. The audits and three rounds always run.",
 )
+@options.flag("--no-build", help="Do not build Pillow-SIMD to try it.")
 @image_output_option
 @options.timeout_option
 @options.run_folder_option
-def tune(shared: Shared, loader: Sequence[str], **given: Any) -> None:
+def tune(
+    shared: Shared, loader: Sequence[str], choice: str | None, steps: int | None, **given: Any
+) -> None:
     """Measure your own loader, and find the changes that make it faster.
 
     COMMAND is your training command, as in `-- python train.py`. Or NAME is a function in FILE
@@ -98,10 +100,11 @@ def tune(shared: Shared, loader: Sequence[str], **given: Any) -> None:
     from harness.commands.tune import command
     from harness.commands.tune.options import TuneOptions
     from harness.results.answer import Answer, AnswerKind
+    from harness.suites.sources import parse_source
 
-    if given["steps"] and given["step_time"]:
+    if steps and given["step_time"]:
         raise InputError("--steps measures the time that --step-time gives.", "Give one of them.")
-    chosen = TuneOptions(parse_loader(loader), shared.engine, **given)
+    chosen = TuneOptions(parse_source(loader, choice, steps or 0), shared.engine, **given)
     report, found = command.tune(own_matrix(shared), chosen, output.progress())
     output.store_and_print(Answer(AnswerKind.TUNE, found), report, shared.json)
 
@@ -117,12 +120,6 @@ def _replay(text: str) -> "Replay":
 @click.command()
 @shared_options
 @loader_options
-@click.option(
-    "--loader",
-    "choice",
-    metavar="NUMBER|FILE:LINE",
-    help="Take this loader of COMMAND. The default is its training loader.",
-)
 @click.option(
     "--workers",
     type=click.IntRange(min=0),

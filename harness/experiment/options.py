@@ -20,9 +20,8 @@ from harness.suites import Case
 
 if TYPE_CHECKING:
     from harness.experiment.against.former import Former
+    from harness.experiment.steering import Steering
 
-# Measures a setting of a loader briefly in every cell, and returns the run so far.
-TryCase = Callable[[Case], Run]
 # Audits a setting of a loader in the cell of this id, and returns the event that it has stored.
 AuditCase = Callable[[str, Case, AuditOptions], AuditEvent]
 
@@ -86,9 +85,8 @@ class ExperimentOptions:
     model_of: Matrix | None = None
     # The pairs that are not measured, each with the reason.
     skipped: Mapping[ResultKey, str] = field(default_factory=dict)
-    # Takes the place of the rounds, and chooses each case from the results so far.
-    # Such a run only explores: its cells are not proved, and it never counts as finished.
-    explore: Callable[[TryCase, AuditCase], None] | None = None
+    # Takes the place of the rounds, and chooses each measurement from the results so far.
+    steer: "Callable[[Steering], None] | None" = None
     # Called after the rounds, while the cells still run. It chooses the audits from the results.
     audits: Callable[[Run, AuditCase], None] | None = None
     # Without rounds, the cases run only in their audits.

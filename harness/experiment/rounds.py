@@ -87,11 +87,11 @@ def run_rounds(
             pairs &= _undecided_pairs(run, number, budget, recommends)
         if not pairs:
             return
-        seconds = _run_round(lockstep, recorder, number, pairs, share, title, progress)
+        seconds = run_round(lockstep, recorder, number, pairs, share, title, progress)
         pair_seconds = seconds / len(pairs)
 
 
-def _run_round(
+def run_round(
     lockstep: Lockstep,
     recorder: Recorder,
     number: int,

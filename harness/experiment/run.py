@@ -1,16 +1,16 @@
 """The one way to make a run: store its plan, build and prove its cells, and measure its cases."""
 
-import itertools
 from collections.abc import Iterable, Sequence
 
 from harness.experiment.against.covers import hide_edits
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.memory import read_memory
 from harness.experiment.model.comparison import ModelJudge
-from harness.experiment.options import ChosenCells, ExperimentOptions, TryCase
+from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.plan import open_recorder
 from harness.experiment.resume import record_images
 from harness.experiment.rounds import run_rounds
+from harness.experiment.steering import Steering
 from harness.measure.case_runner import CaseRunner
 from harness.measure.lockstep import Lockstep
 from harness.results.events import Event
@@ -85,11 +85,11 @@ def _measure(
     folders = builder.folders(cases, cells.lock)
     runtimes = [item.runtime for item in built if item.runtime]
     with Lockstep(runtimes, cases, folders, recorder, options.measure, builder.cache) as lockstep:
-        if options.explore:
-            try_case = _case_trier(lockstep, recorder, [runtime.id for runtime in runtimes])
-            options.explore(try_case, lockstep.audit)
-            return
-        if options.rounds:
+        if options.steer:
+            steering = Steering(lockstep, recorder, builder)
+            options.steer(steering)
+            steering.skip_the_rest()
+        elif options.rounds:
             run_rounds(lockstep, recorder, options.measure, builder.progress, options.recommends)
         if options.audits:
             options.audits(recorder.run, lockstep.audit)
@@ -101,18 +101,3 @@ def _measure(
     if options.model_of and options.model_of.model:
         ModelJudge(options.model_of, cells.lock, builder).judge(recorder, runtimes, cases)
     recorder.record({"event": "end"})
-
-
-def _case_trier(lockstep: Lockstep, recorder: Recorder, cell_ids: Sequence[str]) -> TryCase:
-    # Lockstep proves only the cells that have no status yet.
-    for cell in cell_ids:
-        recorder.record({"event": "cell", "cell": cell, "status": Status.OK})
-    round_numbers = itertools.count()
-
-    def try_case(case: Case) -> Run:
-        lockstep.add_setting(case)
-        pairs = [(cell, case.id) for cell in cell_ids]
-        lockstep.round(next(round_numbers), pairs, share=0, advance=lambda amount: None)
-        return recorder.run
-
-    return try_case

@@ -24,7 +24,9 @@ from harness.probe.protocol.cases import (
     Inspected,
 )
 from harness.probe.protocol.failures import Failure, Skip
+from harness.probe.protocol.loaders import BriefTry
 from harness.probe.protocol.messages import Request
+from harness.probe.protocol.timing import TRY_BRIEFLY
 from harness.results.events import AuditEvent, CaseEvent
 from harness.results.kinds import Status
 from harness.results.recorder import Recorder
@@ -105,13 +107,25 @@ class CaseRunner:
         self._recorder.record(event)
         worker.end_children()
 
+    def try_briefly(self, worker: Worker, case: Case) -> BriefTry | str:
+        """Time a loader once, or say why it fails. Record nothing."""
+        result: BriefTry | str
+        try:
+            result = worker.ask(case.id, TRY_BRIEFLY, self.fork(worker, case), 2 * self.timeout)
+        except (Skip, Failure) as problem:
+            result = str(self._ended(worker.runtime.id, case.id, problem)["reason"])
+        worker.end_children()
+        return result
+
     def inspect(self, worker: Worker, cases: Sequence[Case]) -> None:
         """Record each case's outputs, its peak memory and the code that it executes."""
         traces = {}
         for case in cases:
             found = self._outputs(worker, case)
             is_timed = self._options.timed and not (found and found.get("untimed"))
-            if found and case.setting == AS_WRITTEN and (is_timed or self._options.traced):
+            # The variants of `tune` share no time, and a trace is slow.
+            needs_trace = case.setting == AS_WRITTEN and not case.params.get("searched")
+            if found and needs_trace and (is_timed or self._options.traced):
                 # A case whose trace fails is timed, and a real fault shows again there.
                 with contextlib.suppress(Failure, Skip):
                     traces[case.id] = case, worker.ask(case.id, TRACE, None, self.timeout)

@@ -39,7 +39,7 @@ class HandoverPipes(contextlib.ExitStack):
 
     def connect(self, worker: Worker) -> None:
         cell, folder = worker.runtime.id, worker.runtime.target.inside(self.mount)
-        if len(self._pipes) == len(self._numbers):
+        if cell in self._numbers and len(self._pipes) == len(self._numbers):
             os.write(self._pipes[cell], b".")
             paths = [f"{folder}/{number}" for number in self._numbers.values()]
             if worker.send(OPEN_PIPES, Pipes(paths=paths, own=self._numbers[cell]), 0)():

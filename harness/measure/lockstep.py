@@ -1,10 +1,11 @@
 """Run rounds: all cells time short blocks in turns, so that the machine's drift cancels."""
 
 import random
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 from harness.engines import host
 from harness.measure.case_runner import CaseRunner
@@ -17,12 +18,15 @@ from harness.measure.proofs import prove, stored_proof
 from harness.measure.shared_code import choose_shared
 from harness.measure.worker import Runtime, Worker
 from harness.packages.cache import Cache
+from harness.probe.protocol.loaders import BriefTry
 from harness.progress import Advance
 from harness.results.events import AuditEvent
 from harness.results.kinds import ChangeKind, Status
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey
 from harness.suites import Case
+
+T = TypeVar("T")
 
 # The time that a script may take in one round to make all its calls: usually, and in a time gate.
 SCRIPT_SECONDS, GATE_SECONDS = 1.0, 5.0
@@ -53,9 +57,31 @@ class Lockstep(ExitStack):
         self._free_bytes = host.memory_bytes()
         self._pool = self.enter_context(WorkerPool(self._cell_failed))
 
-    def add_setting(self, case: Case) -> None:
-        """Add another setting of a loader that is among the cases."""
+    def add_case(self, case: Case) -> None:
+        """Add, or replace, a variant of a loader that is among the cases."""
         self._cases[case.id] = case
+
+    def add_runtime(self, runtime: Runtime) -> None:
+        self._runtimes[runtime.id] = runtime
+
+    def inspect(self, pairs: Collection[ResultKey]) -> None:
+        """Run each pair once, and time none."""
+        for wanted in self._in_groups(pairs):
+            self._inspect([pair for pair in wanted if pair not in self._run.cases], lambda _: None)
+
+    def try_briefly(self, cell: str, case: Case) -> BriefTry | str:
+        """Time a variant of a loader once, or say why it fails."""
+        result = self._ask_about(cell, case, lambda worker: self._runner.try_briefly(worker, case))
+        return result or str(self._run.cell_status(cell).reason)
+
+    def _ask_about(self, cell: str, case: Case, action: Callable[[Worker], T]) -> T | None:
+        """Call `action` with the cell's worker. The case does not join the rounds by that."""
+        is_new = case.id not in self._cases
+        self._cases.setdefault(case.id, case)
+        results = [self._pool.ask(cell, action) for _ in self._in_groups([(cell, case.id)])]
+        if is_new:
+            del self._cases[case.id]
+        return results[0]
 
     def open_pairs(self) -> set[ResultKey]:
         """Return the pairs that have not been tried yet, and those that work and need timing."""
@@ -124,14 +150,8 @@ class Lockstep(ExitStack):
 
     def audit(self, cell: str, case: Case, options: AuditOptions) -> AuditEvent:
         """Audit a loader that is among the cases, in any setting. Return the stored event."""
-        is_new = case.id not in self._cases
-        if is_new:
-            self.add_setting(case)
         self._run.audits.pop((cell, case.id), None)
-        for _ in self._in_groups([(cell, case.id)]):
-            self._pool.ask(cell, lambda worker: self._runner.audit(worker, case, options))
-        if is_new:
-            del self._cases[case.id]
+        self._ask_about(cell, case, lambda worker: self._runner.audit(worker, case, options))
         if (cell, case.id) not in self._run.audits:
             failure = CaseRunner.event(cell, case.id, *self._run.cell_status(cell))
             event = AuditEvent(event="audit", cell=cell, case=case.id, failure=failure)
@@ -176,10 +196,13 @@ class Lockstep(ExitStack):
         """Start a worker in each cell, unless they are all running."""
         if runtimes and all(runtime.id in self._pool.workers for runtime in runtimes):
             return
-        self.close()
-        cells, scratch = [runtime.id for runtime in runtimes], self._cache.folder("scratch")
-        self._handover = self.enter_context(HandoverPipes(cells, scratch))
-        self._pool = self.enter_context(WorkerPool(self._cell_failed))
+        if self._may_join(runtimes):
+            runtimes = [runtime for runtime in runtimes if runtime.id not in self._pool.workers]
+        else:
+            self.close()
+            cells, scratch = [runtime.id for runtime in runtimes], self._cache.folder("scratch")
+            self._handover = self.enter_context(HandoverPipes(cells, scratch))
+            self._pool = self.enter_context(WorkerPool(self._cell_failed))
         cases = list(self._cases.values())
         preload = list(
             dict.fromkeys(module for case in cases for module in case.preload_for_rounds)
@@ -187,6 +210,18 @@ class Lockstep(ExitStack):
         runtimes = [replace(r, proved=bool(stored_proof(r, self._cache))) for r in runtimes]
         mounts = [*self._runner.inputs.mounts(cases), self._handover.mount]
         self._pool.start(runtimes, preload, mounts, self._prepare)
+
+    def _may_join(self, runtimes: Sequence[Runtime]) -> bool:
+        """Tell whether the workers that run can stay, and so keep the templates of their loaders.
+
+        The new ones have no pipes, but a loader's long blocks need none.
+        """
+        cases, running = list(self._cases.values()), self._pool.workers
+        if not running or not all(case.loader for case in cases):
+            return False
+        together = [r for r in self._runtimes.values() if r.id in running or r in runtimes]
+        anchors = {self._run.plan.baseline}
+        return len(split_into_groups(together, anchors, [cases[:1]], self._free_bytes)) == 1
 
     def _prepare(self, worker: Worker) -> None:
         cell = worker.runtime.id

@@ -90,6 +90,12 @@ class Recorder:
             self.run.plan = replace(self.run.plan, format=stored_formats.RUN.number)
             store.write_plan(self.run.folder, self.run.plan, {})
 
+    def replan(self, plan: Plan, locks: Mapping[str, str]) -> None:
+        """Replace the plan with one that has more cells or cases."""
+        self.run.plan = redact_json(plan)
+        self.run.fingerprints = {case.id: case.fingerprint for case in plan.cases}
+        store.write_plan(self.run.folder, self.run.plan, locks)
+
     def has_blob(self, sha256: str) -> bool:
         return self.run.blob_path(sha256).exists()
 

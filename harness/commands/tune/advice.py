@@ -1,225 +1,221 @@
-"""Say what `tune` found: each setting's figures, the best one, and the changes that lead to it."""
+"""Say what `tune` found: each variant's figures, the findings, and the changes to make."""
 
 import itertools
+import os
 from collections.abc import Iterator
 
 from harness import words
-from harness.analysis.advice.choice import choices
+from harness.analysis.audit.findings import describe_audit, describe_evidence, describe_unchecked
 from harness.analysis.document import phrases
 from harness.analysis.document.commands import changed_axes, commands
-from harness.analysis.timing.contrasts import Contrast
 from harness.analysis.timing.fields import contrast_fields
+from harness.commands.alternatives import Switch, how_to_switch
 from harness.commands.finish import Report
 from harness.commands.tune import settings
-from harness.commands.tune.search import MOST_WORKERS, SettingSearch, SettingTrial
-from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
-from harness.matrix.cells import PINNED_MALLOC
-from harness.probe.protocol.loaders import DATASET_BATCH, LoaderFacts, Setting
-from harness.results.kinds import Status, Verdict
-from harness.results.run import ResultKey
-from harness.suites import loader_case
-from harness.suites.loaders import AS_WRITTEN
-from harness.suites.references import Reference
+from harness.commands.tune.comparing import VariantTimes
+from harness.commands.tune.patch.write import Written, write_patch
+from harness.commands.tune.search import MOST_WORKERS
+from harness.commands.tune.tuner import Tuner
+from harness.commands.tune.types import ChangeRow, SettingRow, Stall, Tuning, TuningFinding
+from harness.commands.tune.variants import Variant
+from harness.experiment.builder import CellBuilder
+from harness.probe.protocol.loaders import DATASET_BATCH, PINNED_MALLOC, USUAL_PREFETCH, LoaderFacts
+from harness.report.origin import origin_sentences
+from harness.suites.training.command import TrainingCommand
+
+_MALLOC = " ".join(f"{name}={value}" for name, value in PINNED_MALLOC.items())
 
 
-def describe(report: Report, loader: Reference, search: SettingSearch, note: str | None) -> Tuning:
-    advisor = _Advisor(report, loader, search)
-    given, best = advisor.given, advisor.best()
-    notes = list(advisor.notes(best))
-    if note:
-        notes.append(note)
-    return {
-        "loader": f"{loader.path.name}:{loader.name}",
-        "batch_size": search.given["batch_size"],
-        "given": advisor.row(given),
-        "best": advisor.row(best),
-        "gain": contrast_fields(advisor.contrast(best, given)),
-        "steps": search.profile["steps"],
-        "waiting": search.profile["waiting"],
-        "tried": list(map(advisor.row, advisor.tried())),
-        "changes": list(advisor.changes(best)),
-        "undecided": advisor.undecided(best),
-        "notes": notes,
-    }
+def describe(report: Report, tuner: Tuner, builder: CellBuilder, note: str | None) -> Tuning:
+    """Also write the patch, and what else the advice needs, into the run's folder."""
+    return _Advisor(report, tuner, builder).tuning(note)
 
 
 class _Advisor:
-    def __init__(self, report: Report, loader: Reference, search: SettingSearch) -> None:
-        self._analysis = report.analysis
-        self._run = report.analysis.run
-        self._search = search
-        self._cases = {each: loader_case(loader, None, each).id for each in search.trials}
-        self._settings = {case: setting for setting, case in self._cases.items()}
-        self._cell = self._run.plan.baseline
-        self.given = self._cell, self._cases[AS_WRITTEN]
-        self._repeatable = self._run.stages(self.given)[0].get("repeatable", False)
-        self._large_gain = 1 / (1 + 2 * self._analysis.threshold)
-        self._choice = next(c for c in choices(self._analysis) if c.reference == self.given)
+    def __init__(self, report: Report, tuner: Tuner, builder: CellBuilder) -> None:
+        self._tuner, self._trials, self._builder = tuner, tuner.trials, builder
+        self._analysis, self._run = report.analysis, report.analysis.run
+        self._times = VariantTimes(tuner.trials, report.analysis)
+        self._path = tuner.comparison.path
+        self._given, self._best = self._path[0], self._path[-1]
+        self._facts = tuner.trials.facts
+        stages = self._run.stages(self._trials.pair(self._given))
+        self._repeatable = stages[0].get("repeatable", False)
 
-    def contrast(self, pair: ResultKey, other: ResultKey) -> Contrast | None:
-        timed = pair in self._analysis.timed and other in self._analysis.timed
-        return self._analysis.contrasts.against([pair], other).get(pair) if timed else None
-
-    def best(self) -> ResultKey:
-        """Return the run's choice of cell. In the user's own cell, settings compete by cost."""
-        chosen = self._choice.total.after if self._choice.total else self.given
-        if chosen[0] != self._cell:
-            return chosen
-        # With few rounds any two gains tie by their verdicts, so their times decide.
-        times = {
-            self._settings[pair[1]]: self._choice.ranking[pair].estimate.ratio
-            for pair in self._candidates(chosen)
-        }
-        return self._cell, self._cases[self._search.winner(times, self._analysis.threshold)]
-
-    def _candidates(self, chosen: ResultKey) -> list[ResultKey]:
-        """Return the settings that may be advised in the user's own cell."""
-        gains = {pair: gain for pair, gain in self._choice.ranking.items() if pair[0] == self._cell}
-        if chosen != self.given:
-            return [
-                pair
-                for pair, gain in gains.items()
-                if pair == chosen or gain.verdict.word == Verdict.FASTER
-            ]
-        # On a busy machine, even a large gain may get no verdict.
-        large = [
-            pair
-            for pair, gain in gains.items()
-            if (gain.estimate.interval[1] or 1) < self._large_gain
-        ]
-        if large:
-            return large
-        # Nothing is faster, but a cheaper setting may be as fast.
-        return [
-            pair
-            for pair in gains
-            if pair == self.given
-            or (pair in self._choice.ties and self._cost(pair) < self._cost(self.given))
-        ]
-
-    def _cost(self, pair: ResultKey) -> tuple[int, ...]:
-        return self._search.cost(self._settings[pair[1]])
-
-    def tried(self) -> list[ResultKey]:
-        lead = self._cases[self._search.lead()]
-        own = sorted(((self._cell, case) for case in self._settings), key=self._cost)
-        return own + [(cell.id, lead) for cell in self._run.plan.cells if cell.id != self._cell]
-
-    def row(self, pair: ResultKey) -> SettingRow:
-        setting = self._settings[pair[1]]
-        brief = pair[0] == self._cell and pair not in self._run.cases
-        trial = self._search.trials[setting] if brief else self._final_trial(pair)
-        given = self._search.given if brief else self._run.cases[self.given]["loader"]
-        facts = trial.facts
-        effect = settings.SettingEffect(None, None)
-        if facts and pair[0] == self._cell:
-            effect = settings.effect(facts, given, self._repeatable or pair == self.given)
+    def tuning(self, note: str | None) -> Tuning:
+        trials, loader = self._trials, self._trials.options.loader
+        given, best = self._row(self._given), self._row(self._best)
+        changes = [self._change(before, after) for before, after in itertools.pairwise(self._path)]
+        written = self._write_patch()
+        is_command = isinstance(loader, TrainingCommand)
+        pixels = self._tuner.pixels if self._best.patch else None
+        variants = dict.fromkeys((self._given, *trials.tries, *self._path, *trials.reasons))
         return {
-            "cell": pair[0],
-            "case": pair[1],
-            "workers": self._search.workers_of(setting),
-            "threads": setting.threads,
-            "prefetch": facts["prefetch"] if facts else setting.prefetch,
-            "per_second": trial.per_second or None,
-            "reason": trial.reason,
-            "brief": brief,
-            "memory_bytes": facts["memory_bytes"] if facts else None,
-            "shm_bytes": facts["shm_bytes"] if facts else None,
+            "loader": str(loader) if is_command else f"{loader.path.name}:{loader.name}",
+            "batch_size": self._facts["batch_size"],
+            "ranks": trials.node.ranks,
+            "cores": trials.node.cores,
+            "step_seconds": trials.step,
+            "stall": self._stall(given, best),
+            "given": given,
+            "best": best,
+            "gain": contrast_fields(self._times.contrast(self._best, self._given)),
+            "steps": self._facts["profile"]["steps"],
+            "waiting": self._facts["profile"]["waiting"],
+            "tried": [self._row(variant) for variant in variants],
+            "findings": list(self._findings()),
+            "changes": changes,
+            "patch": os.path.abspath(written.path) if written.path else None,
+            "patch_pixels": pixels.fields if pixels else None,
+            "commands": [*written.lines, *self._lines_beside_the_patch(changes)],
+            "starts": self._run.command_starts if is_command else None,
+            "undecided": self._undecided(),
+            "notes": [*self._notes(), *filter(None, [note])],
+        }
+
+    def _stall(self, given: SettingRow, best: SettingRow) -> Stall | None:
+        if not given["per_second"] or not best["per_second"]:
+            return None
+        before, after = (self._trials.stall(row["per_second"] or 0) for row in (given, best))
+        return None if before is None or after is None else {"given": before, "best": after}
+
+    def _inspected(self, variant: Variant) -> LoaderFacts | None:
+        event = self._run.cases.get(self._trials.pair(variant))
+        return event.get("loader") if event else None
+
+    def _row(self, variant: Variant) -> SettingRow:
+        trials, facts = self._trials, self._inspected(variant)
+        timed = self._times.per_second(variant)
+        tried = trials.last(variant) if variant in trials.tries else None
+        memory = facts or tried
+        effect = settings.SettingEffect(None, None)
+        if facts and variant.cell == self._given.cell and not variant.patch:
+            effect = settings.effect(facts, self._facts, self._repeatable or variant == self._given)
+        workers, ranks = trials.workers(variant), trials.node.ranks
+        prefetch = variant.prefetch or self._facts["prefetch"] or USUAL_PREFETCH
+        return {
+            "cell": variant.cell,
+            "case": trials.pair(variant)[1],
+            "workers": workers,
+            "threads": variant.threads,
+            "prefetch": prefetch if workers else None,
+            "persistent": trials.is_persistent(variant),
+            "malloc": bool(variant.malloc),
+            "fast_images": variant.patch,
+            "per_second": None if variant in trials.reasons else timed or trials.mean_rate(variant),
+            "reason": trials.reasons.get(variant),
+            "brief": timed is None,
+            "memory_bytes": ranks * (memory["memory_bytes"] or 0) or None if memory else None,
+            "shm_bytes": ranks * memory["shm_bytes"] if memory else None,
             "order_changed": effect.order,
             "draws_changed": effect.draws,
         }
 
-    def _final_trial(self, pair: ResultKey) -> SettingTrial:
-        status, reason = self._run.case_status(*pair)
-        if status != Status.OK or not (contrast := self.contrast(pair, self.given)):
-            return SettingTrial(reason=reason or "it was not timed")
-        # Use the ratio, because its own time includes the machine's drift between rounds.
-        seconds = self._analysis.timed[self.given].seconds * contrast.estimate.ratio
-        return SettingTrial(1 / seconds, self._run.cases[pair]["loader"])
+    def _findings(self) -> Iterator[TuningFinding]:
+        """Yield those of the loader as it is written, and then those that forbid a change."""
+        trials, seen = self._trials, set()
+        if found := trials.audit(self._given).get("found"):
+            for finding in describe_audit(found):
+                seen.add((finding["kind"], finding["fix"]))
+                yield {**finding, "setting": None}
+        for variant in sorted(trials.faulty, key=trials.workers):
+            added, audited = trials.faulty[variant]
+            name = settings.name(self._row(variant))
+            for finding in (describe_evidence(evidence, audited) for evidence in added):
+                if (finding["kind"], finding["fix"]) not in seen:
+                    seen.add((finding["kind"], finding["fix"]))
+                    message = f"With {name}: {finding['message']}"
+                    yield {**finding, "message": message, "setting": name}
 
-    def changes(self, best: ResultKey) -> Iterator[ChangeRow]:
-        """Split the move into workers, threads, prefetching and cell, where each was measured."""
-        goal = self._settings[best[1]]
-        stops = (AS_WRITTEN, Setting(goal.workers), goal._replace(prefetch=None), goal)
-        pairs = ((self._cell, self._cases[stop]) for stop in stops if stop in self._cases)
-        path = [pair for pair in dict.fromkeys(pairs) if pair in self._analysis.timed]
-        for before, after in itertools.pairwise(path):
-            yield self._setting_change(before, after)
-        if best[0] != self._cell:
-            yield self._cell_change(path[-1], best)
-
-    def _setting_change(self, before: ResultKey, after: ResultKey) -> ChangeRow:
-        old, new = self._facts(before), self._facts(after)
-        threads = self._settings[after[1]].threads
-        if threads == self._settings[before[1]].threads:
-            threads = None
+    def _change(self, before: Variant, after: Variant) -> ChangeRow:
+        gain = contrast_fields(self._times.contrast(after, before))
+        if after.cell != before.cell:
+            title, lines, notes = self._switch(before, after)
+            return {"kind": "cell", "text": title, "lines": lines, "notes": notes, **gain}
+        if after.patch != before.patch:
+            assert self._tuner.pixels
+            text = "Open images with fast_images"
+            if after.patch == "exact":
+                text += ", in its bit-identical variant"
+            notes = self._tuner.pixels.notes
+            return {"kind": "patch", "text": text, "lines": [], "notes": notes, **gain}
+        if after.malloc != before.malloc:
+            text, lines = "Let malloc keep the memory that it has freed", [f"export {_MALLOC}"]
+            return {"kind": "malloc", "text": text, "lines": lines, "notes": [], **gain}
+        old, new = self._inspected(before), self._inspected(after)
+        assert old
+        assert new
+        threads = after.threads if after.threads != before.threads else None
         effect = settings.effect(new, old, self._repeatable)
         return {
             "kind": "setting",
             "text": settings.change_text(old, new, threads),
             "lines": settings.code(old, new, threads),
-            "notes": list(settings.change_notes(old, new, effect)),
-            **contrast_fields(self.contrast(after, before)),
+            "notes": list(settings.change_notes(old, new, effect, self._trials.node.ranks)),
+            **gain,
         }
 
-    def _cell_change(self, before: ResultKey, after: ResultKey) -> ChangeRow:
-        cells = {cell.id: cell for cell in self._run.plan.cells}
-        old, new = cells[before[0]], cells[after[0]]
-        output = self._analysis.output_fields(after, before)
-        return {
-            "kind": "cell",
-            "text": f"Use {phrases.values(changed_axes(old, new)) or new.id}",
-            "lines": commands(old, new),
-            "notes": [f"Pixels: {phrases.brief_difference(output)}."],
-            **contrast_fields(self.contrast(after, before)),
-        }
+    def _switch(self, before: Variant, after: Variant) -> tuple[str, list[str], list[str]]:
+        built = self._tuner.others[after.cell]
+        if built.cell.existing and built.cell.existing.overlay:
+            switch = how_to_switch(built, self._run.folder, self._builder)
+        else:
+            cells = {cell.id: cell for cell in self._run.plan.cells}
+            old, new = cells[before.cell], cells[after.cell]
+            title = f"Use {phrases.values(changed_axes(old, new)) or new.id}"
+            switch = Switch(title, commands(old, new), [])
+        output = self._analysis.output_fields(self._trials.pair(after), self._trials.pair(before))
+        pixels = f"Pixels: {phrases.brief_difference(output)}."
+        return switch.title, switch.lines, [pixels, *switch.notes]
 
-    def _facts(self, pair: ResultKey) -> LoaderFacts:
-        return self._run.cases[pair]["loader"]
+    def _write_patch(self) -> Written:
+        if self._best == self._given:
+            return Written(None, [], [])
+        loader, best = self._trials.options.loader, self._best
+        return write_patch(self._run.folder, loader, self._facts, best.setting, best.patch)
 
-    def notes(self, best: ResultKey) -> Iterator[str]:
-        given = self._search.given
-        if given["repeats_samples"]:
-            yield (
-                f"Each of your {given['workers']} workers yields every sample, and the rate counts "
-                "them all. Split the stream with torch.utils.data.get_worker_info()."
-            )
-        elif any(t.facts and t.facts["repeats_samples"] for t in self._search.trials.values()):
-            yield "To use more workers, split the stream with torch.utils.data.get_worker_info()."
-        if given["style"] is None:
-            yield "It has no DataLoader, so there are no workers to tune. Return one, or a dataset."
-        elif given["kind"] == "dataset":
-            yield f"It returns a dataset, which ran in a DataLoader, {DATASET_BATCH} to a batch."
-        if self._facts(best)["workers"] >= MOST_WORKERS:
-            yield f"No more than {MOST_WORKERS} workers were tried."
-        for pair, claim in self._faster_than(best):
-            if difference := self._other_pixels(pair):
-                yield f"{claim}, but is not advised. Pixels: {difference}."
-                break
-        variables = next(cell.variables for cell in self._run.plan.cells if cell.id == self._cell)
-        if all(map(variables.get, PINNED_MALLOC)):
-            pinned = " ".join(f"{name}={variables[name]}" for name in PINNED_MALLOC)
-            yield f"The rates are with {pinned}. Set these where you train."
+    def _lines_beside_the_patch(self, changes: list[ChangeRow]) -> Iterator[str]:
+        for change in changes:
+            if change["kind"] in ("cell", "malloc"):
+                yield from change["lines"]
+        if self._best.threads and (facts := self._inspected(self._best)):
+            yield from settings.thread_commands(facts, self._best.threads)
 
-    def _faster_than(self, best: ResultKey) -> Iterator[tuple[ResultKey, str]]:
-        """Yield what seems to be much faster than the advice, each with a sentence's beginning."""
-        for pair in self._choice.ranking:
-            gain = self.contrast(pair, best)
-            if gain and gain.estimate.ratio < self._large_gain:
-                name = pair[0] if pair[0] != self._cell else settings.name(self.row(pair))
+    def _undecided(self) -> str | None:
+        for before, after in self._tuner.comparison.undecided:
+            if gain := self._times.contrast(after, before):
                 speed_up = words.significant(1 / gain.estimate.ratio)
-                yield pair, f"{name} seems {speed_up} times as fast"
-
-    def undecided(self, best: ResultKey) -> str | None:
-        for pair, claim in self._faster_than(best):
-            if not self._other_pixels(pair):
-                return f"{claim}. A larger --budget can decide that."
+                claim = f"{settings.name(self._row(after))} seems {speed_up} times as fast"
+                return f"{claim}, which is not shown. A larger --budget can decide that."
         return None
 
-    def _other_pixels(self, pair: ResultKey) -> str | None:
-        """Say how another cell's output differs, unless it is known to be within the tolerance."""
-        own = self._cell, pair[1]
-        if pair == own or not self._run.works(*own):
-            return None
-        output = self._analysis.output_fields(pair, own)
-        return None if output["output_changed"] is False else phrases.brief_difference(output)
+    def _notes(self) -> Iterator[str]:
+        trials, facts = self._trials, self._facts
+        if facts["style"] is None:
+            yield "It has no DataLoader, so there are no workers to tune. Return one, or a dataset."
+        elif facts["kind"] == "dataset":
+            yield f"It returns a dataset, which ran in a DataLoader, {DATASET_BATCH} to a batch."
+        if isinstance(trials.options.loader, TrainingCommand):
+            yield " ".join(origin_sentences(facts["origin"], self._run.command_starts))
+        if steps := facts.get("origin") and facts["origin"]["steps"]:
+            wait = words.duration(steps["wait_seconds"])
+            yield f"In {words.count(steps['count'], 'real step')}, each waited {wait} for data."
+        yield self._audited()
+        yield from self._tuner.notes
+        if lack := trials.node.why_no_room(0, facts["shm_bytes"]):
+            yield f"As it is written, {lack}."
+        if trials.workers(self._best) >= MOST_WORKERS:
+            yield f"No more than {MOST_WORKERS} workers were tried."
+        own = next(cell for cell in self._run.plan.cells if cell.id == self._given.cell)
+        if all(map(own.variables.get, PINNED_MALLOC)):
+            pinned = " ".join(f"{name}={own.variables[name]}" for name in PINNED_MALLOC)
+            yield f"The rates are with {pinned}. Set these where you train."
+
+    def _audited(self) -> str:
+        event = self._trials.audit(self._given)
+        if "found" not in event:
+            return f"The loader as it is written could not be audited: {event['failure']['reason']}"
+        found = event["found"]
+        whole = f"of {found['epoch_samples']:,} " if found["epoch_samples"] else ""
+        read = f"The audit read {found['samples']:,} {whole}samples."
+        return " ".join((read, *describe_unchecked(found)))

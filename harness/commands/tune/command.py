@@ -1,88 +1,140 @@
-"""Run `tune`: try settings briefly, and then compare the best of them in an ordinary run."""
+"""Run `tune`: choose the cells, steer one experiment, and describe what it found."""
 
-from dataclasses import replace
+import shutil
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
+from harness.analysis.document.groups import group_by
+from harness.commands.alternatives import Alternatives, alternatives
 from harness.commands.finish import Report, check_free, finish
-from harness.commands.loader_cells import choose_cells
+from harness.commands.loader_cells import LoaderCells, choose_cells
 from harness.commands.tune.advice import describe
-from harness.commands.tune.cases import setting_case
 from harness.commands.tune.failures import run_error
 from harness.commands.tune.options import TuneOptions
-from harness.commands.tune.scouting import scout
-from harness.commands.tune.search import SettingSearch
+from harness.commands.tune.trials import Budget, LoaderTrials, setting_case
+from harness.commands.tune.tuner import Tuner
 from harness.commands.tune.types import Tuning
 from harness.data.whole import locate
+from harness.errors import Error
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.cases import with_data
 from harness.experiment.locks import Locked, lock_matrix
 from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.run import run_experiment
+from harness.experiment.steering import Steering
+from harness.matrix.axes import NONE
+from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure.options import MeasureOptions
 from harness.progress import Progress
+from harness.results import store
 from harness.results.run import Run
-from harness.suites.loaders import AS_WRITTEN
-
-NOT_TRIED = "the other cells run only the leading setting"
+from harness.suites.training.command import TrainingCommand
 
 
 def tune(
     own_matrix: Matrix | None, options: TuneOptions, progress: Progress
 ) -> tuple[Report, Tuning]:
     check_free(options.folder)
-    environment = choose_cells(
-        own_matrix, options.loader.path, options.requirements, options.python
-    )
-    matrix = with_data(environment.matrix, options.data)
+    loader, python = options.loader, options.python
+    is_command = isinstance(loader, TrainingCommand)
+    if isinstance(loader, TrainingCommand):
+        python = python or str(loader.python)
+    chosen = choose_cells(own_matrix, loader.path, options.requirements, python, is_command)
+    matrix = with_data(chosen.matrix, options.data)
     # Refuse a bad glob or bad data before anything is locked.
-    chosen = select_cells(matrix, options.cells)
+    cells = select_cells(matrix, options.cells)
     if matrix.data:
         locate(matrix.data)
-    builder = CellBuilder(options.engine, progress, chosen)
+    builder = CellBuilder(options.engine, progress, [matrix.baseline, *cells])
     locked = lock_matrix(matrix, builder.cache, progress)
-    if environment.keeps_lock:
+    if chosen.keeps_lock:
         locked.save()
 
-    first, search = scout(options, locked, builder, environment.how_to_add)
-    results = own_matrix.results_path if own_matrix else Path("results")
-    run = _compare(options, locked, builder, first, search, results)
-    if not run.works(first.cell.id, setting_case(options, locked.matrix, AS_WRITTEN).id):
-        raise run_error(options.loader, run, environment.how_to_add)
-
+    # A loader that fails must leave no run behind, so the run gets its place only in the end.
+    with tempfile.TemporaryDirectory(dir=builder.cache.folder("scratch")) as scratch:
+        tuner = _Experiments(options, chosen, cells, locked, builder).run(Path(scratch))
+        results = own_matrix.results_path if own_matrix else Path("results")
+        run = _move(tuner.trials.run, options.folder, results)
     report = finish(run, progress)
-    return report, describe(report, options.loader, search, environment.note)
+    return report, describe(report, tuner, builder, chosen.note)
 
 
-def _compare(
-    options: TuneOptions,
-    locked: Locked,
-    builder: CellBuilder,
-    first: BuildResult,
-    search: SettingSearch,
-    results: Path,
-) -> Run:
-    """Time the finalists in the first cell, and the leading setting in every cell."""
-    matrix = replace(locked.matrix, named_baseline=first.cell)
-    others = [cell for cell in select_cells(matrix, options.cells) if cell != first.cell]
-    files = {cell: locked.files(cell) for cell in (first.cell, *others)}
-    cases = [setting_case(options, matrix, each) for each in (AS_WRITTEN, *search.finalists())]
-    lead = setting_case(options, matrix, search.lead()).id
-    skipped = {
-        (cell.id, case.id): NOT_TRIED for cell in others for case in cases if case.id != lead
-    }
-    return run_experiment(
-        ChosenCells(files, locked.lock, built=[first]),
-        cases,
-        ExperimentOptions(
-            builder,
-            options.folder,
-            results,
+@dataclass(frozen=True)
+class _Experiments:
+    options: TuneOptions
+    chosen: LoaderCells
+    cells: Sequence[Cell]
+    locked: Locked
+    builder: CellBuilder
+
+    def run(self, scratch: Path) -> Tuner:
+        """Tune in the baseline or, if it lacks a module, in the first cell that has it."""
+        errors: list[Error] = []
+        for cell in _with_other_modules([self.locked.matrix.baseline, *self.cells]):
+            (built,) = self.builder.build_cells({cell: self.locked.files(cell)})
+            if built.runtime is None:
+                raise Error(f"{cell.id} cannot run: {built.reason}")
+            run, tuner = self._tune_in(built, scratch / str(len(errors)))
+            if tuner:
+                return tuner
+            errors.append(run_error(self.options.loader, run, self.chosen.how_to_add))
+            if not any(event.get("module") for event in run.cases.values()):
+                raise errors[-1]
+        raise errors[0]
+
+    def _tune_in(self, first: BuildResult, folder: Path) -> tuple[Run, Tuner | None]:
+        """There is no tuner if the loader gives no batches as it is written."""
+        options, matrix, progress = self.options, self.locked.matrix, self.builder.progress
+        case, budget = setting_case(options, matrix), Budget(options.budget)
+        tuner = None
+
+        def steer(steering: Steering) -> None:
+            nonlocal tuner
+            with progress.task("Starting the loader as it is written"):
+                steering.inspect([first.cell.id], case)
+            if steering.run.works(first.cell.id, case.id):
+                trials = LoaderTrials(steering, options, matrix, budget, progress)
+                tuner = Tuner(trials, partial(self._build_others, first))
+                tuner.run()
+
+        how = ExperimentOptions(
+            self.builder,
+            folder,
             measure=MeasureOptions(budget=options.budget, timeout=options.timeout),
             threshold=matrix.threshold,
             tolerance=matrix.tolerance,
-            recommends=True,
-            skipped=skipped,
-        ),
-    )
+            steer=steer,
+        )
+        return run_experiment(ChosenCells.of_built([first], self.locked.lock), [case], how), tuner
+
+    def _build_others(self, first: BuildResult) -> Alternatives:
+        """Build the matrix's other cells or, if it has none, what may replace the user's Pillow."""
+        lock = self.locked.lock
+        if others := [cell for cell in self.cells if cell != first.cell]:
+            files = {cell: self.locked.files(cell) for cell in others}
+            return Alternatives(self.builder.build_cells(files), lock)
+        if self.options.no_build:
+            return Alternatives([], lock)
+        return alternatives(first, lock, self.builder)
+
+
+def _with_other_modules(cells: Sequence[Cell]) -> list[Cell]:
+    """Leave out each cell that has the same packages as an earlier one, in whatever versions."""
+
+    def packages(cell: Cell) -> object:
+        chosen = frozenset(name for name, value in cell.packages.items() if value != NONE)
+        return cell.torch == NONE, cell.image, cell.user_environment, cell.existing, chosen
+
+    return [alike[0] for alike in group_by(cells, packages).values()]
+
+
+def _move(run: Run, folder: Path | None, results: Path) -> Run:
+    check_free(folder)
+    folder = folder or store.new_folder(results, run.plan.created)
+    shutil.copytree(run.folder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    return store.read(folder)

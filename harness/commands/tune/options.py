@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.measure.options import MeasureOptions
-from harness.suites.references import Reference
+from harness.suites.sources import LoaderSource
 
 
 @dataclass(frozen=True)
 class TuneOptions:
-    loader: Reference
+    loader: LoaderSource
     engine: str | None = None
     data: tuple[str, ...] = ()
     requirements: Path | None = None
     python: str | None = None
     # The ranks on one node. With None, there are as many as the command starts.
     ranks: int | None = None
-    # The seconds of a training step, or the number of real steps over which to measure that.
+    # The seconds of a training step. A command may measure it instead.
     step_time: float | None = None
-    steps: int | None = None
+    no_build: bool = False
     cells: Sequence[str] = ()
     budget: float | None = None
     timeout: float = MeasureOptions.timeout

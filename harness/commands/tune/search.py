@@ -1,199 +1,217 @@
-"""Choose which settings to try briefly, and which of those to compare with care."""
+"""Find the changes that seem to help. Each is tried briefly, on top of those before it."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
 
 from harness.analysis.advice.winner import pick_winner, within
-from harness.probe.protocol.loaders import LoaderFacts, Setting
-from harness.suites.loaders import AS_WRITTEN
+from harness.commands.tune.trials import LoaderTrials
+from harness.commands.tune.variants import Variant, VariantChange
+from harness.probe.protocol.loaders import USUAL_PREFETCH
 
 MOST_WORKERS = 64
-# Brief tries are noisy, so a gain below this share counts as none.
-LEAST_GAIN = 0.05
+# Brief tries are noisy, so a gain below this counts as none. From the second, it is clear.
+LEAST_GAIN, CLEAR_GAIN = 1.05, 1.2
 # A setting with this share of the best rate may be the best in truth.
 NEAR = 0.85
-MOST_FINALISTS = 4
+# A change that nearly always gains is ruled out only by a try that gives less than this.
+LIKELY = 0.6
 # A loader that waits for more of its time needs more workers than there are cores.
 MOSTLY_WAITS = 0.5
-USABLE_MEMORY = 0.6
-DEFAULT_PREFETCH = 2
 LONGER_PREFETCH = 4
+# Tries that seldom find anything end when only this share of the budget is left.
+KEPT_FOR_ROUNDS = 0.55
 
 
-@dataclass(frozen=True)
-class SettingTrial:
-    """One brief measurement. A setting that cannot be used has a reason, and a rate of 0."""
-
-    per_second: float = 0
-    facts: LoaderFacts | None = None
-    reason: str | None = None
+class ChangeSearch:
+    def __init__(self, trials: LoaderTrials) -> None:
+        self._trials = trials
+        self._waiting = trials.facts["profile"]["waiting"]
+        self._cores = math.ceil(trials.node.cores_of_rank)
+        # The loader with all the changes so far, and each of those with its gain.
+        self.current = trials.given
+        self._taken: list[tuple[VariantChange, float]] = []
 
     @property
-    def all_bytes(self) -> int:
-        return total_bytes(self.facts) if self.facts else 0
+    def is_done(self) -> bool:
+        return self._trials.keeps_up(self._trials.rate(self.current))
 
+    def changes(self) -> list[VariantChange]:
+        """List the changes, with the doubtful ones last, where to drop one costs no new rounds."""
 
-def total_bytes(facts: LoaderFacts) -> int:
-    """Return a loader's own memory and its shared memory together."""
-    return (facts["memory_bytes"] or 0) + facts["shm_bytes"]
+        def is_doubtful(change: VariantChange, gain: float) -> bool:
+            # The other settings mean nothing without workers.
+            gives_workers = "workers" in change and self._trials.facts["workers"] == 0
+            return gain < CLEAR_GAIN and not gives_workers
 
+        return [change for change, _ in sorted(self._taken, key=lambda it: is_doubtful(*it))]
 
-class SettingSearch:
-    """Finds the best number of workers, and then tries threads and prefetching with it."""
+    def offer(self, *changes: VariantChange, is_likely: bool = False) -> None:
+        """Take the first of these that is as fast as the best, if it seems to gain.
 
-    def __init__(
-        self,
-        given: SettingTrial,
-        attempt: Callable[[Setting], SettingTrial],
-        cores: int,
-        memory_bytes: int,
-    ) -> None:
-        assert given.facts
-        self._attempt = attempt
-        self._cores = cores
-        self._memory = memory_bytes
-        self.given = given.facts
-        self.profile = given.facts["profile"]
-        self._waiting = self.profile["waiting"]
-        self.trials = {AS_WRITTEN: given}
+        A likely change is left to the rounds unless it seems to lose much.
+        """
+        if not self.is_done and (lead := self._lead(changes, LIKELY if is_likely else LEAST_GAIN)):
+            self._take(lead)
 
-    def run(self) -> None:
-        if self.given["style"] is None:
-            self._rate(Setting(workers=0, threads=1))
+    def try_workers(self) -> None:
+        if self._trials.facts["style"] is None:
             return
-        self._try_workers()
-        self._try_threads()
-        self._try_prefetch()
+        # Workers that start slowly would hide what their number does.
+        self._try_persistent()
+        if not self.is_done:
+            self._take_clean_workers(self._count_workers())
+        self._try_persistent()
 
-    def workers_of(self, setting: Setting) -> int:
-        return self.given["workers"] if setting.workers is None else setting.workers
+    def try_threads(self) -> None:
+        workers = self._trials.workers(self.current)
+        if self._has_time or self._trials.facts["uses_opencv"] or workers == 0:
+            self.offer({"threads": 1})
+        if self._trials.facts["style"] is None or self._waiting >= MOSTLY_WAITS:
+            return
+        # A library's own threads may be why more workers gained nothing.
+        others: list[VariantChange] = []
+        if workers < self._cores and self._trials.rate(self._with(self._cores)):
+            others.append({"workers": self._cores, "threads": 1})
+        if 0 < workers <= self._cores // 2:
+            others.append({"threads": self._cores // workers})
+        for change in others:
+            if self._has_time:
+                self.offer(change)
 
-    def cost(self, setting: Setting) -> tuple[int, ...]:
-        """Order settings from the cheapest: by workers, by queue, and then by changes to make."""
-        prefetch = setting.prefetch or self.given["prefetch"] or DEFAULT_PREFETCH
-        return self.workers_of(setting), prefetch, setting.threads or 0
+    def try_prefetch(self) -> None:
+        is_short = (self._trials.facts["prefetch"] or USUAL_PREFETCH) < LONGER_PREFETCH
+        if is_short and self._trials.workers(self.current) and self._has_time:
+            self.offer({"prefetch": LONGER_PREFETCH})
 
-    def winner(self, times: Mapping[Setting, float], margin: float) -> Setting:
-        """Return the cheapest of these settings that is as fast as the best."""
-        found = pick_winner(times, self.cost, within(times, margin))
-        return AS_WRITTEN if found is None else found
+    @property
+    def _has_time(self) -> bool:
+        return self._trials.budget.left > KEPT_FOR_ROUNDS * self._trials.budget.seconds
 
-    def lead(self) -> Setting:
-        """Return the winner of the brief tries so far."""
-        times = {setting: 1 / rate for setting, rate in self._rates().items()}
-        return self.winner(times, LEAST_GAIN)
+    def _take(self, change: VariantChange) -> None:
+        self._taken.append((change, self._gain(change)))
+        self.current = self.current.changed(change)
 
-    def finalists(self) -> list[Setting]:
-        """List the settings that may be the answer, and those between, from the cheapest."""
-        rates, lead = self._rates(), self.lead()
-        fastest_first = sorted(rates, key=lambda setting: -rates[setting])
-        fastest = fastest_first[0]
-        near = [setting for setting in rates if rates[setting] >= NEAR * rates[fastest]]
-        near = [setting for setting in near if setting in (fastest, lead) or self._pays(setting)]
-        cheaper = [setting for setting in near if self.cost(setting) < self.cost(lead)]
+    def _gain(self, change: VariantChange) -> float:
+        before = self._trials.rate(self.current)
+        return self._trials.rate(self.current.changed(change)) / before if before else 0
 
-        wanted = [lead]
-        if self._waiting < MOSTLY_WAITS:
-            # One worker for each core is so often right that one unlucky try must not rule it out.
-            wanted.append(self._plain(Setting(self._cores)))
-        wanted.append(fastest)
-        # A change's own gain is measured against the same setting without it.
-        wanted.append(self._plain(lead._replace(prefetch=None)))
-        wanted.append(self._plain(Setting(lead.workers)))
-        wanted += sorted(cheaper, key=self.cost)[::-1]
-        wanted += [setting for setting in fastest_first if setting in near]
-        usable = [each for each in dict.fromkeys(wanted) if each != AS_WRITTEN and each in rates]
-        return sorted(usable[:MOST_FINALISTS], key=self.cost)
+    def _lead(
+        self, changes: Sequence[VariantChange], least: float = LEAST_GAIN
+    ) -> VariantChange | None:
+        gains = [self._gain(change) for change in changes]
+        # One reading cannot tell a small gain from none, or from another one.
+        best = max(gains, default=0)
+        close = [c for c, gain in zip(changes, gains, strict=True) if gain > NEAR * max(1, best)]
+        if close and (best < CLEAR_GAIN or len(close) > 1):
+            for variant in (self.current, *map(self.current.changed, close)):
+                if self._has_time and len(self._trials.tries[variant]) < 2:
+                    self._trials.try_once(variant)
+            gains = [self._gain(change) for change in changes]
+        times = {place: 1 / gain for place, gain in enumerate(gains) if gain >= least}
+        winner = pick_winner(times, lambda place: (place,), within(times, LEAST_GAIN - 1))
+        return None if winner is None else changes[winner]
 
-    def _rates(self) -> dict[Setting, float]:
-        """Return the rate of each setting that was tried and can be used."""
-        return {each: trial.per_second for each, trial in self.trials.items() if trial.per_second}
+    def _try_persistent(self) -> None:
+        trials, current = self._trials, self.current
+        if self.is_done or not trials.workers(current) or trials.is_persistent(current):
+            return
+        if self._starts_slowly(current):
+            change: VariantChange = {"persistent": True}
+            if self._lead([change]) and trials.is_clean(current.changed(change)):
+                self._take(change)
 
-    def _pays(self, setting: Setting) -> bool:
-        """Tell whether its threads or its prefetching seem to gain anything."""
-        plain = self._plain(Setting(setting.workers))
-        if plain == setting or self.cost(setting) < self.cost(plain):
-            return True
-        rates = self._rates()
-        return rates[setting] > (1 + LEAST_GAIN) * rates.get(plain, 0)
+    def _starts_slowly(self, variant: Variant, share: float = LEAST_GAIN - 1) -> bool:
+        found = self._trials.last(variant)
+        return found["start_seconds"] > share * (found["epoch_seconds"] or math.inf)
 
-    def _try_workers(self) -> None:
-        count = self._halve_workers(self._double_workers())
-        if count <= 1:
-            self._rate(Setting(1))
-        if count <= 1 or self._waiting < MOSTLY_WAITS:
-            self._rate(Setting(0))  # Sending a batch may cost more than making it.
-        lead = self.workers_of(self.lead())
-        for between in (lead * 3 // 4, lead * 3 // 2):
-            if 1 < between < max(map(self.workers_of, self.trials)):
-                self._rate(Setting(between))
+    def _with(self, workers: int) -> Variant:
+        if workers == self._trials.workers(self.current):
+            return self.current
+        return self.current.changed({"workers": workers})
 
-    def _double_workers(self) -> int:
-        """Double the workers until that gains nothing. Return the last number that was tried."""
+    def _count_workers(self) -> list[int]:
+        """Try numbers of workers around the best one. Return them all."""
+        rates = {self._trials.workers(self.current): self._trials.rate(self.current)}
+
+        def attempt(count: int) -> float:
+            rates[count] = self._trials.rate(self._with(count))
+            return rates[count]
+
         # With this many, the cores are busy while the other workers wait.
-        enough = self._cores / max(1 - self._waiting, 0.01)
+        enough = self._trials.node.cores_of_rank / max(1 - self._waiting, 0.01)
+        count = self._first_count(enough)
+        best, misses = attempt(count), 0
+        while (
+            rates[count]
+            and self._may_double(count)
+            and (CLEAR_GAIN * count < enough or self._has_time)
+        ):
+            count *= 2
+            misses = 0 if attempt(count) > LEAST_GAIN * best else misses + 1
+            best = max(best, rates[count])
+            # While more workers are expected to help, one try without a gain may be noise.
+            if misses > (1 if count < enough else 0):
+                break
+        # Halve them until the loader works, and is clearly slower.
+        while count > 1 and (self._has_time or not best):
+            count //= 2
+            best = max(best, attempt(count))
+            if 0 < rates[count] < NEAR * best:
+                break
+        lead = max(rates, key=rates.__getitem__)
+        for between in (lead * 3 // 4, lead * 3 // 2):
+            if 1 < between < max(rates) and self._has_time:
+                attempt(between)
+        # Without workers, loading no longer runs beside the step. Only a step can show that.
+        may_have_none = not self._trials.facts["workers_setup"]["are_needed"]
+        if self._trials.step and may_have_none and self._has_time:
+            attempt(0)
+        return sorted(rates)
+
+    def _first_count(self, enough: float) -> int:
         count = self._cores
         while 4 * count <= min(enough, MOST_WORKERS / 2):
             count *= 2
-        best = self._rate(Setting(count))
-        misses = 0
-        while self._rate(Setting(count)) and self._fits_twice(count):
-            count *= 2
-            rate = self._rate(Setting(count))
-            misses = 0 if rate > (1 + LEAST_GAIN) * best else misses + 1
-            best = max(best, rate)
-            # While more workers are expected to help, one try without a gain may be noise.
-            allowed_misses = 1 if count < enough else 0
-            if misses > allowed_misses:
-                break
+        if step := self._trials.step:
+            sample = sum(each["seconds"] for each in self._trials.facts["profile"]["steps"])
+            batch = sample * self._trials.last(self._trials.given)["batch_samples"]
+            count = min(count, max(1, math.ceil(CLEAR_GAIN * batch / step)))
         return count
 
-    def _halve_workers(self, count: int) -> int:
-        """Halve the workers until the loader works and is clearly slower. Return that number."""
-        while count > 1:
-            rate = self._rate(Setting(count))
-            if rate and rate < NEAR * self._best_above(count):
-                break
-            count //= 2
-        return count
+    def _may_double(self, count: int) -> bool:
+        trials, variant = self._trials, self._with(count)
+        if trials.keeps_up(trials.rate(variant)) or 2 * count > max(MOST_WORKERS, 2 * self._cores):
+            return False
+        found = trials.last(variant)
+        # The main process, with the model, is there only once.
+        alone = trials.last(trials.given)["memory_bytes"] if count > trials.facts["workers"] else 0
+        memory = max(found["memory_bytes"], 2 * found["memory_bytes"] - alone)
+        return not trials.node.why_no_room(memory, 2 * found["shm_bytes"])
 
-    def _best_above(self, count: int) -> float:
-        """Return the best rate with at least this many workers."""
-        return max(t.per_second for s, t in self.trials.items() if self.workers_of(s) >= count)
+    def _take_clean_workers(self, counts: list[int]) -> None:
+        """Take the best number of workers that adds no finding."""
+        trials, now = self._trials, self._trials.workers(self.current)
+        one_more = max(1, now) + 1
+        while lead := self._lead([self._workers_change(n) for n in counts if n != now]):
+            if trials.is_clean(self.current.changed(lead)):
+                self._take(lead)
+                return
+            count = lead["workers"]
+            if count < now:
+                counts.remove(count)
+                continue
+            # A fault between workers mostly shows with one more already, which spares many audits.
+            if count > one_more and not trials.is_clean(self._with(one_more)):
+                count = one_more
+            fewer = [count // 2] if count // 2 > now else []
+            counts = sorted({*(each for each in counts if each < count), *fewer})
 
-    def _fits_twice(self, count: int) -> bool:
-        needed = 2 * self.trials[self._plain(Setting(count))].all_bytes
-        is_allowed = 2 * count <= max(MOST_WORKERS, 2 * self._cores)
-        return is_allowed and needed < USABLE_MEMORY * self._memory
-
-    def _try_threads(self) -> None:
-        lead = self.workers_of(self.lead())
-        self._rate(Setting(lead, 1))
-        if self._waiting >= MOSTLY_WAITS:
-            return
-        # A library's own threads may be why more workers gained nothing.
-        if lead < self._cores and self._rate(Setting(self._cores)):
-            self._rate(Setting(self._cores, 1))
-        if fewer := min(lead, self._cores // 2):
-            self._rate(Setting(fewer, self._cores // fewer))
-
-    def _try_prefetch(self) -> None:
-        lead = self.lead()
-        workers = self.workers_of(lead)
-        if workers == 0:
-            return
-        if (self.given["prefetch"] or DEFAULT_PREFETCH) > DEFAULT_PREFETCH:
-            self._rate(Setting(workers, lead.threads, DEFAULT_PREFETCH))
-        elif 2 * self.trials[lead].all_bytes < USABLE_MEMORY * self._memory:
-            self._rate(Setting(workers, lead.threads, LONGER_PREFETCH))
-
-    def _rate(self, setting: Setting) -> float:
-        """Try the setting, unless that was done. Return its rate, or 0 if it cannot be used."""
-        setting = self._plain(setting)
-        if setting not in self.trials:
-            self.trials[setting] = self._attempt(setting)
-        return self.trials[setting].per_second
-
-    def _plain(self, setting: Setting) -> Setting:
-        """Return AS_WRITTEN for a setting that only repeats the user's number of workers."""
-        return AS_WRITTEN if setting == Setting(self.given["workers"]) else setting
+    def _workers_change(self, count: int) -> VariantChange:
+        """A loader's first workers may gain only if they need not start anew in each epoch."""
+        variant = self._with(count)
+        if self._trials.workers(self.current) == 0 and self._trials.rate(variant):
+            together: VariantChange = {"workers": count, "persistent": True}
+            is_slow = self._gain({"workers": count}) < LEAST_GAIN and count == self._cores
+            if is_slow and self._starts_slowly(variant, 1 - 1 / CLEAR_GAIN):
+                return together
+        return {"workers": count}

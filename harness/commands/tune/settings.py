@@ -4,9 +4,8 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from harness import words
-from harness.commands.tune.search import DEFAULT_PREFETCH, total_bytes
 from harness.commands.tune.types import SettingRow
-from harness.probe.protocol.loaders import LoaderFacts
+from harness.probe.protocol.loaders import USUAL_PREFETCH, LoaderFacts
 
 DOCKER_SHM_BYTES = 64 << 20
 
@@ -45,12 +44,16 @@ def effect_text(order: bool | None, draws: bool | None) -> str:
 
 
 def name(row: SettingRow) -> str:
-    parts = [words.count(row["workers"], "worker")]
+    parts = [words.count(row["workers"], "persistent worker" if row["persistent"] else "worker")]
     if row["threads"]:
         threads = words.count(row["threads"], "thread")
         parts.append(f"{threads} each" if row["workers"] > 1 else threads)
-    if row["prefetch"] not in (None, DEFAULT_PREFETCH):
+    if row["prefetch"] not in (None, USUAL_PREFETCH):
         parts.append(f"prefetch {row['prefetch']}")
+    if row["fast_images"]:
+        parts.append("exact fast_images" if row["fast_images"] == "exact" else "fast_images")
+    if row["malloc"]:
+        parts.append("malloc")
     return ", ".join(parts)
 
 
@@ -58,6 +61,8 @@ def change_text(old: LoaderFacts, new: LoaderFacts, threads: int | None) -> str:
     parts = []
     if new["workers"] != old["workers"]:
         parts.append(f"{words.count(new['workers'], 'worker')} in place of {old['workers']}")
+    if _becomes_persistent(old, new):
+        parts.append("persistent workers")
     if threads:
         count = words.count(threads, "thread")
         parts.append(f"{count} in each worker" if new["workers"] else count)
@@ -72,26 +77,34 @@ def code(old: LoaderFacts, new: LoaderFacts, threads: int | None) -> list[str]:
         arguments.append(f"num_workers={new['workers']}")
     if old["workers"] and not new["workers"]:
         lines.append("# Leave out prefetch_factor and persistent_workers.")
+    if _becomes_persistent(old, new):
+        arguments.append("persistent_workers=True")
     if _prefetch_moves(old, new):
         arguments.append(f"prefetch_factor={new['prefetch']}")
-    if threads:
-        calls = []
-        if new["style"]:
-            calls.append(f"torch.set_num_threads({threads})")
-        if new["uses_opencv"]:
-            calls.append(f"cv2.setNumThreads({threads})")
-        lines.append(f"# Start Python with OMP_NUM_THREADS={threads}.")
-        if new["workers"]:
-            lines.append("def set_threads(worker):  # Call your own worker_init_fn here too.")
-            calls = [f"    {call}" for call in calls]
-            arguments.append("worker_init_fn=set_threads")
-        lines += calls
     if arguments:
         lines.append(f"DataLoader(..., {', '.join(arguments)})")
+    if threads:
+        lines += thread_commands(new, threads)
     return lines
 
 
-def change_notes(old: LoaderFacts, new: LoaderFacts, found: SettingEffect) -> Iterator[str]:
+def thread_commands(facts: LoaderFacts, threads: int) -> list[str]:
+    """Return the lines for a shell. DataLoader itself gives torch one thread in each worker."""
+    lines = [f"export OMP_NUM_THREADS={threads}"]
+    calls = []
+    if facts["workers"] and threads > 1:
+        calls.append(f"torch.set_num_threads({threads})")
+    if facts["uses_opencv"]:
+        calls.append(f"cv2.setNumThreads({threads})")
+    if calls:
+        where = "In the DataLoader's worker_init_fn" if facts["workers"] else "After your imports"
+        lines.append(f"# {where}, call {' and '.join(calls)}")
+    return lines
+
+
+def change_notes(
+    old: LoaderFacts, new: LoaderFacts, found: SettingEffect, ranks: int
+) -> Iterator[str]:
     if found.order:
         yield "It changes the order of the samples."
     elif found.draws:
@@ -101,13 +114,21 @@ def change_notes(old: LoaderFacts, new: LoaderFacts, found: SettingEffect) -> It
         yield "The batches differ in each run, so the random draws cannot be compared."
     else:
         yield "The order and the random draws stay."
-    before, after = total_bytes(old), total_bytes(new)
-    if new["workers"] < old["workers"] and after < before:
-        yield f"It saves {words.memory(before - after)} of memory."
-    if new["shm_bytes"] > max(old["shm_bytes"], DOCKER_SHM_BYTES):
-        size = words.memory(new["shm_bytes"])
+    saved = _total_bytes(old) - _total_bytes(new)
+    if new["workers"] < old["workers"] and saved > 0:
+        yield f"It saves {words.memory(ranks * saved)} of memory."
+    if new["shm_bytes"] > old["shm_bytes"] and ranks * new["shm_bytes"] > DOCKER_SHM_BYTES:
+        size = words.memory(ranks * new["shm_bytes"])
         yield f"It needs {size} of /dev/shm. Docker gives 64 MiB unless you set --shm-size."
 
 
+def _total_bytes(facts: LoaderFacts) -> int:
+    return (facts["memory_bytes"] or 0) + facts["shm_bytes"]
+
+
+def _becomes_persistent(old: LoaderFacts, new: LoaderFacts) -> bool:
+    return new["workers_setup"]["persistent"] and not old["workers_setup"]["persistent"]
+
+
 def _prefetch_moves(old: LoaderFacts, new: LoaderFacts) -> bool:
-    return new["prefetch"] not in (None, old["prefetch"] or DEFAULT_PREFETCH)
+    return new["prefetch"] not in (None, old["prefetch"] or USUAL_PREFETCH)

@@ -9,9 +9,12 @@ from harness.analysis.document.types import Document
 from harness.analysis.timing.fields import RatioFields
 from harness.commands.tune import settings
 from harness.commands.tune.types import ChangeRow, SettingRow, Tuning
+from harness.commands.tune.waiting import wait_sentences
+from harness.report.audit import finding_items
 from harness.report.layout.blocks import (
     BarPlot,
     Block,
+    Code,
     Column,
     ColumnKind,
     Item,
@@ -27,7 +30,7 @@ from harness.report.layout.blocks import (
 )
 from harness.results.kinds import Verdict
 
-MOST_STEPS, MOST_CELLS = 9, 4
+MOST_STEPS, MOST_TRIES, MOST_NAMES = 9, 4, 3
 MOST_NAME_CHARACTERS = 34
 # Of the run's warnings, these say that the rates may be wrong.
 _WARNINGS = ("load", "cpu-quota", "emulation")
@@ -48,27 +51,35 @@ _SETTING_COLUMNS = (
 
 
 def blocks(document: Document, tuning: Tuning) -> list[Block]:
-    content = [
-        answer(_headline(tuning)),
-        _steps(tuning),
-        *_settings(tuning),
-        _notes(document, tuning),
-        _changes(tuning),
-    ]
+    own = [finding for finding in tuning["findings"] if not finding["setting"]]
+    others = [finding for finding in tuning["findings"] if finding["setting"]]
+    content: list[Block] = [answer(" ".join(_headline(tuning, len(own))))]
+    if own:
+        content.append(Section("Findings, as it is written", [Items(finding_items(own))]))
+    content += [_steps(tuning), *_settings(tuning), _notes(document, tuning)]
+    if others:
+        content.append(Section("Mend this, and tune again", [Items(finding_items(others))]))
+    content.append(_changes(tuning))
+    if tuning["commands"]:
+        content.append(Section("To make them", [Code(tuning["commands"])]))
     return [Screen(content)]
 
 
-def _headline(tuning: Tuning) -> str:
+def _headline(tuning: Tuning, findings: int) -> Iterator[str]:
     given, best = tuning["given"], tuning["best"]
-    text = (
-        f"{tuning['loader']} gives {words.amount(given['per_second'])} samples/s as written, "
-        f"with {settings.name(given)}."
-    )
-    if best == given:
-        return text
-    where = "" if best["cell"] == given["cell"] else f" in {best['cell']}"
-    rate = f"{words.amount(best['per_second'])} samples/s"
-    return f"{text} With {settings.name(best)}{where} it gives {rate}: {_gain(tuning['gain'])}."
+    if tuning["stall"]:
+        yield from wait_sentences(tuning)
+    if findings:
+        yield f"The loader is not right: it has {words.count(findings, 'finding')}."
+    if not given["per_second"]:
+        yield f"{tuning['loader']} fails as it is written."
+        return
+    name = "The loader" if tuning["starts"] else tuning["loader"]
+    rate = words.amount(given["per_second"])
+    yield f"{name} gives {rate} samples/s as written, with {settings.name(given)}."
+    if tuning["changes"]:
+        rate = words.amount(best["per_second"])
+        yield f"With the changes it gives {rate}: {_gain(tuning['gain'])}."
 
 
 def _gain(row: RatioFields) -> str:
@@ -101,27 +112,23 @@ def _steps(tuning: Tuning) -> Section:
 
 
 def _settings(tuning: Tuning) -> Iterator[Block]:
-    own = [row for row in tuning["tried"] if row["cell"] == tuning["given"]["cell"]]
-    others = [row for row in tuning["tried"] if row not in own]
-    others.sort(key=lambda row: (row != tuning["best"], -(row["per_second"] or 0)))
-    listed = [row for row in own if not row["brief"]] + others[:MOST_CELLS]
-    yield Table(_SETTING_COLUMNS, [_row(tuning, row) for row in listed if row["per_second"]])
+    timed = [row for row in tuning["tried"] if row["per_second"] and not row["brief"]]
+    yield Table(_SETTING_COLUMNS, [_row(tuning, row) for row in timed])
+
+    def name(row: SettingRow) -> str:
+        where = "" if row["cell"] == tuning["given"]["cell"] else f" in {row['cell']}"
+        return settings.name(row) + where
 
     remarks = []
-    brief = (row for row in own if row["per_second"] and row["brief"])
-    for batches, rows in group_by(brief, _batches).items():
-        remarks.append(f"Tried once ({batches}): {'; '.join(map(_brief, rows))}.")
-    failed = (row for row in tuning["tried"] if row["reason"])
-    for reason, rows in group_by(failed, lambda row: words.clip(str(row["reason"]), 160)).items():
-        names = [settings.name(row) if row in own else row["cell"] for row in rows]
-        remarks.append(f"Could not run with {words.some(names)}: {reason}")
-    if unlisted := [row for row in others[MOST_CELLS:] if row["per_second"]]:
-        remarks.append(f"The report has {words.count(len(unlisted), 'slower cell')}.")
+    if brief := [row for row in tuning["tried"] if row["per_second"] and row["brief"]]:
+        brief.sort(key=lambda row: -(row["per_second"] or 0))
+        rates = [f"{words.amount(row['per_second'])} with {name(row)}" for row in brief]
+        more = f"; and {len(rates) - MOST_TRIES} slower" if len(rates) > MOST_TRIES else ""
+        remarks.append(f"Tried briefly: {'; '.join(rates[:MOST_TRIES])}{more}.")
+    refused = (row for row in tuning["tried"] if row["reason"])
+    for reason, rows in group_by(refused, lambda row: words.clip(str(row["reason"]), 160)).items():
+        remarks.append(f"Not with {'; '.join(map(name, rows[:MOST_NAMES]))}: {reason}")
     yield plain_items(remarks)
-
-
-def _brief(row: SettingRow) -> str:
-    return f"{words.amount(row['per_second'])} with {settings.name(row)}"
 
 
 def _batches(row: SettingRow) -> str:
@@ -132,7 +139,7 @@ def _row(tuning: Tuning, row: SettingRow) -> TableRow:
     if row == tuning["given"]:
         batches, where = "as written", ""
     elif row["cell"] == tuning["given"]["cell"]:
-        batches, where = _batches(row), ""
+        batches, where = "" if row["fast_images"] else _batches(row), ""
     else:
         batches, where = "", f"in {row['cell']}"
     is_best = row == tuning["best"]
@@ -145,9 +152,15 @@ def _row(tuning: Tuning, row: SettingRow) -> TableRow:
 
 def _notes(document: Document, tuning: Tuning) -> Section:
     cell = next(cell for cell in document["cells"] if cell["id"] == tuning["given"]["cell"])
-    cores = words.count(document["machine"].get("cores", 0), "core")
+    conditions = [f"Measured on {words.count(tuning['cores'], 'core')}"]
+    if tuning["ranks"] > 1:
+        conditions[0] += f" for {tuning['ranks']} ranks (the rates are of one, the memory of all)"
+    if tuning["step_seconds"]:
+        conditions.append("beside a simulated step")
+    else:
+        conditions.append("without a training step (give --step-time or --steps)")
     warnings = [each["message"] for each in document["warnings"] if each["kind"] in _WARNINGS]
-    facts = f"Measured on {cores}, without a training step, with {phrases.loaded(cell['loaded'])}."
+    facts = f"{', '.join(conditions)}, with {phrases.loaded(cell['loaded'])}."
     return Section("Notes", [plain_items([*tuning["notes"], *warnings, facts])])
 
 
@@ -158,12 +171,12 @@ def _changes(tuning: Tuning) -> Section:
     if tuning["changes"]:
         title = "Changes to make"
     elif tuning["undecided"]:
-        title = "No setting has proved faster yet"
+        title = "No change has proved faster yet"
     else:
-        title = "No setting was found to be faster."
+        title = "There is nothing to change for speed."
     return Section(title, [Items(items)])
 
 
 def _change(number: int, change: ChangeRow) -> Item:
     text = " ".join((f"{change['text']}: {_gain(change)}.", *change["notes"]))
-    return Item(f"{number}.", text, change["lines"])
+    return Item(f"{number}.", text)

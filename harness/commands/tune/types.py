@@ -2,7 +2,10 @@
 
 from typing import Literal, TypedDict
 
+from harness.analysis.audit.findings import LoaderFinding
 from harness.analysis.timing.fields import RatioFields
+from harness.commands.tune.patch.pixels import PatchPixels
+from harness.commands.tune.variants import PatchKind
 from harness.probe.protocol.loaders import LoaderStep
 
 
@@ -17,15 +20,22 @@ class SettingRow(TypedDict):
     threads: int | None
     #: The prefetch factor. It is null where there is no queue.
     prefetch: int | None
-    #: Samples in a second. It is null if the setting cannot be used.
+    #: Whether the workers live on from one epoch to the next.
+    persistent: bool
+    #: Whether malloc has the advised variables.
+    malloc: bool
+    #: Whether it has the patch with fast_images, and in which variant.
+    fast_images: PatchKind | None
+    #: Samples in a second in one rank, beside the step if there is one. It is null if the setting
+    #: cannot be used.
     per_second: float | None
     #: Why it cannot be used.
     reason: str | None
-    #: Whether it was only tried once, and is in none of the run's results.
+    #: Whether it was only tried briefly, and was in none of the run's rounds.
     brief: bool
-    #: The memory of all its processes.
+    #: The memory of all its processes, in all ranks of a node.
     memory_bytes: int | None
-    #: Its batches in /dev/shm, once the queue is full.
+    #: Its batches in /dev/shm once the queue is full, in all ranks of a node.
     shm_bytes: int | None
     #: Whether the order of the samples differs from the loader's as written, with the same seeds.
     #: It is null if that cannot be told.
@@ -38,7 +48,7 @@ class ChangeRow(RatioFields):
     """One change to make. Its ratio is the time with it over the time without it."""
 
     #: What is changed.
-    kind: Literal["setting", "cell", "recipe"]
+    kind: Literal["setting", "patch", "cell", "malloc"]
     #: A sentence for people.
     text: str
     #: The code or the commands.
@@ -47,11 +57,33 @@ class ChangeRow(RatioFields):
     notes: list[str]
 
 
+class TuningFinding(LoaderFinding):
+    #: The setting that would add it, and so is not advised. It is null for the loader as written.
+    setting: str | None
+
+
+class Stall(TypedDict):
+    """The share of a step, with its wait, that waits for data."""
+
+    #: With the loader as you wrote it.
+    given: float
+    #: With all the changes.
+    best: float
+
+
 class Tuning(TypedDict):
-    #: The loader, as `FILE:NAME`.
+    #: The loader, as `FILE:NAME` or as its command.
     loader: str
     #: The size of its first batch.
     batch_size: int
+    #: The ranks on a node.
+    ranks: int
+    #: The cores that they share.
+    cores: int
+    #: The time of a training step without its wait, from `--step-time` or `--steps`.
+    step_seconds: float | None
+    #: It is null without a step time.
+    stall: Stall | None
     #: The setting as you wrote it.
     given: SettingRow
     #: The advised setting.
@@ -64,8 +96,19 @@ class Tuning(TypedDict):
     waiting: float
     #: Every setting.
     tried: list[SettingRow]
+    #: What the audits found: first in the loader as you wrote it, then with other settings.
+    findings: list[TuningFinding]
     #: The changes to make.
     changes: list[ChangeRow]
+    #: The path of a file for `git apply` in the folder where `tune` ran. It is null if no file
+    #: there needs a change.
+    patch: str | None
+    #: It is null unless fast_images is advised.
+    patch_pixels: PatchPixels | None
+    #: What to type for all the changes: lines for a POSIX shell.
+    commands: list[str]
+    #: How often the training command was started. It is null for `FILE:NAME`.
+    starts: int | None
     #: A sentence, if something seems faster than `best` and needs more rounds.
     undecided: str | None
     #: Sentences for people.

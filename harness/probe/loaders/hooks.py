@@ -10,16 +10,16 @@ import collections
 import contextlib
 import ctypes
 import functools
+import multiprocessing
 import os
 import sys
 import weakref
 from typing import Any, Callable, NamedTuple
 
-from ..protocol.loaders import PINNED_MALLOC, Setting
+from ..protocol.loaders import PINNED_MALLOC, USUAL_PREFETCH, Setting, WorkersSetup
 from . import batches
 from .threads import set_threads
 
-USUAL_PREFETCH = 2
 # The number by which mallopt knows what each variable sets.
 _MALLOC_OPTIONS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
 
@@ -27,8 +27,7 @@ _MALLOC_OPTIONS = {"MALLOC_TRIM_THRESHOLD_": -1, "MALLOC_MMAP_THRESHOLD_": -3}
 class Watch:
     def __init__(self) -> None:
         self.setting = Setting()
-        # A file that a worker makes when the dataset asks which worker it is.
-        self.asked_path: str | None = None
+        self.keeps_indices = False
         self.forget()
 
     def forget(self) -> None:
@@ -50,6 +49,11 @@ class Watch:
         return list(self.started.values())
 
     @property
+    def busiest(self) -> Any:
+        """Return the DataLoader with the most workers, or None."""
+        return max(self.loaders, key=lambda loader: loader.num_workers, default=None)
+
+    @property
     def workers(self) -> int:
         return max((loader.num_workers for loader in self.loaders), default=0)
 
@@ -66,6 +70,11 @@ class Watch:
 
 
 WATCH = Watch()
+
+
+def may_pin_malloc() -> bool:
+    is_chosen = any(name in os.environ for name in PINNED_MALLOC)
+    return not is_chosen and "glibc.malloc" not in os.environ.get("GLIBC_TUNABLES", "")
 
 
 def pin_malloc() -> None:
@@ -88,29 +97,29 @@ def _end_workers(iterator: Any) -> None:
 
 class _WorkerStart(NamedTuple):
     own: Callable[[int], object] | None
-    threads: int | None
-    asked_path: str | None
+    threads: int
 
     def __call__(self, worker: int) -> None:
-        if self.asked_path:
-            _note_asking(self.asked_path)
         if self.own:
             self.own(worker)
-        if self.threads:
-            set_threads(self.threads)
-
-
-def _note_asking(path: str) -> None:
-    def get(info: Any, name: str) -> Any:
-        if name == "id":
-            os.close(os.open(path, os.O_CREAT | os.O_WRONLY))
-        return object.__getattribute__(info, name)
-
-    type(sys.modules["torch.utils.data"].get_worker_info()).__getattribute__ = get  # type: ignore[assignment]
+        set_threads(self.threads)
 
 
 def is_stream(loader: Any) -> bool:
     return isinstance(loader.dataset, sys.modules["torch.utils.data"].IterableDataset)
+
+
+def workers_setup(loader: Any) -> WorkersSetup:
+    """`loader` is None if there is no DataLoader."""
+    context = getattr(loader, "multiprocessing_context", None)
+    # Asking for the default would fix it. The first of all methods is the default.
+    method = multiprocessing.get_start_method(allow_none=True)
+    method = method or multiprocessing.get_all_start_methods()[0]
+    return {
+        "persistent": bool(getattr(loader, "persistent_workers", False)),
+        "start_method": context.get_start_method() if context else method,
+        "are_needed": bool(context or getattr(loader, "timeout", 0)),
+    }
 
 
 def _apply(loader: Any) -> None:
@@ -124,10 +133,10 @@ def _apply(loader: Any) -> None:
         fields.update(persistent_workers=False, timeout=0)
         return
     fields["prefetch_factor"] = setting.prefetch or loader.prefetch_factor or USUAL_PREFETCH
-    if setting.threads or WATCH.asked_path or isinstance(loader.worker_init_fn, _WorkerStart):
+    if setting.threads:
         own = loader.worker_init_fn
         own = own.own if isinstance(own, _WorkerStart) else own
-        fields["worker_init_fn"] = _WorkerStart(own, setting.threads, WATCH.asked_path)
+        fields["worker_init_fn"] = _WorkerStart(own, setting.threads)
 
 
 def _count(loader: Any, indices: Any, batch: Any) -> int:
@@ -170,7 +179,7 @@ def install(module: Any) -> None:
     loaders, iterators = module.DataLoader, module._BaseDataLoaderIter
     next_index, next_batch = iterators._next_index, iterators.__next__
 
-    def hooked_subclass(kind: Any, **options: Any) -> None:
+    def hooked_subclass(kind: Any, /, **options: Any) -> None:
         # StatefulDataLoader, for one, never calls torch's `__iter__`.
         super(loaders, kind).__init_subclass__(**options)
         _hook_start(kind, module)
@@ -185,9 +194,9 @@ def install(module: Any) -> None:
         if iterator in WATCH.started and _asked(iterator):
             indices = _asked(iterator).popleft()
             WATCH.samples += _count(WATCH.started[iterator], indices, batch)
-            if WATCH.asked_path:
+            WATCH.last = batch
+            if WATCH.keeps_indices:
                 WATCH.indices.append(indices)
-                WATCH.last = batch
         return batch
 
     for kind in (loaders, *loaders.__subclasses__()):

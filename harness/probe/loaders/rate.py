@@ -20,6 +20,10 @@ class Epoch(NamedTuple):
     # What was read, and the time that so many samples take in a whole epoch.
     samples: int
     seconds: float
+    batches: int
+    # The time until the first batch, and that of the whole epoch. None if no end is known.
+    start_seconds: float
+    whole_seconds: float | None
 
 
 class _Mark(NamedTuple):
@@ -36,10 +40,12 @@ def read_epoch(
     clock: Callable[[], float] = time.perf_counter,
 ) -> Epoch:
     """Read for about `span` seconds after the first wave. `length` is the epoch's, in batches."""
-    start, samples = clock(), 0
+    start, samples, number, first = clock(), 0, 0, 0.0
     marks: list[_Mark] = []
     for number, (_, size) in enumerate(batches, 1):
         samples += size
+        if number == 1:
+            first = clock() - start
         wave = max(1, workers())
         if number % wave:
             continue
@@ -51,8 +57,10 @@ def read_epoch(
             continue
         whole = _project(marks, length)
         if not length or (whole.seconds > WHOLE_SPANS * span and length - number > wave):
-            return Epoch(samples, samples * whole.seconds / whole.samples)
-    return Epoch(samples, clock() - start)
+            seconds = samples * whole.seconds / whole.samples
+            return Epoch(samples, seconds, number, first, whole.seconds if length else None)
+    seconds = clock() - start
+    return Epoch(samples, seconds, number, first, seconds)
 
 
 def _project(marks: list[_Mark], length: int | None) -> _Mark:

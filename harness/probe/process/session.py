@@ -26,11 +26,13 @@ from ..protocol.cases import (
     Identify,
     Inspected,
 )
+from ..protocol.loaders import BriefTry
 from ..protocol.proof import FOREIGN, PROVE, Proof
 from ..protocol.timing import (
     BLOCK,
     LINE_UP,
     PROFILE,
+    TRY_BRIEFLY,
     WARM,
     BlockTimes,
     LineUp,
@@ -133,6 +135,9 @@ class CaseSession:
     def block(self, _: None) -> BlockTimes:
         return self._workload.block()
 
+    def try_briefly(self, case: CaseSpec) -> BriefTry:
+        return self._make(case).try_briefly()
+
     def profile(self, how: Sampling) -> StackProfile:
         from ..timing.sampling import profile
 
@@ -175,6 +180,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     server.on(WARM, session.warm)
     server.on(LINE_UP, session.line_up)
     server.on(BLOCK, session.block)
+    server.on(TRY_BRIEFLY, session.try_briefly)
     server.on(PROFILE, session.profile)
     if checkup:
         from ..proof.checkup import add_steps

@@ -11,6 +11,8 @@ from .patching import PatchedFacts, SourceFacts
 READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other"
 # A bare dataset is read in batches of this size.
 DATASET_BATCH = 32
+# DataLoader's default.
+USUAL_PREFETCH = 2
 # Otherwise glibc chooses these thresholds by chance, and a pipeline's time varies up to twofold.
 PINNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 
@@ -106,6 +108,14 @@ class LoaderProfile(TypedDict):
     waiting: float
 
 
+class WorkersSetup(TypedDict):
+    persistent: bool
+    # "fork", "spawn" or "forkserver".
+    start_method: str
+    # Whether it has an argument that torch refuses with 0 workers.
+    are_needed: bool
+
+
 class _Facts(TypedDict):
     # What the user's function returned.
     kind: Literal["DataLoader", "dataset", "iterable"]
@@ -114,9 +124,9 @@ class _Facts(TypedDict):
     workers: int
     prefetch: int | None
     batch_size: int
-    # Whether each worker of a stream yields all of it, because none asks which worker it is.
-    repeats_samples: bool
     uses_opencv: bool
+    # Whether the thresholds of glibc's malloc are left to chance.
+    may_pin_malloc: bool
     # For each of the first batches: a hash of its indices, and a hash of its values.
     order: list[str]
     values: list[str]
@@ -127,7 +137,22 @@ class _Facts(TypedDict):
 
 class LoaderFacts(_Facts, total=False):
     profile: LoaderProfile
+    workers_setup: WorkersSetup
     origin: LoaderOrigin
     # Only in `tune`. The second is only in a case that has the patch.
     source: SourceFacts
     patched: PatchedFacts
+
+
+class BriefTry(TypedDict):
+    """One short reading of a setting."""
+
+    per_second: float
+    # The mean size of a batch.
+    batch_samples: float
+    # The time until the first batch, and that of the whole epoch. None if no end is known.
+    start_seconds: float
+    epoch_seconds: float | None
+    # As in LoaderFacts.
+    memory_bytes: int
+    shm_bytes: int

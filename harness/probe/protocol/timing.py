@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TypedDict
 
 from .cases import CaseSpec
+from .loaders import BriefTry
 from .messages import Request
 
 
@@ -64,6 +65,8 @@ class BlockTimes(_Block, total=False):
 WARM: Request[Warm, Warmed] = Request("warm")
 LINE_UP: Request[LineUp, None] = Request("line_up")
 BLOCK: Request[None, BlockTimes] = Request("block")
+# For a loader, in the place of the three above.
+TRY_BRIEFLY: Request[CaseSpec, BriefTry] = Request("try_briefly")
 
 
 class Sampling(TypedDict):

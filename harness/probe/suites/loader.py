@@ -6,31 +6,33 @@ import contextlib
 import gc
 import hashlib
 import itertools
-import multiprocessing
 import os
 import sys
-import tempfile
 import time
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Iterator, Literal, TypedDict
 
 from ..loaders import batches, hooks, origins, seeding
-from ..loaders.clock import QuietClock
 from ..loaders.hooks import WATCH
-from ..loaders.rate import read_epoch
+from ..loaders.pace import (
+    Conditions,
+    EpochTimer,
+    bytes_in_workers,
+    queued_batches,
+    reseed_at_random,
+)
 from ..loaders.source import BatchSource, find_function, import_file
 from ..loaders.steps import Profiler
 from ..loaders.threads import set_threads
 from ..loaders.whole_epoch import MOST_CHOSEN, EpochReader, sampled_by
-from ..outputs.arrays import is_a
 from ..outputs.stages import TEXT_CHARACTERS, Outputs
 from ..outputs.values import Describer, sha256
 from ..patching import resizes
 from ..patching import start as patching
 from ..protocol.calls import VALUE
 from ..protocol.cases import Inspected
-from ..protocol.loaders import CommandSpec, LoaderFacts, LoaderProfile, Setting
+from ..protocol.loaders import BriefTry, CommandSpec, LoaderFacts, LoaderProfile, Setting
 from ..protocol.outputs import LaterCall
 from ..protocol.patching import Patched
 from ..protocol.timing import BlockTimes, Warmed
@@ -49,8 +51,6 @@ HASHED_SAMPLES = 8
 # If batches differ in size, the largest of this many decides how much /dev/shm is needed.
 VARIED_BATCHES = 12
 PROFILE_SECONDS = 1.5
-# Beside its queue, a loader has in /dev/shm the batch in use and the one that replaces it.
-BATCHES_IN_USE = 2
 
 
 class LoaderParams(TypedDict, total=False):
@@ -72,6 +72,10 @@ class LoaderParams(TypedDict, total=False):
     # The edit that installs fast_images, and whether to run its bit-identical variant.
     patched: Patched
     exact: bool
+    # Whether a block needs a first batch before it. See pace.Conditions for the other two.
+    warms_up: bool
+    step: float
+    cores: float | None
 
 
 @dataclass
@@ -137,10 +141,8 @@ class UserLoader(Workload):
 
     def inspect(self, outputs: Outputs) -> Inspected:
         seeding.reseed(SEED)
-        with tempfile.TemporaryDirectory() as folder:
-            WATCH.asked_path = os.path.join(folder, "asked")
-            facts, peak_bytes = self._first_batches(outputs)
-        WATCH.asked_path = None
+        WATCH.keeps_indices = True
+        facts, peak_bytes = self._first_batches(outputs)
         outputs.stage("batches")["normalizations"] = _normalizations(self._module).found
         if self._params.get("profile"):
             facts["profile"] = self._profile()
@@ -192,8 +194,7 @@ class UserLoader(Workload):
                 fewest = VARIED_BATCHES if len(shared) > 1 and WATCH.workers else KEPT_BATCHES
                 last = number >= max(fewest, WATCH.workers + 2)
                 if last or number in (1, WATCH.workers):
-                    helpers = (child.pid or 0 for child in multiprocessing.active_children())
-                    in_workers = max(in_workers, usage.private_bytes(helpers))
+                    in_workers = max(in_workers, bytes_in_workers())
                 if last:
                     break
             facts = self._facts(values, sizes[0], max(shared), in_workers)
@@ -211,17 +212,9 @@ class UserLoader(Workload):
         return facts, None if in_main is None else self._made_bytes + in_main + in_workers
 
     def _facts(self, values: list[str], size: int, shared: int, in_workers: int) -> LoaderFacts:
-        loader = max(WATCH.loaders, key=lambda each: each.num_workers, default=None)
-        workers = WATCH.workers
+        loader, workers = WATCH.busiest, WATCH.workers
         prefetch = loader.prefetch_factor if loader is not None and workers else None
         is_stream = loader is not None and hooks.is_stream(loader)
-        # torch itself splits a DataPipe.
-        splits = os.path.exists(str(WATCH.asked_path)) or any(
-            is_a(each.dataset, "torch", "IterDataPipe") for each in WATCH.loaders
-        )
-        queued = workers * (prefetch or 0) + BATCHES_IN_USE
-        if length := self._source.length():
-            queued = min(queued, length)
         style: Literal["indexed", "stream"] | None = None
         if loader is not None:
             style = "stream" if is_stream else "indexed"
@@ -236,13 +229,14 @@ class UserLoader(Workload):
             "workers": workers,
             "prefetch": prefetch,
             "batch_size": size,
-            "repeats_samples": is_stream and workers > 1 and not splits,
+            "may_pin_malloc": hooks.may_pin_malloc(),
+            "workers_setup": hooks.workers_setup(loader),
             "uses_opencv": "cv2" in sys.modules,
             "order": [] if is_stream else [sha256(repr(each))[:16] for each in WATCH.indices],
             "values": values,
             "memory_bytes": None if in_main is None else in_main + in_workers,
-            "shm_bytes": shared * queued if workers else 0,
             "origin": origin,
+            "shm_bytes": shared * queued_batches(self._source),
         }
 
     def _profile(self) -> LoaderProfile:
@@ -283,49 +277,29 @@ class UserLoader(Workload):
         # A first full collection walks all of torch, which takes half a second in a fork. Training
         # pays that once. A block that it happens to fall into would count it for the whole epoch.
         gc.freeze()
-        _reseed_at_random()
-        with self._source.epoch(keep_persistent=True) as epoch:
-            _take(epoch, 1)
+        if self._params.get("warms_up", True):
+            reseed_at_random()
+            with self._source.epoch(keep_persistent=True) as epoch:
+                _take(epoch, 1)
         return {"call_seconds": self._params["span"], "inputs": 1, "serial": False, "blocks": 1}
 
     def block(self) -> BlockTimes:
-        source, span = self._source, self._params["span"]
-        meter, samples, used_workers = Meter(), 0, False
-        # The time that was spent, and the time that these samples take in a whole epoch.
-        elapsed = seconds = 0.0
-        while meter.wall < span:
-            _reseed_at_random()
-            source.make()
-            length = source.length()
-            with source.epoch(keep_persistent=True) as epoch:
-                # `tune` looks for the best setting on the machine as it is, with its load.
-                clock = time.perf_counter if self._params.get("searched") else QuietClock()
-                with meter:
-                    start = clock()
-                    head_start = source.head_start()
-                    found = read_epoch(epoch, length, lambda: WATCH.workers, span, clock)
-                    elapsed += clock() - start
-                used_workers |= WATCH.workers > 0
-                if meter.wall >= span:
-                    WATCH.stop()
-            samples += found.samples
-            seconds += found.seconds + head_start
-        block = meter.block(max(1, samples), {})
-        block.update({"wall": seconds, "cpu": meter.cpu * seconds / elapsed, "summed": True})
-        # Settings are compared with each other, so they must all be on the wall clock.
-        if used_workers or self._params.get("searched"):
-            block["serial"] = False
-        return block
+        return self._timer().block()
+
+    def try_briefly(self) -> BriefTry:
+        self.warm(0, 0)
+        return self._timer().try_briefly()
+
+    def _timer(self) -> EpochTimer:
+        params = self._params
+        is_searched, step = params.get("searched", False), params.get("step", 0)
+        own = Conditions(params["span"], is_searched, step, params.get("cores"))
+        return EpochTimer(self._source, own)
 
 
 def _fitting(batch: Any, size: int, values: int) -> int:
     """Return how many of a batch's samples have about this many values."""
     return max(1, values * size // max(1, batches.values_in(batch)))
-
-
-def _reseed_at_random() -> None:
-    """Read other samples than the last block did, since those are now in the page cache."""
-    seeding.reseed(int.from_bytes(os.urandom(4), "little"))
 
 
 def _take(epoch: Iterator[Any], count: int) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from ..protocol.cases import Inspected
+from ..protocol.loaders import BriefTry
 from ..protocol.timing import BlockTimes, LineUp, Warmed
 
 if TYPE_CHECKING:
@@ -41,6 +42,10 @@ class Workload:
 
     def block(self) -> BlockTimes:
         """Run and time one block."""
+        raise NotImplementedError
+
+    def try_briefly(self) -> BriefTry:
+        """Warm up, time one block and read the memory. Only a loader is asked."""
         raise NotImplementedError
 
 
