@@ -66,7 +66,9 @@ class _Advisor:
             "findings": list(self._findings()),
             "changes": changes,
             "patch": os.path.abspath(written.path) if written.path else None,
-            "patch_pixels": pixels.fields if pixels else None,
+            "pixels": pixels.fields if pixels else None,
+            "flags": written.flags,
+            "variables": self._variables(),
             "commands": [*written.lines, *self._lines_beside_the_patch(changes)],
             "starts": self._run.command_starts if is_command else None,
             "undecided": self._undecided(),
@@ -173,6 +175,12 @@ class _Advisor:
             return Written(None, [], [])
         loader, best = self._trials.options.loader, self._best
         return write_patch(self._run.folder, loader, self._facts, best.setting, best.patch)
+
+    def _variables(self) -> dict[str, str]:
+        variables = dict(PINNED_MALLOC) if self._best.malloc else {}
+        if self._best.threads:
+            variables["OMP_NUM_THREADS"] = str(self._best.threads)
+        return variables
 
     def _lines_beside_the_patch(self, changes: list[ChangeRow]) -> Iterator[str]:
         for change in changes:

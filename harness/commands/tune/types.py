@@ -104,7 +104,11 @@ class Tuning(TypedDict):
     #: there needs a change.
     patch: str | None
     #: It is null unless fast_images is advised.
-    patch_pixels: PatchPixels | None
+    pixels: PatchPixels | None
+    #: The words to add to the training command.
+    flags: list[str]
+    #: The environment variables to set. Those of another cell are only in `commands`.
+    variables: dict[str, str]
     #: What to type for all the changes: lines for a POSIX shell.
     commands: list[str]
     #: How often the training command was started. It is null for `FILE:NAME`.
