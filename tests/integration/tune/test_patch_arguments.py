@@ -112,7 +112,7 @@ CHANGED = {
         "keep=args.workers > 0",
     ),
 }
-# The number of workers is 2 in each, as the flag's is, and yet the flag does not decide it.
+# None may be edited. Each has 2 workers, as the flag says, and yet the flag does not decide that.
 NOT_THE_FLAG = {
     "assigned": "args.workers = min(args.workers, 2)\n"
     "loader = DataLoader(data, num_workers=args.workers)",
@@ -121,6 +121,7 @@ NOT_THE_FLAG = {
     "loader = DataLoader(data, num_workers=cfg.workers)",
     "twice": "n = args.workers\nif os.sep:\n    n = 2\nloader = DataLoader(data, num_workers=n)",
     "updated": "options = {}\noptions.update(num_workers=2)\nloader = DataLoader(data, **options)",
+    "secret": "loader = DataLoader(list('https://me:hunter2@example.com/a.tar'), num_workers=2)",
     "installed": "loader = library.fixed(data)",
 }
 OTHERS = {

@@ -9,6 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from harness.redaction import redact
+
 
 class Edit(NamedTuple):
     """Put `text` in place of the bytes from `start` to `end`."""
@@ -25,8 +27,7 @@ class SourceFile:
         self.data = self.path.read_bytes()
         self.sha256 = hashlib.sha256(self.data).hexdigest()
         self.lines = self.data.removeprefix(codecs.BOM_UTF8).splitlines(keepends=True)
-        encoding, _ = tokenize.detect_encoding(iter([*self.lines, b""]).__next__)
-        self._encoding = encoding
+        self._encoding, _ = tokenize.detect_encoding(iter([*self.lines, b""]).__next__)
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -48,6 +49,11 @@ class SourceFile:
 
     def text(self, span: Sequence[int]) -> str:
         return self.data[self.offset(*span[:2]) : self.offset(*span[2:])].decode(self._encoding)
+
+    def shows_secret(self, first: int, last: int) -> bool:
+        """Tell whether these lines have a secret. A patch is stored, so it must not have them."""
+        text = "".join(map(self.line, range(first, last + 1)))
+        return redact(text) != text
 
     def newline(self, near: int) -> str:
         """Return the line end that is used at a line, or else before it."""

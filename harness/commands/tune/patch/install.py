@@ -7,7 +7,6 @@ from pathlib import Path
 
 from harness.commands.tune.patch.files import Edit, SourceFile
 from harness.probe.protocol.patching import SourceFacts
-from harness.redaction import redact
 from harness.shipped import PACKAGE
 
 NAME = "fast_images"
@@ -88,11 +87,8 @@ def _last_line_of_imports(file: SourceFile) -> int:
         comments = itertools.takewhile(lambda line: line.startswith(b"#"), file.lines)
         return len(list(comments))
     # The lines on both sides of the place become part of the patch.
-    for place in reversed(places):
-        around = file.line(place) + file.line(place + 1)
-        if redact(around) == around:
-            return place
-    return places[-1]
+    clean = [place for place in places if not file.shows_secret(place, place + 1)]
+    return (clean or places)[-1]
 
 
 def _is_preamble(statement: ast.stmt, is_first: bool) -> bool:

@@ -25,11 +25,14 @@ class UserSource:
         return plan_install(entry, self.found, exact, may_be_imported)
 
     def editable(self, source: ArgumentSource) -> SourceFile | None:
-        """Return the file that has the argument, unless it has changed since it ran."""
+        """Return the file that has the argument, if a patch may change it there."""
         if source["kind"] not in ("written", "missing") or not self._path(source["file"]).is_file():
             return None
         file = SourceFile(self._path(source["file"]))
-        return file if file.sha256 == source["sha256"] else None
+        first, _, last, _ = source["span"]
+        if file.sha256 != source["sha256"] or file.shows_secret(first - 1, last + 1):
+            return None
+        return file
 
     def place(self, source: ArgumentSource) -> str:
         path = self._path(source["file"])
