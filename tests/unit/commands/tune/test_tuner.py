@@ -240,7 +240,7 @@ def test_on_a_busy_machine_noise_is_seldom_advice(tune):
 def test_the_advice_is_the_best_that_adds_no_finding(tune, most, audits):
     model = Model(waits=0.06)
     model.findings = lambda setting: [fault("repeated-draws")] * (setting.workers > most)
-    tuning = tune(model, step_time=0.03)
+    tuning = tune(model, step_time=0.1)
     assert tuning["best"]["workers"] == most
     (finding,) = tuning["findings"]
     assert finding["kind"] == "repeated-draws"
