@@ -15,7 +15,8 @@ Your transforms, their arguments and their random draws stay as they are. For a 
 Everything else is done by PIL, with PIL's result or PIL's error.
 
 It needs Pillow 9 or newer, NumPy and torch. It is faster still with libturbojpeg 3, and
-`turbojpeg_path()` tells whether that was found. It comes from imgmatrix, under the MIT licence.
+`turbojpeg_path()` tells whether that was found. `imgmatrix export --fast-images` puts the library
+beside this file, which comes from imgmatrix under the MIT licence.
 """
 
 from __future__ import annotations
@@ -137,7 +138,7 @@ class FastImage(Image.Image):  # type: ignore[misc]
 
     def crop(self, box: Any = None) -> Image.Image:
         if _are_ints(box, 4):
-            left, top, right, bottom = box
+            left, top, right, bottom = map(int, box)
             if 0 <= left < right <= self.width and 0 <= top < bottom <= self.height:
                 self.load()
                 source = self._source
@@ -146,11 +147,14 @@ class FastImage(Image.Image):  # type: ignore[misc]
                     return self._with_source(_Source(source.crop((left, top, right, bottom))))
         return super().crop(box)
 
-    def resize(self, size: Any, *args: Any, **kwargs: Any) -> Image.Image:
-        resample = _only_filter(args, kwargs)
-        if self.mode == "RGB" and _torch_can_resize(self.size, size, resample):
-            return self._with_source(_Source(resize_pixels(_pixels_of(self), size, resample)))
-        return super().resize(size, *args, **kwargs)
+    def resize(
+        self, size: Any, resample: Any = Image.BICUBIC, box: Any = None, reducing_gap: Any = None
+    ) -> Image.Image:
+        is_plain = self.mode == "RGB" and box is None and reducing_gap is None
+        if is_plain and _torch_can_resize(self.size, size, resample):
+            pixels = resize_pixels(_pixels_of(self), (int(size[0]), int(size[1])), resample)
+            return self._with_source(_Source(pixels))
+        return super().resize(size, resample, box, reducing_gap)
 
     def transpose(self, method: Any) -> Image.Image:
         self.load()
@@ -193,8 +197,8 @@ class FastJpegFile(FastImage, JpegImagePlugin.JpegImageFile):  # type: ignore[mi
     fp: Any
 
     def load(self) -> Any:
-        # A file has a tile until it is loaded, and `draft` sets decoderconfig.
-        if self.tile and self.mode == "RGB" and not self.decoderconfig:
+        # The tile says what is left to decode, and `draft` sets decoderconfig.
+        if self.tile == [("jpeg", (0, 0, *self.size), 0, ("RGB", ""))] and not self.decoderconfig:
             self._read()
         return super().load()
 
@@ -263,7 +267,7 @@ def _pixels_of(image: Image.Image) -> Pixels:
 def _are_ints(values: Any, count: int) -> bool:
     if not isinstance(values, (tuple, list)) or len(values) != count:
         return False
-    return all(type(value) is int for value in values)
+    return all(isinstance(value, (int, np.int32, np.int64)) for value in values)
 
 
 # Decoding
@@ -490,13 +494,6 @@ def resize_pixels(pixels: Pixels, size: Size, resample: int) -> Pixels:
     return np.ascontiguousarray(batch.numpy()[0].transpose(1, 2, 0))
 
 
-def _only_filter(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-    """Return the filter among the arguments of `resize`, or None if they ask for more."""
-    given = {**dict(zip(("resample", "box", "reducing_gap", "too many"), args)), **kwargs}
-    resample = given.pop("resample", Image.BICUBIC)
-    return None if given else resample
-
-
 def _torch_can_resize(old: Size, new: Any, resample: Any) -> bool:
     if _exact or not _torch_is_fastest() or not _are_ints(new, 2) or tuple(new) == old:
         return False
@@ -587,14 +584,14 @@ def _normalize_in_place(tensor: Any, step: Any) -> bool:
     if tensor.dtype != torch.float32 or step._forward_hooks or step._forward_pre_hooks:
         return False
     try:
-        mean, std = np.asarray(step.mean), np.asarray(step.std)
+        mean, std = (np.asarray(values).astype(np.float32) for values in (step.mean, step.std))
     except (RuntimeError, TypeError, ValueError):
         return False
     if mean.shape != (3,) or std.shape != (3,) or not std.all():
         return False
     planes = tensor.numpy()
-    planes -= mean.astype(np.float32)[:, None, None]
-    planes /= std.astype(np.float32)[:, None, None]
+    planes -= mean[:, None, None]
+    planes /= std[:, None, None]
     return True
 
 
