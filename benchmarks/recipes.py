@@ -19,7 +19,8 @@ from uv import find_uv_bin
 
 from benchmarks.common import IMGMATRIX, ROOT, Scorecard, corpus, timed
 from harness.matrix.cells import PINNED_MALLOC
-from harness.probe.catalog.recipes import RECIPES, REFERENCE, TRAIN
+from harness.probe.catalog.backends import TRAIN
+from harness.probe.catalog.recipes import RECIPES, REFERENCE
 
 MATRIX = """
 axes: {torch: latest+pypi, pillow: pillow==13.0.0}

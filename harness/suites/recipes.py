@@ -3,8 +3,8 @@
 import itertools
 from collections.abc import Iterator, Sequence
 
-from harness.probe.catalog.backends import Runs
-from harness.probe.catalog.recipes import RECIPES, TRAIN
+from harness.probe.catalog.backends import TRAIN, Runs
+from harness.probe.catalog.recipes import RECIPES
 from harness.suites.case import Case, Tier
 
 RECIPES_SUITE = "recipes"

@@ -85,8 +85,11 @@ def seen(value):
     """Describe a result by all that a user can see of it."""
     if isinstance(value, Image.Image):
         is_file = isinstance(value, JpegImagePlugin.JpegImageFile)
-        return value.mode, value.size, value.format, is_file, value.tobytes(), dict(value.info)
+        pixels = value.tobytes() if all(value.size) else b""  # Pillow 9 raises for no pixels.
+        return value.mode, value.size, value.format, is_file, pixels, dict(value.info)
     if isinstance(value, np.ndarray):
+        if value.dtype == object:  # Old NumPy makes this of an image that raises.
+            return object
         return value.shape, value.dtype, value.strides, value.flags.writeable, value.tobytes()
     if isinstance(value, torch.Tensor):
         return value.shape, value.dtype, value.stride(), value.numpy().tobytes()
@@ -126,6 +129,10 @@ def assert_same_story(draw, data, steps):
         found = story(fast_images.open, data, steps)
     differences = [(str(a)[:200], str(b)[:200]) for a, b in zip(found, expected) if a != b]
     assert found == expected, differences
+
+
+def error_of(step, image):
+    return story(lambda _: image, b"", [step])[1][0]
 
 
 def to_rgb(image):
@@ -318,7 +325,7 @@ def check_files_are_opened_and_closed_as_in_pil():
                 image, too_late = fast_images.open(file).convert("RGB"), fast_images.open(file)
                 assert not file.closed
             assert image == expected
-            assert story(lambda _: too_late, b"", [to_rgb])[1][0] is ValueError
+            assert error_of(to_rgb, too_late) is ValueError
 
 
 def check_decompression_bombs_are_refused():
@@ -451,7 +458,7 @@ def check_normalize_keeps_its_input_its_errors_and_its_hooks():
     assert seen(held[0]) == seen(STOCK[0](image))
     for std in ([1, 0, 1], [1, 1], [1, 1e-60, 1]):
         pipeline = T.Compose([T.ToTensor(), T.Normalize(MEAN, std)])
-        assert story(lambda _: image, b"", [pipeline])[1][0] in (ValueError, RuntimeError)
+        assert error_of(pipeline, image) in (ValueError, RuntimeError)
     hooked = T.Normalize(MEAN, STD)
     hooked.register_forward_hook(lambda *_: "hooked")
     assert T.Compose([T.ToTensor(), hooked])(image) == "hooked"

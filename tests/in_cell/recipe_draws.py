@@ -6,6 +6,7 @@ import tempfile
 import torch
 from PIL import Image
 
+from harness import fast_images
 from harness.probe.catalog.recipes import RECIPES, STD
 from harness.probe.suites.recipes import seeded
 
@@ -22,12 +23,14 @@ for number, shape in enumerate(SHAPES):
     smooth.resize(shape).save(f"{folder}/{number}.jpg", quality=95)
     items += [(f"{folder}/{number}.jpg", 3 * number + seed) for seed in range(3)]
 
-found = {}
-for task, recipes in RECIPES.items():
-    own = items if task == "train" else items[::3]
-    results = {name: list(map(seeded(recipe), own)) for name, recipe in recipes.items()}
-    for name, tensors in results.items():
-        assert {(t.shape, t.dtype) for t in tensors} == {((3, 224, 224), torch.float32)}, name
-        differences = ((a - b).abs() * LEVELS for a, b in zip(tensors, results["pil"]))
-        found[f"{task}/{name}"] = round(max(float(each.max()) for each in differences), 2)
+# fast_images installs itself in the process, so its recipes go last.
+recipes = [recipe for own in RECIPES.values() for recipe in own.values()]
+found, references = {"libturbojpeg": fast_images.turbojpeg_path()}, {}
+for recipe in sorted(recipes, key=lambda recipe: recipe.uses_fast_images):
+    name = f"{recipe.task}/{recipe.backend.name}"
+    tensors = list(map(seeded(recipe), items if recipe.task == "train" else items[::3]))
+    assert {(t.shape, t.dtype) for t in tensors} == {((3, 224, 224), torch.float32)}, name
+    reference = references.setdefault(recipe.task, tensors)
+    differences = ((a - b).abs() * LEVELS for a, b in zip(tensors, reference))
+    found[name] = round(max(float(each.max()) for each in differences), 2)
 print(json.dumps(found))

@@ -167,7 +167,9 @@ class _Chooser:
         smallest_first = sorted(pairs, key=lambda pair: self._distances.rank[pair[0]])
         # The results that may be advised, each with its place in that order.
         self._usable = {
-            pair: place for place, pair in enumerate(smallest_first) if self._keeps_output(pair)
+            pair: place
+            for place, pair in enumerate(smallest_first)
+            if self._keeps_output(pair) and self._reads_every_file(pair)
         }
         rounds = max((found[pair].estimate.rounds for pair in self._usable), default=0)
         self._undecided = 0 < rounds < FIRST_LOOK
@@ -219,6 +221,13 @@ class _Chooser:
                 return True
             output = self._analysis.output_fields(pair, in_place)
         return output["output_changed"] is False or output["output_state"] == OutputState.NO_OUTPUT
+
+    def _reads_every_file(self, pair: ResultKey) -> bool:
+        """Tell whether it was shown to read all that the reference reads. Only recipes may not."""
+        if not _is_recipe(pair) or pair[1] == self._reference[1]:
+            return True
+        tried = self._analysis.run.cases[pair].get("unusual_files", {})
+        return bool(tried) and "raises" not in tried.values()
 
     def _may_match(self, pair: ResultKey, best: ResultKey) -> bool:
         """Tell whether the pair is near enough to be worth a comparison. Most are far behind."""

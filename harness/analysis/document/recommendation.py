@@ -27,6 +27,7 @@ _NOTHING: Recommendation = {
     "same_case": None,
     "ties": [],
     "faster_with_other_pixels": None,
+    "cannot_read": {},
     "ranking": [],
 }
 
@@ -48,6 +49,10 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         seconds, ratio = analysis.timed[pair].seconds, contrast_fields(contrast)
         return {"cell": cell, "case": case, "seconds": seconds, **ratio, **choice.outputs[pair]}
 
+    def unread(pair: ResultKey) -> list[str]:
+        tried = analysis.run.cases[pair].get("unusual_files", {})
+        return [kind for kind, behaviour in tried.items() if behaviour == "raises"]
+
     def step_row(step: AdvisedChange) -> StepRow:
         (cell, case), after = step.before, cells[step.after[0]]
         # Users have the baseline, also where another cell stands in for its time.
@@ -57,12 +62,15 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
         # A user's image or environment already has whatever the recipe imported in it.
         if isinstance(pipeline, LoaderRecipe) and not is_taken_as_is(after.axes):
             packages = pipeline.packages(after.releases)
+        lines = commands(before, after) + [install(after, name) for name in packages]
+        if isinstance(pipeline, LoaderRecipe) and pipeline.uses_fast_images:
+            lines.append("imgmatrix export --fast-images")
         return {
             **entry(step.after, step.gain),
             "against": cell,
             "against_case": case,
             "axes": changed_axes(before, after),
-            "commands": commands(before, after) + [install(after, name) for name in packages],
+            "commands": lines,
             "code": pipeline.code if pipeline else None,
             "packages": packages,
             "unusual_files": analysis.run.cases[step.after].get("unusual_files"),
@@ -82,6 +90,7 @@ def _recommendation(analysis: RunAnalysis, choice: Choice) -> Recommendation:
             for (cell, case), contrast in choice.ties.items()
         ],
         "faster_with_other_pixels": entry(*faster) if faster else None,
+        "cannot_read": {pair[1]: unread(pair) for pair in choice.ranking if unread(pair)},
         "ranking": [entry(*item) for item in choice.ranking.items()],
     }
     return {**found, **entry(total.after, total.gain)} if total else found

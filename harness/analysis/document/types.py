@@ -192,6 +192,8 @@ class Recommendation(Comparison):
     #: A faster choice whose output changed or was not compared. Its time is against the advised
     #: choice, and its output against the reference.
     faster_with_other_pixels: RankedRow | None
+    #: By case: the kinds of files that PIL reads and that recipe does not. It is never advised.
+    cannot_read: dict[str, list[str]]
     #: Only in the leading recommendation: all that competed, the fastest first.
     ranking: NotRequired[list[RankedRow]]
 

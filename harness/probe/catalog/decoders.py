@@ -1,4 +1,4 @@
-"""The image decoders. Each is one record, and nothing else needs to know its name.
+"""The image decoders. Each is one record, with a file in recipe_files/ for each of its recipes.
 
 The suites, `check`, `--data`, the recipes and the advice all follow from `DECODERS`.
 The host imports this file too, so import a decoder's library only inside its functions.
@@ -10,7 +10,7 @@ import io
 from typing import Any, Callable, Dict, NamedTuple
 
 from ..protocol.failures import Failure, Skip
-from .backends import Backend, DecoderCode, Resizer, Runs
+from .backends import TRAIN, Backend, Runs
 from .libraries import DecoderPackage, require
 
 
@@ -26,10 +26,8 @@ class Decoder(NamedTuple):
     formats: tuple[str, ...] | None = None
     package: DecoderPackage | None = None
     needs_torch: bool = False
-    # Its recipes, and their lines for decoding at the full scale and at a reduced one.
+    # Its recipes.
     backends: tuple[Backend, ...] = ()
-    code: DecoderCode | None = None
-    reduced_code: DecoderCode | None = None
     # Matches the `module.function` of each call that counts as decoding in a loader's profile.
     calls: str = ""
 
@@ -151,17 +149,38 @@ def _simplejpeg_from_bytes() -> Callable[[bytes], Any]:
     return decode
 
 
-# The reference: every other decoder is compared with it. Its recipes keep PIL's own image, so
-# recipes.py has their lines.
+# From here on, torchvision has v2 with `ToDtype(scale=)`, and its torch resizes uint8 quickly.
+_UINT8 = (0, 16)
+
+
+def _with_v2(name: str, title: str, runs: Runs = Runs.DEFAULT) -> Backend:
+    description = f"{title} decodes, and v2 transforms work on uint8"
+    return Backend(name, description, runs, torchvision=_UINT8)
+
+
+def _tuned(name: str, decoder: str, resizer: str, runs: Runs) -> Backend:
+    description = f"{decoder} decodes, {resizer} resizes uint8, and NumPy normalizes"
+    return Backend(name, description, runs, True, _UINT8 if resizer == "torch" else (0, 0))
+
+
+# The reference: every other decoder is compared with it.
 PIL = Decoder(
     "pil",
     "PIL",
     _pil_from_bytes,
     pil_reader,
     backends=(
-        Backend("pil", Resizer.V1, Runs.QUICK),
-        Backend("pil-tuned", Resizer.PIL, Runs.FULL, is_rival=True),
-        Backend("pil-draft", Resizer.PIL, Runs.ON_OTHER_IMAGES, reduced=True),
+        Backend("pil", "PIL decodes, and the v1 transforms work on its image", Runs.QUICK),
+        Backend("fast-images", "fast_images speeds up the code of the recipe pil", Runs.QUICK),
+        Backend(
+            "fast-images-tuned",
+            "fast_images decodes and resizes, and the crop is drawn with fewer calls",
+            Runs.FULL,
+            is_tuned=True,
+            tasks=(TRAIN,),
+        ),
+        _tuned("pil-tuned", "PIL", "PIL", Runs.FULL),
+        _tuned("pil-draft", "PIL, at a reduced scale,", "PIL", Runs.ON_OTHER_IMAGES),
     ),
     calls=r"PIL\.(Image\.open|ImageFile\.load|\w+ImagePlugin\.load)$",
 )
@@ -173,13 +192,8 @@ TORCHVISION = Decoder(
     formats=("JPEG", "MPO", "PNG"),
     needs_torch=True,
     backends=(
-        Backend("torchvision", Resizer.V2, Runs.QUICK, is_rival=True, stands_for="torchvision"),
-        Backend("torchvision-tuned", Resizer.TORCH, Runs.ON_OTHER_IMAGES, is_rival=True),
-    ),
-    code=DecoderCode(
-        "read_image(str(path), ImageReadMode.RGB)",
-        "tensor",
-        imports="from torchvision.io import ImageReadMode, read_image",
+        _with_v2("torchvision", "torchvision", Runs.QUICK),
+        _tuned("torchvision-tuned", "torchvision", "torch", Runs.ON_OTHER_IMAGES),
     ),
     calls=r"torchvision\.io\.image\.(decode_\w+|read_image)$",
 )
@@ -192,10 +206,7 @@ TORCHCODEC = Decoder(
         "torchcodec", ("torchcodec",), ">=0.16", optional=True, pypi_torch="2.11"
     ),
     needs_torch=True,
-    backends=(Backend("torchcodec", stands_for="torchcodec"),),
-    code=DecoderCode(
-        "decode_image(path)", "tensor", imports="from torchcodec.decoders import decode_image"
-    ),
+    backends=(_with_v2("torchcodec", "TorchCodec"),),
     calls=r"torchcodec\.",
 )
 SIMPLEJPEG = Decoder(
@@ -205,25 +216,16 @@ SIMPLEJPEG = Decoder(
     formats=("JPEG", "MPO"),
     package=DecoderPackage("simplejpeg", ("simplejpeg",), ">=1.6", optional=True),
     backends=(
-        Backend("simplejpeg"),
-        Backend("simplejpeg-tuned", Resizer.TORCH, Runs.QUICK, is_rival=True),
-        Backend("simplejpeg-pil", Resizer.PIL, Runs.FULL),
-        Backend("simplejpeg-reduced", Resizer.TORCH, Runs.ON_OTHER_IMAGES, reduced=True),
-    ),
-    code=DecoderCode(
-        'simplejpeg.decode_jpeg(open(path, "rb").read())', "RGB array", ("simplejpeg",)
-    ),
-    reduced_code=DecoderCode(
-        "simplejpeg.decode_jpeg(data, min_height=H // k, min_width=W // k)",
-        "RGB array",
-        ("simplejpeg",),
-        header='data = open(path, "rb").read()\nH, W, _, _ = simplejpeg.decode_jpeg_header(data)',
+        _with_v2("simplejpeg", "simplejpeg"),
+        _tuned("simplejpeg-tuned", "simplejpeg", "torch", Runs.QUICK),
+        _tuned("simplejpeg-pil", "simplejpeg", "PIL", Runs.FULL),
+        _tuned(
+            "simplejpeg-reduced", "simplejpeg, at a reduced scale,", "torch", Runs.ON_OTHER_IMAGES
+        ),
     ),
     calls=r"simplejpeg\.",
 )
 
-NO_OPENCV_THREADS = "cv2.setNumThreads(0)  # its threads would fight the DataLoader's workers"
-_IMREAD = "cv2.imread(str(path), flag | cv2.IMREAD_IGNORE_ORIENTATION)"
 _OPENCV_NAMES = (
     "opencv-python-headless",
     "opencv-python",
@@ -237,20 +239,9 @@ OPENCV = Decoder(
     formats=("JPEG", "MPO", "PNG", "WEBP", "BMP"),
     package=DecoderPackage("cv2", _OPENCV_NAMES, optional=True),
     backends=(
-        Backend("opencv", Resizer.OPENCV, stands_for="cv2"),
-        Backend("opencv-torch", Resizer.TORCH, Runs.FULL),
-        Backend("opencv-reduced", Resizer.OPENCV, Runs.ON_OTHER_IMAGES, reduced=True),
-    ),
-    code=DecoderCode(
-        _IMREAD, "BGR array", ("cv2",), NO_OPENCV_THREADS, setup="flag = cv2.IMREAD_COLOR"
-    ),
-    reduced_code=DecoderCode(
-        _IMREAD,
-        "BGR array",
-        ("cv2",),
-        f"from PIL import Image\n{NO_OPENCV_THREADS}",
-        setup='flag = getattr(cv2, f"IMREAD_REDUCED_COLOR_{k}", cv2.IMREAD_COLOR)',
-        header="with Image.open(path) as header:\n    W, H = header.size",
+        _tuned("opencv", "OpenCV", "OpenCV", Runs.DEFAULT),
+        _tuned("opencv-torch", "OpenCV", "torch", Runs.FULL),
+        _tuned("opencv-reduced", "OpenCV, at a reduced scale,", "OpenCV", Runs.ON_OTHER_IMAGES),
     ),
     # In some releases its functions have no module.
     calls=r"(cv2)?\.im(read|decode)$",

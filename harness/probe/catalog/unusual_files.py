@@ -18,7 +18,6 @@ Load = Callable[[str], Any]
 
 # A difference counts if it is this many levels above the one on a plain JPEG.
 MARGIN = 3
-TRUNCATED = "truncated JPEG"
 _ORIENTATION, _TURN_RIGHT = 0x0112, 6
 _FRAME, _SCAN, _END = b"\xff\xc0", b"\xff\xda", b"\xff\xd9"
 # The horizontal and vertical sampling factors of each component. Pillow cannot write these.
@@ -27,7 +26,7 @@ _SAMPLINGS = {
     "4:1:1": ((4, 1), (1, 1), (1, 1)),
     "4:4:0": ((1, 2), (1, 1), (1, 1)),
     "3x1": ((3, 1), (1, 1), (1, 1)),
-    "mixed": ((2, 2), (2, 1), (1, 1)),
+    "mixed-sampling": ((2, 2), (2, 1), (1, 1)),
 }
 
 
@@ -75,15 +74,15 @@ def files() -> tuple[bytes, dict[str, bytes]]:
     exif[_ORIENTATION] = _TURN_RIGHT
     plain, inks = _encoded(image), image.convert("CMYK").split()[:3]
     black = ramp.resize(image.size).point(lambda level: level // 2)
-    deep = images.frombytes("I;16", image.size, black.convert("LA").tobytes())
+    deep = black.convert("I").convert("I;16")
     unusual = {
         "EXIF orientation": _encoded(image, exif=exif.tobytes()),
         "CMYK": _encoded(images.merge("CMYK", (*inks, black))),
         "grey": _encoded(image.convert("L")),
-        "progressive": _encoded(image, progressive=True),
+        "progressive JPEG": _encoded(image, progressive=True),
         **_with_odd_headers(plain),
-        **{f"{name} sampling": _sampled(plain, factors) for name, factors in _SAMPLINGS.items()},
-        TRUNCATED: plain[: len(plain) // 2],
+        **{f"{name} JPEG": _sampled(plain, factors) for name, factors in _SAMPLINGS.items()},
+        "truncated JPEG": plain[: len(plain) // 2],
     }
     others = {
         "PNG": (image.convert("RGBA"), "PNG"),
@@ -109,10 +108,10 @@ def _with_odd_headers(plain: bytes) -> dict[str, bytes]:
     """Make files on which libjpeg warns. Pillow ignores warnings, and some decoders do not."""
     scan = plain.index(_SCAN)
     return {
-        "stray bytes in the header": plain[:scan] + bytes(3) + plain[scan:],
-        "stray bytes at the end": plain[: -len(_END)] + bytes(32) + _END,
+        "JPEG with a padded header": plain[:scan] + bytes(3) + plain[scan:],
+        "JPEG with stray bytes": plain[: -len(_END)] + bytes(32) + _END,
         # Samsung's phones write these.
-        "zero scan parameters": plain[: scan + 11] + bytes(3) + plain[scan + 14 :],
+        "JPEG with zero scan parameters": plain[: scan + 11] + bytes(3) + plain[scan + 14 :],
         "JFIF 2.01": plain.replace(b"JFIF\0\1\1", b"JFIF\0\2\1", 1),
     }
 

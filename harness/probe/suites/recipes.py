@@ -1,10 +1,11 @@
-"""Run the text of a recipe, alone or in a DataLoader. It is the text that the advice prints."""
+"""Run the file of a recipe, alone or in a DataLoader. It is the file that the advice prints."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
 import os
+import sys
 from functools import partial
 from typing import Any, Callable, Tuple, TypedDict
 
@@ -51,12 +52,18 @@ def make(params: RecipeParams, folder: str) -> Workload:
 
 
 def seeded(recipe: LoaderRecipe) -> Seeded:
-    """Run the recipe's text. Return a function that seeds torch and calls its `load`."""
+    """Run the recipe's file. Return a function that seeds torch and calls its `load`."""
     for package in recipe.needs:
         package.require()
     found = require("torchvision").__version__
-    if tuple(map(int, found.split(".")[:2])) < recipe.torchvision:
-        raise Skip("this recipe needs torchvision {}.{}".format(*recipe.torchvision))
+    if tuple(map(int, found.split(".")[:2])) < recipe.backend.torchvision:
+        raise Skip("this recipe needs torchvision {}.{}".format(*recipe.backend.torchvision))
+    if recipe.uses_fast_images:
+        if int(require("PIL").__version__.partition(".")[0]) < 9:
+            raise Skip("this recipe needs Pillow 9")
+        from ... import fast_images
+
+        sys.modules["fast_images"] = fast_images
     names: dict[str, Any] = {}
     try:
         exec(compile(recipe.code, "<recipe>", "exec"), names)
@@ -81,10 +88,26 @@ def check_files(load: Seeded, items: list[LabelledPath], reference: LoaderRecipe
                 load(item)
             except Exception as error:
                 raise Skip(f"this recipe cannot read the {kind} images in the data") from error
-    # A Pillow that cannot write the files leaves this unchecked, and the advice says so.
+    # A Pillow that cannot write the files leaves this unchecked, and the recipe is not advised.
     with contextlib.suppress(OSError):
-        return {"unusual_files": behaviours(_in_levels(load), _in_levels(seeded(reference)))}
+        with_pil = _with_pils_own_open(_in_levels(seeded(reference)))
+        return {"unusual_files": behaviours(_in_levels(load), with_pil)}
     return {}
+
+
+def _with_pils_own_open(load: Load) -> Load:
+    """Keep fast_images, which the other recipe may have installed, out of the reference."""
+    images = require("PIL.Image")
+
+    def call(path: str) -> Any:
+        installed = images.open
+        images.open = getattr(installed, "replaces", installed)
+        try:
+            return load(path)
+        finally:
+            images.open = installed
+
+    return call
 
 
 class Alone(Pipeline):

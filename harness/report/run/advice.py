@@ -100,6 +100,7 @@ def details(document: Document) -> Iterator[Item]:
         speed = speed if proven else f"{phrases.ratio(faster)} of that time (no verdict)"
         change = f"changes the output: {phrases.brief_difference(faster)}"
         yield Item("Faster", f"{_name(faster, best)} takes {speed}, but {change}.")
+    yield from recipes.faster_but_reads_less(best)
     unknown = (r for r in best["ranking"] if r["output_state"] not in _JUDGED)
     ahead = (r for r in unknown if (r["ratio"] or 1) < (best["ratio"] or 1))
     if row := next((r for r in ahead if r["verdict"] == Verdict.FASTER), None):
@@ -109,7 +110,7 @@ def details(document: Document) -> Iterator[Item]:
 def essential_details(document: Document) -> int:
     """Count the first items of `details` that a screen must show.
 
-    Nobody should paste a recipe without its steps, its result and the files that it cannot read.
+    Nobody should paste a recipe without its steps, its result and its unusual files.
     """
     best = document["recommendation"]
     return len(best["steps"]) + 2 if recipes.is_new_recipe(best) else 1
@@ -216,6 +217,8 @@ def _action(step: StepRow) -> str:
     if code and not step["axes"]:
         if packages:
             return f"Install {packages}, and {code}"
+        if step["commands"]:
+            return f"Run this command, and {code}"
         return f"{_sentence(code)}, with no new package"
     install = f"{_install(step)} and {packages}" if packages else _install(step)
     return _sentence(", and ".join(filter(None, (install, code))))

@@ -6,20 +6,18 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, Recommendation
-from harness.probe.catalog.recipes import TRAIN
-from harness.probe.catalog.unusual_files import TRUNCATED
+from harness.probe.catalog.backends import TRAIN
 from harness.report.layout.blocks import Item
 from harness.results.kinds import Advice, Verdict
 from harness.suites import parse_case_id
 from harness.suites.recipes import RECIPES_SUITE
 
-_JPEGS = {"EXIF orientation": "rotated", "CMYK": "CMYK", "grey": "grey", TRUNCATED: "truncated"}
+_NAMES = {"EXIF orientation": "rotated JPEG", "CMYK": "CMYK JPEG", "grey": "grey JPEG"}
 _BEHAVIOURS = {
-    "raises": "It cannot read {}.",
     "differs": "It gives other pixels than PIL for {}.",
     "accepts": "It reads {}, which PIL refuses.",
-    "same": "It reads {} like PIL.",
 }
+_MOST_NAMED = 3
 
 
 def is_recipe(case: str | None) -> bool:
@@ -41,26 +39,39 @@ def headline(document: Document, best: Recommendation) -> str:
 
 def unusual_files(best: Recommendation) -> Iterator[Item]:
     """Say where an advised recipe does not behave as the reference, which uses PIL."""
-    if not is_new_recipe(best):
+    found = best["steps"][-1]["unusual_files"] if is_new_recipe(best) else None
+    if not found:
         return
-    if not (found := best["steps"][-1]["unusual_files"]):
-        yield Item("Files", "It was not tried on PNG, or on rotated, CMYK or grey JPEGs.")
-        return
-    # That both refuse a truncated file is not worth a line.
-    kinds = [kind for kind in found if (kind, found[kind]) != (TRUNCATED, "same")]
-    by_behaviour = group_by(kinds, lambda kind: str(found[kind]))
+    by_behaviour = group_by(found, lambda kind: str(found[kind]))
     sentences = [
         sentence.format(_files(by_behaviour[behaviour]))
         for behaviour, sentence in _BEHAVIOURS.items()
         if behaviour in by_behaviour
     ]
+    if not sentences:
+        sentences = [f"It treats all {len(found)} kinds of unusual files as PIL does."]
     yield Item("Files", " ".join(sentences))
 
 
+def faster_but_reads_less(best: Recommendation) -> Iterator[Item]:
+    """Say why the fastest recipe with the right pixels is not the advised one."""
+    for row in best["ranking"]:
+        is_ahead = row["verdict"] == Verdict.FASTER and (row["ratio"] or 1) < (best["ratio"] or 1)
+        unread = best["cannot_read"].get(row["case"] or "")
+        if is_ahead and unread and not row["output_changed"]:
+            name, saving = parse_case_id(row["case"] or "").variant, phrases.saving(row["ratio"])
+            yield Item(
+                "Faster", f"{name} takes {saving} less time, but cannot read {_files(unread)}."
+            )
+            return
+
+
 def _files(kinds: list[str]) -> str:
-    names = [kind for kind in kinds if kind not in _JPEGS]
-    if jpegs := [_JPEGS[kind] for kind in kinds if kind in _JPEGS]:
-        names.append(f"{words.listed(jpegs)} JPEGs")
+    """Name some kinds of files. PNG comes first, since even ImageNet has one."""
+    kinds = sorted(kinds, key=lambda kind: kind != "PNG")
+    names = [_NAMES.get(kind, kind) for kind in kinds[:_MOST_NAMED]]
+    if more := len(kinds) - len(names):
+        names.append(words.count(more, "more kind"))
     return words.listed(names)
 
 

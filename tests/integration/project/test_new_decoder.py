@@ -1,4 +1,4 @@
-"""A new decoder takes one source file. The test edits a copy, because cells mount the probe."""
+"""A new decoder takes one record, and a file for its recipe. The test edits a copy of harness."""
 
 import shutil
 
@@ -18,13 +18,7 @@ DECODERS["brighter"] = Decoder(
     "brighter",
     "Brighter",
     _brighter_from_bytes,
-    backends=(Backend("brighter"), Backend("brighter-tuned", Resizer.PIL)),
-    code=DecoderCode(
-        'np.minimum(np.asarray(Image.open(path).convert("RGB")), 254) + 1',
-        "RGB array",
-        modules=("numpy as np",),
-        imports="from PIL import Image",
-    ),
+    backends=(Backend("brighter", "Brighter decodes", tasks=("train",)),),
 )
 """
 AGAINST = {
@@ -42,6 +36,10 @@ def edited(tmp_path_factory):
     shutil.copy(ROOT / "matrix.lock", copy)
     with (copy / "harness/probe/catalog/decoders.py").open("a") as source:
         source.write(NEW_DECODER)
+    recipes = copy / "harness/probe/catalog/recipe_files/train"
+    brighter = '.convert("RGB").point(lambda level: min(level + 1, 255))'
+    code = (recipes / "pil.py").read_text().replace('.convert("RGB")', brighter)
+    (recipes / "brighter.py").write_text(code)
     return {"PYTHONPATH": str(copy)}
 
 
@@ -67,22 +65,15 @@ def test_it_is_listed_measured_and_reported(one_cell, edited):
     assert all(case in report for case in AGAINST)
 
 
-def test_its_recipes_run_and_are_compared_with_the_reference(project, edited):
+def test_its_recipe_runs_and_is_compared_with_the_reference(project, edited):
     project.matrix("axes: {torch: latest+pypi, pillow: 13.0.0}\nsuites: [recipes]\ntolerance: 0")
     shutil.copy(ROOT / "matrix.lock", project.folder)
-    reference, plain, tuned = (
-        f"recipes/train/{backend}/500x375/t1" for backend in ("pil", "brighter", "brighter-tuned")
-    )
-    globs = [word for case in (reference, plain, tuned) for word in ("--case", case)]
-    document = project.json("run", "--quick", *globs, env=edited)
-    compared = {each["case"]: each for each in document["pipelines"]}
-    for case in (plain, tuned):
-        result = row(document, "bundled", case)
-        assert (result["status"], result["seconds"] > 0) == ("ok", True)
-        assert compared[case]["against_case"] == reference
-        assert compared[case]["output_changed"]
-    # Both of these resize with PIL, so only the decoder's one level is left.
-    assert compared[tuned]["max_abs_diff"] == pytest.approx(1, abs=0.01)
+    reference, new = (f"recipes/train/{backend}/500x375/t1" for backend in ("pil", "brighter"))
+    document = project.json("run", "--quick", "--case", reference, "--case", new, env=edited)
+    result, (compared,) = row(document, "bundled", new), document["pipelines"]
+    assert (result["status"], result["seconds"] > 0) == ("ok", True)
+    assert (compared["against_case"], compared["output_changed"]) == (reference, True)
+    assert compared["max_abs_diff"] == pytest.approx(1, abs=0.01)
 
 
 def test_check_compares_it_with_pil(one_cell, edited):

@@ -46,14 +46,19 @@ def test_recipes_and_a_model_on_the_users_data(project):
             tint = Image.new("RGB", small.size, colour if number else colour[1:] + colour[:1])
             image = Image.blend(small, tint, 0.7 + number / 50)
             image.save(project.folder / "photos" / name / f"{number}.{ending}")
-    alone = [f"train/{name}/data/t1" for name in ("pil", "torchcodec", "simplejpeg-tuned")]
+    backends = ("pil", "torchcodec", "simplejpeg-tuned", "fast-images")
+    alone = [f"train/{name}/data/t1" for name in backends]
     document = project.json("run", "--quick", *cases(*alone, "train/opencv-torch/data/w*"))
 
-    pil, codec, jpeg_only = (row(document, "bundled", f"recipes/{name}") for name in alone)
+    pil, codec, jpeg_only, fast = (row(document, "bundled", f"recipes/{name}") for name in alone)
     assert jpeg_only["status"] == "skipped"
     assert "cannot read the PNG (RGB) images" in jpeg_only["reason"]
-    assert [r["status"] for r in document["results"] if r is not jpeg_only] == ["ok"] * 3
-    assert [p["output_changed"] for p in document["pipelines"]] == [False, False]
+    assert [r["status"] for r in document["results"] if r is not jpeg_only] == ["ok"] * 4
+    assert [p["output_changed"] for p in document["pipelines"]] == [False] * 3
+    unread = document["recommendation"]["cannot_read"]
+    assert {"BMP", "PPM", "TIFF"} <= set(unread[codec["case"]])
+    assert fast["case"] not in unread
+    assert document["recommendation"]["case"] in (pil["case"], fast["case"])
 
     found = codec["model"]["agreement"]
     assert codec["model"]["against_case"] == pil["case"]
@@ -69,6 +74,7 @@ def test_every_recipe_has_the_references_crop_and_flip(project):
     shutil.copy(ROOT / "tests/in_cell/recipe_draws.py", project.folder / "cell")
     printed = project.run("shell", "*", "--", "python", "cell/recipe_draws.py").stdout
     found = json.loads(printed.splitlines()[-1])
+    assert found.pop("libturbojpeg").endswith("/lib/libturbojpeg.so.0")
     assert len(found) == sum(map(len, RECIPES.values()))
     inexact = ("opencv", "opencv-reduced", "simplejpeg-reduced", "pil-draft")
     limits = {name: 12 if name.partition("/")[2] in inexact else 2 for name in found}

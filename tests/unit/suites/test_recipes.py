@@ -10,12 +10,11 @@ from harness.packages.files import PYPI, File
 from harness.packages.lock.parts import Part, PartKind
 from harness.packages.solve.optional import fitting_files, required_only
 from harness.packages.solve.solver import Solver
-from harness.probe.catalog.backends import Backend, Resizer
 from harness.probe.catalog.decoders import DECODERS
-from harness.probe.catalog.recipes import RECIPES, write_recipe
+from harness.probe.catalog.recipes import FOLDER, RECIPES
 from harness.suites import Data, Tier, make_cases, parse_case_id, requirements_of
 
-BACKENDS = ("pil", "torchvision", "torchcodec", "opencv", "simplejpeg")
+BACKENDS = ("pil", "fast-images", "torchvision", "torchcodec", "opencv", "simplejpeg")
 EVERY = [recipe for own in RECIPES.values() for recipe in own.values()]
 
 
@@ -52,24 +51,27 @@ def test_an_id_names_its_recipe():
 
 
 def test_of_recipes_that_tie_the_first_needs_no_package_and_is_short():
-    assert list(RECIPES["train"])[:8] == [
-        *("pil", "torchvision", "pil-tuned", "pil-draft", "torchvision-tuned"),
-        *("torchcodec", "simplejpeg", "simplejpeg-tuned"),
+    assert list(RECIPES["eval"])[:8] == [
+        *("pil", "fast-images", "torchvision", "pil-tuned", "pil-draft", "torchvision-tuned"),
+        *("torchcodec", "simplejpeg"),
     ]
 
 
 def further_imports(tree):
     imported = {n.module for n in tree.body if isinstance(n, ast.ImportFrom)}
     imported |= {a.name for n in tree.body if isinstance(n, ast.Import) for a in n.names}
-    return {name.partition(".")[0] for name in imported} - {"PIL", "numpy", "torch", "torchvision"}
+    always_there = {"PIL", "fast_images", "numpy", "pathlib", "torch", "torchvision"}
+    return {name.partition(".")[0] for name in imported} - always_there
 
 
-@pytest.mark.parametrize("resizer", [each for each in Resizer if each is not Resizer.V1])
-@pytest.mark.parametrize("decoder", [name for name, each in DECODERS.items() if each.code])
-def test_any_decoder_goes_with_any_resizer(decoder, resizer):
-    recipe = write_recipe("train", DECODERS[decoder], Backend("new", resizer))
-    assert further_imports(ast.parse(recipe.code)) == set(recipe.modules)
-    assert ("BGR to RGB" in recipe.code) == (decoder == "opencv")
+def test_each_recipe_has_a_file_and_each_file_a_recipe():
+    assert {recipe.path for recipe in EVERY} == set(FOLDER.glob("*/*.py"))
+
+
+@pytest.mark.parametrize("task", RECIPES)
+def test_fast_images_adds_two_lines_to_the_reference(task):
+    ours, reference = (RECIPES[task][name].code.splitlines() for name in ("fast-images", "pil"))
+    assert [line for line in ours if "fast_images" not in line] == reference
 
 
 @pytest.mark.parametrize("recipe", EVERY, ids=lambda recipe: recipe.description)

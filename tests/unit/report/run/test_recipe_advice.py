@@ -10,7 +10,7 @@ from harness.cli.main import dispatch
 from harness.matrix.load import load
 from harness.probe.catalog.recipes import RECIPES
 
-FILES = {"EXIF orientation": "differs", "CMYK": "same", "grey": "same", "PNG": "raises"}
+FILES = {"EXIF orientation": "differs", "CMYK": "same", "grey": "same", "PNG": "same"}
 
 
 def recipes(folder, times, files=FILES, releases=()):
@@ -46,35 +46,33 @@ def pasted(text, code):
 TIMES = {
     "train/pil/t1": (1, 0.8),
     "train/torchvision/t1": (0.7, 0.7),
-    "train/simplejpeg-tuned/t1": (0.4, 0.4),
+    "train/fast-images/t1": (0.4, 0.4),
     "eval/pil/t1": (1, 1),
     "eval/torchvision/t1": (0.5, 0.5),
     "train/pil/w2": (1, 1),
     "train/torchvision/w2": (0.5, 0.5),
-    "train/simplejpeg-tuned/w2": (0.8, 0.8),
+    "train/fast-images/w2": (0.8, 0.8),
 }
 
 
 def test_the_screen_prints_the_winners_own_text_and_what_it_needs(tmp_path, capsys):
     run = recipes(tmp_path, TIMES)
-    text, code = printed(capsys, run), RECIPES["train"]["simplejpeg-tuned"].code
+    text, code = printed(capsys, run), RECIPES["train"]["fast-images"].code
     assert len(text.splitlines()) <= 45
     assert max(map(len, text.splitlines())) <= 80
     assert pasted(text, code) == code == document(run)["recommendation"]["steps"][0]["code"]
-    assert "Install simplejpeg, and use this code: 60% less time (" in text
-    assert "pip install simplejpeg==1.9.0\n" in text
-    assert text.startswith("Training images can load 2.50 times as fast with simplejpeg-tuned.\n")
-    assert "It cannot read PNG." in flat(text)
-    assert "It gives other pixels than PIL for rotated JPEGs." in flat(text)
-    assert "It reads CMYK and grey JPEGs like PIL." in flat(text)
+    assert "Run this command, and use this code: 60% less time (" in text
+    assert "imgmatrix export --fast-images\n" in text
+    assert text.startswith("Training images can load 2.50 times as fast with fast-images.\n")
+    assert "It gives other pixels than PIL for rotated JPEG." in flat(text)
     assert "With 2 workers, torchvision is advised: 50% less time." in flat(text)
     assert "What matters" in text
 
 
 def test_the_whole_report_has_the_recipe_for_evaluation_and_the_wheel(tmp_path, capsys):
     text = printed(capsys, recipes(tmp_path, TIMES), "--all")
-    assert "Case recipes/train/simplejpeg-tuned/500x375/t1" in flat(text)
-    assert "T.Resize(256, antialias=True), T.CenterCrop(224)" in text
+    assert "Case recipes/train/fast-images/500x375/t1" in flat(text)
+    assert "T.Resize(256, antialias=True), T.CenterCrop(224)" in flat(text)
     assert "imgmatrix export fork --wheel -o wheel" in text
 
 
@@ -86,14 +84,32 @@ def test_a_compiled_pillow_comes_as_a_wheel_after_one_recipe(tmp_path, capsys):
     assert "imgmatrix export fork --wheel -o wheel\n" in printed(capsys, run)
 
 
-def test_files_that_were_not_tried_are_not_called_the_same(tmp_path, capsys):
-    text = flat(printed(capsys, recipes(tmp_path, TIMES, {})))
-    assert "It was not tried on PNG, or on rotated, CMYK or grey JPEGs." in text
+SIMPLEJPEG = {"train/pil/t1": (1, 1), "train/simplejpeg/t1": (0.5, 0.5)}
+
+
+def test_a_recipe_with_a_package_says_how_to_install_it(tmp_path, capsys):
+    text = printed(capsys, recipes(tmp_path, SIMPLEJPEG))
+    assert "Install simplejpeg, and use this code: 50% less time (" in text
+    assert "pip install simplejpeg==1.9.0\n" in text
+
+
+def test_a_recipe_that_was_not_tried_on_unusual_files_is_not_advised(tmp_path):
+    best = document(recipes(tmp_path, SIMPLEJPEG, {}))["recommendation"]
+    assert (best["outcome"], best["case"]) == ("keep", "recipes/train/pil/500x375/t1")
+
+
+def test_a_recipe_that_raises_where_pil_reads_is_not_advised(tmp_path, capsys):
+    run = recipes(tmp_path, SIMPLEJPEG, FILES | {"BMP": "raises", "PNG": "raises"})
+    best = document(run)["recommendation"]
+    assert (best["outcome"], best["case"]) == ("keep", "recipes/train/pil/500x375/t1")
+    assert best["cannot_read"]["recipes/train/simplejpeg/500x375/t1"] == ["PNG", "BMP"]
+    why = "simplejpeg takes 50% less time, but cannot read PNG and BMP."
+    assert why in flat(printed(capsys, run))
 
 
 def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, capsys):
     matrix, maker = load(ROOT / "matrix.yaml"), Maker(tmp_path, turns=1)
-    classic, tuned = (f"recipes/train/{n}/500x375/t1" for n in ("pil", "simplejpeg-tuned"))
+    classic, tuned = (f"recipes/train/{n}/500x375/t1" for n in ("pil", "fast-images"))
     for cell in sorted(matrix.cells, key=lambda cell: cell != matrix.baseline):
         is_ijg, resize = "ijg" in cell.jpeg, {"avx2": 0.2, "sse4": 0.3}.get(cell.simd, 1)
         maker.cell(cell.id, torch=cell.torch, pillow=cell.pillow, jpeg=cell.jpeg, simd=cell.simd)
@@ -105,7 +121,7 @@ def test_the_default_matrix_has_the_recipe_and_its_axes_on_one_screen(tmp_path, 
     maker.cases |= dict.fromkeys((classic, tuned), "recipes/train/500x375/t1")
     text = printed(capsys, maker.finish())
     assert len(text.splitlines()) <= 45
-    assert "return torch.from_numpy" in text
+    assert "return transform(" in text
     for part in (
         "Result",
         "Files",

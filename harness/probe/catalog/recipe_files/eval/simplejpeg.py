@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import simplejpeg
+import torch
+from torchvision.transforms import v2 as T
+
+transform = T.Compose(
+    [
+        T.Resize(256, antialias=True),
+        T.CenterCrop(224),
+        T.ToDtype(torch.float32, scale=True),
+        T.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+    ]
+)
+
+
+def load(path):
+    image = simplejpeg.decode_jpeg(Path(path).read_bytes())
+    return transform(torch.from_numpy(image).permute(2, 0, 1))

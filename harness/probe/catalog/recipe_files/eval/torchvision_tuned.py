@@ -1,0 +1,23 @@
+import numpy as np
+import torch
+from torch.nn.functional import interpolate
+from torchvision.io import ImageReadMode, read_image
+
+MEAN = 255 * np.float32([0.485, 0.456, 0.406]).reshape(3, 1, 1)
+STD = 255 * np.float32([0.229, 0.224, 0.225]).reshape(3, 1, 1)
+
+
+def load(path):
+    chw = read_image(str(path), ImageReadMode.RGB)
+    image = chw.numpy().transpose(1, 2, 0)
+    height, width, _ = image.shape
+    short = min(height, width)
+    h, w = 256 * height // short, 256 * width // short
+    y, x = round((h - 224) / 2), round((w - 224) / 2)
+    batch = torch.from_numpy(image[None].transpose(0, 3, 1, 2))
+    batch = interpolate(batch, (h, w), mode="bilinear", antialias=True)
+    pixels = batch.numpy()[0, :, y : y + 224, x : x + 224]
+    # The copy separates the channels while they are still bytes.
+    floats = pixels.copy() - MEAN
+    floats /= STD
+    return torch.from_numpy(floats)

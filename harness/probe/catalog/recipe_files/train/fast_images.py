@@ -1,0 +1,17 @@
+import fast_images
+from PIL import Image
+from torchvision import transforms as T
+
+fast_images.install()
+transform = T.Compose(
+    [
+        T.RandomResizedCrop(224),
+        T.RandomHorizontalFlip(),
+        T.ToTensor(),
+        T.Normalize([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]),
+    ]
+)
+
+
+def load(path):
+    return transform(Image.open(path).convert("RGB"))

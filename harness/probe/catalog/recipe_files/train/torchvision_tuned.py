@@ -1,0 +1,25 @@
+import numpy as np
+import torch
+from torch.nn.functional import interpolate
+from torchvision.io import ImageReadMode, read_image
+from torchvision.transforms import RandomResizedCrop
+
+MEAN = 255 * np.float32([0.485, 0.456, 0.406]).reshape(3, 1, 1)
+STD = 255 * np.float32([0.229, 0.224, 0.225]).reshape(3, 1, 1)
+SCALE, RATIO = (0.08, 1), (3 / 4, 4 / 3)
+
+
+def load(path):
+    chw = read_image(str(path), ImageReadMode.RGB)
+    image = chw.numpy().transpose(1, 2, 0)
+    y, x, h, w = RandomResizedCrop.get_params(chw, SCALE, RATIO)
+    image = image[y : y + h, x : x + w].copy()
+    batch = torch.from_numpy(image[None].transpose(0, 3, 1, 2))
+    batch = interpolate(batch, 224, mode="bilinear", antialias=True)
+    pixels = batch.numpy()[0]
+    if torch.rand(1).item() < 0.5:
+        pixels = pixels[..., ::-1]
+    # The copy separates the channels while they are still bytes.
+    floats = pixels.copy() - MEAN
+    floats /= STD
+    return torch.from_numpy(floats)
