@@ -3,7 +3,7 @@
 import ast
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from harness.packages.solve.resolver import Resolver
 from harness.shipped import shipped
 from harness.suites import fingerprints
 from harness.suites.recipes import RECIPES_SUITE
+from harness.suites.sources import LoaderSource
+from harness.suites.training.command import TrainingCommand
 
 # What the default cell gets for each module that the loader imports. No other name is guessed,
 # since a module's name on PyPI may belong to a stranger.
@@ -47,24 +49,44 @@ class LoaderCells:
     how_to_add: str
 
 
+def cells_of_loader(
+    matrix: Matrix | None,
+    loader: LoaderSource,
+    requirements: Path | None,
+    python: str | None,
+    data: Sequence[str],
+) -> LoaderCells:
+    """Choose from the options of `tune` or `audit`. A command runs in its own Python."""
+    if not isinstance(loader, TrainingCommand):
+        return choose_cells(matrix, loader.path, requirements, python)
+    if data:
+        raise InputError(
+            "--data is for FILE:NAME. A command names its own data.",
+            "If the option is your script's, put it after `--`.",
+        )
+    if requirements or (python and _VERSION.fullmatch(python)):
+        raise InputError(
+            "A command needs your files and your GPU, so it cannot run in a built cell.",
+            "Leave out --requirements and --python, or give --python an environment's path.",
+        )
+    own = replace(matrix, data=None) if matrix else None
+    return _of_existing(own, python or str(loader.python), of_command=True)
+
+
 def choose_cells(
     matrix: Matrix | None,
     file: Path | None,
     requirements: Path | None = None,
     python: str | None = None,
-    of_command: bool = False,
 ) -> LoaderCells:
-    """Choose for the loader in `file`. `python` is a version, or the path of an environment.
-
-    With `of_command`, it is the path of a training command's own Python.
-    """
+    """Choose for the loader in `file`. `python` is a version, or the path of an environment."""
     if python is not None and not _VERSION.fullmatch(python):
         if requirements:
             raise InputError(
                 f"{python} is taken as it is, so --requirements cannot be installed in it.",
                 "Leave out --requirements, or give --python a version such as 3.11.",
             )
-        return _of_existing(matrix, python, of_command)
+        return _of_existing(matrix, python, of_command=False)
     version = AXES["python"].parse(python) if python else None
     if requirements:
         return _of_requirements(matrix, requirements, version)

@@ -6,15 +6,17 @@ from pathlib import Path
 from harness.errors import Error, InputError
 from harness.results.events import CaseEvent
 from harness.results.run import Run
-from harness.suites.references import Reference
+from harness.suites.sources import LoaderSource
+from harness.suites.training.command import TrainingCommand
 
 _NO_FILE = ("FileNotFoundError", "NotADirectoryError")
 MOST_FRAMES = 3
+MOST_LINES = 12
 _OUR_FRAME = re.compile(r"/probe/[\w/]+\.py")
 _NO_GPU = re.compile(r"CUDA|NVIDIA")
 
 
-def run_error(loader: Reference, run: Run, how_to_add: str) -> Error:
+def run_error(loader: LoaderSource, run: Run, how_to_add: str) -> Error:
     """Say why the run's first case, the loader as it is written, failed in the baseline."""
     cell = run.plan.baseline
     if event := run.cases.get((cell, run.plan.cases[0].id)):
@@ -22,8 +24,12 @@ def run_error(loader: Reference, run: Run, how_to_add: str) -> Error:
     return Error(f"{cell} cannot run: {run.cell_status(cell).reason}")
 
 
-def loader_error(loader: Reference, event: CaseEvent, how_to_add: str, engine: str) -> InputError:
+def loader_error(
+    loader: LoaderSource, event: CaseEvent, how_to_add: str, engine: str
+) -> InputError:
     """`how_to_add` says how to get another package into the cell."""
+    if isinstance(loader, TrainingCommand):
+        return _command_error(loader, event, how_to_add)
     reason, title = str(event.get("reason")), f"{loader.path.name}:{loader.name}"
     if module := event.get("module"):
         return InputError(
@@ -48,6 +54,18 @@ def loader_error(loader: Reference, event: CaseEvent, how_to_add: str, engine: s
             advice += ["Its traceback ends with:", *own]
     where = _last_own_line(traceback, loader.path)
     return InputError(f"{title} fails in {event['cell']}{where}: {reason}", "\n".join(advice))
+
+
+def _command_error(command: TrainingCommand, event: CaseEvent, how_to_add: str) -> InputError:
+    details, advice = event.get("details") or "", []
+    # The command runs as in the user's shell, so its own words are the best advice.
+    output = re.sub(rf'(?m)^ +File ".*{_OUR_FRAME.pattern}".*\n(?:    .*\n)*', "", details)
+    lines = output.splitlines()
+    if lines:
+        advice += ["Its output ends with:", *(f"  {line}" for line in lines[-MOST_LINES:])]
+    if event.get("module"):
+        advice.append(f"{how_to_add} Or activate the environment that you train in.")
+    return InputError(f"`{command}` fails: {event.get('reason')}", "\n".join(advice))
 
 
 def _last_own_line(traceback: str, file: Path) -> str:

@@ -61,9 +61,9 @@ class SeenLoader(TypedDict):
     samples: int | None
 
 
-def place_of(seen: SeenLoader, folder: str) -> str:
-    """Return the user's line that made a loader, as FILE:LINE. The file is relative to `folder`."""
-    own = [call for call in seen["stack"] if call["own"]] or seen["stack"]
+def place_of(stack: list[CodeLine], folder: str) -> str:
+    """Return the user's innermost line, as FILE:LINE. The file is relative to `folder`."""
+    own = [call for call in stack if call["own"]] or stack
     if not own:
         return "an unknown line"
     file, prefix = own[0]["file"], os.path.join(os.path.realpath(folder), "")

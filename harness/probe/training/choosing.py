@@ -103,5 +103,6 @@ def is_named(seen: SeenLoader, choice: str) -> bool:
 def list_choices() -> str:
     if not origins.SEEN:
         return "It made no DataLoader."
-    made = [f"{seen['number']} ({place_of(seen, os.getcwd())})" for seen in origins.SEEN[:8]]
+    places = {seen["number"]: place_of(seen["stack"], os.getcwd()) for seen in origins.SEEN[:8]}
+    made = [f"{number} ({place})" for number, place in places.items()]
     return f"Choose one with --loader NUMBER. It made: {', '.join(made)}."

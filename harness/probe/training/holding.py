@@ -54,7 +54,7 @@ def hold(held: HeldLoader) -> None:
             with listener.accept() as connection, contextlib.suppress(EOFError, ConnectionError):
                 _fork(connection, *connection.recv())
     except BaseException:
-        held.mailbox.write("refusal", f"The command could not be held: {traceback.format_exc()}")
+        held.mailbox.write("refusal", f"it could not be held: {traceback.format_exc()}")
     finally:
         os._exit(1)
 

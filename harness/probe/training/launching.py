@@ -26,7 +26,7 @@ import importlib, sys, types
 
 package = sys.modules[{package!r}] = types.ModuleType({package!r})
 package.__path__ = [{source!r}]
-importlib.import_module({takeover!r}).begin({folder!r})
+importlib.import_module({startup!r}).begin({folder!r})
 """
 
 
@@ -36,15 +36,15 @@ def launch(params: Mapping[str, Any], patience: float) -> Mailbox:
     mailbox = Mailbox(tempfile.mkdtemp(prefix="command-"))
     # The arguments and variables may hold secrets, so they go into no file.
     public = {**command, "launcher": [], "arguments": [], "variables": {}}
-    mailbox.write("params", {**params, "command": public})
+    mailbox.write("params", {**params, "command": public, "prefix": os.path.realpath(sys.prefix)})
     with open(mailbox.path("sitecustomize.py"), "w") as stream:
-        package, takeover = __name__.partition(".")[0], f"{__package__}.takeover"
+        package, startup = __name__.partition(".")[0], f"{__package__}.startup"
         source, folder = OWN_FILES.rstrip(os.sep), mailbox.folder
         stream.write(
-            _SITECUSTOMIZE.format(package=package, source=source, takeover=takeover, folder=folder)
+            _SITECUSTOMIZE.format(package=package, source=source, startup=startup, folder=folder)
         )
     if not os.path.isdir(command["folder"]):
-        raise Failure("This cell cannot see the command's folder. Give --python a path.")
+        raise Failure("this cell cannot see its folder.")
     with open(mailbox.path("output"), "ab") as output:
         process = subprocess.Popen(
             [sys.executable, *_launcher(command), *command["arguments"]],
@@ -102,7 +102,7 @@ def _await_ranks(
         if progress != (now := (mailbox.read("steps"), len(reports))):
             progress, deadline = now, time.monotonic() + patience
         if time.monotonic() > deadline:
-            who = "Some ranks of the command" if reports else "The command"
+            who = "some of its ranks" if reports else "it"
             reason = f"{who} read no training batch in {patience:g} s (--timeout allows longer)."
             raise Failure(reason + _passed_over(mailbox), _tail(mailbox), FailureKind.HUNG)
         time.sleep(POLL_SECONDS)
@@ -114,15 +114,15 @@ def _ended(status: int, mailbox: Mailbox) -> Failure:
     tail = _tail(mailbox, until=raised["position"] if raised else None)
     end = failures.from_exit(status, False, tail)
     if raised and raised["line"].startswith("EOFError: EOF when reading"):
-        reason = "The command asks for input, and gets none here. Give the answer as an argument."
+        reason = "it asks for input, and gets none here. Give the answer as an argument."
     elif raised:
-        reason = f"The command failed before it trained: {raised['line']}"
+        reason = raised["line"]
     elif mailbox.read("steps"):
-        reason = f"The command {end.reason} before its steps were timed. Give fewer --steps."
+        reason = f"it {end.reason} before its steps were timed. Give fewer --steps."
     elif passed_over := _passed_over(mailbox):
-        reason = f"The command {end.reason}, and trained on no loader.{passed_over}"
+        reason = f"it {end.reason}, and trained on no loader.{passed_over}"
     else:
-        reason = f"The command {end.reason} before it read a batch from a torch DataLoader."
+        reason = f"it {end.reason} before it read a batch from a torch DataLoader."
     return Failure(reason, tail, FailureKind.RAISED if raised else end.kind, end.signal)
 
 

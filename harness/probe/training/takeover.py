@@ -4,72 +4,31 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib
-import itertools
 import os
 import sys
 import threading
 import time
 import weakref
-from typing import Any, Callable, Iterator, NoReturn
+from typing import Any, Callable, NoReturn
 
-from ..loaders import hooks, origins, seeding
-from ..outputs.arrays import is_a
-from ..patching import start as patching
+from ..loaders import hooks, origins
 from ..protocol import failures
 from ..protocol.loaders import CommandSpec, LoaderOrigin
-from ..timing.seeds import SEED, seed_all, when_imported
 from . import choosing, epochs, holding
 from .mailbox import Mailbox
+from .reading import Reading, rank_and_ranks
 from .saving import SaveGuard
 from .steps import StepTimer
 
 # It is set in the held ranks. A Python that they start is a DataLoader's worker.
-_TAKEN = "IMGMATRIX_LOADER_IS_TAKEN"
+TAKEN = "IMGMATRIX_LOADER_IS_TAKEN"
 POLL_SECONDS = 0.2
 
 
-def begin(folder: str) -> None:
-    """Set the hooks. This runs as `sitecustomize`, before any code of the command."""
-    mailbox = Mailbox(folder)
-    params = mailbox.read("params")
-    _import_own_sitecustomize(folder)
-    patching.before_start(params)
-    if _TAKEN in os.environ:
-        return
-    # Two starts must give the same batches, and two ranks must not. A spawned rank has no number.
-    if "--multiprocessing-fork" not in sys.argv:
-        seed = SEED + int(os.environ.get("RANK") or os.environ.get("LOCAL_RANK") or 0)
-        seed_all(seed)
-        seeding.reseed(seed)
-        seeding.seed_private_generators()
-    sys.excepthook = functools.partial(_report_error, mailbox, sys.excepthook)
-    takeover = Takeover(mailbox, params["command"])
-    when_imported("torch.utils.data.dataloader", takeover.hook_loaders)
-    when_imported("torch.utils.data.distributed", lambda it: epochs.watch(it.DistributedSampler))
-    when_imported("torch.autograd", takeover.hook_backward)
-    when_imported("torch.optim.optimizer", takeover.hook_optimizers)
-
-
-def _import_own_sitecustomize(folder: str) -> None:
-    """Import the file that ours hides, if the environment has one."""
-    sys.path[:] = [entry for entry in sys.path if entry != folder]
-    ours = sys.modules.pop("sitecustomize")
-    try:
-        importlib.import_module("sitecustomize")
-    except Exception:  # Python too starts without it.
-        sys.modules["sitecustomize"] = ours
-
-
-def _report_error(mailbox: Mailbox, show: Callable[..., object], *error: Any) -> None:
-    show(*error)
-    if not mailbox.read("raised"):
-        line = failures.from_exception(error[1]).reason
-        mailbox.write("raised", {"line": line, "position": os.path.getsize(mailbox.path("output"))})
-
-
 class Takeover:
-    def __init__(self, mailbox: Mailbox, command: CommandSpec) -> None:
+    def __init__(self, mailbox: Mailbox, command: CommandSpec, prefix: str) -> None:
+        """`prefix` is the folder of the environment that was proved."""
+        self._prefix = prefix
         self._mailbox, self._choice, self._steps = mailbox, command["choice"], command["steps"]
         self._guard = SaveGuard(os.stat(mailbox.path("params.json")).st_ctime)
         # The DataLoader of each iterator, and the ids of the iterators that have given a batch.
@@ -159,7 +118,7 @@ class Takeover:
             return
         self._begun.add(iterator)
         seen = origins.RECORDS[loader]
-        self._candidates[loader] = _Reading(loader)
+        self._candidates[loader] = Reading(loader)
         if self._choice and choosing.is_named(seen, self._choice):
             self._take(loader)
         elif choosing.surely_trains(loader, self._was_read, self._has_optimizer):
@@ -181,13 +140,14 @@ class Takeover:
             self._take(loader)
             return
         if self._choice:
-            reason = f"The command began to train before it made the loader {self._choice}."
+            reason = f"it began to train before it made the loader {self._choice}."
         else:
-            reason = "The command began to train, and had read no torch DataLoader."
+            reason = "it began to train, and had read no torch DataLoader."
         advice = "Name a function that returns its batches, as FILE:NAME."
-        self._mailbox.write(
-            "refusal", f"{reason} {choosing.list_choices() if origins.SEEN else advice}"
-        )
+        self._refuse(f"{reason} {choosing.list_choices() if origins.SEEN else advice}")
+
+    def _refuse(self, reason: str) -> NoReturn:
+        self._mailbox.write("refusal", reason)
         _sleep_forever()
 
     def _named(self) -> Any:
@@ -198,11 +158,14 @@ class Takeover:
 
     def _take(self, loader: Any) -> None:
         """Stop the script now, or after its steps."""
+        if os.path.realpath(sys.prefix) != self._prefix:
+            self._refuse(
+                "it starts its script with another Python than its own. Begin the "
+                f"command with that one: {sys.executable}"
+            )
         reading = self._candidates.get(loader)
         self._taken = loader
-        thread = threading.Thread(
-            target=self._hold, args=[reading or _Reading(loader)], daemon=True
-        )
+        thread = threading.Thread(target=self._hold, args=[reading or Reading(loader)], daemon=True)
         thread.start()
         if not self._steps or reading is None:
             self._stop()
@@ -213,7 +176,7 @@ class Takeover:
         self._stopping.set()
         _sleep_forever()
 
-    def _hold(self, reading: _Reading) -> None:
+    def _hold(self, reading: Reading) -> None:
         # If one rank stops at a save, the others wait for it in a collective, and never get here.
         while not self._stopping.wait(POLL_SECONDS):
             if self._mailbox.read("stopped"):
@@ -224,14 +187,16 @@ class Takeover:
             for iterator, loader in list(self._loaders.items()):
                 hooks.WATCH.started[iterator] = loader
             hooks.WATCH.stop()
-            os.environ[_TAKEN] = "1"
+            os.environ[TAKEN] = "1"
             holding.hold(self._held(reading))
         except BaseException as error:
-            self._mailbox.write("refusal", f"Cannot take the loader: {failures.one_line(error)}")
+            self._mailbox.write(
+                "refusal", f"its loader cannot be taken: {failures.one_line(error)}"
+            )
 
-    def _held(self, reading: _Reading) -> holding.HeldLoader:
+    def _held(self, reading: Reading) -> holding.HeldLoader:
         loader, seen = self._taken, origins.RECORDS[self._taken]
-        rank, ranks = (0, 1) if reading.serves_all_ranks else _rank_and_ranks()
+        rank, ranks = (0, 1) if reading.serves_all_ranks else rank_and_ranks()
         main = getattr(sys.modules["__main__"], "__file__", None) or sys.argv[0]
         origin: LoaderOrigin = {
             "entry": os.path.realpath(main),
@@ -240,53 +205,8 @@ class Takeover:
             "ranks": ranks,
             "steps": self._timer.result() if self._timer else None,
         }
-        # Pinning needs the GPU, which a fork cannot use.
-        vars(loader).update(pin_memory=False, _iterator=None)
-        batches = loader if reading.pipeline is None else reading.pipeline
-        if any(is_a(field, "torch", "_BaseDataLoaderIter") for field in vars(loader).values()):
-            batches = _Restarted(loader)
+        batches = reading.batches(loader)
         return holding.HeldLoader(batches, origin, rank, reading.sets_epoch, self._mailbox)
-
-
-class _Reading:
-    """What the calls that ask for a loader's first batch tell about it."""
-
-    def __init__(self, loader: Any) -> None:
-        self.sets_epoch = epochs.knowledge(origins.RECORDS[loader])
-        # A dataset that reads the loader, as WebLoader does, decides what an epoch holds.
-        self.pipeline: Any = None
-        self.serves_all_ranks = False
-        for frame in origins.callers():
-            if frame.f_code.co_varnames[:1] == ("self",):
-                reader = frame.f_locals.get("self")
-                if is_a(reader, "torch", "IterableDataset"):
-                    self.pipeline = reader
-                # For a stream, Accelerate reads in one rank, and sends the others their share.
-                self.serves_all_ranks |= type(reader).__name__ == "DataLoaderDispatcher"
-
-
-class _Restarted:
-    """The epochs of a DataLoader that keeps one endless iterator, whose workers have ended."""
-
-    def __init__(self, loader: Any) -> None:
-        self.loader = loader
-
-    def __len__(self) -> int:
-        return len(self.loader)
-
-    def __iter__(self) -> Iterator[Any]:
-        endless = sys.modules["torch.utils.data"].DataLoader.__iter__(self.loader)
-        return itertools.islice(endless, len(self))
-
-
-def _rank_and_ranks() -> tuple[int, int]:
-    """Return this process's place among the ranks of this node."""
-    if "LOCAL_WORLD_SIZE" in os.environ and "LOCAL_RANK" in os.environ:
-        return int(os.environ["LOCAL_RANK"]), int(os.environ["LOCAL_WORLD_SIZE"])
-    distributed = sys.modules["torch"].distributed
-    if distributed.is_available() and distributed.is_initialized():
-        return distributed.get_rank(), distributed.get_world_size()
-    return 0, 1
 
 
 def _length(loader: Any) -> int | None:

@@ -29,20 +29,24 @@ class TrainingCommand:
     choice: str | None = None
     # How many real steps to run and time first.
     steps: int = 0
-    # For a command with no launcher: start this many ranks, as torchrun would.
-    ranks: int = 1
+    # Start this many ranks: through the launcher's option for that, or else under torchrun.
+    ranks: int | None = None
+    ranks_option: str | None = None
 
     def __str__(self) -> str:
         return shlex.join(redact_arguments(self.words))
 
     @property
     def spec(self) -> CommandSpec:
+        launcher = list(self.launcher)
+        if self.ranks and self.ranks_option:
+            launcher.append(f"{self.ranks_option}={self.ranks}")  # The last one counts.
         return {
-            "launcher": list(self.launcher),
+            "launcher": launcher,
             "arguments": list(self.arguments),
             "variables": dict(self.variables),
             "folder": str(self.folder),
             "choice": self.choice,
             "steps": self.steps,
-            "ranks": self.ranks,
+            "ranks": self.ranks or 1,
         }

@@ -16,11 +16,15 @@ _PYTHON = re.compile(r"python[\d.]*t?")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _MODULE = re.compile(r"[A-Za-z_][\w.]*")
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
-# By the name of the program or of the module. They run as they are, and start the ranks.
-_LAUNCHERS = (
-    *("torchrun", "torch.distributed.run", "torch.distributed.launch"),
-    *("accelerate", "accelerate-launch", "accelerate.commands.launch", "deepspeed"),
-)
+# Each launcher's option for the number of ranks, by the name of its program or of its module.
+_LAUNCHERS = {
+    "torchrun": "--nproc_per_node",
+    "torch.distributed.run": "--nproc_per_node",
+    "torch.distributed.launch": "--nproc_per_node",
+    "accelerate": "--num_processes",
+    "accelerate-launch": "--num_processes",
+    "accelerate.commands.launch": "--num_processes",
+}
 _EXAMPLE = "as in `-- python train.py --data /data`"
 
 
@@ -41,7 +45,8 @@ def parse_command(words: Sequence[str], folder: Path) -> TrainingCommand:
     start, is_module = _after_options(arguments)
     target = arguments[start]
     launcher: list[str] = []
-    if (target if is_module else Path(target).name) in _LAUNCHERS:
+    ranks_option = _LAUNCHERS.get(target if is_module else Path(target).name)
+    if ranks_option:
         start, is_module = _after_launcher(arguments, start + 1, folder)
         launcher, arguments, target = arguments[:start], arguments[start:], arguments[start]
     if is_module:
@@ -59,6 +64,7 @@ def parse_command(words: Sequence[str], folder: Path) -> TrainingCommand:
         folder,
         path,
         re.sub(r"\W", "_", name),
+        ranks_option=ranks_option,
     )
 
 
@@ -112,17 +118,20 @@ def _python_of(program: Path, folder: Path, search_path: str) -> Path:
             return _find_program(word, folder, search_path)
     # pyenv and its like put a shell script in the place of each program.
     if program.name in _LAUNCHERS:
-        module = "torch.distributed.run" if program.name == "torchrun" else "MODULE"
+        module = (
+            "torch.distributed.run" if "torch" in program.name else "accelerate.commands.launch"
+        )
         raise InputError(
             f"{program} does not say which Python it belongs to.",
-            f"Start the launcher with `python -m {module}`, or give its real path.",
+            f"Start the launcher as `python -m {module}`.",
         )
     if program.name in _SHELLS or any(Path(word).name in _SHELLS for word in interpreter):
         raise _shell_error(program.name)
+    start = "uv run" if program.name == "uv" else f"{program.name} ..."
     raise InputError(
         f"{program.name} is not a Python program, so imgmatrix cannot find its loader.",
-        f"If it only starts your script, put it first: `{program.name} ... imgmatrix ... "
-        "-- python train.py`.",
+        f"If it only starts your script, let it start imgmatrix instead, as in `{start} "
+        "imgmatrix tune -- python train.py`.",
     )
 
 
