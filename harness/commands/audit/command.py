@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.analysis.audit.findings import describe_audit, describe_unchecked
 from harness.commands.audit.types import AuditDocument
 from harness.commands.finish import Report, check_free, finish
-from harness.commands.loader_cells import choose_cells
+from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.failures import loader_error
 from harness.data.whole import locate
 from harness.errors import Error
@@ -51,12 +51,11 @@ def audit(
     own_matrix: Matrix | None, given: AuditArguments, progress: Progress
 ) -> tuple[Report, AuditDocument]:
     check_free(given.folder)
-    loader, python = given.loader, given.python
+    loader = given.loader
     if isinstance(loader, TrainingCommand):
-        python = python or str(loader.python)
         loader = replace(loader, ranks=given.ranks) if given.ranks else loader
     is_command = isinstance(loader, TrainingCommand)
-    chosen = choose_cells(own_matrix, loader.path, given.requirements, python, is_command)
+    chosen = cells_of_loader(own_matrix, loader, given.requirements, given.python, given.data)
     matrix = with_data(chosen.matrix, given.data)
     cells = select_cells(matrix, given.cells)
     cell = matrix.baseline if matrix.baseline in cells else cells[0]

@@ -10,7 +10,7 @@ from pathlib import Path
 from harness.analysis.document.groups import group_by
 from harness.commands.alternatives import Alternatives, alternatives
 from harness.commands.finish import Report, check_free, finish
-from harness.commands.loader_cells import LoaderCells, choose_cells
+from harness.commands.loader_cells import LoaderCells, cells_of_loader
 from harness.commands.tune.advice import describe
 from harness.commands.tune.failures import run_error
 from harness.commands.tune.options import TuneOptions
@@ -33,18 +33,15 @@ from harness.measure.options import MeasureOptions
 from harness.progress import Progress
 from harness.results import store
 from harness.results.run import Run
-from harness.suites.training.command import TrainingCommand
 
 
 def tune(
     own_matrix: Matrix | None, options: TuneOptions, progress: Progress
 ) -> tuple[Report, Tuning]:
     check_free(options.folder)
-    loader, python = options.loader, options.python
-    is_command = isinstance(loader, TrainingCommand)
-    if isinstance(loader, TrainingCommand):
-        python = python or str(loader.python)
-    chosen = choose_cells(own_matrix, loader.path, options.requirements, python, is_command)
+    chosen = cells_of_loader(
+        own_matrix, options.loader, options.requirements, options.python, options.data
+    )
     matrix = with_data(chosen.matrix, options.data)
     # Refuse a bad glob or bad data before anything is locked.
     cells = select_cells(matrix, options.cells)
