@@ -9,7 +9,7 @@ import functools
 import random
 import sys
 import time
-from typing import Any
+from typing import Any, Callable
 
 from ..timing.seeds import seed_loaded, when_imported
 
@@ -29,15 +29,23 @@ def _chosen(seed: Any) -> Any:
     return _SEEDS.getrandbits(63) if seed is None or is_time else seed
 
 
-def seed_private_generators() -> None:
+_choosers: list[Callable[[Any], Any]] = []
+
+
+def seed_private_generators(choose: Callable[[Any], Any] = _chosen) -> None:
+    """Pass the seed of each new generator through `choose`. The last call decides."""
+    _choosers.append(choose)
+    if len(_choosers) > 1:
+        return
+
     def seed(self: random.Random, a: Any = None, version: int = 2) -> None:
         # The names of temporary files must stay random.
         is_tempfile = sys._getframe(1).f_back.f_globals.get("__name__") == "tempfile"  # type: ignore[union-attr]
-        _seed_random(self, a if is_tempfile else _chosen(a), version)
+        _seed_random(self, a if is_tempfile else _choosers[-1](a), version)
 
     def seed_numpy(module: Any) -> None:
         make = module.default_rng
-        module.default_rng = functools.wraps(make)(lambda seed=None: make(_chosen(seed)))
+        module.default_rng = functools.wraps(make)(lambda seed=None: make(_choosers[-1](seed)))
 
     random.Random.seed = seed  # type: ignore[method-assign]
     when_imported("numpy.random", seed_numpy)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import difflib
+import functools
 import importlib.util
 import inspect
 import os
@@ -27,13 +28,19 @@ from .threads import at_work
 _ACCEPTED = "a DataLoader, a dataset or an iterable of batches"
 
 
+@functools.lru_cache(maxsize=None)
+def _hook_torch() -> None:
+    """Do it once, though each rank of an audit imports the file again."""
+    when_imported("torch.utils.data.dataloader", hooks.install)
+    when_imported("torch.utils.data.dataloader", origins.install)
+
+
 def import_file(path: str) -> tuple[types.ModuleType, int]:
     """Import it under its own name, by which a spawned worker finds its classes again.
 
     Return the module and the peak of its own code, in bytes.
     """
-    when_imported("torch.utils.data.dataloader", hooks.install)
-    when_imported("torch.utils.data.dataloader", origins.install)
+    _hook_torch()
     name = os.path.splitext(os.path.basename(path))[0]
     name = "__loader__" if name in sys.modules or "." in name else name
     sys.path.append(_folder_with_our_sampler())
@@ -106,6 +113,15 @@ class BatchSource:
         self._at_work_since = start if began_work else None
         self._reusable = not began_work and not isinstance(made, Iterator)
         self._made = self._as_batches(made)
+
+    def made(self) -> Any:
+        """Return the iterable of batches."""
+        self.make()
+        return self._made
+
+    @property
+    def is_made(self) -> bool:
+        return self._made is not None
 
     def head_start(self) -> float:
         """Return the seconds for which the function's own threads or processes have worked."""

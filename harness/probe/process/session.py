@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Callable, cast
 
 from ..outputs.stages import Outputs
 from ..protocol import wire
+from ..protocol.audit import AUDIT, Audited, AuditRequest
 from ..protocol.cases import (
     BLOB,
     GROWTH,
@@ -143,6 +144,11 @@ class CaseSession:
 
         return profile(self._workload.block, how)
 
+    def audit(self, how: AuditRequest) -> Audited:
+        from ..audit.conductor import audit
+
+        return audit(how)
+
     def _make(self, case: CaseSpec) -> Workload:
         module = importlib.import_module(f"..suites.{case['suite']}", __package__)
         if case["suite"] == "script":
@@ -182,6 +188,7 @@ def main(requests: int | str, replies: int | str, checkup: str = "") -> None:
     server.on(BLOCK, session.block)
     server.on(TRY_BRIEFLY, session.try_briefly)
     server.on(PROFILE, session.profile)
+    server.on(AUDIT, session.audit)
     if checkup:
         from ..proof.checkup import add_steps
 

@@ -15,8 +15,17 @@ _SEEDERS: dict[str, Callable[[int, Any], object]] = {
 }
 
 
-def seed_all(seed: int = SEED) -> None:
+_first_seed = [SEED]
+
+
+def use_seed(seed: int) -> None:
+    """Give `seed_all` another default in this process, as each rank of an audit needs."""
+    _first_seed[0] = seed
+
+
+def seed_all(seed: int | None = None) -> None:
     """Seed each library now, or as soon as it is imported. A script's own seeds come later."""
+    seed = _first_seed[0] if seed is None else seed
     random.seed(seed)
     for name in _SEEDERS:
         when_imported(name, partial(_seed, name, seed))

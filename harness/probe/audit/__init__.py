@@ -1,0 +1,1 @@
+"""Account for what a loader delivers. docs/reference/audit.md explains the method."""

@@ -1,0 +1,130 @@
+"""Answer a request for an audit: run the loader as it is, and then the trials that judge it."""
+
+from __future__ import annotations
+
+import functools
+from dataclasses import replace
+from typing import Callable
+
+from ..loaders.source import BatchSource
+from ..protocol.audit import Audited, AuditRequest, Evidence, Replay, Unchecked
+from ..protocol.failures import Failure
+from .judging import errors
+from .judging.indexed import judge_indexed
+from .judging.inquiry import Inquiry
+from .judging.streams import judge_stream
+from .memory import find_growth
+from .ranks import BEAT, Send
+from .records import RankRecord, Trial
+from .subject import Subject
+
+# The shares of the budget. A stream's comes on top of that of its reference.
+READING_SHARE, MEMORY_SHARE = 0.6, 0.25
+
+
+def audit(request: AuditRequest) -> Audited:
+    subject = Subject(request["case"])
+    ranks = subject.held.origin["ranks"] if subject.held else request["ranks"]
+    found = _audit(subject, ranks, request["seconds"], request["replays"])
+    if subject.held:
+        found["origin"] = subject.held.origin
+    return found
+
+
+def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Replay]) -> Audited:
+    replayed = _replay(subject, ranks, replays)
+    if seconds == 0:
+        return _audited(replayed, [], ranks, [])
+    trial = Trial(ranks, seconds=_share(seconds, READING_SHARE), hunts=True)
+    records = subject.run(trial)
+    if any(record.needs_values for record in records):
+        trial = replace(trial, by_index=False)
+        records = subject.run(trial)
+    raised = errors.find_errors(records)
+    if not raised and not any(epoch.sizes for record in records for epoch in record.epochs):
+        raise Failure("The loader gives no batches. Check the path of its data, and drop_last.")
+    inquiry = Inquiry(subject.run, trial, records, seconds, has_fixed_ranks=bool(subject.held))
+    if all(len(record.epochs) >= 2 for record in records):
+        judge = judge_indexed if any(record.is_indexed for record in records) else judge_stream
+        judge(inquiry)
+    else:
+        inquiry.unchecked.append("samples")
+    if not all(record.traits.has_epochs for record in records):
+        inquiry.unchecked.append("epochs")
+    if raised or not _check_memory(subject, inquiry):
+        inquiry.unchecked.append("memory")
+    found = errors.without_repeats(replayed + raised) + inquiry.evidence
+    return _audited(found, records, ranks, inquiry.unchecked)
+
+
+def _share(seconds: float | None, share: float) -> float | None:
+    return None if seconds is None else seconds * share
+
+
+def _replay(subject: Subject, ranks: int, replays: list[Replay]) -> list[Evidence]:
+    """Return the errors that happen again."""
+    found = []
+    by_index = [replay for replay in replays if "steps" not in replay]
+    for epoch in sorted({replay.get("epoch", 0) for replay in by_index}):
+        its_own = tuple(replay for replay in by_index if replay.get("epoch", 0) == epoch)
+        records = subject.run(Trial(ranks, first_epoch=epoch, replays=its_own))
+        found += errors.find_errors(records)
+    for replay in replays:
+        if steps := replay.get("steps"):
+            records = subject.run(Trial(ranks, epochs=len(steps), steps=tuple(steps)))
+            found += errors.find_errors(records)
+    return errors.without_repeats(found)
+
+
+def _check_memory(subject: Subject, inquiry: Inquiry) -> bool:
+    """Run the loader with no taps, whose notes would look like a leak. Tell if that settled it."""
+    samples = _epoch_samples(inquiry.records[:1])
+    work = functools.partial(_watch_memory, samples, _share(inquiry.seconds, MEMORY_SHARE))
+    try:
+        check = subject.start(Trial(inquiry.trial.ranks), work)[0].result
+    except Failure as failure:
+        inquiry.evidence.append(errors.from_failure(failure))
+        return False
+    inquiry.evidence += check.evidence if check else []
+    return bool(check and check.is_decided)
+
+
+def _watch_memory(
+    samples: int | None,
+    seconds: float | None,
+    open_source: Callable[[], BatchSource],
+    rank: int,
+    send: Send,
+) -> None:
+    source = open_source()
+    source.make()
+    send(BEAT)
+    if rank == 0:
+        send(find_growth(source, samples, seconds))
+
+
+def _epoch_samples(records: list[RankRecord]) -> int | None:
+    """Return the samples of the first epoch in these ranks, if it has an end."""
+    total = 0
+    for record in records:
+        first = record.epochs[0] if record.epochs else None
+        if not first or first.is_endless or not (first.ended or first.indices):
+            return None
+        total += len(first.indices) if first.indices else sum(first.sizes)
+    return total if records else None
+
+
+def _audited(
+    evidence: list[Evidence], records: list[RankRecord], ranks: int, unchecked: list[Unchecked]
+) -> Audited:
+    firsts = [record.epochs[0] for record in records if record.epochs]
+    return {
+        "evidence": evidence,
+        "workers": max((record.traits.workers for record in records), default=0),
+        "ranks": ranks,
+        "samples": sum(sum(epoch.sizes) for epoch in firsts),
+        "epoch_samples": _epoch_samples(records),
+        "complete": len(firsts) == ranks and all(epoch.ended for epoch in firsts),
+        "epochs": min((len(record.epochs) for record in records), default=0),
+        "unchecked": unchecked,
+    }

@@ -1,0 +1,1 @@
+"""Turn the records of trials into evidence. Nothing here starts a process."""
