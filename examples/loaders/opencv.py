@@ -8,7 +8,7 @@ os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 import albumentations
 import cv2
 from albumentations.pytorch import ToTensorV2
-from torch.utils.data import DataLoader, Dataset
+from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 
 class Photos(Dataset):
@@ -32,5 +32,13 @@ class Photos(Dataset):
         return self.transform(image=image)["image"], index
 
 
+def seed_worker(worker_id):
+    """Without this, each worker would repeat the same augmentations in every epoch."""
+    info = get_worker_info()
+    info.dataset.transform.set_random_seed(info.seed % 2**32)
+
+
 def augmented(root):
-    return DataLoader(Photos(root), batch_size=16, shuffle=True, num_workers=1)
+    return DataLoader(
+        Photos(root), batch_size=16, shuffle=True, num_workers=1, worker_init_fn=seed_worker
+    )

@@ -16,7 +16,7 @@ import re
 from typing import Any, Iterator, NamedTuple
 
 _KINDS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
-# A container is known again by this many of its oldest items. A shorter one is left out.
+# A container is known again by this many of its oldest items.
 OLDEST_ITEMS = 4
 _NAME_OF_A_LIMIT = re.compile(r"max|limit|capacity|(cache|buf|buffer)_?(size|len)", re.IGNORECASE)
 
@@ -49,7 +49,7 @@ def look(path: str, batches: int) -> Holder | None:
 def _look_and_store(path: str, batches: int) -> None:
     gc.disable()
     gc.unfreeze()
-    containers = _containers()
+    containers = _containers(shortest=max(OLDEST_ITEMS, batches // 2 + 1))
     now = {key: (len(each), _oldest(each)) for key, each in containers.items()}
     holder = None
     with contextlib.suppress(OSError, EOFError), open(path, "rb") as stream:
@@ -68,14 +68,14 @@ def _look_and_store(path: str, batches: int) -> None:
             pickle.dump(part, stream)
 
 
-def _containers() -> dict[int, Any]:
+def _containers(shortest: int) -> dict[int, Any]:
     tracked = gc.get_objects()
     # The collector does not list a dict that holds only numbers, strings or arrays.
-    inside = (gc.get_referents(each) for each in tracked)
+    inside = gc.get_referents(*(each for each in tracked if type(each) not in (list, tuple)))
     return {
         id(each): each
-        for each in itertools.chain(tracked, itertools.chain.from_iterable(inside))
-        if type(each) in _KINDS and len(each) >= OLDEST_ITEMS
+        for each in itertools.chain(tracked, inside)
+        if type(each) in _KINDS and len(each) >= shortest
     }
 
 

@@ -9,9 +9,11 @@ import contextlib
 import ctypes
 import gc
 import json
+import math
 import multiprocessing.process
 import numbers
 import os
+import threading
 import time
 from typing import Any, Callable, Iterator, NamedTuple
 
@@ -27,6 +29,7 @@ SPACING = 1 / 16
 # The containers are looked at if the memory has grown by this much while the batches doubled.
 SUSPECT_BYTES = 2**19
 FIRST_LOOK = 4
+MOST_WAITS, WAIT_SECONDS = 100, 0.002
 # The last byte of a page's entry in /proc/self/pagemap: present, not of a file, not exclusive.
 _SHARED = b"\x80"
 
@@ -53,7 +56,9 @@ class MemoryReader:
         self._path = os.path.join(folder, name)
         self._is_worker = is_worker
         self._batches = self._samples = self._next_reading = 0
-        self._next_look, self._held_at_look = FIRST_LOOK, 0
+        self._next_look = FIRST_LOOK
+        # The least memory that was held since the last look was due, and before that.
+        self._lowest = self._lowest_before = math.inf
         self._holder: holders.Holder | None = None
         self._last_index, self._is_shuffled = -1, False
 
@@ -72,14 +77,18 @@ class MemoryReader:
         if self._batches < self._next_reading:
             return
         self._next_reading = self._batches + int(SPACING * self._batches)
+        if self._is_worker:
+            _let_threads_finish()
         private = usage.private_bytes([os.getpid()])
         gc.collect()
         _trim_heap()
         held = usage.anonymous_bytes()
+        self._lowest = min(self._lowest, held)
         if self._batches >= self._next_look:
-            if held - self._held_at_look >= SUSPECT_BYTES:
+            if self._lowest - self._lowest_before >= SUSPECT_BYTES:
                 self._holder = holders.look(f"{self._path}.sizes", self._batches)
-            self._next_look, self._held_at_look = 2 * self._batches, held
+            self._next_look = 2 * self._batches
+            self._lowest_before, self._lowest = self._lowest, math.inf
         shared = _shared_pages() if self._is_worker else {}
         reading = self._samples, private, held, shared, self._is_shuffled, self._holder
         # A persistent worker may outlive the folder.
@@ -98,6 +107,21 @@ def _read(path: str) -> list[MemoryReading]:
     with open(path) as stream:
         rows = [MemoryReading(*json.loads(line)) for line in stream if line.endswith("\n")]
     return [row._replace(holder=row.holder and holders.Holder(*row.holder)) for row in rows]
+
+
+def _let_threads_finish() -> None:
+    """Wait for the thread that moves the last batch into shared memory."""
+    own = str(threading.get_native_id())
+    for _ in range(MOST_WAITS):
+        time.sleep(WAIT_SECONDS)
+        if not any(map(_is_running, set(os.listdir("/proc/self/task")) - {own})):
+            return
+
+
+def _is_running(thread: str) -> bool:
+    with contextlib.suppress(OSError), open(f"/proc/self/task/{thread}/stat") as stream:
+        return stream.read().rpartition(") ")[2][0] != "S"
+    return False
 
 
 def _trim_heap() -> None:

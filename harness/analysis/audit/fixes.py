@@ -1,0 +1,169 @@
+"""What to change for each cause of a finding. tests/ pastes each piece of code into a loader."""
+
+import textwrap
+from typing import NamedTuple
+
+
+class Remedy(NamedTuple):
+    """In both texts, `{target}` stands for the object that is at fault."""
+
+    advice: str
+    code: str = ""
+
+    def text(self, target: str = "") -> str:
+        advice = self.advice.replace("{target}", target)
+        code = textwrap.dedent(self.code).strip().replace("{target}", target)
+        return f"{advice}\n{textwrap.indent(code, '    ')}" if code else advice
+
+
+SPLIT_BY_WORKER = Remedy(
+    "In __iter__, give each worker its own part of the files or rows, before any shuffle:",
+    """
+    if info := torch.utils.data.get_worker_info():
+        items = itertools.islice(items, info.id, None, info.num_workers)
+    """,
+)
+SPLIT_BY_RANK = Remedy(
+    "Where the dataset is made, give each rank an equal part of the files or rows. They must be "
+    "in the same order in all ranks:",
+    """
+    if torch.distributed.is_initialized():
+        rank = torch.distributed.get_rank()
+        ranks = torch.distributed.get_world_size()
+        items = items[rank::ranks][: len(items) // ranks]
+    """,
+)
+DISTRIBUTED_SAMPLER = Remedy(
+    "Give DataLoader this sampler in place of shuffle=True, and call sampler.set_epoch(epoch) "
+    "before each epoch:",
+    "sampler = torch.utils.data.DistributedSampler(dataset, shuffle=True)",
+)
+WITH_EPOCH = Remedy(
+    "Take with_epoch() off the dataset, and put it on the WebLoader, where it counts batches:",
+    "loader = loader.with_epoch(samples_per_epoch // batch_size)",
+)
+WEBDATASET_SPLITTERS = Remedy(
+    "Split the shards by rank and by worker. In a DataPipeline, put both functions after the list "
+    "of shards. For WebDataset, add these arguments:",
+    """
+    nodesplitter=webdataset.split_by_node,
+    workersplitter=webdataset.split_by_worker,
+    """,
+)
+TOO_FEW_SHARDS = Remedy(
+    "Write more shards. Until then, use no more workers than each rank has shards:",
+    "num_workers = min(num_workers, len(shards) // ranks)",
+)
+HUGGING_FACE_RANKS = Remedy(
+    "Split the stream by rank, after any shuffle(seed=...):",
+    """
+    from datasets.distributed import split_dataset_by_node
+
+    rank = torch.distributed.get_rank()
+    ranks = torch.distributed.get_world_size()
+    dataset = split_dataset_by_node(dataset, rank, ranks)
+    """,
+)
+
+
+def _seed_in_worker(line: str) -> Remedy:
+    return Remedy(
+        "Seed it in each worker. Give DataLoader worker_init_fn=seed_worker:",
+        f"""
+        def seed_worker(worker_id):
+            info = torch.utils.data.get_worker_info()
+            dataset, seed = info.dataset, info.seed % 2**32
+            {line}
+        """,
+    )
+
+
+# By the class of the generator that each worker has a copy of.
+SEED_GENERATOR = {
+    "numpy.Generator": _seed_in_worker("{target} = numpy.random.default_rng(seed)"),
+    "numpy.RandomState": _seed_in_worker("{target}.seed(seed)"),
+    "random.Random": _seed_in_worker("{target}.seed(seed)"),
+    "torch.Generator": _seed_in_worker("{target}.manual_seed(seed)"),
+    "albumentations": _seed_in_worker("{target}.set_random_seed(seed)"),
+}
+SEED_WORKERS = Remedy(
+    "Remove any constant seed from the dataset. torch has a new seed for each worker in each "
+    "epoch, so give DataLoader worker_init_fn=seed_worker:",
+    """
+    def seed_worker(worker_id):
+        seed = torch.utils.data.get_worker_info().seed % 2**32
+        random.seed(seed)
+        numpy.random.seed(seed)
+    """,
+)
+SEED_RANKS = Remedy(
+    "Add the rank to each seed, also to that of a generator that DataLoader gets. A seed that "
+    "shuffles or splits the data must stay the same in all ranks:",
+    """
+    rank_seed = seed + torch.distributed.get_rank()
+    torch.manual_seed(rank_seed)
+    random.seed(rank_seed)
+    numpy.random.seed(rank_seed)
+    """,
+)
+SET_EPOCH = Remedy(
+    "Add this to the training loop, before each epoch:",
+    "{target}.set_epoch(epoch)",
+)
+SHUFFLE_BY_EPOCH = Remedy(
+    "Add the epoch to the seed of the shuffle, and call dataset.set_epoch(epoch) before each "
+    "epoch. A count in __iter__ is lost when its worker ends:",
+    """
+    def set_epoch(self, epoch):
+        self.epoch = epoch
+    """,
+)
+NO_PERSISTENT_WORKERS = Remedy(
+    "Keep the epoch in a multiprocessing.Value, which workers share. Or give DataLoader:",
+    "persistent_workers=False,",
+)
+OPEN_IN_WORKER = Remedy(
+    "Open the file again in each worker, with the call that opened it. Give DataLoader "
+    "worker_init_fn=open_file:",
+    """
+    def open_file(worker_id):
+        dataset = torch.utils.data.get_worker_info().dataset
+        {target} = open({target}.name, "rb")
+    """,
+)
+EQUAL_RANKS = Remedy(
+    "Give each rank as many samples as the others. Before the split by rank, drop the rest:",
+    "items = items[: len(items) - len(items) % ranks]",
+)
+PACK_THE_INDEX = Remedy(
+    "Keep the index in arrays, which have no count for each item. Any list can be packed so:",
+    """
+    class PackedList:
+        def __init__(self, items):
+            parts = [pickle.dumps(item) for item in items]
+            self.ends = numpy.cumsum([0, *map(len, parts)])
+            self.data = b"".join(parts)
+
+        def __len__(self):
+            return len(self.ends) - 1
+
+        def __getitem__(self, i):
+            return pickle.loads(self.data[self.ends[i] : self.ends[i + 1]])
+    """,
+)
+LIMIT_A_LIST = Remedy(
+    "Stop adding to it, or let it keep only its last items:",
+    "{target} = collections.deque(maxlen=100)",
+)
+LIMIT_A_CACHE = Remedy(
+    "Give the cache a limit. Put this above the function that loads an item:",
+    "@functools.lru_cache(maxsize=100)",
+)
+FIND_THE_LEAK = Remedy(
+    "No Python container grows, so look for files, readers or buffers of a library that are "
+    "opened for each sample and never closed."
+)
+REPLAY = Remedy(
+    "Mend the sample, or the code that raises. To try it again, add this to the same command:",
+    "--replay {target}",
+)
