@@ -4,18 +4,18 @@ import textwrap
 from collections.abc import Sequence
 
 from harness.analysis.audit.findings import LoaderFinding
-from harness.report.layout.blocks import Item, Tone
+from harness.report.layout.blocks import Item
 
 
-def finding_items(findings: Sequence[LoaderFinding]) -> list[Item]:
-    """Return an item for each finding. A fix that several findings share is shown once."""
-    items, shown = [], set()
+def finding_items(findings: Sequence[LoaderFinding], most_fixes: int | None = None) -> list[Item]:
+    """Return the findings, each with its fix. Findings that share a fix stand together."""
+    by_fix: dict[str, list[LoaderFinding]] = {}
     for finding in findings:
-        advice, _, code = finding["fix"].partition("\n")
-        if finding["fix"] in shown:
-            advice, code = "The fix above mends this too.", ""
-        shown.add(finding["fix"])
-        text = f"{finding['message']} {advice}"
-        lines = textwrap.dedent(code).splitlines()
-        items.append(Item(finding["kind"], text, lines, tone=Tone.FAILED, brief=finding["message"]))
+        by_fix.setdefault(finding["fix"], []).append(finding)
+    items = []
+    for number, (fix, its_findings) in enumerate(by_fix.items()):
+        items += [Item("", f"{each['kind']}: {each['message']}") for each in its_findings]
+        if most_fixes is None or number < most_fixes:
+            advice, _, code = fix.partition("\n")
+            items.append(Item("", f"Fix: {advice}", textwrap.dedent(code).splitlines()))
     return items

@@ -229,7 +229,7 @@ def no_nodesplitter():
 def too_few_shards():
     import webdataset
 
-    shards, num_workers, ranks = write_shards(1), 2, 1  # noqa: RUF059
+    shards, num_workers, ranks = write_shards(1), 2, 1
     # FIX too_few_shards
     dataset = webdataset.WebDataset(shards, shardshuffle=False)
     return DataLoader(as_images(dataset), BATCH, num_workers=num_workers)

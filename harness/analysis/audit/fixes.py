@@ -66,25 +66,27 @@ HUGGING_FACE_RANKS = Remedy(
 )
 
 
-def _seed_in_worker(line: str) -> Remedy:
+def _seed_in_worker(*lines: str) -> Remedy:
+    body = "\n            ".join(lines)
     return Remedy(
         "Seed it in each worker. Give DataLoader worker_init_fn=seed_worker:",
         f"""
         def seed_worker(worker_id):
             info = torch.utils.data.get_worker_info()
             dataset, seed = info.dataset, info.seed % 2**32
-            {line}
+            {body}
         """,
     )
 
 
-# By the class of the generator that each worker has a copy of.
+SEED_ALBUMENTATIONS = _seed_in_worker("{target}.set_random_seed(seed)")
+CALL_SEED = _seed_in_worker("{target}.seed(seed)")
+# For the classes that have no `seed`. It is changed in place, since other objects may hold it too.
 SEED_GENERATOR = {
-    "numpy.Generator": _seed_in_worker("{target} = numpy.random.default_rng(seed)"),
-    "numpy.RandomState": _seed_in_worker("{target}.seed(seed)"),
-    "random.Random": _seed_in_worker("{target}.seed(seed)"),
+    "numpy.Generator": _seed_in_worker(
+        "bits = {target}.bit_generator", "bits.state = type(bits)(seed).state"
+    ),
     "torch.Generator": _seed_in_worker("{target}.manual_seed(seed)"),
-    "albumentations": _seed_in_worker("{target}.set_random_seed(seed)"),
 }
 SEED_WORKERS = Remedy(
     "Remove any constant seed from the dataset. torch has a new seed for each worker in each "
@@ -97,8 +99,8 @@ SEED_WORKERS = Remedy(
     """,
 )
 SEED_RANKS = Remedy(
-    "Add the rank to each seed, also to that of a generator that DataLoader gets. A seed that "
-    "shuffles or splits the data must stay the same in all ranks:",
+    "Add the rank to each seed, also to that of a generator of the dataset or of DataLoader. "
+    "A seed that splits the data must stay the same in all ranks:",
     """
     rank_seed = seed + torch.distributed.get_rank()
     torch.manual_seed(rank_seed)
@@ -107,8 +109,8 @@ SEED_RANKS = Remedy(
     """,
 )
 SET_EPOCH = Remedy(
-    "Add this to the training loop, before each epoch:",
-    "{target}.set_epoch(epoch)",
+    "Call set_epoch() of the sampler, or of the dataset, before each epoch:",
+    "loader.sampler.set_epoch(epoch)",
 )
 SHUFFLE_BY_EPOCH = Remedy(
     "Add the epoch to the seed of the shuffle, and call dataset.set_epoch(epoch) before each "
@@ -131,12 +133,30 @@ OPEN_IN_WORKER = Remedy(
         {target} = open({target}.name, "rb")
     """,
 )
+OPEN_HDF5_IN_WORKER = Remedy(
+    "Do not open the file in __init__. Keep its path, and open it in __getitem__:",
+    """
+    if self.file is None:
+        self.file = h5py.File(self.path, "r")
+    """,
+)
+SHARE_NOTHING = Remedy(
+    "Look for a reader, a connection or a buffer that is made before the workers start, or that "
+    "one sample leaves to the next. Make it in worker_init_fn, or for each sample."
+)
+NEW_ITERATOR = Remedy(
+    "Keep the files or rows, and not an iterator over them. Begin anew in each epoch:",
+    """
+    def __iter__(self):
+        return iter(self.items)
+    """,
+)
 EQUAL_RANKS = Remedy(
     "Give each rank as many samples as the others. Before the split by rank, drop the rest:",
     "items = items[: len(items) - len(items) % ranks]",
 )
 PACK_THE_INDEX = Remedy(
-    "Keep the index in arrays, which have no count for each item. Any list can be packed so:",
+    "Keep the index in arrays, which have no count for each item. This packs any list, as in rows = PackedList(rows):",
     """
     class PackedList:
         def __init__(self, items):
@@ -164,6 +184,7 @@ FIND_THE_LEAK = Remedy(
     "opened for each sample and never closed."
 )
 REPLAY = Remedy(
-    "Mend the sample, or the code that raises. To try it again, add this to the same command:",
-    "--replay {target}",
+    "Mend the sample, or the code that raises. To try only this sample again, repeat the audit "
+    "with --replay and the folder of this run."
 )
+RUN_ALONE = Remedy("Audit it with --workers 0, to see whether it also fails in one process.")

@@ -59,19 +59,18 @@ def judge(
         figures["end_bytes"] = round(at_end.private_bytes + to_come)
     evidence = []
     if leaks:
-        name = last.holder.name if last.holder else ""
-        evidence.append(_evidence("leak", {**figures, "sample_bytes": round(rate)}, name))
+        evidence.append(_evidence("leak", {**figures, "sample_bytes": round(rate)}))
+        if last.holder:
+            evidence[0].update({"detail": last.holder.name, "object_class": last.holder.kind})
     if copied >= LEAST_COPIES:
-        evidence.append(_evidence("copy-on-write", {**figures, "copied_bytes": round(copied)}, ""))
+        evidence.append(_evidence("copy-on-write", {**figures, "copied_bytes": round(copied)}))
     may_leak = is_rising and not leaks and leaked >= LEAST_LEAK
     is_decided = len(readings) >= FEWEST_READINGS and not may_leak
     return GrowthVerdict(evidence, is_decided, is_rising or copied >= LEAST_COPIES)
 
 
-def _evidence(cause: str, figures: dict[str, int], detail: str) -> Evidence:
-    return Evidence(
-        kind="memory-growth", between="", figures=dict(figures), cause=cause, detail=detail
-    )
+def _evidence(cause: str, figures: dict[str, int]) -> Evidence:
+    return Evidence(kind="memory-growth", between="", figures=dict(figures), cause=cause)
 
 
 def _steady_rate(readings: Sequence[MemoryReading]) -> float:

@@ -22,8 +22,9 @@ _NAME_OF_A_LIMIT = re.compile(r"max|limit|capacity|(cache|buf|buffer)_?(size|len
 
 
 class Holder(NamedTuple):
-    # As in "the list Photos.seen".
+    # Its variable, as in "Photos.seen", if it has one.
     name: str
+    kind: str
     has_limit: bool
 
 
@@ -86,18 +87,18 @@ def _oldest(container: Any) -> int:
 
 
 def _describe(container: Any, lets_go: bool) -> Holder:
-    name = f"a {type(container).__name__}"
+    name = ""
     has_limit = lets_go or getattr(container, "maxlen", None) is not None
     for owner in gc.get_referrers(container):
         if type(owner).__name__ == "_lru_cache_wrapper":
-            name = f"the cache of {owner.__qualname__}()"
-            return Holder(name, owner.cache_info().maxsize is not None)
+            has_limit = owner.cache_info().maxsize is not None
+            return Holder(f"of {owner.__qualname__}()", "cache", has_limit)
         for prefix, fields in _fields_of(owner):
             for key, value in fields.items():
                 if value is container and isinstance(key, str):
-                    name = f"the {type(container).__name__} {prefix}{key}"
+                    name = prefix + key
                     has_limit |= _is_below_a_limit(container, fields)
-    return Holder(name, has_limit)
+    return Holder(name, type(container).__name__, has_limit)
 
 
 def _fields_of(owner: Any) -> Iterator[tuple[str, dict[Any, Any]]]:
