@@ -156,7 +156,8 @@ EQUAL_RANKS = Remedy(
     "items = items[: len(items) - len(items) % ranks]",
 )
 PACK_THE_INDEX = Remedy(
-    "Keep the index in arrays, which have no count for each item. This packs any list, as in rows = PackedList(rows):",
+    "Keep the index in arrays, which have no count for each item. This packs any list, "
+    "as in rows = PackedList(rows):",
     """
     class PackedList:
         def __init__(self, items):
