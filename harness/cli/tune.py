@@ -14,7 +14,6 @@ from harness.errors import InputError
 
 if TYPE_CHECKING:
     from harness.matrix.model import Matrix
-    from harness.probe.protocol.audit import Replay
 
 
 def loader_options(command: Command) -> Command:
@@ -109,14 +108,6 @@ def tune(
     output.store_and_print(Answer(AnswerKind.TUNE, found), report, shared.json)
 
 
-def _replay(text: str) -> "Replay":
-    if not (found := re.fullmatch(r"(\d{1,18}):(\d{1,18})", text, re.ASCII)):
-        raise InputError(
-            f"--replay {text} names no sample.", "Write SAMPLE:SEED, as the finding has it."
-        )
-    return {"sample": int(found[1]), "seed": int(found[2])}
-
-
 @click.command()
 @shared_options
 @loader_options
@@ -135,11 +126,9 @@ def _replay(text: str) -> "Replay":
 @options.flag("--full", help="Read every sample, however long that takes.")
 @click.option(
     "--replay",
-    "replays",
-    type=_replay,
-    multiple=True,
-    metavar="SAMPLE:SEED",
-    help="First try this sample, which raised in an earlier audit. Repeatable.",
+    type=options.PATH,
+    metavar="DIR",
+    help="Try only the samples that raised in the stored run DIR, with their seeds.",
 )
 @options.cell_option
 @options.timeout_option
@@ -154,8 +143,9 @@ def audit(shared: Shared, loader: Sequence[str], choice: str | None, **given: An
     from harness.results.answer import Answer, AnswerKind
     from harness.suites.sources import parse_source
 
-    if given["full"] and given["budget"]:
-        raise InputError("--full reads every sample, so it has no --budget.", "Give one of them.")
+    amounts = [f"--{name}" for name in ("budget", "full", "replay") if given[name]]
+    if len(amounts) > 1:
+        raise InputError(f"{' and '.join(amounts)} each say what to read.", "Give one of them.")
     chosen = command.AuditArguments(parse_source(loader, choice), shared.engine, **given)
     report, found = command.audit(own_matrix(shared), chosen, output.progress())
     output.store_and_print(Answer(AnswerKind.AUDIT, found), report, shared.json)

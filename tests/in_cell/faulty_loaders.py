@@ -4,7 +4,7 @@ A line that ends with the mark is replaced, as the fix tells the user to do.
 """
 
 import collections  # noqa: F401
-import functools  # noqa: F401
+import functools
 import io
 import itertools  # noqa: F401
 import os
@@ -189,6 +189,37 @@ def leak():
     return DataLoader(dataset, BATCH, num_workers=1)
 
 
+@functools.lru_cache(maxsize=None)  # FIX endless_cache
+def decode(index):
+    return bytes([index % 256]) * 150_000
+
+
+class Cached(Images):
+    def __getitem__(self, index):
+        return image(decode(index)[0]), index
+
+
+def endless_cache():
+    return DataLoader(Cached(length=8 * SAMPLES), BATCH, num_workers=1)
+
+
+class Once(Stream):
+    def __init__(self):
+        self.items = [(image(index), index) for index in range(SAMPLES)]
+        self.rest = iter(self.items)
+
+    def __iter__(self):
+        return self.rest
+
+
+class UsedUp(Once):
+    pass  # FIX used_up
+
+
+def used_up():
+    return DataLoader(UsedUp(), BATCH)
+
+
 def write_shards(count):
     folder = tempfile.mkdtemp()
     paths = [os.path.join(folder, f"{shard}.tar") for shard in range(count)]
@@ -229,7 +260,7 @@ def no_nodesplitter():
 def too_few_shards():
     import webdataset
 
-    shards, num_workers, ranks = write_shards(1), 2, 1
+    shards, num_workers, ranks = write_shards(1), 2, 1  # noqa: F841
     # FIX too_few_shards
     dataset = webdataset.WebDataset(shards, shardshuffle=False)
     return DataLoader(as_images(dataset), BATCH, num_workers=num_workers)

@@ -57,6 +57,9 @@ _PLAIN_CAUSES = {
 
 def _by_cause(evidence: Evidence) -> _Explanation | None:
     cause, detail = evidence.get("cause", ""), evidence.get("detail", "")
+    # These are webdataset's words. It raises, where other streams leave a worker idle.
+    if evidence["kind"] == "error" and "fewer shards than workers" in detail:
+        cause = "too-few-shards"
     if cause in _PLAIN_CAUSES:
         sentence, remedy = _PLAIN_CAUSES[cause]
         return _Explanation(sentence, remedy.text())

@@ -19,9 +19,8 @@ def symptom(evidence: Evidence, audited: Audited) -> str:
         setting = words.count(audited["ranks"], "rank")
     match evidence["kind"]:
         case "repeated-samples":
-            return (
-                f"With {setting}, {figures['repeated']} of {figures['read']} samples are repeats."
-            )
+            repeated, read = figures["repeated"], figures["read"]
+            return f"With {setting}, {repeated} of {read} samples are repeats."
         case "lost-samples":
             return f"With {setting}, {figures['lost']} of {figures['expected']} samples never come."
         case "epoch-length" if between == "epochs":
@@ -29,9 +28,7 @@ def symptom(evidence: Evidence, audited: Audited) -> str:
             return f"The second epoch has {delivered} samples, and the first has {expected}."
         case "epoch-length":
             delivered, expected = figures["delivered"], figures["expected"]
-            return (
-                f"With {setting}, an epoch gave {delivered} samples. One process gives {expected}."
-            )
+            return f"With {setting}, an epoch gave {delivered} samples, and not {expected}."
         case "wrong-samples":
             example = f", as sample {figures['sample']} does" if "sample" in figures else ""
             wrong = f"{figures['wrong']} of {figures['compared']} samples"
@@ -41,9 +38,7 @@ def symptom(evidence: Evidence, audited: Audited) -> str:
         case "repeated-draws":
             return f"The {setting} draw the same random augmentations."
         case "repeated-order":
-            return (
-                f"The samples are shuffled, but had the same order in {figures['epochs']} epochs."
-            )
+            return f"The shuffled order was the same in {figures['epochs']} epochs."
         case "uneven-ranks":
             steps = f"{figures['fewest']} steps and another {figures['most']}"
             return f"One rank takes {steps}, which hangs DDP at the end of the epoch."

@@ -10,7 +10,7 @@ from harness.commands.finish import Report, check_free, finish
 from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.failures import loader_error
 from harness.data.whole import locate
-from harness.errors import Error
+from harness.errors import Error, InputError
 from harness.experiment.builder import CellBuilder
 from harness.experiment.cases import with_data
 from harness.experiment.locks import lock_matrix
@@ -19,9 +19,10 @@ from harness.experiment.run import run_experiment
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
 from harness.measure.options import AuditOptions, MeasureOptions
-from harness.probe.protocol.audit import Replay
 from harness.probe.protocol.loaders import Setting
 from harness.progress import Progress
+from harness.report.origin import origin_sentences
+from harness.results import store
 from harness.results.run import Run
 from harness.suites import loader_case
 from harness.suites.sources import LoaderSource
@@ -41,7 +42,7 @@ class AuditArguments:
     workers: int | None = None
     budget: float | None = None
     full: bool = False
-    replays: Sequence[Replay] = ()
+    replay: Path | None = None
     cells: Sequence[str] = ()
     timeout: float = MeasureOptions.timeout
     folder: Path | None = None
@@ -51,6 +52,7 @@ def audit(
     own_matrix: Matrix | None, given: AuditArguments, progress: Progress
 ) -> tuple[Report, AuditDocument]:
     check_free(given.folder)
+    how = _how(given)
     loader = given.loader
     if isinstance(loader, TrainingCommand):
         loader = replace(loader, ranks=given.ranks) if given.ranks else loader
@@ -67,8 +69,6 @@ def audit(
         locked.save()
 
     case = locked.matrix.placed(loader_case(loader, matrix.data, Setting(workers=given.workers)))
-    seconds = None if given.full else given.budget or AuditOptions.seconds
-    how = AuditOptions(given.ranks or 1, seconds, given.replays)
 
     def audit_once(run: Run, audit_case: AuditCase) -> None:
         with progress.task("Auditing the loader"):
@@ -91,6 +91,9 @@ def audit(
         raise loader_error(loader, event["failure"], chosen.how_to_add, run.plan.engine)
 
     found = event["found"]
+    notes = [chosen.note] if chosen.note else []
+    if is_command and "origin" in found:
+        notes += origin_sentences(found["origin"], run.command_starts)
     document = AuditDocument(
         loader=str(loader) if is_command else f"{loader.path.name}:{loader.name}",
         cell=cell.id,
@@ -102,6 +105,21 @@ def audit(
         ranks=found["ranks"],
         epochs=found["epochs"],
         unchecked=describe_unchecked(found),
-        notes=[chosen.note] if chosen.note else [],
+        notes=notes,
     )
     return finish(run, progress), document
+
+
+def _how(given: AuditArguments) -> AuditOptions:
+    if given.replay is None:
+        seconds = None if given.full else given.budget or AuditOptions.seconds
+        return AuditOptions(given.ranks or 1, seconds)
+    run = store.read(given.replay)
+    audits = [event["found"] for event in run.audits.values() if "found" in event]
+    replays = [each["replay"] for found in audits for each in found["evidence"] if "replay" in each]
+    if not replays:
+        raise InputError(
+            f"No sample raised in the run in {run.folder}.",
+            "Give --replay the folder of an audit that found an error.",
+        )
+    return AuditOptions(given.ranks or max(found["ranks"] for found in audits), 0, replays)
