@@ -1,4 +1,4 @@
-"""Audit each NAME:RANKS of a file, and print the replies. Usage: audit_each.py FILE NAME:RANKS..."""
+"""Audit loaders of one file, and print the replies. Usage: audit_each.py FILE NAME:RANKS..."""
 
 import json
 import os
