@@ -181,6 +181,7 @@ def benchmarks(session: nox.Session) -> None:
         "against",
         "pypi_torch",
         "recipes",
+        "fast_images",
         "audit",
     ):
         session.run("python", "-m", f"benchmarks.{name}", stderr=None)

@@ -26,7 +26,7 @@ from harness import fast_images
 
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 FINISH = [T.ToTensor(), T.Normalize(MEAN, STD)]
-BATCH, SECONDS = 16, float(os.environ.get("SECONDS_FOR_EACH", 4))
+BATCH, SECONDS = 16, float(os.environ.get("SECONDS_FOR_EACH", 3))
 STOCK = "PIL"
 # Whether it is exact, and whether it may use libturbojpeg.
 VARIANTS = {"fast": (False, True), "no libturbojpeg": (False, False), "exact": (True, True)}

@@ -1,8 +1,8 @@
 """A plain script around pasted recipes. It imports nothing of ours.
 
-usage: pasted.py IMAGES RECIPE...
-Each line of input has the number of a recipe. The script loads every image a few times with it,
-with random crops, and prints the CPU seconds for one image.
+usage: pasted.py IMAGES RECIPE
+For each line of input, the script loads every image a few times, with random crops, and prints the
+CPU seconds for one image. They include what the recipe's threads did since the line before.
 """
 
 import runpy
@@ -12,13 +12,15 @@ from pathlib import Path
 
 import torch
 
-LAPS = 8
+LAPS = 10
 
 torch.set_num_threads(1)  # As in a DataLoader's worker.
 paths = sorted(map(str, Path(sys.argv[1]).iterdir())) * LAPS
-loads = [runpy.run_path(recipe)["load"] for recipe in sys.argv[2:]]
-for line in sys.stdin:
-    load, start = loads[int(line)], time.process_time()
+load = runpy.run_path(sys.argv[2])["load"]
+start = time.process_time()
+for _ in sys.stdin:
     for path in paths:
         load(path)
-    print((time.process_time() - start) / len(paths), flush=True)
+    end = time.process_time()
+    print((end - start) / len(paths), flush=True)
+    start = end

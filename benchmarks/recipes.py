@@ -1,12 +1,12 @@
 """The best training recipe's gain, and whether the printed lines keep it in a plain script.
 
-The script runs in virtual environments that pip fills as the advice says. One has Pillow's wheel,
-and the other the exported Pillow-SIMD. Both take torch from a cell, since PyPI's is 3 GB with CUDA.
+The script runs in virtual environments that are filled as the advice says. One has Pillow's wheel
+and TurboLoader, and the other the exported Pillow-SIMD. Both take torch from a cell, since PyPI's
+is 3 GB with CUDA.
 """
 
 import json
 import os
-import shlex
 import shutil
 import subprocess
 import tempfile
@@ -27,8 +27,7 @@ axes: {torch: latest+pypi, pillow: pillow==13.0.0}
 include: [{pillow: pillow-simd==12.1.1.post0, jpeg: libjpeg-turbo==3.2.0}]
 suites: [recipes]
 """
-# The best of all is among the first two. The last runs Pillow, so it shows the wheel's own gain.
-BACKENDS = (REFERENCE, "simplejpeg-tuned", "torchvision-tuned", "pil-tuned")
+BACKENDS = (REFERENCE, "fast-images", "fast-images-tuned", "simplejpeg-tuned", "pil-tuned")
 TURNS = 60
 
 
@@ -47,37 +46,31 @@ def environment(folder: Path, cell_python: str, packages: list[str]) -> Path:
     return python
 
 
-def pasted_gains(work: Path, pythons: list[Path], recipes: list[str]) -> list[float]:
-    """Time the first recipe in the first environment, and the others in the second, in turns."""
-    files = [work / f"recipe{number}.py" for number in range(len(recipes))]
-    for file, code in zip(files, recipes, strict=True):
-        file.write_text(code)
+def pasted_gains(work: Path, runs: list[tuple[Path, Path]]) -> list[float]:
+    """Time each recipe's file in its Python, in turns. Return the gains over the first."""
     images = corpus(work / "matrix.lock", "scenes")["scenes"]
     script, variables = shutil.copy(ROOT / "benchmarks/pasted.py", work), os.environ | PINNED_MALLOC
     with ExitStack() as stack:
-        before, after = (
+        before, *others = (
             stack.enter_context(
                 subprocess.Popen(
-                    [python, "-I", script, images, *own],
+                    [python, "-E", "-s", script, images, recipe],
                     stdin=subprocess.PIPE,
                     stdout=subprocess.PIPE,
                     env=variables,
                     text=True,
                 )
             )
-            for python, own in zip(pythons, (files[:1], files[1:]), strict=True)
+            for python, recipe in runs
         )
 
-        def seconds(process: "subprocess.Popen[str]", number: int) -> float:
+        def seconds(process: "subprocess.Popen[str]") -> float:
             assert process.stdin
             assert process.stdout
-            print(number, file=process.stdin, flush=True)
+            print(file=process.stdin, flush=True)
             return float(process.stdout.readline())
 
-        return [
-            median(seconds(before, 0) / seconds(after, number) for _ in range(TURNS))
-            for number in range(len(recipes) - 1)
-        ]
+        return [median(seconds(before) / seconds(other) for _ in range(TURNS)) for other in others]
 
 
 def main() -> None:
@@ -94,30 +87,36 @@ def main() -> None:
 
         run = imgmatrix("run", *(word for b in BACKENDS for word in ("--case", case(b))))
         best, (wheel_cell, fork) = run["recommendation"], run["cells"]
-        what = f"{best['case']} over classic PIL"
-        card.check(what, 1 / best["ratio"], "x", least=2)
+        rows = {(row["cell"], row["case"]): row for row in best["ranking"]}
+        for backend in BACKENDS[1:]:
+            row = rows[wheel_cell["id"], case(backend)]
+            card.check(f"{backend} over classic PIL", 1 / row["ratio"], "x")
+        card.check(f"the best, {best['case']}", 1 / best["ratio"], "x", least=2.5)
         card.check("  its largest difference", best["max_abs_diff"], "lvl", most=2)
 
+        imgmatrix("export", "--fast-images")
         wheel = imgmatrix("export", fork["id"], "--wheel", "-o", "wheel")["wheel"]
-        commands = (line for step in best["steps"] for line in step["commands"])
-        needed = [shlex.split(line)[-1] for line in commands if line.startswith("pip install")]
-        pythons = [
+        stock, simd = (
             environment(work / folder, wheel_cell["image"], packages)
             for folder, packages in (
-                ("before", ["pillow==13.0.0"]),
-                ("after", [str(work / wheel), *needed]),
+                ("stock", ["pillow==13.0.0", "turboloader==2.39.0"]),
+                ("simd", [str(work / wheel)]),
             )
-        ]
-        printed = next(step["code"] for step in best["steps"] if step["code"])
-        recipes = [RECIPES[TRAIN][REFERENCE].code, printed, RECIPES[TRAIN]["pil-tuned"].code]
-        with_wheel = next(
-            row
-            for row in best["ranking"]
-            if (row["cell"], row["case"]) == (fork["id"], case("pil-tuned"))
         )
-        for row, gain in zip((best, with_wheel), pasted_gains(work, pythons, recipes), strict=True):
-            card.check(f"{row['case']}, pasted, with the wheel", gain, "x")
+        printed = work / "printed.py"
+        printed.write_text(next(step["code"] for step in best["steps"] if step["code"]))
+        runs = [
+            (stock, RECIPES[TRAIN][REFERENCE].path),
+            (simd if best["cell"] == fork["id"] else stock, printed),
+            (simd, RECIPES[TRAIN]["pil-tuned"].path),
+            (stock, ROOT / "benchmarks/turboloader_recipe.py"),
+        ]
+        *gains, turboloader = pasted_gains(work, runs)
+        for row, gain in zip((best, rows[fork["id"], case("pil-tuned")]), gains, strict=True):
+            card.check(f"{row['case']}, pasted", gain, "x")
             card.check("  over the gain that was promised", gain * row["ratio"], "x", 1.1, 0.9)
+        card.check("TurboLoader over classic PIL", turboloader, "x")
+        card.check("  the best recipe over TurboLoader", gains[0] / turboloader, "x", least=1)
     card.finish()
 
 

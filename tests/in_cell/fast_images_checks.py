@@ -13,6 +13,7 @@ import random
 import re
 import subprocess
 import sys
+import tempfile
 import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,7 @@ from torchvision import transforms as T
 from torchvision.transforms import functional as F
 
 EXAMPLES = int(sys.argv[1]) if sys.argv[1:] else 150
+HERE = Path(__file__).resolve().parent
 pil_open = Image.open
 STOCK = F.to_tensor, F.F_pil.adjust_hue, T.Compose.__call__
 TURBOJPEG = fast_images._find_turbojpeg()
@@ -250,7 +252,7 @@ def check_damaged_files_fail_when_and_as_they_do_in_pil():
 
 
 def check_unusual_files_are_read_as_pil_reads_them():
-    paths = sorted(Path("unusual").iterdir())
+    paths = sorted((HERE / "unusual").iterdir())
     assert len(paths) > 17
     for draw in draws(6):
         for path in paths:
@@ -388,6 +390,7 @@ def check_it_works_without_torch_and_without_libturbojpeg():
         assert Image.open("one.jpg").resize((50, 50)) == expected
     """
     variables = {**os.environ, "FAST_IMAGES_TURBOJPEG": "none"}
+    variables["PYTHONPATH"] = os.pathsep.join(sys.path)
     subprocess.run([sys.executable, "-c", code], env=variables, check=True)
 
 
@@ -479,6 +482,7 @@ def check_the_hue_of_any_colour_is_torchvisions():
 if __name__ == "__main__":
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
+    os.chdir(tempfile.mkdtemp())
     print("libturbojpeg:", fast_images.turbojpeg_path())
     for name, check in list(globals().items()):
         if name.startswith("check_"):
