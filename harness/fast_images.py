@@ -23,6 +23,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import importlib
 import io
 import os
 import struct
@@ -80,6 +81,7 @@ def install(exact: bool = False) -> None:
         _pil_open = getattr(Image.open, "replaces", Image.open)
         vars(open)["replaces"] = _pil_open
         Image.open = open
+        _keep_picklable(_pil_open, "_pil_open")
         _installed = True
 
 
@@ -87,6 +89,15 @@ def turbojpeg_path() -> str | None:
     """Return the libturbojpeg that is in use, or None if Pillow does all the decoding."""
     library = _find_turbojpeg()
     return library.path if library else None
+
+
+def _keep_picklable(replaced: Any, name: str) -> None:
+    """Give a replaced function a name in this file, since pickle finds functions by their names.
+
+    A dataset may hold the function from before `install`, and be sent to a spawned worker.
+    """
+    replaced.__module__, replaced.__qualname__ = __name__, name
+    globals()[name] = replaced
 
 
 # Images
@@ -165,8 +176,9 @@ class FastImage(Image.Image):  # type: ignore[misc]
 
     def tobytes(self, *args: Any, **kwargs: Any) -> Any:
         self.load()
-        image = _as_image(_pixels_of(self)) if self._source else super()
-        return image.tobytes(*args, **kwargs)
+        if self._source:
+            return _as_image(_pixels_of(self)).tobytes(*args, **kwargs)
+        return super().tobytes(*args, **kwargs)
 
     def _plain(self) -> Image.Image:
         """Return an image of PIL's own class that shares this one's pixels."""
@@ -418,7 +430,7 @@ class _TurboJpeg:
         self.path = path
         self._c = c = ctypes.CDLL(path)
         pointer, number = ctypes.c_void_p, ctypes.c_int
-        handle_and_file = [pointer, ctypes.c_char_p, ctypes.c_size_t]
+        handle_and_file: list[Any] = [pointer, ctypes.c_char_p, ctypes.c_size_t]
         c.tj3Init.restype = pointer
         c.tj3DecompressHeader.argtypes = handle_and_file
         c.tj3SetCroppingRegion.argtypes = [pointer, _Region]
@@ -521,9 +533,6 @@ def _pillow_may_resize_height_first() -> bool:
 
 # torchvision. NumPy does the arithmetic, with the same results.
 
-_CHANNEL_MASKS = np.array([0xFF, 0xFF00, 0xFF0000], np.int32)
-_CHANNEL_MAXIMA = _CHANNEL_MASKS.astype(np.float32).reshape(3, 1, 1)
-
 
 def _patch_torchvision() -> None:
     """Replace three functions of torchvision, once the program has imported it."""
@@ -533,33 +542,50 @@ def _patch_torchvision() -> None:
     transforms.has_fast_images = True
     functional = transforms.functional
     functional.to_tensor = _faster_to_tensor(functional.to_tensor)
+    _keep_picklable(functional.to_tensor.__wrapped__, "_torchvisions_to_tensor")
     functional.F_pil.adjust_hue = _faster_adjust_hue(functional.F_pil.adjust_hue)
     # Another library may have changed Compose already.
     if transforms.Compose.__call__.__code__.co_filename == transforms.transforms.__file__:
         transforms.Compose.__call__ = _faster_compose(transforms)
 
 
+def _torchvisions_to_tensor(pic: Any) -> Any:
+    """What a new worker finds under this name, until it has opened an image."""
+    return importlib.import_module("torchvision.transforms.functional").to_tensor(pic)
+
+
 def _is_rgb(image: object) -> bool:
     return isinstance(image, Image.Image) and image.mode == "RGB" and 0 not in image.size
+
+
+def _can_convert(image: object) -> bool:
+    return _is_rgb(image) and bool(torch.get_default_dtype() == torch.float32)
+
+
+def _to_tensor(image: Image.Image, mean: Any = None, std: Any = None) -> Any:
+    """Finish one channel before the next, while it is still in the CPU's cache."""
+    words = _pixels_of(image).view("<i4")[..., 0]
+    planes = np.empty((3, *words.shape), np.float32)
+    for channel, plane in enumerate(planes):
+        mask = 0xFF << (8 * channel)
+        plane[...] = words & mask
+        plane /= np.float32(mask)
+        if mean is not None:
+            plane -= mean[channel]
+            plane /= std[channel]
+    return torch.from_numpy(planes)
 
 
 def _faster_to_tensor(original: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(original)
     def to_tensor(pic: Any) -> Any:
-        if not _is_rgb(pic) or torch.get_default_dtype() != torch.float32:
-            return original(pic)
-        words = _pixels_of(pic).view("<i4")[..., 0]
-        planes = np.empty((3, *words.shape), np.float32)
-        for plane, mask in zip(planes, _CHANNEL_MASKS):
-            plane[...] = words & mask
-        planes /= _CHANNEL_MAXIMA
-        return torch.from_numpy(planes)
+        return _to_tensor(pic) if _can_convert(pic) else original(pic)
 
     return to_tensor
 
 
 def _faster_compose(transforms: Any) -> Callable[..., Any]:
-    """Normalize in place right after ToTensor, when nothing else can hold the tensor yet."""
+    """Do a ToTensor and the Normalize after it as one step."""
 
     def is_to_tensor(step: object) -> bool:
         is_timms = type(step).__name__ == "MaybeToTensor" and isinstance(step, transforms.ToTensor)
@@ -567,32 +593,31 @@ def _faster_compose(transforms: Any) -> Callable[..., Any]:
 
     @functools.wraps(transforms.Compose.__call__)
     def __call__(self: Any, img: Any) -> Any:
-        is_new = False
-        for step in self.transforms:
-            if is_new and type(step) is transforms.Normalize and _normalize_in_place(img, step):
-                is_new = False
-            else:
-                is_new = is_to_tensor(step) and _is_rgb(img)
-                img = step(img)
+        steps = list(self.transforms)
+        while steps:
+            step = steps.pop(0)
+            if steps and type(steps[0]) is transforms.Normalize and is_to_tensor(step):
+                statistics = _usual_statistics(steps[0])
+                if statistics and _can_convert(img):
+                    img = _to_tensor(img, *statistics)
+                    del steps[0]
+                    continue
+            img = step(img)
         return img
 
     return __call__
 
 
-def _normalize_in_place(tensor: Any, step: Any) -> bool:
-    """Do the work of a Normalize. Return False, with nothing done, if it is an unusual one."""
-    if tensor.dtype != torch.float32 or step._forward_hooks or step._forward_pre_hooks:
-        return False
+def _usual_statistics(normalize: Any) -> tuple[Any, Any] | None:
+    """Return a Normalize's mean and deviation, or None if it has to do its work itself."""
+    if normalize._forward_hooks or normalize._forward_pre_hooks:
+        return None
     try:
-        mean, std = (np.asarray(values).astype(np.float32) for values in (step.mean, step.std))
+        mean = np.asarray(normalize.mean).astype(np.float32)
+        std = np.asarray(normalize.std).astype(np.float32)
     except (RuntimeError, TypeError, ValueError):
-        return False
-    if mean.shape != (3,) or std.shape != (3,) or not std.all():
-        return False
-    planes = tensor.numpy()
-    planes -= mean[:, None, None]
-    planes /= std[:, None, None]
-    return True
+        return None
+    return (mean, std) if mean.shape == std.shape == (3,) and std.all() else None
 
 
 def _faster_adjust_hue(original: Callable[..., Any]) -> Callable[..., Any]:

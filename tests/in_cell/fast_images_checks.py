@@ -415,6 +415,15 @@ def check_install_can_be_repeated():
     assert T.Compose.__call__.__wrapped__ is STOCK[2]
 
 
+def check_replaced_functions_still_reach_a_spawned_worker():
+    functions = [pil_open, STOCK[0], Image.open, F.to_tensor]
+    assert pickle.loads(pickle.dumps(functions)) == functions
+    code = "import pickle, sys; a, b = pickle.load(sys.stdin.buffer); print(b(a('one.jpg')).ndim)"
+    variables = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
+    command, pickled = [sys.executable, "-c", code], pickle.dumps(functions[:2])
+    assert subprocess.check_output(command, input=pickled, env=variables).strip() == b"3"
+
+
 def pipelines():
     finish = [T.ToTensor(), T.Normalize(MEAN, STD)]
     crop = [T.RandomResizedCrop(96), T.RandomHorizontalFlip()]
