@@ -3,7 +3,7 @@
 import shutil
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -110,14 +110,13 @@ class _Experiments:
         return run_experiment(ChosenCells.of_built([first], self.locked.lock), [case], how), tuner
 
     def _build_others(self, first: BuildResult) -> Alternatives:
-        """Build the matrix's other cells or, if it has none, what may replace the user's Pillow."""
-        lock = self.locked.lock
-        if others := [cell for cell in self.cells if cell != first.cell]:
-            files = {cell: self.locked.files(cell) for cell in others}
-            return Alternatives(self.builder.build_cells(files), lock)
-        if self.options.no_build:
-            return Alternatives([], lock)
-        return alternatives(first, lock, self.builder)
+        """Build the matrix's other cells, and Pillow-SIMD unless the user has chosen an overlay."""
+        others = {cell: self.locked.files(cell) for cell in self.cells if cell != first.cell}
+        built, lock = self.builder.build_cells(others), self.locked.lock
+        if self.options.no_build or any(cell.existing and cell.existing.overlay for cell in others):
+            return Alternatives(built, lock)
+        found = alternatives(first, lock, self.builder)
+        return replace(found, built=[*built, *found.built])
 
 
 def _with_other_modules(cells: Sequence[Cell]) -> list[Cell]:
