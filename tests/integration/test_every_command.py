@@ -46,7 +46,7 @@ WAITING_LOADER = """
             return 4000
 
         def __getitem__(self, index):
-            time.sleep(0.01)
+            time.sleep(0.04)
             return torch.zeros(3, 8, 8), index
 
     def make():
@@ -188,10 +188,14 @@ def test_upgrade_holds_back_the_release_that_is_slower(project, catalog):
 def test_tune_gives_workers_to_a_loader_that_waits(project):
     project.matrix("axes: {torch: latest+pypi, pillow: pillow==13.0.0}\nsuites: []")
     project.write("loader.py", WAITING_LOADER)
-    tuning = project.json("tune", "loader.py:make", "--budget", "20s")["tuning"]
-    assert tuning["given"]["workers"] == 0
+    options = "--step-time", "40ms", "--budget", "20s"
+    tuning = project.json("tune", "loader.py:make", *options)["tuning"]
+    assert (tuning["given"]["workers"], tuning["findings"]) == (0, [])
     assert tuning["best"]["workers"] >= 2
-    assert tuning["best"]["per_second"] > 1.5 * tuning["given"]["per_second"]
+    # A batch takes 160 ms or more to load.
+    assert tuning["stall"]["best"] < 0.75 < tuning["stall"]["given"]
+    subprocess.run(["git", "apply", tuning["patch"]], cwd=project.folder, check=True)
+    assert f"num_workers={tuning['best']['workers']}" in (project.folder / "loader.py").read_text()
 
 
 def test_check_finds_the_truncated_image(project):

@@ -112,7 +112,9 @@ class ChangeComparison:
             return True
         still_open = [gain for gain in gains[:-1] if times.is_open(gain)]
         is_clear = any(-gain.estimate.log_ratio >= CLEAR_DIFFERENCE for gain in still_open)
-        if is_clear and trials.budget.is_default and rounds < CLEAR_ROUNDS:
+        # A large gain is worth rounds beyond the budget, until they alone have taken as long.
+        in_rounds = sum(event["seconds"] for event in trials.run.rounds)
+        if is_clear and rounds < CLEAR_ROUNDS and in_rounds < trials.budget.seconds:
             return True
         is_rough = (gains[-1].estimate.error or math.inf) > PRECISE and times.is_shown(gains[-1])
         for_audit = 0 if trials.pair(path[-1]) in trials.run.audits else trials.audit_seconds

@@ -49,7 +49,6 @@ def setting_case(options: TuneOptions, matrix: Matrix, setting: Setting = AS_WRI
 
 class Budget:
     def __init__(self, seconds: float | None) -> None:
-        self.is_default = seconds is None
         self.seconds = seconds or DEFAULT_BUDGET
         self._start = time.monotonic()
 

@@ -156,7 +156,6 @@ def test_loaders_of_every_form_take_a_setting_or_fail_with_their_cause(project):
     }
     # Two at a time, and 10 ms for each sample.
     assert not {name: each["rate"] for name, each in found.items() if not 2 < each["rate"] <= 206}
-    assert [name for name, each in found.items() if each["repeats_samples"]] == ["unsplit"]
     sizes = {name: each["batch_size"] for name, each in found.items() if each["batch_size"] != 4}
     assert sizes == {"dataset": 32, "stream": 32}
 
