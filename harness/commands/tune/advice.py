@@ -190,12 +190,17 @@ class _Advisor:
             yield from settings.thread_commands(facts, self._best.threads)
 
     def _undecided(self) -> str | None:
+        gains = {self._best.changed(change): gain for change, gain in self._tuner.untimed}
         for before, after in self._tuner.comparison.undecided:
-            if gain := self._times.contrast(after, before):
-                speed_up = words.significant(1 / gain.estimate.ratio)
-                claim = f"{settings.name(self._row(after))} seems {speed_up} times as fast"
-                return f"{claim}, which is not shown. A larger --budget can decide that."
-        return None
+            if contrast := self._times.contrast(after, before):
+                gains[after] = 1 / contrast.estimate.ratio
+        if not gains:
+            return None
+        variant = max(gains, key=gains.__getitem__)
+        name, gain = settings.name(self._row(variant)), words.significant(gains[variant])
+        if variant.cell != self._given.cell:
+            name += f" in {variant.cell}"
+        return f"With {name}, it may be {gain} times as fast. A larger --budget can decide that."
 
     def _notes(self) -> Iterator[str]:
         trials, facts = self._trials, self._facts

@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 from harness.analysis.advice.winner import pick_winner, within
+from harness.analysis.timing.verdicts import FIRST_LOOK
 from harness.commands.tune.trials import LoaderTrials
 from harness.commands.tune.variants import Variant, VariantChange
 from harness.probe.protocol.loaders import USUAL_PREFETCH
@@ -13,8 +14,6 @@ MOST_WORKERS = 64
 LEAST_GAIN, CLEAR_GAIN = 1.05, 1.2
 # A setting with this share of the best rate may be the best in truth.
 NEAR = 0.85
-# A change that nearly always gains is ruled out only by a try that gives less than this.
-LIKELY = 0.6
 # A loader that waits for more of its time needs more workers than there are cores.
 MOSTLY_WAITS = 0.5
 LONGER_PREFETCH = 4
@@ -35,23 +34,34 @@ class ChangeSearch:
     def is_done(self) -> bool:
         return self._trials.keeps_up(self._trials.rate(self.current))
 
-    def changes(self) -> list[VariantChange]:
-        """List the changes, with the doubtful ones last, where to drop one costs no new rounds."""
+    def finish(self) -> tuple[list[VariantChange], list[tuple[VariantChange, float]]]:
+        """Return the changes for the rounds, and those that find no room there, with their gains.
+
+        The doubtful ones come last, where to drop one costs no new rounds.
+        """
+        trials = self._trials
 
         def is_doubtful(change: VariantChange, gain: float) -> bool:
-            # The other settings mean nothing without workers.
-            gives_workers = "workers" in change and self._trials.facts["workers"] == 0
-            return gain < CLEAR_GAIN and not gives_workers
+            # The patch nearly always gains, and other settings mean nothing without workers.
+            gives_workers = "workers" in change and trials.facts["workers"] == 0
+            return gain < CLEAR_GAIN and not gives_workers and "patch" not in change
 
-        return [change for change, _ in sorted(self._taken, key=lambda it: is_doubtful(*it))]
+        taken = sorted(self._taken, key=lambda it: is_doubtful(*it))
+        # Each variant is inspected once, and then timed in each round.
+        room = (trials.budget.left - trials.audit_seconds) / ((1 + FIRST_LOOK) * trials.try_seconds)
+        count = max(1, int(room) - 1, sum(not is_doubtful(*each) for each in taken))
+        return [change for change, _ in taken[:count]], taken[count:]
 
-    def offer(self, *changes: VariantChange, is_likely: bool = False) -> None:
-        """Take the first of these that is as fast as the best, if it seems to gain.
+    def offer(self, *changes: VariantChange) -> None:
+        """Take the first of these that is as fast as the best, if it seems to gain."""
+        if not self.is_done and (lead := self._lead(changes)):
+            self.take(lead)
 
-        A likely change is left to the rounds unless it seems to lose much.
-        """
-        if not self.is_done and (lead := self._lead(changes, LIKELY if is_likely else LEAST_GAIN)):
-            self._take(lead)
+    def take(self, change: VariantChange) -> None:
+        """Leave it to the rounds to decide on this change, unless it fails."""
+        if gain := self._gain(change):
+            self._taken.append((change, gain))
+            self.current = self.current.changed(change)
 
     def try_workers(self) -> None:
         if self._trials.facts["style"] is None:
@@ -87,17 +97,11 @@ class ChangeSearch:
     def _has_time(self) -> bool:
         return self._trials.budget.left > KEPT_FOR_ROUNDS * self._trials.budget.seconds
 
-    def _take(self, change: VariantChange) -> None:
-        self._taken.append((change, self._gain(change)))
-        self.current = self.current.changed(change)
-
     def _gain(self, change: VariantChange) -> float:
         before = self._trials.rate(self.current)
         return self._trials.rate(self.current.changed(change)) / before if before else 0
 
-    def _lead(
-        self, changes: Sequence[VariantChange], least: float = LEAST_GAIN
-    ) -> VariantChange | None:
+    def _lead(self, changes: Sequence[VariantChange]) -> VariantChange | None:
         gains = [self._gain(change) for change in changes]
         # One reading cannot tell a small gain from none, or from another one.
         best = max(gains, default=0)
@@ -107,7 +111,7 @@ class ChangeSearch:
                 if self._has_time and len(self._trials.tries[variant]) < 2:
                     self._trials.try_once(variant)
             gains = [self._gain(change) for change in changes]
-        times = {place: 1 / gain for place, gain in enumerate(gains) if gain >= least}
+        times = {place: 1 / gain for place, gain in enumerate(gains) if gain >= LEAST_GAIN}
         winner = pick_winner(times, lambda place: (place,), within(times, LEAST_GAIN - 1))
         return None if winner is None else changes[winner]
 
@@ -115,14 +119,24 @@ class ChangeSearch:
         trials, current = self._trials, self.current
         if self.is_done or not trials.workers(current) or trials.is_persistent(current):
             return
-        if self._starts_slowly(current):
+        found = trials.last(current)
+        is_short = found["start_seconds"] > (LEAST_GAIN - 1) * (found["epoch_seconds"] or math.inf)
+        if self._starts_slowly(current) or (is_short and self._has_time):
             change: VariantChange = {"persistent": True}
-            if self._lead([change]) and trials.is_clean(current.changed(change)):
-                self._take(change)
+            # The rounds' audit would find a fault too, but only after they were spent on it.
+            if self._lead([change]) and (not self._has_time or self._is_clean(change)):
+                self.take(change)
 
-    def _starts_slowly(self, variant: Variant, share: float = LEAST_GAIN - 1) -> bool:
+    def _starts_slowly(self, variant: Variant) -> bool:
+        """Tell whether it is clear that its workers spend a part of each epoch on starting."""
         found = self._trials.last(variant)
-        return found["start_seconds"] > share * (found["epoch_seconds"] or math.inf)
+        wave = self._trials.workers(variant) * found["batch_samples"] / found["per_second"]
+        epoch = found["epoch_seconds"] or math.inf
+        loading = min(wave, epoch - found["start_seconds"])
+        return found["start_seconds"] - loading > (LEAST_GAIN - 1) * epoch
+
+    def _is_clean(self, change: VariantChange) -> bool:
+        return self._trials.is_clean(self.current.changed(change))
 
     def _with(self, workers: int) -> Variant:
         if workers == self._trials.workers(self.current):
@@ -188,13 +202,24 @@ class ChangeSearch:
         memory = max(found["memory_bytes"], 2 * found["memory_bytes"] - alone)
         return not trials.node.why_no_room(memory, 2 * found["shm_bytes"])
 
+    @property
+    def _needs_no_early_audit(self) -> bool:
+        """An indexed loader that is right with several workers is seldom wrong with others.
+
+        When time is short, the audit after the rounds is enough for it.
+        """
+        trials = self._trials
+        found = trials.audit(trials.given).get("found")
+        has_several = trials.facts["style"] == "indexed" and trials.facts["workers"] > 1
+        return has_several and found is not None and not found["evidence"] and not self._has_time
+
     def _take_clean_workers(self, counts: list[int]) -> None:
         """Take the best number of workers that adds no finding."""
         trials, now = self._trials, self._trials.workers(self.current)
         one_more = max(1, now) + 1
         while lead := self._lead([self._workers_change(n) for n in counts if n != now]):
-            if trials.is_clean(self.current.changed(lead)):
-                self._take(lead)
+            if self._needs_no_early_audit or self._is_clean(lead):
+                self.take(lead)
                 return
             count = lead["workers"]
             if count < now:
@@ -212,6 +237,6 @@ class ChangeSearch:
         if self._trials.workers(self.current) == 0 and self._trials.rate(variant):
             together: VariantChange = {"workers": count, "persistent": True}
             is_slow = self._gain({"workers": count}) < LEAST_GAIN and count == self._cores
-            if is_slow and self._starts_slowly(variant, 1 - 1 / CLEAR_GAIN):
+            if is_slow and self._starts_slowly(variant):
                 return together
         return {"workers": count}

@@ -11,6 +11,7 @@ from harness.commands.tune.node import TrainingNode
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.patch.cases import patched_case
 from harness.commands.tune.variants import Variant
+from harness.errors import InputError
 from harness.experiment.builder import BuildResult
 from harness.experiment.steering import Steering
 from harness.matrix.model import Matrix
@@ -88,13 +89,14 @@ class LoaderTrials:
         if origin and origin["steps"]:
             self.step = origin["steps"]["step_seconds"]
 
+        self._patched: dict[Variant, Case] = {}
         self.tries: dict[Variant, list[BriefTry]] = {}
         # Why a variant cannot be used.
         self.reasons: dict[Variant, str] = {}
         # The variants that would add a finding, with what they add and their whole audit.
         self.faulty: dict[Variant, tuple[list[Evidence], Audited]] = {}
-        # The longest time that an audit has taken.
-        self.audit_seconds = 0.0
+        # The time that the last audit took, and the last brief try.
+        self.audit_seconds = self.try_seconds = 0.0
 
     def case(self, variant: Variant) -> Case:
         case = setting_case(self.options, self._matrix, variant.setting)
@@ -107,9 +109,14 @@ class LoaderTrials:
         case = replace(case, params={**case.params, **own})
         if variant.patch is None:
             return case
-        patched = patched_case(case, self.facts, exact=variant.patch == "exact")
-        assert not isinstance(patched, str), patched
-        return patched
+        # The user's file is read only once for each, since they may edit it meanwhile.
+        key = variant._replace(cell=self.given.cell)
+        if key not in self._patched:
+            patched = patched_case(case, self.facts, exact=variant.patch == "exact")
+            if isinstance(patched, str):
+                raise InputError(patched, "Leave your files as they are while tune runs.")
+            self._patched[key] = patched
+        return self._patched[key]
 
     def why_no_patch(self) -> str | None:
         patched = patched_case(self.case(self.given), self.facts, exact=False)
@@ -148,11 +155,13 @@ class LoaderTrials:
         return fmean(rates) if rates else None
 
     def try_once(self, variant: Variant) -> None:
+        start = time.monotonic()
         with self._progress.task(f"Trying {self._title(variant)}"):
             found = self._steering.try_briefly(variant.cell, self.case(variant))
         if isinstance(found, str):
             self.reasons[variant] = found
             return
+        self.try_seconds = time.monotonic() - start
         self.tries.setdefault(variant, []).append(found)
         # Only more workers or a longer queue need more room than the user has shown to have.
         if self.workers(variant) > self.facts["workers"] or variant.prefetch:
@@ -205,7 +214,7 @@ class LoaderTrials:
             start = time.monotonic()
             with self._progress.task(f"Auditing {self._title(variant)}"):
                 self._steering.audit(variant.cell, self.case(variant), how)
-            self.audit_seconds = max(self.audit_seconds, time.monotonic() - start)
+            self.audit_seconds = time.monotonic() - start
         return self.run.audits[self.pair(variant)]
 
     def is_clean(self, variant: Variant) -> bool:

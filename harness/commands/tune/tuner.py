@@ -27,6 +27,8 @@ class Tuner:
         self.others: dict[str, BuildResult] = {}
         # The judgement of the patch that may be advised.
         self.pixels: PixelVerdict | None = None
+        # The changes that the budget had no rounds for, each with the gain of its brief try.
+        self.untimed: list[tuple[VariantChange, float]] = []
         self.notes: list[str] = []
 
     def run(self) -> None:
@@ -56,7 +58,8 @@ class Tuner:
             search.offer({"malloc": True})
         search.try_threads()
         search.try_prefetch()
-        return search.changes()
+        changes, self.untimed = search.finish()
+        return changes
 
     def _add_cells(self) -> None:
         with self.trials.budget.paused():
@@ -88,7 +91,7 @@ class Tuner:
             )
             if verdict.ok:
                 self.pixels = verdict._replace(notes=[*refusals, *verdict.notes])
-                search.offer({"patch": kind}, is_likely=True)
+                search.take({"patch": kind})
                 return
             trials.reasons.setdefault(patched, "its pixels differ" if verdict.is_used else "unused")
             refusals += verdict.notes

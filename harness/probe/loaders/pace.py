@@ -16,11 +16,13 @@ from ..timing.meter import Meter
 from . import batches, seeding
 from .clock import QuietClock
 from .hooks import WATCH
-from .rate import Epoch, read_epoch
+from .rate import WHOLE_SPANS, Epoch, read_epoch
 from .source import BatchSource
 
 # Beside its queue, a loader has in /dev/shm the batch in use and the one that replaces it.
 BATCHES_IN_USE = 2
+# `tune` times many blocks, and large batches would make each of them long.
+SEARCHED_SPANS = 2
 
 
 class Conditions(NamedTuple):
@@ -85,11 +87,14 @@ class EpochTimer:
         span, searched, _, cores = self._conditions
         length = self._source.length()
         clock = time.perf_counter if searched else QuietClock()
+        most_spans = SEARCHED_SPANS if searched else WHOLE_SPANS
         cpu_before = _cpu_seconds() if cores else 0.0
         with meter:
             start = clock()
             head_start = self._source.head_start()
-            found = read_epoch(self._trained_on(epoch), length, lambda: WATCH.workers, span, clock)
+            found = read_epoch(
+                self._trained_on(epoch), length, lambda: WATCH.workers, span, clock, most_spans
+            )
             spent = clock() - start
         self._epochs.append(found)
         seconds = found.seconds + head_start

@@ -38,8 +38,12 @@ def read_epoch(
     workers: Callable[[], int],
     span: float,
     clock: Callable[[], float] = time.perf_counter,
+    most_spans: float = WHOLE_SPANS,
 ) -> Epoch:
-    """Read for about `span` seconds after the first wave. `length` is the epoch's, in batches."""
+    """Read for about `span` seconds after the first wave. `length` is the epoch's, in batches.
+
+    Where a span holds only a few waves, read for up to `most_spans` of them.
+    """
     start, samples, number, first = clock(), 0, 0, 0.0
     marks: list[_Mark] = []
     for number, (_, size) in enumerate(batches, 1):
@@ -53,7 +57,7 @@ def read_epoch(
         length = length if length and length >= number else None  # A stream's may be a guess.
         steady = marks[-1].seconds - marks[0].seconds
         enough = span * (1 if length else UNKNOWN_SPANS)
-        if steady < (enough if len(marks) > FEWEST_WAVES else WHOLE_SPANS * span):
+        if steady < (enough if len(marks) > FEWEST_WAVES else most_spans * span):
             continue
         whole = _project(marks, length)
         if not length or (whole.seconds > WHOLE_SPANS * span and length - number > wave):

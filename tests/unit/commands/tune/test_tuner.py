@@ -329,6 +329,12 @@ def test_the_budget_is_kept(tune, budget):
     assert model.seconds <= (budget or 80) + 2 * BLOCK
 
 
+def test_a_small_gain_that_the_budget_has_no_rounds_for_is_named(tune):
+    tuning = tune(Model(speed_up=lambda setting: 1.1 if setting.malloc else 1), budget=10)
+    assert [change["kind"] for change in tuning["changes"]] == ["setting"]
+    assert tuning["undecided"].startswith("With 2 workers, malloc, it may be 1.10 times as fast")
+
+
 def test_a_loader_that_fails_after_its_first_batches_has_its_findings(tune):
     error = {**fault("error", ""), "detail": "OSError: bad", "replay": {"seed": 1, "sample": 2}}
     tuning = tune(Model(speed_up=lambda setting: 0, findings=lambda setting: [error]))
