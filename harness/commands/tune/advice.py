@@ -115,18 +115,18 @@ class _Advisor:
 
     def _findings(self) -> Iterator[TuningFinding]:
         """Yield those of the loader as it is written, and then those that forbid a change."""
-        trials, seen = self._trials, set()
-        if found := trials.audit(self._given).get("found"):
+        audits, seen = self._tuner.audits, set()
+        if found := audits.of(self._given).get("found"):
             for finding in describe_audit(found):
                 seen.add((finding["kind"], finding["fix"]))
                 yield {**finding, "setting": None}
-        for variant in sorted(trials.faulty, key=trials.workers):
-            added, audited = trials.faulty[variant]
+        for variant in sorted(audits.faulty, key=self._trials.workers):
+            added, audited = audits.faulty[variant]
             name = settings.name(self._row(variant))
             for finding in (describe_evidence(evidence, audited) for evidence in added):
                 if (finding["kind"], finding["fix"]) not in seen:
                     seen.add((finding["kind"], finding["fix"]))
-                    message = f"With {name}: {finding['message']}"
+                    message = f"Not with {name}, which would add this. {finding['message']}"
                     yield {**finding, "message": message, "setting": name}
 
     def _change(self, before: Variant, after: Variant) -> ChangeRow:
@@ -190,6 +190,15 @@ class _Advisor:
             yield from settings.thread_commands(facts, self._best.threads)
 
     def _undecided(self) -> str | None:
+        for variant in self._tuner.audits.unsettled[:1]:
+            rates = [self._trials.mean_rate(each) for each in (variant, self._given)]
+            workers = self._trials.workers(variant)
+            if rates[0] and rates[1]:
+                return (
+                    f"With {words.count(workers, 'worker')}, it may be "
+                    f"{words.significant(rates[0] / rates[1])} times as fast. Use them only if "
+                    f"`imgmatrix audit --workers {workers} --full` finds nothing."
+                )
         gains = {self._best.changed(change): gain for change, gain in self._tuner.untimed}
         for before, after in self._tuner.comparison.undecided:
             if contrast := self._times.contrast(after, before):
@@ -225,7 +234,7 @@ class _Advisor:
             yield f"The rates are with {pinned}. Set these where you train."
 
     def _audited(self) -> str:
-        event = self._trials.audit(self._given)
+        event = self._tuner.audits.of(self._given)
         if "found" not in event:
             return f"The loader as it is written could not be audited: {event['failure']['reason']}"
         found = event["found"]

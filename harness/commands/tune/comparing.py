@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import Contrast
 from harness.analysis.timing.verdicts import FIRST_LOOK
+from harness.commands.tune.auditing import VariantAudits
 from harness.commands.tune.trials import LoaderTrials
 from harness.commands.tune.variants import Variant, VariantChange, path_of
 from harness.experiment.rounds import CLEAR_DIFFERENCE, CLEAR_ROUNDS
@@ -52,8 +53,10 @@ class VariantTimes:
 
 
 class ChangeComparison:
-    def __init__(self, trials: LoaderTrials, changes: Sequence[VariantChange]) -> None:
-        self._trials = trials
+    def __init__(
+        self, trials: LoaderTrials, audits: VariantAudits, changes: Sequence[VariantChange]
+    ) -> None:
+        self._trials, self._audits = trials, audits
         self.changes = list(changes)
         # What was dropped for want of rounds: the variants before it and after it.
         self.undecided: list[tuple[Variant, Variant]] = []
@@ -87,9 +90,9 @@ class ChangeComparison:
     def _first_faulty(self) -> list[int]:
         """Audit all the changes together. If that adds a finding, find the one that does."""
         _, *changed = self.path
-        if self._trials.is_clean(changed[-1]):
+        if self._audits.is_clean(changed[-1]):
             return []
-        return [next(n for n, each in enumerate(changed) if not self._trials.is_clean(each))]
+        return [next(n for n, each in enumerate(changed) if not self._audits.is_clean(each))]
 
     def _time(self) -> VariantTimes:
         trials, path = self._trials, self.path
@@ -117,7 +120,7 @@ class ChangeComparison:
         if is_clear and rounds < CLEAR_ROUNDS and in_rounds < trials.budget.seconds:
             return True
         is_rough = (gains[-1].estimate.error or math.inf) > PRECISE and times.is_shown(gains[-1])
-        for_audit = 0 if trials.pair(path[-1]) in trials.run.audits else trials.audit_seconds
+        for_audit = 0 if self._audits.has(path[-1]) else self._audits.seconds
         seconds = seconds or trials.run.rounds[-1]["seconds"]
         has_time = trials.budget.left > seconds + for_audit and rounds < MOST_ROUNDS
         return has_time and (bool(still_open) or is_rough)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from harness.analysis.advice.winner import pick_winner, within
 from harness.analysis.timing.verdicts import FIRST_LOOK
+from harness.commands.tune.auditing import VariantAudits
 from harness.commands.tune.trials import LoaderTrials
 from harness.commands.tune.variants import Variant, VariantChange
 from harness.probe.protocol.loaders import USUAL_PREFETCH
@@ -22,8 +23,8 @@ KEPT_FOR_ROUNDS = 0.55
 
 
 class ChangeSearch:
-    def __init__(self, trials: LoaderTrials) -> None:
-        self._trials = trials
+    def __init__(self, trials: LoaderTrials, audits: VariantAudits) -> None:
+        self._trials, self._audits = trials, audits
         self._waiting = trials.facts["profile"]["waiting"]
         self._cores = math.ceil(trials.node.cores_of_rank)
         # The loader with all the changes so far, and each of those with its gain.
@@ -48,7 +49,7 @@ class ChangeSearch:
 
         taken = sorted(self._taken, key=lambda it: is_doubtful(*it))
         # Each variant is inspected once, and then timed in each round.
-        room = (trials.budget.left - trials.audit_seconds) / ((1 + FIRST_LOOK) * trials.try_seconds)
+        room = (trials.budget.left - self._audits.seconds) / ((1 + FIRST_LOOK) * trials.try_seconds)
         count = max(1, int(room) - 1, sum(not is_doubtful(*each) for each in taken))
         return [change for change, _ in taken[:count]], taken[count:]
 
@@ -136,7 +137,7 @@ class ChangeSearch:
         return found["start_seconds"] - loading > (LEAST_GAIN - 1) * epoch
 
     def _is_clean(self, change: VariantChange) -> bool:
-        return self._trials.is_clean(self.current.changed(change))
+        return self._audits.is_clean(self.current.changed(change))
 
     def _with(self, workers: int) -> Variant:
         if workers == self._trials.workers(self.current):
@@ -209,24 +210,27 @@ class ChangeSearch:
         When time is short, the audit after the rounds is enough for it.
         """
         trials = self._trials
-        found = trials.audit(trials.given).get("found")
+        found = self._audits.of(trials.given).get("found")
         has_several = trials.facts["style"] == "indexed" and trials.facts["workers"] > 1
         return has_several and found is not None and not found["evidence"] and not self._has_time
 
     def _take_clean_workers(self, counts: list[int]) -> None:
         """Take the best number of workers that adds no finding."""
-        trials, now = self._trials, self._trials.workers(self.current)
+        now = self._trials.workers(self.current)
         one_more = max(1, now) + 1
         while lead := self._lead([self._workers_change(n) for n in counts if n != now]):
             if self._needs_no_early_audit or self._is_clean(lead):
                 self.take(lead)
                 return
             count = lead["workers"]
+            if self._audits.unsettled and count > 1:
+                counts = [1] if now == 0 else []
+                continue
             if count < now:
                 counts.remove(count)
                 continue
             # A fault between workers mostly shows with one more already, which spares many audits.
-            if count > one_more and not trials.is_clean(self._with(one_more)):
+            if count > one_more and not self._audits.is_clean(self._with(one_more)):
                 count = one_more
             fewer = [count // 2] if count // 2 > now else []
             counts = sorted({*(each for each in counts if each < count), *fewer})

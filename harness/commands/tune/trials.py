@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from statistics import fmean
 
-from harness.analysis.audit.added import added_evidence
 from harness.commands.tune.node import TrainingNode
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.patch.cases import patched_case
@@ -17,7 +16,6 @@ from harness.experiment.steering import Steering
 from harness.matrix.model import Matrix
 from harness.measure.options import AuditOptions
 from harness.packages.lock.file import Lock
-from harness.probe.protocol.audit import Audited, Evidence
 from harness.probe.protocol.loaders import BriefTry, LoaderFacts, Setting
 from harness.progress import Progress
 from harness.results.events import AuditEvent
@@ -29,9 +27,8 @@ from harness.suites.training.command import TrainingCommand
 
 # With Python's own start and the report, the answer then comes within 90 s.
 DEFAULT_BUDGET = 80.0
-# A block, and an audit, read for this share of the budget, and for at least these seconds.
+# A block reads for this share of the budget, and for at least these seconds.
 SPAN_SHARE, LEAST_SPAN = 1 / 160, 0.5
-AUDIT_SHARE, LEAST_AUDIT = 1 / 20, 4.0
 # Eight images of 224x224.
 KEPT_VALUES = 1_300_000
 # A first batch that comes this soon is cheap enough to be read once more, as a warm-up.
@@ -93,10 +90,8 @@ class LoaderTrials:
         self.tries: dict[Variant, list[BriefTry]] = {}
         # Why a variant cannot be used.
         self.reasons: dict[Variant, str] = {}
-        # The variants that would add a finding, with what they add and their whole audit.
-        self.faulty: dict[Variant, tuple[list[Evidence], Audited]] = {}
-        # The time that the last audit took, and the last brief try.
-        self.audit_seconds = self.try_seconds = 0.0
+        # The time that the last brief try took.
+        self.try_seconds = 0.0
 
     def case(self, variant: Variant) -> Case:
         case = setting_case(self.options, self._matrix, variant.setting)
@@ -205,32 +200,12 @@ class LoaderTrials:
             if not self.run.works(*self.pair(variant)):
                 self.reasons[variant] = str(self.run.case_status(*self.pair(variant)).reason)
 
-    def audit(self, variant: Variant) -> AuditEvent:
-        if self.pair(variant) not in self.run.audits:
-            # A command runs with the ranks that it starts. It may not work with others.
-            is_command = isinstance(self.options.loader, TrainingCommand)
-            ranks = self._started_ranks if is_command else self.node.ranks
-            how = AuditOptions(ranks, max(LEAST_AUDIT, AUDIT_SHARE * self.budget.seconds))
-            start = time.monotonic()
-            with self._progress.task(f"Auditing {self._title(variant)}"):
-                self._steering.audit(variant.cell, self.case(variant), how)
-            self.audit_seconds = time.monotonic() - start
-        return self.run.audits[self.pair(variant)]
-
-    def is_clean(self, variant: Variant) -> bool:
-        """Tell whether its audit could be made, and found nothing that the loader did not have."""
-        if variant == self.given:
-            return True
-        event = self.audit(variant)
-        if "found" not in event:
-            self.reasons[variant] = f"its audit failed: {event['failure']['reason']}"
-            return False
-        before, after = self.audit(self.given).get("found"), event["found"]
-        if added := added_evidence(before, after) if before else after["evidence"]:
-            self.faulty[variant] = added, after
-            kinds = dict.fromkeys(evidence["kind"] for evidence in added)
-            self.reasons[variant] = f"it would add a finding: {', '.join(kinds)}"
-        return not added
+    def audit(self, variant: Variant, seconds: float) -> AuditEvent:
+        # A command runs with the ranks that it starts. It may not work with others.
+        is_command = isinstance(self.options.loader, TrainingCommand)
+        how = AuditOptions(self._started_ranks if is_command else self.node.ranks, seconds)
+        with self._progress.task(f"Auditing {self._title(variant)}"):
+            return self._steering.audit(variant.cell, self.case(variant), how)
 
     def _title(self, variant: Variant) -> str:
         name = self.case(variant).id.rpartition("/")[2]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from harness.analysis.document import phrases
 from harness.analysis.run import RunAnalysis
 from harness.commands.alternatives import Alternatives
+from harness.commands.tune.auditing import VariantAudits
 from harness.commands.tune.comparing import ChangeComparison, VariantTimes
 from harness.commands.tune.patch.pixels import PixelVerdict, judge_pixels
 from harness.commands.tune.search import CLEAR_GAIN, ChangeSearch
@@ -22,7 +23,8 @@ from harness.words import significant
 class Tuner:
     def __init__(self, trials: LoaderTrials, build_others: Callable[[], Alternatives]) -> None:
         self.trials, self._build_others = trials, build_others
-        self.comparison = ChangeComparison(trials, [])
+        self.audits = VariantAudits(trials)
+        self.comparison = ChangeComparison(trials, self.audits, [])
         # The other cells, by their id.
         self.others: dict[str, BuildResult] = {}
         # The judgement of the patch that may be advised.
@@ -33,7 +35,7 @@ class Tuner:
 
     def run(self) -> None:
         trials, given = self.trials, self.trials.given
-        trials.audit(given)
+        self.audits.of(given)
         if not trials.rate(given):
             return
         if trials.keeps_up(trials.rate(given)):
@@ -41,13 +43,13 @@ class Tuner:
             if trials.keeps_up(VariantTimes(trials).per_second(given) or 0):
                 return
             trials.try_once(given)
-        self.comparison = ChangeComparison(trials, self._search())
+        self.comparison = ChangeComparison(trials, self.audits, self._search())
         self.comparison.run()
         if not trials.run.rounds:
             trials.round([given])
 
     def _search(self) -> list[VariantChange]:
-        search = ChangeSearch(self.trials)
+        search = ChangeSearch(self.trials, self.audits)
         search.try_workers()
         if not search.is_done:
             self._add_cells()

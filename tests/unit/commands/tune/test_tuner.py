@@ -53,6 +53,8 @@ class Model:
     # A factor for the brief tries alone.
     luck: object = lambda setting: 1
     findings: object = lambda setting: []
+    # The seconds that an audit needs to reach the end of the stream.
+    stream_seconds: float = 0
     # What it was asked, in order.
     asked: list = field(default_factory=list)
     seconds: float = 0
@@ -136,7 +138,8 @@ class ModelLockstep:
             event["failure"] = {"reason": "it hung"}
         else:
             sizes = {"samples": 9, "epoch_samples": 9, "complete": True, "epochs": 2}
-            own = {"workers": setting.workers, "ranks": options.ranks, "unchecked": []}
+            own = {"workers": setting.workers, "ranks": options.ranks}
+            own["unchecked"] = ["samples"] if options.seconds < self.model.stream_seconds else []
             event["found"] = {"evidence": found(setting), **sizes, **own}
         self.recorder.record(event)
         return event
@@ -185,7 +188,8 @@ def tune(tmp_path, monkeypatch):
 
 
 def fault(kind, between="workers"):
-    return {"kind": kind, "between": between, "figures": {"samples": 2, "of": 9, "repeated": 2}}
+    figures = dict.fromkeys(("repeated", "read", "epochs", "raised"), 2)
+    return {"kind": kind, "between": between, "figures": figures}
 
 
 def asked(model, what):
@@ -244,9 +248,19 @@ def test_the_advice_is_the_best_that_adds_no_finding(tune, most, audits):
     assert tuning["best"]["workers"] == most
     (finding,) = tuning["findings"]
     assert finding["kind"] == "repeated-draws"
-    assert finding["message"].startswith(f"With {finding['setting']}: ")
+    assert finding["message"].startswith(f"Not with {finding['setting']}, ")
     assert "apply the fix below" in tuning["said"]
     assert len(asked(model, "audit")) <= audits
+
+
+@pytest.mark.parametrize(("seconds", "workers"), [(30, 32), (3000, 1)])
+def test_a_stream_gets_more_workers_only_if_an_audit_reaches_its_end(tune, seconds, workers):
+    model = Model(waits=0.06, style="stream", stream_seconds=seconds)
+    model.speed_up = lambda setting: 1.3 ** (bool(setting.workers) + bool(setting.malloc))
+    tuning = tune(model)
+    assert (tuning["best"]["workers"], tuning["best"]["malloc"]) == (workers, True)
+    assert ("audit --workers 32 --full" in tuning["said"]) == (workers == 1)
+    assert len(asked(model, "audit")) <= 5
 
 
 def test_a_fault_between_workers_gets_no_more_workers_and_comes_first(tune):
@@ -322,7 +336,7 @@ def test_an_iterable_with_no_dataloader_gets_no_workers(tune):
     assert not any(setting.workers for setting in asked(model, "try"))
 
 
-@pytest.mark.parametrize("budget", [40, None, 200])
+@pytest.mark.parametrize("budget", [60, None, 200])
 def test_the_budget_is_kept(tune, budget):
     model = Model(noise=0.1, speed_up=lambda setting: 1.5 if setting.malloc else 1)
     assert tune(model, budget=budget)["changes"]
