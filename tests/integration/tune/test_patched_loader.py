@@ -1,0 +1,175 @@
+"""A loader with the patch, in a real Python: what is measured is what the applied patch does."""
+
+import subprocess
+from contextlib import chdir
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from PIL import Image
+from support import ROOT
+
+from harness.analysis.run import RunAnalysis
+from harness.commands.loader_cells import choose_cells
+from harness.commands.tune.options import TuneOptions
+from harness.commands.tune.patch.cases import patched_case
+from harness.commands.tune.patch.pixels import judge_pixels
+from harness.commands.tune.patch.write import write_patch
+from harness.commands.tune.trials import setting_case
+from harness.experiment.builder import CellBuilder
+from harness.experiment.locks import lock_matrix
+from harness.experiment.options import ChosenCells, ExperimentOptions
+from harness.experiment.run import run_experiment
+from harness.probe.protocol.loaders import Setting
+from harness.progress import Progress
+from harness.suites.sources import parse_source
+
+pytestmark = pytest.mark.engine
+
+SCRIPT = """
+    import os
+    import numpy as np, torch
+    from PIL import Image
+
+    class Photos:
+        def __init__(self):
+            self.opener = Image.open.__module__
+
+        def __len__(self):
+            return 16
+
+        def __getitem__(self, index):
+            assert Image.open.__module__ == self.opener, "a worker lacks the patch"
+            image = Image.open(os.path.join(os.path.dirname(__file__), "photo.jpg"))
+            image = image.convert("RGB").resize((40 + index, 40), Image.BICUBIC)
+            return np.array(image.crop((0, 0, 32, 32))), index
+
+    def make():
+        return torch.utils.data.DataLoader(
+            Photos(), 4, True, num_workers=WORKERS, multiprocessing_context=CONTEXT
+        )
+
+    if __name__ == "__main__":
+        optimizer = torch.optim.SGD([torch.zeros(1)], 0.1)
+        print(len(list(make())), Image.open.__module__)
+"""
+
+
+@pytest.fixture(scope="module")
+def python(new_project):
+    project = new_project()
+    project.matrix("axes: {torch: latest+pypi, pillow: pillow==13.0.0}\nsuites: []\n")
+    program = ("python", "-c", "import sys; print(sys.executable)")
+    return project.run(
+        "--engine", "local", "shell", "*", "--", *program, engine=False
+    ).stdout.strip()
+
+
+def write_script(project, name, spawns=False, text=SCRIPT):
+    text = text.replace("WORKERS", str(int(spawns)))
+    script = project.write(name, text.replace("CONTEXT", repr("spawn" if spawns else None)))
+    photo = Image.open(ROOT / "tests/regressions/scene_420.jpg")
+    photo.resize((200, 150)).save(script.with_name("photo.jpg"))
+    return script
+
+
+@dataclass
+class Tried:
+    loader: object
+    facts: dict
+    # For each variant, its verdict or the reason why it has no case.
+    verdicts: list
+
+
+def try_patch(folder, words, python, variants=(False, True), tolerance=2):
+    """Inspect the loader as it is written and with the patch, as `tune` does."""
+    with chdir(folder):
+        loader = parse_source(words)
+        matrix = choose_cells(None, loader.path, None, python, len(words) > 1).matrix
+        cell, case = matrix.baseline, setting_case(TuneOptions(loader), matrix)
+        builder = CellBuilder(None, Progress(), [cell])
+        locked = lock_matrix(matrix, builder.cache, Progress())
+        tried = Tried(loader, {}, [])
+
+        def steer(steering):
+            steering.inspect([cell.id], case)
+            assert steering.run.works(cell.id, case.id), steering.run.cases
+            tried.facts = steering.run.cases[cell.id, case.id]["loader"]
+            for exact in variants:
+                verdict = patched = patched_case(case, tried.facts, exact)
+                if not isinstance(patched, str):
+                    steering.inspect([cell.id], patched)
+                    pairs = (cell.id, patched.id), (cell.id, case.id)
+                    verdict = judge_pixels(RunAnalysis(steering.run), *pairs)
+                tried.verdicts.append(verdict)
+
+        options = ExperimentOptions(builder, None, Path("runs"), tolerance=tolerance, steer=steer)
+        run_experiment(ChosenCells({cell: locked.files(cell)}, locked.lock), [case], options)
+    return tried
+
+
+def apply(folder, tried):
+    with chdir(folder):
+        written = write_patch(folder / "run", tried.loader, tried.facts, Setting(), "fast")
+    subprocess.run(["git", "apply", written.path], cwd=folder, check=True)
+
+
+def has_own_resize():
+    return "avx2" in Path("/proc/cpuinfo").read_text()
+
+
+@pytest.mark.parametrize(
+    ("words", "spawns"),
+    [
+        (["pkg/train.py"], False),
+        pytest.param(["pkg/train.py"], True, marks=pytest.mark.slow),
+        pytest.param(["-m", "pkg.train"], True, marks=pytest.mark.slow),
+        pytest.param(["pkg/train.py:make"], True, marks=pytest.mark.slow),
+    ],
+)
+def test_both_variants_run_the_patched_code_and_so_does_the_user(project, python, words, spawns):
+    script = write_script(project, "pkg/train.py", spawns)
+    before = script.read_bytes()
+    is_function = ":" in words[0]
+    tried = try_patch(project.folder, words if is_function else [python, *words], python)
+    fast, exact = tried.verdicts
+    assert (fast.ok, exact.ok) == (True, True), tried.verdicts
+    assert fast.fields["samples"] >= 64
+    assert (0 < fast.fields["resize_max_abs_diff"] <= 2) == has_own_resize()
+    assert bool(fast.fields["batches"]["max_abs_diff"]) == has_own_resize()
+    assert exact.notes[0] == "Pixels: identical."
+    assert script.read_bytes() == before
+    assert not script.with_name("fast_images.py").exists()
+
+    apply(project.folder, tried)
+    command = [python, *(["-m", "pkg.train"] if is_function else words)]
+    printed = subprocess.check_output(command, cwd=project.folder, text=True)
+    assert printed.replace("pkg.", "") == "4 fast_images\n"
+
+
+@pytest.mark.skipif(not has_own_resize(), reason="Pillow resizes on this CPU")
+def test_beyond_the_tolerance_only_the_exact_variant_is_allowed(project, python):
+    write_script(project, "train.py")
+    fast, exact = try_patch(project.folder, ["train.py:make"], python, tolerance=0).verdicts
+    assert (fast.ok, fast.is_used, exact.ok) == (False, True, True)
+    assert "beyond the tolerance" in fast.notes[0]
+
+
+@pytest.mark.slow
+def test_a_patch_that_changes_a_label_is_refused(project, python):
+    text = SCRIPT.replace("32))), index", "32))), len(type(image).__name__)")
+    write_script(project, "train.py", text=text)
+    for verdict in try_patch(project.folder, ["train.py:make"], python).verdicts:
+        assert not verdict.ok
+        assert "changes the batches" in verdict.notes[0]
+
+
+@pytest.mark.slow
+def test_it_is_not_advised_where_it_is_unused_or_there_already(project, python):
+    photo = write_script(project, "train.py").with_name("photo.jpg")
+    Image.open(photo).copy().save(photo, "PNG")
+    tried = try_patch(project.folder, ["train.py:make"], python, [False])
+    assert not tried.verdicts[0].is_used
+    apply(project.folder, tried)
+    again = try_patch(project.folder, ["train.py:make"], python, [False])
+    assert again.verdicts == ["It uses fast_images already."]
