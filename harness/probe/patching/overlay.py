@@ -42,8 +42,7 @@ class Overlay:
 
         io.open_code = open_patched
         importlib.machinery.SourceFileLoader.get_code = get_patched  # type: ignore[assignment,method-assign]
-        # It comes last, so that any module which would hide the new file does so here too.
-        sys.meta_path.append(self)
+        sys.meta_path.insert(0, self)
 
     def pass_to_spawned(self) -> None:
         """Send it to each spawned process, with the data from which that sets itself up."""
@@ -75,7 +74,13 @@ class Overlay:
         folder, file = os.path.split(self._module)
         if f"{name.rpartition('.')[2]}.py" != file:
             return None
-        if os.path.realpath(folder) not in map(os.path.realpath, path or sys.path):
+        folders = [os.path.realpath(each) for each in path or sys.path]
+        if os.path.realpath(folder) not in folders:
+            return None
+        # A module that would hide the new file does so here too.
+        earlier = folders[: folders.index(os.path.realpath(folder))]
+        hiding = importlib.machinery.PathFinder.find_spec(name, earlier)
+        if hiding and hiding.loader:
             return None
         return importlib.util.spec_from_file_location(name, self._module, loader=self)  # type: ignore[arg-type]
 

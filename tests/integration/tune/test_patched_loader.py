@@ -85,7 +85,7 @@ def try_patch(folder, words, python, variants=(False, True), tolerance=2):
     """Inspect the loader as it is written and with the patch, as `tune` does."""
     with chdir(folder):
         loader = parse_source(words)
-        matrix = choose_cells(None, loader.path, None, python, len(words) > 1).matrix
+        matrix = choose_cells(None, loader.path, None, python).matrix
         cell, case = matrix.baseline, setting_case(TuneOptions(loader), matrix)
         builder = CellBuilder(None, Progress(), [cell])
         locked = lock_matrix(matrix, builder.cache, Progress())
@@ -98,6 +98,7 @@ def try_patch(folder, words, python, variants=(False, True), tolerance=2):
             for exact in variants:
                 verdict = patched = patched_case(case, tried.facts, exact)
                 if not isinstance(patched, str):
+                    steering.add_case(patched)
                     steering.inspect([cell.id], patched)
                     pairs = (cell.id, patched.id), (cell.id, case.id)
                     verdict = judge_pixels(RunAnalysis(steering.run), *pairs)
@@ -165,11 +166,22 @@ def test_a_patch_that_changes_a_label_is_refused(project, python):
 
 
 @pytest.mark.slow
+def test_a_patch_whose_module_would_be_hidden_fails(project, python):
+    hiding = "    import sys\n    sys.path.insert(0, 'vendor')\n    import os\n"
+    write_script(project, "train.py", text=SCRIPT.replace("    import os\n", hiding))
+    project.write("vendor/fast_images.py", "def install(): pass")
+    (verdict,) = try_patch(project.folder, [python, "train.py"], python, [False]).verdicts
+    assert not verdict.ok
+    assert "another module hides" in verdict.notes[0]
+
+
+@pytest.mark.slow
 def test_it_is_not_advised_where_it_is_unused_or_there_already(project, python):
     photo = write_script(project, "train.py").with_name("photo.jpg")
     Image.open(photo).copy().save(photo, "PNG")
     tried = try_patch(project.folder, ["train.py:make"], python, [False])
     assert not tried.verdicts[0].is_used
+    assert "none of its images" in tried.verdicts[0].notes[0]
     apply(project.folder, tried)
     again = try_patch(project.folder, ["train.py:make"], python, [False])
     assert again.verdicts == ["It uses fast_images already."]
