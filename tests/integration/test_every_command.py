@@ -52,6 +52,14 @@ WAITING_LOADER = """
     def make():
         return torch.utils.data.DataLoader(Slow(), 4)
 """
+RAISING_LOADER = """
+    def make():
+        for index in range(50):
+            yield [index / (index - 40)]
+
+    def sound():
+        return [[index] for index in range(40)]
+"""
 
 
 def prepare(project, matrix=MATRIX):
@@ -196,6 +204,24 @@ def test_tune_gives_workers_to_a_loader_that_waits(project):
     assert tuning["stall"]["best"] < 0.75 < tuning["stall"]["given"]
     subprocess.run(["git", "apply", tuning["patch"]], cwd=project.folder, check=True)
     assert f"num_workers={tuning['best']['workers']}" in (project.folder / "loader.py").read_text()
+
+
+def test_audit_finds_the_sample_that_raises_and_replays_it(project):
+    project.matrix("axes: {pillow: pillow==13.0.0}\nsuites: []")
+    project.write("loader.py", RAISING_LOADER)
+    found = project.json("audit", "loader.py:make", "-o", "first", status=1)
+    (finding,) = found["findings"]
+    assert finding["kind"] == "error"
+    assert "ZeroDivisionError" in finding["message"]
+    assert project.json("report", "first") == found
+    again = project.run("audit", "loader.py:make", "--replay", "first", status=1)
+    assert "ZeroDivisionError" in again.stdout
+
+    sound = project.json("audit", "loader.py:sound")
+    assert (sound["findings"], sound["samples"], sound["complete"]) == ([], 40, True)
+    misspelled = project.run("audit", "loader.py:mak", "-o", "second", status=2)
+    assert "Did you mean make?" in misspelled.stderr
+    assert not (project.folder / "second").exists()
 
 
 def test_check_finds_the_truncated_image(project):

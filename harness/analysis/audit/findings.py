@@ -69,8 +69,8 @@ def _by_cause(evidence: Evidence) -> _Explanation | None:
         case "stream-not-split":
             return _Explanation("Each worker reads the whole stream.", fixes.SPLIT_BY_WORKER.text())
         case "albumentations":
-            # The path leads to a generator, somewhere inside the Compose.
-            compose = re.sub(r"(\.transforms\[\d+\])*\.(random_generator|py_random)$", "", detail)
+            # The path may lead to one of its transforms.
+            compose = re.sub(r"(\.transforms\[\d+\])*$", "", detail)
             sentence = f"Each worker gets a copy of albumentations' generators, in {compose}."
             return _Explanation(sentence, fixes.SEED_ALBUMENTATIONS.text(compose))
         case "copied-generator":
