@@ -38,7 +38,7 @@ def report(
 ) -> None:
     """Show the report of a stored run. RUN is its folder; the default is the latest run.
 
-    For the folder of a `tune`, `upgrade`, `bisect` or `explain`, it repeats that command's answer.
+    For the folder of a `tune`, `audit`, `upgrade`, `bisect` or `explain`, it repeats the answer.
     """
     from harness.commands.finish import PAGE, write_report
     from harness.commands.report import read_stored

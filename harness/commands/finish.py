@@ -1,5 +1,6 @@
 """Analyse a stored run, and write its summary and its page. Commands that measure end here."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -57,6 +58,14 @@ def write_files(run: Run) -> Report:
 def finish(run: Run, progress: Progress) -> Report:
     progress.say(f"The run is in {run.folder}")
     return write_files(run)
+
+
+def keep_run(run: Run, folder: Path | None, results: Path) -> Run:
+    """Copy a run from a scratch folder to `folder`, or else to a new folder of `results`."""
+    check_free(folder)
+    folder = folder or store.new_folder(results, run.plan.created)
+    shutil.copytree(run.folder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    return store.read(folder)
 
 
 def check_free(folder: Path | None) -> None:

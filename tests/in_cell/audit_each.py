@@ -17,7 +17,7 @@ for name, ranks in (each.split(":") for each in loaders):
         os.chdir(tempfile.mkdtemp())
         params = {"path": path, "name": name, "setting": []}
         case = {"suite": "loader", "params": params, "folder": os.path.dirname(path)}
-        request = {"case": case, "ranks": int(ranks), "seconds": None, "replays": []}
+        request = {"case": case, "ranks": int(ranks), "seconds": 4, "replays": []}
         print(json.dumps({"name": name, **wire.reply(audit, request)}), flush=True)
         os._exit(0)
     os.wait()

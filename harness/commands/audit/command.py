@@ -1,12 +1,13 @@
 """Run `audit`: an experiment with one cell and one loader, and no timing."""
 
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.analysis.audit.findings import describe_audit, describe_unchecked
 from harness.commands.audit.types import AuditDocument
-from harness.commands.finish import Report, check_free, finish
+from harness.commands.finish import Report, check_free, finish, keep_run
 from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.failures import loader_error
 from harness.data.whole import locate
@@ -23,6 +24,7 @@ from harness.probe.protocol.loaders import Setting
 from harness.progress import Progress
 from harness.report.origin import origin_sentences
 from harness.results import store
+from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.suites import loader_case
 from harness.suites.sources import LoaderSource
@@ -74,21 +76,25 @@ def audit(
         with progress.task("Auditing the loader"):
             audit_case(cell.id, case, how)
 
-    options = ExperimentOptions(
-        builder,
-        given.folder,
-        own_matrix.results_path if own_matrix else Path("results"),
-        measure=MeasureOptions(timeout=given.timeout, timed=False),
-        audits=audit_once,
-        rounds=False,
-    )
-    run = run_experiment(ChosenCells({cell: locked.files(cell)}, locked.lock), [case], options)
-    status, reason = run.cell_status(cell.id)
-    if status != "ok":
-        raise Error(f"{cell.id} cannot run: {reason}")
-    event = run.audits[cell.id, case.id]
-    if "failure" in event:
-        raise loader_error(loader, event["failure"], chosen.how_to_add, run.plan.engine)
+    # A loader that cannot be made must leave no run behind.
+    with tempfile.TemporaryDirectory(dir=builder.cache.folder("scratch")) as scratch:
+        options = ExperimentOptions(
+            builder,
+            Path(scratch),
+            measure=MeasureOptions(timeout=given.timeout, timed=False),
+            skipped={(cell.id, case.id): "it was audited, and not timed"},
+            audits=audit_once,
+            rounds=False,
+        )
+        run = run_experiment(ChosenCells({cell: locked.files(cell)}, locked.lock), [case], options)
+        status, reason = run.cell_status(cell.id)
+        if status != Status.OK:
+            raise Error(f"{cell.id} cannot run: {reason}")
+        event = run.audits[cell.id, case.id]
+        if "failure" in event:
+            raise loader_error(loader, event["failure"], chosen.how_to_add, run.plan.engine)
+        results = own_matrix.results_path if own_matrix else Path("results")
+        run = keep_run(run, given.folder, results)
 
     found = event["found"]
     notes = [chosen.note] if chosen.note else []

@@ -243,7 +243,7 @@ def test_tune_gives_no_more_workers_to_a_stream_that_does_not_split(project):
         ("scales.py:multi_scale", "images", ["Image.resize", "PILToTensor"]),
     ],
 )
-def test_the_example_loaders_are_tuned(project, loader, data, steps):
+def test_the_example_loaders_are_sound_and_are_tuned(project, loader, data, steps):
     shutil.copytree(ROOT / "examples/loaders", project.folder, dirs_exist_ok=True)
     files = read_lock(ROOT / "matrix.lock").parts[CORPUS]
     corpus = Corpus(files, Downloads(Cache.default(), Progress()), Progress())
@@ -256,6 +256,7 @@ def test_the_example_loaders_are_tuned(project, loader, data, steps):
             members += [(f"{part}-{number}.jpg", photo), (f"{part}-{number}.cls", b"%d" % number)]
         write_tar(project.folder / f"train-{part}.tar", members)
     project.matrix(TORCH + "packages: [albumentations, timm, webdataset]")
+    assert project.json("audit", loader, "--data", data, "--budget", "10s")["findings"] == []
     document = project.json("tune", loader, "--data", data, "--budget", "1s")
     tuning = document["tuning"]
     assert {"decoding", "collating", *steps} <= {step["name"] for step in tuning["steps"]}

@@ -17,6 +17,8 @@ from . import growth, readings
 
 # While there is a doubt, the pass goes on for up to this many times its share of the budget.
 OVERTIME = 3
+# However small the budget, it takes this long before it gives up on a verdict.
+PATIENT_SECONDS = 12.0
 # A cache fills only once, and a leak never ends. Further epochs tell them apart.
 MOST_EPOCHS = 3
 # A stream with no end is read for this long, where there is no budget.
@@ -88,7 +90,9 @@ class _Pass:
             return False
         self._next_judgement = now + SECONDS_BETWEEN_JUDGEMENTS
         verdict = self.judge()
-        return spent >= OVERTIME * self._seconds or (verdict.is_decided and not verdict.is_rising)
+        if not verdict.is_decided:
+            return spent >= max(OVERTIME * self._seconds, PATIENT_SECONDS)
+        return spent >= OVERTIME * self._seconds or not verdict.is_rising
 
     def judge(self) -> growth.GrowthVerdict:
         in_main, in_worker = readings.stored(self._folder)

@@ -17,6 +17,8 @@ NOISE_PAGES = 128
 # The first fifth of the samples is warm-up. The rest is split into this many windows.
 WINDOWS = 4
 FEWEST_READINGS = 6
+# Before this many samples, copies of this size are a reason to read on.
+EARLY_SAMPLES, SUSPECT_COPIES = 256, 4 * MIB
 
 
 class GrowthVerdict(NamedTuple):
@@ -45,7 +47,8 @@ def judge(
     leaks = seen_enough and not is_filling and (leaked >= LEAST_LEAK or not epoch_samples)
 
     copies_to_come = _copies_to_come(readings, samples_left)
-    copied = PAGE_BYTES * sum(_copied(readings[0], last).values()) + copies_to_come
+    copies_so_far = PAGE_BYTES * sum(_copied(readings[0], last).values())
+    copied = copies_so_far + copies_to_come
 
     figures = {
         "workers": workers,
@@ -65,7 +68,13 @@ def judge(
     if copied >= LEAST_COPIES:
         evidence.append(_evidence("copy-on-write", {**figures, "copied_bytes": round(copied)}))
     may_leak = is_rising and not leaks and leaked >= LEAST_LEAK
-    is_decided = len(readings) >= FEWEST_READINGS and not may_leak
+    # A few large samples show only a few of the regions that the epoch will copy.
+    at_this_pace = copies_so_far * own_samples / last.samples
+    is_early = last.samples < min(EARLY_SAMPLES, own_samples / 2)
+    may_copy = (
+        is_early and copies_so_far >= SUSPECT_COPIES and copied < LEAST_COPIES <= at_this_pace
+    )
+    is_decided = len(readings) >= FEWEST_READINGS and not may_leak and not may_copy
     return GrowthVerdict(evidence, is_decided, is_rising or copied >= LEAST_COPIES)
 
 
