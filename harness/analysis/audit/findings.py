@@ -82,7 +82,7 @@ def _by_cause(evidence: Evidence) -> _Explanation | None:
             return _Explanation(sentence, _by_kind(evidence).text())
         case "shared-file":
             is_hdf5 = evidence.get("object_class", "").startswith("h5py")
-            remedy = fixes.OPEN_HDF5_IN_WORKER if is_hdf5 else fixes.OPEN_IN_WORKER
+            remedy = fixes.SHARE_NOTHING if is_hdf5 else fixes.OPEN_IN_WORKER
             sentence = f"The workers share one position in the open file {detail}."
             return _Explanation(sentence, remedy.text(detail))
         case "copy-on-write":

@@ -125,19 +125,12 @@ NO_PERSISTENT_WORKERS = Remedy(
     "persistent_workers=False,",
 )
 OPEN_IN_WORKER = Remedy(
-    "Open the file again in each worker, with the call that opened it. Give DataLoader "
-    "worker_init_fn=open_file:",
+    "Open the file again in each worker. Give DataLoader worker_init_fn=open_file:",
     """
     def open_file(worker_id):
         dataset = torch.utils.data.get_worker_info().dataset
-        {target} = open({target}.name, "rb")
-    """,
-)
-OPEN_HDF5_IN_WORKER = Remedy(
-    "Do not open the file in __init__. Keep its path, and open it in __getitem__:",
-    """
-    if self.file is None:
-        self.file = h5py.File(self.path, "r")
+        shared = {target}
+        {target} = open(shared.name, shared.mode)
     """,
 )
 SHARE_NOTHING = Remedy(

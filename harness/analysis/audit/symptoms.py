@@ -72,5 +72,7 @@ def _error(evidence: Evidence) -> str:
     if "steps" in replay:
         sample = f"The stream, near its sample {replay['sample']},"
     raised, read = evidence["figures"]["raised"], evidence["figures"]["read"]
-    others = f" That happened {raised:,.0f} times in {read:,.0f} samples." if raised > 1 else ""
+    others = ""
+    if raised > 1 and "steps" not in replay:
+        others = f" That happened {raised:,.0f} times in {read:,.0f} samples."
     return f"{sample} raises with seed {replay['seed']}: {detail}.{others}"
