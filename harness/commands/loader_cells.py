@@ -7,17 +7,23 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.data import whole
 from harness.environment.existing import locate, require_program
 from harness.environment.model import Environment
 from harness.environment.readers import read_requirements
 from harness.errors import InputError
+from harness.experiment.builder import CellBuilder
+from harness.experiment.cases import with_data
+from harness.experiment.locks import Locked, lock_matrix
 from harness.matrix.axes import AXES
 from harness.matrix.cells import PINNED_MALLOC, Cell, Existing
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
+from harness.matrix.selection import select_cells
 from harness.packages.cache import Cache
 from harness.packages.solve.pythons import python_for
 from harness.packages.solve.resolver import Resolver
+from harness.progress import Progress
 from harness.shipped import shipped
 from harness.suites import fingerprints
 from harness.suites.recipes import RECIPES_SUITE
@@ -47,6 +53,21 @@ class LoaderCells:
     # For the user: where the cells came from, and how to get another package into them.
     note: str | None
     how_to_add: str
+
+    def lock(
+        self, data: tuple[str, ...], globs: Sequence[str], engine: str | None, progress: Progress
+    ) -> tuple[Sequence[Cell], Locked, CellBuilder]:
+        """Return the cells that match the globs, their lock, and a builder for them."""
+        matrix = with_data(self.matrix, data)
+        # Refuse a bad glob or bad data before anything is locked.
+        cells = select_cells(matrix, globs)
+        if matrix.data:
+            whole.locate(matrix.data)
+        builder = CellBuilder(engine, progress, [matrix.baseline, *cells])
+        locked = lock_matrix(matrix, builder.cache, progress)
+        if self.keeps_lock:
+            locked.save()
+        return cells, locked, builder
 
 
 def cells_of_loader(

@@ -10,15 +10,10 @@ from harness.commands.audit.types import AuditDocument
 from harness.commands.finish import Report, check_free, finish, keep_run
 from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.failures import loader_error
-from harness.data.whole import locate
 from harness.errors import Error, InputError
-from harness.experiment.builder import CellBuilder
-from harness.experiment.cases import with_data
-from harness.experiment.locks import lock_matrix
 from harness.experiment.options import AuditCase, ChosenCells, ExperimentOptions
 from harness.experiment.run import run_experiment
 from harness.matrix.model import Matrix
-from harness.matrix.selection import select_cells
 from harness.measure.options import AuditOptions, MeasureOptions
 from harness.probe.protocol.loaders import Setting
 from harness.progress import Progress
@@ -60,17 +55,10 @@ def audit(
         loader = replace(loader, ranks=given.ranks) if given.ranks else loader
     is_command = isinstance(loader, TrainingCommand)
     chosen = cells_of_loader(own_matrix, loader, given.requirements, given.python, given.data)
-    matrix = with_data(chosen.matrix, given.data)
-    cells = select_cells(matrix, given.cells)
+    cells, locked, builder = chosen.lock(given.data, given.cells, given.engine, progress)
+    matrix = locked.matrix
     cell = matrix.baseline if matrix.baseline in cells else cells[0]
-    if matrix.data:
-        locate(matrix.data)
-    builder = CellBuilder(given.engine, progress, [cell])
-    locked = lock_matrix(matrix, builder.cache, progress)
-    if chosen.keeps_lock:
-        locked.save()
-
-    case = locked.matrix.placed(loader_case(loader, matrix.data, Setting(workers=given.workers)))
+    case = matrix.placed(loader_case(loader, matrix.data, Setting(workers=given.workers)))
 
     def audit_once(run: Run, audit_case: AuditCase) -> None:
         with progress.task("Auditing the loader"):

@@ -1,6 +1,5 @@
 """Run `tune`: choose the cells, steer one experiment, and describe what it found."""
 
-import shutil
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from harness.analysis.document.groups import group_by
 from harness.commands.alternatives import Alternatives, alternatives
-from harness.commands.finish import Report, check_free, finish
+from harness.commands.finish import Report, check_free, finish, keep_run
 from harness.commands.loader_cells import LoaderCells, cells_of_loader
 from harness.commands.tune.advice import describe
 from harness.commands.tune.failures import run_error
@@ -17,21 +16,17 @@ from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.trials import Budget, LoaderTrials, setting_case
 from harness.commands.tune.tuner import Tuner
 from harness.commands.tune.types import Tuning
-from harness.data.whole import locate
 from harness.errors import Error
 from harness.experiment.builder import BuildResult, CellBuilder
-from harness.experiment.cases import with_data
-from harness.experiment.locks import Locked, lock_matrix
+from harness.experiment.locks import Locked
 from harness.experiment.options import ChosenCells, ExperimentOptions
 from harness.experiment.run import run_experiment
 from harness.experiment.steering import Steering
 from harness.matrix.axes import NONE
 from harness.matrix.cells import Cell
 from harness.matrix.model import Matrix
-from harness.matrix.selection import select_cells
 from harness.measure.options import MeasureOptions
 from harness.progress import Progress
-from harness.results import store
 from harness.results.run import Run
 
 
@@ -42,21 +37,13 @@ def tune(
     chosen = cells_of_loader(
         own_matrix, options.loader, options.requirements, options.python, options.data
     )
-    matrix = with_data(chosen.matrix, options.data)
-    # Refuse a bad glob or bad data before anything is locked.
-    cells = select_cells(matrix, options.cells)
-    if matrix.data:
-        locate(matrix.data)
-    builder = CellBuilder(options.engine, progress, [matrix.baseline, *cells])
-    locked = lock_matrix(matrix, builder.cache, progress)
-    if chosen.keeps_lock:
-        locked.save()
+    cells, locked, builder = chosen.lock(options.data, options.cells, options.engine, progress)
 
     # A loader that fails must leave no run behind, so the run gets its place only in the end.
     with tempfile.TemporaryDirectory(dir=builder.cache.folder("scratch")) as scratch:
         tuner = _Experiments(options, chosen, cells, locked, builder).run(Path(scratch))
         results = own_matrix.results_path if own_matrix else Path("results")
-        run = _move(tuner.trials.run, options.folder, results)
+        run = keep_run(tuner.trials.run, options.folder, results)
     report = finish(run, progress)
     return report, describe(report, tuner, builder, chosen.note)
 
@@ -127,10 +114,3 @@ def _with_other_modules(cells: Sequence[Cell]) -> list[Cell]:
         return cell.torch == NONE, cell.image, cell.user_environment, cell.existing, chosen
 
     return [alike[0] for alike in group_by(cells, packages).values()]
-
-
-def _move(run: Run, folder: Path | None, results: Path) -> Run:
-    check_free(folder)
-    folder = folder or store.new_folder(results, run.plan.created)
-    shutil.copytree(run.folder, folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
-    return store.read(folder)

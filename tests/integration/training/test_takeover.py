@@ -239,6 +239,9 @@ def test_an_audit_under_torchrun_knows_whether_the_script_sets_the_epoch(
     done = project.run(*options, "--", *command, status=len(kinds), engine=False)
     found = json.loads(done.stdout)
     assert [finding["kind"] for finding in found["findings"]] == kinds
+    for finding in found["findings"]:
+        # The code of the fix is the one line that the sound script runs, and this one does not.
+        assert f"HABITS:\n        {finding['fix'].splitlines()[-1]}\n" in SCRIPT.read_text()
     assert (found["ranks"], found["samples"]) == (2, 64)
     assert f"train.py:{line_of('training')}" in done.stdout
     assert happened() == {"start": 2}

@@ -66,7 +66,8 @@ def test_growth_gives_the_memory_to_expect():
 
 
 def test_every_finding_is_on_the_screen_even_if_its_fix_is_not():
-    found = audited(*map(evidence, get_args(FindingKind)))
+    in_ranks = [evidence(kind, "ranks") for kind in ("repeated-samples", "repeated-draws")]
+    found = audited(*map(evidence, get_args(FindingKind)), *in_ranks)
     document = {**found, "loader": "a.py:b", "findings": describe_audit(found), "notes": []}
     text = terminal.render(blocks(document))
     assert len(text.splitlines()) <= screen.HEIGHT
