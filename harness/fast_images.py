@@ -28,6 +28,7 @@ import io
 import os
 import struct
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Callable, NamedTuple, Tuple
 
 import numpy as np
@@ -83,6 +84,22 @@ def install(exact: bool = False) -> None:
         Image.open = open
         _keep_picklable(_pil_open, "_pil_open")
         _installed = True
+
+
+def read_crop(path: str | Path, choose_box: Callable[[int, int], Box]) -> Pixels:
+    """Return a box of an image as an array, for code that needs no PIL image.
+
+    `choose_box` gets the width and the height. The array has four channels, of which RGB are used.
+    """
+    jpeg = _sound_baseline(Path(path).read_bytes())
+    box = None
+    if jpeg is not None:
+        Image._decompression_bomb_check(jpeg.size)
+        box = choose_box(*jpeg.size)
+        if _is_inside(box, jpeg.size):
+            return jpeg.decode(box)
+    with _pil_open(path) as image:
+        return _pixels_of(image.convert("RGB").crop(box or choose_box(*image.size)))
 
 
 def turbojpeg_path() -> str | None:
@@ -148,14 +165,13 @@ class FastImage(Image.Image):  # type: ignore[misc]
     __copy__ = copy
 
     def crop(self, box: Any = None) -> Image.Image:
-        if _are_ints(box, 4):
-            left, top, right, bottom = map(int, box)
-            if 0 <= left < right <= self.width and 0 <= top < bottom <= self.height:
-                self.load()
-                source = self._source
-                if source:
-                    Image._decompression_bomb_check((right - left, bottom - top))
-                    return self._with_source(_Source(source.crop((left, top, right, bottom))))
+        if _is_inside(box, self.size):
+            self.load()
+            source = self._source
+            if source:
+                left, top, right, bottom = map(int, box)
+                Image._decompression_bomb_check((right - left, bottom - top))
+                return self._with_source(_Source(source.crop((left, top, right, bottom))))
         return super().crop(box)
 
     def resize(
@@ -276,6 +292,13 @@ def _pixels_of(image: Image.Image) -> Pixels:
     return pixels
 
 
+def _is_inside(box: Any, size: Size) -> bool:
+    if not _are_ints(box, 4):
+        return False
+    left, top, right, bottom = box
+    return bool(0 <= left < right <= size[0] and 0 <= top < bottom <= size[1])
+
+
 def _are_ints(values: Any, count: int) -> bool:
     if not isinstance(values, (tuple, list)) or len(values) != count:
         return False
@@ -310,7 +333,8 @@ class _JpegSource(_Source):
     def __init__(self, data: bytes, size: Size) -> None:
         self.size = size
         self._was_read = False
-        self._waiting = _sound_baseline(data, size) if _JpegSource.last_had_one_crop else None
+        jpeg = _sound_baseline(data) if _JpegSource.last_had_one_crop else None
+        self._waiting = jpeg if jpeg and jpeg.size == size else None
         _JpegSource.last_had_one_crop = False
         if self._waiting is None:
             self._pixels = _pillow_decode(data, size)
@@ -354,7 +378,7 @@ class _Baseline(NamedTuple):
 
 
 _LIBJPEG_MAX_SIDE = 65500
-_END_OF_IMAGE = b"\xff\xd9"
+_START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
 _NO_MARKER_OR_RESTART = bytes([0, *range(0xD0, 0xD8)])
 _BASELINE_FRAME, _START_OF_SCAN = 0xC0, 0xDA
 # Huffman tables, quantization tables, the restart interval, comments and application data.
@@ -363,26 +387,32 @@ _OTHER_SEGMENTS = {0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)}
 _USUAL_SAMPLING = {b"\x11\x11\x11", b"\x21\x11\x11", b"\x22\x11\x11"}
 
 
-def _sound_baseline(data: bytes, size: Size) -> _Baseline | None:
+def _sound_baseline(data: bytes) -> _Baseline | None:
     """Return the file if it is an ordinary JPEG that PIL is sure to decode.
 
     libjpeg refuses such a file only for its header, for a marker among its pixel data, or because
     it ends early. Other damage gives wrong pixels, which are the same here and in PIL.
     """
     layout = _baseline_layout(data)
-    if layout is None or max(size) > _LIBJPEG_MAX_SIDE:
+    if layout is None:
         return None
     size_at, scan_at = layout
+    height, width = struct.unpack_from(">HH", data, size_at)
+    if not (0 < height <= _LIBJPEG_MAX_SIDE and 0 < width <= _LIBJPEG_MAX_SIDE):
+        return None
     scan = np.frombuffer(data, np.uint8, offset=scan_at)
     after_each_ff = scan[1:].take(np.flatnonzero(scan[:-1] == 0xFF)).tobytes()
     if not after_each_ff.lstrip(_NO_MARKER_OR_RESTART).startswith(_END_OF_IMAGE[1:]):
         return None
-    _check_header(_with_size(data[:scan_at], size_at, (1, 1)))
-    return _Baseline(data, size, size_at)
+    if not _pillow_accepts(_with_size(data[:scan_at], size_at, (1, 1))):
+        return None
+    return _Baseline(data, (width, height), size_at)
 
 
 def _baseline_layout(data: bytes) -> tuple[int, int] | None:
     """Find where an ordinary baseline JPEG has its size and its pixel data. Others give None."""
+    if not data.startswith(_START_OF_IMAGE):
+        return None
     at, size_at = 2, None
     while at + 4 < len(data):
         prefix, marker, length = struct.unpack_from(">BBH", data, at)
@@ -401,9 +431,13 @@ def _baseline_layout(data: bytes) -> tuple[int, int] | None:
 
 
 @functools.lru_cache(maxsize=8)
-def _check_header(header_of_one_pixel: bytes) -> None:
-    """Raise ValueError if Pillow refuses the header. Files of one data set often share theirs."""
-    _pillow_decode(header_of_one_pixel + _END_OF_IMAGE, (1, 1))
+def _pillow_accepts(header_of_one_pixel: bytes) -> bool:
+    """Let Pillow judge a header. The files of one data set often share theirs."""
+    try:
+        _pillow_decode(header_of_one_pixel + _END_OF_IMAGE, (1, 1))
+    except ValueError:
+        return False
+    return True
 
 
 def _with_size(data: bytes, at: int, size: Size) -> bytes:
@@ -467,8 +501,7 @@ class _TurboJpeg:
 @functools.lru_cache(maxsize=None)
 def _find_turbojpeg() -> _TurboJpeg | None:
     name = "libturbojpeg.so.0"
-    beside_this_file = os.path.join(os.path.dirname(os.path.abspath(__file__)), name)
-    paths = [beside_this_file, os.path.join(sys.prefix, "lib", name), name]
+    paths = [str(Path(__file__).absolute().with_name(name)), f"{sys.prefix}/lib/{name}", name]
     if "FAST_IMAGES_TURBOJPEG" in os.environ:
         paths = [os.environ["FAST_IMAGES_TURBOJPEG"]]
     for path in paths:

@@ -259,6 +259,28 @@ def check_unusual_files_are_read_as_pil_reads_them():
             assert_same_story(draw, path.read_bytes(), [to_rgb, cropping(draw), np.array])
 
 
+def check_read_crop_gives_pils_pixels_or_error():
+    def with_pil(path, choose_box):
+        image = pil_open(path).convert("RGB")
+        return np.asarray(image.crop(choose_box(*image.size)))
+
+    def outcome(read, seed):
+        draw = random.Random(seed)
+        outside = draw.random() < 0.1
+        try:
+            pixels = read("file", lambda *size: (-1, 0, 9, 9) if outside else box_in(draw, size))
+        except Exception as error:
+            return type(error)
+        return pixels[..., :3].tolist()
+
+    unusual = [path.read_bytes() for path in sorted((HERE / "unusual").iterdir())]
+    for draw in draws():
+        data, seed = jpeg(draw, (draw.randint(1, 70), draw.randint(1, 70))), draw.random()
+        Path("file").write_bytes(draw.choice([data, damaged(draw, data), draw.choice(unusual)]))
+        with any_way_to_decode(draw), mock.patch.object(Image, "MAX_IMAGE_PIXELS", 500_000):
+            assert outcome(fast_images.read_crop, seed) == outcome(with_pil, seed)
+
+
 def check_only_the_box_is_decoded_and_ten_crops_share_one_decode():
     data = jpeg(random.Random(0), (640, 480), progressive=False)
 

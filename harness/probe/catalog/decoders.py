@@ -174,9 +174,10 @@ PIL = Decoder(
         Backend("fast-images", "fast_images speeds up the code of the recipe pil", Runs.QUICK),
         Backend(
             "fast-images-tuned",
-            "fast_images decodes and resizes, and the crop is drawn with fewer calls",
+            "fast_images decodes the box, torch resizes uint8, and NumPy normalizes",
             Runs.FULL,
             is_tuned=True,
+            torchvision=_UINT8,
             tasks=(TRAIN,),
         ),
         _tuned("pil-tuned", "PIL", "PIL", Runs.FULL),

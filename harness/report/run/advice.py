@@ -16,6 +16,7 @@ from harness.analysis.document.types import (
 from harness.matrix.axes import BUNDLED, ENVIRONMENT, FROM_PYPI, NONE, REQUIREMENTS, Form, axes_of
 from harness.matrix.cells import AS_IS, PINNED_MALLOC, fits_image, is_taken_as_is
 from harness.matrix.sources import location
+from harness.report.layout import screen
 from harness.report.layout.blocks import Item
 from harness.report.run import model, recipes
 from harness.report.run.selection import by_cell, case_ids
@@ -81,7 +82,10 @@ def details(document: Document) -> Iterator[Item]:
     for number, step in enumerate(best["steps"], 1):
         label = "Try" if best["outcome"] == Advice.UNDECIDED else f"Step {number}"
         text = _action(step) + _gain(step, number > 1, with_interval)
-        yield Item(label, f"{text}.", step["commands"] + (step["code"] or "").splitlines())
+        if _has_long_code(step):
+            yield Item(label, f"{text}. The whole report has the code.", step["commands"])
+        else:
+            yield Item(label, f"{text}.", step["commands"] + (step["code"] or "").splitlines())
     yield Item("Result", _result(document, best))
     yield from recipes.unusual_files(best)
     yield from model.of_advice(document)
@@ -107,6 +111,10 @@ def details(document: Document) -> Iterator[Item]:
         yield Item("Faster", f"{_name(row, best)}, but its output was {phrases.difference(row)}.")
 
 
+def _has_long_code(step: StepRow) -> bool:
+    return len((step["code"] or "").splitlines()) > screen.HEIGHT // 2
+
+
 def essential_details(document: Document) -> int:
     """Count the first items of `details` that a screen must show.
 
@@ -129,6 +137,8 @@ def more(document: Document) -> Iterator[Item]:
     cell, pipeline = _cell(document), parse_case_id(best["case"]).pipeline
     if _only_the_recipe_changes(document):
         yield Item("Case", best["case"])
+    for step in filter(_has_long_code, best["steps"]):
+        yield Item("Code", f"This is {_variant(step['case'])}.", (step["code"] or "").splitlines())
     if best["max_abs_diff"]:
         yield Item("Pixels", f"{_sentence(phrases.difference(best))}.")
     if pipeline:

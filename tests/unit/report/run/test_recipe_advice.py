@@ -84,6 +84,13 @@ def test_a_compiled_pillow_comes_as_a_wheel_after_one_recipe(tmp_path, capsys):
     assert "imgmatrix export fork --wheel -o wheel\n" in printed(capsys, run)
 
 
+def test_a_recipe_that_would_fill_the_screen_is_in_the_whole_report(tmp_path, capsys):
+    run = recipes(tmp_path, {"train/pil/t1": (1, 1), "train/fast-images-tuned/t1": (0.4, 0.4)})
+    text, code = printed(capsys, run), RECIPES["train"]["fast-images-tuned"].code
+    assert "The whole report has the code. imgmatrix export --fast-images Result" in flat(text)
+    assert pasted(printed(capsys, run, "--all"), code) == code
+
+
 SIMPLEJPEG = {"train/pil/t1": (1, 1), "train/simplejpeg/t1": (0.5, 0.5)}
 
 

@@ -1,11 +1,10 @@
 import fast_images
+import numpy as np
 import torch
 from PIL import Image
-from torchvision import transforms as T
 
-fast_images.install()
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-to_tensor = T.Compose([T.ToTensor(), T.Normalize(MEAN, STD)])
+MASKS = [0xFF, 0xFF00, 0xFF0000]
 
 
 def random_box(width, height):
@@ -25,9 +24,15 @@ def random_box(width, height):
 
 
 def load(path):
-    image = Image.open(path)
-    image = image.crop(random_box(*image.size)).convert("RGB")
-    image = image.resize((224, 224), Image.BILINEAR)
+    pixels = fast_images.read_crop(path, random_box)
+    pixels = fast_images.resize_pixels(pixels, (224, 224), Image.BILINEAR)
+    # With one integer for each pixel, a mask picks out a channel.
+    words = pixels.view("<i4")[..., 0]
     if torch.rand(1).item() < 0.5:
-        image = image.transpose(Image.FLIP_LEFT_RIGHT)
-    return to_tensor(image)
+        words = words[:, ::-1].copy()
+    planes = np.empty((3, 224, 224), np.float32)
+    for plane, mask, mean, std in zip(planes, MASKS, MEAN, STD):
+        plane[...] = words & mask
+        plane *= 1 / (mask * std)
+        plane -= mean / std
+    return torch.from_numpy(planes)
