@@ -82,12 +82,12 @@ def train(rank=None):
         distributed.init_process_group("gloo", address, rank=rank, world_size=2)
     elif "RANK" in os.environ:
         distributed.init_process_group("gloo")
+    model = torch.nn.Linear(8, 1)
+    optimizer = torch.optim.SGD(model.parameters(), 0.1)
     if "mean" in HABITS:
         sum(images.mean() for images, _ in DataLoader(Pictures(12), 4, shuffle=True))
     loader = make_training_loader()
     validation = DataLoader(Pictures(8), 2)  # validation
-    model = torch.nn.Linear(8, 1)
-    optimizer = torch.optim.SGD(model.parameters(), 0.1)
     torch.zeros(1 << 20).sum()
     if distributed.is_initialized():
         model = torch.nn.parallel.DistributedDataParallel(model)
@@ -95,7 +95,8 @@ def train(rank=None):
         next(iter(validation))
         with torch.no_grad():
             list(validation)
-        list(validation)
+        if "unshuffled" not in HABITS:
+            list(validation)
         torch.save(model.state_dict(), "best.pt")
     batches = Rebatched(loader) if "rebatched" in HABITS else loader
     if "own-batches" in HABITS:

@@ -6,10 +6,12 @@ the one whose batch leads to the first backward pass.
 
 from __future__ import annotations
 
+import ast
 import linecache
 import os
 import re
 import sys
+from types import FrameType, ModuleType
 from typing import Any, Container, Iterator
 
 from ..loaders import origins
@@ -18,16 +20,19 @@ from ..protocol.loaders import SeenLoader, place_of
 
 _TRAINS = re.compile(r"\.backward\(|\boptim\.[A-Z]\w*\(|Trainer\(")
 _SHUFFLES = re.compile(r"shuffle\s*=\s*True")
+_TRAINING_WORDS = re.compile(r"backward|step|train|optim|fit|Yield")
 _ONE_BATCH = re.compile(r"next\(\s*iter\(")
 
 
 def surely_trains(loader: Any, was_read: Container[int], has_optimizer: bool) -> bool:
-    """`was_read` has the numbers of the loaders that have given batches."""
+    """`was_read` has the numbers of the loaders that were read to their end."""
     if not sys.modules["torch"].is_grad_enabled() or _looks_at_one_batch():
         return False
     will_train = has_optimizer or _source_has(_TRAINS)
-    if will_train and not has_optimizer:
+    if will_train and (not has_optimizer or _loop_only_reads()):
         return False
+    if not will_train and origins.RECORDS[loader]["number"] in was_read:
+        return True  # No backward pass would ever decide, and this is its second epoch.
     rivals = [
         other
         for other, seen in list(origins.RECORDS.items())
@@ -49,20 +54,43 @@ def _looks_at_one_batch() -> bool:
     return False
 
 
+def _loop_only_reads() -> bool:
+    """Tell whether the user's loop over the batches has no word of training, as for a mean."""
+    own = (frame for frame in origins.callers() if origins.is_own(frame.f_code.co_filename))
+    if (frame := next(own, None)) is None:
+        return False
+    for node in ast.walk(tree_of(frame)):
+        if isinstance(node, ast.For) and holds(node.iter, frame.f_lineno):
+            return not _TRAINING_WORDS.search(" ".join(map(ast.dump, node.body)))
+        if isinstance(node, (ast.GeneratorExp, ast.ListComp)) and holds(node, frame.f_lineno):
+            return not _TRAINING_WORDS.search(ast.dump(node.elt))
+    return False
+
+
+def tree_of(frame: FrameType) -> ast.AST:
+    """Parse the frame's file. The tree is empty if that fails."""
+    try:
+        return ast.parse("".join(linecache.getlines(frame.f_code.co_filename)))
+    except (SyntaxError, ValueError):
+        return ast.parse("")
+
+
+def holds(node: ast.stmt | ast.expr, line: int) -> bool:
+    return node.lineno <= line <= (node.end_lineno or node.lineno)
+
+
 def _source_has(pattern: re.Pattern[str]) -> bool:
     """Search the user's files that have been imported."""
     for module in list(sys.modules.values()):
+        if not issubclass(type(module), ModuleType):
+            continue
         # A lazy module would load itself if it were asked in the usual way.
-        file = object.__getattribute__(module, "__dict__").get("__file__") if _plain(module) else ""
-        if isinstance(file, str) and file and not file.endswith(".so") and origins.is_own(file):
+        file = object.__getattribute__(module, "__dict__").get("__file__")
+        if isinstance(file, str) and not file.endswith(".so") and origins.is_own(file):
             code = (line.partition("#")[0] for line in linecache.getlines(file))
             if any(map(pattern.search, code)):
                 return True
     return False
-
-
-def _plain(module: object) -> bool:
-    return issubclass(type(module), type(sys))
 
 
 def parts_of(holder: Any, depth: int = 5) -> Iterator[Any]:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
-import linecache
 import os
 from types import FrameType
 from typing import Any, Callable
 
 from ..loaders import origins
 from ..protocol.loaders import SeenLoader
-from .choosing import parts_of
+from .choosing import holds, parts_of, tree_of
 
 # By id. Each is kept, so that its id stays its own.
 _called: dict[int, object] = {}
@@ -25,10 +24,7 @@ def install(module: Any) -> None:
 
     def watching(loader: Any, name: str, value: Any) -> None:
         set_field(loader, name, value)
-        if name in ("dataset", "batch_sampler"):
-            for part in parts_of(loader):
-                watch(type(part))
-        elif name == "sampler":
+        if name in ("dataset", "sampler", "batch_sampler"):
             for part in (value, *parts_of(value)):
                 watch(type(part))
 
@@ -70,19 +66,12 @@ def knowledge(taken: SeenLoader) -> Callable[[object], bool]:
 def _may_do_it_later(frame: FrameType, taken: SeenLoader) -> bool:
     """Tell whether a call of `set_epoch` lies ahead, or each epoch makes its loader anew."""
     file, line = frame.f_code.co_filename, frame.f_lineno
-    try:
-        tree = ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError):
-        return False
-    around = [n for n in ast.walk(tree) if isinstance(n, ast.stmt) and _holds(n, line)]
+    tree = tree_of(frame)
+    around = [n for n in ast.walk(tree) if isinstance(n, ast.stmt) and holds(n, line)]
     functions = [node for node in around if isinstance(node, ast.FunctionDef)]
     for node in ast.walk(functions[-1] if functions else tree):
         if isinstance(node, ast.Attribute) and node.attr == "set_epoch" and node.lineno > line:
             return True
     made_at = [call["line"] for call in taken["stack"] if call["file"] == os.path.realpath(file)]
     loops = [node for node in around if isinstance(node, (ast.For, ast.While))]
-    return any(_holds(part, at) for loop in loops for part in loop.body for at in made_at)
-
-
-def _holds(node: ast.stmt, line: int) -> bool:
-    return node.lineno <= line <= (node.end_lineno or node.lineno)
+    return any(holds(part, at) for loop in loops for part in loop.body for at in made_at)

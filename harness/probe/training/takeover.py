@@ -105,6 +105,8 @@ class Takeover:
             if timer or self._stopping.is_set():
                 self._stop()
             self._latest_has_ended |= loader is self._latest
+            if loader in origins.RECORDS:
+                self._was_read.add(origins.RECORDS[loader]["number"])
             raise
         if timer:
             timer.give()
@@ -126,7 +128,6 @@ class Takeover:
                 self._take(loader)
             elif (named := self._named()) is not None:
                 self._take(named)
-        self._was_read.add(seen["number"])
         self._mailbox.write("choices", choosing.list_choices())
 
     def _on_training(self, is_step: bool) -> None:
