@@ -12,6 +12,7 @@ from harness.matrix.model import Matrix
 from harness.measure.options import AuditOptions, MeasureOptions
 from harness.packages.lock.cell_files import AnyCellFiles
 from harness.packages.lock.file import Lock
+from harness.probe.protocol.audit import Replay
 from harness.results.events import AuditEvent
 from harness.results.kinds import REGRESSIONS, ChangeKind
 from harness.results.plan import Against, Plan, Shard
@@ -89,6 +90,8 @@ class ExperimentOptions:
     steer: "Callable[[Steering], None] | None" = None
     # Called after the rounds, while the cells still run. It chooses the audits from the results.
     audits: Callable[[Run, AuditCase], None] | None = None
+    # By the id of a loader's case: errors that were seen before, which its audits try first.
+    replays: Mapping[str, Sequence[Replay]] = field(default_factory=dict)
     # Without rounds, the cases run only in their audits.
     rounds: bool = True
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from harness.experiment.against.covers import hide_edits
+from harness.experiment.audits import audit_loaders
 from harness.experiment.builder import BuildResult, CellBuilder
 from harness.experiment.memory import read_memory
 from harness.experiment.model.comparison import ModelJudge
@@ -93,6 +94,8 @@ def _measure(
             run_rounds(lockstep, recorder, options.measure, builder.progress, options.recommends)
         if options.audits:
             options.audits(recorder.run, lockstep.audit)
+        else:
+            audit_loaders(lockstep, recorder, cases, options)
         # One process says little about a loader's memory, and `compare` may judge it later.
         loaders = []
         if options.recommends and not options.measure.quick:

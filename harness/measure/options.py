@@ -41,3 +41,7 @@ class AuditOptions:
     seconds: float | None = 30
     # Errors that were seen before. They are tried first.
     replays: Sequence[Replay] = ()
+
+
+# The audit of a gate or a search has more time, since a rare error must not slip through.
+GATE_AUDIT = AuditOptions(seconds=60)

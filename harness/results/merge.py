@@ -9,10 +9,10 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.results import store
-from harness.results.events import BlockEvent, Event, RoundEvent
+from harness.results.events import AuditEvent, BlockEvent, Event, RoundEvent
 from harness.results.kinds import Status
 from harness.results.plan import Plan
-from harness.results.run import Run
+from harness.results.run import ResultKey, Run
 from harness.stored_formats import same_work
 
 # Each part gets its own group numbers, so that blocks of different parts are never paired.
@@ -92,7 +92,7 @@ def _events(parts: Sequence[Run]) -> Iterator[Event]:
     """Yield the merged events. A shared cell keeps any failure, or else the first part's result."""
     outcomes = [event for part in parts[::-1] for event in part.outcomes]
     yield from sorted(outcomes, key=lambda event: _RANKS[event["status"]])
-    yield from (audit for part in parts[::-1] for audit in part.audits.values())
+    yield from _audits(parts)
     first, *others = parts
     for part in others:
         yield from _shared_times(part, first)
@@ -111,6 +111,20 @@ def _events(parts: Sequence[Run]) -> Iterator[Event]:
     yield from (rounds[number] for number in sorted(rounds))
     yield {"event": "end"}
     yield from (event for part in parts for event in part.bisections)
+
+
+def _audits(parts: Sequence[Run]) -> Iterator[AuditEvent]:
+    """A shared cell keeps what every part found, since each replayed its own cells' errors there."""
+    merged: dict[ResultKey, AuditEvent] = {}
+    for pair, event in (item for part in parts for item in part.audits.items()):
+        known = merged.setdefault(pair, event)
+        if "found" not in known:
+            merged[pair] = event
+        elif "found" in event:
+            before = known["found"]["evidence"]
+            more = [each for each in event["found"]["evidence"] if each not in before]
+            merged[pair] = known | {"found": known["found"] | {"evidence": before + more}}
+    yield from merged.values()
 
 
 def _blocks(part: Run) -> list[BlockEvent]:

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from harness.analysis.document.build import loaded
 from harness.analysis.document.types import DifferenceFields, OutputState
+from harness.analysis.gate.audits import errors_of
 from harness.analysis.gate.changes import Changes, Side, find_changes, growth_change
 from harness.analysis.outputs.compare import compare_outputs, difference_fields
 from harness.analysis.timing.timings import Timing
@@ -26,6 +27,8 @@ from harness.suites import Case
 CONFIRMATIONS = 8
 # A hang is repeated less often, because each execution takes the whole timeout.
 CONFIRMATIONS_OF_A_HANG = 3
+# An audit reads thousands of samples, so it is repeated once. A replay is cheap.
+CONFIRMATIONS_OF_AN_AUDIT, CONFIRMATIONS_OF_A_REPLAY = 1, 3
 # In a search for every change, the first timing of two neighbours may take this long.
 NEIGHBOUR_SECONDS = 10
 _OPPOSITE = {Verdict.SLOWER: Verdict.FASTER, Verdict.FASTER: Verdict.SLOWER}
@@ -85,6 +88,8 @@ class Judge(ABC):
         pair = (first, second)
         hung = any(self.trial(setup).failure == FailureKind.HUNG for setup in pair)
         times = CONFIRMATIONS_OF_A_HANG if hung else CONFIRMATIONS
+        if audit := self.trials.audits.get(self.case.id):
+            times = CONFIRMATIONS_OF_A_REPLAY if audit.seconds == 0 else CONFIRMATIONS_OF_AN_AUDIT
         repeats = [
             list(map(self.judged, own)) for own in self.trials.repeat(pair, self.case, times)
         ]
@@ -134,6 +139,13 @@ class Judge(ABC):
 
 class ErrorJudge(Judge):
     kind = SearchKind.ERROR
+
+    def judged(self, trial: Trial) -> Trial:
+        """A loader fails if a sample raises in its audit."""
+        if trial.audited and (errors := errors_of(trial.audited)):
+            reason = errors[0].get("detail")
+            return replace(trial, status=Status.FAILED, reason=reason, failure=FailureKind.RAISED)
+        return trial
 
     def why_untestable(self, setup: Setup) -> SearchNote | None:
         return None if self.fails(setup) else super().why_untestable(setup)

@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NotRequired, TypedDict
 
+from harness.analysis.audit.findings import LoaderFinding
 from harness.analysis.document.types import LoadedLibraries, OutputState
 from harness.environment.difference import Move
 from harness.results.kinds import ChangeKind, Status, Verdict
@@ -40,6 +41,8 @@ class Measured(TypedDict, total=False):
     peak_bytes: int | None
     #: For a search on memory: what each call of a script keeps.
     growth_bytes: int | None
+    #: For a search of a loader's audits, on output or memory: the findings of that kind.
+    findings: list[LoaderFinding]
 
 
 class Tried(Measured):
@@ -114,6 +117,10 @@ class ChangeSize(Traced, total=False):
     output_state: OutputState | None
     #: The scale that was taken for a script's values, in words.
     output_scale: str | None
+    #: For a search of a loader's audits: the findings that only `after` has.
+    added_findings: list[LoaderFinding]
+    #: Those that only `before` has.
+    removed_findings: list[LoaderFinding]
 
 
 class Change(ChangeSize):

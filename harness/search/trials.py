@@ -1,9 +1,11 @@
 """Lock, build and measure the setups that a search asks for, one step at a time."""
 
 import copy
+import itertools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,16 +16,17 @@ from harness.analysis.timing.contrasts import SAME_CODE
 from harness.analysis.timing.timings import Timing, timings
 from harness.errors import InputError
 from harness.experiment.builder import BuildResult, CellBuilder
-from harness.experiment.options import ChosenCells, ExperimentOptions
+from harness.experiment.options import AuditCase, ChosenCells, ExperimentOptions
 from harness.experiment.run import run_experiment
 from harness.experiment.torchdata import files_of
 from harness.matrix.cells import Cell
-from harness.measure.options import MeasureOptions
+from harness.measure.options import AuditOptions, MeasureOptions
 from harness.packages.cache import digest
 from harness.packages.files import File
 from harness.packages.lock.cell_files import CellFiles
 from harness.packages.lock.file import Lock
 from harness.packages.solve.resolver import Resolver
+from harness.probe.protocol.audit import Audited
 from harness.probe.protocol.failures import FailureKind
 from harness.probe.protocol.outputs import StageOutput
 from harness.probe.protocol.proof import Proof
@@ -70,6 +73,8 @@ class Trial:
     peak_bytes: int | None = None
     growth_bytes: int | None = None
     stages: Sequence[StageOutput] = ()
+    # A trial that is an audit has this in place of an output and its memory.
+    audited: Audited | None = None
 
 
 class TrialRunner:
@@ -87,6 +92,8 @@ class TrialRunner:
         self._search = search
         self._unbuildable: dict[str, str | None] = {}
         self._first: dict[tuple[str, str], Trial] = {}
+        # By the id of a loader's case: the audit that its trials are.
+        self.audits: dict[str, AuditOptions] = {}
         self._runs: list[Run] = []
         self._fingerprints: dict[Path, str] = {}
         self._earlier_cells: set[str] = set()
@@ -112,23 +119,35 @@ class TrialRunner:
             self._unbuildable[setup.name] = setup.cell.why_impossible() or self._build(setup)
         return self._unbuildable[setup.name]
 
+    def audit_with(self, case: Case, options: AuditOptions | None) -> None:
+        """From now on, each trial of this loader is such an audit. None brings back its batches."""
+        self.audits.pop(case.id, None)
+        if options:
+            self.audits[case.id] = options
+
     def first(self, setup: Setup, case: Case) -> Trial:
         self.run([setup], [case])
-        return self._first[setup.name, case.id]
+        return self._first[self._key(setup, case)]
+
+    def _key(self, setup: Setup, case: Case) -> tuple[str, str]:
+        return setup.name, f"{case.id}{self.audits.get(case.id, '')}"
 
     def run(self, setups: Sequence[Setup], cases: Sequence[Case]) -> None:
         """Execute the cases once, side by side, in each setup that has not done so yet."""
-        new = [s for s in setups if any((s.name, case.id) not in self._first for case in cases)]
+        new = [s for s in setups if any(self._key(s, case) not in self._first for case in cases)]
         for setup in new:
             if reason := self.why_unbuildable(setup):
-                self._first |= {(setup.name, c.id): Trial(Status.SKIPPED, reason) for c in cases}
+                self._first |= {self._key(setup, c): Trial(Status.SKIPPED, reason) for c in cases}
         if ready := [setup for setup in new if not self.why_unbuildable(setup)]:
-            self._keep(self._measure("Running", ready, cases, self._untimed()), ready, cases)
+            audit = self.audits.get(cases[0].id)
+            run = self._measure("Running", ready, cases, self._untimed(), None, False, audit)
+            self._keep(run, ready, cases)
 
     def repeat(self, setups: Sequence[Setup], case: Case, times: int) -> list[list[Trial]]:
         """Execute the case again in each setup, each time in a new process."""
+        audit = self.audits.get(case.id)
         copies = [replace(case, id=f"{case.id}#{n}", family=None) for n in range(times)]
-        run = self._measure("Confirming", setups, copies, self._untimed(), again=True)
+        run = self._measure("Confirming", setups, copies, self._untimed(), None, True, audit)
         return [[_trial(run, setup, each) for each in copies] for setup in setups]
 
     def time(
@@ -186,10 +205,14 @@ class TrialRunner:
         effort: MeasureOptions,
         threshold: float | None = None,
         again: bool = False,
+        audit: AuditOptions | None = None,
     ) -> Run:
         built = [self.built[setup.name] for setup in setups]
         images = [(b.cell.id, b.runtime.target.id) if b.runtime else None for b in built]
         work = [(case.id, self.builder.fingerprint(case)) for case in cases]
+        if audit:
+            verb = "Replaying an error in" if audit.seconds == 0 else "Auditing"
+            work.append(("audit", str(audit)))
         name = digest(verb, images, work, asdict(effort), threshold)
         run = None if again else self._search.finished_run(name)
         names = " and ".join(setup.name for setup in setups)
@@ -208,6 +231,9 @@ class TrialRunner:
                     measure=effort,
                     threshold=threshold or self.limits.threshold,
                 )
+                if audit:
+                    audit_all = partial(_audit_all, built, cases, audit)
+                    options = replace(options, rounds=False, audits=audit_all)
                 run = run_experiment(ChosenCells.of_built(built, self.lock), cases, options)
             if edited := edited or self._edited(cases):
                 self._search.discard_run(name)
@@ -225,7 +251,7 @@ class TrialRunner:
             event = run.cells.get(setup.cell.id)
             self.proofs[setup.name] = (event.get("proof") if event else None) or {}
             for case in cases:
-                self._first.setdefault((setup.name, case.id), _trial(run, setup, case))
+                self._first.setdefault(self._key(setup, case), _trial(run, setup, case))
 
     def _blob(self, sha256: str) -> bytes | None:
         found = (run.blob(sha256) for run in self._runs)
@@ -245,7 +271,22 @@ def _renamed(by_name: Mapping[str, T], names: Mapping[str, str]) -> dict[str, T]
     return {names[name]: value for name, value in by_name.items() if name in names}
 
 
+def _audit_all(
+    built: Sequence[BuildResult],
+    cases: Sequence[Case],
+    options: AuditOptions,
+    run: Run,
+    audit: AuditCase,
+) -> None:
+    for item, case in itertools.product(built, cases):
+        audit(item.cell.id, case, options)
+
+
 def _trial(run: Run, setup: Setup, case: Case) -> Trial:
+    if audit := run.audits.get((setup.cell.id, case.id)):
+        if "found" in audit:
+            return Trial(Status.OK, audited=audit["found"])
+        return Trial(Status.SKIPPED, f"it could not be audited: {audit['failure'].get('reason')}")
     status, reason = run.case_status(setup.cell.id, case.id)
     if (event := run.cases.get((setup.cell.id, case.id))) is None:
         return Trial(status, reason)

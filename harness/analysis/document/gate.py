@@ -1,8 +1,10 @@
 """The types of the `gate` key of a run's JSON document."""
 
 from enum import StrEnum
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
+from harness.analysis.audit.findings import LoaderFinding
+from harness.probe.protocol.audit import Replay
 from harness.results.kinds import ChangeKind
 
 
@@ -19,6 +21,10 @@ class Regression(TypedDict):
     message: str
     #: The reason that `accept` gives, which may be empty. It is null if nothing accepts it.
     accepted: str | None
+    #: For a loader: the finding of its audit that is new.
+    finding: NotRequired[LoaderFinding]
+    #: For a loader's error: the `seed` and the `sample` that make it raise again.
+    replay: NotRequired[Replay]
 
 
 class UncheckedCause(StrEnum):

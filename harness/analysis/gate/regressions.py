@@ -1,18 +1,23 @@
 """Find the regressions in a run's document, and decide whether the gate passes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from harness import words
+from harness.analysis.audit.findings import describe_audit, describe_evidence
 from harness.analysis.document import phrases
 from harness.analysis.document.build import describe
 from harness.analysis.document.gate import Gate, Regression
+from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, ResultRow
+from harness.analysis.gate.audits import change_kind, gated_change, known_errors
 from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.memory import memory_range, proven_change
 from harness.analysis.gate.pairs import accepted, gated_rows, memories
 from harness.analysis.gate.times import TimeOutcome, gated_verdict, judge_row
 from harness.analysis.gate.unchecked import Coverage
 from harness.analysis.run import RunAnalysis
+from harness.matrix.cells import FORMER
+from harness.probe.protocol.failures import error_signature
 from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
 from harness.results.plan import Plan
 from harness.results.run import Memory, Run
@@ -25,6 +30,8 @@ def gated_document(analysis: RunAnalysis) -> Document:
         document["warnings"].append({"kind": "no-match", "message": message})
     if run.plan.gate:
         document["gate"] = _gate(run, document)
+    for message in _other_findings(run, document["gate"]):
+        document["warnings"].append({"kind": "audit", "message": message})
     return document
 
 
@@ -43,18 +50,54 @@ def find_regressions(run: Run, document: Document) -> list[Regression]:
     for row in results:
         cell, against, case = row["cell"], row["against"], row["case"]
         status = run.cell_status(cell).status
+        findings = list(_new_findings(run, cell, against, case))
+        found += findings
+        has_new_error = any(finding["kind"] == ChangeKind.ERROR for finding in findings)
         for kind, message in _regressions(run, row, by_pair[against, case], document["threshold"]):
-            # A broken cell is reported once, and a run that stopped early has skipped cases.
-            if kind == ChangeKind.ERROR and status in BROKEN:
+            # An error is reported once, and a run that stopped early has skipped cases.
+            if kind == ChangeKind.ERROR and (status in BROKEN or has_new_error):
                 continue
             if row["status"] != Status.SKIPPED or (run.finished and status == Status.OK):
                 found.append(_regression(run.plan, kind, cell, against, case, message))
     return found
 
 
+def is_gated(row: Regression, kinds: Sequence[ChangeKind]) -> bool:
+    """A loader that begins to raise fails every gate, as any case that fails does."""
+    return row["kind"] in kinds or (row["kind"] == ChangeKind.ERROR and "finding" in row)
+
+
+def _new_findings(run: Run, cell: str, against: str, case: str) -> Iterator[Regression]:
+    for evidence in gated_change(run, cell, against, case).added:
+        finding = describe_evidence(evidence, run.audits[cell, case]["found"])
+        message = f"{finding['kind']}: {finding['message']}"
+        row = _regression(run.plan, change_kind(finding["kind"]), cell, against, case, message)
+        row["finding"] = finding
+        if "replay" in evidence:
+            row["replay"] = evidence["replay"]
+        yield row
+
+
+def _other_findings(run: Run, gate: Gate | None) -> Iterator[str]:
+    """Put into sentences the findings that are no regression, and the audits that did not run."""
+    regressions = [row.get("finding") for row in gate["regressions"]] if gate else []
+    rows = []
+    for (cell, case), event in run.audits.items():
+        if cell.endswith(FORMER):
+            continue
+        if "found" in event:
+            others = (each for each in describe_audit(event["found"]) if each not in regressions)
+            rows += [(f"{case} has {each['kind']}", cell, each["message"]) for each in others]
+        elif not gate:
+            rows.append((f"{case} was not audited", cell, event["failure"].get("reason") or ""))
+    for what, own in group_by(rows, lambda row: row[0]).items():
+        _, _, message = own[0]
+        yield f"{what} in {words.some([cell for _, cell, _ in own])}: {message}"
+
+
 def _gate(run: Run, document: Document) -> Gate:
     kinds = run.plan.gate
-    found = [row for row in find_regressions(run, document) if row["kind"] in kinds]
+    found = [row for row in find_regressions(run, document) if is_gated(row, kinds)]
     coverage = Coverage(run, document, found)
     rows = gated_rows(document) if ChangeKind.SLOWER in kinds else []
     bounds = [
@@ -85,7 +128,11 @@ def _regressions(
         is_error = changes.status == ChangeKind.ERROR
     else:
         is_error = after.status == Status.FAILED  # Every failure counts, also in the baseline.
-    if is_error:
+    # A rare error that the reference's audit met too is not new. It leaves the case unchecked.
+    is_old = error_signature(row["reason"] or "") in known_errors(
+        run, (row["against"], row["case"])
+    )
+    if is_error and not (is_old and row["cell"] != row["against"]):
         prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
         yield ChangeKind.ERROR, f"{prefix}{row['reason']}"
     if changes.time == ChangeKind.SLOWER:

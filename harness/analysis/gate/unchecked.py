@@ -10,6 +10,7 @@ from harness.analysis.document import phrases
 from harness.analysis.document.gate import FAILURES, Counts, Regression, Unchecked, UncheckedCause
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.gate import memory
+from harness.analysis.gate.audits import AUDITED_KINDS, gated_change
 from harness.analysis.gate.changes import PASS_FACTOR
 from harness.analysis.gate.pairs import accepted, gated_rows, memories
 from harness.analysis.gate.times import TimeOutcome, judge_row
@@ -74,6 +75,11 @@ class Coverage:
             if not run.plan.shard:
                 self._check_matrix(kind, document)
         self._check_failures(document)
+        if ChangeKind.ERROR in run.plan.gate:
+            for row in gated_rows(document):
+                is_reference = row["cell"] == row["against"]
+                if is_reference and (gap := _audit_gap(run, ChangeKind.ERROR, row)):
+                    self._add(ChangeKind.ERROR, row["cell"], row["cell"], row["case"], gap)
         if not run.finished:
             self._found.clear()
             for kind in run.plan.gate:
@@ -86,6 +92,8 @@ class Coverage:
         passed_over: dict[str, list[tuple[ResultRow, Gap]]] = defaultdict(list)
         for row in rows:
             gap = _status_gap(self._run, row) or _kind_gap(self._run, kind, row, self._threshold)
+            if gap is None or gap.expected:
+                gap = _audit_gap(self._run, kind, row) or gap
             # A case that fails where its reference works has been checked for errors.
             is_error = kind == ChangeKind.ERROR and (row["cell"], row["case"]) in self._errors
             if gap and not is_error:
@@ -244,6 +252,11 @@ def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> G
     if kind == ChangeKind.MEMORY:
         return _memory_gap(*memories(run, row))
     return None
+
+
+def _audit_gap(run: Run, kind: ChangeKind, row: ResultRow) -> Gap | None:
+    doubt = gated_change(run, row["cell"], row["against"], row["case"]).doubt
+    return Gap(UncheckedCause.NOT_AUDITED, doubt) if doubt and kind in AUDITED_KINDS else None
 
 
 def _memory_gap(before: Memory, after: Memory) -> Gap | None:

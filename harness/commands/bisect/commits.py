@@ -19,6 +19,7 @@ from harness.search.commits import origins, wheels
 from harness.search.commits.kinds import sources_of
 from harness.search.commits.sources import Sources, short
 from harness.search.commits.walk import CommitWalk
+from harness.search.findings import with_audits
 from harness.search.judges import Judge
 from harness.search.ordered import OrderedSearch
 from harness.search.results import Change, Commit, SearchKind, Tried
@@ -188,6 +189,8 @@ class CommitSearch:
                 return Outcome.INCONCLUSIVE
         ends = walk.setup(good), walk.setup(bad)
         judge.trials.run(list(dict.fromkeys(ends)), [judge.case])
+        if not releases and ends[0] != ends[1]:
+            judge = self._judge = walk.judge = with_audits(judge, ends)
         if releases and (reason := self._why_unlike(ends, releases[1])):
             self._notes.append(reason)
             return Outcome.INCONCLUSIVE

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from harness.analysis.document.types import Regression
-from harness.analysis.gate.regressions import find_regressions, gated_document
+from harness.analysis.gate.regressions import find_regressions, gated_document, is_gated
 from harness.analysis.run import RunAnalysis
 from harness.commands.bisect.answer import bisect_and_explain
 from harness.commands.bisect.base_cell import by_name
@@ -43,7 +43,7 @@ def bisect_run(run: Run, chosen: ChosenRun, budget: float | None) -> Run:
     regressions = [
         (row, upgrades(cells[row["against"]], cells[row["cell"]], named))
         for row in find_regressions(run, gated_document(RunAnalysis(run)))
-        if row["case"] and row["accepted"] is None and (not plan.gate or row["kind"] in plan.gate)
+        if row["case"] and row["accepted"] is None and (not plan.gate or is_gated(row, plan.gate))
         if (row["kind"], row["cell"], row["case"]) not in done
     ]
     left = budget - sum(event["seconds"] for event in run.rounds) if budget else DEFAULT_SECONDS

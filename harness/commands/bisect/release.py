@@ -23,6 +23,7 @@ from harness.experiment.builder import CellBuilder
 from harness.packages.releases import Releases
 from harness.packages.solve.resolver import Resolver
 from harness.results.kinds import SearchOutcome, Status
+from harness.search.findings import with_audits
 from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.locks import Anchor
 from harness.search.ordered import OrderedSearch
@@ -154,6 +155,7 @@ class _ReleaseSearch:
         self._ordered = OrderedSearch(judge, self._releases.published, task.deadline)
         self._notes = []
         self._drop_unbuildable_ends(setups)
+        self._ordered.judge = with_audits(judge, (setups[0], setups[-1]))
         if task.given.every:
             self._outcome = self._ordered.try_all(setups)
         else:

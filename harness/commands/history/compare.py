@@ -4,7 +4,9 @@ import math
 from dataclasses import replace
 from typing import TypedDict
 
+from harness.analysis.audit.findings import LoaderFinding, describe_evidence
 from harness.analysis.document.types import Comparison, StatusFields
+from harness.analysis.gate.audits import change_kind, compare_audits
 from harness.analysis.gate.changes import Changes, Side, find_changes
 from harness.analysis.gate.memory import is_undecided, proven_change
 from harness.analysis.gate.times import TimeOutcome, judge_time
@@ -18,6 +20,7 @@ from harness.analysis.timing.fields import contrast_fields
 from harness.analysis.timing.ratios import Estimate
 from harness.analysis.timing.verdicts import decide
 from harness.environment.difference import Move, cell_moves
+from harness.results.events import AuditEvent
 from harness.results.kinds import Basis, ChangeKind, Status, Verdict
 from harness.results.plan import PlannedCell
 from harness.results.run import Memory, Outcome, ResultKey, Run
@@ -59,6 +62,8 @@ class ComparedCase(Comparison):
     after: CaseSide
     #: The kinds of change that were found.
     changes: list[ChangeKind]
+    #: For a loader: the findings that only the second run's audit has.
+    findings: list[LoaderFinding]
     #: Why a time, an output or the whole case was not compared.
     not_compared: list[str]
 
@@ -122,6 +127,7 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
                 **contrast_fields(None),
                 **output_fields(stages, second.plan.tolerance),
                 "changes": [],
+                "findings": [],
                 "not_compared": [],
             }
             if old in old_ratios and new in new_ratios and cell != against:
@@ -143,6 +149,7 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
         is_unchanged = cell not in changed_cells and case not in edited
         is_fixed_reference = cell == row["against"] and case in with_ratios and is_unchanged
         row["not_compared"] = _not_compared(row, is_timed and not is_fixed_reference, threshold)
+        _add_findings(row, first.audits.get((earlier[cell], case)), second.audits.get((cell, case)))
 
     removed_cells = [name for name in old_cells if name not in earlier.values()]
     removed_cases = [case for case in first.fingerprints if case not in cases]
@@ -168,6 +175,28 @@ def compare(first: Run, second: Run, threshold: float | None = None) -> CompareD
         "added": added_cells + added_cases,
         "edited": edited,
     }
+
+
+def _add_findings(row: ComparedCase, before: AuditEvent | None, after: AuditEvent | None) -> None:
+    added, doubt = compare_audits(before, after)
+    if before and not after:
+        doubt = "the second run has none"
+    if doubt:
+        row["not_compared"].append(f"the audit: {doubt}")
+    if not before or not after:
+        return
+    for evidence in added:
+        finding, old = describe_evidence(evidence, after["found"]), before["found"]
+        # Nothing can be replayed in a stored run, and its audit may not have reached the sample.
+        if finding["kind"] == "error" and not old["complete"]:
+            row["not_compared"].append(
+                f"an error that the first run, with {old['samples']:,} samples read, may have "
+                f"missed: {finding['message']}"
+            )
+            continue
+        row["findings"].append(finding)
+        if (kind := change_kind(finding["kind"])) not in row["changes"]:
+            row["changes"].append(kind)
 
 
 def _differ(before: PlannedCell, after: PlannedCell) -> bool:

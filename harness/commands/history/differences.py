@@ -19,6 +19,11 @@ def blocks(document: CompareDocument) -> list[Block]:
     sections = {
         "Packages": _packages(document),
         "Status": _statuses(document),
+        "Findings": [
+            f"{_place(row)}: {finding['kind']}: {finding['message']}"
+            for row in results
+            for finding in row["findings"]
+        ],
         # A difference within the tolerance is listed too, since `compare` fails nothing.
         "Pixels": [
             f"{_place(row)}: {phrases.difference(row)}"

@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterator, Mapping, Sequence
 
 from harness import words
+from harness.analysis.audit.findings import LoaderFinding
 from harness.analysis.document import phrases
 from harness.analysis.gate.changes import Side, growth_change
 from harness.analysis.outputs.fields import NO_IMAGE
@@ -16,10 +17,12 @@ from harness.commands.searches.results import (
 )
 from harness.environment.difference import Move, describe_move
 from harness.report import flame
+from harness.report.audit import finding_items
 from harness.report.layout.blocks import (
     Block,
     Code,
     Column,
+    Items,
     Paragraph,
     Section,
     SectionKind,
@@ -107,6 +110,10 @@ def _effect(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> str:
     what = f"changed {_noun(on)}"
     if on == SearchKind.ERROR and before["status"] != after["status"]:
         what = "broke it" if before["status"] == Status.OK else "fixed it"
+    elif added := change.get("added_findings"):
+        what = f"gave the loader {_kinds(added)}"
+    elif removed := change.get("removed_findings"):
+        what = f"freed the loader of {_kinds(removed)}"
     elif _is_random(before) != _is_random(after):
         state = "stop being repeatable" if _is_random(after) else "repeatable"
         what = f"made the output {state}"
@@ -152,6 +159,10 @@ def _commit_headline(package: str, on: SearchKind, search: CommitResult) -> str:
         f"One of {len(search['suspects'])} commits of {package}, after {change['before']} and "
         f"up to {change['after']}, {what}. Those between could not be tested."
     )
+
+
+def _kinds(found: Sequence[LoaderFinding]) -> str:
+    return " and ".join(dict.fromkeys(finding["kind"] for finding in found))
 
 
 def _is_random(row: Tried) -> bool:
@@ -229,6 +240,8 @@ def _result(row: Tried) -> str:
     if row["status"] != Status.OK:
         verb = "fails" if row["status"] == Status.FAILED else "not tested"
         return f"{verb}: {first_line(row['reason'])}"
+    if "findings" in row:
+        return _kinds(row["findings"]) or "no finding"
     if "output_id" in row:
         return "output not repeatable" if _is_random(row) else f"output {row['output_id']}"
     if "seconds" in row:
@@ -251,7 +264,9 @@ def _sides(on: SearchKind, change: Change, tried: Mapping[str, Tried]) -> Iterat
             f"ratio {ratio} at 95%: {change['verdict']}, by {change['clock']} time "
             f"over {words.count(change['rounds'], 'round')} in lockstep"
         )
-    if on == SearchKind.OUTPUT:
+    if "added_findings" in change:
+        yield Items(finding_items(change["added_findings"] + change["removed_findings"]))
+    elif on == SearchKind.OUTPUT:
         yield from _outputs(change, before["output"] or "", after["output"] or "")
 
 

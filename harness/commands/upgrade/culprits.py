@@ -11,6 +11,7 @@ from harness.commands.upgrade import text
 from harness.commands.upgrade.results import Culprit, Held
 from harness.packages.solve.refusals import FileChange
 from harness.results.kinds import ChangeKind, Status
+from harness.search.findings import FindingJudge, replay_in_trials
 from harness.search.judges import JUDGES, ErrorJudge, Judge
 from harness.search.results import SearchKind
 from harness.search.sets import Environments, Moves, PinnedVersions, SetChange, SetResult, SetSearch
@@ -29,6 +30,7 @@ class _BreakageJudge(ErrorJudge):
     """As for the gate, a case is also broken if it is now skipped, or its cell does not build."""
 
     def judged(self, trial: Trial) -> Trial:
+        trial = super().judged(trial)
         return trial if trial.status == Status.OK else replace(trial, status=Status.FAILED)
 
 
@@ -115,6 +117,14 @@ class CulpritSearch:
 
     def _judge(self, regression: Regression, step: SetChange) -> Judge:
         kind, trials = regression["kind"], self._trials
+        trials.audits.clear()
+        if "finding" in regression:
+            case = self._cases[regression["case"] or ""]
+            if kind != ChangeKind.ERROR:
+                return FindingJudge(trials, case, SearchKind.of(kind))
+            judge = _BreakageJudge(trials, case)
+            replay_in_trials(judge, regression.get("replay"), self._upgrade.setup(step.after))
+            return judge
         if kind != ChangeKind.ERROR:
             return JUDGES[SearchKind.of(kind)](trials, self._cases[regression["case"] or ""])
         # A cell that does not start has no case of its own, so any that used to pass will do.

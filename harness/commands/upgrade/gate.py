@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.analysis.document.gate import Gate, UncheckedCause
@@ -15,6 +15,7 @@ from harness.experiment.options import ChosenCells, ExperimentOptions, upgrade_k
 from harness.experiment.run import run_experiment
 from harness.measure.options import MeasureOptions
 from harness.packages.lock.cell_files import AnyCellFiles
+from harness.probe.protocol.audit import Replay
 from harness.results import store
 from harness.results.kinds import ChangeKind, Status
 from harness.results.run import Run
@@ -30,6 +31,8 @@ class UpgradeGate:
     cases: Sequence[Case]
     # The kinds of regression that the user named, if any.
     fail_on: Sequence[ChangeKind]
+    # By case: the errors that a loader has raised so far. Every later set must get past them.
+    replays: dict[str, list[Replay]] = field(default_factory=dict)
 
     def measure_new(self, folder: Path | None, results: Path) -> Run:
         """Measure NEW. Without a `folder`, the run gets a new one in `results`."""
@@ -59,8 +62,12 @@ class UpgradeGate:
             tolerance=limits.tolerance,
             gate=kinds,
             details={"upgrade": True},
+            replays=self.replays,
         )
         run = run_experiment(self._cells(pins, refusal), self.cases, options)
+        for row in gate_of(run)["regressions"]:
+            if row["case"] and "replay" in row:
+                self.replays.setdefault(row["case"], []).append(row["replay"])
         # By default, the gate does not ask for a kind that no case has.
         if not self.fail_on and (absent := _absent_kinds(run)):
             run.plan = replace(run.plan, gate=[kind for kind in kinds if kind not in absent])

@@ -119,6 +119,7 @@ def _items(document: Document, answer: UpgradeAnswer, gate: Gate) -> Iterator[It
     else:
         yield from _some("Regression", _regressions(gate["regressions"]))
     yield from _some("Hidden by it", _regressions(answer["hidden"]))
+    yield from gate_summary.fixes([*gate["regressions"], *answer["hidden"]])
     yield from _some("Cause", sentences(answer["culprits"]))
     held = [
         f"{row['package']} at {row['version']}" if row["version"] else f"all of {row['package']}"

@@ -54,6 +54,11 @@ def one_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {first}".rstrip(": ")
 
 
+def error_signature(reason: str) -> str:
+    """Return an error's line without its paths and numbers, which differ from sample to sample."""
+    return re.sub(r"\S*/\S*|0x\w+|\d+", "#", reason.partition("\n")[0])[:200]
+
+
 def from_exception(error: BaseException) -> Failure:
     # An error from a DataLoader's worker holds a whole traceback, and ends with the cause.
     raised = _RAISED.findall(str(error)) if "Original Traceback" in str(error) else []

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import hashlib
 import itertools
@@ -11,7 +12,7 @@ import sys
 import time
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any, Iterator, Literal, TypedDict
+from typing import Any, Callable, Iterator, Literal, TypedDict, TypeVar
 
 from ..loaders import batches, hooks, origins, seeding
 from ..loaders.hooks import WATCH
@@ -32,6 +33,7 @@ from ..patching import resizes
 from ..patching import start as patching
 from ..protocol.calls import VALUE
 from ..protocol.cases import Inspected
+from ..protocol.failures import error_signature, from_exception
 from ..protocol.loaders import BriefTry, CommandSpec, LoaderFacts, LoaderProfile, Setting
 from ..protocol.outputs import LaterCall
 from ..protocol.patching import Patched
@@ -51,6 +53,9 @@ HASHED_SAMPLES = 8
 # If batches differ in size, the largest of this many decides how much /dev/shm is needed.
 VARIED_BATCHES = 12
 PROFILE_SECONDS = 1.5
+RETRIES = 20
+
+T = TypeVar("T")
 
 
 class LoaderParams(TypedDict, total=False):
@@ -69,6 +74,8 @@ class LoaderParams(TypedDict, total=False):
     # Whether it is one of the settings of `tune`, and whether to find where its time goes.
     searched: bool
     profile: bool
+    # The signatures of errors that the audits met on every side of a gate.
+    old_errors: list[str]
     # The edit that installs fast_images, and whether to run its bit-identical variant.
     patched: Patched
     exact: bool
@@ -127,7 +134,7 @@ def make(params: LoaderParams, folder: str) -> Workload:
     loaded = prepare(params, folder, call=True)
     if setting.threads and not setting.workers:
         set_threads(setting.threads)
-    return UserLoader(loaded, params)
+    return (PastOldErrors if "old_errors" in params else UserLoader)(loaded, params)
 
 
 class UserLoader(Workload):
@@ -295,6 +302,25 @@ class UserLoader(Workload):
         is_searched, step = params.get("searched", False), params.get("step", 0)
         own = Conditions(params["span"], is_searched, step, params.get("cores"))
         return EpochTimer(self._source, own)
+
+
+class PastOldErrors(UserLoader):
+    """Times a loader that raises on rare samples on both sides, by trying other samples."""
+
+    def warm(self, seed: int, block_seconds: float) -> Warmed:
+        return self._retry(functools.partial(super().warm, seed, block_seconds))
+
+    def block(self) -> BlockTimes:
+        return self._retry(super().block)
+
+    def _retry(self, work: Callable[[], T]) -> T:
+        for _ in range(RETRIES):
+            try:
+                return work()
+            except Exception as error:
+                if error_signature(from_exception(error).reason) not in self._params["old_errors"]:
+                    raise
+        return work()
 
 
 def _fitting(batch: Any, size: int, values: int) -> int:

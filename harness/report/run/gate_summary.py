@@ -1,5 +1,6 @@
 """Put the gate, the upgrade and the bisections into sentences, the same in every format."""
 
+import textwrap
 from collections.abc import Iterator, Sequence
 from typing import TypeVar
 
@@ -63,7 +64,7 @@ def headline(document: Document) -> str | None:
         moved = document["upgrade"]["moved"] if document["upgrade"] else []
         moves = (in_words(m["packages"], 2) for m in moved if m["cell"] == first["cell"])
         subject = "the working tree" if document["against"] else next(moves, "") or first["cell"]
-        text = f"{subject} {_REGRESSIONS[first['kind']]}{where}{more}"
+        text = f"{subject} {_what(first)}{where}{more}"
         return f"The gate failed: {text}. {causes}".rstrip()
     if unchecked := _failing(gate["unchecked"]):
         cause = _CAUSES[unchecked[0]["cause"]]
@@ -86,6 +87,7 @@ def details(document: Document) -> Iterator[Item]:
     if gate:
         yield Item("Compared", coverage(gate))
         yield from regressions[:FIRST_REGRESSIONS]
+        yield from fixes(failing[:FIRST_REGRESSIONS])
         yield from _some("Not checked", _gaps(gate))
         if against:
             yield from _since(against)
@@ -104,6 +106,19 @@ def details(document: Document) -> Iterator[Item]:
     if gate:
         yield from _some("Accepted", _accepted(gate))
     yield from regressions[FIRST_REGRESSIONS:]
+
+
+def fixes(regressions: Sequence[Regression]) -> Iterator[Item]:
+    """Yield the fix of each finding of a loader, once."""
+    for fix in dict.fromkeys(row["finding"]["fix"] for row in regressions if "finding" in row):
+        advice, _, code = fix.partition("\n")
+        yield Item("Fix", advice, textwrap.dedent(code).splitlines())
+
+
+def _what(row: Regression) -> str:
+    if "finding" in row and row["kind"] != ChangeKind.ERROR:
+        return f"has {row['finding']['kind']}"
+    return _REGRESSIONS[row["kind"]]
 
 
 def coverage(gate: Gate) -> str:
@@ -156,7 +171,7 @@ def _gaps(gate: Gate) -> list[str]:
 
 
 def _accepted(gate: Gate) -> list[str]:
-    found = [(row, _REGRESSIONS[row["kind"]]) for row in gate["regressions"]]
+    found = [(row, _what(row)) for row in gate["regressions"]]
     found += [(row, "was not checked") for row in gate["unchecked"]]
     lines = (
         f"{_place(row)} {what}: {row['accepted'] or 'no reason is given'}"
