@@ -114,7 +114,7 @@ def _events(parts: Sequence[Run]) -> Iterator[Event]:
 
 
 def _audits(parts: Sequence[Run]) -> Iterator[AuditEvent]:
-    """A shared cell keeps what every part found, since each replayed its own cells' errors there."""
+    """A shared cell keeps what every part found, since each part replayed other errors there."""
     merged: dict[ResultKey, AuditEvent] = {}
     for pair, event in (item for part in parts for item in part.audits.items()):
         known = merged.setdefault(pair, event)
