@@ -170,6 +170,7 @@ def benchmarks(session: nox.Session) -> None:
         "bisecting",
         "bisecting_torchvision",
         "upgrading",
+        "upgrading_timm",
         "commits",
         "doctor",
         "scale",

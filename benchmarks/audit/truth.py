@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from data import label_of  # type: ignore[import-not-found]
+from data import label_of  # type: ignore[import-untyped]
 
 EPOCHS = 2
 # An epoch that is longer is taken to have no end.

@@ -129,10 +129,10 @@ def _regressions(
     else:
         is_error = after.status == Status.FAILED  # Every failure counts, also in the baseline.
     # A rare error that the reference's audit met too is not new. It leaves the case unchecked.
-    is_old = error_signature(row["reason"] or "") in known_errors(
-        run, (row["against"], row["case"])
-    )
-    if is_error and not (is_old and row["cell"] != row["against"]):
+    if is_error and row["cell"] != row["against"]:
+        old_errors = known_errors(run, (row["against"], row["case"]))
+        is_error = error_signature(row["reason"] or "") not in old_errors
+    if is_error:
         prefix = "it no longer runs: " if after.status == Status.SKIPPED else ""
         yield ChangeKind.ERROR, f"{prefix}{row['reason']}"
     if changes.time == ChangeKind.SLOWER:

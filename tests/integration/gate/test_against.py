@@ -114,7 +114,7 @@ def test_a_slower_loader_fails_the_whole_gate(project):
     loader = """
         import time, lib, numpy
         def make():
-            while True:
+            for _ in range(40):
                 time.sleep(0.002 * lib.STEPS)
                 yield numpy.zeros((4, 3, 8, 8), "uint8")
     """
