@@ -15,7 +15,8 @@ from PIL import Image
 
 from benchmarks.common import IMGMATRIX, Scorecard, timed
 
-PACKAGES = "torch==2.16.0\ntorchvision==0.29.2\ntimm==1.0.32\n"
+# timm 1.0.32 no longer asks Pillow for 0 bits. Until then, about one sample in 630 did.
+PACKAGES = "torch==2.16.0\ntorchvision==0.29.2\ntimm==1.0.31\n"
 CULPRIT = ("error", "pillow", "13.0.0")
 LOADER = """\
 from timm.data import create_dataset, create_loader

@@ -77,8 +77,7 @@ class _LoaderAudits:
                     self._recorder.record(CaseRunner.event(*pair))
                     is_reopened = True
         if is_reopened:
-            params = {**case.params, "old_errors": sorted(old_errors)}
-            self._lockstep.add_setting(replace(case, params=params))
+            self._lockstep.add_case(_with_old_errors(case, sorted(old_errors)))
         return is_reopened
 
     def _judged_by_reference(self, case: str) -> Mapping[str, list[str]]:
@@ -98,6 +97,11 @@ class _LoaderAudits:
         if self._gave_batches(cell, case.id):
             with self._progress.task(f"Auditing {case.id} in {cell}"):
                 self._lockstep.audit(cell, case, options)
+
+
+def _with_old_errors(case: Case, errors: list[str]) -> Case:
+    former = _with_old_errors(case.former, errors) if case.former else None
+    return replace(case, params={**case.params, "old_errors": errors}, former=former)
 
 
 def _is_gated(run: Run) -> bool:

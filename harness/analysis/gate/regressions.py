@@ -22,6 +22,9 @@ from harness.results.kinds import BROKEN, ChangeKind, Status, Verdict
 from harness.results.plan import Plan
 from harness.results.run import Memory, Run
 
+# What an audit may leave open in a loader of any form.
+_UNSETTLED = ("samples", "memory")
+
 
 def gated_document(analysis: RunAnalysis) -> Document:
     """Return the run's document, with the verdict of its gate."""
@@ -88,6 +91,10 @@ def _other_findings(run: Run, gate: Gate | None) -> Iterator[str]:
         if "found" in event:
             others = (each for each in describe_audit(event["found"]) if each not in regressions)
             rows += [(f"{case} has {each['kind']}", cell, each["message"]) for each in others]
+            unsettled = [each for each in _UNSETTLED if each in event["found"]["unchecked"]]
+            if gate and unsettled:
+                what = f"The audit of {case} did not settle its {' and '.join(unsettled)}"
+                rows.append((what, cell, "`imgmatrix audit` says why."))
         elif not gate:
             rows.append((f"{case} was not audited", cell, event["failure"].get("reason") or ""))
     for what, own in group_by(rows, lambda row: row[0]).items():

@@ -47,7 +47,13 @@ def audited(folder, gate=KINDS, complete=True, **sides):
         if evidence == CRASHED:
             maker.events.append(event | {"failure": {"status": "failed", "reason": CRASHED}})
         elif evidence is not None:
-            found = {"evidence": evidence, "workers": 2, "ranks": 1, "samples": 100}
+            found = {
+                "evidence": evidence,
+                "workers": 2,
+                "ranks": 1,
+                "samples": 100,
+                "unchecked": [],
+            }
             maker.events.append(event | {"found": found | {"complete": complete}})
     run = maker.finish()
     run.plan = replace(run.plan, gate=gate)
