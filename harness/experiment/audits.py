@@ -32,6 +32,9 @@ def audit_loaders(
         audits.audit(case, options.replays.get(case.id, ()))
     if is_gated and sum(map(audits.excuse_old_errors, loaders)):
         run_rounds(lockstep, recorder, options.measure, progress, options.recommends)
+        # If every block meets the error, the loader has no time. The rest can still be compared.
+        for case in loaders:
+            audits.excuse_old_errors(case)
 
 
 class _LoaderAudits:

@@ -55,7 +55,14 @@ DOCUMENTS: dict[str, type] = {
 }
 # A type that inherits from one of these links to it. It lists its other inherited keys as its own.
 _SHARED_BASES = (SearchResult, RatioFields, DifferenceFields, OutputFields)
-_PLAIN_TYPES = {str: "text", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
+_PLAIN_TYPES = {
+    Any: "any",
+    str: "text",
+    int: "integer",
+    float: "number",
+    bool: "boolean",
+    NoneType: "null",
+}
 _INTRODUCTION = """\
 With `--json`, a command prints one document on standard output. What was not measured is null.
 A key that is marked *optional* may be left out. Later releases may add keys, and may reword

@@ -26,15 +26,15 @@ MOST_INDICES = 2_000_000
 MOST_STREAM_SAMPLES, STREAM_SECONDS = 20_000, 10
 
 # Describes a batch, given its number in the epoch, the batch and its number of samples.
-Describe = Callable[[int, Any, int], LaterCall]
+DescribeBatch = Callable[[int, Any, int], LaterCall]
 
 
 class _OtherBatches(Exception):
     """The loader does not yield one batch for each that its sampler gives."""
 
 
-class EpochReader:
-    def __init__(self, source: BatchSource, describe: Describe) -> None:
+class LaterBatches:
+    def __init__(self, source: BatchSource, describe: DescribeBatch) -> None:
         self._source, self._describe = source, describe
         self.epoch: EpochOutput = _nothing_read()
         self.kept: list[LaterCall] = []

@@ -66,20 +66,22 @@ Unchecked = Literal[
 
 
 class _Replay(TypedDict):
+    #: The seed of its random draws.
     seed: int
-    # The sample's index, or its position in a stream.
+    #: The sample's index, or its position in a stream.
     sample: int
 
 
 class Replay(_Replay, total=False):
     """What is needed to make one sample raise again."""
 
-    # What the sampler gave, where that is not a plain index.
+    #: What the sampler gave, where that is not a plain index.
     key: Any
+    #: The rank that it was given to.
     rank: int
-    # The argument of set_epoch.
+    #: The argument of set_epoch.
     epoch: int
-    # For a stream: the steps to read in each epoch. Its seed is the audit's own, 0.
+    #: For a stream: the steps to read in each epoch. Its seed is the audit's own, 0.
     steps: list[int]
 
 

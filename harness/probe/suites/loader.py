@@ -26,7 +26,7 @@ from ..loaders.pace import (
 from ..loaders.source import BatchSource, find_function, import_file
 from ..loaders.steps import Profiler
 from ..loaders.threads import set_threads
-from ..loaders.whole_epoch import MOST_CHOSEN, EpochReader, sampled_by
+from ..loaders.whole_epoch import MOST_CHOSEN, LaterBatches, sampled_by
 from ..outputs.stages import TEXT_CHARACTERS, Outputs
 from ..outputs.values import Describer, sha256
 from ..patching import resizes
@@ -179,7 +179,7 @@ class UserLoader(Workload):
             }
 
         seeding.reseed(SEED)
-        reader = EpochReader(self._source, describe)
+        reader = LaterBatches(self._source, describe)
         reader.read(self._sampled_by)
         stage.update({"epoch": reader.epoch, "later": reader.kept})
         return {}

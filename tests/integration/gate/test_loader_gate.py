@@ -56,7 +56,7 @@ def test_against_sees_the_whole_epoch_and_only_new_errors(project):
     }
     assert 1700 - 32 < found["new_error"]["replay"]["sample"] <= 1700
     assert not [row for row in gate["unchecked"] if "new_error" not in row["case"]]
-    for form in ("text", "markdown", "html"):
+    for form in ("terminal", "markdown", "html"):
         assert "sample 1700 is bad" in " ".join(
             project.run("report", "--format", form).stdout.split()
         )

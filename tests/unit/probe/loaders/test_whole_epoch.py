@@ -35,7 +35,7 @@ def read(function):
 
     source = BatchSource("make", function)
     source.make()
-    reader = whole_epoch.EpochReader(source, describe)
+    reader = whole_epoch.LaterBatches(source, describe)
     reader.read(whole_epoch.sampled_by(source))
     first = {"name": "batches", "arrays": [], "text_sha256": "", "files": {}, "empty": False}
     return {**first, "calls": 1, "later": reader.kept, "epoch": reader.epoch}
