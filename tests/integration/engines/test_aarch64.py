@@ -15,31 +15,33 @@ pytestmark = pytest.mark.slow
 
 # Without it, each program that Python starts would need the kernel to know about qemu.
 WRAPPER = '#!/bin/sh\nexec {qemu} -L {sysroot} -0 "$0" {program} "$@"\n'
-LOADERS = """
+# A process under qemu cannot be copied, so tune would import torch for each setting and round.
+PICTURES = """
     import io, pathlib
-    import numpy, torch
+    import numpy
     from PIL import Image
 
     JPEG = pathlib.Path(__file__).with_name("a.jpg").read_bytes()
 
-    def sample(number):
-        return numpy.array(Image.open(io.BytesIO(JPEG)).resize((8, 8))), number
-
-    class Pictures(torch.utils.data.Dataset):
+    class Pictures:
         def __len__(self):
             return 16
 
         def __getitem__(self, number):
-            return sample(number)
+            return numpy.array(Image.open(io.BytesIO(JPEG)).resize((8, 8))), number
+
+    def make():
+        return Pictures()
+"""
+STREAM = """
+    import torch
+    from pictures import Pictures
 
     class Stream(torch.utils.data.IterableDataset):
         def __iter__(self):
-            return map(sample, range(16))
+            return map(Pictures().__getitem__, range(16))
 
-    def sound():
-        return torch.utils.data.DataLoader(Pictures(), 4, num_workers=2)
-
-    def repeats():
+    def make():
         return torch.utils.data.DataLoader(Stream(), 4, num_workers=2)
 """
 
@@ -53,13 +55,14 @@ def environment(tmp_path_factory):
     packages = prefix / "lib/python3.11/site-packages"
     conda = [micromamba, "create", "-qy", "--no-pyc", "-p", prefix, "-c", "conda-forge"]
     conda += ["--platform", "linux-aarch64", "python=3.11", "sysroot_linux-aarch64=2.28"]
-    pip = [find_uv_bin(), "pip", "install", "--target", packages, "--only-binary", ":all:"]
+    pip = [find_uv_bin(), "pip", "install", "--only-binary", ":all:"]
     pip += ["--python-version", "3.11", "--python-platform", "aarch64-manylinux_2_28"]
+    own = [*pip, "--target", packages, "-r", ROOT / "pyproject.toml", "pillow"]
     # Later releases of torch bring gigabytes of NVIDIA's libraries.
-    pip += ["-r", ROOT / "pyproject.toml", "pillow", "torch==2.8.0"]
-    for command in (conda, pip):
+    torch = [*pip, "--target", prefix / "lib/torch", "torch==2.8.0"]
+    for command in (conda, own, torch):
         subprocess.run(command, check=True)
-    compileall.compile_dir(prefix / "lib/python3.11", quiet=2)  # qemu would take far longer.
+    compileall.compile_dir(prefix / "lib", quiet=2)  # qemu would take far longer.
     python = prefix / "bin/python3.11"
     program = python.rename(python.with_name("real"))
     sysroot = prefix / "aarch64-conda-linux-gnu/sysroot"
@@ -71,11 +74,14 @@ def environment(tmp_path_factory):
 @pytest.fixture
 def on_arm(environment, tmp_path):
     """Run imgmatrix itself in that environment, and return its JSON."""
-    Project(tmp_path, "local").write("loaders.py", LOADERS)
+    project = Project(tmp_path, "local")
+    project.write("pictures.py", PICTURES)
+    project.write("stream.py", STREAM)
     (tmp_path / "a.jpg").write_bytes(JPEG)
-    env = {**os.environ, "PYTHONPATH": str(ROOT), "IMGMATRIX_CACHE": str(tmp_path / "cache")}
 
-    def run(*arguments, status=0):
+    def run(*arguments, status=0, with_torch=False):
+        path = f"{ROOT}:{environment / 'lib/torch'}" if with_torch else str(ROOT)
+        env = {**os.environ, "PYTHONPATH": path, "IMGMATRIX_CACHE": str(tmp_path / "cache")}
         command = [environment / "bin/python", "-m", "harness", "--json", *arguments]
         done = subprocess.run(
             command, cwd=tmp_path, env=env, capture_output=True, text=True, check=False
@@ -99,12 +105,12 @@ def test_check_finds_a_cut_image(on_arm, tmp_path):
 
 
 def test_audit_finds_repeated_samples(on_arm, environment):
-    found = on_arm("audit", "loaders.py:repeats", "--python", environment, status=1)
+    found = on_arm("audit", "stream.py:make", "--python", environment, status=1, with_torch=True)
     assert "repeated-samples" in [finding["kind"] for finding in found["findings"]]
 
 
 def test_tune_answers_and_says_why_it_leaves_out_pillow_simd(on_arm, environment):
-    found = on_arm("tune", "loaders.py:sound", "--python", environment, "--budget", "1s")
+    found = on_arm("tune", "pictures.py:make", "--python", environment, "--budget", "1s")
     (cell,) = found["cells"]
     assert (cell["id"], cell["status"]) == ("environment-conda", "ok")
     assert found["tuning"]["given"]["per_second"] > 0
