@@ -6,6 +6,7 @@ from harness import words
 from harness.analysis.document import phrases
 from harness.analysis.outputs.compare import difference_fields
 from harness.analysis.outputs.fields import DifferenceFields
+from harness.analysis.outputs.images import can_be_image
 from harness.analysis.outputs.pixels import Difference
 from harness.analysis.run import RunAnalysis
 from harness.results.run import ResultKey
@@ -87,7 +88,7 @@ def _has_same_form(analysis: RunAnalysis, patched: ResultKey, plain: ResultKey) 
     def form(pair: ResultKey) -> object:
         (stage,) = analysis.run.stages(pair)
         arrays = [(array["shape"], array["dtype"]) for array in stage["arrays"]]
-        labels = [array["sha256"] for array in stage["arrays"] if len(array["shape"]) < 2]
-        return arrays, labels
+        labels = [array["sha256"] for array in stage["arrays"] if not can_be_image(array)]
+        return arrays, labels, stage["text_sha256"]
 
     return form(patched) == form(plain)
