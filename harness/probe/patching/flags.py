@@ -59,25 +59,26 @@ def _is_command_line(args: Any) -> bool:
     return all(each in sys.argv for each in args) if args else len(sys.argv) <= 1
 
 
-def flags_of(owner: object, name: str, value: object) -> dict[str, str]:
+def flags_of(owner: object, name: str) -> dict[str, str]:
     """Return the flags that decide `owner.name`, by their keys in `ArgumentSource`."""
     if name in _assigned:
         return {}
+    fields = owner if isinstance(owner, Mapping) else getattr(owner, "__dict__", {})
     for parsed in reversed(_parsed):
         actions = [each for each in parsed.actions if each.dest == name and each.option_strings]
-        if actions and parsed.values.get(name) == value and _holds(owner, parsed.values):
+        if not actions or parsed.values.get(name) != fields.get(name, _ABSENT):
+            continue
+        is_itself = isinstance(owner, argparse.Namespace) and fields.keys() >= parsed.values.keys()
+        if is_itself or _is_copy(fields, parsed.values):
             return {key: flag for action in actions for key, flag in _uses(action).items()}
     return {}
 
 
-def _holds(owner: object, values: dict[str, Any]) -> bool:
-    """Tell whether it is the parsed arguments or a copy, as Trainer's TrainingArguments are."""
-    fields = owner if isinstance(owner, Mapping) else getattr(owner, "__dict__", {})
+def _is_copy(fields: Mapping[str, Any], values: dict[str, Any]) -> bool:
+    """Tell whether they come from the parsed values, as Trainer's TrainingArguments do."""
     plain = {name: value for name, value in values.items() if isinstance(value, _PLAIN)}
     own = {name: fields.get(name, _ABSENT) for name in plain}
     equal = [name for name in plain if isinstance(own[name], _PLAIN) and own[name] == plain[name]]
-    if isinstance(owner, argparse.Namespace) and fields.keys() >= values.keys():
-        return True
     return len(equal) >= FEWEST_EQUAL
 
 

@@ -95,4 +95,5 @@ def describe_source(loaders: Sequence[Any], module: Any) -> SourceFacts:
         "package": entry.get("__package__") or "",
         "arguments": sources,
         "has_fast_images": _is_installed(),
+        "may_open_jpegs": True,
     }

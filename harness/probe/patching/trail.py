@@ -53,11 +53,11 @@ class Trail:
         elif inner := _argument_of("int", node):
             self._follow(Step(scope, inner))
         elif isinstance(node, ast.Attribute):
-            self.flags = flags.flags_of(scope.evaluate(node.value), node.attr, self.value)
+            self.flags = flags.flags_of(scope.evaluate(node.value), node.attr)
             if not self.flags:
                 self._follow_field(scope, node)
         elif isinstance(node, ast.Subscript) and isinstance(key := scopes.key_of(node), str):
-            self.flags = flags.flags_of(scope.evaluate(node.value), key, self.value)
+            self.flags = flags.flags_of(scope.evaluate(node.value), key)
 
     def _follow_name(self, scope: Scope, node: ast.Name) -> None:
         values = scopes.assigned_values(list(scopes.own_nodes(scope.node)), node)
@@ -139,7 +139,7 @@ class Trail:
         if not isinstance(node, ast.Name):
             self.steps.append(Step(scope, node))
             if owner := _argument_of("vars", node):
-                self.flags = flags.flags_of(scope.evaluate(owner), name, self.value)
+                self.flags = flags.flags_of(scope.evaluate(owner), name)
             return True
         own = scope.function and scope.function.args.kwarg
         is_parameter = bool(own and own.arg == node.id)

@@ -44,6 +44,8 @@ class SourceFacts(TypedDict):
     package: str
     arguments: dict[str, ArgumentSource]
     has_fast_images: bool
+    # False if it is known that PIL opens no JPEG for it.
+    may_open_jpegs: bool
 
 
 class Patched(TypedDict):

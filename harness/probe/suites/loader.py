@@ -153,6 +153,9 @@ class UserLoader(Workload):
         outputs.stage("batches")["normalizations"] = _normalizations(self._module).found
         if self._params.get("profile"):
             facts["profile"] = self._profile()
+            if "source" in facts:
+                # PIL imports this with its first JPEG, and the profile has loaded samples here.
+                facts["source"]["may_open_jpegs"] = "PIL.JpegImagePlugin" in sys.modules
         if "patched" in self._params:
             WATCH.setting = Setting(workers=0)
             with contextlib.closing(self._endless_sizes()) as sizes:

@@ -23,7 +23,7 @@ parser = argparse.ArgumentParser()
 parser.add_argument("-j", "--workers", type=int, default=2)
 parser.add_argument("--lr", default=0.1)
 parser.add_argument("--seed", default=1)
-args = parser.parse_args()
+args, _ = parser.parse_known_args()
 data = range(9)
 """
 LIBRARY = """
@@ -105,6 +105,14 @@ CHANGED = {
         "loader = main(**vars(args))",
         ["-j", "5"],
         "persistent_workers=workers > 0",
+    ),
+    "no_default": (
+        "parser.add_argument('--queue', type=int)\n"
+        "parser.add_argument('--keep', action='store_true')\n"
+        "args = parser.parse_args()\n"
+        "loader = library.create(data, args.workers, args.queue, args.keep)",
+        ["-j", "5", "--queue", "4", "--keep"],
+        "args.queue, args.keep)",
     ),
     "through_library": (
         "loader = library.create(data, jobs=args.workers)",

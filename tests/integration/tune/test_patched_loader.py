@@ -10,7 +10,7 @@ from PIL import Image
 from support import ROOT
 
 from harness.analysis.run import RunAnalysis
-from harness.commands.loader_cells import choose_cells
+from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.patch.cases import patched_case
 from harness.commands.tune.patch.pixels import judge_pixels
@@ -85,7 +85,7 @@ def try_patch(folder, words, python, variants=(False, True), tolerance=2):
     """Inspect the loader as it is written and with the patch, as `tune` does."""
     with chdir(folder):
         loader = parse_source(words)
-        matrix = choose_cells(None, loader.path, None, python).matrix
+        matrix = cells_of_loader(None, loader, None, python, ()).matrix
         cell, case = matrix.baseline, setting_case(TuneOptions(loader), matrix)
         builder = CellBuilder(None, Progress(), [cell])
         locked = lock_matrix(matrix, builder.cache, Progress())
@@ -178,7 +178,7 @@ def test_a_patch_whose_module_would_be_hidden_fails(project, python):
 @pytest.mark.slow
 def test_it_is_not_advised_where_it_is_unused_or_there_already(project, python):
     photo = write_script(project, "train.py").with_name("photo.jpg")
-    Image.open(photo).copy().save(photo, "PNG")
+    Image.open(photo).resize((64, 48)).save(photo)
     tried = try_patch(project.folder, ["train.py:make"], python, [False])
     assert not tried.verdicts[0].is_used
     assert "none of its images" in tried.verdicts[0].notes[0]

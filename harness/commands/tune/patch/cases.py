@@ -20,8 +20,8 @@ def patched_case(case: Case, facts: LoaderFacts, exact: bool) -> Case | str:
     found = facts["source"]
     if found["has_fast_images"]:
         return "It uses fast_images already."
-    if "profile" in facts and "PIL" not in facts["profile"]["decoders"]:
-        return "It does not decode with PIL, so fast_images would gain nothing."
+    if not found["may_open_jpegs"]:
+        return "It opens no JPEG with PIL, so fast_images would gain nothing."
     if not found["entry"]:
         return "All its code is installed, so there is no file to add fast_images to."
     try:
