@@ -71,9 +71,10 @@ class Script:
 
 def tune(card: Scorecard, script: Script, name: str) -> Any:
     settings = [f"{key}={value}" for key, value in script.variables.items()]
+    # --no-build keeps Pillow-SIMD out of the promise.
     # The command must not see the PYTHONPATH that finds imgmatrix.
     command = ["env", "-u", "PYTHONPATH", *settings, *script.command]
-    done = timed([*IMGMATRIX, "tune", "--json", "--", *command], script.folder)
+    done = timed([*IMGMATRIX, "tune", "--json", "--no-build", "--", *command], script.folder)
     card.check(f"{name}: the time of tune", done.seconds, "s")
     return json.loads(done.output)["tuning"]
 

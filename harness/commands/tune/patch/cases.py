@@ -20,10 +20,10 @@ def patched_case(case: Case, facts: LoaderFacts, exact: bool) -> Case | str:
     found = facts["source"]
     if found["has_fast_images"]:
         return "It uses fast_images already."
-    if not found["may_open_jpegs"]:
-        return "It opens no JPEG with PIL, so fast_images would gain nothing."
     if not found["entry"]:
         return "All its code is installed, so there is no file to add fast_images to."
+    if not found["may_open_jpegs"]:
+        return "It opens no JPEG with PIL, so fast_images would gain nothing."
     try:
         install = UserSource(case.loader, found).install(exact=False)
     except (OSError, SyntaxError) as error:
