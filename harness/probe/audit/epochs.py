@@ -23,7 +23,9 @@ from .taps import TAPS, Delivered
 # A random loader is read for further epochs until it has drawn for this many samples. An error
 # that hits one sample in 700 is then missed once in 5,000 audits.
 ENOUGH_DRAWS = 6000
-MOST_EPOCHS = 50
+MOST_EPOCHS = 200
+# With no budget, no further epoch begins after this long.
+HUNTING_SECONDS = 60.0
 # Each worker of a stream is read for this many samples, however small the budget is.
 FEWEST_SAMPLES = 32
 # With no budget, a stream that shows no sign of an end is given up after this long.
@@ -70,7 +72,7 @@ class EpochReader:
 
     def _wants_more(self) -> bool:
         epochs = self.record.epochs
-        has_time = self._seconds is None or self._spent < self._seconds
+        has_time = self._spent < (HUNTING_SECONDS if self._seconds is None else self._seconds)
         raised = any(epoch.all_errors for epoch in epochs)
         read = self._trial.ranks * sum(sum(epoch.sizes) for epoch in epochs)
         is_short = epochs[-1].ended and epochs[-1].sizes and read < ENOUGH_DRAWS

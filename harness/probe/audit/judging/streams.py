@@ -12,7 +12,7 @@ from .beginnings import judge_beginnings
 from .inquiry import Between, Inquiry
 from .views import SOURCE, is_content, is_naming, seen, views_of
 
-REFERENCE_SHARE = 0.6
+REFERENCE_SHARE, OVERTIME = 0.6, 3
 # Where samples cannot be told apart, a length may vary by this share, as after a random filter.
 LENGTH_TOLERANCE = 0.2
 
@@ -54,7 +54,8 @@ def _reference(inquiry: Inquiry) -> RankRecord | None:
     """Read it in one process, far enough to see whether each lane had a whole epoch."""
     first = inquiry.epoch(0)
     ended = all(epoch.ended for epoch in first)
-    seconds = inquiry.share(REFERENCE_SHARE)
+    # An end that is in sight is worth some overtime: whole epochs settle everything.
+    seconds = inquiry.share(REFERENCE_SHARE * (OVERTIME if ended else 1))
     if seconds is None and not ended:
         seconds = 10.0  # The stream has no end.
     fewest = _count(first) // _lanes(inquiry) + 1 if ended else 0
