@@ -291,7 +291,9 @@ def stream_with_shared_shuffle():
 
 
 def stream_with_copied_generator():
-    return batches(Stream(lambda: own_share(range(COUNT)), Rows(SHARED_GENERATOR.random).__getitem__))
+    return batches(
+        Stream(lambda: own_share(range(COUNT)), Rows(SHARED_GENERATOR.random).__getitem__)
+    )
 
 
 def stream_of_fixed_length():
@@ -304,6 +306,10 @@ def stream_uneven():
 
 def endless():
     return batches(Stream(lambda: (random.randrange(500) for _ in itertools.count())))
+
+
+def endless_split():
+    return batches(Stream(lambda: own_share(itertools.count())))
 
 
 def endless_unsplit():
@@ -335,15 +341,15 @@ def used_up():
     return UsedUp()
 
 
-def million():
-    dataset = Rows(count=1_000_000)
+def long_index():
+    dataset = Rows(count=100_000)
     sampler = data.DistributedSampler(dataset, distributed.get_world_size(), rank=0)
     return batches(dataset, sampler=sampler)
 
 
 def audit(name, ranks, seconds=None, replays=()):
     """Ask a new session, as the cell's worker does."""
-    from harness.probe.audit import epochs
+    from harness.probe.audit import conductor, epochs
     from harness.probe.audit import ranks as processes
     from harness.probe.process.session import CaseSession
     from harness.probe.protocol import wire
@@ -353,6 +359,8 @@ def audit(name, ranks, seconds=None, replays=()):
         epochs.ENDLESS_SECONDS = 0.3
         if "rare_error" not in name:
             epochs.ENOUGH_DRAWS = 0
+        if name != "stream_with_shared_shuffle":
+            conductor._check_memory = lambda *_: True  # It has tests of its own.
         if name == "hangs":
             processes.IDLE_SECONDS = 1
         case = {"suite": "loader", "folder": FOLDER, "params": {"path": __file__, "name": name}}

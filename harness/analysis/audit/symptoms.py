@@ -5,6 +5,7 @@ from harness.probe.protocol.audit import Audited, Evidence, Unchecked
 
 UNCHECKED: dict[Unchecked, str] = {
     "samples": "Whether an epoch has each sample once is not settled. Give a longer --budget.",
+    "split": "Nothing shows yet that its workers split the stream between them.",
     "epochs": "It serves only one epoch, so epochs were not compared.",
     "ranks": "It is a bare dataset, so nothing says how ranks would share it.",
     "memory": "Whether its memory grows is not settled. Mend any error, or give a longer --budget.",

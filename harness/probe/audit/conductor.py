@@ -17,6 +17,7 @@ from .memory import find_growth
 from .ranks import BEAT, Send
 from .records import RankRecord, Trial
 from .subject import Subject
+from .traits import set_epoch
 
 # The shares of the budget. A stream's comes on top of that of its reference.
 READING_SHARE, MEMORY_SHARE = 0.6, 0.25
@@ -48,7 +49,7 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
         judge = judge_indexed if any(record.is_indexed for record in records) else judge_stream
         judge(inquiry)
     else:
-        inquiry.unchecked.append("samples")
+        inquiry.unchecked += ["samples", "split"]
     if not all(record.traits.has_epochs for record in records):
         inquiry.unchecked.append("epochs")
     if raised or not _check_memory(subject, inquiry):
@@ -97,7 +98,7 @@ def _watch_memory(
     send: Send,
 ) -> None:
     source = open_source()
-    source.make()
+    set_epoch(source.made(), 0)
     send(BEAT)
     if rank == 0:
         send(find_growth(source, samples, seconds))

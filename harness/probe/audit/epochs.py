@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import math
 import time
 from collections.abc import Iterator
@@ -59,6 +60,8 @@ class EpochReader:
             # As after a `break` in a training loop, torch ends the workers that are not kept.
             self._items = None
             WATCH.forget()
+            if number and self.record.epochs[-1].errors:
+                gc.collect()  # The traceback holds the iterator.
             if number and not self.record.traits.has_epochs:
                 self._source.drop_iterator()
                 self._loader = self._source.made()

@@ -46,6 +46,8 @@ class Trial:
     # Whether a stream's generators are reset before each sample, and the one that is left free.
     pinned: bool = False
     free: str | None = None
+    # Whether all workers start with the same generators, so that only a split sets them apart.
+    same_start: bool = False
 
 
 @dataclass(frozen=True)
@@ -174,6 +176,8 @@ class Traits:
     has_set_epoch: bool = False
     calls_set_epoch: bool = True
     has_with_epoch: bool = False
+    # The argument of a with_epoch that each worker applies, if nothing outside cuts the epoch.
+    epoch_in_workers: int = 0
     divides_epoch: bool = False
 
     @property

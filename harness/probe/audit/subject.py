@@ -93,7 +93,7 @@ class Subject:
         if self._made and not has_group:
             return self._made
         for name, module in list(sys.modules.items()):
-            if self._is_users(module) and "fast_images" not in name:
+            if self._is_users(module) and "fast_images" not in name and not name.endswith("main__"):
                 del sys.modules[name]
         module, _ = import_file(self._script)
         name = self._params["name"]

@@ -15,6 +15,7 @@ from typing import Any, Callable
 from ..loaders.hooks import is_stream
 from . import entropy
 from .feed import Feed
+from .generators import Generators
 from .readers import IndexedReader, StreamReader
 from .records import Lane, Task, Trial
 
@@ -68,16 +69,20 @@ class WorkerStart:
 
     own: Callable[[int], object] | None
     seed: int
-    is_salted: bool
+    trial: Trial
 
     def __call__(self, worker: int) -> None:
-        if not TAPS.is_worker:
+        is_first = not TAPS.is_worker
+        if is_first:
             TAPS.is_worker = True
             install(sys.modules["torch.utils.data.dataloader"])
             entropy.start(entropy.derive(self.seed, worker))
-            entropy.set_salted(self.is_salted)
+            entropy.set_salted(self.trial.salted)
         if self.own:
             self.own(worker)
+        if is_first and self.trial.same_start:
+            dataset = sys.modules["torch.utils.data"].get_worker_info().dataset
+            Generators({"dataset": dataset}).seed(0)
 
 
 def install(module: Any) -> None:
@@ -114,7 +119,7 @@ def _start(original: Any, iterator: Any, loader: Any) -> None:
     seed = entropy.derive("worker", TAPS.task.rank, TAPS.starts)
     own = loader.worker_init_fn
     own = own.own if isinstance(own, WorkerStart) else own
-    vars(loader)["worker_init_fn"] = WorkerStart(own, seed, TAPS.task.trial.salted)
+    vars(loader)["worker_init_fn"] = WorkerStart(own, seed, TAPS.task.trial)
 
 
 def _next_index(original: Any, iterator: Any) -> Any:

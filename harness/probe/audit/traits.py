@@ -64,6 +64,10 @@ def traits_of(loader: Any) -> Traits:
         elif not traits.open_file and _is_open_file(value):
             traits.open_file = path.replace("loader.dataset", "dataset", 1)
             traits.file_class = f"{package}.{type(value).__name__}"
+    inner = loader.pipeline[0] if is_a(loader, "webdataset", "WebLoader") else loader
+    is_in_workers = is_a(inner, "torch", "DataLoader") and getattr(loader, "nsamples", 0) <= 0
+    if is_in_workers and is_a(inner.dataset, "webdataset", "DataPipeline"):
+        traits.epoch_in_workers = max(0, inner.dataset.nsamples)
     traits.divides_epoch = traits.has_with_epoch and _divides_epoch_by_workers()
     return traits
 

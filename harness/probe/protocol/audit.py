@@ -57,6 +57,8 @@ Cause = Literal[
 Unchecked = Literal[
     # The stream was too long for the budget, and its beginning shows no fault.
     "samples",
+    # It comes with "samples", where the beginning does not even show that the workers split it.
+    "split",
     # It serves one epoch only, so that epochs cannot be compared.
     "epochs",
     # It is a bare dataset, so that nothing says how ranks would share it.

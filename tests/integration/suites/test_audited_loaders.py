@@ -24,6 +24,7 @@ TRUTH = {
     "stream_with_duplicates/1": [],
     "stream_with_shared_shuffle/1": [],
     "endless/1": [],
+    "endless_split/1": [],
     "copied_generator/1": [
         "repeated-draws workers copied-generator",
         "repeated-draws epochs copied-generator",
@@ -37,7 +38,7 @@ TRUTH = {
     "sound/2": ["repeated-samples ranks no-distributed-sampler"],
     "split_differently/2": ["repeated-samples ranks", "lost-samples ranks"],
     "uneven_indices/2": ["uneven-ranks ranks"],
-    "million/2": ["repeated-samples ranks no-distributed-sampler", "lost-samples ranks"],
+    "long_index/2": ["repeated-samples ranks no-distributed-sampler", "lost-samples ranks"],
     "shared_file/1": ["wrong-samples workers shared-file"],
     "rare_error/1": ["error"],
     "crashes/1": ["error crashed"],
@@ -58,12 +59,12 @@ TRUTH = {
     "used_up/1": ["epoch-length epochs used-up"],
 }
 # All others are read in full, so that the machine's load changes nothing.
-SECONDS = {"million": 0.1, "endless": 0.3, "endless_unsplit": 0.3, "endless_unsplit_files": 0.3}
+SHORT = ("long_index", "endless", "endless_split", "endless_unsplit", "endless_unsplit_files")
 
 
 def requests():
     names = (name.split("/") for name in TRUTH)
-    return json.dumps([(name, int(ranks), SECONDS.get(name)) for name, ranks in names])
+    return json.dumps([(name, int(ranks), 0.2 if name in SHORT else None) for name, ranks in names])
 
 
 def named(evidence):
@@ -82,8 +83,10 @@ def check(lines):
 
     assert counts("sound/1") == counts("stream/2") == [96, 96, True]
     assert counts("endless/1")[1:] == [None, False]
-    assert counts("million/2")[1:] == [1_000_000, False]
-    assert found["million/2"]["evidence"][0]["figures"] == {"repeated": 500_000, "read": 1_000_000}
+    assert found["endless/1"]["unchecked"] == ["samples", "split"]
+    assert found["endless_split/1"]["unchecked"] == ["samples"]
+    assert counts("long_index/2")[1:] == [100_000, False]
+    assert found["long_index/2"]["evidence"][0]["figures"] == {"repeated": 50_000, "read": 100_000}
     assert found["copied_generator/1"]["evidence"][0]["detail"] == "dataset.generator"
     for name in ("rare_error/1", "stream_with_rare_error/1"):
         (error,), (again,) = found[name]["evidence"], replies[name]["replayed"]["evidence"]

@@ -37,6 +37,22 @@ def judge_beginnings(inquiry: Inquiry, single: RankRecord, is_sampled: bool) -> 
             _judge(inquiry, records, alone, is_sampled)
 
 
+def shows_a_split(inquiry: Inquiry) -> bool:
+    """Tell whether the workers yield different samples even when they all draw the same."""
+    if inquiry.traits.resamples:
+        return True
+    wanted = PINNED_SAMPLES * inquiry.traits.workers
+    records = inquiry.attempt(epochs=1, pinned=True, same_start=True, fewest_samples=wanted)
+    if not records:
+        return False
+    epoch = records[0].epochs[0]
+    lanes = [lane.samples for lane in (epoch.hidden_lanes or epoch.lanes).values()]
+    view = SOURCE if SOURCE in views_of(*lanes) else WHOLE
+    parts = [set(seen(lane, view)) for lane in lanes]
+    different = sum(map(len, parts))
+    return 2 * different > sum(map(len, lanes)) and len(set().union(*parts)) >= 0.99 * different
+
+
 def _judge_resamplers(inquiry: Inquiry) -> None:
     for between, one, other in draws.pairs(draws.lanes_of(inquiry)):
         if not one.resampler or one.resampler != other.resampler:

@@ -54,7 +54,9 @@ def add_shared(inquiry: Inquiry, between: Between, path: str = "") -> None:
     sharing = {"workers": traits.workers, "ranks": inquiry.ranks}.get(between, 2)
     cause = _cause(traits, between, path)
     # The generators of albumentations are set through the outermost Compose.
-    detail = path.rpartition(".")[0].partition(".transforms[")[0] if cause == "albumentations" else path
+    detail = (
+        path.rpartition(".")[0].partition(".transforms[")[0] if cause == "albumentations" else path
+    )
     found = inquiry.add("repeated-draws", between, cause, detail, sharing=sharing)
     for lane in lanes_of(inquiry).values():
         if found and path in lane.classes:

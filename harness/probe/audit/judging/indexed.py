@@ -155,9 +155,8 @@ def _field(fields: Fields, number: int) -> int | None:
 def _judge_values(inquiry: Inquiry, alone: list[RankRecord]) -> None:
     reads = [read for record in alone for read in _first_lane(record).reread if read.alone]
     examined = [read for read in reads if read.again]
-    has_same_generators = (
-        _first_lane(alone[0]).augmenters == _first_lane(inquiry.records[0]).augmenters
-    )
+    here, there = (_first_lane(records[0]).states for records in (inquiry.records, alone))
+    file = inquiry.traits.open_file
     wrong: list[Reread] = []
     for number in range(max((len(read.alone) for read in reads), default=0)):
         ways = [[_field(each, number) for each in read[1:]] for read in examined]
@@ -169,7 +168,8 @@ def _judge_values(inquiry: Inquiry, alone: list[RankRecord]) -> None:
             r for r in reads if _field(r.alone, number) != _field(r.delivered.fields, number)
         ]
         is_random = any(first != reseeded for first, _, reseeded, _ in ways)
-        if is_random and (not has_same_generators or len(differing) == len(reads)):
+        is_total = len(differing) == len(reads) and not file
+        if is_random and (here.keys() != there.keys() or is_total):
             continue  # A worker draws in another way.
         if any(read.again for read in differing):
             wrong = max(wrong, differing, key=len)
@@ -177,7 +177,6 @@ def _judge_values(inquiry: Inquiry, alone: list[RankRecord]) -> None:
         figures = {"wrong": len(wrong), "compared": len(reads)}
         if isinstance(key := wrong[0].delivered.key, int):
             figures["sample"] = key
-        file = inquiry.traits.open_file
         inquiry.add("wrong-samples", "workers", "shared-file" if file else None, file, **figures)
 
 

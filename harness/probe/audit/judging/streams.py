@@ -8,7 +8,7 @@ from typing import Sequence
 from ...protocol.audit import Cause
 from ..records import Epoch, Lane, RankRecord, Sample
 from . import counting, stream_draws
-from .beginnings import judge_beginnings
+from .beginnings import judge_beginnings, shows_a_split
 from .inquiry import Between, Inquiry
 from .views import SOURCE, is_content, is_naming, seen, views_of
 
@@ -24,6 +24,8 @@ def judge_stream(inquiry: Inquiry) -> None:
         single = _reference(inquiry)
         if single is None or not _judge_samples(inquiry, single):
             inquiry.unchecked.append("samples")
+            if inquiry.traits.workers > 1 and not shows_a_split(inquiry):
+                inquiry.unchecked.append("split")
     _judge_second_epoch(inquiry)
     stream_draws.judge_draws(inquiry, single)
     if single and inquiry.traits.has_epochs:
@@ -94,7 +96,7 @@ def _judge_samples(inquiry: Inquiry, single: RankRecord) -> bool:
         return all(epoch.ended for epoch in epochs) or inquiry.has("repeated-samples")
     judge_beginnings(inquiry, single, is_sampled=reference.ended and _is_sampled(single, views))
     if not inquiry.has("repeated-samples") or is_counted_by_worker:
-        _judge_length(inquiry, reference, epochs)
+        _judge_length(inquiry, single, epochs)
     is_whole = reference.ended and all(epoch.ended for epoch in epochs)
     return is_whole or inquiry.has("repeated-samples", "lost-samples", "epoch-length")
 
@@ -202,21 +204,37 @@ def _without_seeded(inquiry: Inquiry, reference: Sequence[Sample], views: list[i
     ]
 
 
-def _judge_length(inquiry: Inquiry, reference: Epoch, epochs: Sequence[Epoch]) -> None:
-    traits, expected, delivered = inquiry.traits, _count([reference]), _count(epochs)
-    allowed = LENGTH_TOLERANCE * expected + _slack(inquiry, epochs)
-    longest = max(sum(epoch.sizes) for epoch in epochs)
+def _judge_length(inquiry: Inquiry, single: RankRecord, epochs: Sequence[Epoch]) -> None:
+    traits, reference = inquiry.traits, single.epochs[0]
+    expected, delivered = _count([reference]), _count(epochs)
+    slack = _slack(inquiry, epochs)
     # Each rank may have an epoch of its own, as with resampled shards.
-    if reference.ended and longest > expected + allowed:
+    longest = max(sum(epoch.sizes) for epoch in epochs)
+    is_longer = reference.ended and longest > (1 + LENGTH_TOLERANCE) * expected + slack
+    if not reference.ended and traits.epoch_in_workers and traits.workers > 1:
+        # The epoch is too long to read, but its length is written down.
+        lane = next(iter((reference.hidden_lanes or reference.lanes).values()))
+        expected = traits.epoch_in_workers * (max(reference.sizes) if lane.is_batched else 1)
+        is_longer, longest = True, expected * traits.workers
+    is_chosen = traits.resamples or traits.has_with_epoch
+    is_steady = not is_chosen and _is_steady([single]) and _is_steady(inquiry.records)
+    fewest = expected * (1 if is_steady else 1 - LENGTH_TOLERANCE) - slack
+    if is_longer:
         if traits.divides_epoch and traits.workers == traits.written_workers:
             return
         if traits.length and all(len(epoch.sizes) == traits.length for epoch in epochs):
             return  # It has the steps that its len() promises.
         cause: Cause | None = "with-epoch" if traits.has_with_epoch else None
         inquiry.add("epoch-length", "workers", cause, delivered=longest, expected=expected)
-    elif all(epoch.ended for epoch in epochs) and delivered < expected - allowed:
+    elif all(epoch.ended for epoch in epochs) and delivered < fewest:
         between: Between = "ranks" if inquiry.ranks > 1 else "workers"
-        if traits.resamples or traits.has_with_epoch:
+        if is_chosen:
             inquiry.add("epoch-length", between, delivered=delivered, expected=expected)
         else:
             inquiry.add("lost-samples", between, lost=expected - delivered, expected=expected)
+
+
+def _is_steady(records: Sequence[RankRecord]) -> bool:
+    """Tell whether both epochs have ended, after as many samples."""
+    pairs = [record.epochs[:2] for record in records]
+    return all(a.ended and b.ended and sum(a.sizes) == sum(b.sizes) for a, b in pairs)
