@@ -56,6 +56,15 @@ class VariantAudits:
             self._trials.reasons[variant] = reason
         return reason is None
 
+    def finds_fault(self, variant: Variant) -> bool:
+        """Tell whether a short audit finds something new. A doubt does not count."""
+        if reason := self._why_not(variant):
+            if variant in self.unsettled:
+                self.unsettled.remove(variant)
+                return False
+            self._trials.reasons[variant] = reason
+        return variant in self.faulty
+
     def _why_not(self, variant: Variant) -> str | None:
         event = self.of(variant)
         if "found" not in event:

@@ -75,9 +75,10 @@ class ChangeSearch:
 
     def try_threads(self) -> None:
         workers = self._trials.workers(self.current)
-        if self._has_time or self._trials.facts["uses_opencv"] or workers == 0:
+        is_busy = self._waiting < MOSTLY_WAITS
+        if self._has_time or (is_busy and (self._trials.facts["uses_opencv"] or workers == 0)):
             self.offer({"threads": 1})
-        if self._trials.facts["style"] is None or self._waiting >= MOSTLY_WAITS:
+        if self._trials.facts["style"] is None or not is_busy:
             return
         # A library's own threads may be why more workers gained nothing.
         others: list[VariantChange] = []
@@ -156,11 +157,7 @@ class ChangeSearch:
         enough = self._trials.node.cores_of_rank / max(1 - self._waiting, 0.01)
         count = self._first_count(enough)
         best, misses = attempt(count), 0
-        while (
-            rates[count]
-            and self._may_double(count)
-            and (CLEAR_GAIN * count < enough or self._has_time)
-        ):
+        while rates[count] >= NEAR * best > 0 and self._may_double(count, enough):
             count *= 2
             misses = 0 if attempt(count) > LEAST_GAIN * best else misses + 1
             best = max(best, rates[count])
@@ -168,10 +165,11 @@ class ChangeSearch:
             if misses > (1 if count < enough else 0):
                 break
         # Halve them until the loader works, and is clearly slower.
-        while count > 1 and (self._has_time or not best):
+        while count > 1 and (count > self._cores or self._has_time or not best):
             count //= 2
             best = max(best, attempt(count))
-            if 0 < rates[count] < NEAR * best:
+            best_above = max(rates[each] for each in rates if each >= count)
+            if 0 < rates[count] < NEAR * best_above:
                 break
         lead = max(rates, key=rates.__getitem__)
         for between in (lead * 3 // 4, lead * 3 // 2):
@@ -185,7 +183,7 @@ class ChangeSearch:
 
     def _first_count(self, enough: float) -> int:
         count = self._cores
-        while 4 * count <= min(enough, MOST_WORKERS / 2):
+        while 4 * count <= min(enough, MOST_WORKERS / 2, self._epoch_batches / 2):
             count *= 2
         if step := self._trials.step:
             sample = sum(each["seconds"] for each in self._trials.facts["profile"]["steps"])
@@ -193,8 +191,16 @@ class ChangeSearch:
             count = min(count, max(1, math.ceil(CLEAR_GAIN * batch / step)))
         return count
 
-    def _may_double(self, count: int) -> bool:
+    @property
+    def _epoch_batches(self) -> float:
+        found = self._trials.last(self._trials.given)
+        return (found["epoch_seconds"] or math.inf) * found["per_second"] / found["batch_samples"]
+
+    def _may_double(self, count: int, enough: float) -> bool:
         trials, variant = self._trials, self._with(count)
+        is_expected = CLEAR_GAIN * count < enough
+        if 2 * count > self._epoch_batches or not (is_expected or self._has_time):
+            return False
         if trials.keeps_up(trials.rate(variant)) or 2 * count > max(MOST_WORKERS, 2 * self._cores):
             return False
         found = trials.last(variant)
@@ -219,28 +225,33 @@ class ChangeSearch:
         now = self._trials.workers(self.current)
         one_more = max(1, now) + 1
         while lead := self._lead([self._workers_change(n) for n in counts if n != now]):
-            if self._needs_no_early_audit or self._is_clean(lead):
+            count = lead["workers"]
+            # A fault between workers mostly shows with one more already, in a cheaper audit.
+            if count > 2 * one_more and self._audits.finds_fault(self._with(one_more)):
+                count = one_more
+            elif self._needs_no_early_audit or self._is_clean(lead):
                 self.take(lead)
                 return
-            count = lead["workers"]
-            if self._audits.unsettled and count > 1:
-                counts = [1] if now == 0 else []
-                continue
             if count < now:
                 counts.remove(count)
                 continue
-            # A fault between workers mostly shows with one more already, which spares many audits.
-            if count > one_more and not self._audits.is_clean(self._with(one_more)):
-                count = one_more
-            fewer = [count // 2] if count // 2 > now else []
-            counts = sorted({*(each for each in counts if each < count), *fewer})
+            if self._audits.unsettled:
+                count = one_more if count > 1 else 1
+            counts = self._below(count, counts)
+
+    def _below(self, count: int, counts: list[int]) -> list[int]:
+        """Rule out this many workers and more. Return the numbers that are left to choose from."""
+        for more in counts:
+            if more > count:
+                self._trials.reasons.setdefault(self._with(more), "no audit has passed so many")
+        fewer = [count // 2] if count // 2 > self._trials.workers(self.current) else []
+        return sorted({*(each for each in counts if each < count), *fewer})
 
     def _workers_change(self, count: int) -> VariantChange:
         """A loader's first workers may gain only if they need not start anew in each epoch."""
         variant = self._with(count)
-        if self._trials.workers(self.current) == 0 and self._trials.rate(variant):
-            together: VariantChange = {"workers": count, "persistent": True}
-            is_slow = self._gain({"workers": count}) < LEAST_GAIN and count == self._cores
-            if is_slow and self._starts_slowly(variant):
-                return together
+        are_first = self._trials.workers(self.current) == 0 and count == self._cores
+        is_slow = are_first and 0 < self._gain({"workers": count}) < LEAST_GAIN
+        if is_slow and self._starts_slowly(variant):
+            return {"workers": count, "persistent": True}
         return {"workers": count}

@@ -80,6 +80,8 @@ def _headline(tuning: Tuning, findings: int) -> Iterator[str]:
     if tuning["changes"]:
         rate = words.amount(best["per_second"])
         yield f"With the changes it gives {rate}: {_gain(tuning['gain'])}."
+    if len(tuning["findings"]) > findings and not tuning["stall"]:
+        yield "A faster setting would break it, unless you apply the fix below."
 
 
 def _gain(row: RatioFields) -> str:
@@ -172,6 +174,8 @@ def _changes(tuning: Tuning) -> Section:
         title = "Changes to make"
     elif tuning["undecided"]:
         title = "No change has proved faster yet"
+    elif tuning["findings"]:
+        title = "There is nothing else to change."
     else:
         title = "There is nothing to change for speed."
     return Section(title, [Items(items)])

@@ -48,6 +48,9 @@ class Model:
     noise: float = 0.002
     memory: int = 100 * GB
     shm: int = 100 * GB
+    # The seconds that each worker adds to that, and the samples of an epoch.
+    start_of_each: float = 0
+    samples: int = 100_000
     # These get a Setting, with the number of workers filled in.
     speed_up: object = lambda setting: 1
     # A factor for the brief tries alone.
@@ -66,7 +69,8 @@ class Model:
         own *= 1.001**workers / self.speed_up(setting)
         if not workers:
             return own + step
-        return max(own, step + self.handover) + (0 if setting.persistent else self.start)
+        start = 0 if setting.persistent else self.start
+        return max(own, step + self.handover) + start + workers * self.start_of_each
 
     def facts(self, setting):
         steps = [{"name": "decoding", "seconds": self.busy + self.waits}]
@@ -126,8 +130,8 @@ class ModelLockstep:
         return {
             "per_second": self.model.luck(setting) / seconds,
             "batch_samples": BATCH,
-            "start_seconds": 1000 * self.model.start,
-            "epoch_seconds": 1000 * seconds,
+            "start_seconds": self.model.samples * self.model.start,
+            "epoch_seconds": self.model.samples * seconds,
             **{key: facts[key] for key in ("memory_bytes", "shm_bytes")},
         }
 
@@ -210,6 +214,13 @@ def test_a_waiting_loader_gets_more_workers_than_cores(tune, waits, workers):
     assert tune(Model(2, waits=waits))["best"]["workers"] == workers
 
 
+@pytest.mark.parametrize("samples", [200, 100_000])
+def test_workers_that_cost_more_than_they_gain_are_not_doubled(tune, samples):
+    model = Model(waits=0.06, start_of_each=0.004, samples=samples)
+    assert tune(model, budget=1)["best"]["workers"] == 4
+    assert max(setting.workers for setting in asked(model, "try")) <= min(32, samples / BATCH)
+
+
 def test_each_change_has_its_own_gain(tune):
     def speed_up(setting):
         return (1.5 if setting.threads == 1 else 1) * (1.1 if setting.malloc else 1)
@@ -260,7 +271,7 @@ def test_a_stream_gets_more_workers_only_if_an_audit_reaches_its_end(tune, secon
     tuning = tune(model)
     assert (tuning["best"]["workers"], tuning["best"]["malloc"]) == (workers, True)
     assert ("audit --workers 32 --full" in tuning["said"]) == (workers == 1)
-    assert len(asked(model, "audit")) <= 5
+    assert len(asked(model, "audit")) <= 6
 
 
 def test_a_fault_between_workers_gets_no_more_workers_and_comes_first(tune):
