@@ -3,13 +3,13 @@
 from harness.analysis.audit.added import added_evidence
 from harness.commands.tune.trials import LoaderTrials
 from harness.commands.tune.variants import Variant
-from harness.probe.protocol.audit import Audited, Evidence
+from harness.probe.protocol.audit import Audited, Evidence, Unchecked
 from harness.results.events import AuditEvent
 
 # An audit reads for this share of the budget, and for at least these seconds.
 SHARE, LEAST_SECONDS = 1 / 20, 4.0
-# The same for a stream whose workers can be judged only at its end.
-LONG_SHARE, LEAST_LONG_SECONDS = 1 / 2, 20.0
+# The same for one more audit of a stream, whose end would tell more about its workers.
+LONG_SHARE, LEAST_LONG_SECONDS = 1 / 4, 20.0
 
 
 class VariantAudits:
@@ -18,12 +18,12 @@ class VariantAudits:
         self._events: dict[Variant, AuditEvent] = {}
         # The variants that would add a finding, with what they add and their whole audit.
         self.faulty: dict[Variant, tuple[list[Evidence], Audited]] = {}
-        # The variants whose stream was too long to tell.
+        # The variants whose stream does not show that the workers split it.
         self.unsettled: list[Variant] = []
         # With these numbers of workers, an epoch holds what it holds now. One worker reads it all.
         given = trials.facts["workers"]
         self._settled_workers = {given, 0, 1} if given <= 1 else {given}
-        self._is_too_long = False
+        self._had_long_audit = False
         # What the last short audit took.
         self.seconds = 0.0
 
@@ -45,38 +45,34 @@ class VariantAudits:
         """
         if variant == self._trials.given:
             return True
-        reason = self._why_not(variant)
-        if variant in self.unsettled and not self._is_too_long:
-            self.unsettled.remove(variant)
+        is_new = self._trials.workers(variant) not in self._settled_workers
+        if is_new and self._lacks(variant, "samples") and not self._had_long_audit:
+            self._had_long_audit = True
             seconds = max(LEAST_LONG_SECONDS, LONG_SHARE * self._trials.budget.seconds)
-            self._events[variant] = self._trials.audit(variant, seconds)
-            reason = self._why_not(variant)
-            self._is_too_long = variant in self.unsettled
-        if reason:
-            self._trials.reasons[variant] = reason
-        return reason is None
+            if not self.finds_fault(variant):
+                self._events[variant] = self._trials.audit(variant, seconds)
+        if self.finds_fault(variant):
+            return False
+        if is_new and self._lacks(variant, "split"):
+            self.unsettled.append(variant)
+            self._trials.reasons[variant] = "the audit could not tell whether they repeat samples"
+            return False
+        self._settled_workers.add(self._trials.workers(variant))
+        return True
 
     def finds_fault(self, variant: Variant) -> bool:
-        """Tell whether a short audit finds something new. A doubt does not count."""
-        if reason := self._why_not(variant):
-            if variant in self.unsettled:
-                self.unsettled.remove(variant)
-                return False
-            self._trials.reasons[variant] = reason
-        return variant in self.faulty
-
-    def _why_not(self, variant: Variant) -> str | None:
-        event = self.of(variant)
+        """Tell whether its audit fails, or finds something new. A doubt does not count."""
+        event, reasons = self.of(variant), self._trials.reasons
         if "found" not in event:
-            return f"its audit failed: {event['failure']['reason']}"
+            reasons[variant] = f"its audit failed: {event['failure']['reason']}"
+            return True
         before, after = self.of(self._trials.given).get("found"), event["found"]
         if added := added_evidence(before, after) if before else after["evidence"]:
             self.faulty[variant] = added, after
             kinds = dict.fromkeys(evidence["kind"] for evidence in added)
-            return f"it would add a finding: {', '.join(kinds)}"
-        workers = self._trials.workers(variant)
-        if "samples" in after["unchecked"] and workers not in self._settled_workers:
-            self.unsettled.append(variant)
-            return "the audit could not read enough to tell whether each sample comes once"
-        self._settled_workers.add(workers)
-        return None
+            reasons[variant] = f"it would add a finding: {', '.join(kinds)}"
+        return bool(added)
+
+    def _lacks(self, variant: Variant, what: Unchecked) -> bool:
+        found = self.of(variant).get("found")
+        return found is not None and what in found["unchecked"]

@@ -8,14 +8,16 @@ from harness.analysis.run import RunAnalysis
 from harness.analysis.timing.contrasts import Contrast
 from harness.analysis.timing.verdicts import FIRST_LOOK
 from harness.commands.tune.auditing import VariantAudits
+from harness.commands.tune.search import CLEAR_GAIN
 from harness.commands.tune.trials import LoaderTrials
 from harness.commands.tune.variants import Variant, VariantChange, path_of
-from harness.experiment.rounds import CLEAR_DIFFERENCE, CLEAR_ROUNDS
 from harness.results.kinds import Verdict
 
 # Rounds go on, within the budget, until the total gain has a standard error as small as this.
 PRECISE = 0.02
 MOST_ROUNDS = 100
+# A gain that seems large may get up to this many rounds, even beyond the budget.
+CLEAR_ROUNDS = 8
 
 
 class VariantTimes:
@@ -114,8 +116,8 @@ class ChangeComparison:
         if len(gains) < len(links) or rounds < FIRST_LOOK:
             return True
         still_open = [gain for gain in gains[:-1] if times.is_open(gain)]
-        is_clear = any(-gain.estimate.log_ratio >= CLEAR_DIFFERENCE for gain in still_open)
-        # A large gain is worth rounds beyond the budget, until they alone have taken as long.
+        is_clear = any(1 / gain.estimate.ratio >= CLEAR_GAIN for gain in still_open)
+        # The rounds alone never take longer than the whole budget.
         in_rounds = sum(event["seconds"] for event in trials.run.rounds)
         if is_clear and rounds < CLEAR_ROUNDS and in_rounds < trials.budget.seconds:
             return True

@@ -82,9 +82,6 @@ class Profiler:
         self._stack = [_Place(OTHER, _Role.PLUMBING)]
         self._codes: dict[CodeType, _Code] = {}
         self._native: dict[tuple[Any, ...], tuple[str, str | None]] = {}
-        # Ordered sets: the classes of the transforms, and the packages that decoded.
-        self.transforms: dict[str, None] = {}
-        self.decoders: dict[str, None] = {}
         self._listed = {READING, DECODING, COLLATING}
 
     def __enter__(self) -> None:
@@ -157,7 +154,6 @@ class Profiler:
             return _Place(OTHER, _Role.LIST)
         if caller.role == _Role.TRANSFORM:
             return caller
-        self.transforms[name] = None
         self._listed.add(name)
         return _Place(name, _Role.TRANSFORM)
 
@@ -188,8 +184,6 @@ class Profiler:
 
     def _step_of(self, name: str) -> str | None:
         if _DECODES.match(name):
-            package = name.partition(".")[0] or "cv2"  # OpenCV's functions have no module.
-            self.decoders[package] = None
             return DECODING
         return READING if _READS.match(name) else None
 

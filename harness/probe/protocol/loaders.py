@@ -101,9 +101,6 @@ class LoaderStep(TypedDict):
 
 class LoaderProfile(TypedDict):
     steps: list[LoaderStep]
-    # The classes of its transforms, and the packages that decoded.
-    transforms: list[str]
-    decoders: list[str]
     # The share of a sample's time in which the process waited, and used no CPU.
     waiting: float
 

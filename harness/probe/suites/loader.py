@@ -266,8 +266,6 @@ class UserLoader(Workload):
         sizes.close()
         return {
             "steps": profiler.steps(samples),
-            "transforms": list(profiler.transforms),
-            "decoders": list(profiler.decoders),
             "waiting": max(0.0, 1 - meter.cpu / max(meter.cpu, meter.wall - meter.lost)),
         }
 

@@ -58,6 +58,7 @@ class Model:
     findings: object = lambda setting: []
     # The seconds that an audit needs to reach the end of the stream.
     stream_seconds: float = 0
+    doubts: tuple = ("samples", "split")
     # What it was asked, in order.
     asked: list = field(default_factory=list)
     seconds: float = 0
@@ -90,7 +91,7 @@ class Model:
             "memory_bytes": (1 + setting.workers) * GB // 10,
             "shm_bytes": setting.workers * GB // 100,
             "workers_setup": {**setup, "persistent": bool(setting.persistent)},
-            "profile": {"steps": steps, "waiting": waiting, "decoders": ["cv2"]},
+            "profile": {"steps": steps, "waiting": waiting},
             "source": {"entry": "", "has_fast_images": False, "arguments": arguments},
         }
 
@@ -143,7 +144,9 @@ class ModelLockstep:
         else:
             sizes = {"samples": 9, "epoch_samples": 9, "complete": True, "epochs": 2}
             own = {"workers": setting.workers, "ranks": options.ranks}
-            own["unchecked"] = ["samples"] if options.seconds < self.model.stream_seconds else []
+            own["unchecked"] = (
+                self.model.doubts if options.seconds < self.model.stream_seconds else []
+            )
             event["found"] = {"evidence": found(setting), **sizes, **own}
         self.recorder.record(event)
         return event
@@ -264,9 +267,12 @@ def test_the_advice_is_the_best_that_adds_no_finding(tune, most, audits):
     assert len(asked(model, "audit")) <= audits
 
 
-@pytest.mark.parametrize(("seconds", "workers"), [(30, 32), (3000, 1)])
-def test_a_stream_gets_more_workers_only_if_an_audit_reaches_its_end(tune, seconds, workers):
+@pytest.mark.parametrize(
+    ("seconds", "shows_split", "workers"), [(15, False, 32), (3000, True, 32), (3000, False, 1)]
+)
+def test_a_stream_gets_more_workers_only_if_they_split_it(tune, seconds, shows_split, workers):
     model = Model(waits=0.06, style="stream", stream_seconds=seconds)
+    model.doubts = ("samples",) if shows_split else ("samples", "split")
     model.speed_up = lambda setting: 1.3 ** (bool(setting.workers) + bool(setting.malloc))
     tuning = tune(model)
     assert (tuning["best"]["workers"], tuning["best"]["malloc"]) == (workers, True)

@@ -55,4 +55,3 @@ def test_time_goes_to_reading_each_transform_by_name_and_collating():
     assert list(steps) == ["reading", "Blur", "jitter", "lambda", "collating", "other"]
     least = {"reading": 0.04, "Blur": 0.004, "jitter": 0.004, "collating": 0.002}
     assert all(steps[name] >= seconds for name, seconds in least.items())
-    assert list(profiler.transforms) == ["Blur"]
