@@ -129,6 +129,14 @@ class OneShuffle(data.Sampler):
         return iter(torch.randperm(COUNT, generator=torch.Generator().manual_seed(0)).tolist())
 
 
+def indices_in_a_tensor():
+    return batches(Rows(), sampler=data.SubsetRandomSampler(torch.arange(COUNT)))
+
+
+def used_up_sampler():
+    return batches(Rows(), sampler=iter(range(COUNT)))
+
+
 def one_shuffle():
     return batches(Rows(None), sampler=OneShuffle())
 

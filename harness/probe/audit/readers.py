@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import sys
 import time
 from typing import Any, Iterator
 
+from ..outputs.arrays import is_a
 from ..protocol.audit import Replay
 from ..protocol.failures import REASON_CHARACTERS, one_line
 from . import entropy, fingerprints
@@ -30,6 +32,14 @@ def index_of(key: Any) -> Any:
     if isinstance(key, (list, tuple)) and key:
         return index_of(key[0]) if len(key) == 2 else tuple(map(index_of, key))
     return key if isinstance(key, str) else repr(key)
+
+
+class _TensorKey(int):
+    """Stands for an index that came as a tensor, which would travel as an open file."""
+
+
+def _kept(key: Any) -> Any:
+    return _TensorKey(key) if is_a(key, "torch", "Tensor") and key.dim() == 0 else key
 
 
 def _raised(error: Exception, key: Any, seed: int) -> Raised:
@@ -72,7 +82,7 @@ class IndexedReader:
             samples = [] if self._is_whole else self._read_all(units, task, lane)
         if self._is_whole:
             samples = self._fetcher.dataset.__getitems__(keys)
-            lane.samples += [Sample((), key=key) for key in units]
+            lane.samples += [Sample((), key=_kept(key)) for key in units]
         batch = self._fetcher.collate_fn(samples if self._fetcher.auto_collation else samples[0])
         if self._batches <= WATCHED:
             self._generators.note(lane)
@@ -82,6 +92,8 @@ class IndexedReader:
 
     def _read(self, key: Any) -> Any:
         dataset = self._fetcher.dataset
+        if type(key) is _TensorKey:
+            key = sys.modules["torch"].tensor(int(key))
         if not self._fetcher.auto_collation or not getattr(dataset, "__getitems__", None):
             return dataset[key]
         samples = dataset.__getitems__([key])
@@ -111,10 +123,10 @@ class IndexedReader:
             except Exception as error:
                 failure = error
                 lane.errors.append(_raised(error, key, seed))
-                lane.samples.append(Sample((), 0, key, seed))
+                lane.samples.append(Sample((), 0, _kept(key), seed))
             else:
                 (source,) = fingerprints.take_sources(1)
-                lane.samples.append(Sample(fields_of(samples[-1]), source, key, seed))
+                lane.samples.append(Sample(fields_of(samples[-1]), source, _kept(key), seed))
         if failure and not samples:
             samples.append(self._stand_in(task, failure))
         return samples + samples[:1] * (len(keys) - len(samples))

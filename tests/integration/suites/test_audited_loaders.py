@@ -17,6 +17,7 @@ TRUTH = {
     "seeded_by_worker/1": [],
     "copied_generator_mended/1": [],
     "distributed_sampler/2": [],
+    "indices_in_a_tensor/1": [],
     "weighted/2": [],
     "own_part/2": [],
     "split_after_loading/2": [],
@@ -56,6 +57,7 @@ TRUTH = {
     "endless_unsplit/1": ["repeated-samples workers stream-not-split"],
     "endless_unsplit_files/1": ["repeated-samples workers stream-not-split"],
     "stream_with_rare_error/1": ["error"],
+    "used_up_sampler/1": ["epoch-length epochs used-up"],
     "used_up/1": ["epoch-length epochs used-up"],
 }
 # All others are read in full, so that the machine's load changes nothing.

@@ -70,3 +70,10 @@ def judge_steps(inquiry: Inquiry, steps: Sequence[int], ended: Sequence[bool]) -
     if fewest < max(steps):
         cause: Cause | None = "too-few-shards" if fewest == 0 else None
         inquiry.add("uneven-ranks", "ranks", cause, fewest=fewest, most=max(steps))
+
+
+def judge_second_epoch(inquiry: Inquiry) -> None:
+    """Find an iterator that the first epoch has used up."""
+    expected = sum(sum(epoch.planned_sizes or epoch.sizes) for epoch in inquiry.epoch(0))
+    if expected and all(epoch.ended and not epoch.sizes for epoch in inquiry.epoch(1)):
+        inquiry.add("epoch-length", "epochs", "used-up", delivered=0, expected=expected)

@@ -23,6 +23,7 @@ FEWEST_SHARED = 12
 
 
 def judge_indexed(inquiry: Inquiry) -> None:
+    counting.judge_second_epoch(inquiry)
     alone = None
     if inquiry.traits.workers:
         rereads = tuple(_to_reread(epoch) for epoch in inquiry.epoch(0))

@@ -26,7 +26,7 @@ def judge_stream(inquiry: Inquiry) -> None:
             inquiry.unchecked.append("samples")
             if inquiry.traits.workers > 1 and not shows_a_split(inquiry):
                 inquiry.unchecked.append("split")
-    _judge_second_epoch(inquiry)
+    counting.judge_second_epoch(inquiry)
     stream_draws.judge_draws(inquiry, single)
     if single and inquiry.traits.has_epochs:
         stream_draws.judge_order(inquiry, single)
@@ -44,12 +44,6 @@ def _judge_steps(inquiry: Inquiry) -> None:
     for number in (0, 1):
         epochs = inquiry.epoch(number)
         counting.judge_steps(inquiry, [len(e.sizes) for e in epochs], [e.ended for e in epochs])
-
-
-def _judge_second_epoch(inquiry: Inquiry) -> None:
-    first, second = inquiry.epoch(0), inquiry.epoch(1)
-    if all(epoch.ended for epoch in first + second) and _count(first) and not _count(second):
-        inquiry.add("epoch-length", "epochs", "used-up", delivered=0, expected=_count(first))
 
 
 def _reference(inquiry: Inquiry) -> RankRecord | None:
