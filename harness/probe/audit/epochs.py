@@ -167,7 +167,7 @@ class EpochReader:
                 return False
             self._seconds = 0.0
         # The first epoch may take most of the time, since its length says the most.
-        share = 0.7 if self._task.epoch == 0 and trial.epochs > 1 else 1.0
+        share = 0.8 if self._task.epoch == 0 and trial.epochs > 1 else 1.0
         return self._spent + seconds >= share * self._seconds
 
     def _nears_an_end(self, steps: int, outer: Lane) -> bool:

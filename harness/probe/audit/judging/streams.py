@@ -12,7 +12,8 @@ from .beginnings import judge_beginnings, shows_a_split
 from .inquiry import Between, Inquiry
 from .views import SOURCE, is_content, is_naming, seen, views_of
 
-REFERENCE_SHARE, OVERTIME = 0.6, 3
+REFERENCE_SHARE = 0.6
+OVERTIME_SECONDS = 10.0
 # Where samples cannot be told apart, a length may vary by this share, as after a random filter.
 LENGTH_TOLERANCE = 0.2
 
@@ -50,10 +51,12 @@ def _reference(inquiry: Inquiry) -> RankRecord | None:
     """Read it in one process, far enough to see whether each lane had a whole epoch."""
     first = inquiry.epoch(0)
     ended = all(epoch.ended for epoch in first)
-    # An end that is in sight is worth some overtime: whole epochs settle everything.
-    seconds = inquiry.share(REFERENCE_SHARE * (OVERTIME if ended else 1))
+    seconds = inquiry.share(REFERENCE_SHARE)
     if seconds is None and not ended:
-        seconds = 10.0  # The stream has no end.
+        seconds = OVERTIME_SECONDS  # The stream has no end.
+    elif seconds is not None and ended:
+        # An end that is in sight is worth some overtime, since whole epochs settle everything.
+        seconds += min(2 * seconds, OVERTIME_SECONDS)
     fewest = _count(first) // _lanes(inquiry) + 1 if ended else 0
     most = 2 * _count(first) + 1000 if ended else None
     ranks = inquiry.ranks if inquiry.has_fixed_ranks else 1
