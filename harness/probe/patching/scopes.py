@@ -11,7 +11,7 @@ import os
 from types import CodeType, FrameType
 from typing import Any, Iterator, NamedTuple, Union
 
-Function = Union[ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda]
+_Function = Union[ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda]
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 UNKNOWN = object()
 
@@ -25,7 +25,7 @@ class Module(NamedTuple):
 class Scope(NamedTuple):
     module: Module
     # None at the top level of the module.
-    function: Function | None
+    function: _Function | None
     # None if the function has returned.
     frame: FrameType | None
 
@@ -66,11 +66,11 @@ def scope_of(code: CodeType, frame: FrameType | None = None) -> Scope:
 
 
 @functools.lru_cache(maxsize=None)
-def _functions(tree: ast.Module) -> list[Function]:
+def _functions(tree: ast.Module) -> list[_Function]:
     return [node for node in ast.walk(tree) if isinstance(node, FUNCTIONS)]
 
 
-def first_line(node: Function) -> int:
+def first_line(node: _Function) -> int:
     return min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
 
 

@@ -15,6 +15,7 @@ from harness.suites.references import Reference
 pytestmark = pytest.mark.engine
 
 ADVICE = Setting(workers=5, prefetch=4, persistent=True)
+ALIGNED = " " * len("loader = DataLoader(")
 HEAD = """\
 import argparse, os
 import library
@@ -56,7 +57,8 @@ CHANGED = {
         "loader = DataLoader(data, num_workers=2, shuffle=(args is None))\n"
         "val = DataLoader(data, num_workers=2)",
         [],
-        "num_workers=5, shuffle=(args is None), prefetch_factor=4, persistent_workers=True)\n"
+        f"num_workers=5, shuffle=(args is None),\n{ALIGNED}prefetch_factor=4,\n"
+        f"{ALIGNED}persistent_workers=True)\n"
         "val = DataLoader(data, num_workers=2)",
     ),
     "missing": ("loader = DataLoader(list('äö€'))", [], "'), num_workers=5, prefetch_factor=4,"),
@@ -88,7 +90,7 @@ CHANGED = {
         "        super().__init__(*args, **kwargs)\n"
         "loader = Own(data, num_workers=args.workers)",
         ["-j", "5"],
-        "Own(data, num_workers=args.workers, prefetch_factor=4 if args.workers > 0 else None",
+        "prefetch_factor=4 if args.workers > 0 else None",
     ),
     "module": (
         "class Data:\n"

@@ -4,12 +4,16 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from harness.commands.tune.patch.files import Edit, SourceFile
 from harness.probe.protocol.loaders import Setting
 from harness.probe.protocol.patching import PERSISTENT, PREFETCH, WORKERS, ArgumentSource
 
+_Span = tuple[int, ...]
+
 DEFAULT_PREFETCH = 2
+LONGEST_LINE = 100
 _UNKNOWN: ArgumentSource = {"kind": "elsewhere", "value": None}
 # What torch demands of a loader with no workers.
 _WITHOUT_WORKERS = {PREFETCH: None, PERSISTENT: False}
@@ -31,6 +35,8 @@ def change_arguments(
 ) -> ArgumentChanges:
     """`editable` returns an argument's file if a patch may change it. `place` names its line."""
     changes = ArgumentChanges()
+    # The arguments to add to each call.
+    missing: dict[tuple[Path, _Span], tuple[SourceFile, list[str]]] = {}
     workers = sources.get(WORKERS, _UNKNOWN)
     edits_workers = setting.workers is not None and editable(workers) is not None
     for name, value in _wanted(sources, setting).items():
@@ -42,13 +48,21 @@ def change_arguments(
             if name != WORKERS and "workers_span" in source:
                 is_replaced = edits_workers and workers["span"] == source["workers_span"]
                 count = None if is_replaced else file.text(source["workers_span"])
-            changes.edits.append((file, _edit(file, source, _code(name, value, source, count))))
+            code, span = _code(name, value, source, count), tuple(source["span"])
+            if source["kind"] == "written":
+                edit = Edit(file.offset(*span[:2]), file.offset(*span[2:]), code)
+                changes.edits.append((file, edit))
+            else:
+                _, added = missing.setdefault((file.path, span), (file, []))
+                added.append(f"{source['keyword']}={code}")
             if source["shared"]:
                 changes.remarks.append(f"The function at {place(source)} makes other loaders too.")
         elif "span" in source:
             changes.remarks.append(f"Set {name}={value}. Its value comes from {place(source)}.")
         else:
             changes.remarks.append(f"Set {name}={value} where the DataLoader is made.")
+    for (_, span), (file, added) in missing.items():
+        changes.edits.append((file, _added(file, span, added)))
     changes.remarks = list(dict.fromkeys(changes.remarks))
     return changes
 
@@ -93,33 +107,33 @@ def _code(name: str, value: int | None, source: ArgumentSource, count: str | Non
     return f"{value or source['value']} if {count} > 0 else None"
 
 
-def _edit(file: SourceFile, source: ArgumentSource, code: str) -> Edit:
-    span = source["span"]
-    if source["kind"] == "written":
-        return Edit(file.offset(*span[:2]), file.offset(*span[2:]), code)
+def _added(file: SourceFile, span: _Span, arguments: list[str]) -> Edit:
+    """Add last arguments to a call, laid out as its other arguments are."""
     calls = (node for node in ast.walk(file.tree) if isinstance(node, ast.Call))
     call = next(each for each in calls if _span(each) == span)
-    return _added(file, call, f"{source['keyword']}={code}")
-
-
-def _added(file: SourceFile, call: ast.Call, argument: str) -> Edit:
-    """Add a last argument. Where each has its own line, so does the new one."""
-    closing = file.offset(*_span(call)[2:]) - 1
+    closing = file.offset(*span[2:]) - 1
     given: list[ast.expr | ast.keyword] = [*call.args, *call.keywords]
     if not given:
-        return Edit(closing, closing, argument)
-    last = max(map(_span, given))
+        return Edit(closing, closing, ", ".join(arguments))
+    first, last = min(map(_span, given)), max(map(_span, given))
     end = file.offset(*last[2:])
     # The argument may be in brackets of its own.
     tail = re.sub(rb"#[^\r\n]*", lambda comment: b" " * len(comment[0]), file.data[end:closing])
     end += tail.rfind(b")") + 1
-    indent = file.text([last[0], 0, *last[:2]])
+
+    before, newline = file.text([last[0], 0, *last[:2]]), file.newline(last[2])
+    indent = before.removesuffix(before.lstrip())
     rest_of_line = re.match(rb"[ \t]*,[ \t]*(#[^\r\n]*)?(\r\n?|\n)", file.data[end:closing])
-    if rest_of_line and not indent.strip():
+    if rest_of_line and before == indent:
         after = end + rest_of_line.end()
-        return Edit(after, after, f"{indent}{argument},{rest_of_line[2].decode()}")
-    return Edit(end, end, f", {argument}")
+        return Edit(after, after, "".join(f"{indent}{each},{newline}" for each in arguments))
+    on_one_line = "".join(f", {each}" for each in arguments)
+    if len(file.line(last[2]) + on_one_line) <= LONGEST_LINE:
+        return Edit(end, end, on_one_line)
+    if last[0] == span[0]:
+        indent = re.sub(r"[^\t]", " ", file.text([first[0], 0, *first[:2]]))
+    return Edit(end, end, "".join(f",{newline}{indent}{each}" for each in arguments))
 
 
-def _span(node: ast.expr | ast.keyword) -> list[int]:
-    return [node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0]
+def _span(node: ast.expr | ast.keyword) -> _Span:
+    return node.lineno, node.col_offset, node.end_lineno or 0, node.end_col_offset or 0
