@@ -142,7 +142,10 @@ def _next_data(original: Any, iterator: Any) -> Any:
     loader = iterator._audited()
     delivered = TAPS.delivered.setdefault(id(loader), Delivered(loader, feed))
     delivered.lanes.setdefault(noted.worker, Lane()).extend(noted.lane)
-    delivered.sizes.append(len(noted.lane.samples))
+    samples = noted.lane.samples
+    # With batch_size=None, a sampler may give the dataset a whole batch of indices at once.
+    is_sliced = loader.batch_sampler is None and samples and isinstance(samples[0].key, list)
+    delivered.sizes.append(len(samples[0].key if is_sliced else samples))
     return noted.batch
 
 
