@@ -47,8 +47,8 @@ def watch() -> None:
             _assigned.add(name)
         object.__setattr__(namespace, name, value)
 
-    argparse.ArgumentParser.parse_known_args = watched  # type: ignore[method-assign]
-    argparse.Namespace.__setattr__ = assign  # type: ignore[assignment]
+    argparse.ArgumentParser.parse_known_args = watched  # type: ignore[assignment,method-assign]
+    argparse.Namespace.__setattr__ = assign  # type: ignore[method-assign]
 
 
 def _is_command_line(args: Any) -> bool:
