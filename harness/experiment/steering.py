@@ -16,7 +16,6 @@ from harness.probe.protocol.loaders import BriefTry
 from harness.results import store
 from harness.results.events import AuditEvent
 from harness.results.kinds import Status
-from harness.results.plan import PlannedCase
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey
 from harness.suites import Case
@@ -49,7 +48,9 @@ class Steering:
         self._lockstep.add_case(case)
         plan = self.run.plan
         if case.id not in self.run.fingerprints:
-            planned = PlannedCase(case.id, case.family, self._builder.fingerprint(case))
+            # Every variant of a loader has the same fingerprint.
+            first = next(each for each in plan.cases if each.family == case.family)
+            planned = replace(first, id=case.id)
             self._recorder.replan(replace(plan, cases=[*plan.cases, planned]), {})
 
     def inspect(self, cells: Collection[str], case: Case) -> None:

@@ -102,10 +102,12 @@ class Case:
     @property
     def fingerprint(self) -> str:
         """Identify the work, on any machine. Compare two fingerprints with `same_work`."""
+        if isinstance(self.loader, TrainingCommand):
+            # Its script may import a whole library beside it, which takes long to follow.
+            code = fingerprints.of_file(self.loader.path)
+            return fingerprints.of_value([code, str(self.loader), self.loader.choice])
         if self.loader:
             code = fingerprints.of_script(self.loader.path, self.python_path)
-            if isinstance(self.loader, TrainingCommand):
-                return fingerprints.of_value([code, str(self.loader), self.loader.choice])
             paths = self.source.paths if self.source else None
             return fingerprints.of_value([code, paths])
         if self.script:

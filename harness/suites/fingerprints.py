@@ -21,23 +21,28 @@ def of_value(value: object) -> str:
     return _hash(json.dumps(value, sort_keys=True).encode())
 
 
+def of_file(path: Path) -> str:
+    return _hash(path.read_bytes())
+
+
 def of_script(script: Path, python_path: Sequence[Path] = ()) -> str:
     """Hash a script. If it imports local modules, add `+` and one hash of them all."""
-    own, *modules = (_hash(path.read_bytes()) for path in source_files(script, python_path))
+    own, *modules = map(of_file, source_files(script, python_path))
     return f"{own}+{of_value(modules)}" if modules else own
 
 
 def source_files(script: Path, python_path: Sequence[Path] = ()) -> list[Path]:
     """List the script, then each local module that it may import, directly or not."""
     found, roots = [script.resolve()], [script.resolve().parent, *python_path]
-    searched = None
+    searched, tried = None, set(found)
     # A module may add a folder to `sys.path`, in which earlier imports are then found.
     while searched != len(roots):
         searched = len(roots)
         for source in found:  # The list grows as it is read.
             for path in _imported(source, roots):
-                if path not in found and os.path.isfile(path) and os.access(path, os.R_OK):
+                if path not in tried and os.path.isfile(path) and os.access(path, os.R_OK):
                     found.append(path)
+                tried.add(path)
     return found
 
 
