@@ -48,7 +48,7 @@ if TYPE_CHECKING:
     Pixels = NDArray[np.uint8]
 
 # Left, top, right and bottom.
-Box = Tuple[int, int, int, int]
+CropBox = Tuple[int, int, int, int]
 Size = Tuple[int, int]
 
 # With fewer pixels than this, there is too little to gain.
@@ -86,7 +86,7 @@ def install(exact: bool = False) -> None:
         _installed = True
 
 
-def read_crop(path: str | Path, choose_box: Callable[[int, int], Box]) -> Pixels:
+def read_crop(path: str | Path, choose_box: Callable[[int, int], CropBox]) -> Pixels:
     """Return a box of an image as an array, for code that needs no PIL image.
 
     `choose_box` gets the width and the height. The array has four channels, of which RGB are used.
@@ -318,7 +318,7 @@ class _Source:
     def read(self) -> Pixels:
         return self._pixels
 
-    def crop(self, box: Box) -> Pixels:
+    def crop(self, box: CropBox) -> Pixels:
         left, top, right, bottom = box
         return self.read()[top:bottom, left:right].copy()
 
@@ -346,7 +346,7 @@ class _JpegSource(_Source):
             self._pixels, self._waiting = _pillow_decode(jpeg.data, self.size), None
         return self._pixels
 
-    def crop(self, box: Box) -> Pixels:
+    def crop(self, box: CropBox) -> Pixels:
         jpeg, is_first = self._waiting, not self._was_read
         pixels = jpeg.decode(box) if jpeg and is_first else super().crop(box)
         self._was_read, _JpegSource.last_had_one_crop = True, is_first
@@ -361,7 +361,7 @@ class _Baseline(NamedTuple):
     # Where the header has the height and the width.
     size_at: int
 
-    def decode(self, box: Box) -> Pixels:
+    def decode(self, box: CropBox) -> Pixels:
         # Colour is interpolated between neighbours, so the box needs a margin of 2 pixels.
         left, top, right, bottom = box
         width, height = self.size
@@ -471,7 +471,7 @@ class _TurboJpeg:
         c.tj3Decompress8.argtypes = [*handle_and_file, pointer, number, number]
         c.tj3Destroy.argtypes = [pointer]
 
-    def decode(self, data: bytes, box: Box) -> Pixels | None:
+    def decode(self, data: bytes, box: CropBox) -> Pixels | None:
         """Decode the box. Return None after any error or warning."""
         left, top, right, bottom = box
         region = _Region(left, top, right - left, bottom - top)

@@ -70,7 +70,8 @@ def test_its_recipe_runs_and_is_compared_with_the_reference(project, edited):
     shutil.copy(ROOT / "matrix.lock", project.folder)
     reference, new = (f"recipes/train/{backend}/500x375/t1" for backend in ("pil", "brighter"))
     document = project.json("run", "--quick", "--case", reference, "--case", new, env=edited)
-    result, (compared,) = row(document, "bundled", new), document["pipelines"]
+    result = row(document, "bundled", new)
+    (compared,) = (each for each in document["pipelines"] if each["case"] == new)
     assert (result["status"], result["seconds"] > 0) == ("ok", True)
     assert (compared["against_case"], compared["output_changed"]) == (reference, True)
     assert compared["max_abs_diff"] == pytest.approx(1, abs=0.01)
