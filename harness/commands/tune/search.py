@@ -82,7 +82,7 @@ class ChangeSearch:
             return
         # A library's own threads may be why more workers gained nothing.
         others: list[VariantChange] = []
-        if workers < self._cores and self._trials.rate(self._with(self._cores)):
+        if workers < self._cores and not self._audits.faulty and not self._audits.unsettled:
             others.append({"workers": self._cores, "threads": 1})
         if 0 < workers <= self._cores // 2:
             others.append({"threads": self._cores // workers})
