@@ -16,6 +16,7 @@ from harness.probe.protocol.loaders import BriefTry
 from harness.results import store
 from harness.results.events import AuditEvent
 from harness.results.kinds import Status
+from harness.results.plan import PlannedCase
 from harness.results.recorder import Recorder
 from harness.results.run import ResultKey
 from harness.suites import Case
@@ -49,8 +50,9 @@ class Steering:
         plan = self.run.plan
         if case.id not in self.run.fingerprints:
             # Every variant of a loader has the same fingerprint.
-            first = next(each for each in plan.cases if each.family == case.family)
-            planned = replace(first, id=case.id)
+            known = (each.fingerprint for each in plan.cases if each.family == case.family)
+            fingerprint = next(known, None) or self._builder.fingerprint(case)
+            planned = PlannedCase(case.id, case.family, fingerprint)
             self._recorder.replan(replace(plan, cases=[*plan.cases, planned]), {})
 
     def inspect(self, cells: Collection[str], case: Case) -> None:
