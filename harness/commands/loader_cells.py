@@ -20,6 +20,7 @@ from harness.matrix.cells import PINNED_MALLOC, Cell, Existing
 from harness.matrix.load import load
 from harness.matrix.model import Matrix
 from harness.matrix.selection import select_cells
+from harness.measure.options import MeasureOptions
 from harness.packages.cache import Cache
 from harness.packages.solve.pythons import python_for
 from harness.packages.solve.resolver import Resolver
@@ -43,6 +44,23 @@ KNOWN_PACKAGES = {
 }
 # Any other value of --python is a path.
 _VERSION = re.compile(r"\d+(\.\d+)*|latest")
+
+
+@dataclass(frozen=True)
+class LoaderOptions:
+    """The options that `tune` and `audit` share, under the names of their flags."""
+
+    loader: LoaderSource
+    engine: str | None = None
+    data: tuple[str, ...] = ()
+    requirements: Path | None = None
+    python: str | None = None
+    # The ranks on one node. With None, there are as many as the command starts.
+    ranks: int | None = None
+    cells: Sequence[str] = ()
+    budget: float | None = None
+    timeout: float = MeasureOptions.timeout
+    folder: Path | None = None
 
 
 @dataclass(frozen=True)

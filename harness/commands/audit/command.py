@@ -1,14 +1,13 @@
 """Run `audit`: an experiment with one cell and one loader, and no timing."""
 
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.analysis.audit.findings import describe_audit, describe_unchecked
 from harness.commands.audit.types import AuditDocument
 from harness.commands.finish import Report, check_free, finish, keep_run
-from harness.commands.loader_cells import cells_of_loader
+from harness.commands.loader_cells import LoaderOptions, cells_of_loader
 from harness.commands.tune.failures import loader_error
 from harness.errors import Error, InputError
 from harness.experiment.options import AuditCase, ChosenCells, ExperimentOptions
@@ -22,27 +21,16 @@ from harness.results import store
 from harness.results.kinds import Status
 from harness.results.run import Run
 from harness.suites import loader_case
-from harness.suites.sources import LoaderSource
 from harness.suites.training.command import TrainingCommand
 
 
 @dataclass(frozen=True)
-class AuditArguments:
+class AuditArguments(LoaderOptions):
     """The options of `audit`, under the names of its flags. None leaves the loader as it is."""
 
-    loader: LoaderSource
-    engine: str | None = None
-    data: tuple[str, ...] = ()
-    requirements: Path | None = None
-    python: str | None = None
-    ranks: int | None = None
     workers: int | None = None
-    budget: float | None = None
     full: bool = False
     replay: Path | None = None
-    cells: Sequence[str] = ()
-    timeout: float = MeasureOptions.timeout
-    folder: Path | None = None
 
 
 def audit(
