@@ -184,6 +184,8 @@ def benchmarks(session: nox.Session) -> None:
         "recipes",
         "fast_images",
         "audit",
+        "audit.memory",
+        "audit.times",
     ):
         session.run("python", "-m", f"benchmarks.{name}", stderr=None)
 
