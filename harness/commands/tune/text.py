@@ -80,7 +80,7 @@ def _headline(tuning: Tuning, findings: int) -> Iterator[str]:
     if tuning["changes"]:
         rate = words.amount(best["per_second"])
         yield f"With the changes it gives {rate}: {_gain(tuning['gain'])}."
-    if len(tuning["findings"]) > findings and not tuning["stall"]:
+    if len(tuning["findings"]) > findings:
         yield "A faster setting would break it, unless you apply the fix below."
 
 

@@ -35,16 +35,17 @@ def _wait(step: float, stall: float) -> float:
 def _what_is_needed(tuning: Tuning, slower: float) -> str:
     """`slower` is how many times as long as the step the best loader takes for a batch."""
     workers, ranks, cores = max(1, tuning["best"]["workers"]), tuning["ranks"], tuning["cores"]
-    if any(finding["setting"] for finding in tuning["findings"]):
-        return "To end it, apply the fix below, and tune again."
     if tuning["waiting"] >= MOSTLY_WAITS:
         needed = math.ceil(workers * slower)
         return f"It mostly waits for storage. To end it takes faster storage, or {needed} workers."
     needed = math.ceil(min(workers, cores / ranks) * slower)
-    has = f"this machine has {words.count(cores, 'core')}"
     if needed * ranks <= cores:
-        return "More workers do not end it, so the limit is in the main process, or in storage."
-    if ranks == 1:
-        return f"To end it takes about {needed} cores with a worker on each, and {has}."
-    each = f"{words.count(needed, 'core')} for each of {ranks} ranks"
-    return f"To end it takes about {each}, with a worker on each, and {has}."
+        enough = f"About {words.count(needed, 'worker')} should end it"
+        if tuning["undecided"] or any(finding["setting"] for finding in tuning["findings"]):
+            return f"{enough}."
+        return f"{enough}, but did not. The limit may be in the main process, or in storage."
+    what = words.count(needed, "core")
+    if ranks > 1:
+        what += f" for each of {ranks} ranks"
+    has = f"This machine has {words.count(cores, 'core')}."
+    return f"To end it takes about {what}, with a worker on each. {has}"
