@@ -45,11 +45,11 @@ if TYPE_CHECKING:
 
     # Height x width x 4 bytes: red, green, blue and one unused, as PIL keeps an RGB image.
     # Images share these arrays, so none is changed once it is filled.
-    Pixels = NDArray[np.uint8]
+    RgbxArray = NDArray[np.uint8]
 
 # Left, top, right and bottom.
 CropBox = Tuple[int, int, int, int]
-Size = Tuple[int, int]
+ImageSize = Tuple[int, int]
 
 # With fewer pixels than this, there is too little to gain.
 _MIN_PIXELS = 128 * 128
@@ -86,7 +86,7 @@ def install(exact: bool = False) -> None:
         _installed = True
 
 
-def read_crop(path: str | Path, choose_box: Callable[[int, int], CropBox]) -> Pixels:
+def read_crop(path: str | Path, choose_box: Callable[[int, int], CropBox]) -> RgbxArray:
     """Return a box of an image as an array, for code that needs no PIL image.
 
     `choose_box` gets the width and the height. The array has four channels, of which RGB are used.
@@ -257,31 +257,31 @@ class _LazyPixelAccess:
     def _access(self) -> Any:
         return self._image.im.pixel_access(False)
 
-    def __getitem__(self, xy: Size) -> Any:
+    def __getitem__(self, xy: ImageSize) -> Any:
         return self._access[xy]
 
-    def __setitem__(self, xy: Size, color: Any) -> None:
+    def __setitem__(self, xy: ImageSize, color: Any) -> None:
         self._access[xy] = color
 
 
 _ONE_PIXEL = Image.new("RGB", (1, 1)).im
 
 
-def _empty(size: Size) -> Pixels:
+def _empty(size: ImageSize) -> RgbxArray:
     return np.empty((size[1], size[0], 4), np.uint8)
 
 
-def _as_core(pixels: Pixels) -> Any:
+def _as_core(pixels: RgbxArray) -> Any:
     """Let PIL's C code work on the array, with no copy."""
     height, width, _ = pixels.shape
     return Image.core.map_buffer(pixels, (width, height), "raw", 0, ("RGB", 4 * width, 1))
 
 
-def _as_image(pixels: Pixels) -> Image.Image:
+def _as_image(pixels: RgbxArray) -> Image.Image:
     return Image.Image()._new(_as_core(pixels))
 
 
-def _pixels_of(image: Image.Image) -> Pixels:
+def _pixels_of(image: Image.Image) -> RgbxArray:
     """Return the pixels of any RGB image."""
     image.load()
     source = image._source if isinstance(image, FastImage) else None
@@ -292,7 +292,7 @@ def _pixels_of(image: Image.Image) -> Pixels:
     return pixels
 
 
-def _is_inside(box: Any, size: Size) -> bool:
+def _is_inside(box: Any, size: ImageSize) -> bool:
     if not _are_ints(box, 4):
         return False
     left, top, right, bottom = box
@@ -311,14 +311,14 @@ def _are_ints(values: Any, count: int) -> bool:
 class _Source:
     """Pixels that several images share."""
 
-    def __init__(self, pixels: Pixels) -> None:
+    def __init__(self, pixels: RgbxArray) -> None:
         self._pixels = pixels
         self.size = (pixels.shape[1], pixels.shape[0])
 
-    def read(self) -> Pixels:
+    def read(self) -> RgbxArray:
         return self._pixels
 
-    def crop(self, box: CropBox) -> Pixels:
+    def crop(self, box: CropBox) -> RgbxArray:
         left, top, right, bottom = box
         return self.read()[top:bottom, left:right].copy()
 
@@ -330,7 +330,7 @@ class _JpegSource(_Source):
     # alike, so the last image tells. This changes the speed, and never the pixels.
     last_had_one_crop = False
 
-    def __init__(self, data: bytes, size: Size) -> None:
+    def __init__(self, data: bytes, size: ImageSize) -> None:
         self.size = size
         self._was_read = False
         jpeg = _sound_baseline(data) if _JpegSource.last_had_one_crop else None
@@ -339,14 +339,14 @@ class _JpegSource(_Source):
         if self._waiting is None:
             self._pixels = _pillow_decode(data, size)
 
-    def read(self) -> Pixels:
+    def read(self) -> RgbxArray:
         self._was_read, _JpegSource.last_had_one_crop = True, False
         jpeg = self._waiting
         if jpeg is not None:
             self._pixels, self._waiting = _pillow_decode(jpeg.data, self.size), None
         return self._pixels
 
-    def crop(self, box: CropBox) -> Pixels:
+    def crop(self, box: CropBox) -> RgbxArray:
         jpeg, is_first = self._waiting, not self._was_read
         pixels = jpeg.decode(box) if jpeg and is_first else super().crop(box)
         self._was_read, _JpegSource.last_had_one_crop = True, is_first
@@ -357,11 +357,11 @@ class _Baseline(NamedTuple):
     """An ordinary JPEG, of which a part can be decoded."""
 
     data: bytes
-    size: Size
+    size: ImageSize
     # Where the header has the height and the width.
     size_at: int
 
-    def decode(self, box: CropBox) -> Pixels:
+    def decode(self, box: CropBox) -> RgbxArray:
         # Colour is interpolated between neighbours, so the box needs a margin of 2 pixels.
         left, top, right, bottom = box
         width, height = self.size
@@ -440,11 +440,11 @@ def _pillow_accepts(header_of_one_pixel: bytes) -> bool:
     return True
 
 
-def _with_size(data: bytes, at: int, size: Size) -> bytes:
+def _with_size(data: bytes, at: int, size: ImageSize) -> bytes:
     return b"".join([data[:at], struct.pack(">HH", size[1], size[0]), data[at + 4 :]])
 
 
-def _pillow_decode(data: bytes, size: Size) -> Pixels:
+def _pillow_decode(data: bytes, size: ImageSize) -> RgbxArray:
     """Let Pillow's decoder write straight into an array. It raises ValueError for a bad file."""
     pixels = _empty(size)
     _as_image(pixels).frombytes(data, "jpeg", "RGB", "")
@@ -471,7 +471,7 @@ class _TurboJpeg:
         c.tj3Decompress8.argtypes = [*handle_and_file, pointer, number, number]
         c.tj3Destroy.argtypes = [pointer]
 
-    def decode(self, data: bytes, box: CropBox) -> Pixels | None:
+    def decode(self, data: bytes, box: CropBox) -> RgbxArray | None:
         """Decode the box. Return None after any error or warning."""
         left, top, right, bottom = box
         region = _Region(left, top, right - left, bottom - top)
@@ -514,7 +514,7 @@ def _find_turbojpeg() -> _TurboJpeg | None:
     return None
 
 
-def _noise(size: Size) -> Pixels:
+def _noise(size: ImageSize) -> RgbxArray:
     """Make test pixels, with no draw from the generators that the user has seeded."""
     return np.random.RandomState(0).randint(256, size=(size[1], size[0], 4), dtype=np.uint8)
 
@@ -524,7 +524,7 @@ def _noise(size: Size) -> Pixels:
 _TORCH_FILTERS = {Image.BILINEAR: "bilinear", Image.BICUBIC: "bicubic"}
 
 
-def resize_pixels(pixels: Pixels, size: Size, resample: int) -> Pixels:
+def resize_pixels(pixels: RgbxArray, size: ImageSize, resample: int) -> RgbxArray:
     """Resize with torch. This is the one step whose result may differ from Pillow's."""
     height, width, _ = pixels.shape
     batch = torch.from_numpy(pixels[None].transpose(0, 3, 1, 2))
@@ -539,7 +539,7 @@ def resize_pixels(pixels: Pixels, size: Size, resample: int) -> Pixels:
     return np.ascontiguousarray(batch.numpy()[0].transpose(1, 2, 0))
 
 
-def _torch_can_resize(old: Size, new: Any, resample: Any) -> bool:
+def _torch_can_resize(old: ImageSize, new: Any, resample: Any) -> bool:
     if _exact or not _torch_is_fastest() or not _are_ints(new, 2) or tuple(new) == old:
         return False
     if not isinstance(resample, int) or resample not in _TORCH_FILTERS:
@@ -673,7 +673,7 @@ def _faster_adjust_hue(original: Callable[..., Any]) -> Callable[..., Any]:
     return adjust_hue
 
 
-def _turn_hue(pixels: Pixels, turn: float) -> Pixels:
+def _turn_hue(pixels: RgbxArray, turn: float) -> RgbxArray:
     hues, saturations, shares = _hsv_tables()
     words = pixels.view("<i4")[..., 0]
     red, green, blue = words & 255, (words >> 8) & 255, (words >> 16) & 255
