@@ -1,6 +1,6 @@
 """`upgrade` on timm's training loader, whose RandAugment raises on rare samples under Pillow 13.
 
-    python -m benchmarks.upgrading_timm [REPEATS] [--images N]
+    python -m benchmarks.upgrading_timm [REPEATS] [--images N] [options of upgrade]
 
 It uses the usual cache, so only the first run builds the environments.
 """
@@ -44,12 +44,12 @@ def write_images(folder: Path, count: int) -> None:
         coarse.resize((320, 240), Image.Resampling.BICUBIC).save(path)
 
 
-def upgrade(folder: Path, images: int) -> tuple[bool, float]:
+def upgrade(folder: Path, images: int, more: list[str]) -> tuple[bool, float]:
     write_images(folder / "data", images)
     (folder / "loader.py").write_text(LOADER)
     (folder / "old.txt").write_text(f"{PACKAGES}pillow==12.3.0\n")
     (folder / "new.txt").write_text(f"{PACKAGES}pillow==13.0.0\n")
-    options = ["--loader", "loader.py:make_loader", "--data", "data", "--json"]
+    options = ["--loader", "loader.py:make_loader", "--data", "data", "--json", *more]
     done = timed([*IMGMATRIX, "upgrade", "old.txt", "new.txt", *options], folder, statuses=(0, 1))
     rows = json.loads(done.output)["culprits"]
     named = [(row["kind"], row["package"], row["after"]) for row in rows]
@@ -61,12 +61,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repeats", nargs="?", type=int, default=5)
     parser.add_argument("--images", type=int, default=1000)
-    options = parser.parse_args()
+    options, more = parser.parse_known_args()
     results = []
     for repeat in range(options.repeats):
         # The audit's seed is fixed. Another number of images gives it other draws.
         with tempfile.TemporaryDirectory() as folder:
-            results.append(upgrade(Path(folder), options.images + 97 * repeat))
+            results.append(upgrade(Path(folder), options.images + 97 * repeat, more))
     card = Scorecard()
     named = sum(is_named for is_named, _ in results)
     card.check("upgrades that name Pillow 13.0.0", named, "", least=options.repeats)
