@@ -42,10 +42,11 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
         trial = replace(trial, by_index=False)
         records = subject.run(trial)
     raised = errors.find_errors(records)
-    if not raised and not any(epoch.sizes for record in records for epoch in record.epochs):
+    has_batches = any(epoch.sizes for record in records for epoch in record.epochs)
+    if not raised and not has_batches:
         raise Failure("The loader gives no batches. Check the path of its data, and drop_last.")
     inquiry = Inquiry(subject.run, trial, records, seconds, has_fixed_ranks=bool(subject.held))
-    if all(len(record.epochs) >= 2 for record in records):
+    if has_batches and all(len(record.epochs) >= 2 for record in records):
         judge = judge_indexed if any(record.is_indexed for record in records) else judge_stream
         judge(inquiry)
     else:

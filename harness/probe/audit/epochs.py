@@ -196,6 +196,8 @@ class EpochReader:
     def _collect(self, epoch: Epoch, outer: Lane) -> None:
         """Take the DataLoader's own notes, unless a wrapper has changed what it delivers."""
         only, found = self._only(), self.record.traits
+        if not TAPS.delivered:  # It may have failed before its first batch.
+            found.workers = max(found.workers, WATCH.workers)
         for each in TAPS.delivered.values():
             found.workers = max(found.workers, each.loader.num_workers)
             found.is_persistent |= each.loader.persistent_workers
