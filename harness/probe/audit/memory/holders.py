@@ -17,7 +17,8 @@ from typing import Any, Iterator, NamedTuple
 
 _KINDS = {list, dict, set, collections.deque, collections.OrderedDict, collections.defaultdict}
 # A container is known again by this many of its oldest items.
-OLDEST_ITEMS = 4
+OLDEST_ITEMS = 16
+FEWEST_ITEMS, MOST_SUSPECTS = 4, 8
 _NAME_OF_A_LIMIT = re.compile(r"max|limit|capacity|(cache|buf|buffer)_?(size|len)", re.IGNORECASE)
 
 
@@ -50,7 +51,7 @@ def look(path: str, batches: int) -> Holder | None:
 def _look_and_store(path: str, batches: int) -> None:
     gc.disable()
     gc.unfreeze()
-    containers = _containers(shortest=max(OLDEST_ITEMS, batches // 2 + 1))
+    containers = _containers(shortest=max(FEWEST_ITEMS, batches // 2 + 1))
     now = {key: (len(each), _oldest(each)) for key, each in containers.items()}
     holder = None
     with contextlib.suppress(OSError, EOFError), open(path, "rb") as stream:
@@ -58,10 +59,14 @@ def _look_and_store(path: str, batches: int) -> None:
         gains = {key: now[key][0] - before[key][0] for key in now.keys() & before.keys()}
         least = max(2, (batches - batches_before) // 2)
         growing = sorted((key for key in gains if gains[key] >= least), key=gains.__getitem__)
-        found = [
-            _describe(containers[key], lets_go=now[key][1] != before[key][1])
-            for key in reversed(growing[-8:])
-        ]
+        found = []
+        for key in reversed(growing[-MOST_SUSPECTS:]):
+            container, old = containers[key], before[key][1]
+            if now[key][1][: len(old)] == old:
+                found.append(_describe(container, lets_go=False))
+            # One with none of the old objects is a new container, at the address of the old one.
+            elif any(id(item) in old for item in _items(container) if type(item) is not int):
+                found.append(_describe(container, lets_go=True))
         # One with a limit may be what takes the memory, so no other can be blamed yet.
         holder = max(found, key=lambda each: each.has_limit, default=None)
     with open(path, "wb") as stream:
@@ -80,10 +85,14 @@ def _containers(shortest: int) -> dict[int, Any]:
     }
 
 
-def _oldest(container: Any) -> int:
+def _items(container: Any) -> Iterator[Any]:
+    return iter(container.values() if isinstance(container, dict) else container)
+
+
+def _oldest(container: Any) -> tuple[int, ...]:
     if isinstance(container, set):
-        return 0  # It has no order.
-    return hash(tuple(map(id, itertools.islice(container, OLDEST_ITEMS))))
+        return ()  # It has no order.
+    return tuple(map(id, itertools.islice(_items(container), OLDEST_ITEMS)))
 
 
 def _describe(container: Any, lets_go: bool) -> Holder:
