@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import math
+import signal
 import time
 from collections.abc import Iterator
 from dataclasses import replace
@@ -187,6 +188,8 @@ class EpochReader:
         if self._trial.ranks > 1 and "gloo" in str(error).lower():
             return []  # The budget ended another rank's epoch first, and it left a collective.
         if "exited unexpectedly" in str(error) or "is killed by signal" in str(error):
+            # Otherwise torch raises again for the next worker that dies, wherever we are then.
+            signal.signal(signal.SIGCHLD, signal.SIG_DFL)
             return [Raised(failure.reason, cause="crashed")]
         # An epoch that ended was asked for one step more.
         steps = [len(each.sizes) + each.ended for each in self.record.epochs]

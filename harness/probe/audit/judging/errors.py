@@ -51,7 +51,9 @@ def _evidence(raised: Raised, read: int) -> Evidence:
 def without_repeats(errors: list[Evidence], adds_up: bool = False) -> list[Evidence]:
     first: dict[str, Evidence] = {}
     for error in errors:
-        kept = first.setdefault(_PARTICULARS.sub("", error["detail"]), error)
+        # torch has several messages for one crash.
+        fault = error.get("cause") or _PARTICULARS.sub("", error["detail"])
+        kept = first.setdefault(fault, error)
         if adds_up and kept is not error:
             kept["figures"]["raised"] += 1
     return list(first.values())[:MOST_ERRORS]
