@@ -146,12 +146,14 @@ class Trail:
         home = scope
         if not is_parameter and not scopes.assigned_values(list(ast.walk(scope.node)), node):
             home = scope.top_level
-        values = _entries(home, node, name, is_parameter)
+        values, now = _entries(home, node, name, is_parameter), scope.evaluate(node)
+        # The line that adds it may not have run.
+        has_it = isinstance(now, dict) and name in now
         if values == [] and is_parameter:
             self._to_caller(scope, name)
         elif values == []:
             return False
-        elif values and len(values) == 1 and not is_parameter:
+        elif values and len(values) == 1 and has_it and not is_parameter:
             self._follow(Step(home, values[0], None, name))
         else:
             self.steps.append(Step(scope, node))
@@ -161,33 +163,36 @@ class Trail:
 def _entries(scope: Scope, node: ast.Name, key: str, is_parameter: bool) -> list[ast.expr] | None:
     """List what a dict may have under a key. Return None if its source does not tell."""
     nodes = list(ast.walk(scope.node))
-    found = []
-    values = scopes.assigned_values(nodes, node)
-    if not values and not is_parameter:
+    parts = [_pairs(value) for value in scopes.assigned_values(nodes, node)]
+    if not parts and not is_parameter:
         return None
-    for value in values:
-        pairs: list[tuple[Any, ast.expr]]
-        if isinstance(value, ast.Dict):
-            pairs = [(getattr(k, "value", None), v) for k, v in zip(value.keys, value.values)]
-        elif isinstance(value, ast.Call) and _is_name(value.func, "dict") and not value.args:
-            pairs = [(each.arg, each.value) for each in value.keywords]
-        else:
-            return None
-        if not all(isinstance(name, str) for name, _ in pairs):
-            return None
-        found += [entry for name, entry in pairs if name == key]
     for each in nodes:
-        if isinstance(each, ast.Attribute) and _is_name(each.value, node.id):
-            if each.attr in ("update", "setdefault"):
-                return None
+        if isinstance(each, ast.Call) and isinstance(each.func, ast.Attribute):
+            if _is_name(each.func.value, node.id) and each.func.attr in ("update", "setdefault"):
+                parts.append(_given_pairs(each))
         elif isinstance(each, ast.Assign):
             for target in each.targets:
                 if isinstance(target, ast.Subscript) and _is_name(target.value, node.id):
-                    if scopes.key_of(target) is scopes.UNKNOWN:
-                        return None
-                    if scopes.key_of(target) == key:
-                        found.append(each.value)
-    return found
+                    parts.append([(scopes.key_of(target), each.value)])
+    pairs = [pair for part in parts for pair in part]
+    if not all(isinstance(name, str) for name, _ in pairs):
+        return None
+    return [value for name, value in pairs if name == key]
+
+
+def _pairs(node: ast.expr | None) -> list[tuple[object, Any]]:
+    """List the keys and the values of `{...}` or `dict(...)`. An unknown key is no string."""
+    if isinstance(node, ast.Dict):
+        keys = (key.value if isinstance(key, ast.Constant) else None for key in node.keys)
+        return list(zip(keys, node.values))
+    if isinstance(node, ast.Call) and _is_name(node.func, "dict"):
+        return _given_pairs(node)
+    return [(None, node)]
+
+
+def _given_pairs(call: ast.Call) -> list[tuple[object, Any]]:
+    pairs = [pair for argument in call.args for pair in _pairs(argument)]
+    return [*pairs, *((keyword.arg, keyword.value) for keyword in call.keywords)]
 
 
 def _argument_of(function: str, node: ast.AST) -> ast.expr | None:

@@ -34,6 +34,7 @@ LIBRARY = """
     def create(data, jobs=1, prefetch=None, keep=False):
         options = dict(num_workers=jobs, persistent_workers=keep)
         options["prefetch_factor"] = prefetch
+        options.update(batch_size=1)
         return DataLoader(data, **options)
 
     def fixed(data):
@@ -130,11 +131,14 @@ NOT_THE_FLAG = {
     "config": "cfg = argparse.Namespace()\nvars(cfg).update(workers=2)\n"
     "loader = DataLoader(data, num_workers=cfg.workers)",
     "twice": "n = args.workers\nif os.sep:\n    n = 2\nloader = DataLoader(data, num_workers=n)",
-    "updated": "options = {}\noptions.update(num_workers=2)\nloader = DataLoader(data, **options)",
+    "updated": "options, more = {}, {'num_workers': 2}\noptions.update(more)\n"
+    "loader = DataLoader(data, **options)",
     "secret": "loader = DataLoader(list('https://me:hunter2@example.com/a.tar'), num_workers=2)",
     "installed": "loader = library.fixed(data)",
 }
 OTHERS = {
+    "not_run": "options = {}\nif not os.sep:\n    options.update(num_workers=args.workers)\n"
+    "loader = DataLoader(data, **options)",
     "trainer": "import types\n"
     "loader = library.Trainer(types.SimpleNamespace(**vars(args))).loader()",
     "no_workers": "loader = DataLoader(data, num_workers=2, prefetch_factor=3, "
@@ -199,6 +203,10 @@ def test_a_loader_inside_a_library_gets_its_flag_and_no_edit(tuned):
     written, _, after = tuned
     assert (written["trainer"].path, written["trainer"].flags) == (None, ["-j", "5"])
     assert after["trainer"]["values"][0] == 5
+
+
+def test_a_flag_on_a_line_that_did_not_run_is_not_given(tuned):
+    assert not tuned[0]["not_run"].flags
 
 
 def test_no_workers_switches_off_what_needs_them(tuned):
