@@ -125,6 +125,7 @@ def test_another_fast_images_is_kept_and_an_equal_one_is_used(tmp_path):
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
+        ("import os\ndef f(): 0\nimport a\n", f"import os\ndef f(): 0\nimport a\n{ADDED}"),
         ("import os", f"import os\n{ADDED}"),
         ("import os; x = (\n1)\ny = 2\n", f"import os; x = (\n1)\n\n{ADDED}\ny = 2\n"),
         ("#!/bin/python\ndef f(): pass\n", f"#!/bin/python\n\n{ADDED}\ndef f(): pass\n"),

@@ -2,6 +2,7 @@
 
 import ast
 import itertools
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -72,10 +73,14 @@ def _last_line_of_imports(file: SourceFile) -> int:
     fast_images imports torch and NumPy, so it must follow what the file does to prepare for them.
     """
     body, places = file.tree.body, []
-    is_wanted = False
+    is_wanted = has_libraries = False
     for number, statement in enumerate(body):
+        # A helper may come before the real imports.
+        if isinstance(statement, ast.FunctionDef) and not has_libraries:
+            continue
         if _begins_work(statement):
             break
+        has_libraries |= _imports_library(statement)
         is_wanted |= _is_preamble(statement, is_first=number == 0)
         end = statement.end_lineno or statement.lineno
         # After a semicolon, the line goes on.
@@ -89,6 +94,16 @@ def _last_line_of_imports(file: SourceFile) -> int:
     # The lines on both sides of the place become part of the patch.
     clean = [place for place in places if not file.shows_secret(place, place + 1)]
     return (clean or places)[-1]
+
+
+def _imports_library(statement: ast.stmt) -> bool:
+    modules = []
+    for node in ast.walk(statement):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            modules.append(node.module or "")
+    return any(name.partition(".")[0] not in sys.stdlib_module_names for name in modules)
 
 
 def _is_preamble(statement: ast.stmt, is_first: bool) -> bool:
