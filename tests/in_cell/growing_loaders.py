@@ -113,8 +113,8 @@ def shuffle_buffer():
 if __name__ == "__main__":
     hooks.install(sys.modules["torch.utils.data.dataloader"])
     for name in sys.argv[1:]:
-        if not os.fork():
+        if not (pid := os.fork()):
             found = find_growth(BatchSource(name, globals()[name]), SAMPLES, None)
             print(json.dumps([name, found.evidence]), flush=True)
             os._exit(0)
-        os.wait()
+        os.waitpid(pid, 0)  # In a container, it also inherits orphans.
