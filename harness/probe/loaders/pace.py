@@ -16,7 +16,7 @@ from ..timing.meter import Meter
 from . import batches, seeding
 from .clock import QuietClock
 from .hooks import WATCH
-from .rate import WHOLE_SPANS, Epoch, read_epoch
+from .rate import WHOLE_SPANS, EpochTime, read_epoch
 from .source import BatchSource
 
 # Beside its queue, a loader has in /dev/shm the batch in use and the one that replaces it.
@@ -39,7 +39,7 @@ class Conditions(NamedTuple):
 class EpochTimer:
     def __init__(self, source: BatchSource, conditions: Conditions) -> None:
         self._source, self._conditions = source, conditions
-        self._epochs: list[Epoch] = []
+        self._epochs: list[EpochTime] = []
         self._largest_batch = self._memory = self._shared = 0
         self._reads_memory = False
 

@@ -16,7 +16,7 @@ UNKNOWN_SPANS = 2
 FEWEST_WAVES = 4
 
 
-class Epoch(NamedTuple):
+class EpochTime(NamedTuple):
     # What was read, and the time that so many samples take in a whole epoch.
     samples: int
     seconds: float
@@ -39,7 +39,7 @@ def read_epoch(
     span: float,
     clock: Callable[[], float] = time.perf_counter,
     most_spans: float = WHOLE_SPANS,
-) -> Epoch:
+) -> EpochTime:
     """Read for about `span` seconds after the first wave. `length` is the epoch's, in batches.
 
     Where a span holds only a few waves, read for up to `most_spans` of them.
@@ -62,9 +62,9 @@ def read_epoch(
         whole = _project(marks, length)
         if not length or (whole.seconds > WHOLE_SPANS * span and length - number > wave):
             seconds = samples * whole.seconds / whole.samples
-            return Epoch(samples, seconds, number, first, whole.seconds if length else None)
+            return EpochTime(samples, seconds, number, first, whole.seconds if length else None)
     seconds = clock() - start
-    return Epoch(samples, seconds, number, first, seconds)
+    return EpochTime(samples, seconds, number, first, seconds)
 
 
 def _project(marks: list[_Mark], length: int | None) -> _Mark:
