@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 
+from harness.analysis.gate.audits import begins_to_grow
 from harness.analysis.gate.memory import PROCESSES_TO_PASS, needs_more_processes
 from harness.analysis.gate.pairs import accepted, gated_pairs
 from harness.measure.lockstep import Lockstep
@@ -41,6 +42,8 @@ def _lacking_readings(run: Run, unsteady: Collection[str], ended: set[ResultKey]
         if before in ended or after in ended:
             continue
         if accepted(run.plan, *after, ChangeKind.MEMORY) is not None:
+            continue
+        if begins_to_grow(run, after[0], *before):
             continue
         if needs_more_processes(run.memory(before), run.memory(after)):
             pairs |= {before, after}

@@ -55,6 +55,12 @@ def gated_change(run: Run, cell: str, against: str, case: str) -> AuditChange:
     return AuditChange(tuple(e for e in errors_of(own["found"]) if _signature(e) not in shared))
 
 
+def begins_to_grow(run: Run, cell: str, against: str, case: str) -> bool:
+    """Tell whether the audits have found a regression of memory. Its peak then decides nothing."""
+    added = gated_change(run, cell, against, case).added
+    return any(evidence["kind"] == "memory-growth" for evidence in added)
+
+
 def errors_of(audited: Audited) -> list[Evidence]:
     return [evidence for evidence in audited["evidence"] if evidence["kind"] == "error"]
 

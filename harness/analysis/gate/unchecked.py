@@ -10,7 +10,7 @@ from harness.analysis.document import phrases
 from harness.analysis.document.gate import FAILURES, Counts, Regression, Unchecked, UncheckedCause
 from harness.analysis.document.types import Document, ResultRow
 from harness.analysis.gate import memory
-from harness.analysis.gate.audits import AUDITED_KINDS, gated_change
+from harness.analysis.gate.audits import AUDITED_KINDS, begins_to_grow, gated_change
 from harness.analysis.gate.changes import PASS_FACTOR
 from harness.analysis.gate.pairs import accepted, gated_rows, memories
 from harness.analysis.gate.times import TimeOutcome, judge_row
@@ -249,7 +249,9 @@ def _kind_gap(run: Run, kind: ChangeKind, row: ResultRow, threshold: float) -> G
         if cause == UncheckedCause.RAISED:
             return Gap(cause, message, row["cell"])
         return Gap(cause, message, expected=cause == UncheckedCause.NO_OUTPUT)
-    if kind == ChangeKind.MEMORY:
+    if kind == ChangeKind.MEMORY and not begins_to_grow(
+        run, row["cell"], row["against"], row["case"]
+    ):
         return _memory_gap(*memories(run, row))
     return None
 
