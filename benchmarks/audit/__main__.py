@@ -92,7 +92,7 @@ class Bench:
         options = [f"--python={self.python}", f"--data={self.folder / 'data'}", "--json"]
         options.append(f"--ranks={loader.ranks}")
         if command == "tune":
-            options.append("--budget=10s")
+            options += ["--budget=10s", "--no-build"]
         return self.answer([*IMGMATRIX, command, loader.reference, *options], loader, (0, 1))
 
     def answer(self, command: Sequence[Any], loader: KnownLoader, statuses: Sequence[int]) -> Any:
