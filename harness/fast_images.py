@@ -26,6 +26,7 @@ import functools
 import importlib
 import io
 import os
+import re
 import struct
 import sys
 from pathlib import Path
@@ -53,6 +54,7 @@ ImageSize = Tuple[int, int]
 
 # With fewer pixels than this, there is too little to gain.
 _MIN_PIXELS = 128 * 128
+_INTEGER_TYPES = {int, np.int32, np.int64}
 
 _pil_open = getattr(Image.open, "replaces", Image.open)
 _installed = False
@@ -91,7 +93,8 @@ def read_crop(path: str | Path, choose_box: Callable[[int, int], CropBox]) -> Rg
 
     `choose_box` gets the width and the height. The array has four channels, of which RGB are used.
     """
-    jpeg = _sound_baseline(Path(path).read_bytes())
+    with io.FileIO(path) as file:
+        jpeg = _sound_baseline(file.read())
     box = None
     if jpeg is not None:
         Image._decompression_bomb_check(jpeg.size)
@@ -123,7 +126,21 @@ def _keep_picklable(replaced: Any, name: str) -> None:
 _CORE = "_im" if isinstance(getattr(Image.Image, "im", None), property) else "im"
 
 
-class FastImage(Image.Image):  # type: ignore[misc]
+class _EqualToPilsClass(type(JpegImagePlugin.JpegImageFile)):  # type: ignore[misc]
+    """Programs look things up by `type(image)`, as torchvision does with a dict of fill colours."""
+
+    _plain_class: type
+    # An abstract class would keep its answers in a set, where the two classes are one.
+    __instancecheck__ = type.__instancecheck__
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or other is cls._plain_class
+
+    def __hash__(cls) -> int:
+        return hash(cls._plain_class)
+
+
+class FastImage(Image.Image, metaclass=_EqualToPilsClass):  # type: ignore[misc]
     """A PIL image that gets pixels of its own only when something asks for them.
 
     Until then it has a `_source`, which its copies share. Any code that reads PIL's attribute for
@@ -196,18 +213,16 @@ class FastImage(Image.Image):  # type: ignore[misc]
             return _as_image(_pixels_of(self)).tobytes(*args, **kwargs)
         return super().tobytes(*args, **kwargs)
 
-    def _plain(self) -> Image.Image:
-        """Return an image of PIL's own class that shares this one's pixels."""
-        self.load()
-        self._get_core()
-        image = object.__new__(self._plain_class)
-        vars(image).update(vars(self))
-        return image
+    @property
+    def __class__(self) -> type:
+        # PIL's `==` and `repr` read this.
+        return self._plain_class
 
-    def __eq__(self, other: object) -> bool:
-        if isinstance(other, FastImage):
-            other = other._plain()
-        return type(other) is self._plain_class and bool(self._plain() == other)
+    @__class__.setter
+    def __class__(self, other: type) -> None:
+        # fastai casts images in this way. The other class knows nothing of a source.
+        self._get_core()
+        vars(object)["__class__"].__set__(self, other)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         # A pickle holds PIL's own class, so that it can be read without this file.
@@ -237,7 +252,7 @@ class FastJpegFile(FastImage, JpegImagePlugin.JpegImageFile):  # type: ignore[mi
         try:
             self.fp.seek(0)
             self._source = _JpegSource(self.fp.read(), self.size)
-        except (AttributeError, OSError, ValueError):
+        except (AttributeError, OSError, TypeError, ValueError):
             return
         # This is how PIL leaves a loaded file.
         self.tile = []
@@ -302,7 +317,7 @@ def _is_inside(box: Any, size: ImageSize) -> bool:
 def _are_ints(values: Any, count: int) -> bool:
     if not isinstance(values, (tuple, list)) or len(values) != count:
         return False
-    return all(isinstance(value, (int, np.int32, np.int64)) for value in values)
+    return _INTEGER_TYPES.issuperset(map(type, values))
 
 
 # Decoding
@@ -379,7 +394,8 @@ class _Baseline(NamedTuple):
 
 _LIBJPEG_MAX_SIDE = 65500
 _START_OF_IMAGE, _END_OF_IMAGE = b"\xff\xd8", b"\xff\xd9"
-_NO_MARKER_OR_RESTART = bytes([0, *range(0xD0, 0xD8)])
+# In pixel data, FF 00 is the byte FF, and FF D0 to FF D7 are restart points.
+_MARKER = re.compile(rb"\xff[^\x00\xd0-\xd7]")
 _BASELINE_FRAME, _START_OF_SCAN = 0xC0, 0xDA
 # Huffman tables, quantization tables, the restart interval, comments and application data.
 _OTHER_SEGMENTS = {0xC4, 0xDB, 0xDD, 0xFE, *range(0xE0, 0xF0)}
@@ -400,9 +416,8 @@ def _sound_baseline(data: bytes) -> _Baseline | None:
     height, width = struct.unpack_from(">HH", data, size_at)
     if not (0 < height <= _LIBJPEG_MAX_SIDE and 0 < width <= _LIBJPEG_MAX_SIDE):
         return None
-    scan = np.frombuffer(data, np.uint8, offset=scan_at)
-    after_each_ff = scan[1:].take(np.flatnonzero(scan[:-1] == 0xFF)).tobytes()
-    if not after_each_ff.lstrip(_NO_MARKER_OR_RESTART).startswith(_END_OF_IMAGE[1:]):
+    marker = _MARKER.search(data, scan_at)
+    if marker is None or marker.group() != _END_OF_IMAGE:
         return None
     if not _pillow_accepts(_with_size(data[:scan_at], size_at, (1, 1))):
         return None
@@ -530,7 +545,9 @@ def resize_pixels(pixels: RgbxArray, size: ImageSize, resample: int) -> RgbxArra
     batch = torch.from_numpy(pixels[None].transpose(0, 3, 1, 2))
     passes = [(size[1], size[0])]
     # Values are rounded and clipped between the two directions, so their order must be Pillow's.
-    if height - size[1] > max(0, 2 * (width - size[0])) and _pillow_may_resize_height_first():
+    is_height_first = height - size[1] > max(0, 2 * (width - size[0]))
+    # No pass may keep the size. torch would copy in its thread pool, which hangs after a fork.
+    if is_height_first and width != size[0] and _pillow_may_resize_height_first():
         passes.insert(0, (size[1], width))
     for shape in passes:
         batch = torch.nn.functional.interpolate(
@@ -566,6 +583,9 @@ def _pillow_may_resize_height_first() -> bool:
 
 # torchvision. NumPy does the arithmetic, with the same results.
 
+_CHANNEL_MASKS = np.array([[0xFF], [0xFF00], [0xFF0000]], np.int32)
+_CHANNEL_MAXIMA = _CHANNEL_MASKS.astype(np.float32)
+
 
 def _patch_torchvision() -> None:
     """Replace three functions of torchvision, once the program has imported it."""
@@ -595,18 +615,19 @@ def _can_convert(image: object) -> bool:
     return _is_rgb(image) and bool(torch.get_default_dtype() == torch.float32)
 
 
-def _to_tensor(image: Image.Image, mean: Any = None, std: Any = None) -> Any:
-    """Finish one channel before the next, while it is still in the CPU's cache."""
-    words = _pixels_of(image).view("<i4")[..., 0]
-    planes = np.empty((3, *words.shape), np.float32)
-    for channel, plane in enumerate(planes):
-        mask = 0xFF << (8 * channel)
-        plane[...] = words & mask
-        plane /= np.float32(mask)
-        if mean is not None:
-            plane -= mean[channel]
-            plane /= std[channel]
-    return torch.from_numpy(planes)
+def _to_tensor(image: Image.Image, statistics: Any = None) -> Any:
+    """Do torchvision's arithmetic in one array. `statistics` are a Normalize's mean and std."""
+    # With one integer for each pixel, a mask picks out a channel.
+    words = _pixels_of(image).view("<i4").reshape(-1)
+    integers = (words & _CHANNEL_MASKS).reshape(-1)
+    floats = integers.view(np.float32)
+    floats[...] = integers
+    planes = floats.reshape(3, -1)
+    planes /= _CHANNEL_MAXIMA
+    if statistics is not None:
+        planes -= statistics[0]
+        planes /= statistics[1]
+    return torch.from_numpy(planes.reshape(3, image.height, image.width))
 
 
 def _faster_to_tensor(original: Callable[..., Any]) -> Callable[..., Any]:
@@ -631,8 +652,8 @@ def _faster_compose(transforms: Any) -> Callable[..., Any]:
             step = steps.pop(0)
             if steps and type(steps[0]) is transforms.Normalize and is_to_tensor(step):
                 statistics = _usual_statistics(steps[0])
-                if statistics and _can_convert(img):
-                    img = _to_tensor(img, *statistics)
+                if statistics is not None and _can_convert(img):
+                    img = _to_tensor(img, statistics)
                     del steps[0]
                     continue
             img = step(img)
@@ -641,16 +662,16 @@ def _faster_compose(transforms: Any) -> Callable[..., Any]:
     return __call__
 
 
-def _usual_statistics(normalize: Any) -> tuple[Any, Any] | None:
-    """Return a Normalize's mean and deviation, or None if it has to do its work itself."""
+def _usual_statistics(normalize: Any) -> Any:
+    """Return a Normalize's mean and std as columns, or None if it has to do its work itself."""
     if normalize._forward_hooks or normalize._forward_pre_hooks:
         return None
     try:
-        mean = np.asarray(normalize.mean).astype(np.float32)
-        std = np.asarray(normalize.std).astype(np.float32)
+        statistics = np.array([np.asarray(normalize.mean), np.asarray(normalize.std)], np.float32)
     except (RuntimeError, TypeError, ValueError):
         return None
-    return (mean, std) if mean.shape == std.shape == (3,) and std.all() else None
+    is_usual = statistics.shape == (2, 3) and 0 not in statistics[1].tolist()
+    return statistics[..., None] if is_usual else None
 
 
 def _faster_adjust_hue(original: Callable[..., Any]) -> Callable[..., Any]:

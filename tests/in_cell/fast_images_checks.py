@@ -169,6 +169,15 @@ def pasted_on_another(image):
     return other
 
 
+class Subclass(Image.Image):
+    pass
+
+
+def cast(image):
+    image.__class__ = Subclass
+    return image
+
+
 STEPS = [
     *(to_rgb, saved, written_through_load, left_by_with, pasted_on_another),
     *(np.array, np.asarray, copy.copy, copy.deepcopy, ImageOps.exif_transpose, ImageOps.mirror),
@@ -200,6 +209,10 @@ STEPS = [
     lambda image: image.split(),
     lambda image: image.tobytes("raw", "BGR"),
     lambda image: image.no_such_attribute,
+    lambda image: (image.__class__, repr(image).partition(" at ")[0]),
+    lambda image: {Image.Image: 1, JpegImagePlugin.JpegImageFile: 2}.get(type(image)),
+    lambda image: isinstance(image, ImageFile.ImageFile),
+    lambda image: cast(image.copy()),
     lambda image: (image.histogram(), image.getbbox(), image.getextrema(), image.getpixel((0, 0))),
     lambda image: (dict(image.getexif()), bool(image.readonly)),
     lambda image: (image.fp is None, len(image.tile), image.layers, image.quantization),
@@ -352,6 +365,15 @@ def check_files_are_opened_and_closed_as_in_pil():
             assert error_of(to_rgb, too_late) is ValueError
 
 
+def check_a_file_object_needs_only_what_pil_asks_of_it():
+    class Sized(io.BytesIO):
+        def read(self, size):
+            return super().read(size)
+
+    data = jpeg(random.Random(0))
+    assert to_rgb(fast_images.open(Sized(data))) == to_rgb(pil_open(Sized(data)))
+
+
 def check_decompression_bombs_are_refused():
     data = jpeg(random.Random(0), (200, 200))
     for limit in (100, 30_000):
@@ -367,10 +389,9 @@ def check_a_pickle_needs_only_pil():
     for protocol in range(2, pickle.HIGHEST_PROTOCOL + 1):
         pickled = pickle.dumps([image, image.crop((0, 0, 9, 9))], protocol)
         assert b"fast_images" not in pickled
-        assert list(map(type, pickle.loads(pickled))) == [
-            JpegImagePlugin.JpegImageFile,
-            Image.Image,
-        ]
+        file, crop = pickle.loads(pickled)
+        assert type(file) is JpegImagePlugin.JpegImageFile
+        assert type(crop) is Image.Image
 
 
 def check_threads_may_share_an_image():
@@ -387,7 +408,8 @@ def check_threads_may_share_an_image():
 def resize_and_convert():
     image = fast_images.open(io.BytesIO(jpeg(random.Random(0), (600, 600))))
     image.crop((1, 1, 590, 590)).resize((700, 400), Image.BILINEAR).tobytes()
-    image.resize((700, 400), Image.BICUBIC).tobytes()
+    for size in ((700, 400), (600, 400), (400, 600)):
+        image.resize(size, Image.BICUBIC).tobytes()
 
 
 def check_a_fork_does_not_hang_in_torchs_thread_pool():
@@ -458,6 +480,9 @@ def pipelines():
         from torchvision.transforms import v2
 
         yield v2.Compose([v2.RandomResizedCrop(96), v2.RandAugment(), v2.ToImage()])
+        # v2 finds the fill colour by the image's type.
+        pad = v2.Pad(4, fill={Image.Image: (9, 99, 199), "others": 0})
+        yield v2.Compose([v2.RandomCrop(96), pad, v2.PILToTensor()])
 
 
 def check_exact_batches_and_draws_are_the_same():
@@ -496,6 +521,12 @@ def check_normalize_keeps_its_input_its_errors_and_its_hooks():
     hooked = T.Normalize(MEAN, STD)
     hooked.register_forward_hook(lambda *_: "hooked")
     assert T.Compose([T.ToTensor(), hooked])(image) == "hooked"
+
+
+def check_transforms_can_still_be_scripted():
+    if hasattr(torch.jit, "script"):
+        tensor = torch.rand(3, 8, 8)
+        assert seen(torch.jit.script(F.adjust_hue)(tensor, 0.1)) == seen(F.adjust_hue(tensor, 0.1))
 
 
 def check_the_hue_of_any_colour_is_torchvisions():
