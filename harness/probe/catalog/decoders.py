@@ -175,7 +175,7 @@ PIL = Decoder(
         Backend(
             "fast-images-tuned",
             "fast_images decodes the box, torch resizes uint8, and NumPy normalizes",
-            Runs.FULL,
+            Runs.QUICK,
             is_tuned=True,
             torchvision=_UINT8,
             tasks=(TRAIN,),
@@ -218,7 +218,7 @@ SIMPLEJPEG = Decoder(
     package=DecoderPackage("simplejpeg", ("simplejpeg",), ">=1.6", optional=True),
     backends=(
         _with_v2("simplejpeg", "simplejpeg"),
-        _tuned("simplejpeg-tuned", "simplejpeg", "torch", Runs.QUICK),
+        _tuned("simplejpeg-tuned", "simplejpeg", "torch", Runs.DEFAULT),
         _tuned("simplejpeg-pil", "simplejpeg", "PIL", Runs.FULL),
         _tuned(
             "simplejpeg-reduced", "simplejpeg, at a reduced scale,", "torch", Runs.ON_OTHER_IMAGES

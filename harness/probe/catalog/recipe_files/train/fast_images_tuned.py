@@ -3,8 +3,10 @@ import numpy as np
 import torch
 from PIL import Image
 
-MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
-MASKS = [0xFF, 0xFF00, 0xFF0000]
+MEAN = np.float32([0.485, 0.456, 0.406]).reshape(3, 1, 1)
+STD = np.float32([0.229, 0.224, 0.225]).reshape(3, 1, 1)
+MASKS = np.int32([0xFF, 0xFF00, 0xFF0000]).reshape(3, 1, 1)
+SCALE, SHIFT = 1 / (MASKS.astype(np.float32) * STD), MEAN / STD
 
 
 def random_box(width, height):
@@ -30,9 +32,7 @@ def load(path):
     words = pixels.view("<i4")[..., 0]
     if torch.rand(1).item() < 0.5:
         words = words[:, ::-1].copy()
-    planes = np.empty((3, 224, 224), np.float32)
-    for plane, mask, mean, std in zip(planes, MASKS, MEAN, STD):
-        plane[...] = words & mask
-        plane *= 1 / (mask * std)
-        plane -= mean / std
+    planes = (words & MASKS).astype(np.float32)
+    planes *= SCALE
+    planes -= SHIFT
     return torch.from_numpy(planes)
