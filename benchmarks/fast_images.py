@@ -20,6 +20,13 @@ TARGETS = {"ImageNet": 2.3, "evaluation": 2.3, "detection": 2.3, "RandAugment": 
 TARGETS["ten crops"] = 1.7
 # No loader may be slower than this, on any images.
 NO_LOSS = 0.95
+# The targets are for a loader as users run it: in a worker, with glibc's usual malloc.
+USUAL = "one worker"
+CONDITIONS = {
+    USUAL: {"WORKERS": "1"},
+    "no worker": {"WORKERS": "0"},
+    "malloc settings": {"WORKERS": "1", **PINNED_MALLOC},
+}
 SETS = {
     "500x375": "varied-scenes",
     "2560x1600": "varied-large",
@@ -56,20 +63,22 @@ def main() -> None:
         timed([*IMGMATRIX, "export", "--fast-images"], work)
         folders, library = image_folders(work), {"FAST_IMAGES_TURBOJPEG": str(work / LIBRARY_NAME)}
 
-        def measure(images: str, pipelines: list[str], pinned: bool = True) -> None:
-            script = ROOT / "benchmarks/fast_loaders.py"
-            variables = library | PINNED_MALLOC if pinned else library
-            done = timed([python, "-P", script, folders[images], *pipelines], work, variables)
+        def measure(images: str, pipelines: list[str], condition: str = USUAL) -> None:
+            command = [python, "-P", ROOT / "benchmarks/fast_loaders.py", folders[images]]
+            done = timed([*command, *pipelines], work, library | CONDITIONS[condition])
             for pipeline, gains in json.loads(done.output).items():
-                what = f"{pipeline}, {images}" if pinned else f"{pipeline}, {images}, usual malloc"
-                target = TARGETS.get(pipeline) if pinned and images == "500x375" else None
+                what = f"{pipeline}, {images}, {condition}"
+                target = (
+                    TARGETS.get(pipeline) if (images, condition) == ("500x375", USUAL) else None
+                )
                 card.check(what, gains.pop("fast"), "x", least=target or NO_LOSS)
                 for variant, gain in gains.items():
                     card.check(f"  {what}, {variant}", gain, "x", least=NO_LOSS)
 
         plain = ["np.array", "no resize"]
         measure("500x375", [*TARGETS, "DETR", *plain])
-        measure("500x375", ["ImageNet", "detection"], pinned=False)
+        measure("500x375", list(TARGETS), "no worker")
+        measure("500x375", ["ImageNet", "detection"], "malloc settings")
         for images in ("2560x1600", "160x160", "32x32", "PNG"):
             measure(images, ["ImageNet", "evaluation", *plain])
     card.finish()

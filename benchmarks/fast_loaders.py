@@ -3,6 +3,7 @@
     python fast_loaders.py IMAGES PIPELINE... prints {pipeline: {variant: gain}} as JSON.
 
 Each variant is a process of its own, and they take turns on the same batches with the same seeds.
+With WORKERS=1 the batches come from a worker, and the time is that of both processes.
 """
 
 import json
@@ -27,6 +28,9 @@ from harness import fast_images
 MEAN, STD = [0.485, 0.456, 0.406], [0.229, 0.224, 0.225]
 FINISH = [T.ToTensor(), T.Normalize(MEAN, STD)]
 BATCH, SECONDS = 16, float(os.environ.get("SECONDS_FOR_EACH", 3))
+WORKERS = int(os.environ.get("WORKERS", 0))
+# The batches that are not timed.
+WARM_UP = 2
 STOCK = "PIL"
 # Whether it is exact, and whether it may use libturbojpeg.
 VARIANTS = {"fast": (False, True), "no libturbojpeg": (False, False), "exact": (True, True)}
@@ -82,26 +86,44 @@ PIPELINES = {
 NOT_STACKED = {"detection", "DETR", "np.array", "no resize"}
 
 
+class Batches:
+    """Each item is the batch of one seed, and the CPU time that its process had used before it."""
+
+    def __init__(self, folder: str, pipeline: str) -> None:
+        self.images = datasets.ImageFolder(folder, PIPELINES[pipeline])
+        self.collate = list if pipeline in NOT_STACKED else torch.utils.data.default_collate
+
+    def __getitem__(self, seed: int) -> Any:
+        used = time.process_time()
+        random.seed(seed)
+        np.random.seed(seed)
+        torch.default_generator.manual_seed(seed)
+        indices = random.choices(range(len(self.images)), k=BATCH)
+        return self.collate([self.images[index] for index in indices]), used
+
+
 def serve(connection: Any, variant: str, folder: str, pipeline: str) -> None:
-    """Answer each seed with the CPU time of one batch."""
+    """Answer each seed by loading its batch. Send the CPU time of all the batches before it."""
     if variant != STOCK:
         exact, turbojpeg = VARIANTS[variant]
         if not turbojpeg:
             os.environ["FAST_IMAGES_TURBOJPEG"] = "none"
         fast_images.install(exact=exact)
         assert turbojpeg == bool(fast_images.turbojpeg_path()), "libturbojpeg was not found"
-    dataset = datasets.ImageFolder(folder, PIPELINES[pipeline])
-    collate = list if pipeline in NOT_STACKED else None
-    sampler = torch.utils.data.RandomSampler(dataset, replacement=True, num_samples=BATCH)
-    loader = torch.utils.data.DataLoader(dataset, BATCH, sampler=sampler, collate_fn=collate)
-    for seed in iter(connection.recv, None):
-        random.seed(seed)
-        np.random.seed(seed)
-        torch.manual_seed(seed)
-        start = time.process_time()
-        for _ in loader:
-            pass
-        connection.send(time.process_time() - start)
+    seeds = [0]
+    loader = torch.utils.data.DataLoader(
+        Batches(folder, pipeline),
+        batch_size=None,
+        sampler=seeds,
+        num_workers=WORKERS,
+        persistent_workers=WORKERS > 0,
+        multiprocessing_context="fork" if WORKERS else None,
+    )
+    for seeds[0] in iter(connection.recv, None):
+        used_here = time.process_time() if WORKERS else 0
+        for batch, used in loader:
+            del batch
+            connection.send(used + used_here)
 
 
 def gains(folder: str, pipeline: str) -> dict[str, float]:
@@ -110,17 +132,20 @@ def gains(folder: str, pipeline: str) -> dict[str, float]:
         connections[variant], theirs = context.Pipe()
         context.Process(target=serve, args=(theirs, variant, folder, pipeline)).start()
         theirs.close()
-    seconds: dict[str, list[float]] = {variant: [] for variant in connections}
+    clocks: dict[str, list[float]] = {variant: [] for variant in connections}
+
+    def seconds(variant: str) -> float:
+        return clocks[variant][-1] - clocks[variant][WARM_UP]
+
     seed = 0
-    while seed < 6 or sum(seconds[STOCK]) < SECONDS:
+    while seed < WARM_UP + 6 or seconds(STOCK) < SECONDS:
         for variant in random.sample(list(connections), len(connections)):
             connections[variant].send(seed)
-            seconds[variant].append(connections[variant].recv())
+            clocks[variant].append(connections[variant].recv())
         seed += 1
     for connection in connections.values():
         connection.send(None)
-    # The first batch warms up.
-    return {variant: sum(seconds[STOCK][1:]) / sum(seconds[variant][1:]) for variant in VARIANTS}
+    return {variant: seconds(STOCK) / seconds(variant) for variant in VARIANTS}
 
 
 if __name__ == "__main__":
