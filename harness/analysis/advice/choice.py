@@ -26,7 +26,7 @@ EQUAL_ERRORS = 4
 PEERS = 8
 
 
-class Evidence(NamedTuple):
+class GainEvidence(NamedTuple):
     comparisons: Sequence[ComparedKeys]
     contrast: Contrast
 
@@ -54,7 +54,7 @@ class Choice:
     ties: dict[ResultKey, Contrast] = field(default_factory=dict)
     faster_with_other_pixels: tuple[ResultKey, Contrast] | None = None
     # The comparisons that could still change the choice.
-    unsettled: Sequence[Evidence] = ()
+    unsettled: Sequence[GainEvidence] = ()
 
 
 def choices(analysis: RunAnalysis) -> list[Choice]:
@@ -176,7 +176,7 @@ class _Chooser:
         by_time = (analysis.run.timed_as(pair) for pair in self._ranking if pair in self._usable)
         self._peers = list(dict.fromkeys(by_time))[:PEERS]
         # Each comparison that is still open, with the choice that depends on it.
-        self._open: list[tuple[ResultKey, Evidence]] = []
+        self._open: list[tuple[ResultKey, GainEvidence]] = []
 
     def choose(self) -> Choice:
         reference = self._reference
@@ -251,7 +251,7 @@ class _Chooser:
         """Return the pairs that are faster than `other`, and note the comparisons still open."""
         found = self._against(pairs, other)
         for pair, contrast in found.items():
-            self._note_if_open(pair, Evidence([(pair, other)], contrast), self._limit)
+            self._note_if_open(pair, GainEvidence([(pair, other)], contrast), self._limit)
         return [pair for pair, contrast in found.items() if self._is_faster(contrast)]
 
     def _winner(self, candidates: Iterable[ResultKey]) -> ResultKey | None:
@@ -280,7 +280,7 @@ class _Chooser:
         lead = _inverse(behind)
         changes_both = best[0] != smaller[0] and best[1] != smaller[1]
         limit = self._limit**2 if changes_both else self._limit
-        self._note_if_open(best, Evidence([(best, smaller)], lead), limit)
+        self._note_if_open(best, GainEvidence([(best, smaller)], lead), limit)
         return self._is_clear(lead, limit) if changes_both else self._is_faster(lead)
 
     def _each_axis_gains(self, pair: ResultKey) -> bool:
@@ -292,9 +292,9 @@ class _Chooser:
         own = self._against([pair], other).get(pair)
         effect = self._analysis.effect_of.get((pair, other))
         if effect:
-            evidence = Evidence(effect.pairs, effect.contrast)
+            evidence = GainEvidence(effect.pairs, effect.contrast)
         elif own:
-            evidence = Evidence([(pair, other)], own)
+            evidence = GainEvidence([(pair, other)], own)
         else:
             return True
         # An axis may help only together with another. Then its mean effect hides a clear gain.
@@ -323,13 +323,13 @@ class _Chooser:
         most = contrast.estimate.ratio if self._undecided or high is None else high
         return self._is_faster(contrast) and most < limit
 
-    def _note_if_open(self, pair: ResultKey, evidence: Evidence, limit: float) -> None:
+    def _note_if_open(self, pair: ResultKey, evidence: GainEvidence, limit: float) -> None:
         """Remember a comparison that more rounds could move to the other side of the limit."""
         low = evidence.contrast.estimate.interval[0]
         if low and low < limit and not self._is_clear(evidence.contrast, limit):
             self._open.append((pair, evidence))
 
-    def _unsettled(self, best: ResultKey) -> list[Evidence]:
+    def _unsettled(self, best: ResultKey) -> list[GainEvidence]:
         """List the open comparisons of the choices that could win, the fastest choice first."""
         slowest = self._ranking[best].estimate.interval[1] or 1
         found = sorted(self._open, key=lambda item: self._ranking[item[0]].estimate.ratio)

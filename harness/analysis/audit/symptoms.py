@@ -1,9 +1,9 @@
 """Say what an audit saw, and what it could not check."""
 
 from harness import words
-from harness.probe.protocol.audit import Audited, Evidence, Unchecked
+from harness.probe.protocol.audit import Audited, AuditGap, Evidence
 
-UNCHECKED: dict[Unchecked, str] = {
+UNCHECKED: dict[AuditGap, str] = {
     "samples": "Whether an epoch has each sample once is not settled. Give a longer --budget.",
     "split": "Nothing shows yet that its workers split the stream between them.",
     "epochs": "It serves only one epoch, so epochs were not compared.",

@@ -14,7 +14,7 @@ from harness.commands.check.shard import IMAGE, ShardSummary, generic_name
 from harness.stored_formats import adapter
 from harness.words import some
 
-Fields = frozenset[str]
+FieldNames = frozenset[str]
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
 
     The image and the label are expected if any sample has them. Other fields are if half do.
     """
-    counts: Counter[Fields] = Counter()
+    counts: Counter[FieldNames] = Counter()
     for shard in shards:
         own = Counter(shard.field_set_of)
         for index, count in own.items():
@@ -96,7 +96,7 @@ def _missing_fields(shards: Sequence[ShardSummary]) -> Iterator[DataFinding]:
                 seen |= names
 
 
-def _comparable_names(counts: Counter[Fields]) -> dict[Fields, Fields]:
+def _comparable_names(counts: Counter[FieldNames]) -> dict[FieldNames, FieldNames]:
     """Treat all image extensions as one field, unless most samples have two (photo and mask)."""
     doubled: Counter[str] = Counter()
     for fields, count in counts.items():

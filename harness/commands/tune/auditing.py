@@ -3,7 +3,7 @@
 from harness.analysis.audit.added import added_evidence
 from harness.commands.tune.trials import LoaderTrials
 from harness.commands.tune.variants import Variant
-from harness.probe.protocol.audit import Audited, Evidence, Unchecked
+from harness.probe.protocol.audit import Audited, AuditGap, Evidence
 from harness.results.events import AuditEvent
 
 # An audit reads for this share of the budget, and for at least these seconds.
@@ -73,6 +73,6 @@ class VariantAudits:
             reasons[variant] = f"it would add a finding: {', '.join(kinds)}"
         return bool(added)
 
-    def _lacks(self, variant: Variant, what: Unchecked) -> bool:
+    def _lacks(self, variant: Variant, what: AuditGap) -> bool:
         found = self.of(variant).get("found")
         return found is not None and what in found["unchecked"]

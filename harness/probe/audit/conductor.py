@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Callable
 
 from ..loaders.source import BatchSource
-from ..protocol.audit import Audited, AuditRequest, Evidence, Replay, Unchecked
+from ..protocol.audit import Audited, AuditGap, AuditRequest, Evidence, Replay
 from ..protocol.failures import Failure
 from .judging import errors
 from .judging.indexed import judge_indexed
@@ -15,7 +15,7 @@ from .judging.inquiry import Inquiry
 from .judging.streams import judge_stream
 from .memory import find_growth
 from .ranks import BEAT, Send
-from .records import RankRecord, Trial
+from .records import AuditTrial, RankRecord
 from .subject import Subject
 from .traits import set_epoch
 
@@ -36,7 +36,7 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
     replayed = _replay(subject, ranks, replays)
     if seconds == 0:
         return _audited(replayed, [], ranks, [])
-    trial = Trial(ranks, seconds=_share(seconds, READING_SHARE), hunts=True)
+    trial = AuditTrial(ranks, seconds=_share(seconds, READING_SHARE), hunts=True)
     records = subject.run(trial)
     if any(record.needs_values for record in records):
         trial = replace(trial, by_index=False)
@@ -69,11 +69,11 @@ def _replay(subject: Subject, ranks: int, replays: list[Replay]) -> list[Evidenc
     by_index = [replay for replay in replays if "steps" not in replay]
     for epoch in sorted({replay.get("epoch", 0) for replay in by_index}):
         its_own = tuple(replay for replay in by_index if replay.get("epoch", 0) == epoch)
-        records = subject.run(Trial(ranks, first_epoch=epoch, replays=its_own))
+        records = subject.run(AuditTrial(ranks, first_epoch=epoch, replays=its_own))
         found += errors.find_errors(records)
     for replay in replays:
         if steps := replay.get("steps"):
-            records = subject.run(Trial(ranks, epochs=len(steps), steps=tuple(steps)))
+            records = subject.run(AuditTrial(ranks, epochs=len(steps), steps=tuple(steps)))
             found += errors.find_errors(records)
     return errors.without_repeats(found)
 
@@ -83,7 +83,7 @@ def _check_memory(subject: Subject, inquiry: Inquiry) -> bool:
     samples = _epoch_samples(inquiry.records[:1])
     work = functools.partial(_watch_memory, samples, _share(inquiry.seconds, MEMORY_SHARE))
     try:
-        check = subject.start(Trial(inquiry.trial.ranks), work)[0].result
+        check = subject.start(AuditTrial(inquiry.trial.ranks), work)[0].result
     except Failure as failure:
         inquiry.evidence.append(errors.from_failure(failure))
         return False
@@ -117,7 +117,7 @@ def _epoch_samples(records: list[RankRecord]) -> int | None:
 
 
 def _audited(
-    evidence: list[Evidence], records: list[RankRecord], ranks: int, unchecked: list[Unchecked]
+    evidence: list[Evidence], records: list[RankRecord], ranks: int, unchecked: list[AuditGap]
 ) -> Audited:
     firsts = [record.epochs[0] for record in records if record.epochs]
     return {

@@ -19,7 +19,7 @@ from . import entropy, traits
 from .feed import length_of
 from .generators import Generators
 from .readers import StreamReader
-from .records import Epoch, Lane, Raised, RankRecord, Task, Trial
+from .records import AuditTrial, Epoch, Lane, Raised, RankRecord, Task
 from .taps import TAPS, Delivered
 
 # A random loader is read for further epochs until it has drawn for this many samples. An error
@@ -40,7 +40,7 @@ class EpochReader:
     def __init__(self, source: BatchSource, task: Task, beat: Callable[[], None]) -> None:
         """`beat` is called for each batch, to show that the loader has not hung."""
         self._source, self._task, self._beat = source, task, beat
-        self._trial: Trial = task.trial
+        self._trial: AuditTrial = task.trial
         self._loader = source.made()
         self.record = RankRecord(traits=traits.traits_of(self._loader))
         self.record.traits.has_epochs = not isinstance(self._loader, Iterator)

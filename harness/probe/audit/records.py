@@ -15,7 +15,7 @@ GLOBAL_GENERATORS = ("random", "numpy.random", "torch")
 
 
 @dataclass(frozen=True)
-class Trial:
+class AuditTrial:
     """One start of a loader, in fresh processes."""
 
     ranks: int = 1
@@ -54,7 +54,7 @@ class Trial:
 class Task:
     """What a worker must know to read one batch."""
 
-    trial: Trial
+    trial: AuditTrial
     rank: int
     epoch: int
     # The samples that every worker reads first, so that their draws can be compared.

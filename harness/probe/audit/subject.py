@@ -21,7 +21,7 @@ from ..training.holding import HeldLoader
 from . import entropy, objects, process_group, ranks, taps
 from .epochs import EpochReader
 from .ranks import Rank, Send
-from .records import Epoch, RankRecord, Task, Trial
+from .records import AuditTrial, Epoch, RankRecord, Task
 
 # It gets the means to open the loader, its rank, and the means to report.
 Work = Callable[[Callable[[], BatchSource], int, Send], None]
@@ -49,7 +49,7 @@ class Subject:
             self._folders += (os.path.dirname(self._script),)
             self._made = loaded.source if loaded.source.is_made else None
 
-    def run(self, trial: Trial) -> list[RankRecord]:
+    def run(self, trial: AuditTrial) -> list[RankRecord]:
         """Return what each rank delivered."""
         records = []
         for rank in self.start(trial, functools.partial(_read_epochs, trial)):
@@ -58,7 +58,7 @@ class Subject:
             records.append(record)
         return records
 
-    def start(self, trial: Trial, work: Work) -> list[Rank]:
+    def start(self, trial: AuditTrial, work: Work) -> list[Rank]:
         """Do the work in each rank. One rank gets a process group only if it fails without."""
         if self.held:
             started = []
@@ -76,7 +76,7 @@ class Subject:
         self._needs_group = True
         return self._start(trial, work, has_group=True)
 
-    def _start(self, trial: Trial, work: Work, has_group: bool) -> list[Rank]:
+    def _start(self, trial: AuditTrial, work: Work, has_group: bool) -> list[Rank]:
         def in_rank(rank: int, send: Send) -> None:
             _set_up(self._params, trial, rank)
             if has_group:
@@ -109,7 +109,7 @@ class Subject:
         return is_source and objects.is_users_file(path)
 
 
-def _set_up(params: loader.LoaderParams, trial: Trial, rank: int) -> None:
+def _set_up(params: loader.LoaderParams, trial: AuditTrial, rank: int) -> None:
     entropy.start_rank(rank)
     setting = Setting(*params.get("setting", ()))
     WATCH.setting = setting if trial.workers is None else setting._replace(workers=trial.workers)
@@ -119,7 +119,7 @@ def _set_up(params: loader.LoaderParams, trial: Trial, rank: int) -> None:
     when_imported("torch", lambda torch: torch.set_num_threads(1))
 
 
-def _in_held_rank(case: CaseSpec, trial: Trial, work: Work, rank: int, send: Send) -> None:
+def _in_held_rank(case: CaseSpec, trial: AuditTrial, work: Work, rank: int, send: Send) -> None:
     params = cast("loader.LoaderParams", case["params"])
     source = loader.prepare(params, case["folder"], call=False).source
     _set_up(params, trial, rank)
@@ -133,7 +133,7 @@ def _with_patch(source: BatchSource, params: loader.LoaderParams) -> BatchSource
 
 
 def _read_epochs(
-    trial: Trial, open_source: Callable[[], BatchSource], rank: int, send: Send
+    trial: AuditTrial, open_source: Callable[[], BatchSource], rank: int, send: Send
 ) -> None:
     taps.TAPS.task = task = Task(trial, rank, epoch=0)
     when_imported("torch.utils.data.dataloader", taps.install)

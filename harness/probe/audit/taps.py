@@ -17,7 +17,7 @@ from . import entropy
 from .feed import Feed
 from .generators import Generators
 from .readers import IndexedReader, StreamReader
-from .records import Lane, Task, Trial
+from .records import AuditTrial, Lane, Task
 
 
 @dataclass
@@ -48,7 +48,7 @@ class Delivered:
 
 class _Taps:
     def __init__(self) -> None:
-        self.task = Task(Trial(), rank=0, epoch=0)
+        self.task = Task(AuditTrial(), rank=0, epoch=0)
         self.delivered: dict[int, Delivered] = {}
         self.starts = 0
         self.is_installed = self.is_worker = False
@@ -69,7 +69,7 @@ class WorkerStart:
 
     own: Callable[[int], object] | None
     seed: int
-    trial: Trial
+    trial: AuditTrial
 
     def __call__(self, worker: int) -> None:
         is_first = not TAPS.is_worker

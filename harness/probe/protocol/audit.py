@@ -21,7 +21,7 @@ FindingKind = Literal[
 ]
 
 
-Cause = Literal[
+FindingCause = Literal[
     # Each worker, or each rank, yields a stream's samples.
     "stream-not-split",
     "no-nodesplitter",
@@ -54,7 +54,7 @@ Cause = Literal[
     "hung",
 ]
 # What an audit could not settle.
-Unchecked = Literal[
+AuditGap = Literal[
     # The stream was too long for the budget, and its beginning shows no fault.
     "samples",
     # It comes with "samples", where the beginning does not even show that the workers split it.
@@ -134,7 +134,7 @@ class _Audited(TypedDict):
     epoch_samples: int | None
     complete: bool
     epochs: int
-    unchecked: list[Unchecked]
+    unchecked: list[AuditGap]
 
 
 class Audited(_Audited, total=False):

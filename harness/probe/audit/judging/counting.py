@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Any, Iterable, Sequence
 
-from ...protocol.audit import Cause
+from ...protocol.audit import FindingCause
 from ..records import Traits
 from .inquiry import Between, Inquiry
 
@@ -24,7 +24,7 @@ def droppable(sizes: Sequence[int]) -> int:
     return max(sizes) - 1 if sizes and min(sizes) == max(sizes) else 0
 
 
-def unsplit_cause(traits: Traits, between: Between, is_indexed: bool) -> Cause:
+def unsplit_cause(traits: Traits, between: Between, is_indexed: bool) -> FindingCause:
     if is_indexed:
         return "no-distributed-sampler"
     packages = {name.partition(".")[0] for name in traits.classes}
@@ -68,7 +68,7 @@ def judge_steps(inquiry: Inquiry, steps: Sequence[int], ended: Sequence[bool]) -
     """Find a rank whose epoch ended while another had more steps."""
     fewest = min((count for count, has_end in zip(steps, ended) if has_end), default=max(steps))
     if fewest < max(steps):
-        cause: Cause | None = "too-few-shards" if fewest == 0 else None
+        cause: FindingCause | None = "too-few-shards" if fewest == 0 else None
         inquiry.add("uneven-ranks", "ranks", cause, fewest=fewest, most=max(steps))
 
 

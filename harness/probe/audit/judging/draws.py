@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from typing import Iterator, NamedTuple
 
-from ...protocol.audit import Cause
+from ...protocol.audit import FindingCause
 from ..records import GLOBAL_GENERATORS, Lane, Traits
 from .inquiry import Between, Inquiry
 
@@ -63,7 +63,7 @@ def add_shared(inquiry: Inquiry, between: Between, path: str = "") -> None:
             found["object_class"] = lane.classes[path]
 
 
-def _cause(traits: Traits, between: Between, path: str) -> Cause | None:
+def _cause(traits: Traits, between: Between, path: str) -> FindingCause | None:
     if is_albumentations(path, traits) and traits.workers and between != "ranks":
         return "albumentations"
     if between == "ranks":
@@ -77,7 +77,7 @@ def _cause(traits: Traits, between: Between, path: str) -> Cause | None:
     return "copied-generator"
 
 
-def epoch_cause(traits: Traits) -> Cause:
+def epoch_cause(traits: Traits) -> FindingCause:
     """Return why workers repeat an epoch, which one process does not."""
     if traits.is_persistent and traits.has_set_epoch:
         return "persistent-workers"

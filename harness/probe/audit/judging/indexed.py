@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import replace
 from typing import Any, Sequence
 
-from ...protocol.audit import Cause
+from ...protocol.audit import FindingCause
 from ..fingerprints import is_data
 from ..records import Epoch, Fields, Lane, RankRecord, Reread, Sample
 from . import counting, draws
@@ -216,7 +216,7 @@ def _judge_order(inquiry: Inquiry) -> None:
         is_shuffled = salted is not None and _indices(salted[0].epochs[0]) != order
     if is_shuffled:
         traits = inquiry.traits
-        cause: Cause = "fixed-seed"
+        cause: FindingCause = "fixed-seed"
         if traits.has_set_epoch and not traits.calls_set_epoch:
             cause = "no-set-epoch"
         inquiry.add("repeated-order", "epochs", cause, epochs=2)

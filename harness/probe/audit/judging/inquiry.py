@@ -5,24 +5,24 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable, Literal
 
-from ...protocol.audit import Cause, Evidence, FindingKind, Unchecked
+from ...protocol.audit import AuditGap, Evidence, FindingCause, FindingKind
 from ...protocol.failures import Failure
-from ..records import Epoch, RankRecord, Traits, Trial
+from ..records import AuditTrial, Epoch, RankRecord, Traits
 
 Between = Literal["workers", "ranks", "epochs", ""]
 
 
 @dataclass
 class Inquiry:
-    run: Callable[[Trial], list[RankRecord]]
+    run: Callable[[AuditTrial], list[RankRecord]]
     # The trial of the loader as it is, and what each rank delivered in it.
-    trial: Trial
+    trial: AuditTrial
     records: list[RankRecord]
     seconds: float | None
     # A training command has started its ranks, and cannot be run as one process.
     has_fixed_ranks: bool = False
     evidence: list[Evidence] = field(default_factory=list)
-    unchecked: list[Unchecked] = field(default_factory=list)
+    unchecked: list[AuditGap] = field(default_factory=list)
 
     @property
     def traits(self) -> Traits:
@@ -68,7 +68,7 @@ class Inquiry:
         self,
         kind: FindingKind,
         between: Between,
-        cause: Cause | None = None,
+        cause: FindingCause | None = None,
         detail: str = "",
         **figures: float,
     ) -> Evidence | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Sequence
 
-from ...protocol.audit import Cause
+from ...protocol.audit import FindingCause
 from ..records import Epoch, RankRecord
 from . import draws
 from .inquiry import Inquiry
@@ -78,7 +78,7 @@ def judge_order(inquiry: Inquiry, single: RankRecord) -> None:
     if not views or inquiry.has("repeated-order"):
         return
     traits = inquiry.traits
-    cause: Cause = draws.epoch_cause(traits)
+    cause: FindingCause = draws.epoch_cause(traits)
     shuffled = [view for view in views if _is_reordered(reference, single.epochs[1], view)]
     if not shuffled:
         seconds = inquiry.share(SALTED_SHARE)

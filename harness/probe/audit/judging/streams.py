@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from typing import Sequence
 
-from ...protocol.audit import Cause
+from ...protocol.audit import FindingCause
 from ..records import Epoch, Lane, RankRecord, Sample
 from . import counting, stream_draws
 from .beginnings import judge_beginnings, shows_a_split
@@ -169,7 +169,7 @@ def _judge_by_views(
         if suspects:
             wrong, file = max(map(surplus, suspects)), inquiry.traits.open_file
             between: Between = "workers" if inquiry.traits.workers else "ranks"
-            cause: Cause | None = "shared-file" if file else None
+            cause: FindingCause | None = "shared-file" if file else None
             inquiry.add("wrong-samples", between, cause, file, wrong=wrong, compared=len(samples))
             return True
     if not known or (SOURCE in stable and SOURCE not in known):
@@ -221,7 +221,7 @@ def _judge_length(inquiry: Inquiry, single: RankRecord, epochs: Sequence[Epoch])
             return
         if traits.length and all(len(epoch.sizes) == traits.length for epoch in epochs):
             return  # It has the steps that its len() promises.
-        cause: Cause | None = "with-epoch" if traits.has_with_epoch else None
+        cause: FindingCause | None = "with-epoch" if traits.has_with_epoch else None
         inquiry.add("epoch-length", "workers", cause, delivered=longest, expected=expected)
     elif all(epoch.ended for epoch in epochs) and delivered < fewest:
         between: Between = "ranks" if inquiry.ranks > 1 else "workers"

@@ -7,7 +7,7 @@ import pytest
 from harness.analysis.audit.added import added_evidence
 from harness.analysis.audit.findings import describe_audit, describe_unchecked
 from harness.commands.audit.text import blocks
-from harness.probe.protocol.audit import Cause, FindingKind, Unchecked
+from harness.probe.protocol.audit import AuditGap, FindingCause, FindingKind
 from harness.report.layout import screen, terminal
 
 NAMES = "repeated read lost expected delivered wrong compared sharing epochs fewest most raised"
@@ -46,7 +46,7 @@ def test_a_finding_with_no_known_cause_still_has_a_fix(kind, between):
     assert finding["fix"]
 
 
-@pytest.mark.parametrize("cause", sorted({*get_args(Cause)} - {"crashed", "hung"}))
+@pytest.mark.parametrize("cause", sorted({*get_args(FindingCause)} - {"crashed", "hung"}))
 def test_each_cause_is_named(cause):
     unknown, known = evidence("repeated-draws"), evidence("repeated-draws", cause=cause)
     plain, named = describe_audit(audited(unknown, known))
@@ -54,7 +54,7 @@ def test_each_cause_is_named(cause):
 
 
 def test_each_doubt_has_its_sentence():
-    doubts = get_args(Unchecked)
+    doubts = get_args(AuditGap)
     assert len(set(describe_unchecked({**audited(), "unchecked": doubts}))) == len(doubts)
 
 
