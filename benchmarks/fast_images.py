@@ -64,8 +64,8 @@ def main() -> None:
         folders, library = image_folders(work), {"FAST_IMAGES_TURBOJPEG": str(work / LIBRARY_NAME)}
 
         def measure(images: str, pipelines: list[str], condition: str = USUAL) -> None:
-            command = [python, "-P", ROOT / "benchmarks/fast_loaders.py", folders[images]]
-            done = timed([*command, *pipelines], work, library | CONDITIONS[condition])
+            script, variables = ROOT / "benchmarks/fast_loaders.py", library | CONDITIONS[condition]
+            done = timed([python, "-P", script, folders[images], *pipelines], work, variables)
             for pipeline, gains in json.loads(done.output).items():
                 what = f"{pipeline}, {images}, {condition}"
                 target = (
@@ -76,11 +76,12 @@ def main() -> None:
                     card.check(f"  {what}, {variant}", gain, "x", least=NO_LOSS)
 
         plain = ["np.array", "no resize"]
-        measure("500x375", [*TARGETS, "DETR", *plain])
-        measure("500x375", list(TARGETS), "no worker")
+        measure("500x375", list(TARGETS))
+        measure("500x375", [*TARGETS, "DETR", *plain], "no worker")
         measure("500x375", ["ImageNet", "detection"], "malloc settings")
         for images in ("2560x1600", "160x160", "32x32", "PNG"):
-            measure(images, ["ImageNet", "evaluation", *plain])
+            # A loss shows best with no worker, whose copying takes the same time in each variant.
+            measure(images, ["ImageNet", "evaluation", *plain], "no worker")
     card.finish()
 
 

@@ -130,7 +130,7 @@ class _EqualToPilsClass(type(JpegImagePlugin.JpegImageFile)):  # type: ignore[mi
     """Programs look things up by `type(image)`, as torchvision does with a dict of fill colours."""
 
     _plain_class: type
-    # An abstract class would keep its answers in a set, where the two classes are one.
+    # ABCMeta caches its answers in a set, which would mix up the two equal classes.
     __instancecheck__ = type.__instancecheck__
 
     def __eq__(cls, other: object) -> bool:
@@ -147,7 +147,7 @@ class FastImage(Image.Image, metaclass=_EqualToPilsClass):  # type: ignore[misc]
     the pixels reaches `_get_core`, which fills it. From then on, this is an ordinary image.
     """
 
-    _plain_class = Image.Image
+    _plain_class: type = Image.Image
     _source: _Source | None = None
 
     def _get_core(self) -> Any:
