@@ -3,6 +3,7 @@
 import os
 import platform
 import shlex
+import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -31,6 +32,7 @@ from harness.shipped import shipped
 
 # A node without a network may drop packets, and an ordinary request then waits for a minute.
 NETWORK_SECONDS = 8
+RETRY_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def _build_simd(
     is_locked = all(part in lock.parts for part in parts_of(cell, ()).values())
     overlay = AsIsFiles.of(cell, lock).overlay if is_locked else None
     is_built = overlay is not None and has_portable_wheel(overlay, builder.cache)
+    failure = matrix.path.with_suffix(".failed")
     if not is_built:
+        _require_no_recent_failure(failure)
         builder.downloads.require_indexes(NETWORK_SECONDS)
     lock = complete_lock(matrix, lock, builder.cache, Progress() if is_locked else builder.progress)
     if reason := lock.why_impossible(cell, ()):
@@ -91,8 +95,17 @@ def _build_simd(
         builder.progress.say("Building Pillow-SIMD takes minutes, once. --no-build leaves it out.")
     (built,) = builder.build_cells({cell: files})
     if built.runtime is None:
-        raise ImpossibleError(str(built.reason).splitlines()[0])
+        reason = str(built.reason).splitlines()[0]
+        write_atomically(failure, reason.encode(), durable=False)
+        raise ImpossibleError(reason)
     return built, lock
+
+
+def _require_no_recent_failure(note: Path) -> None:
+    """A build takes minutes to fail. Its cause may pass, so it is tried again after a day."""
+    if note.is_file() and time.time() - note.stat().st_mtime < RETRY_SECONDS:
+        reason = note.read_text().rstrip(".")
+        raise ImpossibleError(f"its last build failed: {reason}. To try again, delete {note}")
 
 
 def _require_fitting_machine(contents: EnvironmentContents) -> None:

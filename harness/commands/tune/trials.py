@@ -9,6 +9,7 @@ from statistics import fmean
 from harness.commands.tune.node import TrainingNode
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.patch.cases import patched_case
+from harness.commands.tune.patch.pixels import reference_for
 from harness.commands.tune.variants import Variant
 from harness.errors import InputError
 from harness.experiment.builder import BuildResult
@@ -42,6 +43,7 @@ def setting_case(options: TuneOptions, matrix: Matrix, setting: Setting = AS_WRI
     (case,) = with_image_outputs([case], options.image_outputs)
     span = max(LEAST_SPAN, SPAN_SHARE * (options.budget or DEFAULT_BUDGET))
     own = {"span": span, "kept_values": KEPT_VALUES, "searched": True}
+    own["is_built"] = any(not cell.taken_as_is for cell in matrix.cells)
     return replace(case, params={**case.params, **own, "profile": setting == AS_WRITTEN})
 
 
@@ -107,15 +109,20 @@ class LoaderTrials:
         # The user's file is read only once for each, since they may edit it meanwhile.
         key = variant._replace(cell=self.given.cell)
         if key not in self._patched:
-            patched = patched_case(case, self.facts, exact=variant.patch == "exact")
+            patched = patched_case(case, self.facts, variant.patch)
             if isinstance(patched, str):
                 raise InputError(patched, "Leave your files as they are while tune runs.")
             self._patched[key] = patched
         return self._patched[key]
 
     def why_no_patch(self) -> str | None:
-        patched = patched_case(self.case(self.given), self.facts, exact=False)
+        patched = patched_case(self.case(self.given), self.facts, "fast")
         return patched if isinstance(patched, str) else None
+
+    def reference_of(self, patched: Variant, plain: Variant) -> ResultKey:
+        """Return the output to judge a patched variant against."""
+        pair = self.pair(patched)
+        return reference_for(self._steering, pair, self.case(plain), self.facts)
 
     def add_cells(self, built: Sequence[BuildResult], lock: Lock) -> None:
         self._steering.add_cells(built, lock)

@@ -32,6 +32,8 @@ class Tuner:
         # The changes that the budget had no rounds for, each with the gain of its brief try.
         self.untimed: list[tuple[VariantChange, float]] = []
         self.notes: list[str] = []
+        # Whether each start of the user's code gives other batches.
+        self._starts_differ = False
 
     def run(self) -> None:
         trials, given = self.trials, self.trials.given
@@ -84,13 +86,14 @@ class Tuner:
             return
         kinds: Sequence[PatchKind] = ("fast", "exact")
         refusals: list[str] = []
+        reference = None
         for kind in kinds:
             patched = plain.changed({"patch": kind})
             # The other cells will most likely need the patch too, so they start meanwhile.
             trials.inspect([patched, *self._in_others(patched)] if kind == "fast" else [patched])
-            verdict = judge_pixels(
-                RunAnalysis(trials.run), trials.pair(patched), trials.pair(plain)
-            )
+            reference = reference or trials.reference_of(patched, plain)
+            self._starts_differ = reference != trials.pair(plain)
+            verdict = judge_pixels(RunAnalysis(trials.run), trials.pair(patched), reference)
             if verdict.ok:
                 self.pixels = verdict._replace(notes=[*refusals, *verdict.notes])
                 search.take({"patch": kind})
@@ -123,4 +126,7 @@ class Tuner:
             gain = trials.rate(fastest) / trials.rate(search.current)
             if gain > CLEAR_GAIN:
                 claim = f"{fastest.cell} seems {significant(gain)} times as fast"
-                self.notes.append(f"{claim}, but is not advised. Pixels: {refused[fastest]}.")
+                why = f"Pixels: {refused[fastest]}."
+                if self._starts_differ:
+                    why = "Each start gives other batches. To compare its pixels, fix your seed."
+                self.notes.append(f"{claim}, but is not advised. {why}")

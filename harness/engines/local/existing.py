@@ -17,6 +17,7 @@ from harness.engines.probe import Probe, ProbeEndedError, start_probe
 from harness.engines.target import Launch, first_python, user_overrides
 from harness.errors import BuildError
 from harness.packages.cache import Cache, digest
+from harness.probe.protocol.loaders import USERS_TMPDIR
 from harness.probe.protocol.proof import CONTENTS, EnvironmentContents
 from harness.redaction.known import remember_variable
 
@@ -95,6 +96,8 @@ def open_environment(program: Path, cache: Cache, of_command: bool) -> ExistingE
     variables = dict(contents["variables"])
     # That process had a scratch folder for these, which is gone.
     variables.pop("TMPDIR", None)
+    if of_command and "TMPDIR" in given:
+        variables[USERS_TMPDIR] = given["TMPDIR"]
     if "HOME" not in given:
         variables.pop("HOME", None)
     decisive = sorted(item for item in variables.items() if _DECISIVE.fullmatch(item[0]))

@@ -128,7 +128,7 @@ def _in_held_rank(case: CaseSpec, trial: AuditTrial, work: Work, rank: int, send
 
 def _with_patch(source: BatchSource, params: loader.LoaderParams) -> BatchSource:
     if "patched" in params:
-        choose_variant(params["exact"])
+        choose_variant(params["variant"])
     return source
 
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from ..loaders import origins
 from ..protocol.patching import PERSISTENT, PREFETCH, WORKERS, ArgumentSource
-from . import scopes
+from . import flags, scopes
 from .trail import Step, Trail
 
 
@@ -77,6 +77,10 @@ def _source(name: str, trail: Trail, workers: list[Step]) -> ArgumentSource:
     if not own:
         return source
     step = own[-1]
+    named = [each for each in own if not _is_unpacked(each)]
+    flag = flags.typed_flag(_unchanged_name(named[-1]) if named else name, str(value))
+    if flag and name != PERSISTENT and not trail.is_complete:
+        return {"kind": "flag", "value": value, "flag": flag}
     if trail.is_complete and step is trail.steps[-1]:
         # The other two must stand beside the number of workers, since they depend on it.
         step = next(filter(_feeds_others, own), step) if name == WORKERS else own[0]
@@ -91,6 +95,28 @@ def _source(name: str, trail: Trail, workers: list[Step]) -> ArgumentSource:
     elif beside and beside.value:
         source["workers_span"] = scopes.span(beside.value)
     return source
+
+
+def _is_unpacked(step: Step) -> bool:
+    """Tell whether it is the `options` of `**options`, in which the value keeps its name."""
+    keywords = (node for node in ast.walk(step.scope.node) if isinstance(node, ast.keyword))
+    return any(each.arg is None and each.value is step.value for each in keywords)
+
+
+def _unchanged_name(step: Step) -> str:
+    """Return the name at which a trail ends, or "?" if its file computes that value."""
+    name = _last_name(step.value)
+    nodes = list(ast.walk(step.scope.module.tree))
+    named = (node for node in nodes if isinstance(node, ast.expr) and _last_name(node) == name)
+    values = (value for node in named for value in scopes.assigned_values(nodes, node))
+    return name if name != "?" and all(_last_name(each) == name for each in values) else "?"
+
+
+def _last_name(node: ast.AST | None) -> str:
+    """Return `workers` for `workers`, `config.data.workers` and `config["workers"]`."""
+    if isinstance(node, ast.Subscript):
+        return str(scopes.key_of(node))
+    return getattr(node, "attr", None) or getattr(node, "id", "?")
 
 
 def _feeds_others(step: Step) -> bool:

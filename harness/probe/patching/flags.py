@@ -1,9 +1,10 @@
-"""Watch argparse, to know which flag gave a value."""
+"""Find the flag that gave a value: by watching argparse, or else by its name."""
 
 from __future__ import annotations
 
 import argparse
 import functools
+import re
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -72,6 +73,23 @@ def flags_of(owner: object, name: str) -> dict[str, str]:
         if is_itself or _is_copy(fields, parsed.values):
             return {key: flag for action in actions for key, flag in _uses(action).items()}
     return {}
+
+
+def typed_flag(name: str, value: str) -> str | None:
+    """Find the one argument that has this name and value, as `data.workers=2` has for `workers`.
+
+    This serves the parsers that are not watched, such as Hydra, jsonargparse and click.
+    """
+    if any(name in parsed.values for parsed in _parsed):
+        return None
+    found = []
+    for word, following in zip(sys.argv[1:], [*sys.argv[2:], ""]):
+        key, equals, given = word.partition("=")
+        last_part = re.split(r"[./]", key.lstrip("-+"))[-1].replace("-", "_")
+        if last_part == name and (given if equals else following) == value:
+            # Hydra refuses to add a key twice, and `++` also replaces one.
+            found.append(re.sub(r"^\++", "++", key) + equals)
+    return found[0] if len(set(found)) == 1 else None
 
 
 def _is_copy(fields: Mapping[str, Any], values: dict[str, Any]) -> bool:

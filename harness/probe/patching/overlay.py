@@ -8,16 +8,17 @@ A spawned worker runs this file alone, so it has no relative imports.
 
 from __future__ import annotations
 
-import functools
 import importlib.machinery
 import importlib.util
 import io
+import linecache
+import math
 import os
 import sys
 from typing import Any
 
-# Set in a process that runs the bit-identical variant, so that its spawned workers do too.
-EXACT = "IMGMATRIX_EXACT_IMAGES"
+# The variant that a process runs, so that its spawned workers do too.
+VARIANT = "IMGMATRIX_IMAGES_VARIANT"
 _FAST_IMAGES = os.path.abspath(os.path.join(__file__, "../../../fast_images.py"))
 
 
@@ -67,7 +68,12 @@ class Overlay:
 
     def _reads(self, path: str) -> bool:
         is_patched = os.path.realpath(path) == self._file
-        self.was_read |= is_patched
+        if is_patched:
+            self.was_read = True
+            # The patch moves lines, and a loader is chosen by the lines around its loop.
+            lines = io.StringIO(importlib.util.decode_source(self._text)).readlines()
+            for name in (os.fspath(path), self._file):
+                linecache.cache[name] = len(self._text), None, lines, name
         return is_patched
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
@@ -90,14 +96,28 @@ class Overlay:
     def exec_module(self, module: Any) -> None:
         with open(_FAST_IMAGES, "rb") as stream:
             exec(compile(stream.read(), _FAST_IMAGES, "exec", dont_inherit=True), vars(module))
-        if os.environ.get(EXACT):
-            module.install = functools.partial(module.install, exact=True)
+        install = module.install
+
+        def install_variant() -> None:
+            install()
+            if VARIANT in os.environ:
+                use_variant(module, os.environ[VARIANT])
+
+        module.install = install_variant
         self.fast_images = module
 
     def __reduce__(self) -> Any:
         """Install it in the spawned process that unpickles it, before that imports the script."""
         given = {"GIVEN": (self._file, self._text, self._module)}
         return exec, (_IN_SPAWNED, {"path": __file__, **given})
+
+
+def use_variant(fast_images: Any, variant: str) -> None:
+    """Change an installed fast_images. It reads these names for each image."""
+    os.environ[VARIANT] = variant
+    fast_images._exact = variant != "fast"
+    if variant == "off":
+        fast_images._MIN_PIXELS, fast_images._installed = math.inf, False
 
 
 _IN_SPAWNED = """

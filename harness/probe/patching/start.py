@@ -9,10 +9,10 @@ from typing import Any, Mapping, Sequence
 
 from ..loaders.origins import is_own
 from ..protocol.failures import Failure
-from ..protocol.patching import Patched, SourceFacts
+from ..protocol.patching import Patched, PatchVariant, SourceFacts
 from ..timing.seeds import when_imported
 from . import arguments, flags
-from .overlay import EXACT, Overlay
+from .overlay import Overlay, use_variant
 
 # The patch that this process runs, if any.
 _overlays: list[Overlay] = []
@@ -27,6 +27,10 @@ def before_start(params: Mapping[str, Any]) -> None:
     if params.get("patched"):
         _overlays.append(_overlay(params["patched"]))
         _overlays[0].install()
+        if params.get("is_built"):
+            # A cell may have libturbojpeg for the recipes. Only the user's own copy may count.
+            folder = os.path.dirname(os.path.abspath(params["patched"]["module"]))
+            os.environ["FAST_IMAGES_TURBOJPEG"] = os.path.join(folder, "libturbojpeg.so.0")
         # Each Python of a command calls this function, and so do its spawned workers.
         if "command" in params:
             _overlays[0].replace_script()
@@ -46,19 +50,14 @@ def _overlay(patch: Patched) -> Overlay:
     return Overlay(patch["file"], new, os.path.abspath(patch["module"]))
 
 
-def choose_variant(exact: bool) -> Any:
-    """Prove that the patched code has run, and return its fast_images.
-
-    One start serves both variants, since fast_images reads `exact` at each resize.
-    """
+def choose_variant(variant: PatchVariant) -> Any:
+    """Prove that the patched code has run, and return its fast_images. One start serves all."""
     overlay = _overlays[0]
     if not overlay.was_read:
         raise Failure("the patched file did not run.")
     if overlay.fast_images is None:
         raise Failure("another module hides the patch's fast_images.py.")
-    if exact:
-        os.environ[EXACT] = "1"
-        overlay.fast_images.install(exact=True)
+    use_variant(overlay.fast_images, variant)
     return overlay.fast_images
 
 

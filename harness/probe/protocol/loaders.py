@@ -13,6 +13,8 @@ READING, DECODING, COLLATING, OTHER = "reading", "decoding", "collating", "other
 DATASET_BATCH = 32
 # DataLoader's default.
 USUAL_PREFETCH = 2
+# A cell has a TMPDIR of its own. This variable has the user's, where a command may have its data.
+USERS_TMPDIR = "IMGMATRIX_USERS_TMPDIR"
 # Otherwise glibc chooses these thresholds by chance, and a pipeline's time varies up to twofold.
 PINNED_MALLOC = {"MALLOC_MMAP_THRESHOLD_": str(32 << 20), "MALLOC_TRIM_THRESHOLD_": str(1 << 30)}
 

@@ -6,6 +6,8 @@ from typing import Literal, TypedDict
 
 # The arguments of DataLoader that `tune` may change.
 WORKERS, PREFETCH, PERSISTENT = "num_workers", "prefetch_factor", "persistent_workers"
+# "exact" is the bit-identical one. With "off", the patched code runs and PIL does all the work.
+PatchVariant = Literal["fast", "exact", "off"]
 
 
 class _Argument(TypedDict):
@@ -30,7 +32,8 @@ class ArgumentSource(_Argument, total=False):
     workers_span: list[int]
     # Whether other loaders may get the same value.
     shared: bool
-    # The flag that takes a number, or those that switch the argument on and off.
+    # The flag that takes a number, or those that switch the argument on and off. After a flag
+    # that ends in "=", the number is part of the same word.
     flag: str
     flag_on: str
     flag_off: str

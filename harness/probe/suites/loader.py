@@ -36,7 +36,7 @@ from ..protocol.cases import Inspected
 from ..protocol.failures import error_signature, from_exception
 from ..protocol.loaders import BriefTry, CommandSpec, LoaderFacts, LoaderProfile, Setting
 from ..protocol.outputs import LaterCall
-from ..protocol.patching import Patched
+from ..protocol.patching import Patched, PatchVariant
 from ..protocol.timing import BlockTimes, Warmed
 from ..scripts.folder import WorkingFolder
 from ..scripts.normalizing import Normalizations
@@ -76,9 +76,11 @@ class LoaderParams(TypedDict, total=False):
     profile: bool
     # The signatures of errors that the audits met on every side of a gate.
     old_errors: list[str]
-    # The edit that installs fast_images, and whether to run its bit-identical variant.
+    # The edit that installs fast_images, and the variant to run.
     patched: Patched
-    exact: bool
+    variant: PatchVariant
+    # Whether imgmatrix has built a cell, which may then have what the user lacks.
+    is_built: bool
     # Whether a block needs a first batch before it. See pace.Conditions for the other two.
     warms_up: bool
     step: float
@@ -143,7 +145,7 @@ class UserLoader(Workload):
         self._made_bytes = loaded.import_bytes + loaded.call_bytes
         self._held = loaded.held
         if "patched" in params:
-            self._fast_images = patching.choose_variant(params["exact"])
+            self._fast_images = patching.choose_variant(params["variant"])
         self._sampled_by: type | None = None
 
     def inspect(self, outputs: Outputs) -> Inspected:
@@ -156,10 +158,10 @@ class UserLoader(Workload):
             if "source" in facts:
                 # PIL imports this with its first JPEG, and the profile has loaded samples here.
                 facts["source"]["may_open_jpegs"] = "PIL.JpegImagePlugin" in sys.modules
-        if "patched" in self._params:
+        if self._params.get("variant", "off") != "off":
             WATCH.setting = Setting(workers=0)
             with contextlib.closing(self._endless_sizes()) as sizes:
-                is_exact = self._params["exact"]
+                is_exact = self._params["variant"] == "exact"
                 facts["patched"] = resizes.compare_resizes(self._fast_images, sizes, is_exact)
         return {"peak_bytes": peak_bytes, "loader": facts}
 

@@ -6,13 +6,14 @@ import ast
 import functools
 import inspect
 import os
+import re
 from types import FrameType
 from typing import Any, Callable
 
-from ..loaders import origins
 from ..protocol.loaders import SeenLoader
-from .choosing import holds, parts_of, tree_of
+from .choosing import holds, own_frames, parts_of, source_has, tree_of
 
+_SETS_EPOCH = re.compile(r"\bset_epoch\b")
 # By id. Each is kept, so that its id stays its own.
 _called: dict[int, object] = {}
 _watched: set[object] = set()
@@ -45,13 +46,14 @@ def watch(kind: type) -> None:
     kind.set_epoch = noting  # type: ignore[attr-defined]
 
 
-def knowledge(taken: SeenLoader) -> Callable[[object], bool]:
+def knowledge(taken: SeenLoader, is_in_its_loop: bool) -> Callable[[object], bool]:
     """Return a function that tells whether the script tells a part each epoch's number.
 
-    Call this where the script reads the loader.
+    Outside the loop that trains on the loader, any call in the user's files may lie ahead.
     """
-    own = [frame for frame in origins.callers() if origins.is_own(frame.f_code.co_filename)]
-    if any(_may_do_it_later(frame, taken) for frame in own):
+    if not is_in_its_loop and source_has(_SETS_EPOCH):
+        return lambda part: True
+    if any(_may_do_it_later(frame, taken) for frame in own_frames()):
         return lambda part: True
     called = dict(_called)
 

@@ -10,6 +10,7 @@ import signal
 import socket
 import stat
 import sys
+import tempfile
 import traceback
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
@@ -17,6 +18,9 @@ from typing import Any, Callable, NoReturn
 
 from ..protocol.loaders import LoaderOrigin
 from .mailbox import Mailbox, RankReport
+
+# The major number of /dev/null, /dev/urandom and their like.
+_NULL_MAJOR = 1
 
 
 @dataclass
@@ -47,7 +51,7 @@ def hold(held: HeldLoader) -> None:
     try:
         os.setsid()
         HELD.append(held)
-        _leave_the_script()
+        _leave_the_script(os.path.dirname(held.mailbox.folder))
         listener = held.mailbox.listen(held.rank)
         held.mailbox.write(f"held-{held.rank}", report)
         while True:
@@ -59,7 +63,7 @@ def hold(held: HeldLoader) -> None:
         os._exit(1)
 
 
-def _leave_the_script() -> None:
+def _leave_the_script(scratch: str) -> None:
     # A script's handler may save a checkpoint.
     for number in signal.valid_signals():
         if callable(signal.getsignal(number)) and number != signal.SIGCHLD:
@@ -70,10 +74,13 @@ def _leave_the_script() -> None:
     multiprocessing.process._parent_process = None  # type: ignore[attr-defined]
     if server := sys.modules.get("multiprocessing.forkserver"):
         server._forkserver._forkserver_pid = None
-    # The next start of the command needs the same ports.
+    # A fork is killed, and leaves its files. This folder goes when the cell ends.
+    tempfile.tempdir = scratch
+    # The next start of the command needs the same ports, and the memory of the same GPU.
     with open(os.devnull) as nothing:
         for descriptor, mode in _descriptors().items():
-            if stat.S_ISSOCK(mode) and _listens_on_a_port(descriptor):
+            is_device = stat.S_ISCHR(mode) and os.major(os.fstat(descriptor).st_rdev) != _NULL_MAJOR
+            if is_device or (stat.S_ISSOCK(mode) and _listens_on_a_port(descriptor)):
                 os.dup2(nothing.fileno(), descriptor, inheritable=False)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib.util
 import os
 import signal
 import socket
@@ -15,7 +16,7 @@ from typing import Any, Mapping
 from .. import OWN_FILES
 from ..protocol import failures
 from ..protocol.failures import Failure, FailureKind
-from ..protocol.loaders import CommandSpec
+from ..protocol.loaders import USERS_TMPDIR, CommandSpec
 from .mailbox import Mailbox, RankReport
 
 TAIL_BYTES = 3000
@@ -45,6 +46,12 @@ def launch(params: Mapping[str, Any], patience: float) -> Mailbox:
         )
     if not os.path.isdir(command["folder"]):
         raise Failure("this cell cannot see its folder.")
+    # Nothing would keep such a script from training.
+    if "PYTHONPATH" not in command["variables"] and not importlib.util.find_spec("torch"):
+        raise Failure(
+            f"it was not started, since {sys.executable} has no torch, and so no DataLoader to "
+            "take. Activate the environment that you train in, or name a function as FILE:NAME."
+        )
     with open(mailbox.path("output"), "ab") as output:
         process = subprocess.Popen(
             [sys.executable, *_launcher(command), *command["arguments"]],
@@ -79,7 +86,9 @@ def _launcher(command: CommandSpec) -> list[str]:
 
 
 def _variables(command: CommandSpec, first_on_path: str) -> dict[str, str]:
-    merged = {**os.environ, **command["variables"], "PYTHONUNBUFFERED": "1"}
+    merged: dict[str, str | None] = dict(os.environ)
+    merged["TMPDIR"] = merged.pop(USERS_TMPDIR, None) or merged.get("TMPDIR")
+    merged.update(command["variables"], PYTHONUNBUFFERED="1")
     # A cell may lay packages over the user's, so its own path stays.
     paths = [first_on_path, os.environ.get("PYTHONPATH"), command["variables"].get("PYTHONPATH")]
     merged["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

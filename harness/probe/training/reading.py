@@ -15,8 +15,8 @@ from . import epochs
 class Reading:
     """What the calls that ask for a loader's first batch tell about it."""
 
-    def __init__(self, loader: Any) -> None:
-        self.sets_epoch = epochs.knowledge(origins.RECORDS[loader])
+    def __init__(self, loader: Any, is_in_its_loop: bool) -> None:
+        self.sets_epoch = epochs.knowledge(origins.RECORDS[loader], is_in_its_loop)
         # A dataset that reads the loader, as WebLoader does, decides what an epoch holds.
         self._pipeline: Any = None
         self.serves_all_ranks = False

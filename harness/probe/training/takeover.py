@@ -13,7 +13,7 @@ from typing import Any, Callable, NoReturn
 
 from ..loaders import hooks, origins
 from ..protocol import failures
-from ..protocol.loaders import CommandSpec, LoaderOrigin
+from ..protocol.loaders import CommandSpec, LoaderOrigin, SeenLoader
 from . import choosing, epochs, holding
 from .mailbox import Mailbox
 from .reading import Reading, rank_and_ranks
@@ -36,6 +36,8 @@ class Takeover:
         self._begun: weakref.WeakSet[Any] = weakref.WeakSet()
         self._was_read: set[int] = set()
         self._has_optimizer = False
+        # The lines at which an epoch has begun, each with its loader's lines.
+        self._passed: set[object] = set()
         # What would be held for each loader, and the loader that gave the latest batch.
         self._candidates: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
         self._latest: Any = None
@@ -120,15 +122,27 @@ class Takeover:
             return
         self._begun.add(iterator)
         seen = origins.RECORDS[loader]
-        self._candidates[loader] = Reading(loader)
+        self._candidates[loader] = Reading(loader, is_in_its_loop=not choosing.is_read_aside())
         if self._choice and choosing.is_named(seen, self._choice):
             self._take(loader)
-        elif choosing.surely_trains(loader, self._was_read, self._has_optimizer):
+        elif self._is_next_epoch(seen) or choosing.is_the_one(
+            loader, self._was_read, self._has_optimizer
+        ):
             if not self._choice:
                 self._take(loader)
             elif (named := self._named()) is not None:
                 self._take(named)
         self._mailbox.write("choices", choosing.list_choices())
+
+    def _is_next_epoch(self, seen: SeenLoader) -> bool:
+        """Tell whether the script comes back to a loop that it was let through."""
+        if not sys.modules["torch"].is_grad_enabled():
+            return False
+        calls = [(frame.f_code.co_filename, frame.f_lineno) for frame in origins.callers()]
+        place = (str(seen["stack"]), *calls)
+        is_known = place in self._passed
+        self._passed.add(place)
+        return is_known
 
     def _on_training(self, is_step: bool) -> None:
         if self._stopping.is_set():
@@ -166,8 +180,8 @@ class Takeover:
             )
         reading = self._candidates.get(loader)
         self._taken = loader
-        thread = threading.Thread(target=self._hold, args=[reading or Reading(loader)], daemon=True)
-        thread.start()
+        held = reading or Reading(loader, is_in_its_loop=False)
+        threading.Thread(target=self._hold, args=[held], daemon=True).start()
         if not self._steps or reading is None:
             self._stop()
         self._timer = StepTimer(self._steps, _length(loader))

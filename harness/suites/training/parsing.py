@@ -4,6 +4,7 @@ import os
 import re
 import shlex
 import shutil
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -16,6 +17,8 @@ _PYTHON = re.compile(r"python[\d.]*t?")
 _ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)=(.*)", re.DOTALL)
 _MODULE = re.compile(r"[A-Za-z_][\w.]*")
 _SHELLS = ("sh", "bash", "zsh", "dash", "ksh", "fish")
+# These are Python programs, but their `run` starts another environment's Python.
+_RUNNERS = ("poetry", "pdm", "pipenv", "hatch", "conda", "mamba")
 # Each launcher's option for the number of ranks, by the name of its program or of its module.
 _LAUNCHERS = {
     "torchrun": "--nproc_per_node",
@@ -39,8 +42,12 @@ def parse_command(words: Sequence[str], folder: Path) -> TrainingCommand:
     program = _find_program(rest[0], folder, search_path)
     if _PYTHON.fullmatch(program.name):
         python, arguments = program, rest[1:]
+    elif rest[1:2] == ["run"] and program.name in _RUNNERS:
+        raise _wrapper_error(list(words), len(words) - len(rest))
+    elif own_python := _python_of(program, folder, search_path):
+        python, arguments = own_python, [str(program), *rest[1:]]
     else:
-        python, arguments = _python_of(program, folder, search_path), [str(program), *rest[1:]]
+        raise _wrapper_error(list(words), len(words) - len(rest))
 
     start, is_module = _after_options(arguments)
     target = arguments[start]
@@ -103,7 +110,7 @@ def _find_program(word: str, folder: Path, search_path: str) -> Path:
     )
 
 
-def _python_of(program: Path, folder: Path, search_path: str) -> Path:
+def _python_of(program: Path, folder: Path, search_path: str) -> Path | None:
     """Return the Python that a program's first line names."""
     with program.open("rb") as stream:
         lines = stream.read(4096).decode(errors="replace").splitlines()
@@ -127,11 +134,25 @@ def _python_of(program: Path, folder: Path, search_path: str) -> Path:
         )
     if program.name in _SHELLS or any(Path(word).name in _SHELLS for word in interpreter):
         raise _shell_error(program.name)
-    start = "uv run" if program.name == "uv" else f"{program.name} ..."
-    raise InputError(
-        f"{program.name} is not a Python program, so imgmatrix cannot find its loader.",
-        f"If it only starts your script, let it start imgmatrix instead, as in `{start} "
-        "imgmatrix tune -- python train.py`.",
+    return None
+
+
+def _wrapper_error(words: list[str], position: int) -> InputError:
+    """Move a program such as `uv run` or `srun`, which is at `position`, before imgmatrix."""
+    cause = f"{words[position]} only starts a program, so imgmatrix cannot tell its Python."
+    for start, word in enumerate(words[position + 1 :], position + 1):
+        name, is_value = Path(word).name, words[start - 1] in ("-p", "--python")
+        is_program = bool(_PYTHON.fullmatch(name)) or name in _LAUNCHERS
+        if (is_program and not is_value) or word == "-m" or word.endswith(".py"):
+            typed = sys.argv[1:]
+            own = typed[: -len(words)] if typed[-len(words) :] == words else ["tune", "--"]
+            command = words[start:] if is_program else ["python", *words[start:]]
+            line = shlex.join(redact_arguments([*words[:start], "imgmatrix", *own, *command]))
+            return InputError(cause, f"Let it start imgmatrix instead:\n{line}")
+    return InputError(
+        f"{words[position]} is not a Python program, so imgmatrix cannot find its loader.",
+        "If it only starts your script, put it before imgmatrix, as in "
+        "`uv run imgmatrix tune -- python train.py`.",
     )
 
 

@@ -17,6 +17,7 @@ from harness.engines.local.activation import activated
 from harness.engines.local.confined import start
 from harness.engines.local.confined.supervisor import LANDLOCK, NAMESPACE
 from harness.engines.target import Launch, Mount
+from harness.errors import BuildError
 from harness.experiment.builder import CellBuilder
 from harness.experiment.proofs import prove_all
 from harness.packages.lock.cell_files import AsIsFiles
@@ -217,6 +218,25 @@ def test_pillow_simd_is_given_up_with_a_reason(copy, monkeypatch, tmp_path, dead
     assert "cannot both be reached" in note()
     add_package(venv, "newer", "1.0", "Pillow (>=13)")
     assert "newer needs pillow>=13" in note()
+
+
+def test_a_failed_build_of_pillow_simd_is_not_repeated(copy, monkeypatch, tmp_path):
+    venv = copy(WHEEL)
+    monkeypatch.setenv("IMGMATRIX_CACHE", str(tmp_path / "empty"))
+    built, builder = opened(venv)
+    builds = []
+
+    def fail(overlay, engine):
+        builds.append(overlay)
+        raise BuildError("the compiler crashed")
+
+    monkeypatch.setattr("harness.experiment.user_cells.install_overlay", fail)
+    notes = [alternatives(built, Lock(), builder).notes[0] for _ in range(2)]
+    assert len(builds) == 1
+    assert all("the compiler crashed" in note for note in notes)
+    Path(notes[1].rpartition("delete ")[2].rstrip(".")).unlink()
+    alternatives(built, Lock(), builder)
+    assert len(builds) == 2
 
 
 @pytest.mark.slow

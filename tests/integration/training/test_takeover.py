@@ -37,16 +37,6 @@ def line_of(comment):
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f"# {comment}"))
 
 
-@pytest.fixture(scope="module")
-def python(new_project):
-    """The Python of an environment with torch."""
-    project = new_project()
-    project.matrix("axes: {torch: latest+pypi, pillow: pillow==13.0.0}\nsuites: []\n")
-    program = ("python", "-c", "import sys; print(sys.executable)")
-    done = project.run("--engine", "local", "shell", "*", "--", *program, engine=False)
-    return done.stdout.strip()
-
-
 @pytest.fixture
 def folder(project, monkeypatch):
     shutil.copy(SCRIPT, project.folder / "train.py")
@@ -105,9 +95,39 @@ def test_one_start_serves_every_setting_of_the_loader_that_trains(python, folder
 
 
 def test_in_doubt_the_first_backward_pass_decides(python, folder):
-    (facts,) = take(python, "train.py", "unshuffled,evaluates")
+    (folder / "steps.py").write_text("def learn(loss):\n    loss.backward()")
+    (folder / "train.py").write_text(
+        "import torch, steps\n"
+        "for batch in torch.utils.data.DataLoader(range(64)):\n"
+        "    steps.learn(torch.zeros(1, requires_grad=True))\n"
+        "    open('trained', 'w')"
+    )
+    (facts,) = take(python, "train.py")
     assert facts["origin"]["taken"]["samples"] == 64
-    assert happened() == {"start": 1, "batch": 1}
+    assert not (folder / "trained").exists()
+
+
+def test_a_step_may_only_sleep_and_the_forks_hold_no_device(python, folder, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(folder))
+    (folder / "train.py").write_text(
+        "import os, time, torch\n"
+        "assert os.environ['TMPDIR'] == os.getcwd()\n"
+        "script, (device, _) = os.getpid(), os.openpty()\n"
+        "def collate(samples):\n"
+        "    assert os.isatty(device) == (os.getpid() == script)\n"
+        "    return torch.tensor(samples)\n"
+        "for batch in torch.utils.data.DataLoader(range(64), collate_fn=collate):\n"
+        "    time.sleep(0.02)\n"
+        "    open('events.txt', 'a').write('step ')"
+    )
+    (facts,) = take(python, "train.py", steps=3)
+    assert facts["origin"]["steps"]["step_seconds"] >= 0.02
+    assert happened() == {"step": 5}
+
+
+def test_a_python_without_torch_does_not_start_the_script(folder):
+    with pytest.raises(Failure, match="has no torch"):
+        take(sys.executable, "train.py")
 
 
 def test_spawned_workers_find_the_classes_of_a_module(python, folder):
@@ -207,7 +227,7 @@ def test_a_script_may_not_hand_over_to_another_environment(python, folder):
     start = f"import subprocess\nsubprocess.run([{python!r}, 'train.py'])"
     (folder / "start.py").write_text(start)
     with pytest.raises(Failure, match="another Python"):
-        take(sys.executable, "start.py")
+        take("PYTHONPATH=.", sys.executable, "start.py")
 
 
 def test_ctrl_c_leaves_no_process_and_runs_no_finally(project, python, folder):

@@ -136,7 +136,18 @@ NOT_THE_FLAG = {
     "secret": "loader = DataLoader(list('https://me:hunter2@example.com/a.tar'), num_workers=2)",
     "installed": "loader = library.fixed(data)",
 }
+# These read a value from the command as Hydra, jsonargparse and click do, without argparse.
+TYPED = {"hydra": ["+data.jobs=3"], "dotted": ["--data.jobs", "3"], "capped": ["--jobs", "3"]}
+READS = """\
+import sys, types
+cfg = types.SimpleNamespace(jobs=int(sys.argv[-1][-1]))
+"""
 OTHERS = {
+    "hydra": f"{READS}loader = DataLoader(data, num_workers=cfg.jobs)",
+    "dotted": f"{READS}def make(jobs):\n    return DataLoader(data, num_workers=jobs)\n"
+    "loader = make(**vars(cfg))",
+    "capped": f"{READS}cfg.jobs = min(3, cfg.jobs)\n"
+    "loader = DataLoader(data, num_workers=cfg.jobs)",
     "not_run": "options = {}\nif not os.sep:\n    options.update(num_workers=args.workers)\n"
     "loader = DataLoader(data, **options)",
     "trainer": "import types\n"
@@ -163,7 +174,8 @@ def tuned(new_project):
     project.write("site-packages/library.py", LIBRARY)
     for name, body in BODIES.items():
         project.write(f"{name}/train.py", f"{HEAD}{body}\niter(loader)\n")
-    before = run_scripts(project, {name: [f"{name}/train.py"] for name in BODIES})
+    given = {name: [f"{name}/train.py", *TYPED.get(name, ())] for name in BODIES}
+    before = run_scripts(project, given)
     written, commands = {}, {}
     for name, facts in before.items():
         assert "error" not in facts, facts
@@ -173,7 +185,7 @@ def tuned(new_project):
             written[name] = write_patch(folder / "run", loader, facts, setting, None)
         if written[name].path:
             subprocess.run(["git", "apply", written[name].path], cwd=folder, check=True)
-        commands[name] = [f"{name}/train.py", *written[name].flags]
+        commands[name] = [*given[name], *written[name].flags]
         commands[f"{name} -j 0"] = [f"{name}/train.py", "-j", "0"]
     after = run_scripts(project, commands)
     texts = {name: (project.folder / name / "train.py").read_text() for name in BODIES}
@@ -203,6 +215,12 @@ def test_a_loader_inside_a_library_gets_its_flag_and_no_edit(tuned):
     written, _, after = tuned
     assert (written["trainer"].path, written["trainer"].flags) == (None, ["-j", "5"])
     assert after["trainer"]["values"][0] == 5
+
+
+def test_a_value_that_stands_in_the_command_gets_its_flag_from_any_parser(tuned):
+    written, _, after = tuned
+    assert [written[name].flags for name in TYPED] == [["++data.jobs=5"], ["--data.jobs", "5"], []]
+    assert [after[name]["values"][0] for name in TYPED] == [5, 5, 3]
 
 
 def test_a_flag_on_a_line_that_did_not_run_is_not_given(tuned):

@@ -13,7 +13,7 @@ from harness.analysis.run import RunAnalysis
 from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.patch.cases import patched_case
-from harness.commands.tune.patch.pixels import judge_pixels
+from harness.commands.tune.patch.pixels import judge_pixels, reference_for
 from harness.commands.tune.patch.write import write_patch
 from harness.commands.tune.trials import setting_case
 from harness.experiment.builder import CellBuilder
@@ -55,16 +55,6 @@ SCRIPT = """
 """
 
 
-@pytest.fixture(scope="module")
-def python(new_project):
-    project = new_project()
-    project.matrix("axes: {torch: latest+pypi, pillow: pillow==13.0.0}\nsuites: []\n")
-    program = ("python", "-c", "import sys; print(sys.executable)")
-    return project.run(
-        "--engine", "local", "shell", "*", "--", *program, engine=False
-    ).stdout.strip()
-
-
 def write_script(project, name, spawns=False, text=SCRIPT):
     text = text.replace("WORKERS", str(int(spawns)))
     script = project.write(name, text.replace("CONTEXT", repr("spawn" if spawns else None)))
@@ -81,7 +71,7 @@ class Tried:
     verdicts: list
 
 
-def try_patch(folder, words, python, variants=(False, True), tolerance=2):
+def try_patch(folder, words, python, variants=("fast", "exact"), tolerance=2):
     """Inspect the loader as it is written and with the patch, as `tune` does."""
     with chdir(folder):
         loader = parse_source(words)
@@ -95,13 +85,14 @@ def try_patch(folder, words, python, variants=(False, True), tolerance=2):
             steering.inspect([cell.id], case)
             assert steering.run.works(cell.id, case.id), steering.run.cases
             tried.facts = steering.run.cases[cell.id, case.id]["loader"]
-            for exact in variants:
-                verdict = patched = patched_case(case, tried.facts, exact)
+            for variant in variants:
+                verdict = patched = patched_case(case, tried.facts, variant)
                 if not isinstance(patched, str):
                     steering.add_case(patched)
                     steering.inspect([cell.id], patched)
-                    pairs = (cell.id, patched.id), (cell.id, case.id)
-                    verdict = judge_pixels(RunAnalysis(steering.run), *pairs)
+                    pair = cell.id, patched.id
+                    reference = reference_for(steering, pair, case, tried.facts)
+                    verdict = judge_pixels(RunAnalysis(steering.run), pair, reference)
                 tried.verdicts.append(verdict)
 
         options = ExperimentOptions(builder, None, Path("runs"), tolerance=tolerance, steer=steer)
@@ -156,6 +147,18 @@ def test_beyond_the_tolerance_only_the_exact_variant_is_allowed(project, python)
     assert "beyond the tolerance" in fast.notes[0]
 
 
+def test_a_start_that_never_repeats_is_judged_against_itself(project, python):
+    # The loader is chosen by its lines too, which the patch moves.
+    text = SCRIPT.replace("32))), index", "32))), self.seed").replace(
+        "self.opener = ", "self.seed = int(os.urandom(4).hex(), 16)\n            self.opener = "
+    )
+    looks = "next(iter(torch.utils.data.DataLoader(range(3), shuffle=True)))\n        print("
+    write_script(project, "my train.py", text=text.replace("print(", looks))
+    (verdict,) = try_patch(project.folder, [python, "my train.py"], python, ["fast"]).verdicts
+    assert verdict.ok, verdict
+    assert verdict.fields["batches"]["max_abs_diff"] <= 2
+
+
 @pytest.mark.slow
 def test_a_patch_that_changes_a_label_is_refused(project, python):
     text = SCRIPT.replace("32))), index", "32))), len(type(image).__name__)")
@@ -170,7 +173,7 @@ def test_a_patch_whose_module_would_be_hidden_fails(project, python):
     hiding = "    import sys\n    sys.path.insert(0, 'vendor')\n    import os\n"
     write_script(project, "train.py", text=SCRIPT.replace("    import os\n", hiding))
     project.write("vendor/fast_images.py", "def install(): pass")
-    (verdict,) = try_patch(project.folder, [python, "train.py"], python, [False]).verdicts
+    (verdict,) = try_patch(project.folder, [python, "train.py"], python, ["fast"]).verdicts
     assert not verdict.ok
     assert "another module hides" in verdict.notes[0]
 
@@ -179,9 +182,9 @@ def test_a_patch_whose_module_would_be_hidden_fails(project, python):
 def test_it_is_not_advised_where_it_is_unused_or_there_already(project, python):
     photo = write_script(project, "train.py").with_name("photo.jpg")
     Image.open(photo).resize((64, 48)).save(photo)
-    tried = try_patch(project.folder, ["train.py:make"], python, [False])
+    tried = try_patch(project.folder, ["train.py:make"], python, ["fast"])
     assert not tried.verdicts[0].is_used
     assert "none of its images" in tried.verdicts[0].notes[0]
     apply(project.folder, tried)
-    again = try_patch(project.folder, ["train.py:make"], python, [False])
+    again = try_patch(project.folder, ["train.py:make"], python, ["fast"])
     assert again.verdicts == ["It uses fast_images already."]

@@ -80,7 +80,9 @@ def test_variables_reach_the_probe_and_ranks_reach_the_launcher():
     [
         ("bash train.sh", "line of it that starts Python"),
         ("./train.sh", "line of it that starts Python"),
-        ("uv run train.py", "uv run imgmatrix"),
+        ("uv run train.py -j 2", "\nuv run imgmatrix tune -- python train.py -j 2"),
+        ("uv run -p python3 torchrun train.py", "-p python3 imgmatrix tune -- torchrun train.py"),
+        ("uv run fit", "put it before imgmatrix"),
         ("python -I train.py", "Leave that option out"),
         ("python -c pass", "Put its code in a file"),
         ("python -u", "names no script"),

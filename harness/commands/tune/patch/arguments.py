@@ -90,7 +90,8 @@ def _flags(source: ArgumentSource, value: int | None) -> list[str]:
         flag = source.get("flag_on") if value else source.get("flag_off")
         return [flag] if flag else []
     if "flag" in source and value is not None:
-        return [source["flag"], str(value)]
+        flag = source["flag"]
+        return [f"{flag}{value}"] if flag.endswith("=") else [flag, str(value)]
     return []
 
 

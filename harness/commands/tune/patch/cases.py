@@ -6,12 +6,12 @@ from dataclasses import replace
 
 from harness.commands.tune.patch.project import UserSource
 from harness.probe.protocol.loaders import LoaderFacts
-from harness.probe.protocol.patching import Patched
+from harness.probe.protocol.patching import Patched, PatchVariant
 from harness.suites import Case
 from harness.suites.references import Reference
 
 
-def patched_case(case: Case, facts: LoaderFacts, exact: bool) -> Case | str:
+def patched_case(case: Case, facts: LoaderFacts, variant: PatchVariant) -> Case | str:
     """Return the case with the patch, or a sentence that says why there is none.
 
     `facts` are those of the loader as it is written. All the patched cases share one start.
@@ -35,7 +35,7 @@ def patched_case(case: Case, facts: LoaderFacts, exact: bool) -> Case | str:
         "sha256": hashlib.sha256(install.file.edited([install.edit])).hexdigest(),
         "module": str(install.module),
     }
-    params = {**case.params, "patched": patch, "exact": exact, "profile": False}
+    params = {**case.params, "patched": patch, "variant": variant, "profile": False}
     if isinstance(case.loader, Reference):
         patch["module"] = os.path.join(os.path.dirname(found["entry"]), install.module.name)
     else:
@@ -43,4 +43,4 @@ def patched_case(case: Case, facts: LoaderFacts, exact: bool) -> Case | str:
         taken = facts["origin"]["taken"]
         choice = str(taken["number"]) if case.loader.choice and taken else None
         params["command"] = replace(case.loader, choice=choice, steps=0).spec
-    return replace(case, id=f"{case.id}-{'exact' if exact else 'fast'}", params=params)
+    return replace(case, id=f"{case.id}-{variant}", params=params)

@@ -9,7 +9,11 @@ from harness.analysis.outputs.fields import DifferenceFields
 from harness.analysis.outputs.images import can_be_image
 from harness.analysis.outputs.pixels import Difference
 from harness.analysis.run import RunAnalysis
+from harness.commands.tune.patch.cases import patched_case
+from harness.experiment.steering import Steering
+from harness.probe.protocol.loaders import LoaderFacts
 from harness.results.run import ResultKey
+from harness.suites import Case
 
 GET_TURBOJPEG = (
     "libturbojpeg was not found. With it, fast_images decodes only what a crop needs. To get it, "
@@ -39,6 +43,29 @@ class PixelVerdict(NamedTuple):
     is_used: bool
     notes: list[str]
     fields: PatchPixels | None = None
+
+
+def reference_for(
+    steering: Steering, patched: ResultKey, plain: Case, facts: LoaderFacts
+) -> ResultKey:
+    """Return the plain case, unless two starts of the user's code give different batches.
+
+    They do if a seed from the clock splits the data. Then the reference is a copy of the patched
+    start in which PIL does all the work.
+    """
+    run, (cell, _) = steering.run, patched
+    as_written, off = (cell, plain.id), patched_case(plain, facts, "off")
+
+    def differs(pair: ResultKey) -> bool:
+        if not run.works(*pair):
+            return False
+        return RunAnalysis(run).output_fields(pair, as_written)["output_changed"] is not False
+
+    if isinstance(off, str) or not differs(patched):
+        return as_written
+    steering.add_case(off)
+    steering.inspect([cell], off)
+    return (cell, off.id) if differs((cell, off.id)) else as_written
 
 
 def judge_pixels(analysis: RunAnalysis, patched: ResultKey, plain: ResultKey) -> PixelVerdict:
