@@ -9,7 +9,7 @@ from harness.analysis.document.build import describe
 from harness.analysis.document.gate import Gate, Regression
 from harness.analysis.document.groups import group_by
 from harness.analysis.document.types import Document, ResultRow
-from harness.analysis.gate.audits import change_kind, gated_change, known_errors
+from harness.analysis.gate.audits import begins_to_grow, change_kind, gated_change, known_errors
 from harness.analysis.gate.changes import Side, find_changes, growth_change
 from harness.analysis.gate.memory import memory_range, proven_change
 from harness.analysis.gate.pairs import accepted, gated_rows, memories
@@ -147,7 +147,8 @@ def _regressions(
         yield ChangeKind.SLOWER, f"takes {phrases.ratio(row)} times as long: {times}"
     if changes.output:
         yield ChangeKind.OUTPUT, f"the output differs: {phrases.difference(row)}"
-    if proven_change(*memories(run, row)) == ChangeKind.MEMORY:
+    is_leak = begins_to_grow(run, row["cell"], row["against"], row["case"])
+    if not is_leak and proven_change(*memories(run, row)) == ChangeKind.MEMORY:
         yield ChangeKind.MEMORY, _memory(*memories(run, row))
 
 
