@@ -2,11 +2,13 @@
 
 import ast
 import contextlib
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.commands.finish import check_free
 from harness.data import whole
 from harness.environment.existing import locate, require_program
 from harness.environment.model import Environment
@@ -61,6 +63,23 @@ class LoaderOptions:
     budget: float | None = None
     timeout: float = MeasureOptions.timeout
     folder: Path | None = None
+
+    def results_folder(self, matrix: Matrix | None) -> Path:
+        """Return where a run goes without -o. Raise now if this one could not be kept."""
+        check_free(self.folder)
+        results = matrix.results_path if matrix else Path("results")
+        if self.folder or results.exists() or not isinstance(self.loader, TrainingCommand):
+            return results
+        # ImageFolder would take a new folder for a class, and training would fail from then on.
+        for word in self.loader.arguments[1:]:
+            named = word.rpartition("=")[2]
+            is_around = named and os.path.realpath(named) == str(results.resolve().parent)
+            if is_around and not self.loader.path.resolve().is_relative_to(Path(named).resolve()):
+                raise InputError(
+                    f"The run would be stored in {named}, where your command may have its data.",
+                    "Give -o a folder somewhere else, or run imgmatrix in your project's folder.",
+                )
+        return results
 
 
 @dataclass(frozen=True)

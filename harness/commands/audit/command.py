@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.analysis.audit.findings import describe_audit, describe_unchecked
 from harness.commands.audit.types import AuditDocument
-from harness.commands.finish import Report, check_free, finish, keep_run
+from harness.commands.finish import Report, finish, keep_run
 from harness.commands.loader_cells import LoaderOptions, cells_of_loader
 from harness.commands.tune.failures import loader_error
 from harness.errors import Error, InputError
@@ -36,7 +36,7 @@ class AuditArguments(LoaderOptions):
 def audit(
     own_matrix: Matrix | None, given: AuditArguments, progress: Progress
 ) -> tuple[Report, AuditDocument]:
-    check_free(given.folder)
+    results = given.results_folder(own_matrix)
     how = _how(given)
     loader = given.loader
     if isinstance(loader, TrainingCommand):
@@ -69,7 +69,6 @@ def audit(
         event = run.audits[cell.id, case.id]
         if "failure" in event:
             raise loader_error(loader, event["failure"], chosen.how_to_add, run.plan.engine)
-        results = own_matrix.results_path if own_matrix else Path("results")
         run = keep_run(run, given.folder, results)
 
     found = event["found"]

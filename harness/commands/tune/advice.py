@@ -222,6 +222,11 @@ class _Advisor:
         if steps := facts.get("origin") and facts["origin"]["steps"]:
             wait = words.duration(steps["wait_seconds"])
             yield f"In {words.count(steps['count'], 'real step')}, each waited {wait} for data."
+        elif isinstance(trials.options.loader, TrainingCommand) and trials.options.loader.steps:
+            yield (
+                "No step was timed. Before the first one ended, the script would have saved over "
+                "a file or left this loader. Give --step-time instead."
+            )
         yield self._audited()
         yield from self._tuner.notes
         if lack := trials.node.why_no_room(0, facts["shm_bytes"]):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from harness.analysis.document.groups import group_by
 from harness.commands.alternatives import Alternatives, alternatives
-from harness.commands.finish import Report, check_free, finish, keep_run
+from harness.commands.finish import Report, finish, keep_run
 from harness.commands.loader_cells import LoaderCells, cells_of_loader
 from harness.commands.tune.advice import describe
 from harness.commands.tune.failures import run_error
@@ -33,7 +33,7 @@ from harness.results.run import Run
 def tune(
     own_matrix: Matrix | None, options: TuneOptions, progress: Progress
 ) -> tuple[Report, Tuning]:
-    check_free(options.folder)
+    results = options.results_folder(own_matrix)
     chosen = cells_of_loader(
         own_matrix, options.loader, options.requirements, options.python, options.data
     )
@@ -42,7 +42,6 @@ def tune(
     # A loader that fails must leave no run behind, so the run gets its place only in the end.
     with tempfile.TemporaryDirectory(dir=builder.cache.folder("scratch")) as scratch:
         tuner = _Experiments(options, chosen, cells, locked, builder).run(Path(scratch))
-        results = own_matrix.results_path if own_matrix else Path("results")
         run = keep_run(tuner.trials.run, options.folder, results)
     report = finish(run, progress)
     return report, describe(report, tuner, builder, chosen.note)

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from harness import redaction
-from harness.commands.loader_cells import cells_of_loader
+from harness.commands.loader_cells import LoaderOptions, cells_of_loader
 from harness.errors import InputError
 from harness.suites import loader_case
 from harness.suites.references import Reference
@@ -113,6 +113,15 @@ def test_options_of_one_kind_of_source_are_refused_for_the_other(folder):
         cells_of_loader(None, command, None, None, ["photos"])
     with pytest.raises(InputError, match="cannot run in a built cell"):
         cells_of_loader(None, command, None, "3.12", [])
+
+
+def test_no_run_is_stored_inside_the_data_of_a_command(folder, monkeypatch):
+    assert LoaderOptions(parse("python train.py --output .")).results_folder(None).name == "results"
+    monkeypatch.chdir(folder / "package")
+    options = LoaderOptions(parse("python ../train.py --data=."))
+    with pytest.raises(InputError, match="may have its data"):
+        options.results_folder(None)
+    replace(options, folder=folder / "run").results_folder(None)
 
 
 @pytest.mark.parametrize(
