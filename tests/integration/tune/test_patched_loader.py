@@ -2,7 +2,7 @@
 
 import subprocess
 from contextlib import chdir
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pytest
@@ -10,6 +10,7 @@ from PIL import Image
 from support import ROOT
 
 from harness.analysis.run import RunAnalysis
+from harness.commands.export.fast_images import export_fast_images
 from harness.commands.loader_cells import cells_of_loader
 from harness.commands.tune.options import TuneOptions
 from harness.commands.tune.patch.cases import patched_case
@@ -71,12 +72,13 @@ class Tried:
     verdicts: list
 
 
-def try_patch(folder, words, python, variants=("fast", "exact"), tolerance=2):
+def try_patch(folder, words, python, variants=("fast", "exact"), tolerance=2, **params):
     """Inspect the loader as it is written and with the patch, as `tune` does."""
     with chdir(folder):
         loader = parse_source(words)
         matrix = cells_of_loader(None, loader, None, python, ()).matrix
         cell, case = matrix.baseline, setting_case(TuneOptions(loader), matrix)
+        case = replace(case, params={**case.params, **params})
         builder = CellBuilder(None, Progress(), [cell])
         locked = lock_matrix(matrix, builder.cache, Progress())
         tried = Tried(loader, {}, [])
@@ -157,6 +159,17 @@ def test_a_start_that_never_repeats_is_judged_against_itself(project, python):
     (verdict,) = try_patch(project.folder, [python, "my train.py"], python, ["fast"]).verdicts
     assert verdict.ok, verdict
     assert verdict.fields["batches"]["max_abs_diff"] <= 2
+
+
+@pytest.mark.slow
+@pytest.mark.network
+@pytest.mark.parametrize("is_built", [False, True])
+def test_libturbojpeg_of_a_built_cell_is_not_the_users(project, python, monkeypatch, is_built):
+    write_script(project, "train.py")
+    export_fast_images(project.folder / "lib", Progress())
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(project.folder / "lib"))
+    tried = try_patch(project.folder, ["train.py:make"], python, ["fast"], is_built=is_built)
+    assert tried.verdicts[0].fields["turbojpeg"] != is_built
 
 
 @pytest.mark.slow
