@@ -90,4 +90,43 @@ SOUND = (
 
 # Faulty and sound loaders that were written after the audit was. They are scored apart, since the
 # audit was developed against those above.
-HELD_OUT: tuple[KnownLoader, ...] = ()
+HELD_OUT = (
+    KnownLoader(
+        "held_out_streams.py:epoch_never_reaches_workers", (ORDER,), "huggingface/datasets#6673"
+    ),
+    KnownLoader(
+        "held_out_streams.py:shuffle_counts_in_new_workers",
+        (ORDER,),
+        "webdataset/webdataset#299",
+        ranks=2,
+    ),
+    KnownLoader(
+        "held_out_streams.py:split_again_by_accelerate",
+        (LOST,),
+        "huggingface/accelerate#3547",
+        ranks=2,
+    ),
+    KnownLoader(
+        "held_out_indexed.py:samples_made_from_one_seed",
+        (REPEATED, DRAWS),
+        "TorchDSP/torchsig#361",
+        drawn=True,
+    ),
+    KnownLoader(
+        "held_out_indexed.py:sampler_seeded_by_rank",
+        (REPEATED, LOST),
+        "NVlabs/LongLive#71",
+        ranks=2,
+    ),
+    KnownLoader("held_out_indexed.py:buckets_dealt_out", (UNEVEN,), "m2lines/Samudra#557", ranks=2),
+    KnownLoader("held_out_indexed.py:cache_in_each_worker", (GROWTH,), "ultralytics/yolov3#642"),
+    KnownLoader("held_out_indexed.py:collate_reuses_its_buffer", (WRONG,)),
+    KnownLoader("held_out_streams.py:epoch_in_shared_memory", ranks=2),
+    KnownLoader("held_out_streams.py:shuffle_counts_in_persistent_workers", ranks=2),
+    KnownLoader("held_out_streams.py:split_by_accelerate", ranks=2, slack=8),
+    KnownLoader("held_out_indexed.py:seeded_by_epoch_and_index"),
+    KnownLoader("held_out_indexed.py:buckets_padded", ranks=2, slack=8),
+    KnownLoader("held_out_indexed.py:repeated_augmentation", ranks=2, drawn=True),
+    KnownLoader("held_out_indexed.py:cache_with_a_limit"),
+    KnownLoader("held_out_indexed.py:prefetched_and_skips_damaged"),
+)
