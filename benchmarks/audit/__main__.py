@@ -158,7 +158,8 @@ def install(folder: Path) -> Path:
 
 def main() -> None:
     everything = (*FAULTY, *SOUND, *HELD_OUT)
-    groups = {"faulty": FAULTY, "sound": SOUND, "held-out": HELD_OUT}
+    groups: dict[str, Sequence[KnownLoader]] = {"faulty": FAULTY, "sound": SOUND}
+    groups["held-out"] = HELD_OUT
     groups |= {loader.name: (loader,) for loader in everything}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="Loaders, or faulty, sound or held-out.")

@@ -89,7 +89,8 @@ SOUND = (
 )
 
 # Faulty and sound loaders that were written after the audit was. They are scored apart, since the
-# audit was developed against those above.
+# audit was developed against those above. Its first run on them missed collate_reuses_its_buffer
+# and had a false finding for buckets_padded. Both were then mended, so a new run is no blind test.
 HELD_OUT = (
     KnownLoader(
         "held_out_streams.py:epoch_never_reaches_workers", (ORDER,), "huggingface/datasets#6673"

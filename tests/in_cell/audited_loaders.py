@@ -1,8 +1,11 @@
 """Loaders whose truth is known. Run in a cell, this prints what the audit finds for each."""
 
+import contextlib
+import functools
 import io
 import itertools
 import json
+import multiprocessing
 import os
 import random
 import signal
@@ -353,6 +356,117 @@ def long_index():
     dataset = Rows(count=100_000)
     sampler = data.DistributedSampler(dataset, distributed.get_world_size(), rank=0)
     return batches(dataset, sampler=sampler)
+
+
+class Made(Rows):
+    """Its samples are what a function gives for each index."""
+
+    def __init__(self, make, count=COUNT):
+        super().__init__(count=count)
+        self.make = make
+
+    def __getitem__(self, index):
+        return self.make(index)
+
+
+def decoded(index):
+    file = io.BytesIO()
+    Image.new("L", (8, 8), index).save(file, "PNG")
+    return np.array(Image.open(file), np.float32)
+
+
+def noisy_by_index(index):
+    return decoded(index) + np.random.default_rng(index).random()
+
+
+def frozen_by_seed():
+    return batches(Made(noisy_by_index), shuffle=True)
+
+
+def frozen_by_cache():
+    cached = functools.lru_cache(None)(lambda index: decoded(index) + random.random())
+    return batches(Made(cached), workers=0, shuffle=True)
+
+
+def frozen_for_validation():
+    return batches(Made(noisy_by_index))
+
+
+def epoch_set_by_hand():
+    dataset = Made(lambda index: noisy_by_index(index + COUNT * dataset.epoch))
+    dataset.epoch = 0
+    return batches(dataset, shuffle=True)
+
+
+def made_up_files():
+    return batches(Made(lambda index: decoded(random.Random(index).randrange(256))), shuffle=True)
+
+
+def rows_in_an_order_of_each_rank():
+    rows = random.sample(range(COUNT), COUNT)
+    dataset = Made(lambda index: Rows()[rows[index]])
+    return batches(dataset, sampler=data.DistributedSampler(dataset))
+
+
+def rows_of_each_rank():
+    rows = range(COUNT)[distributed.get_rank() :: distributed.get_world_size()]
+    return batches(Made(lambda index: Rows()[rows[index]], len(rows)), shuffle=True)
+
+
+def padded_with_a_batch():
+    plan = [list(range(start, min(start + 9, COUNT))) for start in range(0, COUNT, 9)]
+    ranks = distributed.get_world_size()
+    plan += plan[: -len(plan) % ranks]
+    return DataLoader(Rows(), batch_sampler=plan[distributed.get_rank() :: ranks])
+
+
+def seeking(lock):
+    """Nothing comes between its seek and its read, so that workers rarely meet there."""
+    np.arange(COUNT * 16, dtype=np.float32).tofile("rows")
+    file = open("rows", "rb", buffering=0)  # noqa: SIM115
+
+    def read(index):
+        with lock:
+            file.seek(64 * index)
+            return np.frombuffer(file.read(64).ljust(64), np.float32).copy()
+
+    return batches(Made(read))
+
+
+def rare_race():
+    return seeking(contextlib.nullcontext())
+
+
+def race_behind_a_lock():
+    return seeking(multiprocessing.Lock())
+
+
+def reused_buffer(workers=2):
+    buffer = torch.empty(8, 3, 4, 4)
+    return batches(Made(picture), workers, collate_fn=lambda rows: torch.stack(rows, out=buffer))
+
+
+def reused_buffer_alone():
+    return reused_buffer(workers=0)
+
+
+class Picks(data.IterableDataset):
+    """Only the labels show which rows it has drawn."""
+
+    def __init__(self, generator):
+        self.generator = generator
+
+    def __iter__(self):
+        for _ in own_share(range(COUNT)):
+            yield Rows()[self.generator.randrange(COUNT)]
+
+
+def stream_of_picks():
+    return batches(Picks(random))
+
+
+def stream_of_the_same_picks():
+    return batches(Picks(random.Random(0)))
 
 
 def audit(name, ranks, seconds=None, replays=()):

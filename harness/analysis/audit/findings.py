@@ -46,6 +46,8 @@ _PLAIN_CAUSES = {
     "used-up": ("The first epoch uses up an iterator.", fixes.NEW_ITERATOR),
     "fixed-worker-seed": ("worker_init_fn sets a seed that repeats.", fixes.SEED_WORKERS),
     "same-rank-seed": ("All ranks have the same seed.", fixes.SEED_RANKS),
+    "frozen-draws": ("Each image is seeded by its index, or is cached.", fixes.DRAW_ANEW),
+    "reused-buffer": ("A worker overwrites a tensor after it has sent it.", fixes.NEW_TENSORS),
     "no-set-epoch": ("The training loop never calls set_epoch().", fixes.SET_EPOCH),
     "persistent-workers": (
         "set_epoch() does not reach persistent workers.",

@@ -108,6 +108,10 @@ SEED_RANKS = Remedy(
     numpy.random.seed(rank_seed)
     """,
 )
+DRAW_ANEW = Remedy(
+    "Cache an image before its augmentation, and not after. Remove the seed from __getitem__, or "
+    "add the epoch to it. A validation loader that must keep its draws needs shuffle=False."
+)
 SET_EPOCH = Remedy(
     "Call set_epoch() of the sampler, or of the dataset, before each epoch:",
     "loader.sampler.set_epoch(epoch)",
@@ -124,6 +128,7 @@ NO_PERSISTENT_WORKERS = Remedy(
     "Keep the epoch in a multiprocessing.Value, which workers share. Or give DataLoader:",
     "persistent_workers=False,",
 )
+NEW_TENSORS = Remedy("Make new tensors for each batch, or return a clone() of the buffer.")
 OPEN_IN_WORKER = Remedy(
     "Open the file again in each worker. Give DataLoader worker_init_fn=open_file:",
     """

@@ -9,7 +9,7 @@ from typing import Callable
 from ..loaders.source import BatchSource
 from ..protocol.audit import Audited, AuditGap, AuditRequest, Evidence, Replay
 from ..protocol.failures import Failure
-from .judging import errors
+from .judging import counting, errors
 from .judging.indexed import judge_indexed
 from .judging.inquiry import Inquiry
 from .judging.streams import judge_stream
@@ -49,6 +49,7 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
     if has_batches and all(len(record.epochs) >= 2 for record in records):
         judge = judge_indexed if any(record.is_indexed for record in records) else judge_stream
         judge(inquiry)
+        counting.judge_arrivals(inquiry)
     else:
         inquiry.unchecked += ["samples", "split"]
     if not all(record.traits.has_epochs for record in records):

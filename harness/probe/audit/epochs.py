@@ -45,6 +45,7 @@ class EpochReader:
         self.record = RankRecord(traits=traits.traits_of(self._loader))
         self.record.traits.has_epochs = not isinstance(self._loader, Iterator)
         self.record.traits.is_bare_dataset = source.kind == "dataset"
+        self._task = replace(task, has_open_file=bool(self.record.traits.open_file))
         self._seconds = self._trial.seconds
         self._spent = 0.0
         self._items: Any = None

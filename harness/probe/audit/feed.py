@@ -9,7 +9,7 @@ import random
 from typing import Any, Iterator
 
 from ..outputs.arrays import is_a
-from .generators import Generators
+from .generators import Generators, seed_python
 from .readers import index_of
 from .records import Epoch, Lane
 
@@ -72,7 +72,9 @@ class Feed:
         keys = [key for batch in plan for key in batch] if is_batched else plan
         length = length_of(self._loader.dataset)
         if length and keys and hasattr(keys[0], "__index__"):
-            return tuple(random.Random(0).sample(range(length), min(length, PROBES)))
+            chooser = random.Random(0)
+            seed_python(chooser, 0)  # A salted trial must have the same probes.
+            return tuple(chooser.sample(range(length), min(length, PROBES)))
         return tuple(keys[:PROBES])
 
     def __iter__(self) -> Feed:

@@ -34,6 +34,12 @@ def fields_of(sample: Any) -> Fields:
     return tuple(hashes)
 
 
+def tensors_of(batch: Any) -> Fields:
+    """Hash the parts of a batch that a worker sends through shared memory."""
+    tensors = [leaf for leaf in batches.leaves(batch) if arrays.is_a(leaf, "torch", "Tensor")]
+    return tuple(map(_hash, tensors))
+
+
 def _hash(leaf: Any) -> int:
     data = _bytes_of(leaf)
     number = int.from_bytes(hashlib.sha1(data).digest()[:7], "little")

@@ -25,7 +25,7 @@ def _class_names(kind: type) -> set[str]:
     return {f"{str(each.__module__).partition('.')[0]}.{each.__name__}" for each in kind.__mro__}
 
 
-def _seed_python(generator: Any, seed: int) -> None:
+def seed_python(generator: Any, seed: int) -> None:
     super(random.Random, generator).seed(seed)
     # gauss() draws two numbers at once, and keeps the second for its next call.
     generator.gauss_next = None
@@ -35,7 +35,7 @@ def handle_of(value: Any) -> Handle | None:
     """Return the means to control a generator of Python, NumPy or torch."""
     kinds = _class_names(type(value))
     if "random.Random" in kinds and "random.SystemRandom" not in kinds:
-        return Handle("random.Random", value.getstate, value.setstate, partial(_seed_python, value))
+        return Handle("random.Random", value.getstate, value.setstate, partial(seed_python, value))
     if "numpy.RandomState" in kinds:
         return Handle(
             "numpy.RandomState", partial(value.get_state, legacy=False), value.set_state, value.seed

@@ -115,7 +115,8 @@ class IndexedReader:
         """Put another sample in the place of one that raises, so that the epoch goes on."""
         samples, failure = [], None
         for key in keys:
-            seed = entropy.derive(task.rank, task.epoch, index_of(key))
+            own_seed = entropy.derive(task.rank, task.epoch, index_of(key))
+            seed = PIN if task.trial.pinned else own_seed
             self._generators.seed(seed)
             fingerprints.decoded.clear()
             try:
@@ -157,7 +158,9 @@ class IndexedReader:
             if number >= FEWEST_PROBES and is_late:
                 break
             for _ in range(2):
+                fingerprints.decoded.clear()
                 lane.probed.append(self._fields(key))
+                lane.probed_sources += fingerprints.take_sources(1)
                 if len(lane.probed) == 1:  # A dataset may make its generator on the first read.
                     self._generators = Generators(self._roots)
                 self._generators.note(lane)

@@ -43,7 +43,7 @@ class AuditTrial:
     reread_seconds: float | None = 0.0
     # Whether every seed is changed once the loader is made, also those that the user chose.
     salted: bool = False
-    # Whether a stream's generators are reset before each sample, and the one that is left free.
+    # Whether the generators are reset before each sample, and the one that is left free.
     pinned: bool = False
     free: str | None = None
     # Whether all workers start with the same generators, so that only a split sets them apart.
@@ -59,6 +59,8 @@ class Task:
     epoch: int
     # The samples that every worker reads first, so that their draws can be compared.
     probes: tuple[Any, ...] = ()
+    # Whether the workers inherit an open file.
+    has_open_file: bool = False
 
 
 class Sample(NamedTuple):
@@ -98,11 +100,15 @@ class Lane:
     errors: list[Raised] = field(default_factory=list)
     # Each probe, read twice with the draws that the worker has by itself.
     probed: list[Fields] = field(default_factory=list)
+    # What was decoded for each of those reads, or 0.
+    probed_sources: list[int] = field(default_factory=list)
     # Each probe, read with a fixed seed.
     pinned: list[Fields] = field(default_factory=list)
     # The generators that change a sample's values.
     augmenters: set[str] = field(default_factory=set)
     reread: list[Reread] = field(default_factory=list)
+    # For some batches: their samples, and whether the worker changed them after it sent them.
+    arrivals: list[tuple[int, bool]] = field(default_factory=list)
     # Whether its stream yields whole batches, and the state of the generator that resamples shards.
     is_batched: bool = False
     resampler: int = 0
@@ -111,8 +117,10 @@ class Lane:
         self.samples += later.samples
         self.errors += later.errors
         self.probed += later.probed
+        self.probed_sources += later.probed_sources
         self.pinned += later.pinned
         self.reread += later.reread
+        self.arrivals += later.arrivals
         self.is_batched |= later.is_batched
         self.resampler = self.resampler or later.resampler
         self.classes.update(later.classes)
@@ -175,6 +183,8 @@ class Traits:
     file_class: str = ""
     has_set_epoch: bool = False
     calls_set_epoch: bool = True
+    # Whether the dataset has a variable for the epoch and no set_epoch, so that a loop assigns it.
+    has_epoch_variable: bool = False
     has_with_epoch: bool = False
     # The argument of a with_epoch that each worker applies, if nothing outside cuts the epoch.
     epoch_in_workers: int = 0

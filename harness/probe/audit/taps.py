@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 import sys
 import threading
+import time
 import weakref
 from dataclasses import dataclass, field, replace
 from typing import Any, Callable
@@ -15,9 +16,15 @@ from typing import Any, Callable
 from ..loaders.hooks import is_stream
 from . import entropy
 from .feed import Feed
+from .fingerprints import tensors_of
 from .generators import Generators
 from .readers import IndexedReader, StreamReader
-from .records import AuditTrial, Lane, Task
+from .records import AuditTrial, Fields, Lane, Task
+
+# Where workers inherit an open file, each pauses after a seek, for so many batches and seeks.
+PAUSING_BATCHES, MOST_PAUSES, PAUSE_SECONDS = 16, 400, 0.002
+# These batches of the first worker wait for a training step's time, and must stay as they were.
+HELD_BATCHES, STEP_SECONDS = range(2, 10), 0.03
 
 
 @dataclass
@@ -31,6 +38,8 @@ class _Noted:
     batch: Any
     worker: int
     lane: Lane
+    # Its tensors as the worker made them, if it is one of HELD_BATCHES.
+    sent: Fields = ()
 
     def pin_memory(self) -> _Noted:
         return self
@@ -50,7 +59,7 @@ class _Taps:
     def __init__(self) -> None:
         self.task = Task(AuditTrial(), rank=0, epoch=0)
         self.delivered: dict[int, Delivered] = {}
-        self.starts = 0
+        self.starts = self.fetches = self.pauses = 0
         self.is_installed = self.is_worker = False
         # A DataLoader inside a dataset is part of that dataset.
         self.fetching: set[int] = set()
@@ -140,6 +149,11 @@ def _next_data(original: Any, iterator: Any) -> Any:
         return noted
     feed = iterator._sampler_iter if isinstance(iterator._sampler_iter, Feed) else None
     loader = iterator._audited()
+    if noted.sent:
+        time.sleep(STEP_SECONDS)
+        arrived = tensors_of(noted.batch)
+        if len(arrived) == len(noted.sent):
+            noted.lane.arrivals.append((len(noted.lane.samples), arrived != noted.sent))
     delivered = TAPS.delivered.setdefault(id(loader), Delivered(loader, feed))
     delivered.lanes.setdefault(noted.worker, Lane()).extend(noted.lane)
     samples = noted.lane.samples
@@ -155,6 +169,11 @@ def _fetch(original: Any, fetcher: Any, order: Any) -> Any:
     info = sys.modules["torch.utils.data"].get_worker_info()
     worker, lane = info.id if info else 0, Lane()
     TAPS.fetching.add(threading.get_ident())
+    TAPS.fetches += 1
+    profiler = sys.getprofile()
+    may_race = info and info.num_workers > 1 and order.task.has_open_file
+    if may_race and order.task.epoch == 0 and TAPS.fetches <= PAUSING_BATCHES:
+        sys.setprofile(_pause_after_seek)
     try:
         if hasattr(fetcher, "dataset_iter"):
             batch = _fetch_from_stream(original, fetcher, order, lane)
@@ -165,8 +184,23 @@ def _fetch(original: Any, fetcher: Any, order: Any) -> Any:
         else:
             batch = original(fetcher, order.indices)
     finally:
+        sys.setprofile(profiler)
         TAPS.fetching.discard(threading.get_ident())
+    is_held = info and worker == 0 and TAPS.fetches in HELD_BATCHES
+    if is_held and order.task.trial.hunts and order.task.epoch == 0:
+        return _Noted(batch, worker, lane, tensors_of(batch))
     return _Noted(batch, worker, lane)
+
+
+def _pause_after_seek(_frame: Any, event: str, function: Any) -> None:
+    """Let another worker run between a seek and its read, as the system does now and then.
+
+    So a rare race for the position in a file shows at once. Sound code is only a little slower.
+    """
+    is_seek = event == "c_return" and getattr(function, "__name__", "") in ("seek", "lseek")
+    if is_seek and TAPS.pauses < MOST_PAUSES:
+        TAPS.pauses += 1
+        time.sleep(PAUSE_SECONDS)
 
 
 def _fetch_from_stream(original: Any, fetcher: Any, order: _Order, lane: Lane) -> Any:

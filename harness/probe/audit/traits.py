@@ -56,6 +56,9 @@ def traits_of(loader: Any) -> Traits:
     for path, value, _ in objects.walk({"loader": loader}):
         package = objects.package_of(value)
         traits.classes.add(f"{package}.{type(value).__name__}")
+        if is_a(value, "torch", "Dataset") and not hasattr(type(value), "set_epoch"):
+            names = getattr(value, "__dict__", ())
+            traits.has_epoch_variable |= any("epoch" in name for name in names)
         if is_a(value, "torch", "DataLoader"):
             traits.written_workers = max(traits.written_workers, vars(value).get("num_workers", 0))
             traits.has_worker_init |= vars(value).get("worker_init_fn") is not None

@@ -42,6 +42,8 @@ FindingCause = Literal[
     "fixed-worker-seed",
     "fixed-seed",
     "same-rank-seed",
+    # Each index keeps its draws, since it is seeded by its index alone or is cached.
+    "frozen-draws",
     # The training command never calls set_epoch; it does not reach persistent workers.
     "no-set-epoch",
     "persistent-workers",
@@ -49,6 +51,8 @@ FindingCause = Literal[
     "restarted-workers",
     # `detail` is the path of a file that was opened before the workers started.
     "shared-file",
+    # A worker writes to a tensor that it has sent.
+    "reused-buffer",
     # For an error: a process died, or no batch came. These have no replay.
     "crashed",
     "hung",

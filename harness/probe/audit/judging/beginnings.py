@@ -96,7 +96,7 @@ def _judge(
             continue
         values = [[seen(lanes.get(place, []), view) for place in places] for lanes in epochs]
         reference, again = seen(first, view), seen(second, view)
-        if all(map(_are_twins, values)):
+        if all(_are_twins(lanes, is_sampled and view >= 0) for lanes in values):
             cause = "fixed-seed" if is_sampled else None
         elif not is_sampled and set(reference) & set(again) and _overlap(values, reference):
             cause = None
@@ -105,16 +105,23 @@ def _judge(
         read = [value for lane in values[0] for value in lane]
         unsplit = counting.unsplit_cause(inquiry.traits, between, is_indexed=False)
         repeated = sum(len(set(lane)) for lane in values[0]) - len(set(read))
+        if cause:
+            repeated = min(map(len, values[0])) * (len(places) - 1)
         named = "fixed-seed" if cause else unsplit
         inquiry.add("repeated-samples", between, named, repeated=repeated, read=len(read))
     return inquiry.has("repeated-samples")
 
 
-def _are_twins(lanes: list[list[Any]]) -> bool:
-    """Tell whether all of them yield the same samples in the same order, with few repeats."""
+def _are_twins(lanes: list[list[Any]], is_drawn_field: bool) -> bool:
+    """Tell whether all of them yield the same samples in the same order, and not by chance.
+
+    A field that is drawn at random shows that even if it has few values, as a label has.
+    """
     count = min(map(len, lanes))
     first = lanes[0][:count]
-    return len(set(first)) >= 2 * FEWEST_REPEATS and all(lane[:count] == first for lane in lanes)
+    changes = sum(one != other for one, other in zip(first, first[1:]))
+    variety = changes if is_drawn_field else len(set(first))
+    return variety >= 2 * FEWEST_REPEATS and all(lane[:count] == first for lane in lanes)
 
 
 def _overlap(epochs: list[list[list[Any]]], reference: list[Any]) -> bool:

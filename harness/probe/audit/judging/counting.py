@@ -72,6 +72,17 @@ def judge_steps(inquiry: Inquiry, steps: Sequence[int], ended: Sequence[bool]) -
         inquiry.add("uneven-ranks", "ranks", cause, fewest=fewest, most=max(steps))
 
 
+def judge_arrivals(inquiry: Inquiry) -> None:
+    """Find batches that a worker has overwritten after it sent them."""
+    lanes = [
+        lane for each in inquiry.epoch(0) for lane in (each.hidden_lanes or each.lanes).values()
+    ]
+    arrivals = [arrival for lane in lanes for arrival in lane.arrivals]
+    if wrong := sum(samples for samples, has_changed in arrivals if has_changed):
+        compared = sum(samples for samples, _ in arrivals)
+        inquiry.add("wrong-samples", "workers", "reused-buffer", wrong=wrong, compared=compared)
+
+
 def judge_second_epoch(inquiry: Inquiry) -> None:
     """Find an iterator that the first epoch has used up."""
     expected = sum(sum(epoch.planned_sizes or epoch.sizes) for epoch in inquiry.epoch(0))

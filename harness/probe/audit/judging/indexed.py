@@ -13,13 +13,15 @@ from ..records import Epoch, Fields, Lane, RankRecord, Reread, Sample
 from . import counting, draws
 from .inquiry import Inquiry
 
-REREAD_SHARE = 0.1
+REREAD_SHARE, PINNED_SHARE = 0.1, 0.3
 # With fewer indices, two shuffles may be equal by chance.
 FEWEST_INDICES = 12
 # So many probes must show randomness before equal outputs cannot be chance.
 FEWEST_RANDOM = 6
 # So many samples must come in two ranks before that cannot be duplicates in the data.
 FEWEST_SHARED = 12
+# So many probes must change with the seeds before their images count as augmented.
+FEWEST_CHANGED = 3
 
 
 def judge_indexed(inquiry: Inquiry) -> None:
@@ -35,6 +37,7 @@ def judge_indexed(inquiry: Inquiry) -> None:
     _judge_draws(inquiry, alone)
     if inquiry.traits.has_epochs:
         _judge_order(inquiry)
+        _judge_frozen_draws(inquiry, alone or inquiry.records)
 
 
 def _indices(epoch: Epoch) -> list[Any]:
@@ -114,6 +117,9 @@ def _judge_indices(inquiry: Inquiry, number: int, single: RankRecord) -> None:
             inquiry.add("repeated-samples", "ranks", "same-rank-seed", repeated=repeated, read=read)
         return
     slack = _slack(inquiry, epochs)
+    if len(reference.planned_sizes) % inquiry.ranks:
+        # A sampler that deals out whole batches, of any size, must add or drop some.
+        slack = max(slack, (inquiry.ranks - 1) * max(reference.planned_sizes))
     # In a small dataset, a batch for each rank may be all of it.
     padding = min(slack, max(inquiry.ranks - 1, len(expected) // 2))
     counting.judge_membership(inquiry, plans, expected, padding=padding, dropped=slack)
@@ -135,6 +141,14 @@ def _judge_same_values(inquiry: Inquiry, single: RankRecord) -> None:
         return
     if any(len(set(_indices(each))) < len(_indices(each)) - inquiry.ranks for each in epochs):
         return  # It samples with replacement.
+    has_sources = any(sample.source for sample in epochs[0].samples)
+    if not has_sources and _first_lane(inquiry.records[0]).augmenters:
+        # An augmentation hides which samples are the same, unless all have the same draws.
+        pinned = inquiry.attempt(epochs=1, pinned=True, seconds=inquiry.share(PINNED_SHARE))
+        if not pinned:
+            inquiry.unchecked.append("samples")
+            return
+        epochs = [record.epochs[0] for record in pinned]
     names = [[s.source or s.fields for s in epoch.samples if s.fields] for epoch in epochs]
     within = sum(len(each) - len(set(each)) for each in names)
     across = sum(len(set(each)) for each in names) - len(set().union(*names))
@@ -196,6 +210,34 @@ def _judge_draws(inquiry: Inquiry, alone: list[RankRecord] | None) -> None:
         surprises = max(by_read, by_epoch if between == "epochs" else 0)
         if min(surprises, count // 2) >= FEWEST_RANDOM and probed == other.probed[:count]:
             draws.add_shared(inquiry, between)
+
+
+def _judge_frozen_draws(inquiry: Inquiry, alone: list[RankRecord]) -> None:
+    """Find images that are augmented alike in each epoch, by a seed or a cache for each index.
+
+    That is right for validation and for made-up data. So the loader must shuffle, and must decode
+    the same files whatever the seeds are.
+    """
+    first, second = (_first_lane(inquiry.records[0], number) for number in (0, 1))
+    is_shuffled = _indices(inquiry.epoch(0)[0]) != _indices(inquiry.epoch(1)[0])
+    is_frozen = all(one == other for one, other in zip(first.probed, second.probed))
+    has_files = any(first.probed_sources) and bool(second.probed)
+    if not (is_shuffled and is_frozen and has_files) or inquiry.has("repeated-draws"):
+        return
+    if inquiry.traits.has_epoch_variable:
+        return
+    salted = inquiry.alone(salted=True, epochs=1)
+    if not salted:
+        return
+    one, other = _first_lane(alone[0]), _first_lane(salted[0])
+    reads = list(zip(one.probed, other.probed, one.probed_sources, other.probed_sources))
+    changed = sum(
+        _differ_in_data(fields, other_fields)
+        for fields, other_fields, source, other_source in reads[::2]
+        if source and source == other_source
+    )
+    if changed >= FEWEST_CHANGED:
+        inquiry.add("repeated-draws", "epochs", "frozen-draws", sharing=2)
 
 
 def _differ_in_data(one: Fields, other: Fields) -> bool:
