@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from data import label_of  # type: ignore[import-untyped]
+from data import label_of  # type: ignore[import-untyped, import-not-found, unused-ignore]
 
 EPOCHS = 2
 # An epoch that is longer is taken to have no end.
