@@ -198,6 +198,9 @@ class FastImage(Image.Image, metaclass=_EqualToPilsClass):  # type: ignore[misc]
         if is_plain and _torch_can_resize(self.size, size, resample):
             pixels = resize_pixels(_pixels_of(self), (int(size[0]), int(size[1])), resample)
             return self._with_source(_Source(pixels))
+        source = self._source
+        if source:  # Pillow can read the shared pixels, with no copy of them.
+            return self._new(_as_image(source.read()).resize(size, resample, box, reducing_gap).im)
         return super().resize(size, resample, box, reducing_gap)
 
     def transpose(self, method: Any) -> Image.Image:
