@@ -469,6 +469,46 @@ def stream_of_the_same_picks():
     return batches(Picks(random.Random(0)))
 
 
+def following(rows, read, workers=2):
+    """Its dataset ignores the index, and takes the next of the rows."""
+    dataset = Made(lambda _: read(next(rows)))
+    is_split = distributed.is_initialized()
+    return batches(dataset, workers, sampler=data.DistributedSampler(dataset) if is_split else None)
+
+
+def each_row(order=list):
+    while True:
+        yield from order(range(COUNT))
+
+
+def cursor():
+    return following(each_row(), picture)
+
+
+def cursor_augmented():
+    return following(each_row(), Rows().__getitem__)
+
+
+def cursor_in_files():
+    return following(each_row(), decode, workers=0)
+
+
+def cursor_split():
+    return following(each_row(own_share), picture)
+
+
+def cursor_shuffled_in_each_worker():
+    return following(each_row(lambda _: shuffled()), Rows().__getitem__)
+
+
+def cursor_over_classes():
+    return following(each_row(), lambda step: picture(step % 15 + 15 * random.randrange(6)))
+
+
+def random_rows():
+    return following(each_row(), lambda step: (picture(random.randrange(COUNT)), step))
+
+
 def audit(name, ranks, seconds=None, replays=()):
     """Ask a new session, as the cell's worker does."""
     from harness.probe.audit import conductor, epochs

@@ -70,6 +70,19 @@ def no_sampler():
     return DataLoader(dataset, BATCH, shuffle=sampler is None, sampler=sampler)
 
 
+class Cursor(Images):
+    rows, position = range(SAMPLES), 0
+
+    def __getitem__(self, index):
+        self.position += 1
+        row = self.rows[self.position % SAMPLES]  # FIX cursor
+        return image(row, random.random()), row
+
+
+def cursor():
+    return DataLoader(Cursor(), BATCH, num_workers=2)
+
+
 def numpy_generator():
     seed_worker = None
     # FIX numpy_generator

@@ -41,6 +41,7 @@ _PLAIN_CAUSES = {
     "no-nodesplitter": ("Each rank reads all the shards.", fixes.WEBDATASET_SPLITTERS),
     "hugging-face-stream": ("Each rank reads the whole stream.", fixes.HUGGING_FACE_RANKS),
     "no-distributed-sampler": ("Each rank reads all the indices.", fixes.DISTRIBUTED_SAMPLER),
+    "ignored-index": ("__getitem__ follows a cursor, and not its index.", fixes.USE_THE_INDEX),
     "with-epoch": ("with_epoch() counts in each worker.", fixes.WITH_EPOCH),
     "too-few-shards": ("There are too few shards for all to get one.", fixes.TOO_FEW_SHARDS),
     "used-up": ("The first epoch uses up an iterator.", fixes.NEW_ITERATOR),

@@ -38,6 +38,11 @@ DISTRIBUTED_SAMPLER = Remedy(
     "before each epoch:",
     "sampler = torch.utils.data.DistributedSampler(dataset, shuffle=True)",
 )
+USE_THE_INDEX = Remedy(
+    "What can only be read in order needs an IterableDataset that is split by worker and rank. "
+    "Otherwise, choose the row in __getitem__ by its index:",
+    "row = self.rows[index]",
+)
 WITH_EPOCH = Remedy(
     "Take with_epoch() off the dataset, and put it on the WebLoader, where it counts batches:",
     "loader = loader.with_epoch(samples_per_epoch // batch_size)",

@@ -16,8 +16,8 @@ from ..loaders.source import BatchSource
 from ..protocol.audit import Replay
 from ..protocol.failures import from_exception
 from . import entropy, traits
-from .feed import length_of
 from .generators import Generators
+from .objects import length_of
 from .readers import StreamReader
 from .records import AuditTrial, Epoch, Lane, Raised, RankRecord, Task
 from .taps import TAPS, Delivered

@@ -10,18 +10,13 @@ from typing import Any, Iterator
 
 from ..outputs.arrays import is_a
 from .generators import Generators, seed_python
+from .objects import length_of
 from .readers import index_of
 from .records import Epoch, Lane
 
 PROBES = 16
 # A sampler with no len() is taken as endless after this many passes over its dataset.
 MOST_PASSES = 8
-
-
-def length_of(value: Any) -> int | None:
-    with contextlib.suppress(Exception):
-        return len(value)
-    return None
 
 
 def _is_scrambled(indices: list[Any]) -> bool:

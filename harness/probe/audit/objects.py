@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import functools
 import gc
 import itertools
@@ -24,6 +25,12 @@ def is_users_file(path: object) -> bool:
     if not isinstance(path, str) or path.startswith(("<", *_LIBRARIES)):
         return False
     return "site-packages" not in path and "dist-packages" not in path
+
+
+def length_of(value: Any) -> int | None:
+    with contextlib.suppress(Exception):
+        return len(value)
+    return None
 
 
 def package_of(value: object) -> str:

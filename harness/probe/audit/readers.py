@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import operator
+import random
 import sys
 import time
 from typing import Any, Iterator
@@ -14,6 +15,7 @@ from ..protocol.failures import REASON_CHARACTERS, one_line
 from . import entropy, fingerprints
 from .fingerprints import fields_of
 from .generators import Generators
+from .objects import length_of
 from .records import Fields, Lane, Raised, Reread, Sample, Task
 
 # Slow samples get fewer probes.
@@ -23,6 +25,8 @@ EXAMINED = 16
 # A generator's states are noted for this many samples or batches of an epoch.
 WATCHED = 48
 PIN = 1
+# A cursor is followed through half of the dataset, within these numbers of reads.
+FEWEST_CURSOR_READS, MOST_CURSOR_READS = 24, 4400
 
 
 def index_of(key: Any) -> Any:
@@ -139,6 +143,9 @@ class IndexedReader:
         raise failure
 
     def _begin_epoch(self, task: Task, lane: Lane) -> None:
+        if task.trial.seeks_cursor:
+            self._follow_cursor(task, lane)
+            return
         self._probe(task, lane)
         if self._worker != 0:
             return
@@ -146,6 +153,9 @@ class IndexedReader:
             if task.epoch == 0:
                 probes = task.probes[: len(lane.probed) // 2]
                 lane.pinned = [self._fields(key, PIN) for key in probes]
+                # Backwards, since a short cursor may be at its start again.
+                again = [self._fields(key, PIN) for key in reversed(probes[:2])]
+                lane.has_state = again[::-1] != lane.pinned[:2]
                 lane.augmenters = {p for p in lane.states if self._augments(p, probes, lane.pinned)}
             if task.epoch == 0 and task.trial.rereads:
                 self._reread(task, lane)
@@ -158,12 +168,27 @@ class IndexedReader:
             if number >= FEWEST_PROBES and is_late:
                 break
             for _ in range(2):
-                fingerprints.decoded.clear()
-                lane.probed.append(self._fields(key))
-                lane.probed_sources += fingerprints.take_sources(1)
-                if len(lane.probed) == 1:  # A dataset may make its generator on the first read.
-                    self._generators = Generators(self._roots)
+                self._read_probe(key, lane)
                 self._generators.note(lane)
+
+    def _read_probe(self, key: Any, lane: Lane, seed: int | None = None) -> None:
+        fingerprints.decoded.clear()
+        lane.probed.append(self._fields(key, seed))
+        lane.probed_sources += fingerprints.take_sources(1)
+        if len(lane.probed) == 1:  # A dataset may make its generator on the first read.
+            self._generators = Generators(self._roots)
+
+    def _follow_cursor(self, task: Task, lane: Lane) -> None:
+        """Read other indices than any other worker, in turn with its own draws and a fixed seed."""
+        chooser = random.Random(entropy.derive(task.rank, task.epoch, self._worker))
+        reads = min(MOST_CURSOR_READS, (length_of(self._fetcher.dataset) or 0) // 2)
+        latest = time.perf_counter() + 3 * PROBE_SECONDS
+        while len(lane.probed) < FEWEST_CURSOR_READS or (
+            len(lane.probed) < reads and not lane.probed_sources[0] and time.perf_counter() < latest
+        ):
+            self._read_probe(chooser.choice(task.probes), lane)
+            with self._generators.restored():
+                self._read_probe(chooser.choice(task.probes), lane, PIN)
 
     def _replay(self, task: Task, lane: Lane) -> None:
         for replay in task.trial.replays:

@@ -48,6 +48,8 @@ class AuditTrial:
     free: str | None = None
     # Whether all workers start with the same generators, so that only a split sets them apart.
     same_start: bool = False
+    # Whether the probes are those of judging/cursors.py.
+    seeks_cursor: bool = False
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,8 @@ class Lane:
     probed_sources: list[int] = field(default_factory=list)
     # Each probe, read with a fixed seed.
     pinned: list[Fields] = field(default_factory=list)
+    # Whether the same index and seed gave another sample the next time.
+    has_state: bool = False
     # The generators that change a sample's values.
     augmenters: set[str] = field(default_factory=set)
     reread: list[Reread] = field(default_factory=list)
@@ -121,6 +125,7 @@ class Lane:
         self.pinned += later.pinned
         self.reread += later.reread
         self.arrivals += later.arrivals
+        self.has_state |= later.has_state
         self.is_batched |= later.is_batched
         self.resampler = self.resampler or later.resampler
         self.classes.update(later.classes)

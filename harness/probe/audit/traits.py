@@ -11,7 +11,7 @@ from typing import Any, Iterator
 from ..outputs.arrays import is_a
 from ..training.holding import HELD
 from . import objects
-from .feed import length_of
+from .objects import length_of
 from .records import Traits
 
 _HELD = ("sampler", "batch_sampler", "dataset", "datasets", "stream", "pipeline")

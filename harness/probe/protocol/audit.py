@@ -28,6 +28,8 @@ FindingCause = Literal[
     "hugging-face-stream",
     # Each rank goes through all the indices.
     "no-distributed-sampler",
+    # __getitem__ follows a cursor or an iterator, of which each worker or rank has a copy.
+    "ignored-index",
     # webdataset's with_epoch counts in each worker.
     "with-epoch",
     # A worker or a rank gets nothing.

@@ -25,6 +25,7 @@ QUICK = {
 OTHERS = {
     "stream_in_ranks": (2, "repeated-samples", "Each rank reads the whole stream"),
     "uneven_ranks": (2, "uneven-ranks", "6 steps and another 7"),
+    "cursor": (1, "repeated-samples", "not its index"),
     "python_generator": (1, "repeated-draws", "dataset.rng"),
     "torch_generator": (1, "repeated-draws", "dataset.rng"),
     "ranks_seeded_alike": (2, "repeated-draws", "the same seed"),

@@ -11,7 +11,8 @@ from ...protocol.audit import FindingCause
 from ..fingerprints import is_data
 from ..records import Epoch, Fields, Lane, RankRecord, Reread, Sample
 from . import counting, draws
-from .inquiry import Inquiry
+from .cursors import judge_cursors
+from .inquiry import Between, Inquiry
 
 REREAD_SHARE, PINNED_SHARE = 0.1, 0.3
 # With fewer indices, two shuffles may be equal by chance.
@@ -30,11 +31,12 @@ def judge_indexed(inquiry: Inquiry) -> None:
     if inquiry.traits.workers:
         rereads = tuple(_to_reread(epoch) for epoch in inquiry.epoch(0))
         alone = inquiry.alone(rereads=rereads, reread_seconds=inquiry.share(REREAD_SHARE))
+    cursors = judge_cursors(inquiry)
     if inquiry.ranks > 1:
-        _judge_ranks(inquiry)
+        _judge_ranks(inquiry, has_cursor=bool(cursors))
     if alone:
         _judge_values(inquiry, alone)
-    _judge_draws(inquiry, alone)
+    _judge_draws(inquiry, alone, cursors)
     if inquiry.traits.has_epochs:
         _judge_order(inquiry)
         _judge_frozen_draws(inquiry, alone or inquiry.records)
@@ -48,7 +50,7 @@ def _first_lane(record: RankRecord, number: int = 0) -> Lane:
     return record.epochs[number].lanes.get(0, Lane())
 
 
-def _judge_ranks(inquiry: Inquiry) -> None:
+def _judge_ranks(inquiry: Inquiry, has_cursor: bool) -> None:
     if inquiry.traits.is_bare_dataset:
         inquiry.unchecked.append("ranks")
         return
@@ -65,7 +67,8 @@ def _judge_ranks(inquiry: Inquiry) -> None:
             _judge_indices(inquiry, number, single)
     else:
         _judge_own_datasets(inquiry, single)
-    _judge_same_values(inquiry, single)
+    if not has_cursor:  # Our own probes move a cursor on, into the part of another rank.
+        _judge_same_values(inquiry, single)
 
 
 def _as_one_process(inquiry: Inquiry) -> RankRecord:
@@ -195,7 +198,7 @@ def _judge_values(inquiry: Inquiry, alone: list[RankRecord]) -> None:
         inquiry.add("wrong-samples", "workers", "shared-file" if file else None, file, **figures)
 
 
-def _judge_draws(inquiry: Inquiry, alone: list[RankRecord] | None) -> None:
+def _judge_draws(inquiry: Inquiry, alone: list[RankRecord] | None, cursors: set[Between]) -> None:
     augmenters = _first_lane(inquiry.records[0]).augmenters
     for path, betweens in draws.shared_generators(inquiry).items():
         for between in betweens if path in augmenters else ():
@@ -204,6 +207,8 @@ def _judge_draws(inquiry: Inquiry, alone: list[RankRecord] | None) -> None:
     first, second = (_first_lane((alone or inquiry.records)[0], n).probed for n in (0, 1))
     by_epoch = sum(one != other for one, other in zip(first[::2], second[::2]))
     for between, one, other in draws.pairs(draws.lanes_of(inquiry)):
+        if between in cursors:
+            continue  # Two reads of an index differ there, and that is no draw.
         count = min(len(one.probed), len(other.probed))
         probed = one.probed[:count]
         by_read = sum(_differ_in_data(a, b) for a, b in zip(probed[::2], probed[1::2]))
