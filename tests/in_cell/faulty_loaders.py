@@ -16,6 +16,7 @@ import time
 
 import numpy
 import torch
+from PIL import Image
 from torch.utils.data import DataLoader, IterableDataset
 
 SAMPLES, BATCH = 48, 4
@@ -120,6 +121,52 @@ def ranks_seeded_alike():
         sampler = torch.utils.data.DistributedSampler(dataset)
         # FIX ranks_seeded_alike
     return DataLoader(dataset, BATCH, sampler=sampler, num_workers=1)
+
+
+class Photos(Images):
+    def load(self, index):
+        Image.new("L", (8, 8), index).save(file := io.BytesIO(), "PNG")
+        return numpy.array(Image.open(file), "float32"), index
+
+    def transform(self, pixels):
+        return pixels + random.random()
+
+
+class SeedsEachIndex(Photos):
+    def __getitem__(self, index):
+        random.seed(index)
+        pixels, label = self.load(index)
+        return self.transform(pixels), label
+
+    # FIX seeded_by_index
+
+
+def seeded_by_index():
+    return DataLoader(SeedsEachIndex(), BATCH, shuffle=True, num_workers=1)
+
+
+class CachesAugmented(Photos):
+    def __getitem__(self, index):
+        if index not in self.cache:
+            pixels, label = self.load(index)
+            self.cache[index] = self.transform(pixels), label
+        return self.cache[index]
+
+    # FIX cached_augmentation
+
+
+def cached_augmentation():
+    return DataLoader(CachesAugmented(cache={}), BATCH, shuffle=True)
+
+
+def reused_buffer():
+    buffer = torch.empty(BATCH, 3, 4, 4)
+
+    def collate(samples):
+        torch.stack([pixels for pixels, _ in samples], out=buffer)
+        return buffer  # FIX reused_buffer
+
+    return DataLoader(Images(), BATCH, num_workers=2, collate_fn=collate)
 
 
 class Reshuffled(IterableDataset):

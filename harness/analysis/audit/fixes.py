@@ -114,8 +114,13 @@ SEED_RANKS = Remedy(
     """,
 )
 DRAW_ANEW = Remedy(
-    "Cache an image before its augmentation, and not after. Remove the seed from __getitem__, or "
-    "add the epoch to it. A validation loader that must keep its draws needs shuffle=False."
+    "A validation loader that must keep its draws needs shuffle=False. For training, set no seed "
+    "in __getitem__, and cache nothing but what load() decodes:",
+    """
+    def __getitem__(self, index):
+        image, label = self.load(index)
+        return self.transform(image), label
+    """,
 )
 SET_EPOCH = Remedy(
     "Call set_epoch() of the sampler, or of the dataset, before each epoch:",
@@ -133,7 +138,10 @@ NO_PERSISTENT_WORKERS = Remedy(
     "Keep the epoch in a multiprocessing.Value, which workers share. Or give DataLoader:",
     "persistent_workers=False,",
 )
-NEW_TENSORS = Remedy("Make new tensors for each batch, or return a clone() of the buffer.")
+NEW_TENSORS = Remedy(
+    "Where collate_fn or the dataset returns a tensor that it fills again, return a copy:",
+    "return buffer.clone()",
+)
 OPEN_IN_WORKER = Remedy(
     "Open the file again in each worker. Give DataLoader worker_init_fn=open_file:",
     """
