@@ -249,6 +249,21 @@ def leak():
     return DataLoader(dataset, BATCH, num_workers=1)
 
 
+class Damaged(Images):
+    def __getitem__(self, index):
+        if index % 50 == 0:
+            raise OSError("image file is truncated")
+        return super().__getitem__(index)
+
+
+def damaged():
+    return DataLoader(Damaged(length=8 * SAMPLES), BATCH)
+
+
+def damaged_with_a_leak():
+    return DataLoader(Damaged(leak().dataset.draw, 8 * SAMPLES), BATCH, num_workers=1)
+
+
 @functools.lru_cache(maxsize=None)  # FIX endless_cache
 def decode(index):
     return bytes([index % 256]) * 150_000

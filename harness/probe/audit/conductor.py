@@ -54,7 +54,9 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
         inquiry.unchecked += ["samples", "split"]
     if not all(record.traits.has_epochs for record in records):
         inquiry.unchecked.append("epochs")
-    if raised or not _check_memory(subject, inquiry):
+    # A stream ends with its error. Only a sample that has an index can be passed over.
+    can_read_on = all("replay" in each and "steps" not in each["replay"] for each in raised)
+    if not can_read_on or not _check_memory(subject, inquiry, bool(raised)):
         inquiry.unchecked.append("memory")
     found = errors.without_repeats(replayed + raised) + inquiry.evidence
     return _audited(found, records, ranks, inquiry.unchecked)
@@ -79,14 +81,16 @@ def _replay(subject: Subject, ranks: int, replays: list[Replay]) -> list[Evidenc
     return errors.without_repeats(found)
 
 
-def _check_memory(subject: Subject, inquiry: Inquiry) -> bool:
+def _check_memory(subject: Subject, inquiry: Inquiry, has_errors: bool) -> bool:
     """Run the loader with no taps, whose notes would look like a leak. Tell if that settled it."""
     samples = _epoch_samples(inquiry.records[:1])
-    work = functools.partial(_watch_memory, samples, _share(inquiry.seconds, MEMORY_SHARE))
+    seconds = _share(inquiry.seconds, MEMORY_SHARE)
+    work = functools.partial(_watch_memory, samples, seconds, has_errors)
     try:
         check = subject.start(AuditTrial(inquiry.trial.ranks), work)[0].result
     except Failure as failure:
-        inquiry.evidence.append(errors.from_failure(failure))
+        if not has_errors:
+            inquiry.evidence.append(errors.from_failure(failure))
         return False
     inquiry.evidence += check.evidence if check else []
     return bool(check and check.is_decided)
@@ -95,6 +99,7 @@ def _check_memory(subject: Subject, inquiry: Inquiry) -> bool:
 def _watch_memory(
     samples: int | None,
     seconds: float | None,
+    skips_errors: bool,
     open_source: Callable[[], BatchSource],
     rank: int,
     send: Send,
@@ -103,7 +108,7 @@ def _watch_memory(
     set_epoch(source.made(), 0)
     send(BEAT)
     if rank == 0:
-        send(find_growth(source, samples, seconds))
+        send(find_growth(source, samples, seconds, skips_errors))
 
 
 def _epoch_samples(records: list[RankRecord]) -> int | None:

@@ -94,6 +94,17 @@ def test_the_printed_fix_mends_the_loader(project, loaders, packages):
     assert audit_each(project, source, loaders) == {name: [] for name in loaders}
 
 
+def test_a_sample_that_raises_hides_no_leak(project):
+    project.matrix(TORCH)
+    project.write("code/faulty_loaders.py", (ROOT / "tests/in_cell/faulty_loaders.py").read_text())
+    names = "damaged:1", "damaged_with_a_leak:1"
+    replies = in_cell(project, "audit_each.py", "code/faulty_loaders.py", *names)
+    found = [reply["result"] for reply in replies]
+    kinds = [[evidence["kind"] for evidence in each["evidence"]] for each in found]
+    assert kinds == [["error"], ["error", "memory-growth"]]
+    assert [each["unchecked"] for each in found] == [[], []]
+
+
 def test_only_memory_that_really_grows_is_a_finding(project):
     project.matrix(TORCH)
     growing = {"leak": "leak", "leak_without_workers": "leak", "copy_on_write": "copy-on-write"}

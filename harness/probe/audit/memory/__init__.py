@@ -14,6 +14,7 @@ from ...loaders.hooks import WATCH
 from ...loaders.source import BatchSource
 from ...protocol.audit import Evidence
 from . import growth, readings
+from .stand_ins import replace_failing_batches
 
 # While there is a doubt, the pass goes on for up to this many times its share of the budget.
 OVERTIME = 3
@@ -33,14 +34,19 @@ class MemoryCheck(NamedTuple):
 
 
 def find_growth(
-    source: BatchSource, epoch_samples: int | None, seconds: float | None
+    source: BatchSource,
+    epoch_samples: int | None,
+    seconds: float | None,
+    skips_errors: bool = False,
 ) -> MemoryCheck:
     """Read from the start of an epoch, which has `epoch_samples` samples in this rank."""
     if seconds is None:
         seconds = float("inf") if epoch_samples else ENDLESS_SECONDS
     source.make()
+    if skips_errors:
+        replace_failing_batches()
     gc.freeze()  # Each reading collects garbage, which is quick without the old objects.
-    with tempfile.TemporaryDirectory() as folder, readings.watching_workers(folder):
+    with tempfile.TemporaryDirectory() as folder, readings.watching_workers(folder, skips_errors):
         memory_pass = _Pass(source, folder, epoch_samples, seconds)
         for _ in range(MOST_EPOCHS):
             ended = memory_pass.read_epoch()

@@ -20,6 +20,7 @@ from typing import Any, Callable, Iterator, NamedTuple
 from ...loaders import batches
 from ...timing import usage
 from . import holders
+from .stand_ins import replace_failing_batches
 
 PAGE_BYTES = os.sysconf("SC_PAGE_SIZE")
 # Shared pages are counted in regions of this size. The objects of a dataset lie close together.
@@ -153,7 +154,7 @@ def _writable_ranges() -> Iterator[tuple[int, int]]:
 
 
 @contextlib.contextmanager
-def watching_workers(folder: str) -> Iterator[None]:
+def watching_workers(folder: str, skips_errors: bool = False) -> Iterator[None]:
     """Make the first worker of each DataLoader take readings, however it is started."""
     processes: Any = multiprocessing.process.BaseProcess
     start = processes.start
@@ -163,7 +164,7 @@ def watching_workers(folder: str) -> Iterator[None]:
             # A full collection would copy the pages of every imported library, at any time.
             gc.freeze()
             _trim_heap()
-            process._target = _WatchedLoop(process._target, folder)
+            process._target = _WatchedLoop(process._target, folder, skips_errors)
         start(process)
 
     processes.start = watched_start
@@ -178,10 +179,13 @@ class _WatchedLoop(NamedTuple):
 
     loop: Callable[..., None]
     folder: str
+    skips_errors: bool
 
     def __call__(self, *arguments: Any, **keywords: Any) -> None:
         from torch.utils.data._utils import fetch
 
+        if self.skips_errors:
+            replace_failing_batches()
         reader = MemoryReader(self.folder, is_worker=True)
         for fetcher in (fetch._MapDatasetFetcher, fetch._IterableDatasetFetcher):
             _watch_fetches(fetcher, reader)
