@@ -493,6 +493,14 @@ def cursor_in_files():
     return following(each_row(), decode, workers=0)
 
 
+def iterator_with_an_end(workers=2):
+    return following(iter(range(COUNT)), Rows().__getitem__, workers)
+
+
+def iterator_in_one_worker():
+    return iterator_with_an_end(workers=1)
+
+
 def cursor_split():
     return following(each_row(own_share), picture)
 

@@ -8,6 +8,7 @@ UNCHECKED: dict[AuditGap, str] = {
     "split": "Nothing shows yet that its workers split the stream between them.",
     "epochs": "It serves only one epoch, so epochs were not compared.",
     "ranks": "It is a bare dataset, so nothing says how ranks would share it.",
+    "draws": "Its dataset runs out if a sample is read twice, so its draws were not compared.",
     "memory": "Whether its memory grows is not settled. Mend any error, or give a longer --budget.",
 }
 

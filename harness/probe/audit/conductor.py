@@ -9,7 +9,7 @@ from typing import Callable
 from ..loaders.source import BatchSource
 from ..protocol.audit import Audited, AuditGap, AuditRequest, Evidence, Replay
 from ..protocol.failures import Failure
-from .judging import counting, errors
+from .judging import counting, cursors, errors
 from .judging.indexed import judge_indexed
 from .judging.inquiry import Inquiry
 from .judging.streams import judge_stream
@@ -38,6 +38,12 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
         return _audited(replayed, [], ranks, [])
     trial = AuditTrial(ranks, seconds=_share(seconds, READING_SHARE), hunts=True)
     records = subject.run(trial)
+    if cursors.may_have_run_out(records):
+        # The probes may have used it up, which is no fault of the loader.
+        sparing = replace(trial, has_probes=False)
+        again = subject.run(sparing)
+        if all(record.is_indexed for record in again) and not cursors.ends_early(again):
+            trial, records = sparing, again
     if any(record.needs_values for record in records):
         trial = replace(trial, by_index=False)
         records = subject.run(trial)
@@ -52,6 +58,8 @@ def _audit(subject: Subject, ranks: int, seconds: float | None, replays: list[Re
         counting.judge_arrivals(inquiry)
     else:
         inquiry.unchecked += ["samples", "split"]
+    if not trial.has_probes:
+        inquiry.unchecked.append("draws")
     if not all(record.traits.has_epochs for record in records):
         inquiry.unchecked.append("epochs")
     # A stream ends with its error. Only a sample that has an index can be passed over.

@@ -90,7 +90,8 @@ class IndexedReader:
         batch = self._fetcher.collate_fn(samples if self._fetcher.auto_collation else samples[0])
         if self._batches <= WATCHED:
             self._generators.note(lane)
-        if self._batches == 1 and self._fetcher.auto_collation and not self._is_whole:
+        is_first = self._batches == 1 and task.trial.has_probes
+        if is_first and self._fetcher.auto_collation and not self._is_whole:
             self._find_collating_generators(units[:2], lane)
         return batch
 
@@ -145,6 +146,8 @@ class IndexedReader:
     def _begin_epoch(self, task: Task, lane: Lane) -> None:
         if task.trial.seeks_cursor:
             self._follow_cursor(task, lane)
+            return
+        if not task.trial.has_probes:
             return
         self._probe(task, lane)
         if self._worker != 0:

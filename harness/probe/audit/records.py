@@ -48,6 +48,8 @@ class AuditTrial:
     free: str | None = None
     # Whether all workers start with the same generators, so that only a split sets them apart.
     same_start: bool = False
+    # Whether samples may be read besides those of the epoch.
+    has_probes: bool = True
     # Whether the probes are those of judging/cursors.py.
     seeks_cursor: bool = False
 

@@ -70,6 +70,8 @@ AuditGap = Literal[
     # It is a bare dataset, so that nothing says how ranks would share it.
     "ranks",
     "memory",
+    # Its dataset runs out if any sample is read twice, so that draws cannot be compared.
+    "draws",
 ]
 
 

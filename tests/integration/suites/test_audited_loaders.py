@@ -38,6 +38,8 @@ TRUTH = {
     "cursor_shuffled_in_each_worker/1": [],
     "cursor_over_classes/1": [],
     "random_rows/1": [],
+    "iterator_in_one_worker/1": [],
+    "iterator_with_an_end/1": ["repeated-samples workers ignored-index"],
     "cursor/1": ["repeated-samples workers ignored-index"],
     "cursor_augmented/1": ["repeated-samples workers ignored-index"],
     "cursor_in_files/2": ["repeated-samples ranks ignored-index"],
@@ -108,6 +110,7 @@ def check(lines):
     assert counts("endless/1")[1:] == [None, False]
     assert found["endless/1"]["unchecked"] == ["samples", "split"]
     assert found["endless_split/1"]["unchecked"] == ["samples"]
+    assert found["iterator_in_one_worker/1"]["unchecked"] == ["draws"]
     assert counts("long_index/2")[1:] == [100_000, False]
     assert found["long_index/2"]["evidence"][0]["figures"] == {"repeated": 50_000, "read": 100_000}
     assert found["copied_generator/1"]["evidence"][0]["detail"] == "dataset.generator"

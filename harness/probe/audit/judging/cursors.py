@@ -10,7 +10,7 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ..fingerprints import is_data
-from ..records import Fields, Lane
+from ..records import Epoch, Fields, Lane, RankRecord
 from . import draws
 from .inquiry import Between, Inquiry
 from .views import MANY_VALUES
@@ -19,9 +19,32 @@ from .views import MANY_VALUES
 FEWEST_SAMPLES = 6
 
 
+def ends_early(records: list[RankRecord]) -> bool:
+    """Tell whether an epoch stops as it does when a list or an iterator is at its end."""
+    epochs = [epoch for record in records for epoch in record.epochs]
+    details = [error.detail for epoch in epochs for error in epoch.all_errors]
+    is_cut = any(record.needs_values and record.epochs[-1].ended for record in records)
+    is_empty = any(epoch.ended and not epoch.sizes for epoch in epochs)
+    return (
+        is_cut or is_empty or any(each.startswith(("IndexError", "StopIter")) for each in details)
+    )
+
+
+def may_have_run_out(records: list[RankRecord]) -> bool:
+    """Tell whether it ends early, and has a state or gave no batch that could show one."""
+    if not ends_early(records) or not records[0].epochs:
+        return False
+    first = records[0].epochs[0]
+    return not first.sizes or _has_state(first)
+
+
+def _has_state(epoch: Epoch) -> bool:
+    return any(lane.has_state for lane in (epoch.hidden_lanes or epoch.lanes).values())
+
+
 def judge_cursors(inquiry: Inquiry) -> set[Between]:
     """Return what follows the same cursor. Epochs may do so, since each has every sample."""
-    if not any(lane.has_state for lane in inquiry.epoch(0)[0].lanes.values()):
+    if inquiry.trial.has_probes and not _has_state(inquiry.epoch(0)[0]):
         return set()
     records = inquiry.attempt(seeks_cursor=True)
     if not records:
