@@ -218,7 +218,7 @@ SIMPLEJPEG = Decoder(
     package=DecoderPackage("simplejpeg", ("simplejpeg",), ">=1.6", optional=True),
     backends=(
         _with_v2("simplejpeg", "simplejpeg"),
-        _tuned("simplejpeg-tuned", "simplejpeg", "torch", Runs.DEFAULT),
+        _tuned("simplejpeg-tuned", "simplejpeg", "torch", Runs.QUICK),
         _tuned("simplejpeg-pil", "simplejpeg", "PIL", Runs.FULL),
         _tuned(
             "simplejpeg-reduced", "simplejpeg, at a reduced scale,", "torch", Runs.ON_OTHER_IMAGES

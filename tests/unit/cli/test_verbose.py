@@ -22,6 +22,7 @@ def quiet_afterwards():
 def test_every_command_takes_it_before_or_after_its_name(project, monkeypatch, name, flag):
     monkeypatch.setattr(imgmatrix.commands[name], "callback", lambda **given: 0)
     required = {
+        "audit": ["a"],
         "bisect": ["pillow", "--good", "1", "--bad", "2"],
         "ci": ["github"],
         "compare": ["a", "b"],
